@@ -1,0 +1,133 @@
+package columnar
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/varve-stream/varve/internal/suggest"
+)
+
+// otherSpellings maps the names that other systems use to ours.
+var otherSpellings = map[string]string{
+	"int": "int64", "integer": "int64", "long": "int64", "bigint": "int64",
+	"float": "float64", "double": "float64", "number": "float64", "numeric": "decimal(18,2)",
+	"text": "string", "str": "string", "varchar": "string", "boolean": "bool",
+	"binary": "bytes", "datetime": "timestamp", "time": "timestamp",
+}
+
+// ParseType reads a type such as "int64", "decimal(10,2)", "timestamp(ms)",
+// "date(02/01/2006)", "list<string>" or "struct<x: float64, y: float64>".
+func ParseType(text string) (Type, error) {
+	text = strings.TrimSpace(text)
+	if inner, ok := enclosed(text, "list", "<", ">"); ok {
+		element, err := ParseType(inner)
+		return ListOf(element), err
+	}
+	if inner, ok := enclosed(text, "struct", "<", ">"); ok {
+		fields, err := ParseSchema(inner)
+		if err == nil && len(fields) == 0 {
+			err = errors.New("a struct needs a field, as in struct<x: int64>")
+		}
+		return Type{Kind: Struct, Fields: fields}, err
+	}
+	if inner, ok := enclosed(text, "decimal", "(", ")"); ok {
+		return parseDecimalType(inner)
+	}
+	for _, kind := range []Kind{Timestamp, Date} {
+		if inner, ok := enclosed(text, kindNames[kind], "(", ")"); ok {
+			return parseTimeType(kind, inner)
+		}
+	}
+	return parsePlainType(text)
+}
+
+// ParseSchema reads columns such as "id: int64, price: decimal(10,2)".
+func ParseSchema(text string) (Schema, error) {
+	var schema Schema
+	for _, part := range splitFields(text) {
+		name, spelling, ok := strings.Cut(part, ":")
+		if name = strings.TrimSpace(name); !ok || name == "" {
+			return nil, fmt.Errorf("%q is not a column: write name: type", strings.TrimSpace(part))
+		}
+		if schema.Index(name) >= 0 {
+			return nil, fmt.Errorf("column %q is declared twice: remove one", name)
+		}
+		fieldType, err := ParseType(spelling)
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", name, err)
+		}
+		schema = append(schema, Field{Name: name, Type: fieldType})
+	}
+	return schema, nil
+}
+
+func parsePlainType(text string) (Type, error) {
+	switch text {
+	case "decimal":
+		return Type{}, errors.New("a decimal needs its digits, as in decimal(10,2)")
+	case "list", "struct":
+		return Type{}, fmt.Errorf("a %s needs its contents, as in list<string> or struct<x: int64>", text)
+	}
+	for kind := Bool; kind <= Timestamp; kind++ {
+		if text == kindNames[kind] {
+			return Type{Kind: kind}, nil
+		}
+	}
+	if ours, ok := otherSpellings[strings.ToLower(text)]; ok {
+		return Type{}, fmt.Errorf("unknown type %q: did you mean %q?", text, ours)
+	}
+	return Type{}, fmt.Errorf("unknown type %q: %s", text, suggest.Among(text, kindNames[Bool:]))
+}
+
+func parseDecimalType(digits string) (Type, error) {
+	precisionText, scaleText, _ := strings.Cut(digits, ",")
+	precision, precisionErr := strconv.Atoi(strings.TrimSpace(precisionText))
+	scale, scaleErr := strconv.Atoi(strings.TrimSpace(scaleText))
+	if precisionErr != nil || scaleErr != nil || precision < 1 || precision > MaxPrecision || scale < 0 || scale > precision {
+		return Type{}, fmt.Errorf("decimal(%s) is not a type: write decimal(p,s) with p from 1 to %d and s from 0 to p", digits, MaxPrecision)
+	}
+	return Type{Kind: Decimal, Precision: precision, Scale: scale}, nil
+}
+
+func parseTimeType(kind Kind, spelling string) (Type, error) {
+	for unit, name := range unitNames {
+		if kind == Timestamp && spelling == name {
+			return Type{Kind: kind, Unit: unit}, nil
+		}
+	}
+	if !strings.Contains(spelling, "06") {
+		return Type{}, fmt.Errorf("%s(%s) is not a type: give a Go layout with a year, such as 02/01/2006, or for a timestamp one of the units s, ms, us and ns",
+			kindNames[kind], spelling)
+	}
+	return Type{Kind: kind, Layout: spelling}, nil
+}
+
+// enclosed returns what stands between the brackets of name<...> or name(...).
+func enclosed(text, name, open, shut string) (string, bool) {
+	rest, named := strings.CutPrefix(text, name)
+	rest, opened := strings.CutPrefix(strings.TrimSpace(rest), open)
+	rest, closed := strings.CutSuffix(rest, shut)
+	return strings.TrimSpace(rest), named && opened && closed
+}
+
+// splitFields splits at the commas that are outside brackets.
+func splitFields(text string) []string {
+	var parts []string
+	depth, start := 0, 0
+	for i, c := range text {
+		switch {
+		case c == '<' || c == '(':
+			depth++
+		case c == '>' || c == ')':
+			depth--
+		case c == ',' && depth == 0:
+			parts, start = append(parts, text[start:i]), i+1
+		}
+	}
+	if strings.TrimSpace(text[start:]) != "" {
+		parts = append(parts, text[start:])
+	}
+	return parts
+}

@@ -1,0 +1,33 @@
+// Package record holds Kafka records without naming a Kafka client.
+package record
+
+// Header is one header of a record.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// In is a record that was read. Its bytes belong to the reader, which reuses
+// them: copy what you keep.
+type In struct {
+	Key, Value  []byte
+	Headers     []Header
+	Offset      int64
+	TimestampMs int64
+}
+
+// ByKey as a partition places a record as Java's producer would. A null key
+// goes to partition 0.
+const ByKey int32 = -1
+
+// Out is a record to write. Nobody changes its bytes once it is handed over.
+type Out struct {
+	Topic string
+	// Partition is ByKey, or is taken modulo the topic's partition count.
+	Partition int32
+	// Key and Value are nil for null.
+	Key, Value []byte
+	Headers    []Header
+	// TimestampMs is 0 for the time of sending.
+	TimestampMs int64
+}
