@@ -1,0 +1,89 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable: [copyloopvar, depguard, errorlint, misspell, revive, unconvert]
+
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    revive:
+      rules:
+        - name: blank-imports
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: context-keys-type
+        - name: dot-imports
+        - name: error-naming
+        - name: error-return
+        - name: error-strings
+        - name: errorf
+        - name: exported
+        - name: increment-decrement
+        - name: indent-error-flow
+        - name: package-comments
+        - name: range
+        - name: receiver-naming
+        - name: redefines-builtin-id
+        - name: superfluous-else
+        - name: time-naming
+        - name: unexported-return
+        - name: unreachable-code
+        - name: var-declaration
+        - name: var-naming
+    # Imports run one way. Tests are exempt.
+    depguard:
+      rules:
+        columnar:
+          files: ["${config-path}/columnar/**", "!$test"]
+          deny:
+            - &kafka {pkg: github.com/twmb/franz-go, desc: only the runner and the commands talk to Kafka}
+            - {pkg: github.com/varve-stream/varve/statestore, desc: columnar is the lowest layer}
+            - {pkg: github.com/varve-stream/varve/topology, desc: columnar is the lowest layer}
+            - {pkg: github.com/varve-stream/varve/runner, desc: columnar is the lowest layer}
+        topology:
+          files: ["${config-path}/topology/**", "${config-path}/internal/dataflow/**", "${config-path}/internal/keyed/**", "!$test"]
+          deny:
+            - *kafka
+            - {pkg: github.com/varve-stream/varve/statestore, desc: the runner moves state to and from the store}
+            - {pkg: github.com/varve-stream/varve/internal/segstore, desc: the runner moves state to and from the store}
+            - {pkg: github.com/varve-stream/varve/runner, desc: the runner drives a topology}
+        statestore:
+          files: ["${config-path}/statestore/**", "${config-path}/internal/segstore/**", "!$test"]
+          deny:
+            - *kafka
+            - {pkg: github.com/apache/arrow, desc: a store holds opaque bytes}
+            - {pkg: github.com/varve-stream/varve/columnar, desc: a store holds opaque bytes}
+            - {pkg: github.com/varve-stream/varve/topology, desc: a store holds opaque bytes}
+        barrier:
+          files: ["${config-path}/barrier/**", "!$test"]
+          deny:
+            - *kafka
+            - {pkg: os, desc: the barrier rules do no I/O}
+            - {pkg: net, desc: the barrier rules do no I/O}
+            - {pkg: io/fs, desc: the barrier rules do no I/O}
+        commit:
+          files: ["${config-path}/internal/commit/**", "!$test"]
+          deny:
+            - *kafka
+        runner:
+          files: ["${config-path}/runner/**", "!$test"]
+          deny:
+            - {pkg: github.com/twmb/franz-go/pkg/kfake, desc: a service that embeds the runner must not link the development broker}
+            - {pkg: github.com/varve-stream/varve/internal/devbroker, desc: a service that embeds the runner must not link the development broker}
+            - {pkg: github.com/spf13/cobra, desc: the commands sit above the runner}
+
+  exclusions:
+    rules:
+      - linters: [errcheck]
+        source: '^\s*defer .*\.Close\(\)'
+      - linters: [errcheck]
+        path: _test\.go$
+        text: '\.Close` is not checked'
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

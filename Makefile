@@ -1,0 +1,50 @@
+# Every target but test-all needs only Go and make.
+
+PACKAGES     ?= ./...
+ACCEPTANCE   ?= retail-totals retail-totals-year bad-records
+VARVE_SHARED ?= ../shared
+# Absolute, because go test runs each package in its own folder.
+override VARVE_SHARED := $(shell cd "$(VARVE_SHARED)" 2>/dev/null && pwd || echo "$(VARVE_SHARED)")
+export VARVE_SHARED
+
+# Tests tagged shared read VARVE_SHARED; those tagged peers run kcat and other real programs.
+TAGS := shared,peers
+
+LINT_VERSION := v2.15.0
+TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
+LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test bench lint vet test-all
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/runner
+	CGO_ENABLED=0 go build -o bin/runner ./cmd/runner
+
+demo: build ## Run the demo on bundled data and an embedded broker
+	bin/runner demo
+
+test: ## Run the tests that need only Go
+	go test $(PACKAGES)
+
+bench: ## Run the benchmark; pass its flags in ARGS
+	go run ./bench $(ARGS)
+
+lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
+	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(patsubst %/...,%,$(PACKAGES))) || exit 1; \
+	test -z "$$unformatted" || { printf 'Run gofmt -w on:\n%s\n' "$$unformatted" >&2; exit 1; }
+	@test -x "$(LINT_DIR)/golangci-lint" || { \
+	echo "Building golangci-lint $(LINT_VERSION), once; this takes a few minutes" >&2; \
+	GOBIN="$(LINT_DIR)" CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION); }
+	"$(LINT_DIR)/golangci-lint" run --build-tags $(TAGS) $(PACKAGES)
+
+vet: ## Run go vet
+	go vet -tags $(TAGS) $(PACKAGES)
+
+test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, Python and VARVE_SHARED
+	@test -x "$$VARVE_SHARED/acceptance/check" || { \
+	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
+	go test -race -tags $(TAGS) $(PACKAGES)
+	"$$VARVE_SHARED/acceptance/check" bin/runner $(foreach case,$(ACCEPTANCE),"$$VARVE_SHARED/acceptance/$(case)")
