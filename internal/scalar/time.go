@@ -1,0 +1,204 @@
+package scalar
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"time"
+)
+
+const (
+	secondsPerDay  = 24 * 60 * 60
+	fractionDigits = 9
+)
+
+var (
+	errNotTime   = errors.New("not a time such as 2024-12-31T23:59:59Z: declare any other layout or unit in the type")
+	errNotDate   = errors.New("not a date such as 2024-12-31: declare any other layout in the type")
+	errNoSuchDay = errors.New("no such day")
+	errLayout    = errors.New("not a time in the declared layout")
+	errZoneName  = errors.New("a zone's abbreviation is ambiguous: give its offset")
+	errTimeRange = errors.New("outside the range of timestamps, 1677-09-21 to 2262-04-11")
+	errTooFine   = errors.New("finer than a nanosecond")
+
+	earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
+)
+
+// ParseTimestamp reads a time that starts with its year, as nanoseconds since
+// 1970. It is UTC unless it has a zone, and a bare date is midnight.
+func ParseTimestamp(text []byte) (nanos int64, err error) {
+	c := cursor{rest: bytes.TrimSpace(text)}
+	days, exists := c.date()
+	seconds, fraction, exact := c.clock()
+	switch {
+	case c.failed || len(c.rest) > 0:
+		return 0, errNotTime
+	case !exists:
+		return 0, errNoSuchDay
+	case !exact:
+		return 0, errTooFine
+	}
+	return nanosOf(time.Unix(days*secondsPerDay+seconds, fraction))
+}
+
+// ParseDate reads a date that starts with its year, as days since 1970. A time
+// may follow only if it is that day's midnight in UTC, so that nothing is dropped.
+func ParseDate(text []byte) (days int64, err error) {
+	c := cursor{rest: bytes.TrimSpace(text)}
+	days, exists := c.date()
+	seconds, fraction, exact := c.clock()
+	switch {
+	case c.failed || len(c.rest) > 0 || seconds != 0 || fraction != 0 || !exact:
+		return 0, errNotDate
+	case !exists:
+		return 0, errNoSuchDay
+	}
+	return days, nil
+}
+
+// ParseTimestampUnit reads a number of units since 1970. The unit is a power of
+// ten of nanoseconds.
+func ParseTimestampUnit(text []byte, unit time.Duration) (nanos int64, err error) {
+	scale := 0
+	for ; unit > 1; unit /= 10 {
+		scale++
+	}
+	n, err := parseScaled(text, scale, errTooFine)
+	if err == nil {
+		nanos, err = n.int64()
+	}
+	if errors.Is(err, errRange) {
+		err = errTimeRange
+	}
+	return nanos, err
+}
+
+// ParseTimestampLayout reads a time in a layout of [time.Parse].
+func ParseTimestampLayout(text []byte, layout string) (nanos int64, err error) {
+	t, err := time.ParseInLocation(layout, borrow(bytes.TrimSpace(text)), time.UTC)
+	if err != nil {
+		return 0, errLayout
+	}
+	// Go takes a zone that it knows only by name, such as EST, to be UTC.
+	if name, offset := t.Zone(); name != "" && name != "UTC" && name != "GMT" && (offset == 0 || name[0] == 'G') {
+		return 0, errZoneName
+	}
+	return nanosOf(t)
+}
+
+// ParseDateLayout reads the calendar day of a text in a layout of [time.Parse].
+func ParseDateLayout(text []byte, layout string) (days int64, err error) {
+	t, err := time.ParseInLocation(layout, borrow(bytes.TrimSpace(text)), time.UTC)
+	if err != nil {
+		return 0, errLayout
+	}
+	year, month, day := t.Date()
+	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay, nil
+}
+
+func nanosOf(t time.Time) (int64, error) {
+	if t.Before(earliest) || t.After(latest) {
+		return 0, errTimeRange
+	}
+	return t.UnixNano(), nil
+}
+
+// cursor reads the parts of a time. A failure sticks, so it is checked once.
+type cursor struct {
+	rest   []byte
+	failed bool
+}
+
+func (c *cursor) take(want byte) bool {
+	if len(c.rest) == 0 || c.rest[0] != want {
+		return false
+	}
+	c.rest = c.rest[1:]
+	return true
+}
+
+func (c *cursor) expect(want byte) {
+	if !c.take(want) {
+		c.failed = true
+	}
+}
+
+func (c *cursor) number(fewestDigits, mostDigits int, largest int64) (value int64) {
+	digits := 0
+	for ; digits < min(mostDigits, len(c.rest)) && c.rest[digits]-'0' <= 9; digits++ {
+		value = value*10 + int64(c.rest[digits]-'0')
+	}
+	c.rest = c.rest[digits:]
+	if digits < fewestDigits || value > largest {
+		c.failed = true
+	}
+	return value
+}
+
+func (c *cursor) date() (days int64, exists bool) {
+	year := c.number(4, 4, 9999)
+	separator := byte('-')
+	if !c.take(separator) {
+		separator = '/'
+		c.expect(separator)
+	}
+	month := c.number(1, 2, 99)
+	c.expect(separator)
+	day := c.number(1, 2, 99)
+	t := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
+	exists = month >= 1 && month <= 12 && day >= 1 && (day <= 28 || t.Day() == int(day))
+	return t.Unix() / secondsPerDay, exists
+}
+
+// clock reads what may follow a date, as the time since that day began in UTC.
+func (c *cursor) clock() (seconds, nanos int64, exact bool) {
+	exact = true
+	if !c.take('T') && !c.take(' ') && !c.take('t') {
+		return 0, 0, exact
+	}
+	seconds = c.number(1, 2, 23) * 3600
+	c.expect(':')
+	seconds += c.number(2, 2, 59) * 60
+	if c.take(':') {
+		seconds += c.number(2, 2, 59)
+		if c.take('.') || c.take(',') {
+			nanos, exact = c.fraction()
+		}
+	}
+	return seconds - c.zone(), nanos, exact
+}
+
+func (c *cursor) fraction() (nanos int64, exact bool) {
+	before := len(c.rest)
+	nanos = c.number(1, fractionDigits, math.MaxInt64)
+	for range fractionDigits - (before - len(c.rest)) {
+		nanos *= 10
+	}
+	exact = true
+	for ; len(c.rest) > 0 && c.rest[0]-'0' <= 9; c.rest = c.rest[1:] {
+		exact = exact && c.rest[0] == '0'
+	}
+	return nanos, exact
+}
+
+// zone reads an optional zone, as seconds east of UTC.
+func (c *cursor) zone() int64 {
+	c.take(' ')
+	if len(c.rest) == 0 || c.take('Z') || c.take('z') {
+		return 0
+	}
+	if string(c.rest) == "UTC" {
+		c.rest = nil
+		return 0
+	}
+	sign := int64(-1)
+	if !c.take('-') {
+		sign = 1
+		c.expect('+')
+	}
+	seconds := c.number(2, 2, 23) * 3600
+	if c.take(':') || len(c.rest) > 0 {
+		seconds += c.number(2, 2, 59) * 60
+	}
+	return sign * seconds
+}
