@@ -91,8 +91,9 @@ func (c *Column) AppendNull() {
 }
 
 func (c *Column) markNull(row int) {
-	if missing := row + 1 - len(c.Nulls); missing > 0 {
-		c.Nulls = append(c.Nulls, make([]bool, missing)...)
+	if marked := len(c.Nulls); row >= marked {
+		c.Nulls = slices.Grow(c.Nulls, row+1-marked)[:row+1]
+		clear(c.Nulls[marked:])
 	}
 	c.Nulls[row] = true
 }
@@ -180,7 +181,11 @@ func (c *Column) appendSpans(from *Column, start, end int) {
 // Truncate keeps the first rows, and the memory of the rest for reuse. It also
 // drops a row that is only partly written.
 func (c *Column) Truncate(rows int) {
-	c.Nulls = c.Nulls[:min(rows, len(c.Nulls))]
+	marked := min(rows, len(c.Nulls))
+	for marked > 0 && !c.Nulls[marked-1] { // Loops skip their null checks when Nulls is empty.
+		marked--
+	}
+	c.Nulls = c.Nulls[:marked]
 	switch c.Type.Kind {
 	case Float64:
 		c.Floats = c.Floats[:rows]
