@@ -1,0 +1,208 @@
+package jsoncodec
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
+
+const (
+	// maxDepth is how deeply a record's objects and arrays may nest, itself included.
+	maxDepth = 512
+	// paddingBytes zeros follow the record in a scanner. A zero is valid nowhere
+	// in JSON, so every loop stops at the end without looking for it, and whole
+	// words can be read from any position.
+	paddingBytes = 16
+	// invalid is the position that a scanner's methods return for bad syntax.
+	invalid = -1
+
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+)
+
+// scanner checks JSON syntax. Its methods take the position where something
+// starts, and return the position after it, or invalid.
+type scanner struct {
+	data []byte
+	// escaped is set when a string has an escape. Whoever asks clears it first.
+	escaped bool
+	// expected and failedAt describe the last invalid result.
+	expected string
+	failedAt int
+}
+
+func (s *scanner) load(record []byte) {
+	var padding [paddingBytes]byte
+	s.data = append(s.data[:0], record...)
+	s.data = append(s.data, padding[:]...)
+}
+
+func (s *scanner) fail(pos int, expected string) int {
+	s.expected, s.failedAt = expected, pos
+	return invalid
+}
+
+func word(data []byte, pos int) uint64 { return binary.LittleEndian.Uint64(data[pos : pos+8]) }
+
+// specialBytes flags the bytes of w that a JSON string cannot hold unchecked:
+// quotes, backslashes, control characters and all but ASCII. Only the lowest
+// flag is sure, since a borrow may set those above it.
+func specialBytes(w uint64) uint64 {
+	// Flipping bit 1 turns the quote into 0x20, just above the control characters.
+	return (((w ^ lowBits*0x02) - lowBits*0x21) | ((w ^ lowBits*'\\') - lowBits) | w) & highBits
+}
+
+// nonDigits flags the bytes of w that are not digits. Only the lowest flag is sure.
+func nonDigits(w uint64) uint64 { return ((w - lowBits*'0') | (w + lowBits*(0x7f-'9'))) & highBits }
+
+func firstFlagged(flags uint64) int { return bits.TrailingZeros64(flags) >> 3 }
+
+func skipPlain(data []byte, pos int) int {
+	for ; ; pos += 8 {
+		if flags := specialBytes(word(data, pos)); flags != 0 {
+			return pos + firstFlagged(flags)
+		}
+	}
+}
+
+func skipDigits(data []byte, pos int) int {
+	for ; ; pos += 8 {
+		if flags := nonDigits(word(data, pos)); flags != 0 {
+			return pos + firstFlagged(flags)
+		}
+	}
+}
+
+func skipSpace(data []byte, pos int) int {
+	for c := data[pos]; c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r'); c = data[pos] {
+		pos++
+	}
+	return pos
+}
+
+// value skips any value inside depth objects and arrays.
+func (s *scanner) value(pos, depth int) int {
+	switch s.data[pos] {
+	case '"':
+		return s.stringRest(pos + 1)
+	case '{':
+		return s.container(pos, depth, '}')
+	case '[':
+		return s.container(pos, depth, ']')
+	case 't':
+		return s.literal(pos, "true")
+	case 'f':
+		return s.literal(pos, "false")
+	case 'n':
+		return s.literal(pos, "null")
+	}
+	return s.number(pos)
+}
+
+func (s *scanner) literal(pos int, text string) int {
+	if string(s.data[pos:pos+len(text)]) != text {
+		return s.fail(pos, "a value")
+	}
+	return pos + len(text)
+}
+
+func (s *scanner) number(start int) int {
+	data, pos := s.data, start
+	if data[pos] == '-' {
+		pos++
+	}
+	switch first := data[pos]; {
+	case first == '0':
+		pos++
+	case first-'0' <= 9:
+		pos = skipDigits(data, pos)
+	default:
+		return s.fail(start, "a value")
+	}
+	if data[pos] == '.' {
+		if data[pos+1]-'0' > 9 {
+			return s.fail(pos+1, "a digit")
+		}
+		pos = skipDigits(data, pos+1)
+	}
+	if data[pos]|0x20 != 'e' {
+		return pos
+	}
+	if pos++; data[pos] == '+' || data[pos] == '-' {
+		pos++
+	}
+	if data[pos]-'0' > 9 {
+		return s.fail(pos, "a digit")
+	}
+	return skipDigits(data, pos)
+}
+
+// stringRest skips from inside a string to after its closing quote.
+func (s *scanner) stringRest(pos int) int {
+	data := s.data
+	for {
+		pos = skipPlain(data, pos)
+		switch c := data[pos]; {
+		case c == '"':
+			return pos + 1
+		case c == '\\':
+			_, size := readEscape(data[pos:])
+			if size == 0 {
+				return s.fail(pos, `an escape such as \n or \u00e9`)
+			}
+			pos, s.escaped = pos+size, true
+		case c < ' ':
+			return s.fail(pos, "a closing quote, or an escape for a control character")
+		}
+		for data[pos] >= utf8.RuneSelf {
+			_, size := utf8.DecodeRune(data[pos:])
+			if size == 1 {
+				return s.fail(pos, "valid UTF-8")
+			}
+			pos += size
+		}
+	}
+}
+
+// key skips a member's name, its colon and the spaces around that.
+func (s *scanner) key(pos int) (nameEnd, valueStart int) {
+	if s.data[pos] != '"' {
+		return invalid, s.fail(pos, "a quoted name")
+	}
+	if nameEnd = s.stringRest(pos + 1); nameEnd == invalid {
+		return invalid, invalid
+	}
+	if pos = skipSpace(s.data, nameEnd); s.data[pos] != ':' {
+		return invalid, s.fail(pos, "a colon")
+	}
+	return nameEnd, skipSpace(s.data, pos+1)
+}
+
+// container skips the object or array that closing ends.
+func (s *scanner) container(pos, depth int, closing byte) int {
+	if depth >= maxDepth {
+		return s.fail(pos, "at most 512 levels of nesting")
+	}
+	data := s.data
+	if pos = skipSpace(data, pos+1); data[pos] == closing {
+		return pos + 1
+	}
+	for {
+		if closing == '}' {
+			if _, pos = s.key(pos); pos == invalid {
+				return invalid
+			}
+		}
+		if pos = s.value(pos, depth+1); pos == invalid {
+			return invalid
+		}
+		switch pos = skipSpace(data, pos); data[pos] {
+		case closing:
+			return pos + 1
+		case ',':
+			pos = skipSpace(data, pos+1)
+		default:
+			return s.fail(pos, "a comma or a closing bracket")
+		}
+	}
+}
