@@ -1,0 +1,144 @@
+package datafile
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+// rowEncoder writes CSV rows as JSON objects.
+type rowEncoder struct {
+	columns  []column
+	trimText bool
+	numbers  numberStyle
+	value    []byte
+}
+
+func (c column) numeric() bool {
+	switch c.declared.Kind {
+	case columnar.Int32, columnar.Int64, columnar.Uint64, columnar.Float64, columnar.Decimal:
+		return true
+	}
+	return c.declared.Unit != 0
+}
+
+func (c column) text() bool {
+	return c.declared.Kind == 0 || c.declared.Kind == columnar.String || c.declared.Kind == columnar.Bytes
+}
+
+// observe learns from a row how the file writes numbers.
+func (e *rowEncoder) observe(cells []string) {
+	for i, cell := range cells[:min(len(cells), len(e.columns))] {
+		if e.columns[i].numeric() {
+			e.numbers.observe(strings.TrimSpace(cell))
+		}
+	}
+}
+
+// encode returns a buffer that the next call reuses. A short row ends in nulls.
+func (e *rowEncoder) encode(cells []string) ([]byte, error) {
+	for i := len(e.columns); i < len(cells); i++ {
+		if strings.TrimSpace(cells[i]) != "" {
+			return nil, fmt.Errorf("cell %d holds %.40q, but the header ends at column %d: quote any cell that holds the delimiter, or name the column in the header",
+				i+1, cells[i], len(e.columns))
+		}
+	}
+	e.observe(cells)
+	e.value = append(e.value[:0], '{')
+	for i, c := range e.columns {
+		cell := ""
+		if i < len(cells) {
+			cell = cells[i]
+		}
+		if c.unnamed && cell == "" {
+			continue
+		}
+		if len(e.value) > 1 {
+			e.value = append(e.value, ',')
+		}
+		e.value = append(e.value, c.key...)
+		if err := e.appendCell(c, cell); err != nil {
+			return nil, fmt.Errorf("column %q: %w", c.name, err)
+		}
+	}
+	e.value = append(e.value, '}')
+	return e.value, nil
+}
+
+func (e *rowEncoder) appendCell(c column, cell string) error {
+	cell, ok := asUTF8(cell)
+	if !ok {
+		return fmt.Errorf("%.40q is neither UTF-8 nor Windows-1252: save the file as UTF-8", cell)
+	}
+	if e.trimText || !c.text() {
+		cell = strings.TrimSpace(cell)
+	}
+	var literal string
+	switch kind := c.declared.Kind; {
+	case cell == "" || !c.text() && spellsNull(cell):
+		literal = "null"
+	case c.numeric():
+		var err error
+		if literal, err = e.numbers.literal(cell); err != nil {
+			return err
+		}
+	case kind == columnar.Bool:
+		literal = boolLiteral(cell)
+	case (kind == columnar.List || kind == columnar.Struct) && json.Valid([]byte(cell)):
+		literal = cell
+	}
+	if literal == "" {
+		e.value = appendString(e.value, cell)
+	} else {
+		e.value = append(e.value, literal...)
+	}
+	return nil
+}
+
+func spellsNull(cell string) bool {
+	return len(cell) <= len("NULL") && (strings.EqualFold(cell, "NA") || strings.EqualFold(cell, "N/A") ||
+		strings.EqualFold(cell, "NULL") || strings.EqualFold(cell, "#N/A"))
+}
+
+func boolLiteral(cell string) string {
+	switch strings.ToLower(cell) {
+	case "true", "t", "yes", "y", "1":
+		return "true"
+	case "false", "f", "no", "n", "0":
+		return "false"
+	}
+	return ""
+}
+
+// asUTF8 takes text that is not UTF-8 to be Windows-1252. It judges each cell
+// alone, since a file may be plain ASCII until its last row.
+func asUTF8(cell string) (text string, ok bool) {
+	if utf8.ValidString(cell) {
+		return cell, true
+	}
+	text, err := charmap.Windows1252.NewDecoder().String(cell)
+	return text, err == nil && !strings.ContainsRune(text, utf8.RuneError)
+}
+
+// appendString appends valid UTF-8 as a JSON string.
+func appendString(to []byte, text string) []byte {
+	to = append(to, '"')
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c == '"' || c == '\\':
+			to = append(to, '\\', c)
+		case c == '\n':
+			to = append(to, `\n`...)
+		case c < ' ':
+			to = fmt.Appendf(to, `\u%04x`, c)
+		default:
+			to = append(to, c)
+		}
+	}
+	return append(to, '"')
+}
