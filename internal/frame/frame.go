@@ -1,0 +1,78 @@
+// Package frame is the envelope around everything that Varve stores: a magic
+// number, a format version, a length, the body and a CRC-32C.
+package frame
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+)
+
+const (
+	versionOffset = 4
+	lengthOffset  = 6
+	bodyOffset    = 14
+	checksumBytes = 4
+)
+
+var (
+	// ErrCorrupt marks stored data that is damaged or missing. Trying again does not help.
+	ErrCorrupt = errors.New("corrupt state")
+	// ErrNewer marks whole data that a later release wrote.
+	ErrNewer = errors.New("written by a newer Varve")
+
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// Format is one kind of stored thing. Name appears in errors only.
+type Format struct {
+	Name    string
+	Magic   [4]byte
+	Version uint16
+}
+
+// Append adds one frame to dst. The body function appends to the slice that it
+// is given, so the body is never copied. On error, dst comes back as it was.
+func (f Format) Append(dst []byte, body func(dst []byte) ([]byte, error)) ([]byte, error) {
+	start := len(dst)
+	out := append(dst, f.Magic[:]...)
+	out = binary.BigEndian.AppendUint16(out, f.Version)
+	out = binary.BigEndian.AppendUint64(out, 0)
+	out, err := body(out)
+	if err != nil {
+		return dst, err
+	}
+	length := len(out) - start - bodyOffset
+	if length < 0 {
+		return dst, fmt.Errorf("write %s: the body function must append to the slice it is given", f.Name)
+	}
+	binary.BigEndian.PutUint64(out[start+lengthOffset:], uint64(length))
+	return binary.BigEndian.AppendUint32(out, crc32.Checksum(out[start:], castagnoli)), nil
+}
+
+// Next checks the first frame of data and returns its body and what follows
+// the frame. Both alias data. Versions up to f.Version are accepted.
+func (f Format) Next(data []byte) (body, rest []byte, err error) {
+	if len(data) < bodyOffset+checksumBytes {
+		return nil, nil, fmt.Errorf("%w: %s is cut short at %d bytes", ErrCorrupt, f.Name, len(data))
+	}
+	if magic := [4]byte(data); magic != f.Magic {
+		return nil, nil, fmt.Errorf("%w: %s starts with %q, not %q", ErrCorrupt, f.Name, magic[:], f.Magic[:])
+	}
+	length := binary.BigEndian.Uint64(data[lengthOffset:])
+	if present := uint64(len(data) - bodyOffset - checksumBytes); length > present {
+		return nil, nil, fmt.Errorf("%w: %s is cut short at %d of %d body bytes", ErrCorrupt, f.Name, present, length)
+	}
+	end := bodyOffset + int(length)
+	if crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, nil, fmt.Errorf("%w: %s fails its checksum", ErrCorrupt, f.Name)
+	}
+	// The envelope is the same in every version. Checking it first keeps a
+	// flipped bit in the version from being reported as a reason to upgrade.
+	if version := binary.BigEndian.Uint16(data[versionOffset:]); version > f.Version {
+		return nil, nil, fmt.Errorf("%w: %s has format version %d and this build reads up to version %d; upgrade Varve",
+			ErrNewer, f.Name, version, f.Version)
+	}
+	return data[bodyOffset:end:end], data[end+checksumBytes:], nil
+}
