@@ -1,0 +1,130 @@
+package segstore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A lease is up to three files. The grant is written once and never again, and
+// a renewal counts only beside it, so no late write revives a broken lease.
+// A pin holds the epoch on its own.
+const (
+	grantKind   = "grant"
+	renewalKind = "renewal"
+	pinKind     = "pin"
+
+	unknownHolder = "unknown (unreadable lease file)"
+)
+
+// LeaseInfo describes a lease on an epoch.
+type LeaseInfo struct {
+	ID     string
+	Epoch  int64
+	Holder string
+	// Expires is zero for a lease that stays until it is broken: a pinned one,
+	// or one whose files cannot be read.
+	Expires time.Time
+	// Pinned is true for a restore's lease.
+	Pinned bool
+}
+
+type leaseRecord struct {
+	Holder    string `json:"holder"`
+	ExpiresMs int64  `json:"expires_ms"`
+}
+
+type leaseFile struct {
+	id    string
+	epoch int64
+	kind  string
+}
+
+func leasePath(id, kind string) string { return leasesDir + id + "." + kind }
+
+func parseLeaseID(id string) (epoch int64, ok bool) {
+	epoch, unique, ok := cutNumber(id)
+	return epoch, ok && validID(unique)
+}
+
+func (s *Store) leaseFiles(ctx context.Context) ([]leaseFile, error) {
+	return listParsed(ctx, s, leasesDir, func(name string) (leaseFile, bool) {
+		id, kind, _ := strings.Cut(name, ".")
+		epoch, ok := parseLeaseID(id)
+		return leaseFile{id, epoch, kind}, ok && (kind == grantKind || kind == renewalKind || kind == pinKind)
+	})
+}
+
+// Leases returns the leases that hold an epoch now, by epoch.
+func (s *Store) Leases(ctx context.Context) ([]LeaseInfo, error) {
+	holding, _, err := s.readLeases(ctx)
+	return holding, err
+}
+
+// BreakLease ends a lease, whoever holds it. A missing one is fine.
+func (s *Store) BreakLease(ctx context.Context, id string) error {
+	if _, ok := parseLeaseID(id); !ok {
+		return nil // no lease can have this id
+	}
+	return s.remove(ctx, leasePath(id, grantKind), leasePath(id, renewalKind), leasePath(id, pinKind))
+}
+
+// sweepLeases ends the lapsed leases and returns the epochs that the rest hold.
+// It never deletes a pin: one that lands meanwhile is seen when retire lists again.
+func (s *Store) sweepLeases(ctx context.Context) (held map[int64]bool, err error) {
+	holding, lapsed, err := s.readLeases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range lapsed {
+		if err := s.remove(ctx, leasePath(id, grantKind), leasePath(id, renewalKind)); err != nil {
+			return nil, err
+		}
+	}
+	held = map[int64]bool{}
+	for _, lease := range holding {
+		held[lease.Epoch] = true
+	}
+	return held, nil
+}
+
+func (s *Store) readLeases(ctx context.Context) (holding []LeaseInfo, lapsed []string, err error) {
+	files, err := s.leaseFiles(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, file := range slices.CompactFunc(files, func(a, b leaseFile) bool { return a.id == b.id }) {
+		info := LeaseInfo{ID: file.id, Epoch: file.epoch}
+		holds, err := s.readLease(ctx, &info)
+		switch {
+		case unreadable(err):
+			holding = append(holding, LeaseInfo{ID: file.id, Epoch: file.epoch, Holder: unknownHolder})
+		case err != nil:
+			return nil, nil, fmt.Errorf("read lease %s: %w", file.id, err)
+		case holds:
+			holding = append(holding, info)
+		default:
+			lapsed = append(lapsed, file.id)
+		}
+	}
+	return holding, lapsed, nil
+}
+
+func (s *Store) readLease(ctx context.Context, info *LeaseInfo) (holds bool, err error) {
+	now := s.opts.Now() // taken first, so that a slow read cannot age a lease that is being renewed
+	var record leaseRecord
+	if info.Pinned, err = s.getRecord(ctx, leaseFormat, leasePath(info.ID, pinKind), &record); info.Pinned || err != nil {
+		info.Holder = record.Holder
+		return info.Pinned, err
+	}
+	if granted, err := s.getRecord(ctx, leaseFormat, leasePath(info.ID, grantKind), &record); !granted {
+		return false, err
+	}
+	if _, err := s.getRecord(ctx, leaseFormat, leasePath(info.ID, renewalKind), &record); err != nil {
+		return false, err
+	}
+	info.Holder, info.Expires = record.Holder, time.UnixMilli(record.ExpiresMs)
+	return now.Before(info.Expires), nil
+}

@@ -1,0 +1,132 @@
+package segstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// minEagerMergeBytes keeps a small state, which its changes outgrow at almost
+// every commit, from being rewritten before its list is long.
+const minEagerMergeBytes = 1 << 20
+
+// pendingMerge replaces run, which stands at index start of the segment list, with result.
+type pendingMerge struct {
+	start int
+	run   []Ref
+	// result has a size once it is stored.
+	result Ref
+}
+
+func (m *pendingMerge) finished() bool { return m.result.Size > 0 }
+
+// fits is false once the merge has been adopted, or overtaken by a base.
+func (m *pendingMerge) fits(segments []Ref) bool {
+	end := m.start + len(m.run)
+	return end <= len(segments) && slices.Equal(segments[m.start:end], m.run)
+}
+
+// applyTo returns a copy of segments that adopts m, if m is ready.
+func (m *pendingMerge) applyTo(segments []Ref) []Ref {
+	segments = slices.Clone(segments)
+	if m == nil || !m.finished() {
+		return segments
+	}
+	return slices.Replace(segments, m.start, m.start+len(m.run), m.result)
+}
+
+// chooseRun picks the segments from start on: the oldest that is no larger than
+// all after it together, and those. Old bytes are thus rewritten only beside as
+// many newer ones, a logarithmic number of times. If there is no such segment,
+// sizes more than halve along the list, which is then logarithmically short.
+func chooseRun(segments []Ref, mergeAfter int) (start int, ok bool) {
+	newer := totalSize(segments)
+	for i, segment := range segments {
+		newer -= segment.Size
+		if segment.Size <= newer {
+			outgrewBase := i == 0 && newer >= minEagerMergeBytes
+			return i, outgrewBase || len(segments) >= mergeAfter
+		}
+	}
+	return 0, false
+}
+
+// WantsMerge reports whether Merge has work to do.
+func (w *Writer) WantsMerge() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, ok := w.nextRun()
+	return ok
+}
+
+func (w *Writer) nextRun() (start int, ok bool) {
+	if w.merge != nil || w.superseded {
+		return 0, false
+	}
+	return chooseRun(w.confirmed.Segments, w.store.opts.MergeAfter)
+}
+
+// Merge rewrites a run of segments as one, for a later Write to adopt. It calls
+// merge with each node's bytes from the run; fromBase says that nothing comes
+// before them. It does nothing unless WantsMerge.
+func (w *Writer) Merge(ctx context.Context, merge func(concatenated []byte, fromBase bool) ([]byte, error)) error {
+	m, seq, err := w.beginMerge()
+	if m == nil {
+		return err
+	}
+	size, err := w.writeMerge(ctx, m, seq, merge)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.merge = nil
+	switch {
+	case !m.fits(w.confirmed.Segments):
+		return nil // a base overtook the merge, and its inputs may rightly have been collected
+	case errors.Is(err, ErrSuperseded):
+		// If this Writer has gone on committing, the later commit may be its own
+		// and the segment truly lost. The next Merge will tell.
+		w.superseded = w.confirmed.Seq == seq
+		return nil
+	case err == nil:
+		m.result.Size, w.merge = size, m
+	}
+	return err
+}
+
+func (w *Writer) beginMerge() (m *pendingMerge, seq uint64, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	start, ok := w.nextRun()
+	if !ok {
+		return nil, 0, nil
+	}
+	id, err := w.store.newID()
+	if err != nil {
+		return nil, 0, err
+	}
+	name := formatNumber(w.confirmed.Seq) + "-" + id + mergedSuffix
+	w.merge = &pendingMerge{start: start, run: w.confirmed.Segments[start:], result: Ref{Name: name}}
+	return w.merge, w.confirmed.Seq, nil
+}
+
+func (w *Writer) writeMerge(ctx context.Context, m *pendingMerge, seq uint64, merge func([]byte, bool) ([]byte, error)) (size int64, err error) {
+	docs, err := w.store.getSegments(ctx, w.partition, m.run, seq, nil)
+	if err != nil {
+		return 0, err
+	}
+	nodes, err := w.store.expand(ctx, docs)
+	if err != nil {
+		return 0, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(nodes)) {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		if nodes[name], err = merge(nodes[name], m.start == 0); err != nil {
+			return 0, fmt.Errorf("merge node %q of partition %d in store %s: %w", name, w.partition, w.store, err)
+		}
+	}
+	return w.store.putDocument(ctx, segmentFormat, manifest{path: segmentPath(w.partition, m.result.Name)}, nodes)
+}

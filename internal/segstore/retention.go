@@ -1,0 +1,112 @@
+package segstore
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Reclaim deletes the snapshots of the epochs that retention no longer covers
+// and no lease holds. Each partition's owner then collects their segments.
+func (s *Store) Reclaim(ctx context.Context) error {
+	_, owned, err := s.Identity(ctx)
+	if err != nil {
+		return err
+	}
+	if !owned {
+		return s.reclaimSaved(ctx, partitionsDir)
+	}
+	complete, err := s.CompleteEpochs(ctx)
+	if err != nil {
+		return err
+	}
+	l, err := s.scan(ctx, partitionsDir)
+	if err != nil {
+		return err
+	}
+	partial, err := s.partialEpochs(ctx, l.epochs(), complete)
+	if err != nil {
+		return err
+	}
+	expired, ageErr := s.beyondRetention(complete, func(epoch int64) (int64, error) {
+		record, _, err := s.getComplete(ctx, epoch)
+		return record.AtMs, err
+	})
+	var doomed []target
+	for _, epoch := range slices.Concat(partial, expired) {
+		doomed = append(doomed, target{epoch: epoch, partition: allPartitions})
+	}
+	return errors.Join(ageErr, s.retireAll(ctx, doomed, l, func(target) bool { return true }))
+}
+
+// partialEpochs returns the saved epochs that a later one has completed without.
+func (s *Store) partialEpochs(ctx context.Context, saved, complete []int64) (partial []int64, err error) {
+	for _, epoch := range saved {
+		if index, listed := slices.BinarySearch(complete, epoch); listed || index == len(complete) {
+			continue
+		}
+		// A listing is no snapshot: of two marks written during it, it may show only the later.
+		_, marked, err := s.get(ctx, completePath(epoch))
+		if err != nil {
+			return nil, err
+		}
+		if !marked {
+			partial = append(partial, epoch)
+		}
+	}
+	return partial, nil
+}
+
+// reclaimSaved applies retention where no runner says which epochs are complete.
+// Each partition under prefix counts its own, so one that lags loses nothing.
+func (s *Store) reclaimSaved(ctx context.Context, prefix string) error {
+	l, err := s.scan(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	partitions := map[int32]listing{}
+	for _, p := range l.pointers {
+		partitions[p.partition] = listing{pointers: append(partitions[p.partition].pointers, p)}
+	}
+	var doomed []target
+	var failures []error
+	for _, partition := range slices.Sorted(maps.Keys(partitions)) {
+		own := partitions[partition]
+		expired, err := s.beyondRetention(own.epochs(), func(epoch int64) (int64, error) {
+			pointer, _ := own.winner(epoch)
+			doc, _, err := s.getDocument(ctx, pointerFormat, pointer.path())
+			return doc.savedAtMs, err
+		})
+		failures = append(failures, err)
+		for _, epoch := range expired {
+			doomed = append(doomed, target{epoch: epoch, partition: partition})
+		}
+	}
+	listed := func(t target) bool { return len(partitions[t.partition].pointers) > 0 }
+	return errors.Join(append(failures, s.retireAll(ctx, doomed, l, listed))...)
+}
+
+// beyondRetention returns the oldest of the ascending epochs, up to the first
+// that retention covers. An epoch whose age cannot be read goes only when a
+// later one is known to be too old.
+func (s *Store) beyondRetention(epochs []int64, timeMs func(epoch int64) (int64, error)) ([]int64, error) {
+	surplus := epochs[:max(0, len(epochs)-s.opts.KeepEpochs)]
+	if s.opts.KeepAge <= 0 {
+		return surplus, nil
+	}
+	cutoff := s.opts.Now().Add(-s.opts.KeepAge)
+	old := 0
+	for i, epoch := range surplus {
+		atMs, err := timeMs(epoch)
+		if unreadable(err) {
+			continue
+		}
+		if err != nil || time.UnixMilli(atMs).After(cutoff) {
+			return surplus[:old], err
+		}
+		old = i + 1
+	}
+	return surplus[:old], nil
+}
