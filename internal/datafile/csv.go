@@ -63,7 +63,8 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 		feed.sinceRow = 0
 		line, _ = rows.FieldPos(0)
 		line += layout.headerLine - 1
-		// Files that were joined end to end repeat their header.
+		// Files that were joined end to end repeat their header, and perhaps their BOM.
+		cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
 		if width := filledCells(cells); first || width == 0 || width > 1 && slices.Equal(cells, header) {
 			continue
 		}

@@ -61,6 +61,10 @@ func findLayout(sample []byte, schema columnar.Schema, delimiters string) (best 
 			if line < firstLine {
 				continue
 			}
+			// What lies below a whole header is data, however much it looks like a better one.
+			if bestNamed > 0 && bestNamed == len(schema) && line > best.headerLine {
+				break
+			}
 			named, width := declaredAmong(cells, schema), filledCells(cells)
 			// A row of data may hold one column's name by chance, but is no wider than its header.
 			plausible := named > 1 || width > widestAbove

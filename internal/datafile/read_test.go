@@ -1,0 +1,129 @@
+package datafile
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+func write(t *testing.T, name, content string) string {
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func read(t *testing.T, name, columns, content string) (values []string, lines []int, err error) {
+	schema, err := columnar.ParseSchema(columns)
+	require.NoError(t, err)
+	err = Read(t.Context(), write(t, name, content), schema, func(line int, value []byte) error {
+		values, lines = append(values, string(value)), append(lines, line)
+		return nil
+	})
+	return values, lines, err
+}
+
+func gzipped(t *testing.T, content string) string {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := w.Write([]byte(content))
+	require.NoError(t, errors.Join(err, w.Close()))
+	return packed.String()
+}
+
+func TestJSONLinesGoAsTheyAre(t *testing.T) {
+	long := `{"a":"` + strings.Repeat("x", 2*sampleBytes) + `"}`
+	content := "\ufeffbad \xff\n { \"a\" : 1 } \r\n\n \t\n{\"a\":\n" + long
+	for name, stored := range map[string]string{"a.jsonl": content, "a.json": content, "a.NDJSON.gz": gzipped(t, content), "a": content} {
+		values, lines, err := read(t, name, "a: int64", stored)
+		require.NoError(t, err, name)
+		require.Equal(t, []string{"bad \xff", ` { "a" : 1 } `, `{"a":`, long}, values, name)
+		require.Equal(t, []int{1, 2, 5, 6}, lines, name)
+	}
+}
+
+func TestEmptyFilesHaveNoRows(t *testing.T) {
+	for _, name := range []string{"a.csv", "a.jsonl", "a"} {
+		for _, content := range []string{"", "\ufeff", "\xff\xfe", " \r\n\n", gzipped(t, "")} {
+			values, _, err := read(t, name, "a: int64", content)
+			require.NoError(t, err, "%s %q", name, content)
+			require.Empty(t, values)
+		}
+	}
+}
+
+func TestUnreadableFilesNameTheCause(t *testing.T) {
+	for _, c := range []struct{ name, content, want string }{
+		{"a.xlsx", "PK\x03\x04....", "Excel workbook"},
+		{"a.csv", "PAR1\x15\x04...", "Parquet"},
+		{"a.json", "[\n  {\"a\": 1}\n]", "jq -c"},
+		{"a", "{\n  \"a\": 1\n}", "jq -c"},
+		{"a.gz", "\x1f\x8b", "cut short"},
+		{"a.jsonl", "{}\n" + strings.Repeat("x", MaxRowBytes+1), "a.jsonl:2: the line is over 16 MiB"},
+		{"a.csv", "a\n1\n\"" + strings.Repeat("1,2,3,4\n", MaxRowBytes/7), "a.csv:3: no row ends in the next 16 MiB"},
+	} {
+		_, _, err := read(t, c.name, "a: int64", c.content)
+		require.ErrorContains(t, err, c.want)
+	}
+	require.ErrorContains(t, Read(t.Context(), t.TempDir(), nil, nil), "is a folder")
+	require.ErrorIs(t, Read(t.Context(), filepath.Join(t.TempDir(), "missing"), nil, nil), os.ErrNotExist)
+}
+
+func TestCutGzipGivesNoHalfRow(t *testing.T) {
+	for name, row := range map[string]string{"a.jsonl.gz": "{\"a\":%d}\n", "a.csv.gz": "%d\n"} {
+		content := []byte("a\n")
+		for i := range 60_000 {
+			content = fmt.Appendf(content, row, 1_000_000+i)
+		}
+		packed := gzipped(t, string(content))
+		values, _, err := read(t, name, "a: int64", packed[:len(packed)*9/10])
+		require.ErrorContains(t, err, "cut short")
+		require.Regexp(t, `^\{"a":\d{7}\}$`, values[len(values)-1])
+	}
+}
+
+func TestProgressCountsStoredBytes(t *testing.T) {
+	packed := gzipped(t, strings.Repeat("{}\n", 1000))
+	var last [2]int64
+	require.NoError(t, ReadWithProgress(t.Context(), write(t, "a.gz", packed), nil,
+		func(read, total int64) { last = [2]int64{read, total} }, func(int, []byte) error { return nil }))
+	require.Equal(t, [2]int64{int64(len(packed)), int64(len(packed))}, last)
+}
+
+func TestTheCallersErrorComesBackAsItIs(t *testing.T) {
+	enough := errors.New("enough")
+	for _, content := range []string{"{}\n", "a\n1\n"} {
+		require.Same(t, enough, Read(t.Context(), write(t, "a", content), nil, func(int, []byte) error { return enough }))
+	}
+}
+
+func TestStandardInputStreamsAndCanBeCancelled(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	original := os.Stdin
+	os.Stdin = reader
+	t.Cleanup(func() { os.Stdin = original })
+	defer reader.Close()
+	defer writer.Close()
+	_, err = writer.WriteString("{\"a\":1}\n")
+	require.NoError(t, err)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var got string
+	require.ErrorIs(t, Read(ctx, "-", nil, func(_ int, value []byte) error {
+		got = string(value)
+		go cancel()
+		return nil
+	}), context.Canceled)
+	require.Equal(t, `{"a":1}`, got)
+}
