@@ -8,6 +8,7 @@ const (
 	maxLeadInBytes = 80
 	// leadInProbes is how many slots are tried before one is overwritten.
 	leadInProbes = 4
+	headBytes    = 16
 )
 
 // leadIn is the text from one value to the next, such as `,"price":`, spaces
@@ -24,10 +25,14 @@ type leadIn struct {
 	text [maxLeadInBytes]byte
 }
 
-func (l *leadIn) matches(data []byte, pos int) bool {
-	window := data[pos : pos+16]
-	return (word(window, 0)&l.mask[0]^l.head[0])|(word(window, 8)&l.mask[1]^l.head[1]) == 0 &&
-		(l.size <= 16 || l.size <= len(data)-pos && string(data[pos:pos+l.size]) == string(l.text[:l.size]))
+// headMatches and tailMatches are apart so that each is small enough to inline.
+func (l *leadIn) headMatches(data []byte, pos int) bool {
+	window := data[pos : pos+headBytes : pos+headBytes]
+	return word(window, 0)&l.mask[0] == l.head[0] && word(window, 8)&l.mask[1] == l.head[1]
+}
+
+func (l *leadIn) tailMatches(data []byte, pos int) bool {
+	return l.size <= headBytes || l.size <= len(data)-pos && string(data[pos:pos+l.size]) == string(l.text[:l.size])
 }
 
 // set makes l match text, or nothing if text is empty or too long to keep.

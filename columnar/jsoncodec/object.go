@@ -63,7 +63,7 @@ func (o *object) scan(s *scanner, pos int) (end int, culprit *field) {
 	data, previous := s.data, &o.start
 	for {
 		member := previous.next
-		if member.matches(data, pos) {
+		if member.headMatches(data, pos) && member.tailMatches(data, pos) {
 			pos += member.size
 		} else {
 			if data[pos] == '}' {

@@ -42,7 +42,7 @@ func (s *scanner) fail(pos int, expected string) int {
 	return invalid
 }
 
-func word(data []byte, pos int) uint64 { return binary.LittleEndian.Uint64(data[pos : pos+8]) }
+func word(data []byte, pos int) uint64 { return binary.LittleEndian.Uint64(data[pos : pos+8 : pos+8]) }
 
 // specialBytes flags the bytes of w that a JSON string cannot hold unchecked:
 // quotes, backslashes, control characters and all but ASCII. Only the lowest
