@@ -1,0 +1,148 @@
+package dataflow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/columnar/expr"
+	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/suggest"
+)
+
+var aggregateFunctions = []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct"}
+
+// rowOrder is the order that first and last go by, whatever order rows arrive in.
+var rowOrder = []string{timestampColumn, topicColumn, partitionColumn, offsetColumn}
+
+// measure is one checked value of an aggregate, such as total: sum(amount).
+type measure struct {
+	function string
+	argument columnar.Type // zero for count()
+	// operands are the expressions that its accumulator takes.
+	operands []string
+	reads    []string
+	state    columnar.Schema
+	result   columnar.Field
+}
+
+func parseMeasure(value Assignment, in edge, report reporter) (measure, bool) {
+	function, arguments, err := expr.SplitCall(value.Expression)
+	switch {
+	case err != nil:
+		report.errorf("%v", err)
+		return measure{}, false
+	case !slices.Contains(aggregateFunctions, function):
+		report.errorf("no aggregate function %q: %s", function, suggest.Among(function, aggregateFunctions))
+		return measure{}, false
+	case len(arguments) > 1 || len(arguments) == 0 && function != "count":
+		report.errorf("%s takes one argument, as in %[1]s(amount)", function)
+		return measure{}, false
+	}
+	m := measure{function: function, operands: arguments, result: columnar.Field{Name: value.Name}}
+	if len(arguments) == 1 {
+		program := in.compile(arguments[0], report)
+		if program == nil {
+			return measure{}, false
+		}
+		m.argument, m.reads = heldType(program.Type()), program.Columns()
+	}
+	if err := m.layOut(in); err != nil {
+		report.errorf("%v", err)
+		return measure{}, false
+	}
+	return m, true
+}
+
+// layOut chooses the measure's state columns and result type.
+func (m *measure) layOut(in edge) error {
+	name, kind := m.result.Name, m.argument.Kind
+	m.result.Type = m.argument
+	var more columnar.Schema
+	switch m.function {
+	case "count", "count_distinct":
+		m.result.Type = int64Type
+	case "sum", "avg":
+		if kind < columnar.Int32 || kind > columnar.Decimal {
+			return fmt.Errorf("%s needs a number, but %s is %s", m.function, m.operands[0], m.argument)
+		}
+		m.result.Type = sumType(m.argument, m.function == "avg")
+	case "min", "max":
+		if kind == columnar.List || kind == columnar.Struct {
+			return fmt.Errorf("%s needs values that have an order, but %s is %s", m.function, m.operands[0], m.argument)
+		}
+	case "first", "last":
+		// Rows from a user's operator have no such columns, and go by arrival.
+		if all := in.all(); containsAll(all.Names(), rowOrder) {
+			m.operands, m.reads = slices.Concat(m.operands, rowOrder), slices.Concat(m.reads, rowOrder)
+			for _, column := range rowOrder {
+				more = append(more, columnar.Field{Name: "__" + name + column, Type: all[all.Index(column)].Type})
+			}
+		}
+	}
+	m.state = append(columnar.Schema{m.result}, more...)
+	if m.function == "avg" {
+		m.state, m.result.Type = append(m.state, columnar.Field{Name: "__" + name + "__count", Type: int64Type}), float64Type
+	}
+	return nil
+}
+
+// sumType is wide for an average, whose sum nobody sees and so must not overflow.
+func sumType(argument columnar.Type, wide bool) columnar.Type {
+	switch {
+	case argument.Kind == columnar.Float64:
+		return float64Type
+	case wide || argument.Kind == columnar.Decimal || argument.Kind == columnar.Uint64:
+		return columnar.Type{Kind: columnar.Decimal, Precision: columnar.MaxPrecision, Scale: argument.Scale}
+	default:
+		return int64Type
+	}
+}
+
+// signature spells what the measure's state means.
+func (m measure) signature() string {
+	switch m.function {
+	case "count":
+		return "count"
+	case "count_distinct":
+		return "count_distinct of " + m.argument.String()
+	}
+	text := m.function + " of " + m.state[0].Type.String()
+	if (m.function == "first" || m.function == "last") && len(m.state) == 1 {
+		text += " by arrival"
+	}
+	return text
+}
+
+func (m measure) accumulator(cells []*keyed.Cells, key columnar.Schema, at *site) accumulator {
+	held := holder{cells[0]}
+	switch m.function {
+	case "count":
+		return &counter{held}
+	case "count_distinct":
+		pair := append(slices.Clone(key), columnar.Field{Name: "__value", Type: m.argument})
+		return &distinctCounter{holder: held, seen: at.newTable("distinct "+m.result.Name, pair, nil)}
+	case "sum":
+		return &summer{holder: held}
+	case "avg":
+		return &averager{sum: summer{holder: held}, count: counter{holder{cells[1]}}}
+	case "min", "max":
+		return &extreme{holder: held, wantMax: m.function == "max"}
+	default:
+		return &picker{holder: held, order: cells[1:], wantLast: m.function == "last"}
+	}
+}
+
+// heldType drops how input spells a type, which stored state does not depend on.
+func heldType(t columnar.Type) columnar.Type {
+	t.Unit, t.Layout, t.Fields = 0, "", heldSchema(t.Fields)
+	return t
+}
+
+func heldSchema(schema columnar.Schema) columnar.Schema {
+	schema = slices.Clone(schema)
+	for i := range schema {
+		schema[i].Type = heldType(schema[i].Type)
+	}
+	return schema
+}

@@ -1,0 +1,109 @@
+package dataflow
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+// batchRows bounds a batch, so that its columns stay in cache.
+const batchRows = 2048
+
+// rows is a batch on its way along an edge. It is valid only during the call
+// that receives it, which must not change it.
+type rows struct {
+	columnar.Batch
+	// origin holds each row's index among the records being processed. It is
+	// nil once rows no longer stand for records.
+	origin []int32
+	// deleted marks the tombstones among updates. It is empty when there are none.
+	deleted []bool
+}
+
+func newRows(schema columnar.Schema) *rows { return &rows{Batch: *columnar.NewBatch(schema)} }
+
+func (r *rows) isDeleted(row int) bool { return row < len(r.deleted) && r.deleted[row] }
+
+// view shows some of a batch's columns under another schema, without copying.
+type view struct {
+	rows
+	picks []int
+}
+
+// newView picks the columns of to from batches of from.
+func newView(from, to columnar.Schema) *view {
+	v := &view{picks: make([]int, len(to))}
+	v.Schema, v.Columns = to, make([]*columnar.Column, len(to))
+	for i, f := range to {
+		v.picks[i] = from.Index(f.Name)
+	}
+	return v
+}
+
+// of leaves alone the columns that from lacks, for the caller to fill.
+func (v *view) of(from *rows) *rows {
+	for i, pick := range v.picks {
+		if pick >= 0 {
+			v.Columns[i] = from.Columns[pick]
+		}
+	}
+	v.Rows, v.origin, v.deleted = from.Rows, from.origin, from.deleted
+	return &v.rows
+}
+
+// sieve copies chosen rows into buffers that it reuses.
+type sieve struct {
+	kept   *rows
+	chosen []int32
+}
+
+// keep returns the chosen rows, which must be ascending.
+func (s *sieve) keep(from *rows, chosen []int32) *rows {
+	if len(chosen) == from.Rows {
+		return from
+	}
+	if s.kept == nil {
+		s.kept = newRows(from.Schema)
+	}
+	s.kept.Truncate(0)
+	s.kept.AppendRows(&from.Batch, chosen)
+	s.kept.origin = pick(s.kept.origin, from.origin, chosen)
+	s.kept.deleted = pick(s.kept.deleted, from.deleted, chosen)
+	return s.kept
+}
+
+// without returns all rows but the failed ones, which must be ascending.
+func (s *sieve) without(from *rows, failed []columnar.RowError) *rows {
+	if len(failed) == 0 {
+		return from
+	}
+	s.chosen = s.chosen[:0]
+	for row := range from.Rows {
+		if len(failed) > 0 && failed[0].Row == row {
+			failed = failed[1:]
+		} else {
+			s.chosen = append(s.chosen, int32(row))
+		}
+	}
+	return s.keep(from, s.chosen)
+}
+
+func pick[T any](reuse, from []T, chosen []int32) []T {
+	if len(from) == 0 {
+		return nil
+	}
+	reuse = reuse[:0]
+	for _, row := range chosen {
+		reuse = append(reuse, from[row])
+	}
+	return reuse
+}
+
+// firstPerRow orders errors by row and keeps each row's first.
+func firstPerRow(failed []columnar.RowError) []columnar.RowError {
+	slices.SortStableFunc(failed, func(a, b columnar.RowError) int { return a.Row - b.Row })
+	return slices.CompactFunc(failed, func(a, b columnar.RowError) bool { return a.Row == b.Row })
+}
+
+// resize returns a slice of length n that reuses s. Its contents are stale.
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -1,0 +1,102 @@
+package dataflow
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Shape is what a node's stored state means. It is stored beside the state, and
+// leaves out expressions, so that a fixed formula can take over from a wrong one.
+type Shape struct {
+	Kind string `json:"kind"`
+	// Parts maps each part of the state to its type.
+	Parts map[string]string `json:"parts,omitempty"`
+	// Topics and PlacedBy say how keys came to this partition.
+	Topics   []string `json:"topics"`
+	PlacedBy []string `json:"placed_by,omitempty"`
+}
+
+// statefulStep is a step that may hold state.
+type statefulStep interface {
+	// stateParts returns nil when, given its input, the step holds none.
+	stateParts(n *node) map[string]string
+}
+
+func (n *node) shape() (Shape, bool) {
+	step, ok := n.Step.(statefulStep)
+	if !ok {
+		return Shape{}, false
+	}
+	parts, in := step.stateParts(n), n.inputs[0].out
+	return Shape{Kind: n.Step.kind(), Parts: parts, Topics: in.topics, PlacedBy: in.placedBy}, parts != nil
+}
+
+// Shapes returns the shape of each node that holds state.
+func (p *Plan) Shapes() map[string]Shape {
+	shapes := map[string]Shape{}
+	for _, n := range p.nodes {
+		if shape, ok := n.shape(); ok {
+			shapes[n.Name] = shape
+		}
+	}
+	return shapes
+}
+
+// Claims maps stored state to the nodes that own it now, by stored name. It
+// refuses state that no node claims and state that does not fit its node.
+func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {
+	claims, shapes := map[string]string{}, p.Shapes()
+	var refusals []error
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		if slices.Contains(p.dropState, name) {
+			continue
+		}
+		at := slices.IndexFunc(p.nodes, func(n *node) bool { return n.Name == name || n.RenamedFrom == name })
+		if at < 0 {
+			refusals = append(refusals, fmt.Errorf("the store holds state for node %[1]q, which the topology does not have: if it was renamed, add renamed_from: %[1]s to the new node; to discard its state, add drop_state: [%[1]s]", name))
+			continue
+		}
+		owner := p.nodes[at].Name
+		if _, both := stored[owner]; both && owner != name {
+			refusals = append(refusals, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", owner, name))
+		} else if differences := stored[name].differences(shapes[owner]); len(differences) > 0 {
+			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
+				owner, strings.Join(differences, "; "), name))
+		}
+		claims[name] = owner
+	}
+	return claims, errors.Join(refusals...)
+}
+
+func (s Shape) differences(now Shape) []string {
+	if now.Kind == "" {
+		return []string{"it held state and now holds none"}
+	}
+	if s.Kind != now.Kind {
+		return []string{fmt.Sprintf("its kind was %s and is now %s", s.Kind, now.Kind)}
+	}
+	var found []string
+	for _, part := range sortedUnion(slices.Collect(maps.Keys(s.Parts)), slices.Collect(maps.Keys(now.Parts))) {
+		switch was, is := s.Parts[part], now.Parts[part]; {
+		case was == is:
+		case was == "":
+			found = append(found, fmt.Sprintf("%s is new", part))
+		case is == "":
+			found = append(found, fmt.Sprintf("%s is gone", part))
+		default:
+			found = append(found, fmt.Sprintf("%s was %s and is now %s", part, was, is))
+		}
+	}
+	sharesTopic := slices.ContainsFunc(s.Topics, func(topic string) bool { return slices.Contains(now.Topics, topic) })
+	if !sharesTopic || !slices.Equal(s.PlacedBy, now.PlacedBy) {
+		found = append(found, fmt.Sprintf("its keys would change partition, from %s to %s", s.home(), now.home()))
+	}
+	return found
+}
+
+func (s Shape) home() string {
+	return fmt.Sprintf("topic %s partitioned by (%s)", strings.Join(s.Topics, " and "), strings.Join(s.PlacedBy, ", "))
+}

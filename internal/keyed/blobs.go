@@ -1,0 +1,58 @@
+package keyed
+
+// blobs holds one byte string per row in a single arena, so that the garbage
+// collector has no pointer to follow.
+type blobs struct {
+	starts  []int64
+	lengths []uint32
+	arena   []byte
+	garbage int
+}
+
+func (b *blobs) grow(rows int) {
+	b.starts, b.lengths = extend(b.starts, rows), extend(b.lengths, rows)
+}
+
+func (b *blobs) get(id int32) []byte {
+	start := b.starts[id]
+	end := start + int64(b.lengths[id])
+	return b.arena[start:end:end]
+}
+
+func (b *blobs) set(id int32, value []byte) {
+	old := b.get(id)
+	b.lengths[id] = uint32(len(value))
+	if len(value) <= len(old) {
+		b.garbage += len(old) - copy(old, value)
+	} else {
+		b.garbage += len(old)
+		b.starts[id] = int64(len(b.arena))
+		b.arena = append(b.arena, value...)
+	}
+	// Compacting visits every row and live byte, so the garbage must outweigh both.
+	if b.garbage > len(b.arena)/2+len(b.starts)+4096 {
+		b.compact()
+	}
+}
+
+func (b *blobs) compact() {
+	arena := make([]byte, 0, len(b.arena)-b.garbage/2)
+	for id := range b.starts {
+		value := b.get(int32(id))
+		b.starts[id] = int64(len(arena))
+		arena = append(arena, value...)
+	}
+	b.arena, b.garbage = arena, 0
+}
+
+func (b *blobs) reset() {
+	*b = blobs{starts: b.starts[:0], lengths: b.lengths[:0], arena: b.arena[:0]}
+}
+
+// extend lengthens a slice to at least n, with zeros.
+func extend[T any](s []T, n int) []T {
+	if n <= len(s) {
+		return s
+	}
+	return append(s, make([]T, n-len(s))...)
+}

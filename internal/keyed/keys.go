@@ -1,0 +1,142 @@
+package keyed
+
+import (
+	"bytes"
+	"math/bits"
+	"math/rand/v2"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+// Missing is the id of a key that has no row.
+const Missing int32 = -1
+
+// keys maps keys to row ids and back. A key of one integer column is held as
+// it is; any other is held in the row codec.
+type keys struct {
+	index   index
+	oneInt  bool
+	ints    []int64
+	nullID  int32 // the row of a one-integer null key, which is not in the index
+	encoded blobs
+
+	// seed is random so that no input can be built to collide. Tests narrow
+	// hashMask to force collisions.
+	seed     uint64
+	hashMask uint32
+
+	hashes []uint32
+	probes []byte
+	ends   []int
+	warmed uint64
+}
+
+func newKeys(schema columnar.Schema) keys {
+	return keys{
+		index: newIndex(), nullID: Missing, seed: rand.Uint64(), hashMask: ^uint32(0),
+		oneInt: len(schema) == 1 && layoutOf(schema[0].Type) == asInts,
+	}
+}
+
+func (k *keys) hashInt(key int64) uint32 {
+	high, low := bits.Mul64(uint64(key)^k.seed, 0x9e3779b97f4a7c15)
+	return uint32((high^low)*0xd6e8feb86659fd93>>32) & k.hashMask
+}
+
+func (k *keys) hashBytes(key []byte) uint32 {
+	return uint32(xxh3.HashSeed(key, k.seed)) & k.hashMask
+}
+
+// resolve fills ids with each key's row. With add, a new key gets the row that
+// add returns; without, it gets Missing.
+func (k *keys) resolve(columns []*columnar.Column, ids []int32, add func() int32) {
+	if add != nil {
+		k.index.reserve(len(ids))
+	}
+	k.hashes = extend(k.hashes, len(ids))
+	if k.oneInt {
+		k.resolveInts(columns[0], ids, add)
+	} else {
+		k.resolveEncoded(columns, ids, add)
+	}
+}
+
+func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int32) {
+	values, hashes := column.Ints[:len(ids)], k.hashes[:len(ids)]
+	for row, key := range values {
+		hashes[row] = k.hashInt(key)
+	}
+	k.warmed = k.index.warm(hashes)
+	slots, shift, mask := k.index.slots, k.index.shift, uint32(len(k.index.slots)-1)
+	for row, key := range values {
+		if column.IsNull(row) {
+			if k.nullID == Missing && add != nil {
+				k.nullID = add()
+				k.ints = extend(k.ints, int(k.nullID)+1)
+			}
+			ids[row] = k.nullID
+			continue
+		}
+		hash := hashes[row]
+		at := hash >> shift
+		for slots[at] != 0 && (hashIn(slots[at]) != hash || k.ints[idIn(slots[at])] != key) {
+			at = (at + 1) & mask
+		}
+		if slots[at] == 0 && add != nil {
+			id := add()
+			k.ints = extend(k.ints, int(id)+1)
+			k.ints[id], slots[at] = key, slotOf(hash, id)
+			k.index.used++
+		}
+		ids[row] = idIn(slots[at])
+	}
+}
+
+func (k *keys) resolveEncoded(columns []*columnar.Column, ids []int32, add func() int32) {
+	k.probes, k.ends = k.probes[:0], extend(k.ends, len(ids))
+	hashes := k.hashes[:len(ids)]
+	for row := range ids {
+		start := len(k.probes)
+		k.probes = AppendKey(k.probes, columns, row)
+		hashes[row], k.ends[row] = k.hashBytes(k.probes[start:]), len(k.probes)
+	}
+	k.warmed = k.index.warm(hashes)
+	slots, shift, mask := k.index.slots, k.index.shift, uint32(len(k.index.slots)-1)
+	start := 0
+	for row, hash := range hashes {
+		key := k.probes[start:k.ends[row]]
+		start = k.ends[row]
+		at := hash >> shift
+		for slots[at] != 0 && (hashIn(slots[at]) != hash || !bytes.Equal(k.encoded.get(idIn(slots[at])), key)) {
+			at = (at + 1) & mask
+		}
+		if slots[at] == 0 && add != nil {
+			id := add()
+			k.encoded.grow(int(id) + 1)
+			k.encoded.set(id, key)
+			slots[at] = slotOf(hash, id)
+			k.index.used++
+		}
+		ids[row] = idIn(slots[at])
+	}
+}
+
+// unlink stops a key from resolving to its row. The row can still be gathered.
+func (k *keys) unlink(id int32) {
+	switch {
+	case !k.oneInt:
+		k.index.remove(k.hashBytes(k.encoded.get(id)), id)
+	case id == k.nullID:
+		k.nullID = Missing
+	default:
+		k.index.remove(k.hashInt(k.ints[id]), id)
+	}
+}
+
+func (k *keys) reset() {
+	clear(k.index.slots)
+	k.index.used, k.ints, k.nullID = 0, k.ints[:0], Missing
+	k.encoded.reset()
+}

@@ -1,0 +1,194 @@
+// Package keyed is the one table engine under every kind of state: it maps
+// keys to dense row ids, holds values as pointer-free columns, tracks what
+// changed, and turns that into bytes and back.
+package keyed
+
+import (
+	"iter"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+// Flags of a row.
+const (
+	live    uint8 = 1 << iota // its key resolves to it
+	changed                   // it is in Table.changes
+	stored                    // a snapshot holds it, so deleting it needs a tombstone
+	nullKey                   // it is, or was until deleted, the row of a one-integer null key
+)
+
+// Table holds one row per key. It belongs to one goroutine at a time.
+//
+// Invariant: a deleted row keeps its id and key until Settle, and a key that
+// comes back gets a new id, later in changes. Replaying changes in order
+// therefore gives the table.
+type Table struct {
+	name      string
+	keySchema columnar.Schema
+	keys      keys
+	// Values are the value columns, in the order given to New.
+	Values []*Cells
+
+	flags   []uint8
+	changes []int32
+	free    []int32
+	rows    int
+	addRow  func() int32
+
+	// Scratch space for snapshots.
+	unsettled []int32
+	staged    *columnar.Batch
+}
+
+// New returns an empty table. Its name tells it from the node's other tables.
+func New(name string, key, values columnar.Schema) *Table {
+	t := &Table{name: name, keySchema: key, keys: newKeys(key)}
+	for _, f := range values {
+		t.Values = append(t.Values, &Cells{Field: f, layout: layoutOf(f.Type)})
+	}
+	t.addRow = t.allocate // made once: a method value allocates
+	return t
+}
+
+// Len returns the number of keys.
+func (t *Table) Len() int { return t.rows }
+
+// Schema returns the key columns, then the value columns.
+func (t *Table) Schema() columnar.Schema {
+	schema := append(columnar.Schema{}, t.keySchema...)
+	for _, cells := range t.Values {
+		schema = append(schema, cells.Field)
+	}
+	return schema
+}
+
+// Intern sets ids[i] to the row of key i, and adds a row of nulls for each new
+// key. A new row counts as changed.
+func (t *Table) Intern(key []*columnar.Column, ids []int32) {
+	t.keys.resolve(key, ids, t.addRow)
+	if t.keys.nullID != Missing {
+		t.flags[t.keys.nullID] |= nullKey
+	}
+	for _, cells := range t.Values {
+		cells.grow(len(t.flags))
+	}
+}
+
+// Find sets ids[i] to the row of key i, or to Missing.
+func (t *Table) Find(key []*columnar.Column, ids []int32) { t.keys.resolve(key, ids, nil) }
+
+func (t *Table) allocate() int32 {
+	id := int32(len(t.flags))
+	if last := len(t.free) - 1; last >= 0 {
+		id, t.free = t.free[last], t.free[:last]
+	} else {
+		t.flags = append(t.flags, 0)
+	}
+	t.flags[id] = live | changed
+	t.changes = append(t.changes, id)
+	t.rows++
+	return id
+}
+
+// Touch records that rows have changed.
+func (t *Table) Touch(ids ...int32) {
+	flags := t.flags
+	for _, id := range ids {
+		if flags[id]&changed == 0 {
+			flags[id] |= changed
+			t.changes = append(t.changes, id)
+		}
+	}
+}
+
+// Delete removes a row. Deleting it again before Settle does nothing.
+func (t *Table) Delete(id int32) {
+	if !t.IsLive(id) {
+		return
+	}
+	t.Touch(id)
+	t.keys.unlink(id)
+	t.flags[id] &^= live
+	t.rows--
+	for _, cells := range t.Values {
+		cells.SetNull(id)
+	}
+}
+
+// IsLive reports whether a row has not been deleted.
+func (t *Table) IsLive(id int32) bool { return t.flags[id]&live != 0 }
+
+// Changed returns the rows added, touched or deleted since Settle.
+func (t *Table) Changed() []int32 { return t.changes }
+
+// Settle forgets the changes, and frees the ids of deleted rows.
+func (t *Table) Settle() {
+	for _, id := range t.changes {
+		if t.IsLive(id) {
+			t.flags[id] = t.flags[id]&^changed | stored
+		} else {
+			t.flags[id] = 0
+			t.free = append(t.free, id)
+		}
+	}
+	// A list that one large load left behind would cost four bytes a key for good.
+	if t.changes = t.changes[:0]; cap(t.changes) > 1<<20 {
+		t.changes, t.unsettled = nil, nil
+	}
+}
+
+// Reset empties a scratch table, keeping its memory. It leaves no tombstones.
+func (t *Table) Reset() {
+	t.keys.reset()
+	for _, cells := range t.Values {
+		cells.reset()
+	}
+	t.flags, t.changes, t.free, t.rows = t.flags[:0], t.changes[:0], t.free[:0], 0
+}
+
+// All yields the live rows, at most limit at a time, in a slice that it reuses.
+func (t *Table) All(limit int) iter.Seq[[]int32] {
+	return func(yield func([]int32) bool) {
+		ids := make([]int32, 0, min(limit, t.rows))
+		for id := range int32(len(t.flags)) {
+			if !t.IsLive(id) {
+				continue
+			}
+			if ids = append(ids, id); len(ids) == limit {
+				if !yield(ids) {
+					return
+				}
+				ids = ids[:0]
+			}
+		}
+		if len(ids) > 0 {
+			yield(ids)
+		}
+	}
+}
+
+// GatherKeys appends the keys of the given rows to the key columns.
+func (t *Table) GatherKeys(into []*columnar.Column, ids []int32) {
+	for _, id := range ids {
+		switch {
+		case !t.keys.oneInt:
+			key := t.keys.encoded.get(id)
+			for _, column := range into {
+				key = readValue(key, column)
+			}
+		case t.flags[id]&nullKey != 0:
+			into[0].AppendNull()
+		default:
+			into[0].Ints = append(into[0].Ints, t.keys.ints[id])
+		}
+	}
+}
+
+// Gather appends the given rows to a batch whose schema starts with the table's.
+func (t *Table) Gather(into *columnar.Batch, ids []int32) {
+	t.GatherKeys(into.Columns[:len(t.keySchema)], ids)
+	for i, cells := range t.Values {
+		cells.Gather(into.Columns[len(t.keySchema)+i], ids)
+	}
+	into.Rows += len(ids)
+}

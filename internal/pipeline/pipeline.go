@@ -1,0 +1,77 @@
+// Package pipeline reads pipeline files.
+package pipeline
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+)
+
+// Compile returns the plan for a pipeline file, or an error with a line for every mistake.
+func Compile(fileName string, text []byte) (*dataflow.Plan, error) {
+	root, err := parseYAML(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", fileName, err)
+	}
+	f := &file{}
+	top := value{file: f, yaml: root, line: root.Line}
+	plan, problems := dataflow.Compile(readJob(top))
+	for _, p := range problems {
+		path := p.Path
+		if p.Node != "" {
+			path = append([]string{"nodes", p.Node}, path...)
+		}
+		f.mistakes = append(f.mistakes, mistake{top.lineOf(path), p})
+	}
+	if len(f.mistakes) == 0 {
+		return plan, nil
+	}
+	slices.SortStableFunc(f.mistakes, func(a, b mistake) int { return cmp.Compare(a.line, b.line) })
+	lines := make([]string, len(f.mistakes))
+	for i, m := range f.mistakes {
+		lines[i] = fmt.Sprintf("%s:%d: %v", fileName, m.line, m.problem)
+	}
+	return nil, errors.New(strings.Join(lines, "\n"))
+}
+
+func parseYAML(text []byte) (*yaml.Node, error) {
+	var document, extra yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	switch err := decoder.Decode(&document); {
+	case errors.Is(err, io.EOF):
+		return nil, errors.New("the file is empty: a pipeline needs name and nodes")
+	case err != nil:
+		return nil, fmt.Errorf("%w. Indent with spaces, not tabs, and quote an expression that holds \": \" or starts with a quote, bracket or !", err)
+	case document.Content[0].Kind != yaml.MappingNode:
+		return nil, errors.New("this is not a pipeline file: it should start with name and nodes")
+	}
+	err := decoder.Decode(&extra)
+	if !errors.Is(err, io.EOF) && (err != nil || extra.Content[0].Tag != "!!null") {
+		return nil, errors.New("the file holds more than one YAML document: keep one job in each file")
+	}
+	return document.Content[0], nil
+}
+
+var policies = []string{dataflow.Fail: "fail", dataflow.Skip: "skip", dataflow.DeadLetter: "dead_letter"}
+
+func readJob(top value) dataflow.Definition {
+	settings := top.settings("name", "on_error", "drop_state", "nodes")
+	job := dataflow.Definition{
+		Name:      settings["name"].text(),
+		OnError:   dataflow.Policy(settings["on_error"].choice(policies...)),
+		DropState: settings["drop_state"].texts(),
+	}
+	for _, entry := range settings["nodes"].entries() {
+		entry.node = entry.key
+		job.Nodes = append(job.Nodes, readNode(entry))
+	}
+	return job
+}

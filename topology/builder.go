@@ -1,0 +1,78 @@
+// Package topology defines a job: a graph of named nodes from Kafka topics to
+// Kafka topics. Build one in Go with a [Builder], or read one from a pipeline
+// file with [ParsePipeline], and run it with package runner.
+//
+// A node's state belongs to its name, so names must stay the same from one
+// deploy to the next.
+package topology
+
+import (
+	"github.com/varve-stream/varve/internal/dataflow"
+)
+
+// ErrorPolicy says what happens to a record that a node cannot use.
+type ErrorPolicy uint8
+
+// The error policies.
+const (
+	// Fail stops the job before the record is committed. It is the default.
+	Fail = ErrorPolicy(dataflow.Fail)
+	// Skip counts the record and goes on.
+	Skip = ErrorPolicy(dataflow.Skip)
+	// DeadLetter sends the record to the topic <name>-dead-letters and goes on.
+	DeadLetter = ErrorPolicy(dataflow.DeadLetter)
+)
+
+type handle = dataflow.Handle
+
+// Topology is a checked job, ready to run. It never changes.
+type Topology struct{ handle }
+
+// Name returns the job's name, which is its consumer group.
+func (t *Topology) Name() string { return dataflow.PlanOf(t).Name }
+
+// Builder collects a job's nodes. Mistakes are reported together by Build.
+type Builder struct {
+	definition dataflow.Definition
+	problems   dataflow.Problems
+}
+
+// NewBuilder starts a job. The name is its consumer group, and the prefix of its own topics.
+func NewBuilder(name string) *Builder {
+	return &Builder{definition: dataflow.Definition{Name: name}}
+}
+
+// OnError sets the job's error policy.
+func (b *Builder) OnError(policy ErrorPolicy) { b.definition.OnError = dataflow.Policy(policy) }
+
+// DropState discards the stored state of nodes that the job no longer has.
+func (b *Builder) DropState(nodes ...string) {
+	b.definition.DropState = append(b.definition.DropState, nodes...)
+}
+
+// Build checks the job. Its error lists every mistake, by node name.
+func (b *Builder) Build() (*Topology, error) {
+	plan, problems := dataflow.Compile(b.definition)
+	if problems = append(problems, b.problems...); len(problems) > 0 {
+		return nil, problems
+	}
+	return &Topology{dataflow.NewHandle(plan)}, nil
+}
+
+func (b *Builder) add(name string, step dataflow.Step, from ...Stream) Stream {
+	node := dataflow.Node{Name: name, Step: step}
+	for _, input := range from {
+		if input.builder != b {
+			b.refuse(name, "it reads a stream that this builder did not make")
+			node.Step = nil
+			continue
+		}
+		node.From = append(node.From, b.definition.Nodes[input.node].Name)
+	}
+	b.definition.Nodes = append(b.definition.Nodes, node)
+	return Stream{b, len(b.definition.Nodes) - 1}
+}
+
+func (b *Builder) refuse(node, message string) {
+	b.problems = append(b.problems, dataflow.Problem{Node: node, Message: message})
+}

@@ -1,0 +1,28 @@
+package topology
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/pipeline"
+)
+
+// ReadPipeline builds the job in a pipeline file. Its error lists every
+// mistake, each with its line and node.
+func ReadPipeline(path string) (*Topology, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the pipeline file: %w", err)
+	}
+	return ParsePipeline(path, text)
+}
+
+// ParsePipeline is [ReadPipeline] for text in memory. Errors call it fileName.
+func ParsePipeline(fileName string, text []byte) (*Topology, error) {
+	plan, err := pipeline.Compile(fileName, text)
+	if err != nil {
+		return nil, err
+	}
+	return &Topology{dataflow.NewHandle(plan)}, nil
+}

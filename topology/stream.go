@@ -1,0 +1,113 @@
+package topology
+
+import (
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/dataflow"
+)
+
+// Stream is the output of a node. Use it more than once to fan out.
+type Stream struct {
+	builder *Builder
+	node    int
+}
+
+// Source says what a source reads.
+type Source struct {
+	Topics []string
+	// Columns are the fields to take from each JSON value, as in
+	// "id: int64, price: decimal(10,2)". Without them the values are not looked
+	// at, and can only feed a raw sink.
+	Columns string
+	// PartitionedBy is a promise: rows with equal values in these columns,
+	// nulls too, are in the same partition.
+	PartitionedBy []string
+}
+
+// Source adds a node that reads topics.
+func (b *Builder) Source(name string, source Source) Stream {
+	columns, err := columnar.ParseSchema(source.Columns)
+	if err != nil {
+		b.refuse(name, err.Error())
+		return b.add(name, nil)
+	}
+	return b.add(name, &dataflow.Source{Topics: source.Topics, Columns: columns, PartitionedBy: source.PartitionedBy})
+}
+
+// Merge adds a node that interleaves streams with the same columns.
+func (b *Builder) Merge(name string, streams ...Stream) Stream {
+	return b.add(name, &dataflow.Merge{}, streams...)
+}
+
+// then adds a node after s. A zero Stream belongs to no job, so neither does what follows it.
+func (s Stream) then(name string, step dataflow.Step) Stream {
+	if s.builder == nil {
+		return s
+	}
+	return s.builder.add(name, step, s)
+}
+
+// RenamedFrom gives the node the state that was stored under its former name.
+func (s Stream) RenamedFrom(oldName string) Stream {
+	if s.builder != nil {
+		s.builder.definition.Nodes[s.node].RenamedFrom = oldName
+	}
+	return s
+}
+
+// Filter adds a node that keeps the rows for which condition is true.
+func (s Stream) Filter(name, condition string) Stream {
+	return s.then(name, &dataflow.Filter{Condition: condition})
+}
+
+// Column is a named expression. Make one with [As].
+type Column struct{ assignment dataflow.Assignment }
+
+// As names the result of an expression.
+func As(name, expression string) Column {
+	return Column{dataflow.Assignment{Name: name, Expression: expression}}
+}
+
+func assignments(columns []Column) []dataflow.Assignment {
+	all := make([]dataflow.Assignment, len(columns))
+	for i, c := range columns {
+		all[i] = c.assignment
+	}
+	return all
+}
+
+// Derive adds a node that adds or replaces columns. Each can read those before it.
+func (s Stream) Derive(name string, columns ...Column) Stream {
+	return s.then(name, &dataflow.Derive{Columns: assignments(columns)})
+}
+
+// Select adds a node that keeps only the listed columns.
+func (s Stream) Select(name string, columns ...string) Stream {
+	return s.then(name, &dataflow.Select{Columns: columns})
+}
+
+// Aggregate says what an aggregate computes.
+type Aggregate struct {
+	By []string
+	// Values are calls of count, sum, min, max, avg, first, last and
+	// count_distinct, as in As("total", "sum(price * quantity)").
+	Values []Column
+}
+
+// Aggregate adds a node that keeps values per key, and emits each changed key once per commit.
+func (s Stream) Aggregate(name string, aggregate Aggregate) Stream {
+	return s.then(name, &dataflow.Aggregate{By: aggregate.By, Values: assignments(aggregate.Values)})
+}
+
+// Sink says what a sink writes.
+type Sink struct {
+	Topic string
+	// Key lists the columns of the record key. For updates it defaults to their key.
+	Key []string
+	// Raw copies each row's source record byte for byte, in place of the row as JSON.
+	Raw bool
+}
+
+// Sink adds a node that writes to a topic.
+func (s Stream) Sink(name string, sink Sink) {
+	s.then(name, &dataflow.Sink{Topic: sink.Topic, Key: sink.Key, Raw: sink.Raw})
+}
