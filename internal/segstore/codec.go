@@ -95,7 +95,8 @@ func appendField[T string | []byte](dst []byte, field T) []byte {
 
 func appendBlock(dst, raw []byte) []byte {
 	dst = slices.Grow(dst, blockHeaderBytes+s2.MaxEncodedLen(len(raw)))
-	packed := s2.Encode(dst[len(dst)+blockHeaderBytes:cap(dst)], raw)
+	// s2 has deprecated its other encoders. Every Snappy block is also an S2 block.
+	packed := s2.EncodeSnappy(dst[len(dst)+blockHeaderBytes:cap(dst)], raw)
 	if len(packed) >= len(raw) {
 		return appendField(append(dst, codecRaw), raw)
 	}

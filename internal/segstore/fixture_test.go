@@ -33,9 +33,19 @@ type memBucket struct {
 	writtenBytes int
 }
 
+// hook sets before while a lease's renewal may be reading it.
+func (b *memBucket) hook(before func(op, name string) error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.before = before
+}
+
 func (b *memBucket) do(ctx context.Context, op, name string, apply func()) error {
-	if b.before != nil {
-		if err := b.before(op, name); err != nil {
+	b.mu.Lock()
+	before := b.before
+	b.mu.Unlock()
+	if before != nil {
+		if err := before(op, name); err != nil {
 			return err
 		}
 	}
@@ -169,13 +179,13 @@ func (f fixture) retain(epoch int64) *Lease {
 // once runs do before the first request that matches.
 func (f fixture) once(op, nameContains string, do func()) {
 	done := false
-	f.mem.before = func(requested, name string) error {
+	f.mem.hook(func(requested, name string) error {
 		if !done && requested == op && strings.Contains(name, nameContains) {
 			done = true
 			do()
 		}
 		return nil
-	}
+	})
 }
 
 // dieAfter fails every request after the first n.

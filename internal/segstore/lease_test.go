@@ -44,12 +44,12 @@ func TestLeaseRenewsItselfUntilClosed(t *testing.T) {
 func TestCutOffHolderLosesItsLeaseForGood(t *testing.T) {
 	withLease(t, func(f, holder fixture, lease *Lease) {
 		back := time.Now().Add(2 * defaultLeaseTTL)
-		holder.mem.before = func(string, string) error {
+		holder.mem.hook(func(string, string) error {
 			if time.Now().Before(back) {
 				return errOutage
 			}
 			return nil
-		}
+		})
 		require.Len(f.t, f.heldAfter(defaultLeaseTTL-time.Second), 1)
 		require.Empty(f.t, f.heldAfter(2*time.Second))
 		require.Empty(f.t, f.heldAfter(time.Hour))
