@@ -2,6 +2,7 @@ package jsoncodec_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -54,6 +55,17 @@ func BenchmarkDecode(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkStandardLibrary is a yardstick for the machine.
+func BenchmarkStandardLibrary(b *testing.B) {
+	records := bids()
+	var bid struct{ Auction, Price int64 }
+	for row := 0; b.Loop(); row++ {
+		if err := json.Unmarshal(records[row%benchRows], &bid); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
 

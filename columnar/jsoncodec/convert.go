@@ -23,6 +23,19 @@ var (
 	errColumnFull = errors.New("the column would pass 2 GiB: use smaller batches")
 )
 
+// appendFields adds what the last scan found for each field.
+func (d *Decoder) appendFields(fields []*field, columns []*columnar.Column) error {
+	for i, f := range fields {
+		if appendPlain(d.scanner.data, f, f.found, columns[i]) {
+			continue
+		}
+		if err := d.appendValue(f, f.found, columns[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // appendValue adds a value whose syntax has been checked. After an error the
 // column may hold part of a row, or a wrong one, and must be truncated.
 func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
@@ -30,12 +43,6 @@ func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
 	if t.end == 0 || data[t.start] == 'n' {
 		c.AppendNull()
 		return nil
-	}
-	if kind == columnar.Int64 {
-		if value, ok := plainInteger(data, t); ok {
-			c.Ints = append(c.Ints, value)
-			return nil
-		}
 	}
 	var err error
 	switch first := data[t.start]; {
@@ -50,7 +57,7 @@ func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
 	case first == '[' || first == '{':
 		err = errNested
 	case first != '"':
-		err = d.appendBare(&f.typ, t, c)
+		err = appendBare(&f.typ, data[t.start:t.end], c)
 	case t.escaped:
 		d.unescaped = appendUnescaped(d.unescaped[:0], data[t.start+1:t.end-1])
 		err = appendText(&f.typ, d.unescaped, c)
@@ -68,18 +75,23 @@ func valueError(f *field, value []byte, reason error) error {
 	return fmt.Errorf("column %q: cannot read %s as %s: %w", f.path, oneLine, f.typ, reason)
 }
 
-// plainInteger reads a token of 1 to 16 digits, eight at a time.
-func plainInteger(data []byte, t token) (value int64, ok bool) {
+// appendPlain adds a token of 1 to 16 digits to a column of whole numbers or of
+// timestamps with a unit, eight digits at a time. It leaves the rest to appendValue.
+func appendPlain(data []byte, f *field, t token, c *columnar.Column) bool {
 	size := t.end - t.start
-	if size <= 8 {
-		return leadingDigits(word(data, t.start), size)
+	if f.plainFactor == 0 || size < 1 || size > 16 {
+		return false
 	}
-	if size > 16 {
-		return 0, false
+	value, ok := leadingDigits(word(data, t.start), (size-1)&7+1)
+	if size > 8 {
+		low, lowOK := leadingDigits(word(data, t.end-8), 8)
+		value, ok = value*1e8+low, ok && lowOK
 	}
-	high, highOK := leadingDigits(word(data, t.start), size-8)
-	low, lowOK := leadingDigits(word(data, t.end-8), 8)
-	return high*1e8 + low, highOK && lowOK
+	if !ok || value > f.plainLimit {
+		return false
+	}
+	c.Ints = append(c.Ints, value*f.plainFactor)
+	return true
 }
 
 // leadingDigits reads the first count bytes of w, summing digits in pairs, then
@@ -93,21 +105,14 @@ func leadingDigits(w uint64, count int) (value int64, ok bool) {
 }
 
 // appendBare adds a number, true or false.
-func (d *Decoder) appendBare(typ *columnar.Type, t token, c *columnar.Column) error {
-	data := d.scanner.data
-	switch value, plain := plainInteger(data, t); {
-	case plain && (typ.Kind == columnar.Uint64 || typ.Kind == columnar.Int32 && value <= math.MaxInt32):
-		c.Ints = append(c.Ints, value)
-		return nil
-	case plain && typ.Unit != 0 && value <= math.MaxInt64/int64(typ.Unit):
-		c.Ints = append(c.Ints, value*int64(typ.Unit))
-		return nil
+func appendBare(typ *columnar.Type, text []byte, c *columnar.Column) error {
+	switch {
 	case typ.Kind == columnar.Bytes:
 		return errNotBase64
-	case typ.Kind == columnar.Timestamp && typ.Unit == 0 && typ.Layout == "" && data[t.start] <= '9':
+	case typ.Kind == columnar.Timestamp && typ.Unit == 0 && typ.Layout == "" && text[0] <= '9':
 		return errNoUnit
 	}
-	return appendText(typ, data[t.start:t.end], c)
+	return appendText(typ, text, c)
 }
 
 func appendText(typ *columnar.Type, text []byte, c *columnar.Column) error {
@@ -203,10 +208,5 @@ func (d *Decoder) appendList(element *field, pos int, c *columnar.Column) error 
 
 func (d *Decoder) appendStruct(members *object, pos int, c *columnar.Column) error {
 	members.scan(&d.scanner, pos) // It cannot fail: the whole record has been checked.
-	for i, f := range members.fields {
-		if err := d.appendValue(f, f.found, c.Children[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return d.appendFields(members.fields, c.Children)
 }

@@ -49,13 +49,11 @@ func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 		s.fail(pos, "nothing after the object")
 		return d.syntaxError(value, nil)
 	}
-	for i, f := range d.record.fields {
-		if err := d.appendValue(f, f.found, into.Columns[i]); err != nil {
-			for _, written := range into.Columns[:i+1] {
-				written.Truncate(into.Rows)
-			}
-			return err
+	if err := d.appendFields(d.record.fields, into.Columns); err != nil {
+		for _, c := range into.Columns[:len(d.record.fields)] {
+			c.Truncate(into.Rows)
 		}
+		return err
 	}
 	into.Rows++
 	return nil

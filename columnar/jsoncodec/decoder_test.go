@@ -101,7 +101,7 @@ func TestBadValuesLeaveTheBatchAlone(t *testing.T) {
 func describe(columns []*columnar.Column) string {
 	var text strings.Builder
 	for _, c := range columns {
-		fmt.Fprintln(&text, c.Nulls, c.Ints, c.Floats, c.Decimals, c.Offsets, c.Data, describe(c.Children))
+		fmt.Fprintln(&text, c.Nulls, c.Ints, c.Floats, c.Decimals, c.Offsets, string(c.Data), describe(c.Children))
 	}
 	return text.String()
 }

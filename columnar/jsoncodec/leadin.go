@@ -27,8 +27,7 @@ type leadIn struct {
 
 // headMatches and tailMatches are apart so that each is small enough to inline.
 func (l *leadIn) headMatches(data []byte, pos int) bool {
-	window := data[pos : pos+headBytes : pos+headBytes]
-	return word(window, 0)&l.mask[0] == l.head[0] && word(window, 8)&l.mask[1] == l.head[1]
+	return word(data, pos)&l.mask[0] == l.head[0] && word(data, pos+8)&l.mask[1] == l.head[1]
 }
 
 func (l *leadIn) tailMatches(data []byte, pos int) bool {

@@ -1,6 +1,10 @@
 package jsoncodec
 
-import "github.com/varve-stream/varve/columnar"
+import (
+	"math"
+
+	"github.com/varve-stream/varve/columnar"
+)
 
 // token is where a value stands in the record. Its end is 0 if there is none.
 type token struct {
@@ -16,6 +20,8 @@ type field struct {
 	typ  columnar.Type
 	// found is the field's last value in the object being read.
 	found token
+	// A run of digits up to plainLimit is stored times plainFactor, if that is set.
+	plainFactor, plainLimit int64
 	// members is set for a struct, and element for a list.
 	members *object
 	element *field
@@ -23,10 +29,16 @@ type field struct {
 
 func newField(name, path string, t columnar.Type) *field {
 	f := &field{name: name, path: path, typ: t}
-	if t.Kind == columnar.Struct {
+	switch kind := t.Kind; {
+	case kind == columnar.Int64 || kind == columnar.Uint64:
+		f.plainFactor, f.plainLimit = 1, math.MaxInt64
+	case kind == columnar.Int32:
+		f.plainFactor, f.plainLimit = 1, math.MaxInt32
+	case kind == columnar.Timestamp && t.Unit != 0:
+		f.plainFactor, f.plainLimit = int64(t.Unit), math.MaxInt64/int64(t.Unit)
+	case kind == columnar.Struct:
 		f.members = newObject(t.Fields, path+".")
-	}
-	if t.Kind == columnar.List {
+	case kind == columnar.List:
 		f.element = newField("", path+"[]", t.Fields[0].Type)
 	}
 	return f

@@ -32,9 +32,13 @@ type scanner struct {
 }
 
 func (s *scanner) load(record []byte) {
-	var padding [paddingBytes]byte
-	s.data = append(s.data[:0], record...)
-	s.data = append(s.data, padding[:]...)
+	size := len(record) + paddingBytes
+	if size > cap(s.data) {
+		s.data = make([]byte, 2*size)
+	}
+	s.data = s.data[:size]
+	*(*[paddingBytes]byte)(s.data[len(record):]) = [paddingBytes]byte{}
+	copy(s.data, record)
 }
 
 func (s *scanner) fail(pos int, expected string) int {
