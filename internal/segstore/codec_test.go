@@ -99,7 +99,8 @@ func TestSegmentLayoutIsStable(t *testing.T) {
 
 func TestLargeNodesAreNotCopied(t *testing.T) {
 	f := newFixture(t, Options{})
-	node := slices.Concat(noise(8<<20+1), bytes.Repeat([]byte("varve"), 5<<20))
+	random, repeats := noise(8<<20+1), bytes.Repeat([]byte("varve"), 5<<20)
+	node := slices.Concat(random, repeats)
 	allocatedBytes := func(do func()) float64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -114,7 +115,7 @@ func TestLargeNodesAreNotCopied(t *testing.T) {
 		data, err = encodeDocument(segmentFormat, manifest{}, map[string][]byte{"node": node})
 		f.ok(err)
 	}), 1.5*float64(len(node)))
-	require.Less(t, len(data), 9<<20)
+	require.Less(t, len(data), len(random)+len(repeats)/19, "a Snappy block spends 3 bytes on each 60 or so that repeat")
 	require.Less(t, allocatedBytes(func() {
 		doc, err := parseDocument(segmentFormat, data)
 		f.ok(err)
