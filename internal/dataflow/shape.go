@@ -100,3 +100,8 @@ func (s Shape) differences(now Shape) []string {
 func (s Shape) home() string {
 	return fmt.Sprintf("topic %s partitioned by (%s)", strings.Join(s.Topics, " and "), strings.Join(s.PlacedBy, ", "))
 }
+
+// Equal reports whether two shapes are the same in every way.
+func (s Shape) Equal(other Shape) bool {
+	return s.Kind == other.Kind && maps.Equal(s.Parts, other.Parts) && slices.Equal(s.Topics, other.Topics) && slices.Equal(s.PlacedBy, other.PlacedBy)
+}

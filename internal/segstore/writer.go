@@ -41,21 +41,20 @@ func (s *Store) Own(partition int32, last Commit) *Writer {
 	return &Writer{store: s, partition: partition, confirmed: last.clone(), collecting: make(chan struct{}, 1)}
 }
 
-// OwnAboveAll starts an ownership that builds on nothing and is numbered above
-// everything stored. Its first commit is a base.
-func (s *Store) OwnAboveAll(ctx context.Context, partition int32) (*Writer, error) {
+// HighestSeq returns the highest number among a partition's files. An ownership
+// that builds on nothing starts after a Commit with only that Seq.
+func (s *Store) HighestSeq(ctx context.Context, partition int32) (highest uint64, err error) {
 	l, err := s.scan(ctx, partitionDir(partition))
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	var highest uint64
 	for _, segment := range l.segments {
 		highest = max(highest, segment.seq)
 	}
 	for _, pointer := range l.pointers {
 		highest = max(highest, pointer.seq)
 	}
-	return s.Own(partition, Commit{Seq: highest}), nil
+	return highest, nil
 }
 
 // Write stores the commit that would follow the last confirmed one. Changes

@@ -83,8 +83,9 @@ func TestNewest(t *testing.T) {
 	expect(Commit{}, Unsure)
 	require.Equal(t, "saved", f.load(0, LiveEpoch))
 
-	above, err := f.OwnAboveAll(f.ctx, 0)
+	highest, err := f.HighestSeq(f.ctx, 0)
 	f.ok(err)
+	above := f.Own(0, Commit{Seq: highest})
 	c = f.commit(above, "fresh", false)
 	require.Greater(t, c.Seq, unknown.Seq)
 	f.ok(above.Collect(f.ctx))

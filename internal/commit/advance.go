@@ -1,0 +1,130 @@
+package commit
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/segstore"
+)
+
+// Advance loads the partition if it is not loaded, and applies any restore that
+// it has not. When it has done either it returns the offsets to read from, and
+// otherwise nil. It can be called again after an error that is not fatal.
+func (o *Owner) Advance(ctx context.Context) (map[string]int64, error) {
+	// Only this goroutine sets flow and the timeline, so it reads them without the lock.
+	if o.flow == nil {
+		return o.open(ctx)
+	}
+	timeline := o.job.Log.View().Timeline
+	if o.header.Timeline >= timeline.Number {
+		return nil, nil
+	}
+	return o.restore(ctx, timeline, o.keeper)
+}
+
+func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) {
+	j := o.job
+	// The last owner's reports and decisions were written before it was fenced, so this sees them all.
+	if err := j.Log.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if o.Partition == 0 && o.leader == nil {
+		if err := o.locked(ctx, func() error { o.leader = j.newLeader(); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	view := j.Log.View()
+	if view.RestoreRequested() {
+		return nil, nil
+	}
+	var l loaded
+	var last *stored
+	err = j.atLastCommit(ctx, o.Partition, func(from *stored) (err error) {
+		if last = from; !isBehind(from, view, o.Partition) {
+			l, err = j.load(ctx, o.Partition, from, j.SkipLostInput)
+		}
+		return err
+	})
+	switch {
+	case IsFatal(err) && view.AwaitsRestore(o.Partition):
+		j.Logger.Warn("the restore replaces state that cannot be used", zap.Int32("partition", o.Partition), zap.Error(err))
+	case err != nil:
+		return nil, err
+	case !isBehind(last, view, o.Partition):
+		err = o.locked(ctx, func() error { offsets = o.takeOver(l, view); return nil })
+		return offsets, err
+	}
+	k, err := j.keeperAboveAll(ctx, o.Partition)
+	if err != nil {
+		return nil, err
+	}
+	return o.restore(ctx, view.Timeline, k)
+}
+
+func isBehind(from *stored, view *ledger.Ledger, partition int32) bool {
+	if from == nil {
+		return view.AwaitsRestore(partition)
+	}
+	return from.header.Timeline < view.Timeline.Number
+}
+
+// takeOver goes on from the last commit, and takes on what that commit still owes.
+func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
+	if l.from == nil {
+		l.header.Timeline = view.Timeline.Number
+		o.keeper, o.unborn, o.rebase, o.dirty = o.job.keeperAfter(o.Partition, &stored{}), true, true, true
+	} else {
+		last := l.from.header
+		o.keeper, o.rebase = o.job.keeperAfter(o.Partition, l.from), l.reshaped
+		o.dirty = l.reshaped || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
+		o.debt.incur(last, view)
+	}
+	o.progress = Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline}
+	return o.install(l)
+}
+
+func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper) (offsets map[string]int64, err error) {
+	j := o.job
+	var l loaded
+	from, err := j.Store.epoch(ctx, o.Partition, timeline.Epoch)
+	if err == nil {
+		l, err = j.load(ctx, o.Partition, from, timeline.SkipLostInput || j.SkipLostInput)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("restoring partition %d to epoch %d: %w", o.Partition, timeline.Epoch, err)
+	}
+	l.header.Timeline = timeline.Number
+	err = o.locked(ctx, func() error {
+		// A new base means that no commit ever points back at the epoch's segments.
+		o.keeper, o.rebase, o.dirty = k, true, true
+		offsets = o.install(l)
+		return nil
+	})
+	j.Logger.Info("restored", zap.Int32("partition", o.Partition), zap.Int64("epoch", timeline.Epoch), zap.Int64("timeline", timeline.Number))
+	return offsets, err
+}
+
+func (j *Job) keeperAfter(partition int32, last *stored) keeper {
+	if j.Store.Kind != Segments {
+		k := &snapshotKeeper{store: j.Store, partition: partition}
+		if last.header.IsEpoch {
+			k.newest = last.state // the epoch may still be owed
+		}
+		return k
+	}
+	return &segmentKeeper{job: j, partition: partition, writer: j.Store.Engine.Own(partition, last.commit), confirmed: last.commit}
+}
+
+// keeperAboveAll is for an ownership that starts with a restore, and so builds on no commit.
+func (j *Job) keeperAboveAll(ctx context.Context, partition int32) (keeper, error) {
+	if j.Store.Kind != Segments {
+		return j.keeperAfter(partition, &stored{}), nil
+	}
+	highest, err := j.Store.Engine.HighestSeq(ctx, partition)
+	// Number 1 is kept for a commit that holds no input.
+	return j.keeperAfter(partition, &stored{commit: segstore.Commit{Seq: max(highest, 1)}}), err
+}

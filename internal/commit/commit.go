@@ -1,0 +1,118 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/statestore"
+)
+
+// ErrUnknown marks a transaction that may or may not have committed. Every
+// owner that took part must be dropped.
+var ErrUnknown = errors.New("the outcome of the transaction is unknown")
+
+// Transact commits a transaction, fenced by the member's place in its group. An
+// error that does not wrap ErrAborted leaves the outcome unknown.
+type Transact func(ctx context.Context, t Transaction) error
+
+// Round is what came of a call of Commit.
+type Round struct {
+	// Committed says that a transaction committed.
+	Committed bool
+	// Again says that an owner has something to report, so another round should follow at once.
+	Again bool
+}
+
+// Commit commits what the owners have done, in one transaction. An owner whose
+// store fails sits the round out and keeps its part, while the others go on.
+func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (Round, error) {
+	failures := make([]error, len(owners))
+	j.InParallel(len(owners), func(i int) {
+		if err := owners[i].prepare(ctx); err != nil {
+			failures[i] = fmt.Errorf("partition %d: %w", owners[i].Partition, err)
+		}
+	})
+	t := Transaction{Offsets: map[string]map[int32]Offset{}}
+	var ready []*Owner
+	for i, o := range owners {
+		if failures[i] == nil && o.pending != nil {
+			ready = append(ready, o)
+			t.add(o.pending)
+		}
+	}
+	if len(ready) == 0 {
+		return Round{}, errors.Join(failures...)
+	}
+	if err := transact(ctx, t); err != nil {
+		if !errors.Is(err, ErrAborted) {
+			err = fmt.Errorf("%w: %w", ErrUnknown, err)
+		}
+		return Round{}, errors.Join(append(failures, err)...)
+	}
+	round := Round{Committed: true}
+	for _, o := range ready {
+		p := o.pending
+		if p.FirstBad != nil {
+			j.Logger.Warn("bad records set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Bad), zap.NamedError("first", p.FirstBad))
+		}
+		round.Again = round.Again || p.header.IsEpoch || p.whole
+		o.confirm(ctx)
+	}
+	return round, errors.Join(failures...)
+}
+
+func (t *Transaction) add(p *part) {
+	t.Control = append(t.Control, p.control...)
+	if len(p.Output) > 0 {
+		t.Output = append(t.Output, Output{p.header.Timeline, p.Output})
+	}
+	for topic, at := range p.header.Offsets {
+		if t.Offsets[topic] == nil {
+			t.Offsets[topic] = map[int32]Offset{}
+		}
+		t.Offsets[topic][p.header.Partition] = Offset{at, p.metadata}
+	}
+}
+
+// Release commits all that the owners have done and saves LiveEpoch. Nothing may
+// feed them meanwhile, and they are finished afterwards, whatever it returns: the
+// next owner goes on from the last commit either way.
+func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) error {
+	for _, o := range owners {
+		if err := o.locked(ctx, func() error {
+			o.closing, o.dirty = true, o.dirty || j.Store.Kind == Snapshots && o.flow != nil
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	// Enough for a part left by an abort, the work since, and an epoch's report.
+	const rounds = 3
+	var failure error
+	for range rounds {
+		var round Round
+		if round, failure = j.Commit(ctx, owners, transact); errors.Is(failure, ErrUnknown) {
+			return failure
+		} else if !round.Committed {
+			break
+		}
+	}
+	failures := make([]error, len(owners))
+	j.InParallel(len(owners), func(i int) { failures[i] = owners[i].saveLive(ctx) })
+	return errors.Join(append(failures, failure)...)
+}
+
+func (o *Owner) saveLive(ctx context.Context) error {
+	if err := o.pay(ctx); err != nil || o.keeper == nil {
+		return err
+	}
+	if o.leader != nil {
+		if err := o.leader.reclaim(ctx); err != nil {
+			o.job.Logger.Warn("retention is left to the next leader", zap.Error(err))
+		}
+	}
+	return o.keeper.save(ctx, statestore.LiveEpoch)
+}

@@ -1,0 +1,58 @@
+package commit
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/frame"
+	"github.com/varve-stream/varve/internal/ledger"
+)
+
+var headerFormat = frame.Format{Name: "commit header", Magic: [4]byte{'V', 'R', 'V', 'H'}, Version: 1}
+
+// Header says which input a partition's state is the result of.
+type Header struct {
+	Group      string `json:"group"`
+	Job        string `json:"job"`
+	Partition  int32  `json:"partition"`
+	Partitions int32  `json:"partitions"`
+	// Topics holds all the job's inputs, and Offsets the next to read in each that has this partition.
+	Topics   map[string]Topic `json:"topics"`
+	Offsets  map[string]int64 `json:"offsets"`
+	Timeline int64            `json:"timeline"`
+	// Epoch is the last that was taken or missed. IsEpoch says that this very commit is it.
+	Epoch   int64                     `json:"epoch"`
+	IsEpoch bool                      `json:"is_epoch,omitempty"`
+	Nodes   map[string]dataflow.Shape `json:"nodes"`
+	At      time.Time                 `json:"at"`
+}
+
+func (h Header) clone() Header {
+	h.Offsets = maps.Clone(h.Offsets)
+	return h
+}
+
+func (h Header) place() ledger.Place {
+	return ledger.Place{Partition: h.Partition, Offsets: h.Offsets, Timeline: h.Timeline, Epoch: h.Epoch}
+}
+
+func (h Header) encode() ([]byte, error) {
+	return headerFormat.Append(nil, func(dst []byte) ([]byte, error) {
+		body, err := json.Marshal(h)
+		return append(dst, body...), err
+	})
+}
+
+func decodeHeader(data []byte) (h Header, err error) {
+	body, _, err := headerFormat.Next(data)
+	if err != nil {
+		return h, err
+	}
+	if err := json.Unmarshal(body, &h); err != nil {
+		return h, fmt.Errorf("%w: commit header: %w", frame.ErrCorrupt, err)
+	}
+	return h, nil
+}

@@ -1,0 +1,151 @@
+// Package commit is the protocol that keeps state, output and offsets in step:
+// what an owner loads, what it commits, and what it owes each epoch and restore.
+// It starts no goroutines and reaches Kafka only through Broker and Log, so a
+// simulation can drive the very code that a member runs.
+//
+// Invariants:
+//
+//  1. The Kafka transaction is the only commit point. State is durable before
+//     it, and the offsets' metadata names that state.
+//  2. On assignment the committed offsets decide. Memory never outlives a
+//     transaction whose outcome is unknown.
+//  3. An epoch is one commit. It is saved after that commit and reported in the
+//     next, and whoever loads that commit owes both.
+//  4. A partition's first commit holds no input, so a store with nothing beyond
+//     it proves that none was ever counted.
+//  5. An owner on an older timeline reads and seals nothing.
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/frame"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// Offset is a group's committed position in one topic partition.
+type Offset struct {
+	At       int64
+	Metadata string
+}
+
+// Bounds are the extent of one topic partition.
+type Bounds struct {
+	// Start and End are its first offset and the one after its last.
+	Start, End int64
+	// Begin is where a job that has never read it begins.
+	Begin int64
+}
+
+// Transaction is what commits together or not at all.
+type Transaction struct {
+	Output  []Output
+	Control []ledger.Record
+	// Offsets are by topic and partition.
+	Offsets map[string]map[int32]Offset
+}
+
+// Output is what one partition writes.
+type Output struct {
+	Timeline int64
+	Records  []record.Out
+}
+
+// ErrAborted marks a transaction that certainly did not commit.
+var ErrAborted = errors.New("the transaction was aborted")
+
+// Broker is what an owner reads from Kafka.
+type Broker interface {
+	// Offsets returns a logical partition's committed offsets by topic, once no
+	// open transaction can change them.
+	Offsets(ctx context.Context, partition int32) (map[string]Offset, error)
+	// Bounds returns the bounds of a logical partition's inputs by topic.
+	Bounds(ctx context.Context, partition int32) (map[string]Bounds, error)
+}
+
+// Log is a member's reading of the control topic.
+type Log interface {
+	// Sync waits until View holds everything written before the call.
+	Sync(ctx context.Context) error
+	View() *ledger.Ledger
+}
+
+// Topic is an input topic as the broker describes it.
+type Topic struct {
+	ID         string `json:"id,omitempty"`
+	Partitions int32  `json:"partitions"`
+}
+
+// Job is what the owners in one member share.
+type Job struct {
+	Plan   *dataflow.Plan
+	Store  Store
+	Broker Broker
+	Log    Log
+	Logger *zap.Logger
+	Now    func() time.Time
+	// InParallel calls do with each index below n, and returns when all have.
+	InParallel func(n int, do func(i int))
+
+	Topics         map[string]Topic
+	MaxRecordBytes map[string]int
+	// EpochInterval is zero for no periodic epochs.
+	EpochInterval, EpochTimeout time.Duration
+	SkipLostInput               bool
+	// StopAt, when not nil, holds offsets to read no further than. An input that it lacks is not read.
+	StopAt barrier.Offsets
+	// FollowsBroker stops all reading until a broker has published a cut.
+	FollowsBroker bool
+}
+
+// Partitions is the number of logical partitions.
+func (j *Job) Partitions() (count int32) {
+	for _, topic := range j.Topics {
+		count = max(count, topic.Partitions)
+	}
+	return count
+}
+
+// Inputs returns the topics that have the given partition.
+func (j *Job) Inputs(partition int32) (topics []string) {
+	for _, name := range j.Plan.Inputs {
+		if partition < j.Topics[name].Partitions {
+			topics = append(topics, name)
+		}
+	}
+	return topics
+}
+
+type fatalError struct{ error }
+
+func (f fatalError) Unwrap() error { return f.error }
+
+// Fatal marks an error as one that needs a person. Nil stays nil.
+func Fatal(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fatalError{err}
+}
+
+// Refuse returns a fatal error.
+func Refuse(format string, args ...any) error { return fatalError{fmt.Errorf(format, args...)} }
+
+// IsFatal reports whether trying again cannot help.
+func IsFatal(err error) bool {
+	return errors.As(err, &fatalError{}) || errors.Is(err, frame.ErrCorrupt) || errors.Is(err, frame.ErrNewer)
+}
+
+// The ways out that most refusals share.
+const (
+	restoreOrReset = "go back to a saved epoch with `restore --epoch latest`, or start the job over with `reset`"
+	onlyReset      = "start the job over with `reset`, or run it under a new name"
+)

@@ -1,0 +1,111 @@
+package commit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/varve-stream/varve/internal/ledger"
+)
+
+// leader is the extra duty of whoever owns partition 0. It needs no state, so it
+// goes on while that partition loads or waits for a restore.
+type leader struct {
+	job   *Job
+	rules ledger.Rules
+	// decided is the ledger's count of decisions once it holds this leader's last.
+	decided int
+	// marked and released are the epoch and timeline last recorded in the store.
+	marked, released int64
+	reclaimDue       atomic.Bool
+}
+
+func (j *Job) newLeader() *leader {
+	rules := ledger.Rules{
+		Inputs: map[string]int32{}, Partitions: j.Partitions(),
+		Interval: j.EpochInterval, Timeout: j.EpochTimeout, Since: j.Now(),
+	}
+	for name, topic := range j.Topics {
+		rules.Inputs[name] = topic.Partitions
+	}
+	return &leader{job: j, rules: rules, marked: ledger.NoEpoch}
+}
+
+// decide waits for the last complete epoch to be marked, since retention takes
+// an unmarked epoch below a marked one for partial.
+func (l *leader) decide() []ledger.Record {
+	view := l.job.Log.View()
+	if newest, ok := view.NewestComplete(); view.Decisions < l.decided || ok && newest.Epoch != l.marked {
+		return nil
+	}
+	records := view.Decide(l.rules, l.job.Now())
+	if len(records) > 0 {
+		l.decided = view.Decisions + 1
+	}
+	return records
+}
+
+// record brings the store up to date with the ledger.
+func (l *leader) record(ctx context.Context) error {
+	view := l.job.Log.View()
+	if newest, ok := view.NewestComplete(); ok && newest.Epoch != l.marked {
+		if err := l.job.Store.MarkComplete(ctx, newest); err != nil {
+			return err
+		}
+		// Until a timeline has an epoch of its own, "latest" is the one that it was restored from.
+		l.marked = newest.Epoch
+		l.reclaimDue.Store(newest.Timeline == view.Timeline.Number)
+	}
+	if view.Settled() && view.Timeline.Number > l.released {
+		if err := l.job.Store.ReleaseRestores(ctx, view); err != nil {
+			return err
+		}
+		l.released = view.Timeline.Number
+	}
+	return nil
+}
+
+func (l *leader) reclaim(ctx context.Context) error {
+	if l.job.Store.Engine == nil || !l.reclaimDue.Swap(false) {
+		return nil
+	}
+	if err := l.job.Store.Engine.Reclaim(ctx); err != nil {
+		l.reclaimDue.Store(true)
+		return fmt.Errorf("removing old epochs: %w", err)
+	}
+	return nil
+}
+
+// MarkComplete records a complete epoch in the store. Anyone who has read the verdict may.
+func (s Store) MarkComplete(ctx context.Context, verdict ledger.Verdict) error {
+	if s.Engine == nil {
+		return nil
+	}
+	note, err := json.Marshal(verdict)
+	if err == nil {
+		err = s.Engine.MarkComplete(ctx, verdict.Epoch, verdict.CompletedAt, note)
+	}
+	if err != nil {
+		return fmt.Errorf("marking epoch %d complete: %w", verdict.Epoch, err)
+	}
+	return nil
+}
+
+// ReleaseRestores ends the leases of the restores in a settled ledger.
+func (s Store) ReleaseRestores(ctx context.Context, settled *ledger.Ledger) error {
+	if s.Engine == nil {
+		return nil
+	}
+	leases, err := s.Engine.Leases(ctx)
+	for _, lease := range leases {
+		if err == nil && slices.Contains(settled.Leases, lease.ID) {
+			err = s.Engine.BreakLease(ctx, lease.ID)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("ending a restore's lease: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package commit
+
+import (
+	"context"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/statestore"
+)
+
+// part is one partition's share of a transaction. It is kept unchanged until
+// it commits, so an aborted transaction is tried again with the same output.
+type part struct {
+	control []ledger.Record
+
+	// keeper is nil for a part with only control records, which has none of the rest.
+	keeper keeper
+	header Header
+	dataflow.Sealed
+	whole, first bool
+	// metadata is set once the part is written.
+	metadata string
+}
+
+// prepare makes o.pending ready to commit, or leaves it nil when there is nothing to.
+func (o *Owner) prepare(ctx context.Context) (err error) {
+	if o.pending == nil {
+		if err := o.seal(ctx); err != nil {
+			return err
+		}
+	}
+	if p := o.pending; p != nil && p.keeper != nil && p.metadata == "" {
+		name, err := p.keeper.write(ctx, p)
+		if err != nil {
+			return err
+		}
+		p.metadata = metadataPrefix + name
+	}
+	return nil
+}
+
+func (o *Owner) seal(ctx context.Context) error {
+	if err := o.pay(ctx); err != nil {
+		return err
+	}
+	var l *leader
+	if err := o.locked(ctx, func() error { l = o.leader; return nil }); err != nil {
+		return err
+	}
+	if l != nil {
+		if err := l.record(ctx); err != nil {
+			return err
+		}
+	}
+	return o.locked(ctx, func() error {
+		// A load that finished since pay brought a debt, which comes first.
+		if o.failure != nil || len(o.debt.epochs) > 0 {
+			return o.failure
+		}
+		p := &part{control: o.debt.records}
+		o.debt.records = nil
+		if view := o.job.Log.View(); o.flow != nil && o.header.Timeline == view.Timeline.Number {
+			if o.failure = o.sealState(ctx, p, view); o.failure != nil {
+				return o.failure
+			}
+		}
+		if l != nil {
+			p.control = append(p.control, l.decide()...)
+		}
+		if p.keeper != nil || len(p.control) > 0 {
+			o.pending = p
+		}
+		return nil
+	})
+}
+
+func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (err error) {
+	duty := view.Duty(o.header.place())
+	if duty == ledger.Take || duty == ledger.Miss {
+		o.header.Epoch, o.dirty = view.Open.Epoch, true
+	}
+	if duty == ledger.Miss {
+		p.control = append(p.control, ledger.Encode(view.Group, ledger.Report{Epoch: o.header.Epoch, Partition: o.Partition, Missed: true}))
+	}
+	if !o.dirty {
+		return nil
+	}
+	p.keeper, p.header, p.first = o.keeper, o.header.clone(), o.unborn
+	p.header.IsEpoch, p.header.At = duty == ledger.Take, o.job.Now().UTC()
+	switch o.job.Store.Kind {
+	case Segments:
+		p.whole = o.rebase
+	case Snapshots:
+		p.whole = o.rebase || p.header.IsEpoch || o.closing
+	}
+	o.dirty, o.rebase = false, false
+	p.Sealed, err = o.flow.Seal(ctx, p.whole)
+	return Fatal(err)
+}
+
+// confirm follows the transaction that committed o.pending. It must not be cut
+// short, or the owner would commit the part again.
+func (o *Owner) confirm(ctx context.Context) {
+	p := o.pending
+	if o.pending = nil; p.keeper == nil {
+		return
+	}
+	p.keeper.confirm(p)
+	_ = o.locked(context.WithoutCancel(ctx), func() error {
+		o.unborn = false
+		o.debt.incur(p.header, o.job.Log.View())
+		if p.whole && o.job.Store.Kind == Snapshots {
+			o.debt.epochs = append(o.debt.epochs, statestore.LiveEpoch)
+		}
+		o.progress.Offsets, o.progress.Timeline = p.header.Offsets, p.header.Timeline
+		o.progress.Counts.Add(p.Counts)
+		return nil
+	})
+}

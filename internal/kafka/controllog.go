@@ -1,0 +1,180 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/ledger"
+)
+
+// BarrierTopic is where barrier-aware brokers publish their cuts.
+const BarrierTopic = "__barrier_state"
+
+// ControlLog follows a job's control topic, and a broker's cuts if asked to.
+type ControlLog struct {
+	cluster *Cluster
+	client  *kgo.Client
+	topic   string
+	read    Partitions
+	// follows accepts the brokers' cuts that are meant for this job.
+	follows func(barrier.Cut) bool
+	state   atomic.Pointer[logState]
+	done    chan struct{}
+}
+
+// logState never changes. Its channel closes when the next one is there.
+type logState struct {
+	ledger   *ledger.Ledger
+	next     barrier.Offsets
+	err      error
+	replaced chan struct{}
+}
+
+// FollowControl starts reading the topics, the control topic and perhaps BarrierTopic.
+func (c *Cluster) FollowControl(control string, topics map[string]commit.Topic, follows func(barrier.Cut) bool) (*ControlLog, error) {
+	l := &ControlLog{cluster: c, topic: control, read: AllOf(topics), follows: follows, done: make(chan struct{})}
+	starts := map[string]map[int32]kgo.Offset{}
+	for topic, partitions := range l.read {
+		starts[topic] = map[int32]kgo.Offset{}
+		for _, partition := range partitions {
+			starts[topic][partition] = kgo.NewOffset().AtStart()
+		}
+	}
+	var err error
+	l.client, err = c.newClient(kgo.ConsumePartitions(starts), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), kgo.FetchMinBytes(1), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	if err != nil {
+		return nil, err
+	}
+	l.state.Store(&logState{ledger: ledger.New(c.group), replaced: make(chan struct{})})
+	go l.follow()
+	return l, nil
+}
+
+// Close stops reading.
+func (l *ControlLog) Close() {
+	l.client.Close()
+	<-l.done
+}
+
+func (l *ControlLog) follow() {
+	defer close(l.done)
+	for {
+		fetches := l.client.PollFetches(context.Background())
+		if fetches.IsClientClosed() {
+			return
+		}
+		old := l.state.Load()
+		state := &logState{ledger: old.ledger.Clone(), next: barrier.Offsets{}, replaced: make(chan struct{})}
+		for topic, offsets := range old.next {
+			state.next[topic] = maps.Clone(offsets)
+		}
+		fetches.EachError(func(topic string, _ int32, err error) {
+			if err = failure(err, "reading topic %q", topic); commit.IsFatal(err) {
+				state.err = err
+			} else {
+				l.cluster.logger.Warn("retrying", zap.Error(err))
+			}
+		})
+		fetches.EachRecord(func(r *kgo.Record) {
+			if state.err == nil && !r.Attrs.IsControl() {
+				state.err = l.apply(state.ledger, r)
+			}
+			state.next.Set(r.Topic, r.Partition, r.Offset+1)
+		})
+		l.state.Store(state)
+		if close(old.replaced); state.err != nil {
+			return
+		}
+	}
+}
+
+func (l *ControlLog) apply(to *ledger.Ledger, r *kgo.Record) (err error) {
+	if r.Topic == l.topic {
+		err = to.Apply(ledger.Record{Key: r.Key, Value: r.Value})
+	} else if cut, ok, decodeErr := barrier.DecodeCut(r.Key, r.Value); ok && cut.Complete && l.follows(cut) {
+		to.Follow(cut)
+	} else {
+		err = decodeErr
+	}
+	if err != nil {
+		return commit.Refuse("offset %d of topic %q is not a record that this job understands: %w", r.Offset, r.Topic, err)
+	}
+	return nil
+}
+
+// View returns the ledger as far as it has been read.
+func (l *ControlLog) View() *ledger.Ledger { return l.state.Load().ledger }
+
+// Changed returns a channel that closes when View next changes.
+func (l *ControlLog) Changed() <-chan struct{} { return l.state.Load().replaced }
+
+// Await waits for a view that satisfies done, and returns it.
+func (l *ControlLog) Await(ctx context.Context, done func(*ledger.Ledger) bool) (*ledger.Ledger, error) {
+	return l.await(ctx, func(s *logState) bool { return done(s.ledger) })
+}
+
+func (l *ControlLog) await(ctx context.Context, done func(*logState) bool) (*ledger.Ledger, error) {
+	for {
+		state := l.state.Load()
+		if state.err != nil || done(state) {
+			return state.ledger, state.err
+		}
+		select {
+		case <-state.replaced:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// Sync reads to the very end, not the stable one, and so waits out any
+// transaction that a former owner or leader left open.
+func (l *ControlLog) Sync(ctx context.Context) error {
+	ends, err := l.cluster.List(ctx, l.read, End)
+	if err != nil {
+		return err
+	}
+	starts, err := l.cluster.List(ctx, l.read, Start)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout)
+	defer cancel()
+	_, err = l.await(ctx, func(s *logState) bool {
+		for topic, partitions := range ends {
+			for partition, end := range partitions {
+				if max(s.next[topic][partition], starts[topic][partition]) < end {
+					return false
+				}
+			}
+		}
+		return true
+	})
+	if err != nil {
+		return fmt.Errorf("reading topic %q to its end: %w", l.topic, err)
+	}
+	return nil
+}
+
+// Append writes a record outside any transaction.
+func (l *ControlLog) Append(ctx context.Context, r ledger.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// ProduceSync outlasts its context once the record is on the wire.
+	sent := make(chan error, 1)
+	l.client.Produce(ctx, &kgo.Record{Topic: l.topic, Key: r.Key, Value: r.Value}, func(_ *kgo.Record, err error) { sent <- err })
+	select {
+	case err := <-sent:
+		return failure(err, "writing to topic %q", l.topic)
+	case <-ctx.Done():
+		return failure(ctx.Err(), "writing to topic %q", l.topic)
+	}
+}

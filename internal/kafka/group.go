@@ -1,0 +1,109 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/internal/commit"
+)
+
+// Member is the place in the group that fences a commit.
+type Member struct {
+	ID         string
+	Generation int32
+}
+
+// GroupConfig says how to take part in the group. No two callbacks run at once,
+// and the member does not rejoin while one is running.
+type GroupConfig struct {
+	Topics                           map[string]commit.Topic
+	SessionTimeout, RebalanceTimeout time.Duration
+	// InstanceID makes the membership static.
+	InstanceID string
+	// Revoked comes before every rejoin, with no partitions if it takes none, and Assigned after.
+	Assigned, Revoked func(member Member, partitions []int32)
+	// Lost says that the member is no longer in the group.
+	Lost func(cause error)
+}
+
+// Group is a membership.
+type Group struct{ client *kgo.Client }
+
+// Join starts joining the group.
+func (c *Cluster) Join(config GroupConfig) (*Group, error) {
+	logical := func(callback func(Member, []int32)) func(context.Context, *kgo.Client, map[string][]int32) {
+		return func(_ context.Context, client *kgo.Client, byTopic map[string][]int32) {
+			id, generation := client.GroupMetadata()
+			callback(Member{id, generation}, logicalPartitions(byTopic))
+		}
+	}
+	options := []kgo.Opt{
+		kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(slices.Collect(maps.Keys(config.Topics))...),
+		kgo.Balancers(balancer{config.Topics}), kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(config.SessionTimeout), kgo.RebalanceTimeout(config.RebalanceTimeout),
+		// Members learn of a rebalance by heartbeat, and a moving partition waits for the slowest.
+		kgo.HeartbeatInterval(250 * time.Millisecond),
+		kgo.OnPartitionsAssigned(logical(config.Assigned)), kgo.OnPartitionsRevoked(logical(config.Revoked)),
+		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) {}),
+		kgo.WithHooks(lostHook(func(err error) { config.Lost(failure(err, "taking part in group %q", c.group)) })),
+		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			return nil, nil // this client reads nothing
+		}),
+	}
+	if config.InstanceID != "" {
+		options = append(options, kgo.InstanceID(config.InstanceID))
+	}
+	client, err := c.newClient(options...)
+	return &Group{client}, err
+}
+
+// lostHook runs right after OnPartitionsLost and before any rejoin, and unlike it knows the cause.
+type lostHook func(error)
+
+func (h lostHook) OnGroupManageError(err error) { h(err) }
+
+// Leave leaves the group, unless the membership is static, and closes the client.
+func (g *Group) Leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_ = g.client.LeaveGroupContext(ctx) // if this fails, the session timeout does the same
+	g.client.Close()
+}
+
+func logicalPartitions(byTopic map[string][]int32) []int32 {
+	partitions := slices.Concat(slices.Collect(maps.Values(byTopic))...)
+	slices.Sort(partitions)
+	return slices.Compact(partitions)
+}
+
+// Members returns the number of members in the group.
+func (c *Cluster) Members(ctx context.Context) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	groups, err := c.admin.DescribeGroups(ctx, c.group)
+	if err == nil {
+		err = groups[c.group].Err
+	}
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return 0, nil
+	}
+	return len(groups[c.group].Members), failure(err, "describing group %q", c.group)
+}
+
+// DeleteGroup deletes the group and its offsets. Kafka refuses while it has members.
+func (c *Cluster) DeleteGroup(ctx context.Context) error {
+	deleted, err := c.admin.DeleteGroup(ctx, c.group)
+	if err == nil {
+		err = deleted.Err
+	}
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil
+	}
+	return failure(err, "deleting group %q", c.group)
+}

@@ -1,0 +1,208 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+)
+
+// Partitions lists partitions by topic.
+type Partitions map[string][]int32
+
+// AllOf lists every partition of the topics.
+func AllOf(topics map[string]commit.Topic) Partitions {
+	all := Partitions{}
+	for name, topic := range topics {
+		for partition := range topic.Partitions {
+			all[name] = append(all[name], partition)
+		}
+	}
+	return all
+}
+
+// fetchOffsets calls each for every committed offset among the partitions, or
+// among all the group's when they are nil. With stable, it reports false while
+// an open transaction holds one.
+func (c *Cluster) fetchOffsets(ctx context.Context, wanted Partitions, stable bool, each func(topic string, partition int32, offset commit.Offset)) (bool, error) {
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group, request.RequireStable = c.group, stable
+	for topic, partitions := range wanted {
+		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: partitions})
+	}
+	response, err := request.RequestWith(ctx, c.client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if p.ErrorCode == kerr.UnstableOffsetCommit.Code {
+				return false, nil
+			} else if p.ErrorCode != 0 {
+				return false, kerr.ErrorForCode(p.ErrorCode)
+			}
+			if offset := (commit.Offset{At: p.Offset}); offset.At >= 0 {
+				if p.Metadata != nil {
+					offset.Metadata = *p.Metadata
+				}
+				each(topic.Topic, p.Partition, offset)
+			}
+		}
+	}
+	return true, nil
+}
+
+// Committed returns the group's offsets as they stand, whatever transactions are open.
+func (c *Cluster) Committed(ctx context.Context) (barrier.Offsets, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	committed := barrier.Offsets{}
+	_, err := c.fetchOffsets(ctx, nil, false, func(topic string, partition int32, offset commit.Offset) {
+		committed.Set(topic, partition, offset.At)
+	})
+	return committed, failure(err, "reading the offsets of group %q", c.group)
+}
+
+// HasOurOffsets reports whether a member of the job has ever committed.
+func (c *Cluster) HasOurOffsets(ctx context.Context) (found bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = c.fetchOffsets(ctx, nil, false, func(_ string, _ int32, offset commit.Offset) { found = found || offset.IsOurs() })
+	return found, failure(err, "reading the offsets of group %q", c.group)
+}
+
+// Position is a place in a partition: one of these, or a time in Unix milliseconds.
+type Position int64
+
+// The positions that are not times.
+const (
+	// Stable is the end that a reader of committed records sees.
+	Stable Position = -1 - iota
+	Start
+	End
+)
+
+// List returns each partition's offset at a position. It is -1 for a time after the last record.
+func (c *Cluster) List(ctx context.Context, wanted Partitions, at Position) (barrier.Offsets, error) {
+	var offsets barrier.Offsets
+	var passing error
+	err := until(ctx, func(ctx context.Context) (bool, error) {
+		offsets, passing = c.listOnce(ctx, wanted, at)
+		if kerr.IsRetriable(passing) {
+			return false, nil
+		}
+		return true, passing
+	})
+	if err != nil && passing != nil {
+		err = passing
+	}
+	return offsets, failure(err, "listing offsets in topics %v", slices.Sorted(maps.Keys(wanted)))
+}
+
+func (c *Cluster) listOnce(ctx context.Context, wanted Partitions, at Position) (barrier.Offsets, error) {
+	request := kmsg.NewPtrListOffsetsRequest()
+	if request.IsolationLevel = 1; at == End {
+		request.IsolationLevel, at = 0, Stable
+	}
+	for name, partitions := range wanted {
+		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
+		for _, partition := range partitions {
+			p := kmsg.NewListOffsetsRequestTopicPartition()
+			p.Partition, p.Timestamp = partition, int64(at)
+			topic.Partitions = append(topic.Partitions, p)
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+	response, err := request.RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, err
+	}
+	offsets := barrier.Offsets{}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return nil, err
+			}
+			offsets.Set(topic.Topic, p.Partition, p.Offset)
+		}
+	}
+	return offsets, nil
+}
+
+// Reader answers an owner's questions about its inputs.
+type Reader struct {
+	Cluster *Cluster
+	Topics  map[string]commit.Topic
+	// Begin is where to begin an input that the job has never read.
+	Begin Position
+}
+
+func (r Reader) inputs(partition int32) Partitions {
+	inputs := Partitions{}
+	for name, topic := range r.Topics {
+		if partition < topic.Partitions {
+			inputs[name] = []int32{partition}
+		}
+	}
+	return inputs
+}
+
+// Offsets implements commit.Broker. It asks for the inputs by name first,
+// because a request for everything omits an offset whose first commit is open;
+// then for everything, because a topic that the job no longer reads may name
+// its last commit.
+func (r Reader) Offsets(ctx context.Context, partition int32) (map[string]commit.Offset, error) {
+	var offsets map[string]commit.Offset
+	collect := func(topic string, p int32, offset commit.Offset) {
+		if p == partition {
+			offsets[topic] = offset
+		}
+	}
+	err := until(ctx, func(ctx context.Context) (bool, error) {
+		offsets = map[string]commit.Offset{}
+		stable, err := r.Cluster.fetchOffsets(ctx, r.inputs(partition), true, collect)
+		if stable {
+			_, err = r.Cluster.fetchOffsets(ctx, nil, false, func(topic string, p int32, offset commit.Offset) {
+				if _, isInput := r.Topics[topic]; !isInput && offset.IsOurs() {
+					collect(topic, p, offset)
+				}
+			})
+		}
+		return stable, err
+	})
+	return offsets, failure(err, "reading the offsets of group %q for partition %d", r.Cluster.group, partition)
+}
+
+// Bounds implements commit.Broker.
+func (r Reader) Bounds(ctx context.Context, partition int32) (map[string]commit.Bounds, error) {
+	inputs, listed := r.inputs(partition), map[Position]barrier.Offsets{}
+	for _, at := range []Position{Start, End, r.Begin} {
+		if listed[at] != nil {
+			continue
+		}
+		var err error
+		if listed[at], err = r.Cluster.List(ctx, inputs, at); err != nil {
+			return nil, err
+		}
+	}
+	bounds := map[string]commit.Bounds{}
+	for topic := range inputs {
+		b := commit.Bounds{Start: listed[Start][topic][partition], End: listed[End][topic][partition], Begin: listed[r.Begin][topic][partition]}
+		if b.Begin < 0 {
+			b.Begin = b.End
+		}
+		bounds[topic] = b
+	}
+	return bounds, nil
+}

@@ -1,0 +1,116 @@
+package kafka
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/commit"
+)
+
+// metadata asks a broker afresh, past the client's cache, and leaves out missing topics.
+func (c *Cluster) metadata(ctx context.Context, names []string) ([]kmsg.MetadataResponseTopic, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{}
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := request.RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, failure(err, "describing topics %s", strings.Join(names, ", "))
+	}
+	topics := slices.DeleteFunc(response.Topics, func(t kmsg.MetadataResponseTopic) bool {
+		return t.ErrorCode == kerr.UnknownTopicOrPartition.Code
+	})
+	for _, topic := range topics {
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+			return nil, failure(err, "describing topic %q", *topic.Topic)
+		}
+	}
+	return topics, nil
+}
+
+// Topics describes those of the named topics that exist.
+func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]commit.Topic, error) {
+	found, err := c.metadata(ctx, names)
+	topics := map[string]commit.Topic{}
+	for _, topic := range found {
+		described := commit.Topic{Partitions: int32(len(topic.Partitions))}
+		if topic.TopicID != [16]byte{} {
+			described.ID = hex.EncodeToString(topic.TopicID[:])
+		}
+		topics[*topic.Topic] = described
+	}
+	return topics, err
+}
+
+// EnsureTopics creates those of the named topics that are missing, with the
+// brokers' default replication, and waits until all have leaders.
+func (c *Cluster) EnsureTopics(ctx context.Context, partitions int32, configs map[string]*string, names ...string) error {
+	existing, err := c.Topics(ctx, names...)
+	if err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return existing[name].Partitions > 0 })
+	if len(missing) == 0 {
+		return nil
+	}
+	for _, name := range missing {
+		_, err := c.admin.CreateTopic(ctx, partitions, -1, configs, name)
+		if err == nil {
+			c.logger.Info("created topic", zap.String("topic", name), zap.Int32("partitions", partitions))
+		} else if !errors.Is(err, kerr.TopicAlreadyExists) {
+			return failure(err, "creating topic %q", name)
+		}
+	}
+	return failure(until(ctx, func(ctx context.Context) (bool, error) {
+		ends, err := c.admin.ListEndOffsets(ctx, missing...)
+		return err == nil && ends.Error() == nil && len(ends) == len(missing), nil
+	}), "waiting for the new topics %s", strings.Join(missing, ", "))
+}
+
+// DeleteTopic deletes a topic if it exists, and waits until it is gone.
+func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
+	if _, err := c.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return failure(err, "deleting topic %q", name)
+	}
+	return failure(until(ctx, func(ctx context.Context) (bool, error) {
+		left, err := c.Topics(ctx, name)
+		return len(left) == 0, err
+	}), "waiting for topic %q to go", name)
+}
+
+// MaxRecordBytes returns each topic's size limit, or Kafka's default where it may not be read.
+func (c *Cluster) MaxRecordBytes(ctx context.Context, names ...string) (map[string]int, error) {
+	const kafkaDefault, clientLeast, clientMost = 1 << 20, 512, 64 << 20
+	limits := map[string]int{}
+	for _, name := range names {
+		limits[name] = kafkaDefault
+	}
+	if len(names) == 0 {
+		return limits, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	described, err := c.admin.DescribeTopicConfigs(ctx, names...)
+	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return nil, failure(err, "reading the size limits of topics %s", strings.Join(names, ", "))
+	}
+	for _, topic := range described {
+		for _, config := range topic.Configs {
+			if limit, err := strconv.Atoi(config.MaybeValue()); err == nil && config.Key == "max.message.bytes" {
+				limits[topic.Name] = min(max(limit, clientLeast), clientMost)
+			}
+		}
+	}
+	return limits, nil
+}

@@ -1,0 +1,170 @@
+package kafka
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// timelineHeader marks output that follows a restore.
+const timelineHeader = "varve-timeline"
+
+// Transactor commits a member's transactions. After an unknown outcome it must be closed.
+//
+// Its client is a transact session with the group's name and no topics, so it
+// never joins. A plain client would not end a transaction that has only offsets.
+type Transactor struct {
+	session *kgo.GroupTransactSession
+	TransactorConfig
+}
+
+// TransactorConfig says how to commit.
+type TransactorConfig struct {
+	ID      string
+	Timeout time.Duration
+	Control string
+	// Topics are those that offsets are committed for, the control topic too.
+	Topics         map[string]commit.Topic
+	MaxRecordBytes map[string]int
+}
+
+// NewTransactor fences any earlier producer with the same id, and aborts its transaction.
+func (c *Cluster) NewTransactor(ctx context.Context, config TransactorConfig) (*Transactor, error) {
+	byKey := kgo.StickyKeyPartitioner(nil)
+	session, err := kgo.NewGroupTransactSession(slices.Concat(c.options, []kgo.Opt{
+		kgo.ConsumerGroup(c.group), kgo.TransactionalID(config.ID), kgo.TransactionTimeout(config.Timeout),
+		kgo.MaxBufferedRecords(1 << 16), kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
+			if limit, ok := config.MaxRecordBytes[topic]; ok {
+				return int32(limit)
+			}
+			return 1 << 20
+		}),
+		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(func(topic string) func(*kgo.Record, int) int {
+			asJava := byKey.ForTopic(topic)
+			return func(r *kgo.Record, count int) int {
+				if r.Partition == record.ByKey && r.Key != nil {
+					return asJava.Partition(r, count)
+				}
+				return int(max(r.Partition, 0)) % count
+			}
+		})),
+	})...)
+	if err != nil {
+		return nil, commit.Refuse("setting up the Kafka client: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+	defer cancel()
+	if _, _, err := session.Client().ProducerID(ctx); err != nil {
+		session.Close()
+		return nil, failure(err, "starting transactions as %q", config.ID)
+	}
+	return &Transactor{session, config}, nil
+}
+
+// Close ends the client. Kafka aborts any transaction that it leaves open.
+func (t *Transactor) Close() { t.session.Close() }
+
+// Commit is a commit.Transact for a member.
+func (t *Transactor) Commit(ctx context.Context, member Member, txn commit.Transaction) error {
+	if member.ID == "" {
+		return fmt.Errorf("%w: the member has not joined, and a commit without its id would not be fenced", commit.ErrAborted)
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.Timeout+requestTimeout)
+	defer cancel()
+	// Ending a transaction can outlast its context. Closing the client is what stops it.
+	defer context.AfterFunc(ctx, t.Close)()
+	if err := t.session.Begin(); err != nil {
+		return failure(err, "beginning a transaction")
+	}
+	// End would commit even after a record had failed.
+	if cause := t.produce(ctx, txn); cause != nil {
+		if _, err := t.session.End(ctx, kgo.TryAbort); err != nil {
+			return fmt.Errorf("%w; then %w", cause, failure(err, "aborting"))
+		}
+		return fmt.Errorf("%w: %w", commit.ErrAborted, cause)
+	}
+	committed, err := t.session.End(kgo.PreTxnCommitFnContext(ctx, func(request *kmsg.TxnOffsetCommitRequest) error {
+		t.fill(request, member, txn.Offsets)
+		return nil
+	}), kgo.TryCommit)
+	if err == nil && !committed {
+		return fmt.Errorf("%w: the group coordinator turned its offsets down", commit.ErrAborted)
+	}
+	return failure(err, "committing")
+}
+
+func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error {
+	var failed atomic.Pointer[error]
+	promise := func(r *kgo.Record, err error) {
+		if err != nil && failed.Load() == nil {
+			worded := failure(err, "writing the record with key %.100q (%d bytes) to topic %q", r.Key, len(r.Key)+len(r.Value), r.Topic)
+			failed.CompareAndSwap(nil, &worded)
+		}
+	}
+	for _, output := range txn.Output {
+		var marks []kgo.RecordHeader
+		if output.Timeline > 0 {
+			marks = []kgo.RecordHeader{{Key: timelineHeader, Value: strconv.AppendInt(nil, output.Timeline, 10)}}
+		}
+		for chunk := range slices.Chunk(output.Records, 1024) {
+			records := make([]kgo.Record, len(chunk))
+			for i := range chunk {
+				convert(&records[i], &chunk[i], marks)
+				t.session.Produce(ctx, &records[i], promise)
+			}
+		}
+	}
+	for _, r := range txn.Control {
+		t.session.Produce(ctx, &kgo.Record{Topic: t.Control, Key: r.Key, Value: r.Value}, promise)
+	}
+	if err := t.session.Client().Flush(ctx); err != nil {
+		return failure(err, "sending output")
+	}
+	if err := failed.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func convert(to *kgo.Record, from *record.Out, marks []kgo.RecordHeader) {
+	to.Topic, to.Partition, to.Key, to.Value, to.Headers = from.Topic, from.Partition, from.Key, from.Value, marks
+	if from.TimestampMs != 0 {
+		to.Timestamp = time.UnixMilli(from.TimestampMs)
+	}
+	if len(from.Headers) > 0 {
+		to.Headers = make([]kgo.RecordHeader, 0, len(from.Headers)+len(marks))
+		for _, h := range from.Headers {
+			to.Headers = append(to.Headers, kgo.RecordHeader(h))
+		}
+		to.Headers = append(to.Headers, marks...)
+	}
+}
+
+func (t *Transactor) fill(request *kmsg.TxnOffsetCommitRequest, member Member, offsets map[string]map[int32]commit.Offset) {
+	request.MemberID, request.Generation, request.Topics = member.ID, member.Generation, nil
+	if len(offsets) == 0 {
+		// Kafka checks the member only when there is an offset, so commit one that nobody reads.
+		offsets = map[string]map[int32]commit.Offset{t.Control: {0: {}}}
+	}
+	for name, partitions := range offsets {
+		topic := kmsg.TxnOffsetCommitRequestTopic{Topic: name}
+		_, _ = hex.Decode(topic.TopicID[:], []byte(t.Topics[name].ID)) // we encoded it
+		for partition, offset := range partitions {
+			p := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+			p.Partition, p.Offset, p.Metadata = partition, offset.At, &offset.Metadata
+			topic.Partitions = append(topic.Partitions, p)
+		}
+		request.Topics = append(request.Topics, topic)
+	}
+}

@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/varve-stream/varve/barrier"
+)
+
+// Rules are what the leader decides by.
+type Rules struct {
+	// Inputs holds each input topic's partition count.
+	Inputs     map[string]int32
+	Partitions int32
+	// Interval is the time between periodic epochs; zero means that there are none.
+	Interval time.Duration
+	// Timeout is how long an epoch may stay open.
+	Timeout time.Duration
+	// Since is when this leader took over. An open epoch's time runs from then
+	// at the earliest, so that a stopped job does not use it up.
+	Since time.Time
+}
+
+// Decide returns the leader's next decision, or nothing. The leader must see
+// Decisions rise before it decides again.
+func (l *Ledger) Decide(rules Rules, now time.Time) []Record {
+	restore := slices.IndexFunc(l.requests, isRestore)
+	switch {
+	case l.Open != nil:
+		timedOut := now.Sub(l.Open.At) >= rules.Timeout && now.Sub(rules.Since) >= rules.Timeout
+		if restore >= 0 || timedOut || len(l.Open.Reports) >= int(rules.Partitions) {
+			return l.verdict(rules, now)
+		}
+	case restore >= 0:
+		r := l.requests[restore]
+		timeline := Timeline{Number: l.Timeline.Number + 1, Restore: *r.Restore, Request: r.ID, Partitions: rules.Partitions}
+		return []Record{Encode(l.Group, timeline), Tombstone(l.Group, r)}
+	case len(l.requests) > 0:
+		return l.start(l.requests, max(l.lastEpoch, 0)+1, now)
+	case len(l.followed) > 0:
+		return l.start(l.followed[:1], l.followed[0].number, now)
+	case rules.Interval > 0 && l.periodicIsDue(rules, now):
+		return l.start(nil, max(l.lastEpoch, 0)+1, now)
+	}
+	return nil
+}
+
+func (l *Ledger) periodicIsDue(rules Rules, now time.Time) bool {
+	if l.lastStarted.IsZero() {
+		return now.Sub(rules.Since) >= rules.Interval
+	}
+	return now.Sub(l.lastStarted) >= rules.Interval
+}
+
+// start opens an epoch for the first request. Triggered requests in a row share it.
+func (l *Ledger) start(waiting []Request, epoch int64, now time.Time) []Record {
+	start := Start{Epoch: epoch, At: now.UTC()}
+	var answered []Record
+	for i, r := range waiting {
+		if i > 0 && (r.Target != nil || start.Target != nil) {
+			break
+		}
+		if start.Target = r.Target; r.ID != "" {
+			start.Requests, answered = append(start.Requests, r.ID), append(answered, Tombstone(l.Group, r))
+		}
+	}
+	return append([]Record{Encode(l.Group, start)}, answered...)
+}
+
+// verdict ends the open epoch, and removes the records that the verdict outdates.
+func (l *Ledger) verdict(rules Rules, now time.Time) []Record {
+	open := l.Open
+	cut := barrier.Cut{Group: l.Group, Epoch: open.Epoch, TriggeredAt: open.At, CompletedAt: now, Offsets: barrier.Offsets{}}
+	for _, topic := range slices.Sorted(maps.Keys(rules.Inputs)) {
+		for partition := range rules.Inputs[topic] {
+			if offset, ok := open.Reports[partition].Offsets[topic]; ok {
+				cut.Offsets.Set(topic, partition, offset)
+			} else {
+				cut.Missing = append(cut.Missing, barrier.Partition{Topic: topic, Partition: partition})
+			}
+		}
+	}
+	cut.Complete = len(cut.Missing) == 0
+	key, value := cut.Encode()
+	records := []Record{{key, value}, Tombstone(l.Group, open.Start)}
+	for _, partition := range slices.Sorted(maps.Keys(open.Reports)) {
+		records = append(records, Tombstone(l.Group, open.Reports[partition]))
+	}
+	if len(l.Verdicts) == historyLimit && l.Verdicts[0].Epoch != l.Latest {
+		oldest, _ := l.Verdicts[0].Encode()
+		records = append(records, Record{Key: oldest})
+	}
+	return records
+}

@@ -1,0 +1,116 @@
+// Package ledger holds the rules for epochs and restores as a pure state
+// machine over a job's control topic. Anyone may append a request. The owner of
+// partition 0 alone numbers epochs and timelines and gives verdicts, inside its
+// fenced transaction, and each owner reports for its own partition.
+package ledger
+
+import (
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/cutwire"
+)
+
+// NoEpoch stands where there is no epoch.
+const NoEpoch int64 = -1
+
+// Our kinds of record, well clear of the brokers' own.
+const (
+	kindIdentity = 100 + iota
+	kindRequest
+	kindStart
+	kindReport
+	kindTimeline
+	kindApplied
+)
+
+// Record is a record of the control topic. A nil value is a tombstone.
+type Record struct{ Key, Value []byte }
+
+// Identity ties the control topic to one job and one kind of store. The first one wins.
+type Identity struct {
+	ID    string `json:"id"`
+	Store string `json:"store"`
+}
+
+// Request asks for a cut or a restore.
+type Request struct {
+	ID string `json:"id"`
+	// Target makes a cut a declared one.
+	Target barrier.Offsets `json:"target,omitempty"`
+	// Restore makes this a request for a restore.
+	Restore *Restore `json:"restore,omitempty"`
+
+	number int64 // the epoch that a broker gave its cut
+}
+
+// Restore says what to restore.
+type Restore struct {
+	Epoch int64 `json:"epoch"`
+	// Lease holds the epoch until every partition has applied the restore.
+	Lease         string `json:"lease,omitempty"`
+	SkipLostInput bool   `json:"skip_lost_input,omitempty"`
+}
+
+// Start opens an epoch.
+type Start struct {
+	Epoch    int64           `json:"epoch"`
+	At       time.Time       `json:"at"`
+	Target   barrier.Offsets `json:"target,omitempty"`
+	Requests []string        `json:"requests,omitempty"`
+}
+
+// Report says that a partition has saved an epoch, or never will.
+type Report struct {
+	Epoch     int64 `json:"epoch"`
+	Partition int32 `json:"partition"`
+	// Offsets are by topic.
+	Offsets map[string]int64 `json:"offsets,omitempty"`
+	Missed  bool             `json:"missed,omitempty"`
+}
+
+// Timeline is a numbered restore. A job starts on timeline 0, which has none.
+type Timeline struct {
+	Number int64 `json:"number"`
+	Restore
+	Request    string `json:"request"`
+	Partitions int32  `json:"partitions"`
+}
+
+// Applied says that a partition has committed on a timeline.
+type Applied struct {
+	Timeline  int64 `json:"timeline"`
+	Partition int32 `json:"partition"`
+}
+
+// Entry is anything that can be appended to the control topic.
+type Entry interface {
+	// address makes the record's key, which is written only once.
+	address() (kind int16, number int64, name string)
+}
+
+func (e Identity) address() (int16, int64, string) { return kindIdentity, 0, e.ID }
+func (e Request) address() (int16, int64, string)  { return kindRequest, 0, e.ID }
+func (e Start) address() (int16, int64, string)    { return kindStart, e.Epoch, "" }
+func (e Timeline) address() (int16, int64, string) { return kindTimeline, e.Number, "" }
+func (e Report) address() (int16, int64, string) {
+	return kindReport, e.Epoch, strconv.Itoa(int(e.Partition))
+}
+
+func (e Applied) address() (int16, int64, string) {
+	return kindApplied, e.Timeline, strconv.Itoa(int(e.Partition))
+}
+
+// Encode returns an entry's record.
+func Encode(group string, e Entry) Record {
+	body, _ := json.Marshal(e) // entries hold nothing that can fail to encode
+	return Record{Tombstone(group, e).Key, append(cutwire.AppendVersion(nil), body...)}
+}
+
+// Tombstone returns the record that removes an entry.
+func Tombstone(group string, e Entry) Record {
+	kind, number, name := e.address()
+	return Record{Key: cutwire.AppendString(cutwire.Key{Kind: kind, Group: group, Epoch: number}.Append(nil), name)}
+}

@@ -1,0 +1,110 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/ledger"
+)
+
+// maxAborts bounds how often the same output is tried before the session starts over.
+const maxAborts = 6
+
+// commitRegularly commits at each interval, and at once when the control topic
+// or a partition has something that cannot wait.
+func (s *Session) commitRegularly() {
+	ticker := time.NewTicker(s.CommitInterval)
+	defer ticker.Stop()
+	var backoff Backoff
+	for aborts := 0; ; {
+		changed := s.Log.Changed()
+		err := s.commitOnce()
+		if errors.Is(err, commit.ErrAborted) {
+			aborts++
+		} else {
+			aborts = 0
+		}
+		if errors.Is(err, commit.ErrUnknown) || commit.IsFatal(err) || aborts >= maxAborts {
+			s.Fail(err)
+			return
+		}
+		if err != nil {
+			delay := backoff.Next()
+			if s.warn("commit failed", delay, err); kafka.Sleep(s.alive, delay) != nil {
+				return
+			}
+			continue
+		}
+		backoff.Reset()
+		select {
+		case <-ticker.C:
+		case <-s.commitNow:
+		case <-changed:
+		case <-s.alive.Done():
+			return
+		}
+	}
+}
+
+func (s *Session) commitOnce() error {
+	if err := s.turn.Acquire(s.alive, 1); err != nil {
+		return err
+	}
+	defer s.turn.Release(1)
+	// A control topic that cannot be read would leave restores unseen.
+	if _, err := s.Log.Await(s.alive, func(*ledger.Ledger) bool { return true }); err != nil {
+		return err
+	}
+	tasks, member, assigned := s.roster()
+	if !assigned {
+		return nil
+	}
+	round, err := s.Job.Commit(s.alive, owners(tasks), s.transact(member))
+	if errors.Is(err, commit.ErrUnknown) {
+		s.Fail(err) // before the turn is given up, so that no handover uses this memory
+	}
+	if round.Again {
+		kafka.Signal(s.commitNow)
+	}
+	for _, t := range tasks {
+		t.afterCommit()
+	}
+	return err
+}
+
+func (s *Session) transact(member kafka.Member) commit.Transact {
+	return func(ctx context.Context, t commit.Transaction) error {
+		// Once a topic has grown its keys land in other partitions, and none of that may be committed.
+		if err := s.checkInputs(ctx); err != nil {
+			return fmt.Errorf("%w: %w", commit.ErrAborted, err)
+		}
+		err := s.transactor.Commit(ctx, member, t)
+		if err == nil {
+			s.committed.Store(true)
+		}
+		return err
+	}
+}
+
+// checkInputs ends the session if an input topic is not as it was. The next
+// session's checks then say whether the job can go on.
+func (s *Session) checkInputs(ctx context.Context) error {
+	topics, err := s.Cluster.Topics(ctx, s.Job.Plan.Inputs...)
+	if err == nil && !maps.Equal(topics, s.Job.Topics) {
+		err = errors.New("an input topic was deleted or its partition count changed")
+		s.Fail(err)
+	}
+	return err
+}
+
+// watchInputs notices a change of topic even when nothing is being committed.
+func (s *Session) watchInputs() {
+	for kafka.Sleep(s.alive, 3*time.Second) == nil {
+		_ = s.checkInputs(s.alive) // a broker that is away is for commits to report
+	}
+}

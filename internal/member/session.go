@@ -1,0 +1,140 @@
+// Package member runs one member of a job's group: a goroutine per partition,
+// one that fetches and one that commits, started and stopped as the group
+// rebalances. What they may do, and when, is package commit's to say.
+package member
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafka"
+)
+
+// handoverTimeout bounds the last commit of partitions that are leaving. The
+// group waits twice as long for a member to rejoin.
+const handoverTimeout = 30 * time.Second
+
+// Config says what a session runs.
+type Config struct {
+	Job     *commit.Job
+	Cluster *kafka.Cluster
+	Log     *kafka.ControlLog
+	Control commit.Topic
+
+	TransactionalID, InstanceID    string
+	CommitInterval, SessionTimeout time.Duration
+}
+
+// Session is one unbroken membership. When it is lost, or a commit's outcome is
+// unknown, the session ends, writes nothing more, and takes its memory with it.
+//
+// Lock order: turn, then mu, then an owner's own lock.
+type Session struct {
+	Config
+	transactor *kafka.Transactor
+	fetcher    *kafka.Fetcher
+
+	// alive ends with the cause of the session's end.
+	alive   context.Context
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+	// turn is held for a commit or a handover, so a rejoin never overtakes a commit.
+	turn      *semaphore.Weighted
+	commitNow chan struct{}
+	committed atomic.Bool
+
+	mu     sync.Mutex
+	tasks  map[int32]*task
+	member kafka.Member
+	// assigned is false from the start of a rebalance to its end. A commit then would be aborted.
+	assigned bool
+	stopping bool
+}
+
+// Start readies a session. Run must follow.
+func Start(ctx context.Context, config Config) (*Session, error) {
+	s := &Session{Config: config, turn: semaphore.NewWeighted(1), commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}}
+	topics := maps.Clone(s.Job.Topics)
+	topics[s.Job.Plan.ControlTopic()] = s.Control
+	var err error
+	s.transactor, err = s.Cluster.NewTransactor(ctx, kafka.TransactorConfig{
+		ID: s.TransactionalID, Timeout: max(s.SessionTimeout, 5*time.Second),
+		Control: s.Job.Plan.ControlTopic(), Topics: topics, MaxRecordBytes: s.Job.MaxRecordBytes,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.fetcher, err = s.Cluster.NewFetcher(); err != nil {
+		s.transactor.Close()
+		return nil, err
+	}
+	s.alive, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	return s, nil
+}
+
+var errStopped = errors.New("the member has stopped")
+
+// Run is a member until ctx ends, when it hands its partitions over and returns
+// nil, or until the session fails.
+func (s *Session) Run(ctx context.Context) error {
+	defer s.transactor.Close()
+	defer s.fetcher.Close()
+	group, err := s.Cluster.Join(kafka.GroupConfig{
+		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * handoverTimeout, InstanceID: s.InstanceID,
+		Assigned: s.onAssigned, Revoked: s.onRevoked, Lost: s.Fail,
+	})
+	if err != nil {
+		s.Fail(err)
+		return err
+	}
+	s.workers.Go(func() {
+		if err := s.fetcher.Run(s.alive); err != nil {
+			s.Fail(err)
+		}
+	})
+	s.workers.Go(s.commitRegularly)
+	s.workers.Go(s.watchInputs)
+	select {
+	case <-ctx.Done():
+		s.stop()
+	case <-s.alive.Done():
+	}
+	s.end(errStopped)
+	group.Leave(context.WithoutCancel(ctx))
+	s.workers.Wait()
+	if cause := context.Cause(s.alive); !errors.Is(cause, errStopped) {
+		return cause
+	}
+	return nil
+}
+
+// Fail ends the session without another commit.
+func (s *Session) Fail(cause error) { s.end(cause) }
+
+// HasCommitted reports whether the session got as far as a commit.
+func (s *Session) HasCommitted() bool { return s.committed.Load() }
+
+// Progress returns what each owned partition has committed, and whether the group is between rebalances.
+func (s *Session) Progress(ctx context.Context) (map[int32]commit.Progress, bool) {
+	tasks, _, assigned := s.roster()
+	progress := map[int32]commit.Progress{}
+	for _, t := range tasks {
+		// When ctx has ended, the partition shows as loading.
+		progress[t.owner.Partition], _ = t.owner.Progress(ctx)
+	}
+	return progress, assigned
+}
+
+func (s *Session) warn(message string, delay time.Duration, err error) {
+	if s.alive.Err() == nil {
+		s.Job.Logger.Warn(message, zap.Duration("retry_in", delay), zap.Error(err))
+	}
+}

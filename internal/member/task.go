@@ -1,0 +1,147 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafka"
+)
+
+// task runs one logical partition.
+type task struct {
+	session *Session
+	owner   *commit.Owner
+	topics  []string
+	inboxes []*kafka.Inbox // by topic; empty until loaded
+
+	// owned ends when the partition is revoked, which cancels a load but lets a batch finish.
+	owned      context.Context
+	stop       context.CancelFunc
+	wake, tidy chan struct{}
+	done       chan struct{}
+}
+
+func (s *Session) startTask(partition int32) *task {
+	t := &task{
+		session: s, owner: s.Job.NewOwner(partition), topics: s.Job.Inputs(partition),
+		wake: make(chan struct{}, 1), tidy: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	t.owned, t.stop = context.WithCancel(s.alive)
+	s.workers.Go(func() {
+		defer close(t.done)
+		if err := t.run(); err != nil {
+			s.Fail(err)
+		}
+		for _, topic := range t.topics {
+			s.fetcher.Stop(barrier.Partition{Topic: topic, Partition: partition})
+		}
+	})
+	s.workers.Go(t.tidyAfterCommits)
+	return t
+}
+
+func (t *task) wait(ctx context.Context) error {
+	select {
+	case <-t.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t *task) afterCommit() {
+	kafka.Signal(t.wake)
+	kafka.Signal(t.tidy)
+}
+
+func (t *task) run() error {
+	for t.owned.Err() == nil {
+		changed := t.session.Log.Changed()
+		if err := t.advance(); err != nil {
+			return err
+		}
+		busy, err := t.feed()
+		if err != nil {
+			return err
+		}
+		if !busy {
+			select {
+			case <-t.wake:
+			case <-changed:
+			case <-t.owned.Done():
+			}
+		}
+	}
+	return nil
+}
+
+// advance loads the partition or applies a restore, if either is due, riding out passing faults.
+func (t *task) advance() error {
+	s, partition := t.session, t.owner.Partition
+	var backoff Backoff
+	for {
+		started := time.Now()
+		offsets, err := t.owner.Advance(t.owned)
+		if offsets != nil {
+			s.Job.Logger.Info("partition loaded", zap.Int32("partition", partition), zap.Any("offsets", offsets), zap.Duration("took", time.Since(started)))
+			t.inboxes = t.inboxes[:0]
+			for _, topic := range t.topics {
+				t.inboxes = append(t.inboxes, s.fetcher.Read(barrier.Partition{Topic: topic, Partition: partition}, offsets[topic], t.wake))
+			}
+			kafka.Signal(s.commitNow)
+		}
+		if err == nil || t.owned.Err() != nil {
+			return nil
+		}
+		if commit.IsFatal(err) {
+			return err
+		}
+		delay := backoff.Next()
+		if s.warn(fmt.Sprintf("loading partition %d failed", partition), delay, err); kafka.Sleep(t.owned, delay) != nil {
+			return nil
+		}
+	}
+}
+
+// feed gives each input a turn, and reports whether any moved.
+func (t *task) feed() (busy bool, err error) {
+	for i, inbox := range t.inboxes {
+		records, next, ok := inbox.Peek()
+		if !ok || t.owned.Err() != nil {
+			continue
+		}
+		fed, err := t.owner.Feed(t.session.alive, t.topics[i], records, next)
+		if err != nil {
+			return false, err
+		}
+		inbox.Take(fed.Taken, fed.Held)
+		if busy = busy || !fed.Held; fed.Urgent {
+			kafka.Signal(t.session.commitNow)
+		}
+	}
+	return busy, nil
+}
+
+func (t *task) tidyAfterCommits() {
+	var backoff Backoff
+	for {
+		select {
+		case <-t.tidy:
+		case <-t.owned.Done():
+			return
+		}
+		if err := t.owner.Tidy(t.owned); err == nil {
+			backoff.Reset()
+		} else if t.owned.Err() == nil {
+			// Commits do not depend on tidying, so even damage only gets a warning.
+			delay := backoff.Next()
+			t.session.warn("tidying the store failed", delay, err)
+			_ = kafka.Sleep(t.owned, delay)
+		}
+	}
+}

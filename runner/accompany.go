@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/member"
+)
+
+const notStarted = ledger.NoEpoch - 1
+
+// accompany runs a session together with the watchers that the config asks for.
+func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, session *member.Session) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if role.notified == notStarted {
+		role.notified = ledger.NoEpoch
+		if verdicts := l.log.View().Verdicts; len(verdicts) > 0 {
+			role.notified = verdicts[len(verdicts)-1].Epoch
+		}
+	}
+	var watchers sync.WaitGroup
+	watchers.Go(func() {
+		for {
+			changed := l.log.Changed()
+			if err := r.announceEpochs(l.log.View(), role); err != nil {
+				session.Fail(err)
+			}
+			if ctx.Err() != nil {
+				return
+			}
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+	})
+	if r.config.StopAtEnd {
+		watchers.Go(func() {
+			if err := r.finishAtEnd(ctx, l, role.ends, session); err != nil && ctx.Err() == nil {
+				session.Fail(err)
+			}
+			stop()
+		})
+	}
+	err := session.Run(ctx)
+	stop()
+	watchers.Wait()
+	return err
+}
+
+func (r *GroupRunner) announceEpochs(view *ledger.Ledger, role *role) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = commit.Refuse("OnEpoch panicked: %v", cause)
+		}
+	}()
+	for _, verdict := range view.Verdicts {
+		if verdict.Epoch <= role.notified {
+			continue
+		}
+		role.notified = verdict.Epoch
+		if !verdict.Complete {
+			r.config.Logger.Warn("epoch is partial and cannot be restored", zap.Int64("epoch", verdict.Epoch), zap.Any("missing", verdict.Missing))
+			continue
+		}
+		r.config.Logger.Info("epoch complete", zap.Int64("epoch", verdict.Epoch))
+		if r.config.OnEpoch != nil {
+			r.config.OnEpoch(epochOf(verdict))
+		}
+	}
+	return nil
+}
+
+// finishAtEnd waits until the whole group has committed up to ends, and takes an epoch there.
+func (r *GroupRunner) finishAtEnd(ctx context.Context, l *link, ends barrier.Offsets, session *member.Session) error {
+	for {
+		done, err := reachedEnds(ctx, l, ends, session)
+		if err != nil {
+			return err
+		}
+		if done {
+			break
+		}
+		if err := kafka.Sleep(ctx, 25*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	if r.store.Kind == commit.Nothing || r.config.FollowBarriers != "" {
+		return nil
+	}
+	if _, err := r.cut(ctx, l, nil, l.log.Await); err != nil {
+		return fmt.Errorf("taking the last epoch: %w", err)
+	}
+	return nil
+}
+
+func reachedEnds(ctx context.Context, l *link, ends barrier.Offsets, session *member.Session) (bool, error) {
+	// Offsets from before a restore, or ahead of a user's snapshot, prove nothing.
+	view := l.log.View()
+	owned, assigned := session.Progress(ctx)
+	if !assigned || !view.Settled() {
+		return false, nil
+	}
+	for partition, progress := range owned {
+		for _, topic := range l.job.Inputs(partition) {
+			if progress.Offsets == nil || progress.Offsets[topic] < ends[topic][partition] || progress.Timeline != view.Timeline.Number {
+				return false, nil
+			}
+		}
+	}
+	committed, err := l.cluster.Committed(ctx)
+	for topic, partitions := range ends {
+		for partition, end := range partitions {
+			if at, ok := committed[topic][partition]; !ok || at < end {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}

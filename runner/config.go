@@ -1,0 +1,80 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/statestore"
+)
+
+// Config says where and how a job runs. Brokers and Store are required; the
+// zero value of every other field is its default.
+type Config struct {
+	// Brokers are the seed brokers, each as HOST:PORT.
+	Brokers []string
+	// Store keeps the job's state. All members of the group must share it.
+	Store statestore.ColumnarStateStore
+	// KafkaOptions go to every franz-go client that the runner makes. Those that
+	// exactly-once depends on are overridden; do not name a group or topics.
+	KafkaOptions []kgo.Opt
+	// Logger defaults to none.
+	Logger *zap.Logger
+
+	// CommitInterval is the time between commits: 200 ms by default.
+	CommitInterval time.Duration
+	// BarrierInterval is the time between epochs: a minute by default. A negative one turns them off.
+	BarrierInterval time.Duration
+	// BarrierTimeout is how long an epoch may take before it is published as partial: 2 minutes by default.
+	BarrierTimeout time.Duration
+	// SessionTimeout is how long a silent member keeps its partitions, and how
+	// long a transaction may take: 15 s by default.
+	SessionTimeout time.Duration
+
+	// StopAtEnd makes Run read to the inputs' ends as they are when it starts, take an epoch and return.
+	StopAtEnd bool
+	// FollowBarriers names a barrier group of a barrier-aware broker. The job
+	// then takes that group's cuts as its epochs, and reads no further than the newest.
+	FollowBarriers string
+	// OnEpoch is called, on one goroutine, for each epoch that completes while Run runs.
+	OnEpoch func(Epoch)
+
+	// SkipLostInput goes on past unread input that retention has deleted, in place of refusing.
+	SkipLostInput bool
+	// AllowAtLeastOnce accepts a store of your own. State stays exact, but output
+	// since the last snapshot is sent again after a crash.
+	AllowAtLeastOnce bool
+	// AllowStateLoss accepts [statestore.None] under a job that has state.
+	AllowStateLoss bool
+}
+
+// settled checks a config and fills in its defaults.
+func (c Config) settled(plan *dataflow.Plan) (Config, error) {
+	if c.Store == nil {
+		return c, errors.New("the job needs a Store: use statestore.NewFileColumnarStateStore, or statestore.None to keep nothing")
+	}
+	switch kind := commit.StoreOf(c.Store).Kind; {
+	case c.CommitInterval < 0 || c.BarrierTimeout < 0 || c.SessionTimeout < 0:
+		return c, errors.New("the commit interval, barrier timeout and session timeout cannot be negative")
+	case kind == commit.Snapshots && !c.AllowAtLeastOnce:
+		return c, fmt.Errorf("a %T takes only whole snapshots, so output can repeat after a crash: set AllowAtLeastOnce to accept that, or use a built-in store", c.Store)
+	case kind == commit.Nothing && len(plan.Shapes()) > 0 && !c.AllowStateLoss:
+		return c, errors.New("the job has state, and without a store it is lost at every rebalance and restart: give it a store, or accept that with --allow-state-loss (AllowStateLoss in Go)")
+	case kind == commit.Nothing && c.FollowBarriers != "":
+		return c, errors.New("following a broker's barriers needs a store to save the epochs in")
+	case kind == commit.Nothing || c.FollowBarriers != "":
+		c.BarrierInterval = -1
+	}
+	c.CommitInterval = cmp.Or(c.CommitInterval, 200*time.Millisecond)
+	c.BarrierInterval = cmp.Or(c.BarrierInterval, time.Minute)
+	c.BarrierTimeout = cmp.Or(c.BarrierTimeout, 2*time.Minute)
+	c.SessionTimeout = cmp.Or(c.SessionTimeout, 15*time.Second)
+	c.Logger = cmp.Or(c.Logger, zap.NewNop())
+	return c, nil
+}

@@ -1,0 +1,172 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/statestore"
+)
+
+// Epoch is a cut through the job's input, and the state that the input below it gave.
+type Epoch struct {
+	barrier.Cut
+	// Timeline is the number of restores that came before the epoch.
+	Timeline int64 `json:"timeline"`
+}
+
+func epochOf(verdict ledger.Verdict) Epoch { return Epoch(verdict) }
+
+// Cut takes an epoch now, wherever each partition stands, and waits until it is
+// complete. With no member running it joins as one that reads no new input.
+func (r *GroupRunner) Cut(ctx context.Context) (Epoch, error) { return r.requestCut(ctx, nil) }
+
+// CutAt takes an epoch at exactly the given offsets, one for every input
+// partition, and waits for the members to reach them. It fails if one is already past.
+func (r *GroupRunner) CutAt(ctx context.Context, offsets barrier.Offsets) (Epoch, error) {
+	if offsets == nil {
+		offsets = barrier.Offsets{}
+	}
+	return r.requestCut(ctx, offsets)
+}
+
+func (r *GroupRunner) requestCut(ctx context.Context, target barrier.Offsets) (Epoch, error) {
+	if err := r.requireStore(); err != nil {
+		return Epoch{}, err
+	}
+	if r.config.FollowBarriers != "" {
+		return Epoch{}, errors.New("the job follows a broker's barriers: ask the broker for a cut")
+	}
+	l, err := r.connect(ctx, claimJob)
+	if err != nil {
+		return Epoch{}, err
+	}
+	defer l.close()
+	if target == nil {
+		return r.cut(ctx, l, nil, r.awaitWithStandIn(l))
+	}
+	if err := checkCovers(target, l.job.Topics); err != nil {
+		return Epoch{}, err
+	}
+	return r.cut(ctx, l, target, l.log.Await)
+}
+
+func (r *GroupRunner) requireStore() error {
+	if r.store.Kind == commit.Nothing {
+		return errors.New("a job without a store has no epochs: give it one")
+	}
+	return nil
+}
+
+func checkCovers(offsets barrier.Offsets, inputs map[string]commit.Topic) error {
+	for _, name := range slices.Sorted(maps.Keys(inputs)) {
+		for partition := range inputs[name].Partitions {
+			if offset, ok := offsets[name][partition]; !ok || offset < 0 {
+				return fmt.Errorf("the cut has no offset for topic %q, partition %d: it needs one for every input partition", name, partition)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *GroupRunner) cut(ctx context.Context, l *link, target barrier.Offsets, await awaiter) (Epoch, error) {
+	request := ledger.Request{ID: rand.Text(), Target: target}
+	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, request)); err != nil {
+		return Epoch{}, err
+	}
+	var verdict ledger.Verdict
+	_, err := await(ctx, func(view *ledger.Ledger) (decided bool) {
+		if epoch, numbered := view.Answer(request.ID); numbered {
+			verdict, decided = view.Verdict(epoch)
+		}
+		return decided
+	})
+	if err != nil {
+		// A declared cut that nobody waits for would still stop the job at its offsets.
+		withdraw, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+		_ = l.log.Append(withdraw, ledger.Tombstone(r.plan.Name, request))
+		return Epoch{}, err
+	}
+	if !verdict.Complete {
+		first := verdict.Missing[0]
+		return epochOf(verdict), fmt.Errorf("epoch %d is partial: %d input partitions, such as partition %d of topic %q, were past the cut, did not reach it in time, or were being restored. Take another",
+			verdict.Epoch, len(verdict.Missing), first.Partition, first.Topic)
+	}
+	return epochOf(verdict), r.store.MarkComplete(ctx, verdict)
+}
+
+// Epochs lists, oldest first, the complete epochs that the store retains and the partial ones among them.
+func (r *GroupRunner) Epochs(ctx context.Context) ([]Epoch, error) {
+	l, err := r.connect(ctx, visitJob)
+	if errors.Is(err, errNeverRan) {
+		return []Epoch{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer l.close()
+	return r.epochs(ctx, l.log.View())
+}
+
+func (r *GroupRunner) epochs(ctx context.Context, view *ledger.Ledger) ([]Epoch, error) {
+	retained, err := r.retained(ctx, view)
+	if err != nil {
+		return nil, err
+	}
+	epochs := []Epoch{}
+	for _, verdict := range view.Verdicts {
+		if !verdict.Complete && (len(retained) == 0 || verdict.Epoch > retained[0]) {
+			epochs = append(epochs, epochOf(verdict))
+		}
+	}
+	for _, epoch := range retained {
+		verdict, known := view.Verdict(epoch)
+		if !known && r.store.Engine != nil {
+			// The control topic forgets old verdicts, and the store keeps a copy.
+			note, err := r.store.Engine.EpochNote(ctx, epoch)
+			if errors.Is(err, statestore.ErrNotRetained) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			if err := json.Unmarshal(note, &verdict); err != nil {
+				return nil, fmt.Errorf("reading the store's note on epoch %d: %w", epoch, err)
+			}
+			verdict.Group = r.plan.Name
+		}
+		if verdict.Complete {
+			epochs = append(epochs, epochOf(verdict))
+		}
+	}
+	slices.SortFunc(epochs, func(a, b Epoch) int { return cmp.Compare(a.Epoch, b.Epoch) })
+	return epochs, nil
+}
+
+// retained returns the epochs that the store may hold, ascending.
+func (r *GroupRunner) retained(ctx context.Context, view *ledger.Ledger) ([]int64, error) {
+	if r.store.Engine != nil {
+		// The leader may not have marked the newest yet.
+		epochs, err := r.store.Engine.CompleteEpochs(ctx)
+		if newest, ok := view.NewestComplete(); ok && (len(epochs) == 0 || epochs[len(epochs)-1] < newest.Epoch) {
+			epochs = append(epochs, newest.Epoch)
+		}
+		return epochs, err
+	}
+	if lister, ok := r.store.Public.(statestore.EpochLister); ok {
+		return lister.RetainedEpochs(ctx, 0)
+	}
+	var epochs []int64
+	for _, verdict := range view.Verdicts {
+		epochs = append(epochs, verdict.Epoch)
+	}
+	return epochs, nil
+}

@@ -1,0 +1,188 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafka"
+)
+
+// link is a connection to a job: its topics as they are now, and its control topic read to the end.
+type link struct {
+	cluster *kafka.Cluster
+	log     *kafka.ControlLog
+	control commit.Topic
+	job     *commit.Job
+}
+
+// intent says what to do about a job that has never run.
+type intent bool
+
+const (
+	claimJob intent = true  // create its control topic and claim its store
+	visitJob intent = false // leave no trace, and return errNeverRan
+)
+
+var errNeverRan = errors.New("the job has not run yet on these brokers")
+
+func (r *GroupRunner) dial(ctx context.Context) (*kafka.Cluster, error) {
+	if len(r.config.Brokers) == 0 {
+		return nil, commit.Refuse("the job needs brokers: give at least one as HOST:PORT")
+	}
+	return kafka.Connect(ctx, r.config.Brokers, r.plan.Name, r.config.KafkaOptions, r.config.Logger)
+}
+
+func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err error) {
+	l := &link{job: r.newJob()}
+	if l.cluster, err = r.dial(ctx); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			l.close()
+		}
+	}()
+	if l.job.Topics, err = l.cluster.Topics(ctx, r.plan.Inputs...); err != nil {
+		return nil, err
+	}
+	if err := r.checkInputs(l.job.Topics); err != nil {
+		return nil, err
+	}
+	if err := r.openControl(ctx, l, why); err != nil {
+		return nil, err
+	}
+	l.job.Broker, l.job.Log = kafka.Reader{Cluster: l.cluster, Topics: l.job.Topics, Begin: kafka.Start}, l.log
+	return l, r.checkIdentity(ctx, l, why)
+}
+
+func (l *link) close() {
+	if l.log != nil {
+		l.log.Close()
+	}
+	l.cluster.Close()
+}
+
+func (r *GroupRunner) newJob() *commit.Job {
+	return &commit.Job{
+		Plan: r.plan, Store: r.store, Logger: r.config.Logger, Now: time.Now, InParallel: inParallel,
+		EpochInterval: max(0, r.config.BarrierInterval), EpochTimeout: r.config.BarrierTimeout,
+		SkipLostInput: r.config.SkipLostInput, FollowsBroker: r.config.FollowBarriers != "",
+	}
+}
+
+func (r *GroupRunner) checkInputs(topics map[string]commit.Topic) error {
+	counts := map[string]int32{}
+	for _, name := range r.plan.Inputs {
+		if counts[name] = topics[name].Partitions; counts[name] == 0 {
+			return commit.Refuse("input topic %q does not exist: check its name, create it, or send a file to it with `load`", name)
+		}
+	}
+	return commit.Fatal(r.plan.CheckPartitionCounts(counts))
+}
+
+func (r *GroupRunner) openControl(ctx context.Context, l *link, why intent) error {
+	control := r.plan.ControlTopic()
+	topics, err := l.cluster.Topics(ctx, control)
+	if err == nil && len(topics) == 0 {
+		topics, err = r.createControl(ctx, l.cluster, why)
+	}
+	if err != nil {
+		return err
+	}
+	// Only partition 0 is ever written.
+	l.control = commit.Topic{ID: topics[control].ID, Partitions: 1}
+	read := map[string]commit.Topic{control: l.control}
+	if r.config.FollowBarriers != "" {
+		published, err := l.cluster.Topics(ctx, kafka.BarrierTopic)
+		if err != nil {
+			return err
+		}
+		if len(published) == 0 {
+			return commit.Refuse("the brokers have no topic %s, so they publish no barriers to follow: run without following them", kafka.BarrierTopic)
+		}
+		maps.Copy(read, published)
+	}
+	if l.log, err = l.cluster.FollowControl(control, read, func(cut barrier.Cut) bool { return r.follows(cut, l.job.Topics) }); err != nil {
+		return err
+	}
+	return l.log.Sync(ctx)
+}
+
+func (r *GroupRunner) createControl(ctx context.Context, cluster *kafka.Cluster, why intent) (map[string]commit.Topic, error) {
+	control, compact := r.plan.ControlTopic(), "compact"
+	refusal := r.checkStoreIsFree(ctx)
+	if refusal == nil && why == visitJob {
+		refusal = errNeverRan
+	}
+	if refusal == nil {
+		refusal = cluster.EnsureTopics(ctx, 1, map[string]*string{"cleanup.policy": &compact}, control)
+	}
+	// A member that started with this one may have made the topic, and the work in the store.
+	topics, err := cluster.Topics(ctx, control)
+	if err == nil && len(topics) == 0 {
+		err = cmp.Or(refusal, fmt.Errorf("topic %q was created and is gone again", control))
+	}
+	return topics, err
+}
+
+func (r *GroupRunner) follows(cut barrier.Cut, inputs map[string]commit.Topic) bool {
+	if cut.Group != r.config.FollowBarriers {
+		return false
+	}
+	err := checkCovers(cut.Offsets, inputs)
+	if err != nil {
+		r.config.Logger.Warn("skipping a broker's cut", zap.Int64("epoch", cut.Epoch), zap.Error(err))
+	}
+	return err == nil
+}
+
+// prepare does what a member must before it joins, every refusal included.
+func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err error) {
+	if err := eachPartition(ctx, l.job.Partitions(), 8, l.job.Preflight); err != nil {
+		return err
+	}
+	if err := l.cluster.EnsureTopics(ctx, l.job.Partitions(), nil, r.plan.Outputs...); err != nil {
+		return err
+	}
+	if l.job.MaxRecordBytes, err = l.cluster.MaxRecordBytes(ctx, r.plan.Outputs...); err != nil {
+		return err
+	}
+	switch {
+	case role.standIn:
+		l.job.StopAt, l.job.EpochInterval = barrier.Offsets{}, 0
+	case r.config.StopAtEnd && role.ends == nil:
+		role.ends, err = l.cluster.List(ctx, kafka.AllOf(l.job.Topics), kafka.Stable)
+		fallthrough
+	default:
+		l.job.StopAt = role.ends
+	}
+	return err
+}
+
+// eachPartition visits partitions, some at a time, and returns the first error.
+func eachPartition(ctx context.Context, count int32, atOnce int, visit func(context.Context, int32) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for partition := range count {
+		group.Go(func() error { return visit(ctx, partition) })
+	}
+	return group.Wait()
+}
+
+func inParallel(n int, do func(int)) {
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() { do(i) })
+	}
+	group.Wait()
+}

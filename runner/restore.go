@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/statestore"
+)
+
+// Restored describes a finished restore.
+type Restored struct {
+	// Epoch is where the group now stands.
+	Epoch Epoch `json:"epoch"`
+	// Timeline is the new timeline. Output carries it in the header varve-timeline.
+	Timeline int64 `json:"timeline"`
+	// Before is where the group stood. Output for the input between the two is sent again.
+	Before barrier.Offsets `json:"before"`
+}
+
+// RestoreToEpoch takes the whole group back to an epoch, or changes nothing,
+// and waits until every partition is there. With no member running it joins as
+// one that reads no new input.
+func (r *GroupRunner) RestoreToEpoch(ctx context.Context, epoch int64) (Restored, error) {
+	return r.restore(ctx, func(*ledger.Ledger) (int64, error) { return epoch, nil })
+}
+
+// RestoreToLatestCut is [GroupRunner.RestoreToEpoch] for the newest complete
+// epoch that the current state descends from.
+func (r *GroupRunner) RestoreToLatestCut(ctx context.Context) (Restored, error) {
+	return r.restore(ctx, func(view *ledger.Ledger) (int64, error) {
+		if view.Latest == ledger.NoEpoch {
+			return 0, errors.New("the job has no complete epoch to restore yet: take one with `cut`")
+		}
+		return view.Latest, nil
+	})
+}
+
+func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (int64, error)) (done Restored, err error) {
+	if err := r.requireStore(); err != nil {
+		return done, err
+	}
+	l, err := r.connect(ctx, visitJob)
+	if err != nil {
+		return done, err
+	}
+	defer l.close()
+	number, err := choose(l.log.View())
+	if err != nil {
+		return done, err
+	}
+	if done.Epoch, err = r.restorable(ctx, l.log.View(), number); err != nil {
+		return done, err
+	}
+	lease, err := r.retain(ctx, number)
+	if err != nil {
+		return done, err
+	}
+	defer lease.Close()
+	// One at a time, since each is loaded whole.
+	err = eachPartition(ctx, l.job.Partitions(), 1, func(ctx context.Context, partition int32) error {
+		return l.job.CheckEpoch(ctx, partition, number, r.config.SkipLostInput)
+	})
+	if err != nil {
+		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)
+	}
+	if done.Before, err = l.cluster.Committed(ctx); err != nil {
+		return done, err
+	}
+	maps.DeleteFunc(done.Before, func(topic string, _ map[int32]int64) bool { return done.Epoch.Offsets[topic] == nil })
+	request := ledger.Request{ID: rand.Text(), Restore: &ledger.Restore{Epoch: number, SkipLostInput: r.config.SkipLostInput}}
+	if own, ok := lease.(*segstore.Lease); ok {
+		if err := own.Pin(ctx); err != nil {
+			return done, err
+		}
+		request.Restore.Lease = own.ID()
+	}
+	done.Timeline, err = r.requestRestore(ctx, l, request)
+	return done, err
+}
+
+func (r *GroupRunner) restorable(ctx context.Context, view *ledger.Ledger, number int64) (Epoch, error) {
+	epochs, err := r.epochs(ctx, view)
+	if err != nil {
+		return Epoch{}, err
+	}
+	at := slices.IndexFunc(epochs, func(e Epoch) bool { return e.Epoch == number })
+	switch {
+	case at >= 0 && epochs[at].Complete:
+		return epochs[at], nil
+	case at >= 0:
+		return Epoch{}, fmt.Errorf("epoch %d is partial and cannot be restored: choose a complete one from `epochs`", number)
+	case len(epochs) == 0:
+		return Epoch{}, fmt.Errorf("there is no epoch %d: the job has none yet", number)
+	}
+	return Epoch{}, fmt.Errorf("there is no epoch %d: the store retains epochs from %d to %d, which `epochs` lists", number, epochs[0].Epoch, epochs[len(epochs)-1].Epoch)
+}
+
+// retain leases an epoch, if the store can.
+func (r *GroupRunner) retain(ctx context.Context, epoch int64) (statestore.EpochLease, error) {
+	if retainer, ok := r.store.Public.(statestore.EpochRetainer); ok {
+		return retainer.Retain(ctx, epoch)
+	}
+	return io.NopCloser(nil), nil
+}
+
+func (r *GroupRunner) requestRestore(ctx context.Context, l *link, request ledger.Request) (timeline int64, err error) {
+	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, request)); err != nil {
+		return 0, fmt.Errorf("the restore may or may not have been requested, so run it again: %w", err)
+	}
+	view, err := r.awaitWithStandIn(l)(ctx, func(view *ledger.Ledger) (numbered bool) {
+		timeline, numbered = view.Answer(request.ID)
+		return numbered && view.Settled()
+	})
+	if err != nil {
+		return 0, fmt.Errorf("the restore is requested, and members will finish it when they next run: %w", err)
+	}
+	if view.Timeline.Number != timeline {
+		return 0, fmt.Errorf("a later restore, to epoch %d, took over from this one", view.Timeline.Epoch)
+	}
+	return timeline, r.store.ReleaseRestores(ctx, view)
+}

@@ -1,0 +1,120 @@
+// Package runner runs a topology as a member of a Kafka consumer group, exactly
+// once, and takes and restores its epochs.
+//
+// Start the same job in as many processes as you like, with one store between
+// them. Kafka shares the partitions out, and each partition's state follows it.
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/member"
+	"github.com/varve-stream/varve/topology"
+)
+
+// GroupRunner is a handle on a job. [GroupRunner.Run] makes it a member of the
+// job's group; its other methods act on the whole group, running or stopped,
+// from any process. It is safe for concurrent use.
+type GroupRunner struct {
+	plan   *dataflow.Plan
+	config Config
+	store  commit.Store
+
+	running atomic.Bool
+	session atomic.Pointer[member.Session]
+}
+
+// NewGroupRunner checks the config. It connects to nothing.
+func NewGroupRunner(job *topology.Topology, config Config) (*GroupRunner, error) {
+	if job == nil || dataflow.PlanOf(job) == nil {
+		return nil, errors.New("the runner needs a topology: make one with topology.Builder or topology.ReadPipeline")
+	}
+	plan := dataflow.PlanOf(job)
+	config, err := config.settled(plan)
+	if err != nil {
+		return nil, err
+	}
+	return &GroupRunner{plan: plan, config: config, store: commit.StoreOf(config.Store)}, nil
+}
+
+// Run joins the group and processes its share of the partitions. When ctx ends
+// it commits, saves [statestore.LiveEpoch], leaves, and returns nil.
+//
+// It saves LiveEpoch when a partition is revoked, saves each epoch at its cut,
+// and loads on assignment. Once started it rides out passing faults, and
+// returns an error only for what needs a person.
+func (r *GroupRunner) Run(ctx context.Context) error {
+	if r.running.Swap(true) {
+		return errors.New("this runner is already running: make another GroupRunner for another member")
+	}
+	defer r.running.Store(false)
+	return r.serve(ctx, &role{notified: notStarted})
+}
+
+// role is what a member keeps from one session to the next.
+type role struct {
+	// standIn is a member that reads no input, and only serves a cut or a restore.
+	standIn bool
+	// ends is where StopAtEnd stops.
+	ends     barrier.Offsets
+	notified int64
+	joined   bool
+}
+
+// serve runs one session after another. A session ends when memory can no
+// longer be trusted; the next starts again from what is committed.
+func (r *GroupRunner) serve(ctx context.Context, role *role) error {
+	transactionalID := r.plan.Name + "-" + rand.Text()
+	var backoff member.Backoff
+	for {
+		committed, err := r.runSession(ctx, role, transactionalID)
+		switch {
+		case err == nil || ctx.Err() != nil && !commit.IsFatal(err):
+			return nil
+		case commit.IsFatal(err) || !role.joined:
+			return err
+		case committed:
+			backoff.Reset()
+		}
+		delay := backoff.Next()
+		r.config.Logger.Warn("starting again from the last commit", zap.Duration("in", delay), zap.Error(err))
+		if kafka.Sleep(ctx, delay) != nil {
+			return nil
+		}
+	}
+}
+
+func (r *GroupRunner) runSession(ctx context.Context, role *role, transactionalID string) (committed bool, err error) {
+	link, err := r.connect(ctx, claimJob)
+	if err != nil {
+		return false, err
+	}
+	defer link.close()
+	if err := r.prepare(ctx, link, role); err != nil {
+		return false, err
+	}
+	session, err := member.Start(ctx, member.Config{
+		Job: link.job, Cluster: link.cluster, Log: link.log, Control: link.control,
+		TransactionalID: transactionalID, CommitInterval: r.config.CommitInterval, SessionTimeout: r.config.SessionTimeout,
+	})
+	if err != nil {
+		return false, err
+	}
+	if role.joined = true; role.standIn {
+		err = session.Run(ctx)
+	} else {
+		r.session.Store(session)
+		defer r.session.Store(nil)
+		err = r.accompany(ctx, link, role, session)
+	}
+	return session.HasCommitted(), err
+}
