@@ -1,0 +1,85 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// TestMain lets the harness start the test binary as its children.
+func TestMain(m *testing.M) {
+	if _, isChild := os.LookupEnv(taskVariable); isChild {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestHarnessReportsVerifiedRuns(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "results.json")
+	runErr := run(t.Context(), []string{"-only", "job-10k|allocations", "-records", "3000", "-runs", "1", "-json", path}, io.Discard, io.Discard)
+	if runErr != nil {
+		require.ErrorIs(t, runErr, errMissed, "so small a run may miss a target, but nothing else")
+	}
+	saved, err := os.ReadFile(path)
+	require.NoError(t, err)
+	var r report
+	require.NoError(t, json.Unmarshal(saved, &r))
+	require.Len(t, r.Scenarios, 2, "the job brings its baseline")
+	require.True(t, r.Scenarios[1].Verified)
+	require.Len(t, r.Targets, 2)
+	require.Equal(t, !r.Targets[0].Met || !r.Targets[1].Met, errors.Is(runErr, errMissed))
+}
+
+func TestVerificationCatchesWrongOutput(t *testing.T) {
+	ctx := t.Context()
+	addr, stop, err := startBroker(ctx)
+	require.NoError(t, err)
+	defer stop()
+	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
+	require.NoError(t, err)
+	defer client.Close()
+	h := harness{client: client}
+	job := task{Brokers: []string{addr}, Input: input{"bids", 3000, 50}, Job: "job", StateDir: t.TempDir()}
+	require.NoError(t, h.createTopic(ctx, job.Input.Topic))
+	require.NoError(t, job.Input.produce(ctx, client))
+	require.ErrorContains(t, verifyTotals(ctx, job), "wrong totals", "no output yet")
+
+	require.NoError(t, runJob(ctx, job))
+	require.NoError(t, verifyTotals(ctx, job))
+	oneMore := job
+	oneMore.Input.Records++
+	require.ErrorContains(t, verifyTotals(ctx, oneMore), "wrong totals", "a lost record")
+
+	last, err := lastTotals(ctx, job)
+	require.NoError(t, err)
+	verifyAfter := func(row totals) error {
+		value, err := json.Marshal(row)
+		require.NoError(t, err)
+		forged := &kgo.Record{Topic: job.outputTopic(), Key: strconv.AppendInt(nil, row.Auction, 10), Value: value}
+		require.NoError(t, client.ProduceSync(ctx, forged).FirstErr())
+		return verifyTotals(ctx, job)
+	}
+	right := last[7]
+	require.ErrorContains(t, verifyAfter(totals{7, right.Bids + 1, right.Total, right.Highest}), "wrong totals for auction 7")
+	require.ErrorContains(t, verifyAfter(totals{7, right.Bids, right.Total + 1, right.Highest}), "wrong totals for auction 7")
+	require.ErrorContains(t, verifyAfter(totals{7, right.Bids, right.Total, right.Highest + 1}), "wrong totals for auction 7")
+	require.NoError(t, verifyAfter(right), "only the last record counts")
+	require.ErrorContains(t, verifyAfter(totals{50, 1, 1, 1}), "unexpected output")
+}
+
+func TestBidsAreJSONOfOneSize(t *testing.T) {
+	for b := range bids(1000, 10_000_000) {
+		value, fields := b.appendJSON(nil), map[string]any{}
+		require.Len(t, value, bidBytes)
+		require.NoError(t, json.Unmarshal(value, &fields))
+		require.Len(t, fields, 6)
+	}
+}

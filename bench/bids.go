@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	bidColumns = "auction: int64, bidder: int64, price: int64, channel: string, time_ms: int64, extra: string"
+	bidBytes   = 128
+	partitions = 4
+	seed       = 1
+)
+
+var channels = [...]string{"web", "ios", "android", "partner"}
+
+// A bid's noise decides the fields that no job reads.
+type bid struct {
+	auction, price, timeMs int64
+	noise                  uint64
+}
+
+// bids yields the same bids on every call, spread evenly over auctions below keys.
+func bids(records, keys int) iter.Seq[bid] {
+	const startMs = 1_700_000_000_000
+	return func(yield func(bid) bool) {
+		random := rand.New(rand.NewPCG(seed, uint64(keys)))
+		for i := range int64(records) {
+			if !yield(bid{random.Int64N(int64(keys)), 1 + random.Int64N(1_000_000), startMs + i, random.Uint64()}) {
+				return
+			}
+		}
+	}
+}
+
+// appendJSON appends bidBytes bytes. It pads with random letters, which flatter no compression.
+func (b bid) appendJSON(to []byte) []byte {
+	end := len(to) + bidBytes - len(`"}`)
+	var noise rand.PCG
+	noise.Seed(seed, b.noise)
+	to = strconv.AppendInt(append(to, `{"auction":`...), b.auction, 10)
+	to = strconv.AppendUint(append(to, `,"bidder":`...), noise.Uint64()%1_000_000, 10)
+	to = strconv.AppendInt(append(to, `,"price":`...), b.price, 10)
+	to = append(append(to, `,"channel":"`...), channels[noise.Uint64()%uint64(len(channels))]...)
+	to = strconv.AppendInt(append(to, `","time_ms":`...), b.timeMs, 10)
+	to = append(to, `,"extra":"`...)
+	for len(to) < end {
+		to = append(to, 'a'+byte(noise.Uint64()%26))
+	}
+	return append(to, `"}`...)
+}
+
+// produce writes the bids, keyed and placed by auction.
+func (in input) produce(ctx context.Context, client *kgo.Client) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	sent := func(_ *kgo.Record, err error) {
+		if err != nil {
+			fail(err)
+		}
+	}
+	for b := range bids(in.Records, in.Keys) {
+		if ctx.Err() != nil {
+			break
+		}
+		key, value := strconv.AppendInt(nil, b.auction, 10), b.appendJSON(make([]byte, 0, bidBytes))
+		client.Produce(ctx, &kgo.Record{Topic: in.Topic, Key: key, Value: value}, sent)
+	}
+	sent(nil, client.Flush(ctx))
+	if err := context.Cause(ctx); err != nil {
+		return fmt.Errorf("writing the input to topic %q: %w", in.Topic, err)
+	}
+	return nil
+}

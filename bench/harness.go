@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// stepTimeout bounds loading an input, and each run with its verification.
+	stepTimeout  = 10 * time.Minute
+	adminTimeout = 15 * time.Second
+)
+
+// harness runs scenarios against one cluster.
+type harness struct {
+	options
+	client   *kgo.Client
+	progress io.Writer
+	// samples holds the runs so far, by scenario.
+	samples map[string][]sample
+}
+
+func measureScenarios(ctx context.Context, o options, chosen []scenario, progress io.Writer) (map[string][]sample, error) {
+	if o.profileDir != "" {
+		if err := os.MkdirAll(o.profileDir, 0o755); err != nil {
+			return nil, fmt.Errorf("-cpuprofile: %w", err)
+		}
+	}
+	if len(o.brokers) == 0 {
+		addr, stop, err := startBroker(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+		o.brokers = []string{addr}
+	}
+	client, err := kgo.NewClient(kgo.SeedBrokers(o.brokers...), kgo.MetadataMinAge(100*time.Millisecond))
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	h := harness{o, client, progress, map[string][]sample{}}
+	for _, s := range chosen {
+		if h.samples[s.name] == nil {
+			peers := slices.DeleteFunc(slices.Clone(chosen), func(other scenario) bool { return other.keys != s.keys })
+			if err := h.takeTurns(ctx, peers); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return h.samples, nil
+}
+
+// takeTurns interleaves scenarios over one input, so that a change in the machine's load falls on all alike.
+func (h *harness) takeTurns(ctx context.Context, peers []scenario) (err error) {
+	in := input{Topic: newName(), Records: h.records, Keys: peers[0].keys}
+	fmt.Fprintf(h.progress, "writing %d bids over %d keys\n", in.Records, in.Keys)
+	if err := h.createTopic(ctx, in.Topic); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, h.deleteTopics(ctx, in.Topic)) }()
+	loading, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	if err := in.produce(loading, h.client); err != nil {
+		return err
+	}
+	for round := 1; round <= h.runs; round++ {
+		for _, s := range peers {
+			got, err := h.runOnce(ctx, s, in, round)
+			if err != nil {
+				return fmt.Errorf("%s, run %d: %w", s.name, round, err)
+			}
+			fmt.Fprintf(h.progress, "%s, run %d of %d: %.2f s of CPU in %.2f s\n", s.name, round, h.runs, got.CPUSeconds, got.WallSeconds)
+			h.samples[s.name] = append(h.samples[s.name], got)
+		}
+	}
+	return nil
+}
+
+func (h *harness) runOnce(ctx context.Context, s scenario, in input, round int) (got sample, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	t := task{Role: s.name, Brokers: h.brokers, Input: in, Job: newName()}
+	if h.profileDir != "" {
+		t.ProfileFile = filepath.Join(h.profileDir, fmt.Sprintf("%s-%d.pprof", s.name, round))
+	}
+	if t.StateDir, err = os.MkdirTemp("", "varve-bench-"); err != nil {
+		return got, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(t.StateDir), h.deleteTopics(ctx, t.Job)) }()
+	if got, err = t.measure(ctx); err != nil || s.verify == nil {
+		return got, err
+	}
+	return got, s.verify(ctx, t)
+}
+
+// newName returns a name that nothing on the brokers begins with.
+func newName() string { return "bench-" + strings.ToLower(rand.Text()) }
+
+func (h *harness) createTopic(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
+	defer cancel()
+	if _, err := kadm.NewClient(h.client).CreateTopic(ctx, partitions, -1, nil, name); err != nil {
+		return fmt.Errorf("creating the input topic at %s: %w", strings.Join(h.brokers, ", "), err)
+	}
+	return nil
+}
+
+// deleteTopics frees the brokers of the topics under a name from newName, even after an interrupt.
+func (h *harness) deleteTopics(ctx context.Context, prefix string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adminTimeout)
+	defer cancel()
+	admin := kadm.NewClient(h.client)
+	topics, err := admin.ListTopics(ctx)
+	for _, name := range topics.Names() {
+		if err == nil && strings.HasPrefix(name, prefix) {
+			_, err = admin.DeleteTopic(ctx, name)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("deleting the topics %s*: %w", prefix, err)
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+// Command bench measures Varve beside a bare consume loop, verifies the totals,
+// and exits 1 if a target is missed. Run it with "make bench".
+//
+// To add a measurement, add a line to the tables in scenarios.go.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type options struct {
+	only          *regexp.Regexp
+	records, runs int
+	brokers       []string
+	profileDir    string
+	jsonFile      string
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if encoded, isChild := os.LookupEnv(taskVariable); isChild {
+		err = runChild(ctx, encoded)
+	} else {
+		err = run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out, progress io.Writer) error {
+	o, err := parseOptions(args)
+	if err != nil {
+		return err
+	}
+	chosen := choose(o.only)
+	chosenProbes := slices.DeleteFunc(slices.Clone(probes), func(p probe) bool { return !o.only.MatchString(p.name) })
+	if len(chosen)+len(chosenProbes) == 0 {
+		return fmt.Errorf("-only %q matches none of %s", o.only, strings.Join(names(), ", "))
+	}
+	r := newReport(o)
+	if len(chosen) > 0 {
+		samples, err := measureScenarios(ctx, o, chosen, progress)
+		if err != nil {
+			return err
+		}
+		r.addScenarios(chosen, samples)
+	}
+	for _, p := range chosenProbes {
+		fmt.Fprintln(progress, "measuring", p.name)
+		value, err := p.measure(ctx, o.records)
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+		r.addVerdict(p.name, p.target, value)
+	}
+	return errors.Join(r.print(out), r.save(o.jsonFile), r.misses())
+}
+
+func parseOptions(args []string) (o options, err error) {
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	only := flags.String("only", "", "measure only names that match this `regexp`, with their baselines: "+strings.Join(names(), ", "))
+	brokers := flags.String("brokers", "", "comma-separated loopback `HOST:PORT` of brokers that you started (default: an embedded broker)")
+	flags.IntVar(&o.records, "records", 10_000_000, "input records per run")
+	flags.IntVar(&o.runs, "runs", 3, "runs per scenario, of which the median is reported")
+	flags.StringVar(&o.profileDir, "cpuprofile", "", "write each run's CPU profile into this `directory`")
+	flags.StringVar(&o.jsonFile, "json", "", "also write the results to this `file`")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if flags.NArg() > 0 {
+		return o, fmt.Errorf("unexpected argument %q: choose scenarios with -only", flags.Arg(0))
+	}
+	if o.records < 1 || o.runs < 1 {
+		return o, errors.New("-records and -runs must be at least 1")
+	}
+	if o.only, err = regexp.Compile(*only); err != nil {
+		return o, fmt.Errorf("-only: %w", err)
+	}
+	if *brokers != "" {
+		o.brokers = strings.Split(*brokers, ",")
+	}
+	for _, broker := range o.brokers {
+		if host, _, err := net.SplitHostPort(broker); err != nil || host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return o, fmt.Errorf("-brokers: %q is not a loopback HOST:PORT, such as 127.0.0.1:9092", broker)
+		}
+	}
+	return o, nil
+}

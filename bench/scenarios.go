@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"regexp"
+	"slices"
+)
+
+// A scenario reads a topic of bids, in a process of its own for each run.
+type scenario struct {
+	name string
+	// keys is the number of auctions. Scenarios with the same number share their input, and take turns.
+	keys int
+	// baseline names the scenario whose CPU this one's is divided by.
+	baseline string
+	// target, if set, bounds that ratio.
+	target *target
+	// work is what is measured. It runs in the child.
+	work func(context.Context, task) error
+	// verify, if set, runs in the harness after each run.
+	verify func(context.Context, task) error
+}
+
+var scenarios = []scenario{
+	{name: "bare-10k", keys: 10_000, work: consumeBare},
+	{name: "job-10k", keys: 10_000, work: runJob, verify: verifyTotals, baseline: "bare-10k",
+		target: &target{Unit: "times the bare loop's CPU", Limit: 2}},
+	{name: "bare-1m", keys: 1_000_000, work: consumeBare},
+	{name: "job-1m", keys: 1_000_000, work: runJob, verify: verifyTotals, baseline: "bare-1m"},
+}
+
+// A probe takes one figure inside the harness, with no broker.
+type probe struct {
+	name    string
+	target  target
+	measure func(ctx context.Context, records int) (float64, error)
+}
+
+var probes = []probe{
+	{"allocations", target{Unit: "allocations per record at 10k keys", Limit: 0.05, Exclusive: true},
+		func(ctx context.Context, records int) (float64, error) {
+			return allocationsPerRecord(ctx, records, 10_000)
+		}},
+	{"state-size", target{Unit: "heap bytes per key at 10M keys", Limit: 80},
+		func(ctx context.Context, _ int) (float64, error) { return heapBytesPerKey(ctx, 10_000_000) }},
+}
+
+// choose returns the scenarios that match, and their baselines.
+func choose(only *regexp.Regexp) []scenario {
+	wanted := map[string]bool{}
+	for _, s := range scenarios {
+		if only.MatchString(s.name) {
+			wanted[s.name], wanted[s.baseline] = true, true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !wanted[s.name] })
+}
+
+func names() (all []string) {
+	for _, s := range scenarios {
+		all = append(all, s.name)
+	}
+	for _, p := range probes {
+		all = append(all, p.name)
+	}
+	return all
+}
