@@ -159,7 +159,7 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 	}
 	switch {
 	case role.standIn:
-		l.job.StopAt, l.job.EpochInterval = barrier.Offsets{}, 0
+		l.job.StopAt, l.job.EpochInterval, l.job.LeavesRetention = barrier.Offsets{}, 0, true
 	case r.config.StopAtEnd && role.ends == nil:
 		role.ends, err = l.cluster.List(ctx, kafka.AllOf(l.job.Topics), kafka.Stable)
 		fallthrough

@@ -102,6 +102,8 @@ type Job struct {
 	SkipLostInput               bool
 	// StopAt, when not nil, holds offsets to read no further than. An input that it lacks is not read.
 	StopAt barrier.Offsets
+	// LeavesRetention is for a member that may not know how long the job keeps its epochs.
+	LeavesRetention bool
 	// FollowsBroker stops all reading until a broker has published a cut.
 	FollowsBroker bool
 }

@@ -68,7 +68,7 @@ func (l *leader) record(ctx context.Context) error {
 }
 
 func (l *leader) reclaim(ctx context.Context) error {
-	if l.job.Store.Engine == nil || !l.reclaimDue.Swap(false) {
+	if l.job.Store.Engine == nil || l.job.LeavesRetention || !l.reclaimDue.Swap(false) {
 		return nil
 	}
 	if err := l.job.Store.Engine.Reclaim(ctx); err != nil {

@@ -100,6 +100,22 @@ func (c *Cluster) CreateTopic(name string, partitions int32, configs ...string) 
 	})
 }
 
+// DeleteTopic deletes a topic, and waits until the broker no longer lists it.
+func (c *Cluster) DeleteTopic(name string) {
+	c.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
+	defer cancel()
+	client := c.connect(kgo.MetadataMinAge(10 * time.Millisecond))
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	_, err := admin.DeleteTopic(ctx, name)
+	require.NoError(c.t, err, "delete topic %s", name)
+	Eventually(c.t, "topic "+name+" to go", func() bool {
+		topics, err := admin.ListTopics(ctx)
+		return err == nil && !topics.Has(name)
+	})
+}
+
 // Produce writes records, placed by key as Java's producer places them. It
 // fills in each record's partition and offset.
 func (c *Cluster) Produce(records ...*kgo.Record) {
