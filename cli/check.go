@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/topology"
+)
+
+type checkedJob struct {
+	Name    string        `json:"name"`
+	Inputs  []string      `json:"inputs"`
+	Outputs []string      `json:"outputs"`
+	Nodes   []checkedNode `json:"nodes"`
+}
+
+type checkedNode struct {
+	Name          string          `json:"name"`
+	Kind          string          `json:"kind"`
+	From          []string        `json:"from,omitempty"`
+	Topics        []string        `json:"topics,omitempty"`
+	Columns       []checkedColumn `json:"columns,omitempty"`
+	PartitionedBy []string        `json:"partitioned_by,omitempty"`
+	UpdateKey     []string        `json:"update_key,omitempty"`
+	Stateful      bool            `json:"stateful"`
+}
+
+type checkedColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var asJSON bool
+	command := a.jobCommand("check", "Validate the job, and print its graph and each node's columns",
+		func(_ context.Context, job *topology.Topology, _ []string) error {
+			plan := dataflow.PlanOf(job)
+			if asJSON {
+				return a.printJSON(describeJob(plan))
+			}
+			fmt.Fprintf(a.out, "Job %s is valid. It reads %s and writes %s.\n", plan.Name, listText(plan.Inputs), listText(plan.Outputs))
+			for _, node := range plan.Nodes() {
+				a.printNode(node)
+			}
+			return nil
+		})
+	bindJSON(command, &asJSON)
+	return command
+}
+
+func describeJob(plan *dataflow.Plan) checkedJob {
+	job := checkedJob{Name: plan.Name, Inputs: plan.Inputs, Outputs: append([]string{}, plan.Outputs...)}
+	for _, n := range plan.Nodes() {
+		node := checkedNode{
+			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics,
+			PartitionedBy: n.PartitionedBy, UpdateKey: n.UpdateKey, Stateful: n.Stateful,
+		}
+		for _, field := range n.Columns {
+			node.Columns = append(node.Columns, checkedColumn{field.Name, field.Type.String()})
+		}
+		job.Nodes = append(job.Nodes, node)
+	}
+	return job
+}
+
+func (a *app) printNode(node dataflow.NodeInfo) {
+	fmt.Fprintf(a.out, "\n%s: %s", node.Name, node.Kind)
+	if len(node.From) > 0 {
+		fmt.Fprintf(a.out, " from %s", listText(node.From))
+	}
+	if node.Stateful {
+		fmt.Fprint(a.out, ", with state")
+	}
+	fmt.Fprintln(a.out)
+	for _, line := range [][2]string{
+		{"topic", strings.Join(node.Topics, ", ")},
+		{"columns", node.Columns.String()},
+		{"partitioned by", strings.Join(node.PartitionedBy, ", ")},
+		{"updates by", strings.Join(node.UpdateKey, ", ")},
+	} {
+		if line[1] != "" {
+			fmt.Fprintf(a.out, "  %-15s %s\n", line[0], line[1])
+		}
+	}
+}
+
+func listText(names []string) string {
+	if len(names) == 0 {
+		return "nothing"
+	}
+	return strings.Join(names, ", ")
+}

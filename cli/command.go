@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/topology"
+)
+
+// jobAction does a command's work. Its arguments are those after PIPELINE.
+type jobAction func(ctx context.Context, job *topology.Topology, args []string) error
+
+// jobCommand makes a command on a job. The usage is its name and the arguments after PIPELINE.
+func (a *app) jobCommand(usage, short string, act jobAction) *cobra.Command {
+	words := strings.Fields(usage)
+	if a.ownJob == nil {
+		words = slices.Insert(words, 1, "PIPELINE")
+	}
+	return &cobra.Command{
+		Use: strings.Join(words, " "), Short: short, Args: exactly(words[1:]...),
+		RunE: func(command *cobra.Command, args []string) error {
+			job, args, err := a.job(args)
+			if err != nil {
+				return wrongCall{err}
+			}
+			return act(command.Context(), job, args)
+		},
+	}
+}
+
+func (a *app) job(args []string) (job *topology.Topology, rest []string, err error) {
+	if a.ownJob != nil {
+		job, err = a.ownJob()
+		return job, args, err
+	}
+	job, err = topology.ReadPipeline(args[0])
+	return job, args[1:], err
+}
+
+func exactly(names ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s needs %s", command.Name(), strings.Join(names[len(args):], " and "))
+		case len(args) > len(names):
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		}
+		return nil
+	}
+}

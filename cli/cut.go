@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/topology"
+)
+
+func (a *app) cutCommand() *cobra.Command {
+	var flags jobFlags
+	command := a.jobCommand("cut", "Take an epoch now, and print its number",
+		func(ctx context.Context, job *topology.Topology, _ []string) error {
+			group, err := flags.newRunner(job, a.logger)
+			if err != nil {
+				return err
+			}
+			defer a.showProgress(ctx, "waiting for every partition to save the epoch", nil)()
+			epoch, err := group.Cut(ctx)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(a.out, epoch.Epoch)
+			return nil
+		})
+	flags.bindMember(command.Flags())
+	return command
+}

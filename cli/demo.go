@@ -1,0 +1,23 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/internal/demo"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "demo", Short: "Show scaling, a crash and a restore, on bundled data and an embedded broker", Args: exactly(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			binary, err := os.Executable()
+			if err != nil {
+				return fmt.Errorf("finding this binary, to start members with: %w", err)
+			}
+			return demo.Run(command.Context(), binary, os.Stdout)
+		},
+	}
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/topology"
+)
+
+func (a *app) epochsCommand() *cobra.Command {
+	var (
+		flags  jobFlags
+		asJSON bool
+	)
+	command := a.jobCommand("epochs", "List the retained epochs, oldest first",
+		func(ctx context.Context, job *topology.Topology, _ []string) error {
+			group, err := flags.newRunner(job, a.logger)
+			if err != nil {
+				return err
+			}
+			epochs, err := group.Epochs(ctx)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return a.printJSON(epochs)
+			}
+			var rows [][]string
+			for _, epoch := range epochs {
+				status := "complete"
+				if !epoch.Complete {
+					status = "partial"
+				}
+				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), sumsText(epoch.Offsets)})
+			}
+			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "SUM OF OFFSETS"}, rows)
+		})
+	flags.bindJob(command.Flags())
+	bindJSON(command, &asJSON)
+	return command
+}
+
+// sumsText gives one number per topic, since a topic may have hundreds of partitions.
+func sumsText(offsets barrier.Offsets) string {
+	var sums []string
+	for _, topic := range slices.Sorted(maps.Keys(offsets)) {
+		var sum int64
+		for _, offset := range offsets[topic] {
+			sum += offset
+		}
+		sums = append(sums, fmt.Sprintf("%s=%d", topic, sum))
+	}
+	return strings.Join(sums, " ")
+}

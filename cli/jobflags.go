@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"math"
+	"net"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statestore"
+	"github.com/varve-stream/varve/topology"
+)
+
+// jobFlags is the one place where flags become a runner's config and its store.
+// Each command binds the groups that it needs.
+type jobFlags struct {
+	config runner.Config
+	state  string
+	// retention is nil in every command but run. They may join as a stand-in
+	// member, and must not delete epochs that the job's own retention keeps.
+	retention *statestore.Retention
+}
+
+var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
+
+func (f *jobFlags) bindBrokers(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.config.Brokers, "brokers", []string{"127.0.0.1:9092"}, "seed brokers, as `HOST:PORT,...`")
+}
+
+// bindJob binds what every command on a job takes.
+func (f *jobFlags) bindJob(flags *pflag.FlagSet) {
+	f.bindBrokers(flags)
+	flags.StringVar(&f.state, "state", "", "the `DIR` that all members keep the job's state in, or none (required)")
+	flags.BoolVar(&f.config.AllowStateLoss, "allow-state-loss", false, "accept that --state none loses state at every rebalance and restart")
+}
+
+// bindMember binds what a command that may join the group takes.
+func (f *jobFlags) bindMember(flags *pflag.FlagSet) {
+	f.bindJob(flags)
+	flags.DurationVar(&f.config.SessionTimeout, "session-timeout", 15*time.Second, "how long a silent member keeps its partitions")
+	flags.DurationVar(&f.config.BarrierTimeout, "barrier-timeout", 2*time.Minute, "how long an epoch may take before it is published as partial")
+	flags.StringVar(&f.config.FollowBarriers, "follow-barriers", "", "take the cuts of a barrier-aware broker's barrier `GROUP` as epochs")
+	flags.BoolVar(&f.config.SkipLostInput, "skip-lost-input", false, "go on past input that Kafka's retention has deleted")
+}
+
+// connection returns a config that says how to reach the brokers.
+func (f *jobFlags) connection() (runner.Config, error) {
+	if len(f.config.Brokers) == 0 {
+		return f.config, wrongCallf("--brokers is empty: give at least one as HOST:PORT")
+	}
+	for i, broker := range f.config.Brokers {
+		f.config.Brokers[i] = strings.TrimSpace(broker)
+		if host, port, err := net.SplitHostPort(f.config.Brokers[i]); err != nil || host == "" || port == "" || strings.Contains(broker, "/") {
+			return f.config, wrongCallf("--brokers takes HOST:PORT, such as 127.0.0.1:9092, not %q", broker)
+		}
+	}
+	return f.config, nil
+}
+
+func (f *jobFlags) openStore() (statestore.ColumnarStateStore, error) {
+	switch scheme := urlScheme.FindString(f.state); {
+	case f.state == "":
+		return nil, wrongCallf("--state is required: give the directory that all members keep the job's state in, or none to keep nothing")
+	case f.state == "none":
+		return statestore.None(), nil
+	case scheme != "":
+		return nil, wrongCallf("--state does not support %s/ URLs: give a directory that all members share", scheme)
+	}
+	retention := statestore.Retention{Epochs: math.MaxInt}
+	if f.retention != nil {
+		retention = *f.retention
+	}
+	store, err := statestore.NewFileColumnarStateStore(f.state, retention)
+	if err != nil {
+		return nil, wrongCall{err}
+	}
+	return store, nil
+}
+
+// newRunner connects to nothing, so all its errors are wrong calls.
+func (f *jobFlags) newRunner(job *topology.Topology, logger *zap.Logger) (*runner.GroupRunner, error) {
+	config, err := f.connection()
+	if err != nil {
+		return nil, err
+	}
+	if config.Store, err = f.openStore(); err != nil {
+		return nil, err
+	}
+	config.Logger = logger
+	group, err := runner.NewGroupRunner(job, config)
+	if err != nil {
+		return nil, wrongCall{err}
+	}
+	return group, nil
+}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/statestore"
+	"github.com/varve-stream/varve/topology"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	flags := jobFlags{retention: &statestore.Retention{}}
+	config := &flags.config
+	command := a.jobCommand("run", "Join the job's group, and process its share of the partitions",
+		func(ctx context.Context, job *topology.Topology, _ []string) error {
+			switch {
+			case config.BarrierInterval < 0:
+				return wrongCallf("--barrier-interval cannot be negative: 0 turns epochs off")
+			case config.BarrierInterval == 0:
+				config.BarrierInterval = -1
+			}
+			return a.runMember(ctx, job, &flags)
+		})
+	set := command.Flags()
+	flags.bindMember(set)
+	set.DurationVar(&config.CommitInterval, "commit-interval", 0, "the time between commits; 200ms by default")
+	set.DurationVar(&config.BarrierInterval, "barrier-interval", time.Minute, "the time between epochs; 0 turns them off")
+	set.BoolVar(&config.StopAtEnd, "stop-at-end", false, "read to the inputs' ends as they are now, take an epoch and exit")
+	set.IntVar(&flags.retention.Epochs, "keep-epochs", 0, "keep the newest `N` epochs; 100 unless --keep-age is set")
+	set.DurationVar(&flags.retention.Age, "keep-age", 0, "keep the epochs that are younger than this")
+	return command
+}
+
+func (a *app) runMember(ctx context.Context, job *topology.Topology, flags *jobFlags) error {
+	group, err := flags.newRunner(job, a.logger)
+	if err != nil {
+		return err
+	}
+	if flags.config.StopAtEnd {
+		defer a.showProgress(ctx, "reading to the end", func() []zap.Field {
+			var read int64
+			for _, partition := range group.Status(ctx).Partitions {
+				read += partition.Read
+			}
+			return []zap.Field{zap.Int64("records", read)}
+		})()
+	}
+	return group.Run(ctx)
+}

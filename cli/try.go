@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/devbroker"
+	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/kafkaread"
+	"github.com/varve-stream/varve/internal/load"
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/topology"
+)
+
+func (a *app) tryCommand() *cobra.Command {
+	var (
+		inputs     []string
+		partitions int32
+	)
+	command := a.jobCommand("try", "Run files through the job on an embedded broker, and print its output",
+		func(ctx context.Context, job *topology.Topology, _ []string) error {
+			if err := checkPartitions(partitions); err != nil {
+				return err
+			}
+			loads, err := parseInputs(dataflow.PlanOf(job), inputs)
+			if err != nil {
+				return wrongCall{err}
+			}
+			return a.try(ctx, job, loads, partitions)
+		})
+	command.Annotations = map[string]string{quietLogs: "true"}
+	command.Flags().StringArrayVar(&inputs, "input", nil, "a source's CSV or JSON Lines file, as `SOURCE=FILE`; repeat it for each source")
+	bindPartitions(command, &partitions)
+	return command
+}
+
+func parseInputs(plan *dataflow.Plan, inputs []string) ([]load.Request, error) {
+	var loads []load.Request
+	for _, input := range inputs {
+		name, path, _ := strings.Cut(input, "=")
+		if path == "" {
+			return nil, fmt.Errorf("--input takes SOURCE=FILE, not %q", input)
+		}
+		source, err := plan.Source(name)
+		if err != nil {
+			return nil, err
+		}
+		loads = append(loads, load.Request{Source: source, Topic: source.Topics[0], Path: path})
+	}
+	var missing []string
+	for _, node := range plan.Nodes() {
+		// Sources that share a topic share its input too.
+		feeds := func(request load.Request) bool { return slices.Contains(node.Topics, request.Topic) }
+		if node.Kind == "source" && !slices.ContainsFunc(loads, feeds) {
+			missing = append(missing, "--input "+node.Name+"=FILE")
+		}
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("every source needs a file: add %s", strings.Join(missing, " "))
+	}
+	return loads, nil
+}
+
+func (a *app) try(ctx context.Context, job *topology.Topology, loads []load.Request, partitions int32) error {
+	plan := dataflow.PlanOf(job)
+	broker, err := devbroker.Start(devbroker.Config{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	brokers := []string{broker.Addr()}
+	if err := a.createInputs(ctx, brokers, plan, partitions); err != nil {
+		return err
+	}
+	for _, request := range loads {
+		request.Brokers, request.Partitions = brokers, partitions
+		if _, err := a.loadFile(ctx, request); err != nil {
+			return err
+		}
+	}
+	if err := a.runOnTemporaryStore(ctx, brokers, job); err != nil {
+		return err
+	}
+	return kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(brokers...)}, plan.Outputs, func(record *kgo.Record) error {
+		return a.printJSON(describeRecord(record))
+	})
+}
+
+// createInputs also makes the topics that no file goes to, when a source has several.
+func (a *app) createInputs(ctx context.Context, brokers []string, plan *dataflow.Plan, partitions int32) error {
+	cluster, err := kafka.Connect(ctx, brokers, plan.Name, nil, a.logger)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return cluster.EnsureTopics(ctx, partitions, nil, plan.Inputs...)
+}
+
+func (a *app) runOnTemporaryStore(ctx context.Context, brokers []string, job *topology.Topology) error {
+	dir, err := os.MkdirTemp("", "varve-try-")
+	if err != nil {
+		return fmt.Errorf("making a temporary store: %w", err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	flags := jobFlags{state: dir, config: runner.Config{Brokers: brokers, StopAtEnd: true, BarrierInterval: -1}}
+	if err := a.runMember(ctx, job, &flags); err != nil {
+		return err
+	}
+	// An interrupted run ends without an error, but its output is not the whole answer.
+	return context.Cause(ctx)
+}
