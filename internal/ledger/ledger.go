@@ -68,6 +68,7 @@ func New(group string) *Ledger {
 func (l *Ledger) Clone() *Ledger {
 	c := *l
 	c.requests, c.followed, c.applied = slices.Clone(l.requests), slices.Clone(l.followed), maps.Clone(l.applied)
+	c.Verdicts, c.Leases, c.answers = slices.Clip(l.Verdicts), slices.Clip(l.Leases), slices.Clip(l.answers)
 	if l.Open != nil {
 		c.Open = &OpenEpoch{l.Open.Start, maps.Clone(l.Open.Reports)}
 	}
@@ -87,12 +88,14 @@ func (l *Ledger) Apply(record Record) error {
 	switch kind := key.Kind(); {
 	case record.Value == nil && kind == kindRequest:
 		_, _ = key.Text(), key.Int(8)
-		l.answer(key.Text(), NoEpoch)
+		if id := key.Text(); l.waiting(id) >= 0 {
+			l.answer(id, NoEpoch)
+		}
 	case record.Value == nil:
 	case kind == kindIdentity:
 		return decodeInto(record, l.applyIdentity)
 	case kind == kindRequest:
-		return decodeInto(record, func(r Request) { l.requests = append(l.requests, r) })
+		return decodeInto(record, l.applyRequest)
 	case kind == kindStart:
 		return decodeInto(record, l.applyStart)
 	case kind == kindReport:
@@ -126,6 +129,18 @@ func (l *Ledger) applyIdentity(identity Identity) {
 	if l.Identity.ID == "" {
 		l.Identity = identity
 	}
+}
+
+// applyRequest skips a request without an id, which could never be answered and
+// would start epochs for ever, and one that was sent twice.
+func (l *Ledger) applyRequest(request Request) {
+	if request.ID != "" && l.waiting(request.ID) < 0 {
+		l.requests = append(l.requests, request)
+	}
+}
+
+func (l *Ledger) waiting(request string) int {
+	return slices.IndexFunc(l.requests, func(r Request) bool { return r.ID == request })
 }
 
 func (l *Ledger) applyStart(start Start) {
@@ -167,13 +182,15 @@ func (l *Ledger) applyTimeline(timeline Timeline) {
 	l.Decisions++
 }
 
+// answer overrides a withdrawal that reached the log just before the leader's decision.
 func (l *Ledger) answer(request string, number int64) {
-	if at := slices.IndexFunc(l.requests, func(r Request) bool { return r.ID == request }); at >= 0 {
-		l.requests, l.answers = slices.Delete(l.requests, at, at+1), remember(l.answers, answer{request, number})
+	if at := l.waiting(request); at >= 0 {
+		l.requests = slices.Delete(l.requests, at, at+1)
 	}
+	l.answers = remember(l.answers, answer{request, number})
 }
 
-// remember only appends and reslices, so clones may share the memory.
+// remember only appends and reslices, so clones may share the memory up to their length.
 func remember[T any](history []T, newest T) []T {
 	history = append(history, newest)
 	return history[max(0, len(history)-historyLimit):]
