@@ -7,6 +7,8 @@
 package topology
 
 import (
+	"slices"
+
 	"github.com/varve-stream/varve/internal/dataflow"
 )
 
@@ -53,10 +55,24 @@ func (b *Builder) DropState(nodes ...string) {
 // Build checks the job. Its error lists every mistake, by node name.
 func (b *Builder) Build() (*Topology, error) {
 	plan, problems := dataflow.Compile(b.definition)
-	if problems = append(problems, b.problems...); len(problems) > 0 {
+	if problems = slices.Concat(problems, b.problems, b.deadEnds()); len(problems) > 0 {
 		return nil, problems
 	}
 	return &Topology{dataflow.NewHandle(plan)}, nil
+}
+
+// deadEnds finds nodes whose rows go nowhere. That is the only trace left by
+// nodes that were added to a zero Stream in their place.
+func (b *Builder) deadEnds() (problems dataflow.Problems) {
+	for _, node := range b.definition.Nodes {
+		switch node.Step.(type) {
+		case *dataflow.Source, *dataflow.Filter, *dataflow.Derive, *dataflow.Select, *dataflow.Merge:
+			if !slices.ContainsFunc(b.definition.Nodes, func(n dataflow.Node) bool { return slices.Contains(n.From, node.Name) }) {
+				problems = append(problems, dataflow.Problem{Node: node.Name, Message: "nothing reads it: add a node to the Stream that it returned, or remove it"})
+			}
+		}
+	}
+	return problems
 }
 
 func (b *Builder) add(name string, step dataflow.Step, from ...Stream) Stream {

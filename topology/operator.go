@@ -2,6 +2,7 @@ package topology
 
 import (
 	"context"
+	"slices"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
@@ -10,8 +11,9 @@ import (
 // BatchOperator is your own step, run on whole batches. One goroutine at a time calls it.
 type BatchOperator interface {
 	// Process reads in, which it must not change or keep, and appends rows to
-	// every column of out. The error policy applies to the rows that it returns,
-	// which must have left no trace in out or in its state.
+	// every column of out, or puts one of in's columns in its place. The error
+	// policy applies to the rows that it returns, which must have left no trace in
+	// out or in its state.
 	//
 	// After an error or a panic, a stateless operator is given the rows one at a
 	// time, and those that fail again are bad records. A [Snapshotter] stops the
@@ -54,7 +56,7 @@ func (s Stream) Apply(name string, operator Operator) Stream {
 		s.builder.refuse(name, "its operator has no New function")
 	default:
 		return s.then(name, &dataflow.Custom{
-			Reads: operator.Reads, Columns: columns, PartitionedBy: operator.PartitionedBy,
+			Reads: slices.Clone(operator.Reads), Columns: columns, PartitionedBy: slices.Clone(operator.PartitionedBy),
 			New: func(partition int32) dataflow.BatchOperator { return operator.New(partition) },
 		})
 	}

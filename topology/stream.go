@@ -1,11 +1,14 @@
 package topology
 
 import (
+	"slices"
+
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
 )
 
 // Stream is the output of a node. Use it more than once to fan out.
+// Nodes added to the zero Stream belong to no job.
 type Stream struct {
 	builder *Builder
 	node    int
@@ -30,7 +33,7 @@ func (b *Builder) Source(name string, source Source) Stream {
 		b.refuse(name, err.Error())
 		return b.add(name, nil)
 	}
-	return b.add(name, &dataflow.Source{Topics: source.Topics, Columns: columns, PartitionedBy: source.PartitionedBy})
+	return b.add(name, &dataflow.Source{Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy)})
 }
 
 // Merge adds a node that interleaves streams with the same columns.
@@ -82,7 +85,7 @@ func (s Stream) Derive(name string, columns ...Column) Stream {
 
 // Select adds a node that keeps only the listed columns.
 func (s Stream) Select(name string, columns ...string) Stream {
-	return s.then(name, &dataflow.Select{Columns: columns})
+	return s.then(name, &dataflow.Select{Columns: slices.Clone(columns)})
 }
 
 // Aggregate says what an aggregate computes.
@@ -95,7 +98,7 @@ type Aggregate struct {
 
 // Aggregate adds a node that keeps values per key, and emits each changed key once per commit.
 func (s Stream) Aggregate(name string, aggregate Aggregate) Stream {
-	return s.then(name, &dataflow.Aggregate{By: aggregate.By, Values: assignments(aggregate.Values)})
+	return s.then(name, &dataflow.Aggregate{By: slices.Clone(aggregate.By), Values: assignments(aggregate.Values)})
 }
 
 // Sink says what a sink writes.
@@ -109,5 +112,5 @@ type Sink struct {
 
 // Sink adds a node that writes to a topic.
 func (s Stream) Sink(name string, sink Sink) {
-	s.then(name, &dataflow.Sink{Topic: sink.Topic, Key: sink.Key, Raw: sink.Raw})
+	s.then(name, &dataflow.Sink{Topic: sink.Topic, Key: slices.Clone(sink.Key), Raw: sink.Raw})
 }

@@ -110,11 +110,7 @@ func (p *picker) add(ids []int32, _, operands []*columnar.Column) {
 		if operands[0].IsNull(row) {
 			continue
 		}
-		order := 0
-		for i := 0; order == 0 && i < len(p.order); i++ {
-			order = compareToCell(operands[1+i], row, p.order[i], id)
-		}
-		if p.cells.Valid[id] && order >= 0 != p.wantLast {
+		if p.cells.Valid[id] && p.follows(operands[1:], row, id) != p.wantLast {
 			continue
 		}
 		p.cells.Set(id, operands[0], row)
@@ -122,6 +118,19 @@ func (p *picker) add(ids []int32, _, operands []*columnar.Column) {
 			cells.Set(id, operands[1+i], row)
 		}
 	}
+}
+
+// follows reports whether a row comes after the one that is held. Producers'
+// clocks can run backwards, so within an input partition only the offset counts.
+func (p *picker) follows(order []*columnar.Column, row int, id int32) bool {
+	if len(order) == 0 {
+		return true
+	}
+	compare := func(i int) int { return compareToCell(order[i], row, p.order[i], id) }
+	if input := cmp.Or(compare(byTopic), compare(byPartition)); input != 0 {
+		return cmp.Or(compare(byTimestamp), input) > 0
+	}
+	return compare(byOffset) >= 0
 }
 
 func compareToCell(in *columnar.Column, row int, cells *keyed.Cells, id int32) int {

@@ -39,8 +39,11 @@ func (a *Aggregate) describe(inputs []edge, report reporter) edge {
 			a.measures, columns = append(a.measures, m), append(columns, m.result)
 		}
 	}
-	complete := report.count() == before
-	if len(a.key) == len(a.By) && (len(in.placedBy) == 0 || !containsAll(a.By, in.placedBy)) {
+	complete := report.count() == before && len(a.measures) == len(a.Values)
+	switch {
+	case len(a.By) == 0:
+		report.errorf("it has no key, so each partition would hold only part of a total: add by, with the columns that its source is partitioned by")
+	case len(a.key) == len(a.By) && (len(in.placedBy) == 0 || !containsAll(a.By, in.placedBy)):
 		report.at("by").errorf("its input is not known to be partitioned by (%[1]s), so each partition would hold only part of a total: key the topic that way and declare partitioned_by: [%[1]s] on its one source",
 			strings.Join(a.By, ", "))
 	}
@@ -136,8 +139,11 @@ func (a *aggregateOperator) push(_ int, in *rows) error {
 	for row := range operands.Rows {
 		one := a.single.keep(operands, []int32{int32(row)})
 		if full := a.addAllOrNone(one, a.ids[row:row+1]); full != nil {
-			overflow := fmt.Errorf("%s: the sum would overflow", full.name)
-			if err := a.reject(one, []columnar.RowError{{Err: overflow}}); err != nil {
+			overflow := columnar.RowError{Row: row, Err: fmt.Errorf("%s: the sum would overflow", full.name)}
+			if len(a.failed) > 0 {
+				overflow.Row = int(a.usable.chosen[row])
+			}
+			if err := a.reject(in, []columnar.RowError{overflow}); err != nil {
 				return err
 			}
 		}

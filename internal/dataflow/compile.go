@@ -50,6 +50,9 @@ func Compile(definition Definition) (*Plan, Problems) {
 	if !legalName.MatchString(definition.Name) {
 		c.report("").at("name").errorf("the job needs a name for its consumer group, and %q is not one: %s", definition.Name, nameRule)
 	}
+	if definition.OnError > DeadLetter {
+		c.report("").at("on_error").errorf("%d is not an error policy: use Fail, Skip or DeadLetter", definition.OnError)
+	}
 	if len(definition.Nodes) == 0 {
 		c.report("").at("nodes").errorf("the job has no nodes: start with a source")
 	}
@@ -108,7 +111,7 @@ func (c *compiler) visit(n *node) {
 	before := len(c.problems)
 	n.out, n.status = n.Step.describe(edges, c.report(n.Name).at(n.Step.kind())), sound
 	// A step with problems may still know its columns, and so let later nodes be checked.
-	if len(c.problems) > before && len(n.out.columns) == 0 {
+	if len(n.out.columns) == 0 && (len(c.problems) > before || slices.ContainsFunc(edges, edge.hasUntyped)) {
 		n.status = broken
 	}
 	c.ordered = append(c.ordered, n)

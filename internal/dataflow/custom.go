@@ -2,7 +2,9 @@ package dataflow
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
@@ -40,7 +42,9 @@ func (c *Custom) describe(inputs []edge, report reporter) edge {
 	for _, f := range c.Columns {
 		checkColumnName(f.Name, report)
 	}
-	if err := c.probe(); err != nil {
+	// Only an operator can tell whether it holds state.
+	var err error
+	if _, c.stateful, err = c.create(0); err != nil {
 		report.errorf("%v", err)
 	}
 	out := edge{columns: c.Columns, topics: in.topics, placedBy: sortedUnion(c.PartitionedBy)}
@@ -48,20 +52,17 @@ func (c *Custom) describe(inputs []edge, report reporter) edge {
 	return out
 }
 
-// probe makes one operator to learn whether it holds state.
-func (c *Custom) probe() (err error) {
+func (c *Custom) create(partition int32) (made BatchOperator, stateful bool, err error) {
 	defer recoverInto(&err)
-	made := c.New(0)
-	if made == nil {
-		return fmt.Errorf("its New function must return an operator")
+	if made = c.New(partition); made == nil {
+		return nil, false, errors.New("its New function must return an operator")
 	}
-	_, c.stateful = made.(snapshotter)
 	_, saves := made.(interface{ Snapshot() ([]byte, error) })
 	_, restores := made.(interface{ Restore([]byte) error })
 	if saves != restores {
-		return fmt.Errorf("%T has only one of Snapshot and Restore, so its state would be lost: add the other", made)
+		return nil, false, fmt.Errorf("%T has only one of Snapshot and Restore, so its state would be lost: add the other", made)
 	}
-	return nil
+	return made, saves, nil
 }
 
 func (c *Custom) needs(*node, names) names { return names{}.with(c.input.Names()...) }
@@ -74,9 +75,16 @@ func (c *Custom) stateParts(*node) map[string]string {
 }
 
 func (c *Custom) open(at *site) (operator, error) {
+	user, stateful, err := c.create(at.partition.env.Partition)
+	if err != nil {
+		return nil, err
+	}
+	if stateful != c.stateful {
+		return nil, fmt.Errorf("its New function returned a %T, and at first another kind: return one with Snapshot and Restore always, or never", user)
+	}
 	op := &customOperator{
-		site: at, user: c.New(at.partition.env.Partition),
-		input: newView(at.inputSchema(), c.input), out: newRows(c.Columns), carry: newView(c.Columns, at.carried),
+		site: at, user: user,
+		input: newView(at.inputSchema(), c.input), buffers: columnar.NewBatch(c.Columns), carry: newView(c.Columns, at.carried),
 	}
 	if !c.stateful {
 		return op, nil
@@ -89,8 +97,11 @@ type customOperator struct {
 	*site
 	user         BatchOperator
 	input, carry *view
-	out          *rows
-	single       sieve
+	// buffers are the columns that out starts each call with. The operator may put
+	// an input column in the place of one, and that must never be truncated.
+	buffers *columnar.Batch
+	out     rows
+	single  sieve
 }
 
 // push finds the rows that fail a stateless operator by trying each alone.
@@ -109,7 +120,7 @@ func (c *customOperator) push(_ int, in *rows) error {
 			if err := c.partition.ctx.Err(); err != nil {
 				return err
 			}
-			c.out = newRows(c.out.Schema)
+			c.resetOutput()
 			failed = []columnar.RowError{{Err: cause}}
 		}
 		if err := c.finish(one, failed); err != nil {
@@ -120,13 +131,29 @@ func (c *customOperator) push(_ int, in *rows) error {
 }
 
 func (c *customOperator) call(in *rows) (_ []columnar.RowError, err error) {
+	defer func() {
+		if err != nil { // it may have left them in any state
+			c.buffers = columnar.NewBatch(c.buffers.Schema)
+		}
+	}()
 	defer recoverInto(&err)
-	c.out.Truncate(0)
+	c.resetOutput()
 	return c.user.Process(c.partition.ctx, &in.Batch, &c.out.Batch)
+}
+
+func (c *customOperator) resetOutput() {
+	c.buffers.Truncate(0)
+	c.out.Batch = columnar.Batch{Schema: c.buffers.Schema, Columns: append(c.out.Columns[:0], c.buffers.Columns...)}
 }
 
 // finish checks what the operator returned before anything else trusts it.
 func (c *customOperator) finish(in *rows, failed []columnar.RowError) error {
+	declared := func(column *columnar.Column, f columnar.Field) bool {
+		return column != nil && column.Type.Equal(f.Type)
+	}
+	if !slices.EqualFunc(c.out.Columns, c.buffers.Schema, declared) {
+		return fmt.Errorf("node %q gave other columns than the (%s) that it declares: append to those in out", c.Name, c.buffers.Schema)
+	}
 	for i, column := range c.out.Columns {
 		if i == 0 {
 			c.out.Rows = column.Len()
@@ -144,7 +171,7 @@ func (c *customOperator) finish(in *rows, failed []columnar.RowError) error {
 	if err := c.reject(in, firstPerRow(failed)); err != nil {
 		return err
 	}
-	return c.emit(c.carry.of(c.out))
+	return c.emit(c.carry.of(&c.out))
 }
 
 // statefulOperator keeps the user's snapshot as the one row of a table.
@@ -168,7 +195,7 @@ func (s *statefulOperator) flush() error {
 	if !s.changed {
 		return nil
 	}
-	snapshot, err := s.state.Snapshot()
+	snapshot, err := s.snapshot()
 	if err != nil {
 		return fmt.Errorf("taking a snapshot of node %q: %w", s.Name, err)
 	}
@@ -180,7 +207,13 @@ func (s *statefulOperator) flush() error {
 	return nil
 }
 
-func (s *statefulOperator) loaded() error {
+func (s *statefulOperator) snapshot() (_ []byte, err error) {
+	defer recoverInto(&err)
+	return s.state.Snapshot()
+}
+
+func (s *statefulOperator) loaded() (err error) {
+	defer recoverInto(&err)
 	var id [1]int32
 	if s.table.Find(nil, id[:]); id[0] == keyed.Missing {
 		return nil

@@ -59,11 +59,13 @@ type Problem struct {
 	Message string
 }
 
+// Error indents all lines but the first, so that each problem in a list stands out.
 func (p Problem) Error() string {
+	message := strings.ReplaceAll(p.Message, "\n", "\n    ")
 	if p.Node == "" {
-		return p.Message
+		return message
 	}
-	return fmt.Sprintf("node %q: %s", p.Node, p.Message)
+	return fmt.Sprintf("node %q: %s", p.Node, message)
 }
 
 // Problems is every fault in a definition.

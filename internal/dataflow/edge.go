@@ -2,6 +2,7 @@ package dataflow
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
@@ -46,13 +47,24 @@ func (e edge) fields(wanted []string, report reporter) columnar.Schema {
 
 // compile returns nil after reporting an expression that does not compile.
 func (e edge) compile(expression string, report reporter) *expr.Program {
-	program, err := expr.Compile(expression, e.all())
-	if err != nil {
-		report.errorf("%v", err)
-		return nil
+	program, err := expr.Compile(expression, slices.DeleteFunc(e.all(), isUntyped))
+	if err == nil {
+		return program
 	}
-	return program
+	isEcho := func(f columnar.Field) bool {
+		return isUntyped(f) && strings.Contains(err.Error(), strconv.Quote(f.Name))
+	}
+	if !slices.ContainsFunc(e.columns, isEcho) {
+		report.errorf("%v", err)
+	}
+	return nil
 }
+
+// isUntyped tells a column whose type the definition's reader has already
+// refused. Checking goes on around it.
+func isUntyped(f columnar.Field) bool { return f.Type.Kind == 0 }
+
+func (e edge) hasUntyped() bool { return slices.ContainsFunc(e.columns, isUntyped) }
 
 // requireAppendOnly refuses updates, which the step would count again each time.
 func (e edge) requireAppendOnly(report reporter) {

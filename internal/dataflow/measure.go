@@ -12,8 +12,15 @@ import (
 
 var aggregateFunctions = []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct"}
 
-// rowOrder is the order that first and last go by, whatever order rows arrive in.
-var rowOrder = []string{timestampColumn, topicColumn, partitionColumn, offsetColumn}
+// rowOrder holds the columns that first and last go by.
+var rowOrder = []string{byTimestamp: timestampColumn, byTopic: topicColumn, byPartition: partitionColumn, byOffset: offsetColumn}
+
+const (
+	byTimestamp = iota
+	byTopic
+	byPartition
+	byOffset
+)
 
 // measure is one checked value of an aggregate, such as total: sum(amount).
 type measure struct {

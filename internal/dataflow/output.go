@@ -2,6 +2,7 @@ package dataflow
 
 import (
 	"math"
+	"strings"
 
 	"github.com/varve-stream/varve/internal/record"
 )
@@ -57,7 +58,7 @@ func (o *output) add(r record.Out) {
 	if headers := r.Headers; len(headers) > 0 {
 		r.Headers = make([]record.Header, len(headers))
 		for i, h := range headers {
-			r.Headers[i] = record.Header{Key: string(o.keep([]byte(h.Key))), Value: o.keep(h.Value)}
+			r.Headers[i] = record.Header{Key: strings.Clone(h.Key), Value: o.keep(h.Value)}
 		}
 	}
 	if o.records == nil {

@@ -188,7 +188,11 @@ func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, state map
 }
 
 // Dump shows the state of a node that Plan.StatefulNode accepts, one row per key.
-func (p *Partition) Dump(node string, each func(*columnar.Batch) error) error {
+func (p *Partition) Dump(node string, each func(*columnar.Batch) error) (err error) {
+	defer recoverInto(&err)
+	if _, err := p.plan.StatefulNode(node); err != nil {
+		return err
+	}
 	s := p.site(node)
 	if d, ok := s.operator.(dumper); ok {
 		return d.dump(each)

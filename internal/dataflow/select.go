@@ -24,7 +24,7 @@ func (s *Select) describe(inputs []edge, report reporter) edge {
 	out := in
 	out.columns = in.fields(s.Columns, report)
 	out.hidden = slices.DeleteFunc(slices.Clone(in.hidden), func(f columnar.Field) bool { return slices.Contains(s.Columns, f.Name) })
-	if !containsAll(s.Columns, in.placedBy) {
+	if !containsAll(out.all().Names(), in.placedBy) {
 		out.placedBy = nil
 	}
 	if report.count() > before {
@@ -49,7 +49,8 @@ func (*Merge) describe(inputs []edge, report reporter) edge {
 		if len(in.columns) != len(out.columns) || len(sharedFields(out.columns, in.columns)) != len(out.columns) {
 			report.errorf("its inputs have different columns, (%s) and (%s): make them alike with select or derive", out.columns, in.columns)
 		}
-		if !slices.Equal(in.placedBy, out.placedBy) || !slices.Equal(in.topics, inputs[0].topics) {
+		// An operator's promise is about its own rows: another input may place the same key elsewhere.
+		if !in.original || !slices.Equal(in.placedBy, out.placedBy) || !slices.Equal(in.topics, inputs[0].topics) {
 			out.placedBy = nil
 		}
 		out.hidden, out.topics = sharedFields(out.hidden, in.hidden), sortedUnion(out.topics, in.topics)
@@ -64,7 +65,7 @@ func (*Merge) describe(inputs []edge, report reporter) edge {
 func sharedFields(a, b columnar.Schema) columnar.Schema {
 	return slices.DeleteFunc(slices.Clone(a), func(f columnar.Field) bool {
 		at := b.Index(f.Name)
-		return at < 0 || !b[at].Type.Equal(f.Type)
+		return at < 0 || !b[at].Type.Equal(f.Type) && !isUntyped(f) && !isUntyped(b[at])
 	})
 }
 

@@ -74,8 +74,10 @@ func (s *summer) hasRoom(ids []int32, in *columnar.Column) bool {
 	case columnar.Decimal:
 		values, sums := s.decimals(in), s.cells.Decimals
 		if len(ids) == 1 {
-			// Two values below 10^38 that wrap around land beyond it too.
-			return sums[ids[0]].Add(values[0]).FitsInPrecision(columnar.MaxPrecision)
+			// Two values below 10^38 that wrap around land beyond it too. FitsInPrecision
+			// would pass -2^127, which has no absolute value.
+			sum, limit := sums[ids[0]].Add(values[0]), decimal128.GetScaleMultiplier(columnar.MaxPrecision)
+			return sum.Less(limit) && sum.Greater(limit.Negate())
 		}
 		for row, id := range ids {
 			magnitudes |= magnitude(values[row].HighBits()) | magnitude(sums[id].HighBits())

@@ -23,7 +23,7 @@ var stepReaders = map[string]func(value) dataflow.Step{
 }
 
 func readNode(v value) dataflow.Node {
-	before, kinds := len(v.file.mistakes), slices.Sorted(maps.Keys(stepReaders))
+	before, kinds := v.file.spoilers(), slices.Sorted(maps.Keys(stepReaders))
 	settings := v.settings(append([]string{"from", "renamed_from"}, kinds...)...)
 	node := dataflow.Node{Name: v.key, From: settings["from"].texts(), RenamedFrom: settings["renamed_from"].text()}
 	given := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return !settings[kind].present() })
@@ -32,11 +32,11 @@ func readNode(v value) dataflow.Node {
 		node.Step = stepReaders[given[0]](settings[given[0]])
 	case len(given) > 1:
 		v.errorf("a node does one thing, and this has %s: split it into a node for each", strings.Join(given, " and "))
-	case len(v.file.mistakes) == before:
+	case v.file.spoilers() == before:
 		v.errorf("it does nothing: add one of %s", strings.Join(kinds, ", "))
 	}
 	// Checking a half-read step would only repeat its mistakes in other words.
-	if len(v.file.mistakes) > before {
+	if v.file.spoilers() > before {
 		node.Step = nil
 	}
 	return node
@@ -47,31 +47,45 @@ func readSource(v value) dataflow.Step {
 	settings["format"].choice("json")
 	return &dataflow.Source{
 		Topics:        append(settings["topic"].texts(), settings["topics"].texts()...),
-		Columns:       readColumns(settings["columns"], 0),
+		Columns:       readColumns(settings["columns"]),
 		PartitionedBy: settings["partitioned_by"].texts(),
 	}
 }
 
-func readColumns(v value, depth int) columnar.Schema {
+// readColumns leaves a column with a faulty type untyped, so that the rest can be checked.
+func readColumns(v value) columnar.Schema {
 	var schema columnar.Schema
 	for _, entry := range v.entries() {
-		schema = append(schema, columnar.Field{Name: entry.key, Type: readType(entry, depth)})
+		before := len(v.file.mistakes)
+		field := columnar.Field{Name: entry.key, Type: readType(entry, 0)}
+		if found := len(v.file.mistakes) - before; found > 0 || v.file.typesRead > maxTypes {
+			field.Type, v.file.typeMistakes = columnar.Type{}, v.file.typeMistakes+found
+		}
+		schema = append(schema, field)
 	}
 	return schema
 }
 
+// Aliases can make a type contain itself, or double in size at every line.
+const maxDepth, maxTypes = 32, 50_000
+
 // readType reads a type's name, [type] for a list, or a mapping for a struct.
 func readType(v value, depth int) columnar.Type {
-	const maxDepth = 32 // an alias can make a type contain itself
-	switch {
-	case depth > maxDepth:
-		v.errorf("column %q nests more than %d deep", v.key, maxDepth)
-		v.yaml.Content = nil // reported once, however often it is reached
+	switch v.file.typesRead++; {
+	case v.file.typesRead > maxTypes:
 		return columnar.Type{}
-	case v.is(yaml.SequenceNode) && len(v.yaml.Content) == 1:
-		return columnar.ListOf(readType(v.child(v.key, v.line, v.yaml.Content[0]), depth+1))
+	case depth > maxDepth || v.file.typesRead == maxTypes:
+		v.errorf("column %q is too large: types may nest %d deep, and have %d fields in all", v.key, maxDepth, maxTypes)
+		v.file.typesRead = maxTypes + 1
+		return columnar.Type{}
+	case v.is(yaml.SequenceNode) && len(v.content()) == 1:
+		return columnar.ListOf(readType(v.child(v.key, v.line, v.content()[0]), depth+1))
 	case v.is(yaml.MappingNode) && len(v.yaml.Content) > 0:
-		return columnar.Type{Kind: columnar.Struct, Fields: readColumns(v, depth+1)}
+		fields := columnar.Schema{}
+		for _, entry := range v.entries() {
+			fields = append(fields, columnar.Field{Name: entry.key, Type: readType(entry, depth+1)})
+		}
+		return columnar.Type{Kind: columnar.Struct, Fields: fields}
 	case !v.is(yaml.ScalarNode):
 		v.errorf("column %q needs one type, such as string, [int64] or {x: float64}", v.key)
 		return columnar.Type{}

@@ -2,7 +2,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,19 +16,28 @@ import (
 
 // Compile returns the plan for a pipeline file, or an error with a line for every mistake.
 func Compile(fileName string, text []byte) (*dataflow.Plan, error) {
-	root, err := parseYAML(text)
+	source, err := decodeText(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fileName, err)
 	}
-	f := &file{}
+	root, err := parseYAML(source)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", fileName, err)
+	}
+	f := &file{lines: lineBreak.Split(source, -1)}
 	top := value{file: f, yaml: root, line: root.Line}
 	plan, problems := dataflow.Compile(readJob(top))
+	unread := f.mistakes
 	for _, p := range problems {
 		path := p.Path
 		if p.Node != "" {
 			path = append([]string{"nodes", p.Node}, path...)
 		}
-		f.mistakes = append(f.mistakes, mistake{top.lineOf(path), p})
+		line := top.lineOf(path)
+		// A top-level setting that could not be read is missing too, which is no news.
+		if p.Node != "" || !top.has(path) || !slices.ContainsFunc(unread, func(m mistake) bool { return m.line == line && m.problem.Node == "" }) {
+			f.mistakes = append(f.mistakes, mistake{line, p})
+		}
 	}
 	if len(f.mistakes) == 0 {
 		return plan, nil
@@ -42,14 +50,14 @@ func Compile(fileName string, text []byte) (*dataflow.Plan, error) {
 	return nil, errors.New(strings.Join(lines, "\n"))
 }
 
-func parseYAML(text []byte) (*yaml.Node, error) {
+func parseYAML(text string) (*yaml.Node, error) {
 	var document, extra yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	switch err := decoder.Decode(&document); {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the file is empty: a pipeline needs name and nodes")
 	case err != nil:
-		return nil, fmt.Errorf("%w. Indent with spaces, not tabs, and quote an expression that holds \": \" or starts with a quote, bracket or !", err)
+		return nil, fmt.Errorf("%w. Indent with spaces, not tabs, and quote an expression that holds \": \" or starts with a quote, bracket or !, or stands inside {} and holds ? or a bracket", err)
 	case document.Content[0].Kind != yaml.MappingNode:
 		return nil, errors.New("this is not a pipeline file: it should start with name and nodes")
 	}

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -11,7 +12,16 @@ import (
 	"github.com/varve-stream/varve/internal/suggest"
 )
 
-type file struct{ mistakes []mistake }
+type file struct {
+	lines    []string
+	mistakes []mistake
+	// typeMistakes counts the mistakes that spoil only their own column.
+	typeMistakes int
+	typesRead    int
+}
+
+// spoilers counts the mistakes that leave a step half read.
+func (f *file) spoilers() int { return len(f.mistakes) - f.typeMistakes }
 
 type mistake struct {
 	line    int
@@ -54,54 +64,44 @@ func (v value) entries() []value {
 		return nil
 	}
 	var entries []value
-	for pair := range slices.Chunk(v.yaml.Content, 2) {
+	for pair := range slices.Chunk(v.content(), 2) {
 		entry := v.child(pair[0].Value, pair[0].Line, pair[1])
+		if pair[0].Tag == "!!merge" {
+			entry.errorf("YAML's << is not supported: write the entries out, or use an alias for all of %s", v.key)
+			continue
+		}
 		if first := slices.IndexFunc(entries, func(e value) bool { return e.key == entry.key }); first >= 0 {
 			entry.errorf("%q is already on line %d: remove or rename one", entry.key, entries[first].line)
 			continue
 		}
 		entries = append(entries, entry)
 	}
-	return rejoinSplitAtCommas(v.yaml, entries)
+	return entries
 }
 
-// rejoinSplitAtCommas undoes what YAML does to {price: decimal(10,2)}, which it
-// reads as "price: decimal(10" and a key "2)".
-func rejoinSplitAtCommas(mapping *yaml.Node, entries []value) []value {
-	if mapping.Style&yaml.FlowStyle == 0 {
-		return entries
-	}
-	var joined []value
-	for _, entry := range entries {
-		last := len(joined) - 1
-		if last < 0 || !entry.isEmpty() || strings.Count(joined[last].yaml.Value, "(") <= strings.Count(joined[last].yaml.Value, ")") {
-			joined = append(joined, entry)
-			continue
-		}
-		whole := *joined[last].yaml
-		whole.Value += "," + entry.key
-		joined[last].yaml = &whole
-	}
-	return joined
-}
-
-// settings returns a mapping's entries by key, and reports unknown keys.
+// settings returns a mapping's entries by key, and reports unknown keys. A
+// misspelt one is read as what it meant, so that it is not also reported missing.
 func (v value) settings(known ...string) map[string]value {
 	settings := map[string]value{}
 	for _, entry := range v.entries() {
-		if !slices.Contains(known, entry.key) {
-			entry.errorf("unknown setting %q: %s", entry.key, suggest.Among(entry.key, known))
+		if slices.Contains(known, entry.key) {
+			settings[entry.key] = entry
 			continue
 		}
-		settings[entry.key] = entry
+		fix := suggest.Among(entry.key, known)
+		entry.errorf("unknown setting %q: %s", entry.key, fix)
+		for _, meant := range known {
+			if strings.Contains(fix, strconv.Quote(meant)) && !settings[meant].present() {
+				settings[meant] = entry
+			}
+		}
 	}
 	return settings
 }
 
 func (v value) text() string {
 	switch {
-	case v.present() && strings.HasPrefix(v.yaml.Tag, "!") && !strings.HasPrefix(v.yaml.Tag, "!!"),
-		v.present() && v.yaml.Style&yaml.TaggedStyle != 0:
+	case v.present() && v.isTagged():
 		v.errorf("YAML reads the ! that starts %s as a tag: put the value in quotes, or write not", v.key)
 	case v.isEmpty():
 	case !v.is(yaml.ScalarNode):
@@ -156,4 +156,14 @@ func (v value) lineOf(path []string) int {
 		}
 	}
 	return v.line
+}
+
+// has reports whether a mapping holds the first key of a path.
+func (v value) has(path []string) bool {
+	for pair := range slices.Chunk(v.yaml.Content, 2) {
+		if len(path) > 0 && pair[0].Value == path[0] {
+			return true
+		}
+	}
+	return false
 }
