@@ -165,7 +165,7 @@ func (c *customOperator) finish(in *rows, failed []columnar.RowError) error {
 	}
 	for _, f := range failed {
 		if f.Row < 0 || f.Row >= in.Rows || f.Err == nil {
-			return fmt.Errorf("node %q rejected row %d of %d with the error %v: give a row of the input and an error", c.Name, f.Row, in.Rows, f.Err)
+			return fmt.Errorf("node %q rejected row %d of %d: each rejection needs a row of the input and an error", c.Name, f.Row, in.Rows)
 		}
 	}
 	if err := c.reject(in, firstPerRow(failed)); err != nil {
