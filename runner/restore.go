@@ -5,14 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/segstore"
-	"github.com/varve-stream/varve/statestore"
 )
 
 // Restored describes a finished restore.
@@ -59,29 +56,16 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 	if done.Epoch, err = r.restorable(ctx, l.log.View(), number); err != nil {
 		return done, err
 	}
-	lease, err := r.retain(ctx, number)
-	if err != nil {
-		return done, err
-	}
-	defer lease.Close()
-	// One at a time, since each is loaded whole.
-	err = eachPartition(ctx, l.job.Partitions(), 1, func(ctx context.Context, partition int32) error {
-		return l.job.CheckEpoch(ctx, partition, number, r.config.SkipLostInput)
-	})
-	if err != nil {
-		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)
-	}
 	if done.Before, err = l.cluster.Committed(ctx); err != nil {
 		return done, err
 	}
 	maps.DeleteFunc(done.Before, func(topic string, _ map[int32]int64) bool { return done.Epoch.Offsets[topic] == nil })
-	request := ledger.Request{ID: rand.Text(), Restore: &ledger.Restore{Epoch: number, SkipLostInput: r.config.SkipLostInput}}
-	if own, ok := lease.(*segstore.Lease); ok {
-		if err := own.Pin(ctx); err != nil {
-			return done, err
-		}
-		request.Restore.Lease = own.ID()
+	restore, lease, err := l.job.PrepareRestore(ctx, number)
+	if err != nil {
+		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)
 	}
+	defer lease.Close()
+	request := ledger.Request{ID: rand.Text(), Restore: restore}
 	done.Timeline, err = r.requestRestore(ctx, l, request)
 	return done, err
 }
@@ -101,14 +85,6 @@ func (r *GroupRunner) restorable(ctx context.Context, view *ledger.Ledger, numbe
 		return Epoch{}, fmt.Errorf("there is no epoch %d: the job has none yet", number)
 	}
 	return Epoch{}, fmt.Errorf("there is no epoch %d: the store retains epochs from %d to %d, which `epochs` lists", number, epochs[0].Epoch, epochs[len(epochs)-1].Epoch)
-}
-
-// retain leases an epoch, if the store can.
-func (r *GroupRunner) retain(ctx context.Context, epoch int64) (statestore.EpochLease, error) {
-	if retainer, ok := r.store.Public.(statestore.EpochRetainer); ok {
-		return retainer.Retain(ctx, epoch)
-	}
-	return io.NopCloser(nil), nil
 }
 
 func (r *GroupRunner) requestRestore(ctx context.Context, l *link, request ledger.Request) (timeline int64, err error) {

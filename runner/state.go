@@ -41,7 +41,7 @@ func (r *GroupRunner) ReadState(ctx context.Context, node string, epoch int64, e
 }
 
 func (r *GroupRunner) readEpoch(ctx context.Context, node string, epoch int64, each func(*columnar.Batch) error) error {
-	lease, err := r.retain(ctx, epoch)
+	lease, err := r.store.Retain(ctx, epoch)
 	if err != nil {
 		return err
 	}

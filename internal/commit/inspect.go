@@ -3,8 +3,12 @@ package commit
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/statestore"
 )
 
 // Preflight makes the refusals that assigning the partition would, before the
@@ -23,13 +27,36 @@ func (j *Job) Preflight(ctx context.Context, partition int32) error {
 	return err
 }
 
-// CheckEpoch loads a partition's snapshot as a restore would, and changes nothing.
-func (j *Job) CheckEpoch(ctx context.Context, partition int32, epoch int64, skipLost bool) error {
-	from, err := j.Store.epoch(ctx, partition, epoch)
-	if err == nil {
-		_, err = j.load(ctx, partition, from, skipLost)
+// Retain leases an epoch, if the store can.
+func (s Store) Retain(ctx context.Context, epoch int64) (statestore.EpochLease, error) {
+	if retainer, ok := s.Public.(statestore.EpochRetainer); ok {
+		return retainer.Retain(ctx, epoch)
 	}
-	return err
+	return io.NopCloser(nil), nil
+}
+
+// PrepareRestore leases a complete epoch, and loads every partition's snapshot
+// as its owner will. Only then may the restore be requested. Close the lease
+// when it is done; a built-in store's is pinned, and lasts until then regardless.
+func (j *Job) PrepareRestore(ctx context.Context, epoch int64) (_ *ledger.Restore, _ statestore.EpochLease, err error) {
+	lease, err := j.Store.Retain(ctx, epoch)
+	if err != nil {
+		return nil, nil, err
+	}
+	for partition := int32(0); partition < j.Partitions() && err == nil; partition++ {
+		var from *stored
+		if from, err = j.Store.epoch(ctx, partition, epoch); err == nil {
+			_, err = j.load(ctx, partition, from, j.SkipLostInput)
+		}
+	}
+	restore := &ledger.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput}
+	if own, ok := lease.(*segstore.Lease); ok && err == nil {
+		restore.Lease, err = own.ID(), own.Pin(ctx)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, lease.Close())
+	}
+	return restore, lease, nil
 }
 
 // ReadLastCommit loads a partition's committed state without owning it.
