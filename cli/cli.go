@@ -80,6 +80,12 @@ func (a *app) execute() (exitCode int) {
 	return exitFailed
 }
 
+// interrupted is context.Canceled in a user's words.
+type interrupted struct{}
+
+func (interrupted) Error() string { return "interrupted" }
+func (interrupted) Unwrap() error { return context.Canceled }
+
 // untilSignal returns a context that the first SIGINT or SIGTERM ends. The second ends the process.
 func untilSignal() context.Context {
 	// A closed pipe must come as an error, so that temporary files and processes are still cleaned up.
@@ -89,7 +95,7 @@ func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
 		<-signals
-		cancel(fmt.Errorf("interrupted: %w", context.Canceled))
+		cancel(interrupted{})
 		<-signals
 		os.Exit(exitFailed)
 	}()

@@ -39,7 +39,7 @@ func Run(ctx context.Context, binary string, out io.Writer) error {
 			return err
 		}
 	}
-	d.say("\nThe totals agree with a direct computation: after a new member, a crash and a restore, every flight counts once. (%.0f s)", time.Since(started).Seconds())
+	d.say("The totals agree with a direct computation. After a new member, a crash and a restore, every flight counts once (%.0f s).", time.Since(started).Seconds())
 	return nil
 }
 

@@ -2,10 +2,12 @@ package demo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed" // for the pipeline file
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -125,16 +127,35 @@ func sum(offsets barrier.Offsets) (flights int) {
 	return flights
 }
 
-func (s *stage) awaitCommitted(ctx context.Context, flights int) error {
+func await(ctx context.Context, condition func() (bool, error)) error {
 	for {
-		committed, err := s.cluster.Committed(ctx)
-		if err != nil || sum(committed) >= flights {
+		if met, err := condition(); met || err != nil {
 			return err
 		}
 		if err := kafka.Sleep(ctx, 25*time.Millisecond); err != nil {
 			return err
 		}
 	}
+}
+
+func (s *stage) awaitCommitted(ctx context.Context, flights int) error {
+	return await(ctx, func() (bool, error) {
+		committed, err := s.cluster.Committed(ctx)
+		return sum(committed) >= flights, err
+	})
+}
+
+// awaitStableOutput waits out any transaction that a killed member left open, since it hides the output after it.
+func (s *stage) awaitStableOutput(ctx context.Context) error {
+	topics, err := s.cluster.Topics(ctx, s.plan.Outputs...)
+	if err != nil {
+		return err
+	}
+	return await(ctx, func() (bool, error) {
+		stable, stableErr := s.cluster.List(ctx, kafka.AllOf(topics), kafka.Stable)
+		end, endErr := s.cluster.List(ctx, kafka.AllOf(topics), kafka.End)
+		return maps.EqualFunc(stable, end, maps.Equal), cmp.Or(stableErr, endErr)
+	})
 }
 
 func (s *stage) readState(ctx context.Context, epoch int64) (totals, error) {
@@ -152,6 +173,9 @@ func (s *stage) readState(ctx context.Context, epoch int64) (totals, error) {
 
 // readOutput returns each airline's last committed update.
 func (s *stage) readOutput(ctx context.Context) (totals, error) {
+	if err := s.awaitStableOutput(ctx); err != nil {
+		return nil, err
+	}
 	found := totals{}
 	return found, kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(s.brokers()...)}, s.plan.Outputs, func(record *kgo.Record) error {
 		return found.put(record.Value)
