@@ -176,3 +176,25 @@ func TestKeysArePlacedAsJavaPlacesThem(t *testing.T) {
 	}
 	require.Equal(t, homes, got)
 }
+
+func TestAnInputThatComesBackIsNotCountedAgain(t *testing.T) {
+	w := newWorld(t, 1)
+	other := w.kafka.Name("other")
+	w.kafka.CreateTopic(other, 1)
+	runOn := func(topics ...string) {
+		b := topology.NewBuilder(w.name)
+		w.count(b.Source("in", topology.Source{Topics: topics, Columns: "id: int64", PartitionedBy: []string{"id"}}), "count")
+		var err error
+		w.job, err = b.Build()
+		require.NoError(t, err)
+		w.send(1, 5)
+		w.kafka.ProduceTo(other, 0, `{"id":0}`)
+		w.sent[0]++
+		w.runToEnd()
+	}
+	runOn(w.in, other)
+	runOn(w.in)
+	runOn(w.in)
+	runOn(w.in, other)
+	w.requireExact()
+}

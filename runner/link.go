@@ -52,7 +52,7 @@ func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err err
 			l.close()
 		}
 	}()
-	if l.job.Topics, err = l.cluster.Topics(ctx, r.plan.Inputs...); err != nil {
+	if l.job.Topics, err = l.cluster.ExpectedTopics(ctx, r.plan.Inputs...); err != nil {
 		return nil, err
 	}
 	if err := r.checkInputs(l.job.Topics); err != nil {
@@ -122,13 +122,13 @@ func (r *GroupRunner) createControl(ctx context.Context, cluster *kafka.Cluster,
 	control, compact := r.plan.ControlTopic(), "compact"
 	refusal := r.checkStoreIsFree(ctx)
 	if refusal == nil && why == visitJob {
-		refusal = errNeverRan
+		return nil, errNeverRan
 	}
 	if refusal == nil {
 		refusal = cluster.EnsureTopics(ctx, 1, map[string]*string{"cleanup.policy": &compact}, control)
 	}
 	// A member that started with this one may have made the topic, and the work in the store.
-	topics, err := cluster.Topics(ctx, control)
+	topics, err := cluster.ExpectedTopics(ctx, control)
 	if err == nil && len(topics) == 0 {
 		err = cmp.Or(refusal, fmt.Errorf("topic %q was created and is gone again", control))
 	}

@@ -60,7 +60,7 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 		return done, err
 	}
 	maps.DeleteFunc(done.Before, func(topic string, _ map[int32]int64) bool { return done.Epoch.Offsets[topic] == nil })
-	restore, lease, err := l.job.PrepareRestore(ctx, number)
+	restore, lease, err := l.job.PrepareRestore(ctx, done.Epoch.Cut)
 	if err != nil {
 		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)
 	}

@@ -112,6 +112,11 @@ func TestATwoMethodStoreThroughARestartACrashAndARestore(t *testing.T) {
 	w.runToEnd()
 	require.Equal(t, w.sent, w.state("count", statestore.LiveEpoch))
 
+	// A member that had lost its place saves late, over an epoch that another took.
+	store.snapshots[[2]int64{0, 2}] = store.snapshots[[2]int64{0, 1}]
+	_, err = w.runner().RestoreToEpoch(w.ctx(), 2)
+	require.ErrorContains(t, err, "choose another epoch")
+
 	w.restore(1)
 	require.Equal(t, atFirst, w.state("count", statestore.LiveEpoch))
 	w.runToEnd()

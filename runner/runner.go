@@ -94,6 +94,11 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 }
 
 func (r *GroupRunner) runSession(ctx context.Context, role *role, transactionalID string) (committed bool, err error) {
+	if role.joined {
+		if err := r.fence(ctx, transactionalID); err != nil {
+			return false, err
+		}
+	}
 	link, err := r.connect(ctx, claimJob)
 	if err != nil {
 		return false, err
@@ -117,4 +122,19 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role, transactionalI
 		err = r.accompany(ctx, link, role, session)
 	}
 	return session.HasCommitted(), err
+}
+
+// fence ends whatever transaction the last session left open, which every reader
+// of the offsets or the control topic would otherwise wait out.
+func (r *GroupRunner) fence(ctx context.Context, transactionalID string) error {
+	cluster, err := r.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	transactor, err := cluster.NewTransactor(ctx, kafka.TransactorConfig{ID: transactionalID, Timeout: r.config.SessionTimeout})
+	if err == nil {
+		transactor.Close()
+	}
+	return err
 }

@@ -81,7 +81,11 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 		last := l.from.header
 		o.keeper, o.rebase = o.job.keeperAfter(o.Partition, l.from), l.reshaped
 		o.dirty = l.reshaped || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
-		o.debt.incur(last, view)
+		if o.debt.incur(last, view); l.from.forgotten {
+			// A new segment would hide that this one is the newest, so its offsets go back first.
+			o.unborn, o.reminder = true, &part{header: last.clone(), metadata: metadataPrefix + l.from.commit.Name}
+			o.reminder.header.Offsets, _ = last.positions(o.job.Topics)
+		}
 	}
 	o.progress = Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline}
 	return o.install(l)
@@ -93,6 +97,9 @@ func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper)
 	from, err := j.Store.epoch(ctx, o.Partition, timeline.Epoch)
 	if err == nil {
 		l, err = j.load(ctx, o.Partition, from, timeline.SkipLostInput || j.SkipLostInput)
+	}
+	if IsFatal(err) {
+		err = j.unlessOvertaken(ctx, err, timeline, o.Partition)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("restoring partition %d to epoch %d: %w", o.Partition, timeline.Epoch, err)
@@ -108,11 +115,24 @@ func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper)
 	return offsets, err
 }
 
+// unlessOvertaken softens a restore's failure when the group has moved on
+// without this member, and so was free to remove the epoch.
+func (j *Job) unlessOvertaken(ctx context.Context, failure error, timeline ledger.Timeline, partition int32) error {
+	if err := j.Log.Sync(ctx); err != nil {
+		return err
+	}
+	view := j.Log.View()
+	if view.Timeline.Number != timeline.Number || view.RestoreRequested() || j.Store.Kind == Segments && !view.AwaitsRestore(partition) {
+		return errMoved
+	}
+	return failure
+}
+
 func (j *Job) keeperAfter(partition int32, last *stored) keeper {
 	if j.Store.Kind != Segments {
 		k := &snapshotKeeper{store: j.Store, partition: partition}
 		if last.header.IsEpoch {
-			k.newest = last.state // the epoch may still be owed
+			k.newest, k.isLive = last.state, true // the epoch may still be owed
 		}
 		return k
 	}

@@ -20,14 +20,42 @@ type Header struct {
 	Partition  int32  `json:"partition"`
 	Partitions int32  `json:"partitions"`
 	// Topics holds all the job's inputs, and Offsets the next to read in each that has this partition.
-	Topics   map[string]Topic `json:"topics"`
-	Offsets  map[string]int64 `json:"offsets"`
-	Timeline int64            `json:"timeline"`
+	Topics  map[string]Topic `json:"topics"`
+	Offsets map[string]int64 `json:"offsets"`
+	// Dormant holds the inputs that the job once read, so that one that comes back is not counted again.
+	Dormant  map[string]DormantInput `json:"dormant,omitempty"`
+	Timeline int64                   `json:"timeline"`
 	// Epoch is the last that was taken or missed. IsEpoch says that this very commit is it.
 	Epoch   int64                     `json:"epoch"`
 	IsEpoch bool                      `json:"is_epoch,omitempty"`
 	Nodes   map[string]dataflow.Shape `json:"nodes"`
 	At      time.Time                 `json:"at"`
+}
+
+// DormantInput is where a partition stopped in a topic that the job no longer reads.
+type DormantInput struct {
+	TopicID string `json:"topic_id,omitempty"`
+	Offset  int64  `json:"offset"`
+}
+
+// positions splits every position in the header between the given inputs and the rest.
+func (h Header) positions(inputs map[string]Topic) (offsets map[string]int64, dormant map[string]DormantInput) {
+	offsets, dormant = map[string]int64{}, maps.Collect(maps.All(h.Dormant))
+	for name, input := range h.Dormant {
+		if topic, isBack := inputs[name]; isBack {
+			if delete(dormant, name); topic.ID == input.TopicID {
+				offsets[name] = input.Offset
+			}
+		}
+	}
+	for name, offset := range h.Offsets {
+		if _, isRead := inputs[name]; isRead {
+			offsets[name] = offset
+		} else {
+			dormant[name] = DormantInput{h.Topics[name].ID, offset}
+		}
+	}
+	return offsets, dormant
 }
 
 func (h Header) clone() Header {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
@@ -38,16 +39,14 @@ func (s Store) Retain(ctx context.Context, epoch int64) (statestore.EpochLease, 
 // PrepareRestore leases a complete epoch, and loads every partition's snapshot
 // as its owner will. Only then may the restore be requested. Close the lease
 // when it is done; a built-in store's is pinned, and lasts until then regardless.
-func (j *Job) PrepareRestore(ctx context.Context, epoch int64) (_ *ledger.Restore, _ statestore.EpochLease, err error) {
+func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *ledger.Restore, _ statestore.EpochLease, err error) {
+	epoch := cut.Epoch
 	lease, err := j.Store.Retain(ctx, epoch)
 	if err != nil {
 		return nil, nil, err
 	}
 	for partition := int32(0); partition < j.Partitions() && err == nil; partition++ {
-		var from *stored
-		if from, err = j.Store.epoch(ctx, partition, epoch); err == nil {
-			_, err = j.load(ctx, partition, from, j.SkipLostInput)
-		}
+		err = j.checkEpoch(ctx, partition, cut)
 	}
 	restore := &ledger.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput}
 	if own, ok := lease.(*segstore.Lease); ok && err == nil {
@@ -57,6 +56,21 @@ func (j *Job) PrepareRestore(ctx context.Context, epoch int64) (_ *ledger.Restor
 		return nil, nil, errors.Join(err, lease.Close())
 	}
 	return restore, lease, nil
+}
+
+func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) error {
+	from, err := j.Store.epoch(ctx, partition, cut.Epoch)
+	if err != nil {
+		return err
+	}
+	// Nothing fences a user's store, so a member that had lost its place may have saved last.
+	for topic, offset := range from.header.Offsets {
+		if want := cut.Offsets[topic][partition]; offset != want {
+			return Refuse("the snapshot of partition %d is at offset %d of topic %q, and the cut at %d: choose another epoch", partition, offset, topic, want)
+		}
+	}
+	_, err = j.load(ctx, partition, from, j.SkipLostInput)
+	return err
 }
 
 // ReadLastCommit loads a partition's committed state without owning it.

@@ -146,7 +146,8 @@ func (j *Job) check(ctx context.Context, partition int32, from *stored, skipLost
 	if err := j.checkFit(from.header); err != nil {
 		return nil, err
 	}
-	return j.resume(ctx, partition, from.header.Offsets, skipLost)
+	saved, _ := from.header.positions(j.Topics)
+	return j.resume(ctx, partition, saved, skipLost)
 }
 
 func (j *Job) load(ctx context.Context, partition int32, from *stored, skipLost bool) (l loaded, err error) {
@@ -156,6 +157,7 @@ func (j *Job) load(ctx context.Context, partition int32, from *stored, skipLost 
 	}
 	if from != nil {
 		l.header.Timeline, l.header.Epoch = from.header.Timeline, from.header.Epoch
+		_, l.header.Dormant = from.header.positions(j.Topics)
 		l.reshaped = !maps.EqualFunc(from.header.Nodes, l.header.Nodes, dataflow.Shape.Equal)
 	}
 	l.flow, err = j.openFlow(ctx, partition, from)

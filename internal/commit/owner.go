@@ -30,9 +30,10 @@ type Owner struct {
 	header   Header              // where flow stands
 	keeper   keeper
 	leader   *leader
-	dirty    bool // there is something to commit
-	rebase   bool // the next commit holds the whole state
-	unborn   bool // the first commit is not yet confirmed
+	dirty    bool  // there is something to commit
+	rebase   bool  // the next commit holds the whole state
+	unborn   bool  // the first commit is not yet confirmed
+	reminder *part // offsets to commit again before anything else
 	closing  bool
 	failure  error // flow is unfit to commit
 	debt     debt

@@ -13,7 +13,7 @@ import (
 type part struct {
 	control []ledger.Record
 
-	// keeper is nil for a part with only control records, which has none of the rest.
+	// keeper is nil for a part with no new state: only control records, or offsets that Kafka forgot.
 	keeper keeper
 	header Header
 	dataflow.Sealed
@@ -57,6 +57,10 @@ func (o *Owner) seal(ctx context.Context) error {
 		if o.failure != nil || len(o.debt.epochs) > 0 {
 			return o.failure
 		}
+		if o.reminder != nil {
+			o.pending, o.reminder = o.reminder, nil
+			return nil
+		}
 		p := &part{control: o.debt.records}
 		o.debt.records = nil
 		if view := o.job.Log.View(); o.flow != nil && o.header.Timeline == view.Timeline.Number {
@@ -94,7 +98,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 		p.whole = o.rebase || p.header.IsEpoch || o.closing
 	}
 	o.dirty, o.rebase = false, false
-	p.Sealed, err = o.flow.Seal(ctx, p.whole)
+	p.Sealed, err = o.flow.Seal(context.WithoutCancel(ctx), p.whole) // half a seal would lose the partition
 	return Fatal(err)
 }
 
@@ -102,16 +106,19 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 // short, or the owner would commit the part again.
 func (o *Owner) confirm(ctx context.Context) {
 	p := o.pending
-	if o.pending = nil; p.keeper == nil {
+	if o.pending = nil; p.metadata == "" {
 		return
 	}
-	p.keeper.confirm(p)
 	_ = o.locked(context.WithoutCancel(ctx), func() error {
-		o.unborn = false
-		o.debt.incur(p.header, o.job.Log.View())
+		if o.unborn = false; p.keeper == nil {
+			return nil
+		}
+		p.keeper.confirm(p)
 		if p.whole && o.job.Store.Kind == Snapshots {
+			// LiveEpoch goes first, so that the next owner finds any debt and does not take the epoch again.
 			o.debt.epochs = append(o.debt.epochs, statestore.LiveEpoch)
 		}
+		o.debt.incur(p.header, o.job.Log.View())
 		o.progress.Offsets, o.progress.Timeline = p.header.Offsets, p.header.Timeline
 		o.progress.Counts.Add(p.Counts)
 		return nil

@@ -55,7 +55,7 @@ func (j *Job) findWithoutOffsets(ctx context.Context, partition int32) (*stored,
 		return nil, err
 	case standing == segstore.LiveIsNewest:
 		header, err := decodeHeader(live.Header)
-		return &stored{header: header, commit: live, unnamed: true}, err
+		return &stored{header: header, commit: live, forgotten: true}, err
 	}
 	// Invariant 4: a first commit, whatever its fate, counted nothing.
 	if highest, err := j.Store.Engine.HighestSeq(ctx, partition); err != nil || highest <= 1 {

@@ -34,8 +34,9 @@ func (j *Job) findInOffsets(partition int32, offsets map[string]Offset) *stored 
 type snapshotKeeper struct {
 	store     Store
 	partition int32
-	// newest is the last confirmed snapshot, until it is saved as LiveEpoch.
+	// newest is the last confirmed commit, if that was a whole snapshot.
 	newest statestore.Snapshot
+	isLive bool
 }
 
 func (k *snapshotKeeper) write(ctx context.Context, p *part) (string, error) {
@@ -55,19 +56,17 @@ func (k *snapshotKeeper) write(ctx context.Context, p *part) (string, error) {
 }
 
 func (k *snapshotKeeper) confirm(p *part) {
-	if p.whole {
+	if k.newest, k.isLive = nil, false; p.whole {
 		k.newest = p.State
 	}
 }
 
 func (k *snapshotKeeper) save(ctx context.Context, epoch int64) error {
-	if k.newest == nil {
+	if k.newest == nil || k.isLive && epoch == statestore.LiveEpoch {
 		return nil
 	}
 	err := k.store.Public.Save(ctx, k.partition, epoch, maps.Clone(k.newest))
-	if err == nil && epoch == statestore.LiveEpoch {
-		k.newest = nil
-	}
+	k.isLive = k.isLive || err == nil && epoch == statestore.LiveEpoch
 	return err
 }
 

@@ -54,6 +54,8 @@ type stored struct {
 	state  statestore.Snapshot
 	// unnamed is set when the group's offsets do not describe it, so it must be committed again.
 	unnamed bool
+	// forgotten is set when the group has no offsets at all, and only its being the newest vouches for it.
+	forgotten bool
 }
 
 // keeper stores the commits of one ownership.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -50,6 +51,17 @@ func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]commi
 		}
 		topics[*topic.Topic] = described
 	}
+	return topics, err
+}
+
+// ExpectedTopics is Topics for those that ought to exist. It asks again for a
+// while before believing otherwise, since a broker's metadata can lag.
+func (c *Cluster) ExpectedTopics(ctx context.Context, names ...string) (topics map[string]commit.Topic, err error) {
+	doubtUntil := time.Now().Add(2 * time.Second)
+	err = until(ctx, func(ctx context.Context) (bool, error) {
+		topics, err = c.Topics(ctx, names...)
+		return len(topics) == len(names) || time.Now().After(doubtUntil), err
+	})
 	return topics, err
 }
 

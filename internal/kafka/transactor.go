@@ -40,6 +40,7 @@ type TransactorConfig struct {
 
 // NewTransactor fences any earlier producer with the same id, and aborts its transaction.
 func (c *Cluster) NewTransactor(ctx context.Context, config TransactorConfig) (*Transactor, error) {
+	config.Timeout = max(config.Timeout, 5*time.Second)
 	byKey := kgo.StickyKeyPartitioner(nil)
 	session, err := kgo.NewGroupTransactSession(slices.Concat(c.options, []kgo.Opt{
 		kgo.ConsumerGroup(c.group), kgo.TransactionalID(config.ID), kgo.TransactionTimeout(config.Timeout),

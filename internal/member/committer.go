@@ -60,11 +60,16 @@ func (s *Session) commitOnce() error {
 	if _, err := s.Log.Await(s.alive, func(*ledger.Ledger) bool { return true }); err != nil {
 		return err
 	}
-	tasks, member, assigned := s.roster()
+	tasks, _, assigned := s.roster()
 	if !assigned {
 		return nil
 	}
-	round, err := s.Job.Commit(s.alive, owners(tasks), s.transact(member))
+	ctx, cancel := context.WithCancel(s.alive)
+	defer cancel()
+	s.mu.Lock()
+	s.hurry = cancel
+	s.mu.Unlock()
+	round, err := s.Job.Commit(ctx, owners(tasks), s.transact)
 	if errors.Is(err, commit.ErrUnknown) {
 		s.Fail(err) // before the turn is given up, so that no handover uses this memory
 	}
@@ -77,24 +82,30 @@ func (s *Session) commitOnce() error {
 	return err
 }
 
-func (s *Session) transact(member kafka.Member) commit.Transact {
-	return func(ctx context.Context, t commit.Transaction) error {
-		// Once a topic has grown its keys land in other partitions, and none of that may be committed.
-		if err := s.checkInputs(ctx); err != nil {
-			return fmt.Errorf("%w: %w", commit.ErrAborted, err)
-		}
-		err := s.transactor.Commit(ctx, member, t)
-		if err == nil {
-			s.committed.Store(true)
-		}
-		return err
+// transact commits under the newest generation. That is safe while the turn is
+// held, since a partition goes to nobody else until its handover has had the turn.
+// Only the session's end cuts it short, as that leaves the outcome unknown.
+func (s *Session) transact(_ context.Context, t commit.Transaction) error {
+	// Once a topic has grown its keys land in other partitions, and none of that may be committed.
+	if err := s.checkInputs(s.alive); err != nil {
+		return fmt.Errorf("%w: %w", commit.ErrAborted, err)
 	}
+	if err := s.sending.Acquire(s.alive, 1); err != nil {
+		return fmt.Errorf("%w: %w", commit.ErrAborted, err)
+	}
+	defer s.sending.Release(1)
+	_, member, _ := s.roster()
+	err := s.transactor.Commit(s.alive, member, t)
+	if err == nil {
+		s.committed.Store(true)
+	}
+	return err
 }
 
 // checkInputs ends the session if an input topic is not as it was. The next
 // session's checks then say whether the job can go on.
 func (s *Session) checkInputs(ctx context.Context) error {
-	topics, err := s.Cluster.Topics(ctx, s.Job.Plan.Inputs...)
+	topics, err := s.Cluster.ExpectedTopics(ctx, s.Job.Plan.Inputs...)
 	if err == nil && !maps.Equal(topics, s.Job.Topics) {
 		err = errors.New("an input topic was deleted or its partition count changed")
 		s.Fail(err)

@@ -61,8 +61,10 @@ func (s *Session) onRevoked(member kafka.Member, partitions []int32) {
 	ok := s.adopt(member)
 	s.assigned = false
 	s.mu.Unlock()
-	if ok {
+	if ok && len(partitions) > 0 {
 		s.handOver(partitions)
+	} else if ok && s.sending.Acquire(s.alive, 1) == nil {
+		s.sending.Release(1)
 	}
 }
 
@@ -70,6 +72,9 @@ func (s *Session) onRevoked(member kafka.Member, partitions []int32) {
 func (s *Session) stop() {
 	s.mu.Lock()
 	s.stopping = true
+	// Stopping has a limit, even when Kafka is away.
+	giveUp := time.AfterFunc(handoverTimeout, func() { s.Fail(errors.New("the last commit took too long")) })
+	defer giveUp.Stop()
 	partitions := slices.Sorted(maps.Keys(s.tasks))
 	s.mu.Unlock()
 	// A rebalance under way would abort the last commit, so give it a moment to end.
@@ -88,7 +93,14 @@ func (s *Session) stop() {
 func (s *Session) handOver(partitions []int32) {
 	ctx, cancel := context.WithTimeout(s.alive, handoverTimeout)
 	defer cancel()
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	// A large base may take longer to write than the group will wait.
+	impatience := time.AfterFunc(handoverTimeout/6, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.hurry()
+	})
+	err := s.turn.Acquire(ctx, 1)
+	if impatience.Stop(); err != nil {
 		s.Fail(fmt.Errorf("a commit was still in flight after %v: %w", handoverTimeout, err))
 		return
 	}
@@ -102,7 +114,6 @@ func (s *Session) handOver(partitions []int32) {
 			delete(s.tasks, partition)
 		}
 	}
-	member := s.member
 	s.mu.Unlock()
 	if len(leaving) == 0 {
 		return
@@ -113,7 +124,7 @@ func (s *Session) handOver(partitions []int32) {
 			return
 		}
 	}
-	switch err := s.Job.Release(ctx, owners(leaving), s.transact(member)); {
+	switch err := s.Job.Release(ctx, owners(leaving), s.transact); {
 	case errors.Is(err, commit.ErrUnknown) || commit.IsFatal(err):
 		s.Fail(err)
 	case err != nil:

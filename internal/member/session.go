@@ -36,7 +36,7 @@ type Config struct {
 // Session is one unbroken membership. When it is lost, or a commit's outcome is
 // unknown, the session ends, writes nothing more, and takes its memory with it.
 //
-// Lock order: turn, then mu, then an owner's own lock.
+// Lock order: turn, sending, mu, then an owner's own lock.
 type Session struct {
 	Config
 	transactor *kafka.Transactor
@@ -46,10 +46,11 @@ type Session struct {
 	alive   context.Context
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
-	// turn is held for a commit or a handover, so a rejoin never overtakes a commit.
-	turn      *semaphore.Weighted
-	commitNow chan struct{}
-	committed atomic.Bool
+	// turn is held for a round of commits or a handover, and sending for the
+	// transaction alone, which a rejoin would abort.
+	turn, sending *semaphore.Weighted
+	commitNow     chan struct{}
+	committed     atomic.Bool
 
 	mu     sync.Mutex
 	tasks  map[int32]*task
@@ -57,16 +58,18 @@ type Session struct {
 	// assigned is false from the start of a rebalance to its end. A commit then would be aborted.
 	assigned bool
 	stopping bool
+	// hurry cancels the writes of the round in progress, which a later round repeats.
+	hurry context.CancelFunc
 }
 
 // Start readies a session. Run must follow.
 func Start(ctx context.Context, config Config) (*Session, error) {
-	s := &Session{Config: config, turn: semaphore.NewWeighted(1), commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}}
+	s := &Session{Config: config, turn: semaphore.NewWeighted(1), sending: semaphore.NewWeighted(1), hurry: func() {}, commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}}
 	topics := maps.Clone(s.Job.Topics)
 	topics[s.Job.Plan.ControlTopic()] = s.Control
 	var err error
 	s.transactor, err = s.Cluster.NewTransactor(ctx, kafka.TransactorConfig{
-		ID: s.TransactionalID, Timeout: max(s.SessionTimeout, 5*time.Second),
+		ID: s.TransactionalID, Timeout: s.SessionTimeout,
 		Control: s.Job.Plan.ControlTopic(), Topics: topics, MaxRecordBytes: s.Job.MaxRecordBytes,
 	})
 	if err != nil {
