@@ -15,7 +15,7 @@ TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
 LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test bench lint vet test-all
+.PHONY: simulate help build demo test bench lint vet test-all
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,6 +28,9 @@ demo: build ## Run the demo on bundled data and an embedded broker
 
 test: ## Run the tests that need only Go
 	go test $(PACKAGES)
+
+simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
+	go test ./internal/commit -stride 1 -seeds 200 $(ARGS)
 
 bench: ## Run the benchmark; pass its flags in ARGS
 	go run ./bench $(ARGS)
