@@ -9,13 +9,15 @@ export VARVE_SHARED
 
 # Tests tagged shared read VARVE_SHARED; those tagged peers run kcat and other real programs.
 TAGS := shared,peers
+# Those tagged kafka start Apache Kafka themselves. Only test-kafka runs them.
+CHECKED_TAGS = $(TAGS),kafka
 
 LINT_VERSION := v2.15.0
 TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
 LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: simulate help build demo test bench lint vet test-all
+.PHONY: test-kafka simulate help build demo test bench lint vet test-all
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +31,11 @@ demo: build ## Run the demo on bundled data and an embedded broker
 test: ## Run the tests that need only Go
 	go test $(PACKAGES)
 
+# The suites are the packages whose tests take their brokers from internal/kafkatest.
+test-kafka: ## Run the integration tests on Apache Kafka; needs Java and Maven; KAFKA_VERSION chooses the release
+	KAFKA_VERSION="$(KAFKA_VERSION)" go run ./internal/apachekafka/withkafka go test -count=1 -tags kafka $(ARGS) \
+	$$(go list -tags kafka -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '/internal\/(kafkatest|apachekafka[] ])/ { print $$1 }')
+
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
 	go test ./internal/commit -stride 1 -seeds 200 $(ARGS)
 
@@ -41,10 +48,10 @@ lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 	@test -x "$(LINT_DIR)/golangci-lint" || { \
 	echo "Building golangci-lint $(LINT_VERSION), once; this takes a few minutes" >&2; \
 	GOBIN="$(LINT_DIR)" CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION); }
-	"$(LINT_DIR)/golangci-lint" run --build-tags $(TAGS) $(PACKAGES)
+	"$(LINT_DIR)/golangci-lint" run --build-tags $(CHECKED_TAGS) $(PACKAGES)
 
 vet: ## Run go vet
-	go vet -tags $(TAGS) $(PACKAGES)
+	go vet -tags $(CHECKED_TAGS) $(PACKAGES)
 
 test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, Python and VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \

@@ -34,7 +34,8 @@ func (c *Cluster) java(i int, args ...string) (*process, error) {
 	defer log.Close()
 	command := exec.Command("sh", slices.Concat([]string{
 		"-c", tether, "kafka", "java", "-Xms128m", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-		"-Djava.net.preferIPv4Stack=true", "-Dlog4j2.level=WARN", "-Dlog4j.configuration=file:" + c.path(i, log4jFile),
+		"-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
+		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 		"-cp", filepath.Join(c.jars, "*"),
 	}, args)...)
 	command.Stdout, command.Stderr, command.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}

@@ -12,7 +12,6 @@ import (
 
 const (
 	propertiesFile = "server.properties"
-	log4jFile      = "log4j.properties"
 
 	controllerListener = "CONTROLLER"
 	plainListener      = "PLAINTEXT"
@@ -46,13 +45,6 @@ replica.fetch.backoff.ms=200
 leader.imbalance.check.interval.seconds=5
 `
 
-// log4jSettings are for Kafka 3. Kafka 4 takes its level from the command line.
-const log4jSettings = `log4j.rootLogger=WARN, out
-log4j.appender.out=org.apache.log4j.ConsoleAppender
-log4j.appender.out.layout=org.apache.log4j.PatternLayout
-log4j.appender.out.layout.ConversionPattern=%d %p %m%n
-`
-
 // configure chooses the ports and writes each broker's files.
 func (c *Cluster) configure() (err error) {
 	if c.removesDir = c.config.Dir == ""; c.removesDir {
@@ -82,7 +74,6 @@ func (c *Cluster) configure() (err error) {
 		if err := errors.Join(
 			os.MkdirAll(c.path(i, ""), 0o700),
 			os.WriteFile(c.path(i, propertiesFile), []byte(shared+c.identity(i, names)), 0o600),
-			os.WriteFile(c.path(i, log4jFile), []byte(log4jSettings), 0o600),
 		); err != nil {
 			return err
 		}
