@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"math"
 	"net"
-	"regexp"
 	"strings"
 	"time"
 
@@ -11,7 +9,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/runner"
-	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -19,13 +16,8 @@ import (
 // Each command binds the groups that it needs.
 type jobFlags struct {
 	config runner.Config
-	state  string
-	// retention is nil in every command but run. They may join as a stand-in
-	// member, and must not delete epochs that the job's own retention keeps.
-	retention *statestore.Retention
+	storeFlags
 }
-
-var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
 
 func (f *jobFlags) bindBrokers(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.config.Brokers, "brokers", []string{"127.0.0.1:9092"}, "seed brokers, as `HOST:PORT,...`")
@@ -34,7 +26,7 @@ func (f *jobFlags) bindBrokers(flags *pflag.FlagSet) {
 // bindJob binds what every command on a job takes.
 func (f *jobFlags) bindJob(flags *pflag.FlagSet) {
 	f.bindBrokers(flags)
-	flags.StringVar(&f.state, "state", "", "the `DIR` that all members keep the job's state in, or none (required)")
+	f.bindStore(flags)
 	flags.BoolVar(&f.config.AllowStateLoss, "allow-state-loss", false, "accept that --state none loses state at every rebalance and restart")
 }
 
@@ -59,26 +51,6 @@ func (f *jobFlags) connection() (runner.Config, error) {
 		}
 	}
 	return f.config, nil
-}
-
-func (f *jobFlags) openStore() (statestore.ColumnarStateStore, error) {
-	switch scheme := urlScheme.FindString(f.state); {
-	case f.state == "":
-		return nil, wrongCallf("--state is required: give the directory that all members keep the job's state in, or none to keep nothing")
-	case f.state == "none":
-		return statestore.None(), nil
-	case scheme != "":
-		return nil, wrongCallf("--state does not support %s/ URLs: give a directory that all members share", scheme)
-	}
-	retention := statestore.Retention{Epochs: math.MaxInt}
-	if f.retention != nil {
-		retention = *f.retention
-	}
-	store, err := statestore.NewFileColumnarStateStore(f.state, retention)
-	if err != nil {
-		return nil, wrongCall{err}
-	}
-	return store, nil
 }
 
 // newRunner connects to nothing, so all its errors are wrong calls.

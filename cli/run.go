@@ -7,12 +7,11 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	flags := jobFlags{retention: &statestore.Retention{}}
+	var flags jobFlags
 	config := &flags.config
 	command := a.jobCommand("run", "Join the job's group, and process its share of the partitions",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
