@@ -10,14 +10,14 @@ export VARVE_SHARED
 # Tests tagged shared read VARVE_SHARED; those tagged peers run kcat and other real programs.
 TAGS := shared,peers
 # Those tagged kafka start Apache Kafka themselves. Only test-kafka runs them.
-CHECKED_TAGS = $(TAGS),kafka
+CHECKED_TAGS = $(TAGS),kafka,s3
 
 LINT_VERSION := v2.15.0
 TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
 LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: test-kafka simulate help build demo test bench lint vet test-all
+.PHONY: test-s3 test-kafka simulate help build demo test bench lint vet test-all
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +35,11 @@ test: ## Run the tests that need only Go
 test-kafka: ## Run the integration tests on Apache Kafka; needs Java and Maven; KAFKA_VERSION chooses the release
 	KAFKA_VERSION="$(KAFKA_VERSION)" go run ./internal/apachekafka/withkafka go test -count=1 -tags kafka $(ARGS) \
 	$$(go list -tags kafka -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '/internal\/(kafkatest|apachekafka[] ])/ { print $$1 }')
+
+test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
+	@test -n "$$VARVE_WEED" || scripts/fetch-seaweedfs
+	go test -tags s3 ./internal/seaweed ./internal/s3bucket ./statestore/s3store
+	go test -tags s3 -run S3 ./cmd/runner
 
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
 	go test ./internal/commit -stride 1 -seeds 200 $(ARGS)

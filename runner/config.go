@@ -2,11 +2,14 @@ package runner
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/commit"
@@ -21,13 +24,18 @@ type Config struct {
 	Brokers []string
 	// Store keeps the job's state. All members of the group must share it.
 	Store statestore.ColumnarStateStore
+	// TLS encrypts every connection. An empty config trusts the system's
+	// authorities; one with a certificate gives mutual TLS.
+	TLS *tls.Config
+	// SASL logs in on every connection: see franz-go's packages plain, scram and oauth.
+	SASL sasl.Mechanism
 	// KafkaOptions go to every franz-go client that the runner makes. Those that
 	// exactly-once depends on are overridden; do not name a group or topics.
 	KafkaOptions []kgo.Opt
 	// Logger defaults to none.
 	Logger *zap.Logger
 
-	// CommitInterval is the time between commits: 200 ms by default.
+	// CommitInterval is the time between commits: 200 ms by default, and 1 s on S3.
 	CommitInterval time.Duration
 	// BarrierInterval is the time between epochs: a minute by default. A negative one turns them off.
 	BarrierInterval time.Duration
@@ -36,6 +44,12 @@ type Config struct {
 	// SessionTimeout is how long a silent member keeps its partitions, and how
 	// long a transaction may take: 15 s by default.
 	SessionTimeout time.Duration
+
+	// InstanceID makes the member static: when it stops, its partitions wait for it
+	// until SessionTimeout. Each member needs an id of its own, the same at every start.
+	InstanceID string
+	// StartAt is where to begin inputs that the job has never read: the earliest record by default.
+	StartAt Start
 
 	// StopAtEnd makes Run read to the inputs' ends as they are when it starts, take an epoch and return.
 	StopAtEnd bool
@@ -54,6 +68,8 @@ type Config struct {
 	AllowStateLoss bool
 }
 
+var legalInstanceID = regexp.MustCompile(`^[a-zA-Z0-9._-]{0,249}$`)
+
 // settled checks a config and fills in its defaults.
 func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 	if c.Store == nil {
@@ -62,6 +78,8 @@ func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 	switch kind := commit.StoreOf(c.Store).Kind; {
 	case c.CommitInterval < 0 || c.BarrierTimeout < 0 || c.SessionTimeout < 0:
 		return c, errors.New("the commit interval, barrier timeout and session timeout cannot be negative")
+	case !legalInstanceID.MatchString(c.InstanceID):
+		return c, fmt.Errorf("an instance id has at most 249 letters, digits, dots, underscores and hyphens, unlike %q", c.InstanceID)
 	case kind == commit.Snapshots && !c.AllowAtLeastOnce:
 		return c, fmt.Errorf("a %T takes only whole snapshots, so output can repeat after a crash: set AllowAtLeastOnce to accept that, or use a built-in store", c.Store)
 	case kind == commit.Nothing && len(plan.Shapes()) > 0 && !c.AllowStateLoss:
@@ -71,7 +89,7 @@ func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 	case kind == commit.Nothing || c.FollowBarriers != "":
 		c.BarrierInterval = -1
 	}
-	c.CommitInterval = cmp.Or(c.CommitInterval, 200*time.Millisecond)
+	c.CommitInterval = cmp.Or(c.CommitInterval, commit.StoreOf(c.Store).Engine.SuggestedCommitInterval())
 	c.BarrierInterval = cmp.Or(c.BarrierInterval, time.Minute)
 	c.BarrierTimeout = cmp.Or(c.BarrierTimeout, 2*time.Minute)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 15*time.Second)

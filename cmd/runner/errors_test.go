@@ -51,7 +51,7 @@ func TestWrongCalls(t *testing.T) {
 		"load JOB entries a.csv --partitions 0":      "--partitions",
 		"load JOB entries a.csv --topic other":       "does not read",
 		"run JOB":                                    "--state is required",
-		"run JOB --state s3://bucket/prefix":         "s3://",
+		"run JOB --state gs://bucket/prefix":         "gs://",
 		"run JOB --state DIR --brokers=":             "--brokers",
 		"run JOB --state DIR --keep-epochs -1":       "negative",
 		"run JOB --state DIR --commit-interval 5":    "--commit-interval",
@@ -68,7 +68,7 @@ func TestWrongCalls(t *testing.T) {
 			call{env: []string{"VARVE_BROKERS=" + j.brokers()}}.start(t, args...).fails(2, phrase)
 		})
 	}
-	require.NoDirExists(t, "s3:")
+	require.NoDirExists(t, "gs:")
 	require.NoDirExists(t, j.state)
 }
 

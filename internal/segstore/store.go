@@ -25,10 +25,11 @@ const (
 	// HeaderKey is the name under which Load and Read return a commit's header.
 	HeaderKey = "__header"
 
-	defaultKeepEpochs = 100
-	defaultLeaseTTL   = time.Minute
-	defaultMergeAfter = 16
-	idLength          = 16
+	defaultKeepEpochs     = 100
+	defaultLeaseTTL       = time.Minute
+	defaultMergeAfter     = 16
+	defaultCommitInterval = 200 * time.Millisecond
+	idLength              = 16
 )
 
 // Bucket holds named blobs. A finished Put or Delete is seen by every later call, from any process.
@@ -95,6 +96,17 @@ func New(bucket Bucket, opts Options) *Store {
 
 // String says where the store is.
 func (s *Store) String() string { return s.bucket.String() }
+
+// SuggestedCommitInterval is the bucket's, if it has a CommitInterval method.
+// A nil Store, which stands for any other kind of store, gives the default.
+func (s *Store) SuggestedCommitInterval() time.Duration {
+	if s != nil {
+		if paced, ok := s.bucket.(interface{ CommitInterval() time.Duration }); ok {
+			return paced.CommitInterval()
+		}
+	}
+	return defaultCommitInterval
+}
 
 func (s *Store) newID() (string, error) {
 	id := s.opts.NewID()

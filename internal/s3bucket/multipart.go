@@ -1,0 +1,88 @@
+package s3bucket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// partBytes allows objects of 156 GiB within S3's 10,000 parts.
+	partBytes     = 16 << 20
+	partsInFlight = 4
+)
+
+func (b *Bucket) putLarge(ctx context.Context, key *string, data []byte) error {
+	err := b.upload(ctx, key, data)
+	if codeOf(err) == "NoSuchUpload" {
+		// Either a lost reply hid its completion, or someone aborted it. A second upload is right for both.
+		return b.upload(ctx, key, data)
+	}
+	return err
+}
+
+func (b *Bucket) upload(ctx context.Context, key *string, data []byte) error {
+	var created *s3.CreateMultipartUploadOutput
+	if err := b.request(ctx, func(ctx context.Context) (err error) {
+		created, err = b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &b.name, Key: key})
+		return err
+	}); err != nil {
+		return err
+	}
+	parts, err := b.uploadParts(ctx, key, created.UploadId, data)
+	if err == nil {
+		err = b.request(ctx, func(ctx context.Context) error {
+			_, err := b.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+				Bucket: &b.name, Key: key, UploadId: created.UploadId, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+			})
+			return err
+		})
+	}
+	if err != nil {
+		return errors.Join(err, b.abort(ctx, key, created.UploadId))
+	}
+	return nil
+}
+
+func (b *Bucket) uploadParts(ctx context.Context, key, uploadID *string, data []byte) ([]types.CompletedPart, error) {
+	chunks := slices.Collect(slices.Chunk(data, partBytes))
+	parts := make([]types.CompletedPart, len(chunks))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(partsInFlight)
+	for i, chunk := range chunks {
+		group.Go(func() error {
+			return b.request(ctx, func(ctx context.Context) error {
+				number := aws.Int32(int32(i + 1))
+				part, err := b.client.UploadPart(ctx, &s3.UploadPartInput{
+					Bucket: &b.name, Key: key, UploadId: uploadID, PartNumber: number, Body: bytes.NewReader(chunk),
+				})
+				if err == nil {
+					parts[i] = types.CompletedPart{ETag: part.ETag, PartNumber: number}
+				}
+				return err
+			})
+		})
+	}
+	return parts, group.Wait()
+}
+
+// abort runs even for a cancelled call, since S3 charges for parts that no listing shows.
+func (b *Bucket) abort(ctx context.Context, key, uploadID *string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxSilence)
+	defer cancel()
+	err := b.request(ctx, func(ctx context.Context) error {
+		_, err := b.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &b.name, Key: key, UploadId: uploadID})
+		return err
+	})
+	if err != nil && codeOf(err) != "NoSuchUpload" {
+		return fmt.Errorf("abort the upload: %w", err)
+	}
+	return nil
+}
