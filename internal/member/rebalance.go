@@ -73,7 +73,7 @@ func (s *Session) stop() {
 	s.mu.Lock()
 	s.stopping = true
 	// Stopping has a limit, even when Kafka is away.
-	giveUp := time.AfterFunc(handoverTimeout, func() { s.Fail(errors.New("the last commit took too long")) })
+	giveUp := time.AfterFunc(s.handoverTimeout(), func() { s.Fail(errors.New("the last commit took too long")) })
 	defer giveUp.Stop()
 	partitions := slices.Sorted(maps.Keys(s.tasks))
 	s.mu.Unlock()
@@ -91,17 +91,17 @@ func (s *Session) stop() {
 // handOver waits for any commit in flight, then commits the partitions and
 // saves their live state. If that fails, their next owner does the work again.
 func (s *Session) handOver(partitions []int32) {
-	ctx, cancel := context.WithTimeout(s.alive, handoverTimeout)
+	ctx, cancel := context.WithTimeout(s.alive, s.handoverTimeout())
 	defer cancel()
 	// A large base may take longer to write than the group will wait.
-	impatience := time.AfterFunc(handoverTimeout/6, func() {
+	impatience := time.AfterFunc(s.handoverTimeout()/6, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.hurry()
 	})
 	err := s.turn.Acquire(ctx, 1)
 	if impatience.Stop(); err != nil {
-		s.Fail(fmt.Errorf("a commit was still in flight after %v: %w", handoverTimeout, err))
+		s.Fail(fmt.Errorf("a commit was still in flight after %v: %w", s.handoverTimeout(), err))
 		return
 	}
 	defer s.turn.Release(1)
@@ -120,7 +120,7 @@ func (s *Session) handOver(partitions []int32) {
 	}
 	for _, t := range leaving {
 		if err := t.wait(ctx); err != nil {
-			s.Fail(fmt.Errorf("partition %d was still busy after %v: %w", t.owner.Partition, handoverTimeout, err))
+			s.Fail(fmt.Errorf("partition %d was still busy after %v: %w", t.owner.Partition, s.handoverTimeout(), err))
 			return
 		}
 	}

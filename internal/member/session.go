@@ -18,10 +18,6 @@ import (
 	"github.com/varve-stream/varve/internal/kafka"
 )
 
-// handoverTimeout bounds the last commit of partitions that are leaving. The
-// group waits twice as long for a member to rejoin.
-const handoverTimeout = 30 * time.Second
-
 // Config says what a session runs.
 type Config struct {
 	Job     *commit.Job
@@ -32,6 +28,10 @@ type Config struct {
 	TransactionalID, InstanceID    string
 	CommitInterval, SessionTimeout time.Duration
 }
+
+// handoverTimeout bounds the last commit of partitions that are leaving. The
+// group waits twice as long for a member to rejoin.
+func (c Config) handoverTimeout() time.Duration { return 2 * c.SessionTimeout }
 
 // Session is one unbroken membership. When it is lost, or a commit's outcome is
 // unknown, the session ends, writes nothing more, and takes its memory with it.
@@ -91,7 +91,7 @@ func (s *Session) Run(ctx context.Context) error {
 	defer s.transactor.Close()
 	defer s.fetcher.Close()
 	group, err := s.Cluster.Join(kafka.GroupConfig{
-		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * handoverTimeout, InstanceID: s.InstanceID,
+		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * s.handoverTimeout(), InstanceID: s.InstanceID,
 		Assigned: s.onAssigned, Revoked: s.onRevoked, Lost: s.Fail,
 	})
 	if err != nil {

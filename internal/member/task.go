@@ -24,6 +24,8 @@ type task struct {
 	stop       context.CancelFunc
 	wake, tidy chan struct{}
 	done       chan struct{}
+	// loaded ends the reports of a long first load.
+	loaded context.CancelFunc
 }
 
 func (s *Session) startTask(partition int32) *task {
@@ -32,6 +34,9 @@ func (s *Session) startTask(partition int32) *task {
 		wake: make(chan struct{}, 1), tidy: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	t.owned, t.stop = context.WithCancel(s.alive)
+	var loading context.Context
+	loading, t.loaded = context.WithCancel(t.owned)
+	s.workers.Go(func() { t.reportWhile(loading) })
 	s.workers.Go(func() {
 		defer close(t.done)
 		if err := t.run(); err != nil {
@@ -43,6 +48,14 @@ func (s *Session) startTask(partition int32) *task {
 	})
 	s.workers.Go(t.tidyAfterCommits)
 	return t
+}
+
+// reportWhile keeps a load in the log even when one read of the store takes all the time.
+func (t *task) reportWhile(loading context.Context) {
+	s, started := t.session, time.Now()
+	for kafka.Sleep(loading, s.SessionTimeout/3) == nil {
+		s.Job.Logger.Info("still loading", zap.Int32("partition", t.owner.Partition), zap.Duration("for", time.Since(started)))
+	}
 }
 
 func (t *task) wait(ctx context.Context) error {
@@ -90,6 +103,7 @@ func (t *task) advance() error {
 		if offsets != nil {
 			s.Job.Logger.Info("partition loaded", zap.Int32("partition", partition), zap.Any("offsets", offsets), zap.Duration("took", time.Since(started)))
 			t.inboxes = t.inboxes[:0]
+			t.loaded()
 			for _, topic := range t.topics {
 				t.inboxes = append(t.inboxes, s.fetcher.Read(barrier.Partition{Topic: topic, Partition: partition}, offsets[topic], t.wake))
 			}
