@@ -17,7 +17,7 @@ TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
 LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: test-s3 test-kafka simulate help build demo test bench lint vet test-all
+.PHONY: chaos test-s3 test-kafka simulate help build demo test bench lint vet test-all
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,6 +43,9 @@ test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
 
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
 	go test ./internal/commit -stride 1 -seeds 200 $(ARGS)
+
+chaos: ## Run real members on Apache Kafka under faults; needs Java and Maven; pass its flags in ARGS
+	go run ./chaos $(ARGS)
 
 bench: ## Run the benchmark; pass its flags in ARGS
 	go run ./bench $(ARGS)
