@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"net"
 	"strings"
 	"time"
@@ -15,12 +16,14 @@ import (
 // jobFlags is the one place where flags become a runner's config and its store.
 // Each command binds the groups that it needs.
 type jobFlags struct {
-	config runner.Config
+	config   runner.Config
+	security securityFlags
 	storeFlags
 }
 
 func (f *jobFlags) bindBrokers(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.config.Brokers, "brokers", []string{"127.0.0.1:9092"}, "seed brokers, as `HOST:PORT,...`")
+	f.security.bind(flags)
 }
 
 // bindJob binds what every command on a job takes.
@@ -49,6 +52,12 @@ func (f *jobFlags) connection() (runner.Config, error) {
 		if host, port, err := net.SplitHostPort(f.config.Brokers[i]); err != nil || host == "" || port == "" || strings.Contains(broker, "/") {
 			return f.config, wrongCallf("--brokers takes HOST:PORT, such as 127.0.0.1:9092, not %q", broker)
 		}
+	}
+	var tlsErr, saslErr error
+	f.config.TLS, tlsErr = f.security.encryption()
+	f.config.SASL, saslErr = f.security.login()
+	if err := cmp.Or(tlsErr, saslErr); err != nil {
+		return f.config, wrongCall{err}
 	}
 	return f.config, nil
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/load"
 	"github.com/varve-stream/varve/topology"
 )
@@ -38,7 +39,7 @@ func (a *app) loadCommand() *cobra.Command {
 				return err
 			}
 			result, err := a.loadFile(ctx, load.Request{
-				Brokers: config.Brokers, KafkaOptions: config.KafkaOptions,
+				Brokers: config.Brokers, KafkaOptions: kafka.Secured(config.TLS, config.SASL),
 				Source: source, Topic: topic, Partitions: partitions, Path: args[1],
 			})
 			if err != nil {

@@ -39,7 +39,8 @@ func (r *GroupRunner) dial(ctx context.Context) (*kafka.Cluster, error) {
 	if len(r.config.Brokers) == 0 {
 		return nil, commit.Refuse("the job needs brokers: give at least one as HOST:PORT")
 	}
-	return kafka.Connect(ctx, r.config.Brokers, r.plan.Name, r.config.KafkaOptions, r.config.Logger)
+	options := append(kafka.Secured(r.config.TLS, r.config.SASL), r.config.KafkaOptions...)
+	return kafka.Connect(ctx, r.config.Brokers, r.plan.Name, options, r.config.Logger)
 }
 
 func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err error) {
@@ -61,7 +62,7 @@ func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err err
 	if err := r.openControl(ctx, l, why); err != nil {
 		return nil, err
 	}
-	l.job.Broker, l.job.Log = kafka.Reader{Cluster: l.cluster, Topics: l.job.Topics, Begin: kafka.Start}, l.log
+	l.job.Broker, l.job.Log = kafka.Reader{Cluster: l.cluster, Topics: l.job.Topics, Begin: r.config.StartAt.position()}, l.log
 	return l, r.checkIdentity(ctx, l, why)
 }
 
@@ -156,6 +157,11 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 	}
 	if l.job.MaxRecordBytes, err = l.cluster.MaxRecordBytes(ctx, r.plan.Outputs...); err != nil {
 		return err
+	}
+	if role.instance.ID != "" {
+		if err := l.cluster.BeInstance(ctx, role.instance, l.job.Topics); err != nil {
+			return err
+		}
 	}
 	switch {
 	case role.standIn:

@@ -7,7 +7,6 @@ package runner
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"sync/atomic"
 
@@ -68,15 +67,19 @@ type role struct {
 	ends     barrier.Offsets
 	notified int64
 	joined   bool
+
+	transactionalID string
+	// instance is zero unless the membership is static.
+	instance kafka.Instance
 }
 
 // serve runs one session after another. A session ends when memory can no
 // longer be trusted; the next starts again from what is committed.
 func (r *GroupRunner) serve(ctx context.Context, role *role) error {
-	transactionalID := r.plan.Name + "-" + rand.Text()
+	r.identify(role)
 	var backoff member.Backoff
 	for {
-		committed, err := r.runSession(ctx, role, transactionalID)
+		committed, err := r.runSession(ctx, role)
 		switch {
 		case err == nil || ctx.Err() != nil && !commit.IsFatal(err):
 			return nil
@@ -93,11 +96,9 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 	}
 }
 
-func (r *GroupRunner) runSession(ctx context.Context, role *role, transactionalID string) (committed bool, err error) {
-	if role.joined {
-		if err := r.fence(ctx, transactionalID); err != nil {
-			return false, err
-		}
+func (r *GroupRunner) runSession(ctx context.Context, role *role) (committed bool, err error) {
+	if err := r.fence(ctx, role); err != nil {
+		return false, err
 	}
 	link, err := r.connect(ctx, claimJob)
 	if err != nil {
@@ -109,7 +110,8 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role, transactionalI
 	}
 	session, err := member.Start(ctx, member.Config{
 		Job: link.job, Cluster: link.cluster, Log: link.log, Control: link.control,
-		TransactionalID: transactionalID, CommitInterval: r.config.CommitInterval, SessionTimeout: r.config.SessionTimeout,
+		TransactionalID: role.transactionalID, InstanceID: role.instance.ID,
+		CommitInterval: r.config.CommitInterval, SessionTimeout: r.config.SessionTimeout,
 	})
 	if err != nil {
 		return false, err
@@ -122,19 +124,4 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role, transactionalI
 		err = r.accompany(ctx, link, role, session)
 	}
 	return session.HasCommitted(), err
-}
-
-// fence ends whatever transaction the last session left open, which every reader
-// of the offsets or the control topic would otherwise wait out.
-func (r *GroupRunner) fence(ctx context.Context, transactionalID string) error {
-	cluster, err := r.dial(ctx)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	transactor, err := cluster.NewTransactor(ctx, kafka.TransactorConfig{ID: transactionalID, Timeout: r.config.SessionTimeout})
-	if err == nil {
-		transactor.Close()
-	}
-	return err
 }

@@ -15,12 +15,13 @@ import (
 
 // balancer is cooperative and sticky, and gives partition p of every topic to
 // one member. None of the client's own balancers does all three.
-type balancer struct{ topics map[string]commit.Topic }
+type balancer struct{ offer offer }
 
 // offer is the user data with which a member joins. Members state their own
 // partition counts, so none is given a partition that it does not know of.
 type offer struct {
 	Topics map[string]commit.Topic `json:"topics"`
+	Run    string                  `json:"run,omitempty"`
 }
 
 func (balancer) ProtocolName() string { return "varve" }
@@ -29,7 +30,7 @@ func (balancer) IsCooperative() bool  { return true }
 func (b balancer) JoinGroupMetadata(interests []string, owned map[string][]int32, generation int32) []byte {
 	meta := kmsg.NewConsumerMemberMetadata()
 	meta.Version, meta.Topics, meta.Generation = 3, interests, generation
-	meta.UserData, _ = json.Marshal(offer{b.topics}) // an offer holds nothing that can fail to encode
+	meta.UserData, _ = json.Marshal(b.offer) // an offer holds nothing that can fail to encode
 	for _, topic := range slices.Sorted(maps.Keys(owned)) {
 		meta.OwnedPartitions = append(meta.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: owned[topic]})
 	}

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -32,6 +31,8 @@ type Cluster struct {
 	logger  *zap.Logger
 	client  *kgo.Client
 	admin   *kadm.Client
+	// run is a static member's Instance.Run.
+	run string
 }
 
 // Connect fails unless a broker answers.
@@ -47,8 +48,8 @@ func Connect(ctx context.Context, brokers []string, group string, options []kgo.
 	ping, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := c.client.Ping(ping); err != nil {
-		c.Close()
-		return nil, fmt.Errorf("no Kafka broker answers at %s: %w. Check the address and any TLS or SASL settings", strings.Join(brokers, ", "), err)
+		defer c.Close()
+		return nil, unreachable(c.client, brokers, err)
 	}
 	return c, nil
 }
@@ -81,7 +82,7 @@ func failure(err error, format string, args ...any) error {
 	}
 	for _, permanent := range []error{
 		kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.PolicyViolation,
-		kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout, kerr.InconsistentGroupProtocol, kerr.FencedInstanceID,
+		kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout, kerr.InconsistentGroupProtocol,
 	} {
 		if errors.Is(err, permanent) {
 			return commit.Refuse("%s: %w", what, err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -45,13 +46,19 @@ func (c *Cluster) Join(config GroupConfig) (*Group, error) {
 	}
 	options := []kgo.Opt{
 		kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(slices.Collect(maps.Keys(config.Topics))...),
-		kgo.Balancers(balancer{config.Topics}), kgo.DisableAutoCommit(),
+		kgo.Balancers(balancer{offer{config.Topics, c.run}}), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(config.SessionTimeout), kgo.RebalanceTimeout(config.RebalanceTimeout),
 		// Members learn of a rebalance by heartbeat, and a moving partition waits for the slowest.
 		kgo.HeartbeatInterval(250 * time.Millisecond),
 		kgo.OnPartitionsAssigned(logical(config.Assigned)), kgo.OnPartitionsRevoked(logical(config.Revoked)),
 		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) {}),
-		kgo.WithHooks(lostHook(func(err error) { config.Lost(failure(err, "taking part in group %q", c.group)) })),
+		kgo.WithHooks(lostHook(func(err error) {
+			if errors.Is(err, kerr.FencedInstanceID) {
+				config.Lost(c.replaced(config.InstanceID))
+			} else {
+				config.Lost(failure(err, "taking part in group %q", c.group))
+			}
+		})),
 		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 			return nil, nil // this client reads nothing
 		}),
@@ -84,6 +91,11 @@ func logicalPartitions(byTopic map[string][]int32) []int32 {
 
 // Members returns the number of members in the group.
 func (c *Cluster) Members(ctx context.Context) (int, error) {
+	members, err := c.members(ctx)
+	return len(members), err
+}
+
+func (c *Cluster) members(ctx context.Context) ([]kadm.DescribedGroupMember, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	groups, err := c.admin.DescribeGroups(ctx, c.group)
@@ -91,9 +103,9 @@ func (c *Cluster) Members(ctx context.Context) (int, error) {
 		err = groups[c.group].Err
 	}
 	if errors.Is(err, kerr.GroupIDNotFound) {
-		return 0, nil
+		return nil, nil
 	}
-	return len(groups[c.group].Members), failure(err, "describing group %q", c.group)
+	return groups[c.group].Members, failure(err, "describing group %q", c.group)
 }
 
 // DeleteGroup deletes the group and its offsets. Kafka refuses while it has members.

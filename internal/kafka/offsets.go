@@ -187,7 +187,12 @@ func (r Reader) Offsets(ctx context.Context, partition int32) (map[string]commit
 // Bounds implements commit.Broker.
 func (r Reader) Bounds(ctx context.Context, partition int32) (map[string]commit.Bounds, error) {
 	inputs, listed := r.inputs(partition), map[Position]barrier.Offsets{}
-	for _, at := range []Position{Start, End, r.Begin} {
+	positions := []Position{Start, End, r.Begin}
+	if r.Begin >= 0 {
+		// Stable is listed first, so that a record that arrives meanwhile is not passed over.
+		positions = []Position{Stable, Start, End, r.Begin}
+	}
+	for _, at := range positions {
 		if listed[at] != nil {
 			continue
 		}
@@ -200,7 +205,7 @@ func (r Reader) Bounds(ctx context.Context, partition int32) (map[string]commit.
 	for topic := range inputs {
 		b := commit.Bounds{Start: listed[Start][topic][partition], End: listed[End][topic][partition], Begin: listed[r.Begin][topic][partition]}
 		if b.Begin < 0 {
-			b.Begin = b.End
+			b.Begin = max(b.Start, listed[Stable][topic][partition])
 		}
 		bounds[topic] = b
 	}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/varve-stream/varve/runner"
+)
+
+// bindPlace binds the flags that say who a member is and where it begins.
+func (f *jobFlags) bindPlace(flags *pflag.FlagSet) {
+	flags.StringVar(&f.config.InstanceID, "instance-id", "", "be the static member `ID`, whose partitions wait for it across a restart")
+	flags.Func("start-at", "the `POSITION` at which to begin an input that the job has never read: earliest (the default), latest, or a time such as 2026-01-31T09:00:00Z",
+		func(text string) (err error) {
+			f.config.StartAt, err = parseStart(text)
+			return err
+		})
+}
+
+func parseStart(text string) (runner.Start, error) {
+	switch at, err := time.Parse(time.RFC3339, text); {
+	case text == "earliest":
+		return runner.Start{}, nil
+	case text == "latest":
+		return runner.Latest(), nil
+	case err == nil:
+		return runner.AtTime(at), nil
+	}
+	return runner.Start{}, errors.New("give earliest, latest, or a time with its zone, such as 2026-01-31T09:00:00Z")
+}

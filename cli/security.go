@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+const mechanisms = "plain, scram-sha-256, scram-sha-512 or oauth"
+
+// securityFlags say how to encrypt and log in. None takes a secret as its
+// value, since any user of the machine can read a command line.
+type securityFlags struct {
+	tls                     bool
+	ca, cert, key           string
+	mechanism, user         string
+	passwordFile, tokenFile string
+}
+
+func (f *securityFlags) bind(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.tls, "tls", false, "reach the brokers over TLS; the other --tls flags imply it")
+	flags.StringVar(&f.ca, "tls-ca", "", "trust the authorities in this PEM `FILE`, in place of the system's")
+	flags.StringVar(&f.cert, "tls-cert", "", "the PEM `FILE` of a client certificate, for mutual TLS")
+	flags.StringVar(&f.key, "tls-key", "", "the PEM `FILE` of that certificate's key")
+	flags.StringVar(&f.mechanism, "sasl", "", "log in by this `MECHANISM`: "+mechanisms)
+	flags.StringVar(&f.user, "sasl-user", "", "the `USER` for plain and scram")
+	flags.StringVar(&f.passwordFile, "sasl-password-file", "", "the `FILE` that holds the password, in place of $VARVE_SASL_PASSWORD")
+	flags.StringVar(&f.tokenFile, "sasl-token-file", "", "the `FILE` that holds the oauth token, in place of $VARVE_SASL_TOKEN")
+}
+
+// encryption returns nil for none.
+func (f *securityFlags) encryption() (*tls.Config, error) {
+	if !f.tls && cmp.Or(f.ca, f.cert, f.key) == "" {
+		return nil, nil
+	}
+	config := &tls.Config{}
+	if f.ca != "" {
+		authorities, err := os.ReadFile(f.ca)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", f.ca)
+		}
+	}
+	if f.cert == "" && f.key == "" {
+		return config, nil
+	}
+	if f.cert == "" || f.key == "" {
+		return nil, errors.New("--tls-cert and --tls-key go together: give both, even if they are one file")
+	}
+	// Each connection reads the files again, so a renewed certificate needs no restart.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		return &pair, nil
+	}
+	_, err := config.GetClientCertificate(nil)
+	return config, err
+}
+
+// login returns nil for none.
+func (f *securityFlags) login() (sasl.Mechanism, error) {
+	password := secret{"--sasl-password-file", f.passwordFile, "VARVE_SASL_PASSWORD"}
+	asScram := func(context.Context) (scram.Auth, error) {
+		pass, err := password.read()
+		return scram.Auth{User: f.user, Pass: pass}, err
+	}
+	var mechanism sasl.Mechanism
+	switch strings.ToLower(f.mechanism) {
+	case "":
+		if cmp.Or(f.user, f.passwordFile, f.tokenFile) != "" {
+			return nil, fmt.Errorf("credentials need --sasl, which is %s", mechanisms)
+		}
+		return nil, nil
+	case "oauth":
+		return f.bearer()
+	case "plain":
+		mechanism = plain.Plain(func(context.Context) (plain.Auth, error) {
+			pass, err := password.read()
+			return plain.Auth{User: f.user, Pass: pass}, err
+		})
+	case "scram-sha-256":
+		mechanism = scram.Sha256(asScram)
+	case "scram-sha-512":
+		mechanism = scram.Sha512(asScram)
+	default:
+		return nil, fmt.Errorf("--sasl is %s, not %q", mechanisms, f.mechanism)
+	}
+	if f.user == "" || f.tokenFile != "" {
+		return nil, fmt.Errorf("--sasl %s takes --sasl-user and a password, and no token", f.mechanism)
+	}
+	_, err := password.read()
+	return mechanism, err
+}
+
+func (f *securityFlags) bearer() (sasl.Mechanism, error) {
+	if f.user != "" || f.passwordFile != "" {
+		return nil, errors.New("--sasl oauth takes a token, and no user or password")
+	}
+	token := secret{"--sasl-token-file", f.tokenFile, "VARVE_SASL_TOKEN"}
+	_, err := token.read()
+	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
+		text, err := token.read()
+		return oauth.Auth{Token: text}, err
+	}), err
+}
+
+// secret is read at each connection, so that it can change under a running job.
+type secret struct{ flag, file, variable string }
+
+func (s secret) read() (string, error) {
+	if s.file == "" {
+		if text := os.Getenv(s.variable); text != "" {
+			return text, nil
+		}
+		return "", fmt.Errorf("--sasl needs a secret: give %s, or set %s", s.flag, s.variable)
+	}
+	content, err := os.ReadFile(s.file)
+	if err != nil {
+		// The path is left out, in case it is the secret itself, given by mistake.
+		return "", fmt.Errorf("cannot read the file that %s names: %w", s.flag, errors.Unwrap(err))
+	}
+	if text := strings.TrimRight(string(content), "\r\n"); text != "" {
+		return text, nil
+	}
+	return "", fmt.Errorf("%s: %s is empty", s.flag, s.file)
+}

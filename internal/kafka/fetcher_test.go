@@ -1,0 +1,70 @@
+package kafka
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafkatest"
+)
+
+func (f *fixture) fetch(topic string, from int64) (*Fetcher, *Inbox) {
+	fetcher, err := f.cluster.NewFetcher()
+	require.NoError(f, err)
+	f.Cleanup(fetcher.Close)
+	return fetcher, fetcher.Read(barrier.Partition{Topic: topic}, from, make(chan struct{}, 1))
+}
+
+func TestMarkersMoveThePositionPastAbortedRecords(t *testing.T) {
+	f := newFixture(t)
+	member, _ := f.join("")
+	transactor := f.transactor(f.cluster, time.Minute)
+	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(1, "kept")))
+	require.ErrorIs(t, transactor.Commit(f.ctx, Member{"stranger", 1}, f.transaction(2, "aborted")), commit.ErrAborted)
+	f.requireCommitted(1, "kept")
+	const twoRecordsAndTwoMarkers = 4
+	require.EqualValues(t, twoRecordsAndTwoMarkers, f.list(f.out, Stable))
+
+	fetcher, inbox := f.fetch(f.out, 0)
+	ctx, stop := context.WithCancel(f.ctx)
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- fetcher.Run(ctx) }()
+	var values []string
+	kafkatest.Eventually(t, "the position to reach the end", func() bool {
+		records, next, ok := inbox.Peek()
+		for _, r := range records {
+			values = append(values, string(r.Value))
+		}
+		if ok {
+			inbox.Take(len(records), false)
+		}
+		return next == twoRecordsAndTwoMarkers
+	})
+	require.Equal(t, []string{"kept"}, values)
+	stop()
+	require.NoError(t, <-ended)
+}
+
+func TestAnOffsetOutOfRangeIsNeverReset(t *testing.T) {
+	for name, from := range map[string]int64{"deleted": 1, "beyond the end": 9} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.brokers.ProduceTo(f.in, 0, "a", "b", "c")
+			deleted, err := f.brokers.Admin().DeleteRecords(f.ctx, kadm.Offsets{f.in: {0: {Topic: f.in, At: 2}}})
+			require.NoError(t, err)
+			require.NoError(t, deleted.Error())
+			require.EqualValues(t, 2, f.list(f.in, Start))
+			fetcher, inbox := f.fetch(f.in, from)
+			require.ErrorIs(t, fetcher.Run(f.ctx), kerr.OffsetOutOfRange)
+			_, _, arrived := inbox.Peek()
+			require.False(t, arrived)
+		})
+	}
+}

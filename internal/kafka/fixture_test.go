@@ -1,0 +1,160 @@
+package kafka
+
+import (
+	"context"
+	"encoding/binary"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// fixture is a group with one input, output and control partition. The tests
+// that use it pin what the protocol assumes of a broker, on whichever they are given.
+type fixture struct {
+	*testing.T
+	ctx                     context.Context
+	brokers                 *kafkatest.Cluster
+	cluster                 *Cluster
+	group, in, out, control string
+	topics                  map[string]commit.Topic
+}
+
+func newFixture(t *testing.T) *fixture {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+	t.Cleanup(cancel)
+	b := kafkatest.New(t)
+	f := &fixture{T: t, ctx: ctx, brokers: b, group: b.Name("job"), in: b.Name("in"), out: b.Name("out"), control: b.Name("control")}
+	f.cluster = f.connect()
+	require.NoError(t, f.cluster.EnsureTopics(ctx, 1, nil, f.in, f.out, f.control))
+	var err error
+	f.topics, err = f.cluster.ExpectedTopics(ctx, f.in, f.control)
+	require.NoError(t, err)
+	return f
+}
+
+func (f *fixture) connect(options ...kgo.Opt) *Cluster {
+	cluster, err := Connect(f.ctx, f.brokers.Brokers(), f.group, options, zap.NewNop())
+	require.NoError(f, err)
+	f.Cleanup(cluster.Close)
+	return cluster
+}
+
+// join returns a new member's first place in the group.
+func (f *fixture) join(instanceID string) (Member, *Group) {
+	places := make(chan Member, 1)
+	group, err := f.cluster.Join(GroupConfig{
+		Topics: map[string]commit.Topic{f.in: f.topics[f.in]}, SessionTimeout: time.Minute, RebalanceTimeout: time.Minute, InstanceID: instanceID,
+		Revoked: func(Member, []int32) {}, Lost: func(error) {},
+		Assigned: func(member Member, _ []int32) {
+			select {
+			case places <- member:
+			default:
+			}
+		},
+	})
+	require.NoError(f, err)
+	f.Cleanup(func() { group.Leave(context.Background()) })
+	select {
+	case member := <-places:
+		return member, group
+	case <-f.ctx.Done():
+		f.Fatal("the member never joined")
+		return Member{}, nil
+	}
+}
+
+func (f *fixture) transactor(cluster *Cluster, timeout time.Duration) *Transactor {
+	transactor, err := cluster.NewTransactor(f.ctx, TransactorConfig{ID: f.group + "-txn", Timeout: timeout, Control: f.control, Topics: f.topics})
+	require.NoError(f, err)
+	f.Cleanup(transactor.Close)
+	return transactor
+}
+
+// transaction commits an input offset, with output if there are values.
+func (f *fixture) transaction(offset int64, values ...string) commit.Transaction {
+	var output commit.Output
+	for _, value := range values {
+		output.Records = append(output.Records, record.Out{Topic: f.out, Value: []byte(value)})
+	}
+	return commit.Transaction{Output: []commit.Output{output}, Offsets: map[string]map[int32]commit.Offset{f.in: {0: offsetAt(offset)}}}
+}
+
+func offsetAt(offset int64) commit.Offset {
+	return commit.Offset{At: offset, Metadata: "a segment's name"}
+}
+
+func (f *fixture) reader(begin Position) Reader {
+	return Reader{Cluster: f.cluster, Topics: map[string]commit.Topic{f.in: f.topics[f.in]}, Begin: begin}
+}
+
+// requireCommitted checks the stable input offset, which is 0 for none, and all committed output.
+func (f *fixture) requireCommitted(offset int64, values ...string) {
+	f.Helper()
+	offsets, err := f.reader(Start).Offsets(f.ctx, 0)
+	require.NoError(f, err)
+	if offset == 0 {
+		require.Empty(f, offsets)
+	} else {
+		require.Equal(f, map[string]commit.Offset{f.in: offsetAt(offset)}, offsets)
+	}
+	require.Equal(f, values, f.values(f.out))
+}
+
+// values waits until no transaction is open in a topic, since markers follow a commit's reply.
+func (f *fixture) values(topic string) (values []string) {
+	kafkatest.Eventually(f, "transactions to end", func() bool { return f.list(topic, End) == f.list(topic, Stable) })
+	for _, r := range f.brokers.ReadCommitted(topic) {
+		values = append(values, string(r.Value))
+	}
+	return values
+}
+
+func (f *fixture) list(topic string, at Position) int64 {
+	offsets, err := f.cluster.List(f.ctx, Partitions{topic: {0}}, at)
+	require.NoError(f, err)
+	return offsets[topic][0]
+}
+
+// leaveOpen takes a commit as far as its EndTxn request. Finish sends that, and returns the outcome.
+func (f *fixture) leaveOpen(member Member, timeout time.Duration, txn commit.Transaction) (finish func() error) {
+	reached, release, outcome := make(chan struct{}, 1), make(chan struct{}), make(chan error, 1)
+	transactor := f.transactor(f.connect(kgo.Dialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		return holdEndTxn{conn, reached, release}, err
+	})), timeout)
+	go func() { outcome <- transactor.Commit(f.ctx, member, txn) }()
+	select {
+	case <-reached:
+	case err := <-outcome:
+		f.Fatalf("the commit ended early: %v", err)
+	}
+	finish = sync.OnceValue(func() error { close(release); return <-outcome })
+	f.Cleanup(func() { _ = finish() })
+	return finish
+}
+
+type holdEndTxn struct {
+	net.Conn
+	reached, release chan struct{}
+}
+
+// Write relies on the client writing one whole request at a time: a length, then the API key.
+func (c holdEndTxn) Write(request []byte) (int, error) {
+	if kmsg.Key(binary.BigEndian.Uint16(request[4:])) == kmsg.EndTxn {
+		Signal(c.reached)
+		<-c.release
+		_ = c.SetWriteDeadline(time.Time{}) // if this fails, so does the write
+	}
+	return c.Conn.Write(request)
+}

@@ -1,0 +1,70 @@
+package kafka
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/varve-stream/varve/internal/commit"
+)
+
+// Instance is a static member.
+type Instance struct {
+	ID string
+	// Run tells this process from any other that has the same ID.
+	Run string
+}
+
+// holder returns what the group's member with the instance id offered. The
+// offer is zero during a rebalance, when Kafka does not show it.
+func (c *Cluster) holder(ctx context.Context, id string) (offered offer, found bool, err error) {
+	members, err := c.members(ctx)
+	for _, member := range members {
+		if member.InstanceID == nil || *member.InstanceID != id {
+			continue
+		}
+		if joined, ok := member.Join.AsConsumer(); !ok || json.Unmarshal(joined.UserData, &offered) != nil {
+			offered = offer{}
+		}
+		return offered, true, nil
+	}
+	return offered, false, err
+}
+
+// CheckNotReplaced refuses an instance whose id another process has taken.
+// Without it, two that share an id would fence each other for ever.
+func (c *Cluster) CheckNotReplaced(ctx context.Context, instance Instance) error {
+	offered, _, err := c.holder(ctx, instance.ID)
+	if offered.Run != "" && offered.Run != instance.Run {
+		return c.replaced(instance.ID)
+	}
+	return err
+}
+
+func (c *Cluster) replaced(id string) error {
+	return commit.Refuse("another process has joined group %q as instance %q: give each member an instance id of its own", c.group, id)
+}
+
+// BeInstance makes later joins static. Kafka hands a returning instance its old
+// assignment, so one whose inputs have changed is first removed from the group.
+func (c *Cluster) BeInstance(ctx context.Context, instance Instance, inputs map[string]commit.Topic) error {
+	c.run = instance.Run
+	offered, found, err := c.holder(ctx, instance.ID)
+	if !found || maps.Equal(offered.Topics, inputs) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	left, err := c.admin.LeaveGroup(ctx, kadm.LeaveGroup(c.group).InstanceIDs(instance.ID))
+	if err == nil {
+		err = left.Error()
+	}
+	if errors.Is(err, kerr.UnknownMemberID) {
+		return nil
+	}
+	return failure(err, "removing instance %q from group %q", instance.ID, c.group)
+}

@@ -1,0 +1,63 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/varve-stream/varve/internal/commit"
+)
+
+// Secured returns the client options for TLS and SASL. Either may be nil.
+func Secured(encryption *tls.Config, login sasl.Mechanism) (options []kgo.Opt) {
+	if encryption != nil {
+		options = append(options, kgo.DialTLSConfig(encryption))
+	}
+	if login != nil {
+		options = append(options, kgo.SASL(login))
+	}
+	return options
+}
+
+// unreachable says which setting to look at when the first request fails. Only
+// a broker's plain no is fatal: one that is restarting also drops connections.
+func unreachable(client *kgo.Client, brokers []string, err error) error {
+	at := strings.Join(brokers, ", ")
+	encryption, _ := client.OptValue(kgo.DialTLSConfig).(*tls.Config)
+	logins, _ := client.OptValue(kgo.SASL).([]sasl.Mechanism)
+	var untrusted *tls.CertificateVerificationError
+	var dropped *kgo.ErrFirstReadEOF
+	// Neither library has a type for a TLS alert that it received.
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return commit.Refuse("the brokers at %s rejected the credentials: check the SASL user and password, or the token (%w)", at, err)
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return commit.Refuse("the brokers at %s do not offer this SASL mechanism: choose another with --sasl (SASL in Go) (%w)", at, err)
+	case errors.Is(err, kerr.IllegalSaslState):
+		return commit.Refuse("the brokers at %s do not use SASL on this port: connect without it, or to their SASL port (%w)", at, err)
+	case errors.As(err, &untrusted):
+		return commit.Refuse("the certificate of the brokers at %s is not trusted: give the authority that signed it with --tls-ca (TLS.RootCAs in Go), and use a host name that it lists (%w)", at, err)
+	case encryption == nil && says("tls alert"):
+		return commit.Refuse("the brokers at %s expect TLS: add --tls (TLS in Go)", at)
+	case says("remote error: tls:"):
+		return fmt.Errorf("the brokers at %s turned the TLS connection down: if they ask for a client certificate, give one that they trust with --tls-cert and --tls-key (TLS.Certificates in Go) (%w)", at, err)
+	case !errors.As(err, &dropped):
+		return fmt.Errorf("no Kafka broker answers at %s: %w. Check the address and any TLS or SASL settings", at, err)
+	}
+	var suspects []string
+	if encryption == nil {
+		suspects = append(suspects, "need --tls")
+	} else {
+		suspects = append(suspects, "not use TLS on this port", "need --tls-cert")
+	}
+	if len(logins) == 0 {
+		suspects = append(suspects, "need --sasl")
+	}
+	return fmt.Errorf("the brokers at %s closed the connection: they may %s (%w)", at, strings.Join(suspects, ", or "), err)
+}

@@ -1,0 +1,163 @@
+package kafka
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/ledger"
+)
+
+func TestOffsetsCommitWithAndWithoutOutput(t *testing.T) {
+	f := newFixture(t)
+	member, _ := f.join("")
+	transactor := f.transactor(f.cluster, time.Minute)
+	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(1)))
+	f.requireCommitted(1)
+	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(2, "a", "b")))
+	f.requireCommitted(2, "a", "b")
+	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(3)))
+	f.requireCommitted(3, "a", "b")
+	members, err := f.cluster.Members(f.ctx)
+	require.NoError(t, err)
+	require.Equal(t, 1, members, "the transactor joined the group")
+}
+
+func TestALostPlaceCannotCommit(t *testing.T) {
+	for name, losePlace := range map[string]func(*fixture) (lost, current Member){
+		"stale generation": func(f *fixture) (Member, Member) {
+			first, _ := f.join("")
+			second, _ := f.join("")
+			require.Greater(f, second.Generation, first.Generation)
+			return first, second
+		},
+		"unknown member": func(f *fixture) (Member, Member) {
+			member, _ := f.join("")
+			return Member{"stranger", member.Generation}, member
+		},
+		"replaced instance": func(f *fixture) (Member, Member) {
+			first, group := f.join("one")
+			group.Leave(f.ctx)
+			second, _ := f.join("one")
+			return first, second
+		},
+		"empty member id": func(f *fixture) (Member, Member) {
+			member, _ := f.join("")
+			return Member{Generation: -1}, member
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			lost, current := losePlace(f)
+			transactor := f.transactor(f.cluster, time.Minute)
+			verdict := func(text string) commit.Transaction {
+				return commit.Transaction{Control: []ledger.Record{{Key: []byte("k"), Value: []byte(text)}}}
+			}
+			for _, txn := range []commit.Transaction{f.transaction(1, "lost"), f.transaction(1), verdict("lost")} {
+				require.ErrorIs(t, transactor.Commit(f.ctx, lost, txn), commit.ErrAborted)
+			}
+			f.requireCommitted(0)
+			require.NoError(t, transactor.Commit(f.ctx, current, f.transaction(2, "current")))
+			require.NoError(t, transactor.Commit(f.ctx, current, verdict("current")))
+			f.requireCommitted(2, "current")
+			require.Equal(t, []string{"current"}, f.values(f.control))
+		})
+	}
+}
+
+func TestTheLastMemberToLeaveCannotCommit(t *testing.T) {
+	f := newFixture(t)
+	member, group := f.join("")
+	group.Leave(f.ctx)
+	require.ErrorIs(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "late")), commit.ErrAborted)
+	f.requireCommitted(0)
+}
+
+func TestAFailedProduceCommitsNothing(t *testing.T) {
+	var incompressible strings.Builder
+	for incompressible.Len() < 100_000 {
+		incompressible.WriteString(rand.Text())
+	}
+	for refuser, value := range map[string]string{"client": strings.Repeat("x", 2<<20), "broker": incompressible.String()} {
+		t.Run(refuser, func(t *testing.T) {
+			f := newFixture(t)
+			f.out = f.brokers.Name("small")
+			f.brokers.CreateTopic(f.out, 1, "max.message.bytes=10000")
+			member, _ := f.join("")
+			err := f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "fits", value))
+			require.ErrorIs(t, err, kerr.MessageTooLarge)
+			require.True(t, commit.IsFatal(err))
+			f.requireCommitted(0)
+		})
+	}
+}
+
+func TestAnOpenTransactionHoldsOffsetsAndTheStableEnd(t *testing.T) {
+	f := newFixture(t)
+	member, _ := f.join("")
+	finish := f.leaveOpen(member, time.Minute, f.transaction(1, "a", "b"))
+
+	stable, err := f.cluster.fetchOffsets(f.ctx, Partitions{f.in: {0}}, true, func(string, int32, commit.Offset) {})
+	require.NoError(t, err)
+	require.False(t, stable)
+	brief, cancel := context.WithTimeout(f.ctx, 300*time.Millisecond)
+	defer cancel()
+	_, err = f.reader(Start).Offsets(brief, 0)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.EqualValues(t, 2, f.list(f.out, End))
+	require.Zero(t, f.list(f.out, Stable))
+
+	// Neither the latest position nor a time may begin in the middle of the transaction.
+	for _, begin := range []Position{Stable, 1, Position(time.Now().Add(time.Hour).UnixMilli())} {
+		bounds, err := Reader{Cluster: f.cluster, Topics: map[string]commit.Topic{f.out: {Partitions: 1}}, Begin: begin}.Bounds(f.ctx, 0)
+		require.NoError(t, err)
+		require.Equal(t, commit.Bounds{End: 2}, bounds[f.out], "position %d", begin)
+	}
+
+	require.NoError(t, finish())
+	f.requireCommitted(1, "a", "b")
+}
+
+func TestANewTransactorAbortsItsPredecessor(t *testing.T) {
+	f := newFixture(t)
+	member, _ := f.join("")
+	finish := f.leaveOpen(member, 10*time.Minute, f.transaction(1, "old"))
+	successor := f.transactor(f.cluster, time.Minute)
+	f.requireCommitted(0)
+	require.Error(t, finish())
+	require.NoError(t, successor.Commit(f.ctx, member, f.transaction(2, "new")))
+	f.requireCommitted(2, "new")
+}
+
+func TestATimedOutTransactionIsAborted(t *testing.T) {
+	f := newFixture(t)
+	member, _ := f.join("")
+	finish := f.leaveOpen(member, time.Second, f.transaction(1, "late"))
+	f.requireCommitted(0)
+	require.Error(t, finish())
+	f.requireCommitted(0)
+}
+
+func TestDeletingATopicRemovesItsOffsets(t *testing.T) {
+	f := newFixture(t)
+	member, group := f.join("")
+	require.NoError(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1)))
+	f.requireCommitted(1)
+	group.Leave(f.ctx)
+	f.brokers.DeleteTopic(f.in)
+	f.brokers.CreateTopic(f.in, 1)
+	kafkatest.Eventually(t, "the offsets to go", func() bool {
+		committed, err := f.cluster.Committed(f.ctx)
+		return err == nil && len(committed) == 0
+	})
+	topics, err := f.cluster.Topics(f.ctx, f.in)
+	require.NoError(t, err)
+	require.NotEqual(t, f.topics[f.in].ID, topics[f.in].ID)
+}
