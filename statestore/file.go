@@ -53,9 +53,18 @@ func NewFileColumnarStateStore(dir string, retention Retention) (*FileColumnarSt
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("the state directory %s is a file; give a directory, or a path that does not exist yet", dir)
 	}
-	methods, err := segstore.NewFacade(dirbucket.New(dir), retention.Epochs, retention.Age)
+	methods, err := segstore.NewFacade(directory{dirbucket.New(dir)}, retention.Epochs, retention.Age)
 	if err != nil {
 		return nil, err
 	}
 	return &FileColumnarStateStore{methods}, nil
 }
+
+type directory struct{ *dirbucket.Bucket }
+
+// WithoutUpkeep returns the same directory, with listings that leave old temporary files alone.
+func (d directory) WithoutUpkeep() segstore.Bucket { return dirbucket.NewOn(noRemoval{}, d.String()) }
+
+type noRemoval struct{ dirbucket.OS }
+
+func (noRemoval) Remove(string) error { return errors.ErrUnsupported }

@@ -40,7 +40,7 @@ func TestDamageToEachKindOfFileIsNamed(t *testing.T) {
 		{f.paths("partitions/0/epochs/")[0], pointerFormat, load(1)},
 		{f.paths("partitions/0/epochs/")[1], pointerFormat, load(2)},
 		{identityPath, identityFormat, func() error { _, _, err := f.Identity(f.ctx); return err }},
-		{completePath(1), completeFormat, func() error { _, err := f.EpochNote(f.ctx, 1); return err }},
+		{CompletePath(1), completeFormat, func() error { _, err := f.EpochNote(f.ctx, 1); return err }},
 	} {
 		whole := f.mem.files[kind.path]
 		expect := func(data []byte, class error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/varve-stream/varve/internal/frame"
 )
@@ -21,6 +22,13 @@ type Ref struct {
 	Size int64
 }
 
+func (r Ref) checkSize(size int64) error {
+	if size != r.Size {
+		return corrupt("segment has %d bytes and its commit lists %d", size, r.Size)
+	}
+	return nil
+}
+
 // Commit is one state of one partition.
 type Commit struct {
 	// Name is the head segment's. It is short enough for Kafka's offset metadata.
@@ -29,6 +37,9 @@ type Commit struct {
 	Header []byte
 	// Segments is oldest first. It starts with a base and ends with the head.
 	Segments []Ref
+
+	// fetched carries the head from Head to the first Read, which takes it: the file may be large.
+	fetched *atomic.Pointer[document]
 }
 
 func (c Commit) check() error {
@@ -49,8 +60,10 @@ func (s *Store) Head(ctx context.Context, partition int32, name string) (Commit,
 	if err != nil {
 		return Commit{}, err
 	}
-	// The clone lets go of the file, which may be large.
-	return Commit{Name: name, Seq: seq, Header: bytes.Clone(doc.header), Segments: append(doc.refs, Ref{name, doc.size})}, nil
+	c := Commit{Name: name, Seq: seq, Header: bytes.Clone(doc.header), Segments: append(doc.refs, Ref{name, doc.size})}
+	c.fetched = new(atomic.Pointer[document])
+	c.fetched.Store(&doc)
+	return c, nil
 }
 
 // Read returns each node's bytes from every segment of c, joined oldest first,
@@ -62,10 +75,17 @@ func (s *Store) Read(ctx context.Context, partition int32, c Commit, progress fu
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	docs, err := s.getSegments(ctx, partition, c.Segments, c.Seq, progress)
+	refs, head := c.Segments, []document(nil)
+	if c.fetched != nil {
+		if doc := c.fetched.Swap(nil); doc != nil {
+			refs, head = refs[:len(refs)-1], []document{*doc}
+		}
+	}
+	docs, err := s.getSegments(ctx, partition, refs, c.Seq, progress)
 	if err != nil {
 		return nil, err
 	}
+	docs = append(docs, head...)
 	header := bytes.Clone(docs[len(docs)-1].header)
 	nodes, err := s.expand(ctx, docs)
 	if err != nil {
@@ -83,8 +103,8 @@ func (s *Store) getSegments(ctx context.Context, partition int32, refs []Ref, co
 		if err != nil {
 			return nil, err
 		}
-		if doc.size != ref.Size {
-			return nil, s.fileError("read", doc.path, corrupt("segment has %d bytes and its commit lists %d", doc.size, ref.Size))
+		if err := ref.checkSize(doc.size); err != nil {
+			return nil, s.fileError("read", doc.path, err)
 		}
 		docs[i] = doc
 		if doneBytes += ref.Size; progress != nil {
@@ -171,6 +191,6 @@ func totalSize(refs []Ref) (total int64) {
 }
 
 func (c Commit) clone() Commit {
-	c.Header, c.Segments = bytes.Clone(c.Header), slices.Clone(c.Segments)
+	c.Header, c.Segments, c.fetched = bytes.Clone(c.Header), slices.Clone(c.Segments), nil
 	return c
 }

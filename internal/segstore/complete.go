@@ -18,10 +18,11 @@ type completeRecord struct {
 	Note []byte `json:"note"`
 }
 
-func completePath(epoch int64) string { return completeDir + formatNumber(epoch) }
+// CompletePath names an epoch's complete mark.
+func CompletePath(epoch int64) string { return completeDir + formatNumber(epoch) }
 
 func (s *Store) getComplete(ctx context.Context, epoch int64) (record completeRecord, found bool, err error) {
-	found, err = s.getRecord(ctx, completeFormat, completePath(epoch), &record)
+	found, err = s.getRecord(ctx, completeFormat, CompletePath(epoch), &record)
 	return record, found, err
 }
 
@@ -40,7 +41,7 @@ func (s *Store) MarkComplete(ctx context.Context, epoch int64, at time.Time, not
 		record = completeRecord{AtMs: at.UnixMilli(), Note: note}
 	}
 	// An existing mark is written again, since its first write may have failed to sync.
-	return s.putRecord(ctx, completeFormat, completePath(epoch), record)
+	return s.putRecord(ctx, completeFormat, CompletePath(epoch), record)
 }
 
 // CompleteEpochs returns the epochs that are marked complete, ascending.

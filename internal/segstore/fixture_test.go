@@ -123,7 +123,7 @@ func (f fixture) read(c Commit) string {
 	f.t.Helper()
 	head, err := f.Head(f.ctx, 0, c.Name)
 	f.ok(err)
-	require.Equal(f.t, c, head)
+	require.Equal(f.t, c, head.clone())
 	nodes, err := f.Read(f.ctx, 0, head, nil)
 	f.ok(err)
 	return string(nodes["node"])

@@ -47,7 +47,7 @@ func (s *Store) Wipe(ctx context.Context) error {
 	}
 	var paths []string
 	for _, epoch := range complete {
-		paths = append(paths, completePath(epoch))
+		paths = append(paths, CompletePath(epoch))
 	}
 	paths = append(paths, pointerPaths(l.pointers)...)
 	for _, segment := range l.segments {

@@ -73,6 +73,8 @@ func segmentPath(partition int32, name string) string {
 	return partitionDir(partition) + segmentsDir + name
 }
 
+func isMerged(path string) bool { return strings.HasSuffix(path, mergedSuffix) }
+
 // SeqOf returns the number in a commit's name, without reading the store.
 func SeqOf(name string) (uint64, error) {
 	file, ok := parseSegment(0, name)
@@ -156,6 +158,15 @@ func (l *listing) add(path string) {
 }
 
 func (l listing) empty() bool { return len(l.segments) == 0 && len(l.pointers) == 0 }
+
+// byPartition splits the pointers.
+func (l listing) byPartition() map[int32]listing {
+	partitions := map[int32]listing{}
+	for _, p := range l.pointers {
+		partitions[p.partition] = listing{pointers: append(partitions[p.partition].pointers, p)}
+	}
+	return partitions
+}
 
 // at returns the pointers of one epoch, lowest commit first.
 func (l listing) at(epoch int64) []pointerFile {

@@ -68,11 +68,13 @@ func (l *Lease) acquire(ctx context.Context) error {
 }
 
 func (s *Store) checkStored(ctx context.Context, epoch int64) error {
-	l, err := s.scan(ctx, partitionsDir)
-	if err == nil && len(l.at(epoch)) == 0 {
-		return s.notRetained(epoch, "it was never saved, or retention has removed it")
+	// Partition 0 has every epoch that a runner completed, which spares listing the whole store.
+	for _, prefix := range []string{partitionDir(0) + epochsDir, partitionsDir} {
+		if l, err := s.scan(ctx, prefix); err != nil || len(l.at(epoch)) > 0 {
+			return err
+		}
 	}
-	return err
+	return s.notRetained(epoch, "it was never saved, or retention has removed it")
 }
 
 // ID names the lease for BreakLease.

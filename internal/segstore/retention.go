@@ -48,7 +48,7 @@ func (s *Store) partialEpochs(ctx context.Context, saved, complete []int64) (par
 			continue
 		}
 		// A listing is no snapshot: of two marks written during it, it may show only the later.
-		_, marked, err := s.get(ctx, completePath(epoch))
+		_, marked, err := s.get(ctx, CompletePath(epoch))
 		if err != nil {
 			return nil, err
 		}
@@ -66,10 +66,7 @@ func (s *Store) reclaimSaved(ctx context.Context, prefix string) error {
 	if err != nil {
 		return err
 	}
-	partitions := map[int32]listing{}
-	for _, p := range l.pointers {
-		partitions[p.partition] = listing{pointers: append(partitions[p.partition].pointers, p)}
-	}
+	partitions := l.byPartition()
 	var doomed []target
 	var failures []error
 	for _, partition := range slices.Sorted(maps.Keys(partitions)) {

@@ -95,7 +95,7 @@ func (s *Store) retireAll(ctx context.Context, doomed []target, l listing, cover
 // files starts with the complete mark, so that a half-deleted epoch is never offered.
 func (t target) files(l listing) (paths []string) {
 	if t.partition == allPartitions {
-		paths = append(paths, completePath(t.epoch))
+		paths = append(paths, CompletePath(t.epoch))
 	}
 	for _, pointer := range l.at(t.epoch) {
 		if t.partition == allPartitions || t.partition == pointer.partition {

@@ -121,8 +121,21 @@ func (s *Store) fileError(action, path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s %s in store %s: %w", action, path, s, err)
+	return &FileError{Path: path, Err: err, action: action, store: s.String()}
 }
+
+// FileError says which file an action failed on.
+type FileError struct {
+	Path          string
+	Err           error
+	action, store string
+}
+
+func (e *FileError) Error() string {
+	return fmt.Sprintf("%s %s in store %s: %v", e.action, e.Path, e.store, e.Err)
+}
+
+func (e *FileError) Unwrap() error { return e.Err }
 
 func (s *Store) put(ctx context.Context, path string, data []byte) error {
 	return s.fileError("write", path, s.bucket.Put(ctx, path, data))

@@ -1,0 +1,49 @@
+package runner
+
+import (
+	"context"
+	"slices"
+)
+
+// Verification is what [GroupRunner.Verify] found.
+type Verification struct {
+	// Epochs are the complete epochs that were checked, ascending.
+	Epochs []int64 `json:"epochs"`
+	// NewestWhole is the newest of them that no damage spoils, or nil.
+	NewestWhole *int64 `json:"newest_whole_epoch"`
+	// Damage is ordered by file, and is empty for a sound store.
+	Damage []Damage `json:"damage"`
+	// Files and Bytes count the snapshots and segments that were read.
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Damage is a file that is missing or cannot be used.
+type Damage struct {
+	// File is its name in the store. That of a missing snapshot ends in "*".
+	File    string `json:"file"`
+	Problem string `json:"problem"`
+	// Epochs are those that need the file, ascending. -1 is LiveEpoch.
+	Epochs []int64 `json:"epochs"`
+}
+
+// Verify checks the checksums and references of LiveEpoch and of every retained
+// epoch. It needs only a built-in store, changes nothing, and may run beside the
+// job. Damage is in the result; an error means that the check could not be made.
+func (r *GroupRunner) Verify(ctx context.Context) (Verification, error) {
+	found, err := r.store.Verify(ctx, r.plan.Name)
+	if err != nil {
+		return Verification{}, err
+	}
+	result := Verification{Epochs: found.Epochs, Damage: []Damage{}, Files: found.Files, Bytes: found.Bytes}
+	for _, damage := range found.Damage {
+		result.Damage = append(result.Damage, Damage(damage))
+	}
+	for _, epoch := range slices.Backward(found.Epochs) {
+		if !slices.ContainsFunc(result.Damage, func(d Damage) bool { return slices.Contains(d.Epochs, epoch) }) {
+			result.NewestWhole = &epoch
+			break
+		}
+	}
+	return result, nil
+}
