@@ -113,6 +113,7 @@ func (a *auditor) finish(ctx context.Context) (check.History, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	h := a.history
+	h.Snapshots = maps.Clone(h.Snapshots)
 	inputs, outputs := a.site.workload().topics()
 	control := a.site.Job + "-barriers"
 	err := kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(a.site.Brokers...)}, slices.Concat(inputs, outputs, []string{control}), func(r *kgo.Record) (err error) {

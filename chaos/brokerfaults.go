@@ -53,12 +53,13 @@ func (t *trial) killCoordinator(random *rand.Rand, at *moment, find func(context
 	})
 }
 
-// killBroker lets strike kill one broker, and restarts it once the others have taken
-// over. It starts from full replication, since Kafka promises nothing if two copies go.
+// killBroker lets strike kill one broker, and returns once the others have taken over.
+// Later faults go on while it restarts, but the next such kill waits for full
+// replication, since Kafka promises nothing if two copies go.
 func (t *trial) killBroker(strike func(kill func(node int32)) error) error {
 	t.killingBroker.Lock()
 	defer t.killingBroker.Unlock()
-	if err := t.awaitPartitions("full replication", fullyReplicated); err != nil {
+	if err := t.awaitBrokers(); err != nil {
 		return err
 	}
 	var victim int32
@@ -73,12 +74,21 @@ func (t *trial) killBroker(strike func(kill func(node int32)) error) error {
 		return err
 	}
 	t.log.Printf("restarting broker %d", victim)
-	ctx, cancel := context.WithTimeout(t.ctx, patience)
-	defer cancel()
-	return t.cluster.Restart(ctx, int(victim))
+	t.restarting.Go(func() {
+		ctx, cancel := context.WithTimeout(t.ctx, patience)
+		defer cancel()
+		if err := t.cluster.Restart(ctx, int(victim)); err != nil {
+			t.fail(err)
+		}
+		t.log.Printf("broker %d is back", victim)
+	})
+	return nil
 }
 
-func fullyReplicated(p kmsg.MetadataResponseTopicPartition) bool { return len(p.ISR) == brokerCount }
+func (t *trial) awaitBrokers() error {
+	t.restarting.Wait()
+	return t.awaitPartitions("full replication", func(p kmsg.MetadataResponseTopicPartition) bool { return len(p.ISR) == brokerCount })
+}
 
 // awaitPartitions waits until every partition in the cluster, Kafka's own too, is as wanted.
 func (t *trial) awaitPartitions(what string, wanted func(kmsg.MetadataResponseTopicPartition) bool) error {

@@ -9,7 +9,7 @@ import (
 )
 
 // kind is a kind of fault. Its inject returns only once the fault has really
-// happened and been undone, and says which variant it was.
+// happened, and says which variant it was.
 type kind struct {
 	name   string
 	weight int

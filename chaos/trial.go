@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ type trial struct {
 	ctx        context.Context
 	fail       context.CancelCauseFunc
 	background sync.WaitGroup
+	restarting sync.WaitGroup
 	log        *log.Logger
 
 	site     site
@@ -64,12 +66,12 @@ func runTrial(ctx context.Context, o options, cluster *apachekafka.Cluster, s si
 	t.fleet.claimed, t.fleet.spawn = map[*process]bool{}, func() (*process, error) { return t.spawn("member", nil) }
 	t.ctx, t.fail = context.WithCancelCause(ctx)
 	defer t.background.Wait()
+	defer t.restarting.Wait()
 	defer t.fail(nil)
 	verdict, err := t.run(o)
 	t.summary.print(os.Stdout)
-	if err != nil {
-		t.fail(err)
-		return context.Cause(t.ctx)
+	if err := cmp.Or(context.Cause(t.ctx), err); err != nil {
+		return err
 	}
 	fmt.Printf("%s: %s\n", s.Store, verdict)
 	return nil
@@ -168,7 +170,7 @@ func (t *trial) injectTogether(group []fault) (names []string) {
 // awaitProgress waits until every partition has committed input that has yet to be sent.
 func (t *trial) awaitProgress() error {
 	target := t.load.beyond(1)
-	defer t.log.Print("progress seen, or given up")
+	t.log.Print("waiting for progress")
 	return await(t.ctx, "every member to work and every partition to commit new input", func() bool { return t.fleet.hasCommitted(target) })
 }
 
@@ -196,6 +198,9 @@ func (t *trial) drain() error {
 		if err := member.stop(t.ctx); err != nil {
 			return err
 		}
+	}
+	if err := t.awaitBrokers(); err != nil {
+		return err
 	}
 	// Its stand-in loads the stopped job, and marks any epoch that was announced at the last moment.
 	return retry(t.ctx, "a cut of the stopped job", cutAtEnd)

@@ -46,7 +46,7 @@ func retry(ctx context.Context, what string, try func(context.Context) error) er
 		if err == nil {
 			return nil
 		}
-		if sleep(limited, 200*time.Millisecond) != nil {
+		if sleep(limited, 500*time.Millisecond) != nil {
 			return cmp.Or(context.Cause(ctx), fmt.Errorf("waited %v for %s: %w", patience, what, err))
 		}
 	}
