@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,16 +41,13 @@ func TestHarnessReportsVerifiedRuns(t *testing.T) {
 
 func TestVerificationCatchesWrongOutput(t *testing.T) {
 	ctx := t.Context()
-	addr, stop, err := startBroker(ctx)
+	h, stop, err := startHarness(ctx, options{}, io.Discard)
 	require.NoError(t, err)
 	defer stop()
-	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
-	require.NoError(t, err)
-	defer client.Close()
-	h := harness{client: client}
-	job := task{Brokers: []string{addr}, Input: input{"bids", 3000, 50}, Job: "job", StateDir: t.TempDir()}
+	client := h.client
+	job := task{Brokers: h.brokers, Input: input{Topic: "bids", Records: 3000, Keys: 50}, Job: "job", StateDir: t.TempDir()}
 	require.NoError(t, h.createTopic(ctx, job.Input.Topic))
-	require.NoError(t, job.Input.produce(ctx, client))
+	require.NoError(t, produce(ctx, client, job.Input.Topic, job.Input.bids()))
 	require.ErrorContains(t, verifyTotals(ctx, job), "wrong totals", "no output yet")
 
 	require.NoError(t, runJob(ctx, job))
@@ -75,8 +73,32 @@ func TestVerificationCatchesWrongOutput(t *testing.T) {
 	require.ErrorContains(t, verifyAfter(totals{50, 1, 1, 1}), "unexpected output")
 }
 
+func TestHandoverIsMeasuredAndVerified(t *testing.T) {
+	got, err := measureHandovers(t.Context(), options{runs: 1}, 1000, 500*time.Millisecond)
+	require.NoError(t, err)
+	for _, gap := range []time.Duration{got.pause, got.quiet.processing, got.quiet.commits, got.during.processing, got.during.commits} {
+		require.Positive(t, gap)
+	}
+}
+
+func TestLongestGapCountsThoseThatCrossAnEdge(t *testing.T) {
+	at := func(second int64) time.Time { return time.Unix(second, 0) }
+	times := []time.Time{at(0), at(50), at(60), at(61), at(64), at(65)}
+	require.Equal(t, 3*time.Second, longestGap(times, at(60), at(65)))
+	require.Equal(t, 10*time.Second, longestGap(times, at(55), at(65)))
+	require.Equal(t, 15*time.Second, longestGap(times, at(60), at(80)), "a partition that never goes on")
+}
+
+func TestALoadReadsNoMoreAfterManyCommits(t *testing.T) {
+	young, old, err := loadsAfterCommits(t.Context(), 10_000, 1)
+	require.NoError(t, err)
+	t.Logf("after 10 commits: %+v; after 10,000: %+v", young, old)
+	require.LessOrEqual(t, old.bytes, 2*young.bytes)
+	require.LessOrEqual(t, old.segments, 2*young.segments)
+}
+
 func TestBidsAreJSONOfOneSize(t *testing.T) {
-	for b := range bids(1000, 10_000_000) {
+	for b := range (input{Records: 1000, Keys: 10_000_000}).bids() {
 		value, fields := b.appendJSON(nil), map[string]any{}
 		require.Len(t, value, bidBytes)
 		require.NoError(t, json.Unmarshal(value, &fields))

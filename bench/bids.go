@@ -25,13 +25,17 @@ type bid struct {
 	noise                  uint64
 }
 
-// bids yields the same bids on every call, spread evenly over auctions below keys.
-func bids(records, keys int) iter.Seq[bid] {
+// bids yields the same bids on every call, spread evenly over auctions below Keys.
+func (in input) bids() iter.Seq[bid] {
 	const startMs = 1_700_000_000_000
 	return func(yield func(bid) bool) {
-		random := rand.New(rand.NewPCG(seed, uint64(keys)))
-		for i := range int64(records) {
-			if !yield(bid{random.Int64N(int64(keys)), 1 + random.Int64N(1_000_000), startMs + i, random.Uint64()}) {
+		random := rand.New(rand.NewPCG(seed, uint64(in.Keys)))
+		for i := range int64(in.Records) {
+			b := bid{random.Int64N(int64(in.Keys)), 1 + random.Int64N(1_000_000), startMs + i, random.Uint64()}
+			if in.EveryKey && i < int64(in.Keys) {
+				b.auction = i
+			}
+			if !yield(b) {
 				return
 			}
 		}
@@ -55,8 +59,19 @@ func (b bid) appendJSON(to []byte) []byte {
 	return append(to, `"}`...)
 }
 
-// produce writes the bids, keyed and placed by auction.
-func (in input) produce(ctx context.Context, client *kgo.Client) error {
+// take yields the next bids of a pulled sequence, which keeps its place between calls.
+func take(next func() (bid, bool), count int) iter.Seq[bid] {
+	return func(yield func(bid) bool) {
+		for range count {
+			if b, ok := next(); !ok || !yield(b) {
+				return
+			}
+		}
+	}
+}
+
+// produce writes bids, keyed and placed by auction.
+func produce(ctx context.Context, client *kgo.Client, topic string, bids iter.Seq[bid]) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	sent := func(_ *kgo.Record, err error) {
@@ -64,16 +79,16 @@ func (in input) produce(ctx context.Context, client *kgo.Client) error {
 			fail(err)
 		}
 	}
-	for b := range bids(in.Records, in.Keys) {
+	for b := range bids {
 		if ctx.Err() != nil {
 			break
 		}
 		key, value := strconv.AppendInt(nil, b.auction, 10), b.appendJSON(make([]byte, 0, bidBytes))
-		client.Produce(ctx, &kgo.Record{Topic: in.Topic, Key: key, Value: value}, sent)
+		client.Produce(ctx, &kgo.Record{Topic: topic, Key: key, Value: value}, sent)
 	}
 	sent(nil, client.Flush(ctx))
 	if err := context.Cause(ctx); err != nil {
-		return fmt.Errorf("writing the input to topic %q: %w", in.Topic, err)
+		return fmt.Errorf("writing the input to topic %q: %w", topic, err)
 	}
 	return nil
 }

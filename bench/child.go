@@ -27,6 +27,8 @@ const (
 type input struct {
 	Topic         string
 	Records, Keys int
+	// EveryKey makes the first bids one for each key.
+	EveryKey bool
 }
 
 // task is what a child is told.

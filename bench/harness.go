@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -31,26 +30,29 @@ type harness struct {
 	samples map[string][]sample
 }
 
-func measureScenarios(ctx context.Context, o options, chosen []scenario, progress io.Writer) (map[string][]sample, error) {
-	if o.profileDir != "" {
-		if err := os.MkdirAll(o.profileDir, 0o755); err != nil {
-			return nil, fmt.Errorf("-cpuprofile: %w", err)
-		}
-	}
+// startHarness connects to the brokers in the options, or to one that it starts.
+func startHarness(ctx context.Context, o options, progress io.Writer) (_ *harness, stop func(), err error) {
+	stopBroker := func() {}
 	if len(o.brokers) == 0 {
-		addr, stop, err := startBroker(ctx)
-		if err != nil {
-			return nil, err
+		o.brokers = make([]string, 1)
+		if o.brokers[0], stopBroker, err = startBroker(ctx); err != nil {
+			return nil, nil, err
 		}
-		defer stop()
-		o.brokers = []string{addr}
 	}
 	client, err := kgo.NewClient(kgo.SeedBrokers(o.brokers...), kgo.MetadataMinAge(100*time.Millisecond))
 	if err != nil {
+		stopBroker()
+		return nil, nil, err
+	}
+	return &harness{o, client, progress, map[string][]sample{}}, func() { client.Close(); stopBroker() }, nil
+}
+
+func measureScenarios(ctx context.Context, o options, chosen []scenario, progress io.Writer) (map[string][]sample, error) {
+	h, stop, err := startHarness(ctx, o, progress)
+	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
-	h := harness{o, client, progress, map[string][]sample{}}
+	defer stop()
 	for _, s := range chosen {
 		if h.samples[s.name] == nil {
 			peers := slices.DeleteFunc(slices.Clone(chosen), func(other scenario) bool { return other.keys != s.keys })
@@ -72,7 +74,7 @@ func (h *harness) takeTurns(ctx context.Context, peers []scenario) (err error) {
 	defer func() { err = errors.Join(err, h.deleteTopics(ctx, in.Topic)) }()
 	loading, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if err := in.produce(loading, h.client); err != nil {
+	if err := produce(loading, h.client, in.Topic, in.bids()); err != nil {
 		return err
 	}
 	for round := 1; round <= h.runs; round++ {
@@ -91,10 +93,7 @@ func (h *harness) takeTurns(ctx context.Context, peers []scenario) (err error) {
 func (h *harness) runOnce(ctx context.Context, s scenario, in input, round int) (got sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	t := task{Role: s.name, Brokers: h.brokers, Input: in, Job: newName()}
-	if h.profileDir != "" {
-		t.ProfileFile = filepath.Join(h.profileDir, fmt.Sprintf("%s-%d.pprof", s.name, round))
-	}
+	t := task{Role: s.name, Brokers: h.brokers, Input: in, Job: newName(), ProfileFile: h.profileFile(fmt.Sprint(s.name, "-", round))}
 	if t.StateDir, err = os.MkdirTemp("", "varve-bench-"); err != nil {
 		return got, err
 	}

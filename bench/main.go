@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +26,14 @@ type options struct {
 	brokers       []string
 	profileDir    string
 	jsonFile      string
+}
+
+// profileFile is empty when no profiles are wanted.
+func (o options) profileFile(name string) string {
+	if o.profileDir == "" {
+		return ""
+	}
+	return filepath.Join(o.profileDir, name+".pprof")
 }
 
 func main() {
@@ -52,6 +61,11 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	if len(chosen)+len(chosenProbes) == 0 {
 		return fmt.Errorf("-only %q matches none of %s", o.only, strings.Join(names(), ", "))
 	}
+	if o.profileDir != "" {
+		if err := os.MkdirAll(o.profileDir, 0o755); err != nil {
+			return fmt.Errorf("-cpuprofile: %w", err)
+		}
+	}
 	r := newReport(o)
 	if len(chosen) > 0 {
 		samples, err := measureScenarios(ctx, o, chosen, progress)
@@ -62,11 +76,9 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	}
 	for _, p := range chosenProbes {
 		fmt.Fprintln(progress, "measuring", p.name)
-		value, err := p.measure(ctx, o.records)
-		if err != nil {
+		if err := profiled(o.profileFile(p.name), func() error { return p.measure(ctx, o, r) }); err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
-		r.addVerdict(p.name, p.target, value)
 	}
 	return errors.Join(r.print(out), r.save(o.jsonFile), r.misses())
 }
@@ -76,7 +88,7 @@ func parseOptions(args []string) (o options, err error) {
 	only := flags.String("only", "", "measure only names that match this `regexp`, with their baselines: "+strings.Join(names(), ", "))
 	brokers := flags.String("brokers", "", "comma-separated loopback `HOST:PORT` of brokers that you started (default: an embedded broker)")
 	flags.IntVar(&o.records, "records", 10_000_000, "input records per run")
-	flags.IntVar(&o.runs, "runs", 3, "runs per scenario, of which the median is reported")
+	flags.IntVar(&o.runs, "runs", 3, "runs per scenario, loads and handovers")
 	flags.StringVar(&o.profileDir, "cpuprofile", "", "write each run's CPU profile into this `directory`")
 	flags.StringVar(&o.jsonFile, "json", "", "also write the results to this `file`")
 	if err := flags.Parse(args); err != nil {

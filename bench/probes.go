@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"runtime"
 
 	"github.com/varve-stream/varve/internal/dataflow"
@@ -16,38 +16,51 @@ const (
 	sealRecords = 200_000 / partitions
 )
 
-// allocationsPerRecord counts everything from the first record on: decoding,
+// probeAllocations counts everything from the first record on: decoding,
 // aggregating, the table's growth, and each Seal's output and state.
-func allocationsPerRecord(ctx context.Context, records, keys int) (float64, error) {
-	before, after, err := memoryAround(ctx, bids(records, keys))
-	return float64(after.Mallocs-before.Mallocs) / float64(records), err
+func probeAllocations(ctx context.Context, o options, r *report) error {
+	before, after, err := memoryAround(ctx, input{Records: o.records, Keys: 10_000})
+	r.addVerdict("allocations", target{Unit: "allocations per record at 10k keys", Limit: 0.05, Exclusive: true},
+		float64(after.Mallocs-before.Mallocs)/float64(o.records))
+	return err
 }
 
-// heapBytesPerKey is what a partition holds on to, after one bid for each key.
-func heapBytesPerKey(ctx context.Context, keys int) (float64, error) {
-	before, after, err := memoryAround(ctx, func(yield func(bid) bool) {
-		auction := int64(0)
-		for b := range bids(keys, keys) {
-			if b.auction, auction = auction, auction+1; !yield(b) {
-				return
-			}
-		}
-	})
-	return (float64(after.HeapAlloc) - float64(before.HeapAlloc)) / float64(keys), err
+// probeStateSize finds what a partition holds on to, after one bid for each key.
+func probeStateSize(ctx context.Context, _ options, r *report) error {
+	const keys = 10_000_000
+	before, after, err := memoryAround(ctx, input{Records: keys, Keys: keys, EveryKey: true})
+	r.addVerdict("state-size", target{Unit: "heap bytes per key at 10M keys", Limit: 80}, (float64(after.HeapAlloc)-float64(before.HeapAlloc))/keys)
+	return err
+}
+
+// openPartition starts one partition of the job, with no broker.
+func openPartition() (*dataflow.Plan, *dataflow.Partition, error) {
+	job, err := totalsJob("bench", "bids", "totals", nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan := dataflow.PlanOf(job)
+	partition, err := plan.Open(dataflow.Environment{})
+	return plan, partition, err
 }
 
 // memoryAround runs bids through one partition of the job, and reads the collected heap on both sides.
-func memoryAround(ctx context.Context, all iter.Seq[bid]) (before, after runtime.MemStats, err error) {
-	job, err := totalsJob("bench", "bids", "totals")
-	if err != nil {
-		return before, after, err
-	}
-	partition, err := dataflow.PlanOf(job).Open(dataflow.Environment{})
+func memoryAround(ctx context.Context, in input) (before, after runtime.MemStats, err error) {
+	_, partition, err := openPartition()
 	if err != nil {
 		return before, after, err
 	}
 	before = collectedHeap()
-	err = feed(ctx, partition, all)
+	f := feeder{partition: partition}
+	for b := range in.bids() {
+		if err = f.add(ctx, b); err == nil && f.unsealed >= sealRecords {
+			_, err = f.seal(ctx)
+		}
+		if err != nil {
+			return before, after, err
+		}
+	}
+	_, err = f.seal(ctx)
 	after = collectedHeap()
 	runtime.KeepAlive(partition)
 	return before, after, err
@@ -60,32 +73,38 @@ func collectedHeap() (stats runtime.MemStats) {
 	return stats
 }
 
-// feed reuses its buffers, so that the allocations are the partition's.
-func feed(ctx context.Context, partition *dataflow.Partition, all iter.Seq[bid]) error {
-	batch, values := make([]record.In, 0, processRecords), make([]byte, 0, processRecords*bidBytes)
-	var offset, sealedAt int64
-	flush := func(seal bool) error {
-		if err := partition.Process(ctx, 0, batch); err != nil {
-			return err
-		}
-		if batch, values = batch[:0], values[:0]; !seal {
-			return ctx.Err()
-		}
-		sealed, err := partition.Seal(ctx, false)
-		if fed := offset - sealedAt; err == nil && (sealed.Counts.Read != fed || fed > 0 && sealed.Counts.Written == 0) {
-			return fmt.Errorf("%d records went in, but the partition counts %+v", fed, sealed.Counts)
-		}
-		sealedAt = offset
-		return err
+// feeder gives a partition bids in batches. It reuses its buffers, so that the allocations are the partition's.
+type feeder struct {
+	partition        *dataflow.Partition
+	batch            []record.In
+	values           []byte
+	offset, unsealed int64
+}
+
+func (f *feeder) add(ctx context.Context, b bid) error {
+	f.values = b.appendJSON(f.values)
+	f.batch = append(f.batch, record.In{Value: f.values[len(f.values)-bidBytes:], Offset: f.offset, TimestampMs: b.timeMs})
+	if f.offset++; len(f.batch) < processRecords {
+		return nil
 	}
-	for b := range all {
-		values = b.appendJSON(values)
-		batch = append(batch, record.In{Value: values[len(values)-bidBytes:], Offset: offset, TimestampMs: b.timeMs})
-		if offset++; len(batch) == processRecords {
-			if err := flush(offset-sealedAt >= sealRecords); err != nil {
-				return err
-			}
-		}
+	return f.process(ctx)
+}
+
+func (f *feeder) process(ctx context.Context) error {
+	err := f.partition.Process(ctx, 0, f.batch)
+	f.unsealed, f.batch, f.values = f.unsealed+int64(len(f.batch)), f.batch[:0], f.values[:0]
+	return cmp.Or(err, ctx.Err())
+}
+
+// seal returns the changes since the last seal.
+func (f *feeder) seal(ctx context.Context) (map[string][]byte, error) {
+	if err := f.process(ctx); err != nil {
+		return nil, err
 	}
-	return flush(true)
+	sealed, err := f.partition.Seal(ctx, false)
+	if err == nil && (sealed.Counts.Read != f.unsealed || f.unsealed > 0 && sealed.Counts.Written == 0) {
+		return nil, fmt.Errorf("%d records went in, but the partition counts %+v", f.unsealed, sealed.Counts)
+	}
+	f.unsealed = 0
+	return sealed.State, err
 }

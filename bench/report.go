@@ -26,6 +26,13 @@ type verdict struct {
 	Met bool `json:"met"`
 }
 
+// figure is a measurement with no target of its own.
+type figure struct {
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	Unit  string  `json:"unit"`
+}
+
 // result holds a scenario's medians.
 type result struct {
 	Name           string  `json:"name"`
@@ -46,6 +53,7 @@ type report struct {
 	Records   int       `json:"records"`
 	Runs      int       `json:"runs"`
 	Scenarios []result  `json:"scenarios"`
+	Figures   []figure  `json:"figures"`
 	Targets   []verdict `json:"targets"`
 }
 
@@ -118,6 +126,10 @@ func (r *report) print(out io.Writer) error {
 			either(s.PeakBytes > 0, fmt.Sprintf("%.0f MiB", s.PeakBytes/(1<<20)), "-"), 100*s.Spread, either(s.Verified, "verified", "-"))
 	}
 	fmt.Fprintln(w)
+	for _, f := range r.Figures {
+		fmt.Fprintf(w, "%s\t%.4g %s\n", f.Name, f.Value, f.Unit)
+	}
+	fmt.Fprint(w, either(len(r.Figures) > 0, "\n", ""))
 	for _, v := range r.Targets {
 		fmt.Fprintf(w, "%s\t%.3g %s\ttarget: %s %g\t%s\n", v.Name, v.Value, v.Unit,
 			either(v.Exclusive, "under", "at most"), v.Limit, either(v.Met, "met", "MISSED"))

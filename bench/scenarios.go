@@ -29,20 +29,17 @@ var scenarios = []scenario{
 	{name: "job-1m", keys: 1_000_000, work: runJob, verify: verifyTotals, baseline: "bare-1m"},
 }
 
-// A probe takes one figure inside the harness, with no broker.
+// A probe measures inside the harness, and adds its figures to the report.
 type probe struct {
 	name    string
-	target  target
-	measure func(ctx context.Context, records int) (float64, error)
+	measure func(context.Context, options, *report) error
 }
 
 var probes = []probe{
-	{"allocations", target{Unit: "allocations per record at 10k keys", Limit: 0.05, Exclusive: true},
-		func(ctx context.Context, records int) (float64, error) {
-			return allocationsPerRecord(ctx, records, 10_000)
-		}},
-	{"state-size", target{Unit: "heap bytes per key at 10M keys", Limit: 80},
-		func(ctx context.Context, _ int) (float64, error) { return heapBytesPerKey(ctx, 10_000_000) }},
+	{"allocations", probeAllocations},
+	{"state-size", probeStateSize},
+	{"load-history", probeLoadHistory},
+	{"handover", probeHandover},
 }
 
 // choose returns the scenarios that match, and their baselines.

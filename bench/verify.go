@@ -21,7 +21,7 @@ func verifyTotals(ctx context.Context, t task) error {
 		return err
 	}
 	want := make([]totals, t.Input.Keys)
-	for b := range bids(t.Input.Records, t.Input.Keys) {
+	for b := range t.Input.bids() {
 		w := want[b.auction]
 		want[b.auction] = totals{b.auction, w.Bids + 1, w.Total + b.price, max(w.Highest, b.price)}
 	}

@@ -49,36 +49,42 @@ func consumeBare(ctx context.Context, t task) error {
 	return nil
 }
 
-// totalsJob keeps the count, sum and max of price by auction.
-func totalsJob(name, from, to string) (*topology.Topology, error) {
+// totalsJob keeps the count, sum and max of price by auction. Watch, if not nil, makes an operator that sees each batch.
+func totalsJob(name, from, to string, watch func(partition int32) topology.BatchOperator) (*topology.Topology, error) {
 	byAuction := []string{"auction"}
 	b := topology.NewBuilder(name)
-	b.Source("bids", topology.Source{Topics: []string{from}, Columns: bidColumns, PartitionedBy: byAuction}).
-		Aggregate("totals", topology.Aggregate{By: byAuction, Values: []topology.Column{
-			topology.As("bids", "count()"), topology.As("total", "sum(price)"), topology.As("highest", "max(price)"),
-		}}).
-		Sink("output", topology.Sink{Topic: to})
+	bids := b.Source("bids", topology.Source{Topics: []string{from}, Columns: bidColumns, PartitionedBy: byAuction})
+	bids.Aggregate("totals", topology.Aggregate{By: byAuction, Values: []topology.Column{
+		topology.As("bids", "count()"), topology.As("total", "sum(price)"), topology.As("highest", "max(price)"),
+	}}).Sink("output", topology.Sink{Topic: to})
+	if watch != nil {
+		bids.Apply("watch", topology.Operator{Reads: byAuction, New: watch})
+	}
 	return b.Build()
 }
 
-// runJob runs the whole job as a user would, with every default.
+// runJob runs the whole job to the end of its input.
 func runJob(ctx context.Context, t task) error {
-	job, err := totalsJob(t.Job, t.Input.Topic, t.outputTopic())
-	if err != nil {
-		return err
-	}
-	store, err := statestore.NewFileColumnarStateStore(t.StateDir, statestore.Retention{})
-	if err != nil {
-		return err
-	}
-	// The runner retries passing faults. Its warnings explain a run that they slowed.
-	warnings, err := zap.NewDevelopment(zap.IncreaseLevel(zap.WarnLevel), zap.AddStacktrace(zap.FatalLevel))
-	if err != nil {
-		return err
-	}
-	member, err := runner.NewGroupRunner(job, runner.Config{Brokers: t.Brokers, Store: store, Logger: warnings, StopAtEnd: true})
+	member, err := newMember(t, runner.Config{StopAtEnd: true}, nil)
 	if err != nil {
 		return err
 	}
 	return member.Run(ctx)
+}
+
+// newMember sets the job up as a user would, with every default that config leaves.
+func newMember(t task, config runner.Config, watch func(int32) topology.BatchOperator) (*runner.GroupRunner, error) {
+	job, err := totalsJob(t.Job, t.Input.Topic, t.outputTopic(), watch)
+	if err != nil {
+		return nil, err
+	}
+	config.Brokers = t.Brokers
+	if config.Store, err = statestore.NewFileColumnarStateStore(t.StateDir, statestore.Retention{}); err != nil {
+		return nil, err
+	}
+	// The runner retries passing faults. Its warnings explain a run that they slowed.
+	if config.Logger, err = zap.NewDevelopment(zap.IncreaseLevel(zap.WarnLevel), zap.AddStacktrace(zap.FatalLevel)); err != nil {
+		return nil, err
+	}
+	return runner.NewGroupRunner(job, config)
 }
