@@ -34,8 +34,8 @@ type Bucket struct {
 // String returns the bucket and prefix as a URL.
 func (b *Bucket) String() string { return strings.TrimSuffix("s3://"+b.name+"/"+b.prefix, "/") }
 
-// CommitInterval is longer than a directory's, because S3 charges for each request.
-func (b *Bucket) CommitInterval() time.Duration { return time.Second }
+// Metered tells the store that S3 charges for each request.
+func (b *Bucket) Metered() bool { return true }
 
 // Put stores data under name. After an error the name holds the old data or all of the new.
 func (b *Bucket) Put(ctx context.Context, name string, data []byte) error {

@@ -3,7 +3,12 @@ package segstore
 import (
 	"context"
 	"fmt"
+	"time"
 )
+
+// meteredRest spaces the collections of a partition that has not committed since
+// the last. All they can find is what retention has let go of meanwhile.
+const meteredRest = 10 * time.Minute
 
 // Collect moves LiveEpoch up to the confirmed commit and deletes the segments
 // that nothing needs. It does nothing until this Writer has confirmed a commit,
@@ -23,7 +28,8 @@ func (w *Writer) Collect(ctx context.Context) error {
 		needed[w.merge.result.Name] = true
 	}
 	w.mu.Unlock()
-	if !proven {
+	now := w.store.opts.Now()
+	if !proven || w.store.metered() && confirmed.Seq == w.collectedSeq && now.Sub(w.collectedAt) < meteredRest {
 		return nil
 	}
 	l, err := w.store.scan(ctx, partitionDir(w.partition))
@@ -50,7 +56,11 @@ func (w *Writer) Collect(ctx context.Context) error {
 			garbage = append(garbage, segmentPath(w.partition, segment.name))
 		}
 	}
-	return w.store.remove(ctx, garbage...)
+	if err := w.store.remove(ctx, garbage...); err != nil {
+		return err
+	}
+	w.collectedSeq, w.collectedAt = confirmed.Seq, now
+	return nil
 }
 
 // markEpochSegments adds to needed what the barrier epochs list. A pointer's

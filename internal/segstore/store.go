@@ -29,6 +29,7 @@ const (
 	defaultLeaseTTL       = time.Minute
 	defaultMergeAfter     = 16
 	defaultCommitInterval = 200 * time.Millisecond
+	meteredCommitInterval = time.Second
 	idLength              = 16
 )
 
@@ -97,15 +98,19 @@ func New(bucket Bucket, opts Options) *Store {
 // String says where the store is.
 func (s *Store) String() string { return s.bucket.String() }
 
-// SuggestedCommitInterval is the bucket's, if it has a CommitInterval method.
-// A nil Store, which stands for any other kind of store, gives the default.
+// SuggestedCommitInterval is longer where requests cost money. A nil Store,
+// which stands for any other kind of store, gives the default.
 func (s *Store) SuggestedCommitInterval() time.Duration {
-	if s != nil {
-		if paced, ok := s.bucket.(interface{ CommitInterval() time.Duration }); ok {
-			return paced.CommitInterval()
-		}
+	if s != nil && s.metered() {
+		return meteredCommitInterval
 	}
 	return defaultCommitInterval
+}
+
+// metered reports whether the bucket says that it charges for each request.
+func (s *Store) metered() bool {
+	bucket, ok := s.bucket.(interface{ Metered() bool })
+	return ok && bucket.Metered()
 }
 
 func (s *Store) newID() (string, error) {

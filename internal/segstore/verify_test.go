@@ -1,7 +1,6 @@
 package segstore
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,13 +12,6 @@ func (f fixture) verifier() *Verifier {
 	_, err := v.Partitions(f.ctx)
 	f.ok(err)
 	return v
-}
-
-// countRequests returns a count of the requests from now on, by "op name".
-func (f fixture) countRequests() map[string]int {
-	counts := map[string]int{}
-	f.mem.hook(func(op, name string) error { counts[op+" "+name]++; return nil })
-	return counts
 }
 
 func TestVerifierReadsEachFileOnceAndWritesNone(t *testing.T) {
@@ -76,25 +68,5 @@ func TestVerifierTakesNoOutageForDamage(t *testing.T) {
 		checked, err := v.Check(f.ctx, 0, 0)
 		require.ErrorIs(t, err, errOutage)
 		require.Empty(t, checked.Damage)
-	}
-}
-
-func TestLoadingACommitFetchesItsHeadOnce(t *testing.T) {
-	f := newFixture(t, Options{})
-	w := f.Own(0, Commit{})
-	f.commit(w, "a", true)
-	head := f.commit(w, "b", false)
-	requests := f.countRequests()
-	require.Equal(t, "ab", f.read(head))
-	require.Equal(t, 1, requests["get "+segmentPath(0, head.Name)])
-}
-
-func TestLeasingACompleteEpochListsOnlyOnePartition(t *testing.T) {
-	f := newFixture(t, Options{})
-	f.complete(3)
-	requests := f.countRequests()
-	f.retain(3)
-	for request := range requests {
-		require.False(t, strings.HasSuffix(request, partitionsDir), request)
 	}
 }

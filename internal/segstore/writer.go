@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Writer is one ownership of one partition. One goroutine at a time calls Write
@@ -31,9 +32,12 @@ type Writer struct {
 	// merge is running or awaits adoption.
 	merge *pendingMerge
 
-	// collecting is a lock that can be waited for with a context. It guards epochRefs.
+	// collecting is a lock that can be waited for with a context. It guards the fields below.
 	collecting chan struct{}
 	epochRefs  map[pointerFile][]Ref
+	// collectedSeq was the confirmed commit when a Collect last finished, at collectedAt.
+	collectedSeq uint64
+	collectedAt  time.Time
 }
 
 // Own starts an ownership after last, which is the zero Commit for a new partition.
