@@ -159,7 +159,7 @@ func (h *history) loadOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := partition.Load(ctx, plan.Shapes(), state); err != nil {
+	if err := partition.Load(ctx, plan.Shapes(), dataflow.Clock{}, state); err != nil {
 		return err
 	}
 	h.loads, h.cost.segments = append(h.loads, sample{WallSeconds: time.Since(start).Seconds()}), len(head.Segments)

@@ -101,7 +101,7 @@ func (f *feeder) seal(ctx context.Context) (map[string][]byte, error) {
 	if err := f.process(ctx); err != nil {
 		return nil, err
 	}
-	sealed, err := f.partition.Seal(ctx, false)
+	sealed, err := f.partition.Seal(ctx, dataflow.Sealing{Epoch: dataflow.NoEpoch})
 	if err == nil && (sealed.Counts.Read != f.unsealed || f.unsealed > 0 && sealed.Counts.Written == 0) {
 		return nil, fmt.Errorf("%d records went in, but the partition counts %+v", f.unsealed, sealed.Counts)
 	}

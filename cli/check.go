@@ -25,6 +25,7 @@ type checkedNode struct {
 	Topics        []string        `json:"topics,omitempty"`
 	Columns       []checkedColumn `json:"columns,omitempty"`
 	PartitionedBy []string        `json:"partitioned_by,omitempty"`
+	Through       []string        `json:"repartitioned_through,omitempty"`
 	UpdateKey     []string        `json:"update_key,omitempty"`
 	Stateful      bool            `json:"stateful"`
 }
@@ -56,7 +57,7 @@ func describeJob(plan *dataflow.Plan) checkedJob {
 	job := checkedJob{Name: plan.Name, Inputs: plan.Inputs, Outputs: append([]string{}, plan.Outputs...)}
 	for _, n := range plan.Nodes() {
 		node := checkedNode{
-			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics,
+			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics, Through: n.Through,
 			PartitionedBy: n.PartitionedBy, UpdateKey: n.UpdateKey, Stateful: n.Stateful,
 		}
 		for _, field := range n.Columns {
@@ -80,6 +81,7 @@ func (a *app) printNode(node dataflow.NodeInfo) {
 		{"topic", strings.Join(node.Topics, ", ")},
 		{"columns", node.Columns.String()},
 		{"partitioned by", strings.Join(node.PartitionedBy, ", ")},
+		{"repartitioned through", strings.Join(node.Through, ", ")},
 		{"updates by", strings.Join(node.UpdateKey, ", ")},
 	} {
 		if line[1] != "" {

@@ -29,6 +29,7 @@ func (a *app) runCommand() *cobra.Command {
 	set.DurationVar(&config.CommitInterval, "commit-interval", 0, "the time between commits; 200ms by default, and 1s on S3")
 	set.DurationVar(&config.BarrierInterval, "barrier-interval", time.Minute, "the time between epochs; 0 turns them off")
 	set.BoolVar(&config.StopAtEnd, "stop-at-end", false, "read to the inputs' ends as they are now, take an epoch and exit")
+	set.BoolVar(&config.Drain, "drain", false, "as --stop-at-end, and close every window at the end")
 	set.IntVar(&flags.retention.Epochs, "keep-epochs", 0, "keep the newest `N` epochs; 100 unless --keep-age is set")
 	set.DurationVar(&flags.retention.Age, "keep-age", 0, "keep the epochs that are younger than this")
 	return command
@@ -39,7 +40,7 @@ func (a *app) runMember(ctx context.Context, job *topology.Topology, flags *jobF
 	if err != nil {
 		return err
 	}
-	if flags.config.StopAtEnd {
+	if flags.config.StopAtEnd || flags.config.Drain {
 		defer a.showProgress(ctx, "reading to the end", func() []zap.Field {
 			var read int64
 			for _, partition := range group.Status(ctx).Partitions {

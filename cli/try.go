@@ -109,7 +109,7 @@ func (a *app) runOnTemporaryStore(ctx context.Context, brokers []string, job *to
 		return fmt.Errorf("making a temporary store: %w", err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	flags := jobFlags{storeFlags: storeFlags{state: dir}, config: runner.Config{Brokers: brokers, StopAtEnd: true, BarrierInterval: -1}}
+	flags := jobFlags{storeFlags: storeFlags{state: dir}, config: runner.Config{Brokers: brokers, Drain: true, BarrierInterval: -1}}
 	if err := a.runMember(ctx, job, &flags); err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func (r *GroupRunner) finishAtEnd(ctx context.Context, l *link, ends barrier.Off
 	if r.store.Kind == commit.Nothing || r.config.FollowBarriers != "" {
 		return nil
 	}
-	if _, err := r.cut(ctx, l, nil, l.log.Await); err != nil {
+	if _, err := r.cut(ctx, l, ledger.Request{Drain: r.config.Drain}, l.log.Await); err != nil {
 		return fmt.Errorf("taking the last epoch: %w", err)
 	}
 	return nil

@@ -42,7 +42,8 @@ type Config struct {
 	// BarrierTimeout is how long an epoch may take before it is published as partial: 2 minutes by default.
 	BarrierTimeout time.Duration
 	// SessionTimeout is how long a silent member keeps its partitions, and how
-	// long a transaction may take: 15 s by default.
+	// long a transaction may take: 15 s by default. A handover may take twice as
+	// long, and a rebalance four times.
 	SessionTimeout time.Duration
 
 	// InstanceID makes the member static: when it stops, its partitions wait for it
@@ -53,6 +54,9 @@ type Config struct {
 
 	// StopAtEnd makes Run read to the inputs' ends as they are when it starts, take an epoch and return.
 	StopAtEnd bool
+	// Drain is StopAtEnd that also closes every window, join and dedupe at the end.
+	// Rows that come later for the time that was closed are late.
+	Drain bool
 	// FollowBarriers names a barrier group of a barrier-aware broker. The job
 	// then takes that group's cuts as its epochs, and reads no further than the newest.
 	FollowBarriers string
@@ -80,6 +84,10 @@ func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 		return c, errors.New("the commit interval, barrier timeout and session timeout cannot be negative")
 	case !legalInstanceID.MatchString(c.InstanceID):
 		return c, fmt.Errorf("an instance id has at most 249 letters, digits, dots, underscores and hyphens, unlike %q", c.InstanceID)
+	case kind != commit.Segments && len(plan.Repartitions) > 0:
+		return c, fmt.Errorf("the job repartitions through topic %q, which needs a built-in store: give it one, or partition its input by the key and declare partitioned_by", plan.Repartitions[0])
+	case c.Drain && (kind == commit.Nothing || c.FollowBarriers != ""):
+		return c, errors.New("a drain is done at an epoch of the job's own, so it needs a store and cannot follow a broker's barriers")
 	case kind == commit.Snapshots && !c.AllowAtLeastOnce:
 		return c, fmt.Errorf("a %T takes only whole snapshots, so output can repeat after a crash: set AllowAtLeastOnce to accept that, or use a built-in store", c.Store)
 	case kind == commit.Nothing && len(plan.Shapes()) > 0 && !c.AllowStateLoss:
@@ -90,6 +98,7 @@ func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 		c.BarrierInterval = -1
 	}
 	c.CommitInterval = cmp.Or(c.CommitInterval, commit.StoreOf(c.Store).Engine.SuggestedCommitInterval())
+	c.StopAtEnd = c.StopAtEnd || c.Drain
 	c.BarrierInterval = cmp.Or(c.BarrierInterval, time.Minute)
 	c.BarrierTimeout = cmp.Or(c.BarrierTimeout, 2*time.Minute)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 15*time.Second)

@@ -52,12 +52,12 @@ func (r *GroupRunner) requestCut(ctx context.Context, target barrier.Offsets) (E
 	}
 	defer l.close()
 	if target == nil {
-		return r.cut(ctx, l, nil, r.awaitWithStandIn(l))
+		return r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l))
 	}
-	if err := checkCovers(target, l.job.Topics); err != nil {
+	if err := checkCovers(target, l.job.Sources()); err != nil {
 		return Epoch{}, err
 	}
-	return r.cut(ctx, l, target, l.log.Await)
+	return r.cut(ctx, l, ledger.Request{Target: target}, l.log.Await)
 }
 
 func (r *GroupRunner) requireStore() error {
@@ -78,8 +78,8 @@ func checkCovers(offsets barrier.Offsets, inputs map[string]commit.Topic) error 
 	return nil
 }
 
-func (r *GroupRunner) cut(ctx context.Context, l *link, target barrier.Offsets, await awaiter) (Epoch, error) {
-	request := ledger.Request{ID: rand.Text(), Target: target}
+func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, await awaiter) (Epoch, error) {
+	request.ID = rand.Text()
 	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, request)); err != nil {
 		return Epoch{}, err
 	}
@@ -98,9 +98,8 @@ func (r *GroupRunner) cut(ctx context.Context, l *link, target barrier.Offsets, 
 		return Epoch{}, err
 	}
 	if !verdict.Complete {
-		first := verdict.Missing[0]
-		return epochOf(verdict), fmt.Errorf("epoch %d is partial: %d input partitions, such as partition %d of topic %q, were past the cut, did not reach it in time, or were being restored. Take another",
-			verdict.Epoch, len(verdict.Missing), first.Partition, first.Topic)
+		return epochOf(verdict), fmt.Errorf("epoch %d is partial: partitions %v were past the cut, did not reach it in time, or were being restored. Take another",
+			verdict.Epoch, verdict.Missing[:min(len(verdict.Missing), 8)])
 	}
 	return epochOf(verdict), r.store.MarkComplete(ctx, verdict)
 }

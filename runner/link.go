@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,8 +63,32 @@ func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err err
 	if err := r.openControl(ctx, l, why); err != nil {
 		return nil, err
 	}
+	if err := r.checkIdentity(ctx, l, why); err != nil {
+		return nil, err
+	}
+	if err := r.addRepartitions(ctx, l, why); err != nil {
+		return nil, err
+	}
 	l.job.Broker, l.job.Log = kafka.Reader{Cluster: l.cluster, Topics: l.job.Topics, Begin: r.config.StartAt.position()}, l.log
-	return l, r.checkIdentity(ctx, l, why)
+	return l, nil
+}
+
+// addRepartitions finds the job's own topics, and makes any that are missing like the rest.
+func (r *GroupRunner) addRepartitions(ctx context.Context, l *link, why intent) error {
+	own, err := l.cluster.Topics(ctx, r.plan.Repartitions...)
+	if err == nil && why == claimJob && len(own) < len(r.plan.Repartitions) {
+		count := cmp.Or((&commit.Job{Topics: own}).Partitions(), l.job.Partitions())
+		// Retention would lose rows in flight. Members delete what they have read.
+		forever, policy := "-1", "delete"
+		configs := map[string]*string{"retention.ms": &forever, "retention.bytes": &forever, "cleanup.policy": &policy}
+		if err = l.cluster.EnsureTopics(ctx, count, configs, r.plan.Repartitions...); err == nil {
+			own, err = l.cluster.ExpectedTopics(ctx, r.plan.Repartitions...)
+		}
+	}
+	if maps.Copy(l.job.Topics, own); err != nil || why == visitJob {
+		return err
+	}
+	return commit.Fatal(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
 }
 
 func (l *link) close() {
@@ -82,13 +107,12 @@ func (r *GroupRunner) newJob() *commit.Job {
 }
 
 func (r *GroupRunner) checkInputs(topics map[string]commit.Topic) error {
-	counts := map[string]int32{}
 	for _, name := range r.plan.Inputs {
-		if counts[name] = topics[name].Partitions; counts[name] == 0 {
+		if topics[name].Partitions == 0 {
 			return commit.Refuse("input topic %q does not exist: check its name, create it, or send a file to it with `load`", name)
 		}
 	}
-	return commit.Fatal(r.plan.CheckPartitionCounts(counts))
+	return nil
 }
 
 func (r *GroupRunner) openControl(ctx context.Context, l *link, why intent) error {
@@ -113,7 +137,8 @@ func (r *GroupRunner) openControl(ctx context.Context, l *link, why intent) erro
 		}
 		maps.Copy(read, published)
 	}
-	if l.log, err = l.cluster.FollowControl(control, read, func(cut barrier.Cut) bool { return r.follows(cut, l.job.Topics) }); err != nil {
+	inputs := l.job.Sources()
+	if l.log, err = l.cluster.FollowControl(control, read, func(cut barrier.Cut) bool { return r.follows(cut, inputs) }); err != nil {
 		return err
 	}
 	return l.log.Sync(ctx)
@@ -155,7 +180,7 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 	if err := l.cluster.EnsureTopics(ctx, l.job.Partitions(), nil, r.plan.Outputs...); err != nil {
 		return err
 	}
-	if l.job.MaxRecordBytes, err = l.cluster.MaxRecordBytes(ctx, r.plan.Outputs...); err != nil {
+	if l.job.MaxRecordBytes, err = l.cluster.MaxRecordBytes(ctx, slices.Concat(r.plan.Outputs, r.plan.Repartitions)...); err != nil {
 		return err
 	}
 	if role.instance.ID != "" {
@@ -167,7 +192,7 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 	case role.standIn:
 		l.job.StopAt, l.job.EpochInterval, l.job.LeavesRetention = barrier.Offsets{}, 0, true
 	case r.config.StopAtEnd && role.ends == nil:
-		role.ends, err = l.cluster.List(ctx, kafka.AllOf(l.job.Topics), kafka.Stable)
+		role.ends, err = l.cluster.List(ctx, kafka.AllOf(l.job.Sources()), kafka.Stable)
 		fallthrough
 	default:
 		l.job.StopAt = role.ends

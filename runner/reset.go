@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
@@ -26,7 +27,12 @@ func (r *GroupRunner) Reset(ctx context.Context) error {
 	if err := r.wipeStore(ctx, cluster); err != nil {
 		return fmt.Errorf("emptying the store: %w", err)
 	}
-	return cluster.DeleteTopic(ctx, r.plan.ControlTopic())
+	for _, topic := range append(slices.Clone(r.plan.Repartitions), r.plan.ControlTopic()) {
+		if err := cluster.DeleteTopic(ctx, topic); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *GroupRunner) checkMayReset(ctx context.Context, cluster *kafka.Cluster) error {

@@ -109,7 +109,7 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role) (committed boo
 		return false, err
 	}
 	session, err := member.Start(ctx, member.Config{
-		Job: link.job, Cluster: link.cluster, Log: link.log, Control: link.control,
+		Job: link.job, Cluster: link.cluster, Log: link.log, StandIn: role.standIn, Control: link.control,
 		TransactionalID: role.transactionalID, InstanceID: role.instance.ID,
 		CommitInterval: r.config.CommitInterval, SessionTimeout: r.config.SessionTimeout,
 	})

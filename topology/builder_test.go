@@ -69,7 +69,7 @@ func TestAnOperatorsPromiseDoesNotCoverAMerge(t *testing.T) {
 	split := in.Apply("split", topology.Operator{Columns: "word: string", PartitionedBy: []string{"word"}, New: newSplitter})
 	split.Aggregate("alone", countWords)
 	b.Merge("both", in, split).Aggregate("merged", countWords)
-	_, err := b.Build()
-	require.ErrorContains(t, err, `node "merged": its input is not known to be partitioned`)
-	require.NotContains(t, err.Error(), "alone")
+	built, err := b.Build()
+	require.NoError(t, err)
+	require.Equal(t, []string{"job-merged-repartition"}, dataflow.PlanOf(built).Repartitions)
 }

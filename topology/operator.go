@@ -40,6 +40,9 @@ type Operator struct {
 	// PartitionedBy is a promise: output rows with equal values in these columns
 	// come from the same partition.
 	PartitionedBy []string
+	// EventTime names the output column that holds each row's time, for later
+	// nodes that need one. It should not be before the time of the input row.
+	EventTime string
 	// New makes the operator for a partition, at every assignment and restore.
 	// Build calls it once too, to see whether it is a [Snapshotter].
 	New func(partition int32) BatchOperator
@@ -57,7 +60,7 @@ func (s Stream) Apply(name string, operator Operator) Stream {
 	default:
 		return s.then(name, &dataflow.Custom{
 			Reads: slices.Clone(operator.Reads), Columns: columns, PartitionedBy: slices.Clone(operator.PartitionedBy),
-			New: func(partition int32) dataflow.BatchOperator { return operator.New(partition) },
+			EventTime: operator.EventTime, New: func(partition int32) dataflow.BatchOperator { return operator.New(partition) },
 		})
 	}
 	return s.then(name, nil)

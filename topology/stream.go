@@ -2,6 +2,7 @@ package topology
 
 import (
 	"slices"
+	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
@@ -24,6 +25,7 @@ type Source struct {
 	// PartitionedBy is a promise: rows with equal values in these columns,
 	// nulls too, are in the same partition.
 	PartitionedBy []string
+	EventTime     EventTime
 }
 
 // Source adds a node that reads topics.
@@ -33,7 +35,10 @@ func (b *Builder) Source(name string, source Source) Stream {
 		b.refuse(name, err.Error())
 		return b.add(name, nil)
 	}
-	return b.add(name, &dataflow.Source{Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy)})
+	return b.add(name, &dataflow.Source{
+		Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy),
+		EventTime: dataflow.EventTime(source.EventTime),
+	})
 }
 
 // Merge adds a node that interleaves streams with the same columns.
@@ -92,13 +97,28 @@ func (s Stream) Select(name string, columns ...string) Stream {
 type Aggregate struct {
 	By []string
 	// Values are calls of count, sum, min, max, avg, first, last and
-	// count_distinct, as in As("total", "sum(price * quantity)").
+	// count_distinct, as in As("total", "sum(price * quantity)"). A condition
+	// can follow, as in As("refunds", "count() where price < 0").
 	Values []Column
+	// Window, unless it is zero, computes the values for each window of time.
+	Window Window
+	// TTL, without a window, forgets a key that has had no row for this long by the wall clock.
+	TTL time.Duration
 }
 
-// Aggregate adds a node that keeps values per key, and emits each changed key once per commit.
+// Aggregate adds a node that keeps values per key. Without a window it emits each
+// changed key once per commit; with one, each window when it closes.
 func (s Stream) Aggregate(name string, aggregate Aggregate) Stream {
-	return s.then(name, &dataflow.Aggregate{By: slices.Clone(aggregate.By), Values: assignments(aggregate.Values)})
+	return s.then(name, &dataflow.Aggregate{
+		By: slices.Clone(aggregate.By), Values: assignments(aggregate.Values), Window: aggregate.Window.orNil(), TTL: aggregate.TTL,
+	})
+}
+
+// Repartition adds a node that moves rows with equal values in the given columns
+// to one partition. Keyed nodes do that by themselves when they need to; this
+// is for your own operators, and for several keyed nodes to share.
+func (s Stream) Repartition(name string, by ...string) Stream {
+	return s.then(name, &dataflow.Repartition{By: slices.Clone(by)})
 }
 
 // Sink says what a sink writes.

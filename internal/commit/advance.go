@@ -23,7 +23,11 @@ func (o *Owner) Advance(ctx context.Context) (map[string]int64, error) {
 	if o.header.Timeline >= timeline.Number {
 		return nil, nil
 	}
-	return o.restore(ctx, timeline, o.keeper)
+	var passed map[string]int64
+	if err := o.locked(ctx, func() error { passed = maps.Clone(o.header.Offsets); return nil }); err != nil {
+		return nil, err
+	}
+	return o.restore(ctx, timeline, o.keeper, passed)
 }
 
 func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) {
@@ -45,7 +49,11 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	var last *stored
 	err = j.atLastCommit(ctx, o.Partition, func(from *stored) (err error) {
 		if last = from; !isBehind(from, view, o.Partition) {
-			l, err = j.load(ctx, o.Partition, from, j.SkipLostInput)
+			how := way{skipLost: j.SkipLostInput, timeline: view.Timeline.Number}
+			if from != nil {
+				how.timeline = from.header.Timeline
+			}
+			l, err = j.load(ctx, o.Partition, from, how)
 		}
 		return err
 	})
@@ -62,7 +70,12 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	if err != nil {
 		return nil, err
 	}
-	return o.restore(ctx, view.Timeline, k)
+	// Rows that a commit on this very timeline had read are needed again, if they are still there.
+	var passed map[string]int64
+	if last != nil && last.header.Timeline < view.Timeline.Number && maps.Equal(last.header.Topics, j.Topics) {
+		passed = last.header.Offsets
+	}
+	return o.restore(ctx, view.Timeline, k, passed)
 }
 
 func isBehind(from *stored, view *ledger.Ledger, partition int32) bool {
@@ -75,7 +88,6 @@ func isBehind(from *stored, view *ledger.Ledger, partition int32) bool {
 // takeOver goes on from the last commit, and takes on what that commit still owes.
 func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 	if l.from == nil {
-		l.header.Timeline = view.Timeline.Number
 		o.keeper, o.unborn, o.rebase, o.dirty = o.job.keeperAfter(o.Partition, &stored{}), true, true, true
 	} else {
 		last := l.from.header
@@ -91,12 +103,12 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 	return o.install(l)
 }
 
-func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper) (offsets map[string]int64, err error) {
+func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
 	j := o.job
 	var l loaded
 	from, err := j.Store.epoch(ctx, o.Partition, timeline.Epoch)
 	if err == nil {
-		l, err = j.load(ctx, o.Partition, from, timeline.SkipLostInput || j.SkipLostInput)
+		l, err = j.load(ctx, o.Partition, from, way{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})
 	}
 	if IsFatal(err) {
 		err = j.unlessOvertaken(ctx, err, timeline, o.Partition)
@@ -104,7 +116,6 @@ func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper)
 	if err != nil {
 		return nil, fmt.Errorf("restoring partition %d to epoch %d: %w", o.Partition, timeline.Epoch, err)
 	}
-	l.header.Timeline = timeline.Number
 	err = o.locked(ctx, func() error {
 		// A new base means that no commit ever points back at the epoch's segments.
 		o.keeper, o.rebase, o.dirty = k, true, true

@@ -58,6 +58,9 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 		if p.FirstBad != nil {
 			j.Logger.Warn("bad records set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Bad), zap.NamedError("first", p.FirstBad))
 		}
+		if p.Counts.Late > 0 {
+			j.Logger.Info("late rows set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Late))
+		}
 		round.Again = round.Again || p.header.IsEpoch || p.whole
 		o.confirm(ctx)
 	}

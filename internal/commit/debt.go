@@ -22,7 +22,7 @@ func (d *debt) incur(h Header, view *ledger.Ledger) {
 	if h.IsEpoch && view.Open != nil && view.Open.Epoch == h.Epoch {
 		if _, reported := view.Open.Reports[h.Partition]; !reported {
 			d.epochs = append(d.epochs, h.Epoch)
-			d.records = append(d.records, ledger.Encode(h.Group, ledger.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.Offsets}))
+			d.records = append(d.records, ledger.Encode(h.Group, ledger.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.sourceOffsets()}))
 		}
 	}
 	if h.Timeline == view.Timeline.Number && h.Timeline > d.announced && view.AwaitsRestore(h.Partition) {

@@ -26,8 +26,11 @@ type Header struct {
 	Dormant  map[string]DormantInput `json:"dormant,omitempty"`
 	Timeline int64                   `json:"timeline"`
 	// Epoch is the last that was taken or missed. IsEpoch says that this very commit is it.
-	Epoch   int64                     `json:"epoch"`
-	IsEpoch bool                      `json:"is_epoch,omitempty"`
+	Epoch   int64 `json:"epoch"`
+	IsEpoch bool  `json:"is_epoch,omitempty"`
+	// Marking is the last epoch at which the partition stopped reading its sources.
+	Marking int64                     `json:"marking"`
+	Clock   dataflow.Clock            `json:"clock,omitzero"`
 	Nodes   map[string]dataflow.Shape `json:"nodes"`
 	At      time.Time                 `json:"at"`
 }
@@ -63,8 +66,23 @@ func (h Header) clone() Header {
 	return h
 }
 
+// sourceOffsets leaves out the repartitions, which are no part of a cut.
+func (h Header) sourceOffsets() map[string]int64 {
+	if len(h.Clock.Stages) == 0 {
+		return h.Offsets
+	}
+	offsets := maps.Clone(h.Offsets)
+	maps.DeleteFunc(offsets, func(topic string, _ int64) bool { return h.isRepartition(topic) })
+	return offsets
+}
+
+func (h Header) isRepartition(topic string) bool {
+	_, is := h.Clock.Stages[topic]
+	return is
+}
+
 func (h Header) place() ledger.Place {
-	return ledger.Place{Partition: h.Partition, Offsets: h.Offsets, Timeline: h.Timeline, Epoch: h.Epoch}
+	return ledger.Place{Partition: h.Partition, Offsets: h.sourceOffsets(), Timeline: h.Timeline, Epoch: h.Epoch}
 }
 
 func (h Header) encode() ([]byte, error) {

@@ -16,7 +16,7 @@ import (
 // member disturbs its group by joining.
 func (j *Job) Preflight(ctx context.Context, partition int32) error {
 	err := j.atLastCommit(ctx, partition, func(from *stored) error {
-		_, err := j.check(ctx, partition, from, j.SkipLostInput)
+		_, err := j.check(ctx, partition, from, way{skipLost: j.SkipLostInput})
 		return err
 	})
 	if errors.Is(err, errMoved) {
@@ -64,12 +64,12 @@ func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) 
 		return err
 	}
 	// Nothing fences a user's store, so a member that had lost its place may have saved last.
-	for topic, offset := range from.header.Offsets {
+	for topic, offset := range from.header.sourceOffsets() {
 		if want := cut.Offsets[topic][partition]; offset != want {
 			return Refuse("the snapshot of partition %d is at offset %d of topic %q, and the cut at %d: choose another epoch", partition, offset, topic, want)
 		}
 	}
-	_, err = j.load(ctx, partition, from, j.SkipLostInput)
+	_, err = j.load(ctx, partition, from, way{skipLost: j.SkipLostInput, restoring: true})
 	return err
 }
 
@@ -78,7 +78,7 @@ func (j *Job) ReadLastCommit(ctx context.Context, partition int32) (flow *datafl
 	const attempts = 10
 	for range attempts {
 		err = j.atLastCommit(ctx, partition, func(from *stored) (err error) {
-			flow, err = j.openFlow(ctx, partition, from)
+			flow, err = j.openFlow(ctx, partition, from, 0)
 			return err
 		})
 		if !errors.Is(err, errMoved) {
@@ -98,6 +98,6 @@ func (j *Job) ReadEpoch(ctx context.Context, partition int32, epoch int64) (*dat
 	if from.header.Group != j.Plan.Name {
 		return nil, 0, Refuse("the store belongs to job %q, not %q: give this job its own store", from.header.Group, j.Plan.Name)
 	}
-	flow, err := j.openFlow(ctx, partition, from)
+	flow, err := j.openFlow(ctx, partition, from, 0)
 	return flow, from.header.Partitions, err
 }

@@ -14,12 +14,19 @@
 //  4. A partition's first commit holds no input, so a store with nothing beyond
 //     it proves that none was ever counted.
 //  5. An owner on an older timeline reads and seals nothing.
+//  6. With repartitions, a partition that has begun to send an epoch's markers
+//     reads no source until it has every sender's, and reads no repartition
+//     past its last. So no row is in flight across an epoch.
+//  7. A restore never moves back in a repartition topic. Rows carry their
+//     timeline, and older ones are dropped.
 package commit
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -95,6 +102,7 @@ type Job struct {
 	// InParallel calls do with each index below n, and returns when all have.
 	InParallel func(n int, do func(i int))
 
+	// Topics are those that are read: the inputs and the repartitions.
 	Topics         map[string]Topic
 	MaxRecordBytes map[string]int
 	// EpochInterval is zero for no periodic epochs.
@@ -116,9 +124,28 @@ func (j *Job) Partitions() (count int32) {
 	return count
 }
 
-// Inputs returns the topics that have the given partition.
+// Sources returns the topics that sources read, without the job's own.
+func (j *Job) Sources() map[string]Topic {
+	sources := maps.Clone(j.Topics)
+	maps.DeleteFunc(sources, func(name string, _ Topic) bool { return j.IsRepartition(name) })
+	return sources
+}
+
+// IsRepartition reports whether a topic is one of the job's own.
+func (j *Job) IsRepartition(topic string) bool { return slices.Contains(j.Plan.Repartitions, topic) }
+
+// Counts returns each topic's partition count.
+func Counts(topics map[string]Topic) map[string]int32 {
+	counts := map[string]int32{}
+	for name, topic := range topics {
+		counts[name] = topic.Partitions
+	}
+	return counts
+}
+
+// Inputs returns the topics that the given partition reads, repartitions included.
 func (j *Job) Inputs(partition int32) (topics []string) {
-	for _, name := range j.Plan.Inputs {
+	for _, name := range j.Plan.Reads() {
 		if partition < j.Topics[name].Partitions {
 			topics = append(topics, name)
 		}

@@ -24,11 +24,8 @@ type leader struct {
 
 func (j *Job) newLeader() *leader {
 	rules := ledger.Rules{
-		Inputs: map[string]int32{}, Partitions: j.Partitions(),
+		Inputs: Counts(j.Sources()), Partitions: j.Partitions(), Aligns: len(j.Plan.Repartitions) > 0,
 		Interval: j.EpochInterval, Timeout: j.EpochTimeout, Since: j.Now(),
-	}
-	for name, topic := range j.Topics {
-		rules.Inputs[name] = topic.Partitions
 	}
 	return &leader{job: j, rules: rules, marked: ledger.NoEpoch}
 }

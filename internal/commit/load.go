@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,10 +27,20 @@ type loaded struct {
 	reshaped bool
 }
 
+// way says how stored state is being taken over.
+type way struct {
+	skipLost bool
+	timeline int64
+	// restoring is set for an epoch's snapshot. Repartitions are then read on from
+	// passed, where the state that it replaces stood, or else from their starts.
+	restoring bool
+	passed    map[string]int64
+}
+
 func (j *Job) newHeader(partition int32) Header {
 	return Header{
 		Group: j.Plan.Name, Job: j.Log.View().Identity.ID, Partition: partition, Partitions: j.Partitions(),
-		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: ledger.NoEpoch, Nodes: j.Plan.Shapes(),
+		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: ledger.NoEpoch, Marking: ledger.NoEpoch, Nodes: j.Plan.Shapes(),
 	}
 }
 
@@ -86,86 +95,27 @@ func (j *Job) find(ctx context.Context, partition int32, offsets map[string]Offs
 	return nil, nil
 }
 
-// checkFit refuses state that this job, with its inputs as they are, cannot take over.
-func (j *Job) checkFit(h Header) error {
-	if h.Job != j.Log.View().Identity.ID {
-		return Refuse("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
-	}
-	claims, err := j.Plan.Claims(h.Nodes)
-	if err != nil {
-		return Fatal(err)
-	}
-	for _, name := range j.Plan.Inputs {
-		was, known := h.Topics[name]
-		now := j.Topics[name]
-		if known && was.ID != now.ID && was.ID != "" && now.ID != "" {
-			return Refuse("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, onlyReset)
-		}
-		for _, node := range slices.Sorted(maps.Keys(claims)) {
-			if known && was.Partitions != now.Partitions && slices.Contains(h.Nodes[node].Topics, name) {
-				return Refuse("topic %q had %d partitions and now has %d, so keys have moved and node %q would hold two totals for one key: copy the topic's records, by key, to a new topic and run the job on that under a new name",
-					name, was.Partitions, now.Partitions, claims[node])
-			}
-		}
-	}
-	return nil
-}
-
-// resume returns the offsets to read from, given those that were stored.
-func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int64, skipLost bool) (map[string]int64, error) {
-	bounds, err := j.Broker.Bounds(ctx, partition)
-	if err != nil {
-		return nil, err
-	}
-	offsets := map[string]int64{}
-	for _, topic := range j.Inputs(partition) {
-		at, known := saved[topic]
-		switch b := bounds[topic]; {
-		case !known:
-			at = b.Begin
-		case at > b.End:
-			return nil, Refuse("the job has read topic %q, partition %d up to offset %d, but it now ends at %d, so the log was truncated or replaced: restore an epoch from before that offset, or %s",
-				topic, partition, at, b.End, onlyReset)
-		case at < b.Start && !skipLost:
-			return nil, Refuse("offsets %d to %d of topic %q, partition %d are still to be read, but retention has deleted them: to go on without them, pass --skip-lost-input (SkipLostInput in Go)",
-				at, b.Start-1, topic, partition)
-		case at < b.Start:
-			j.Logger.Warn("skipping lost input", zap.String("topic", topic), zap.Int32("partition", partition), zap.Int64("from", at), zap.Int64("to", b.Start-1))
-			at = b.Start
-		}
-		offsets[topic] = at
-	}
-	return offsets, nil
-}
-
-// check makes every test that needs no more of the state than its header.
-func (j *Job) check(ctx context.Context, partition int32, from *stored, skipLost bool) (map[string]int64, error) {
-	if from == nil {
-		return j.resume(ctx, partition, nil, skipLost)
-	}
-	if err := j.checkFit(from.header); err != nil {
-		return nil, err
-	}
-	saved, _ := from.header.positions(j.Topics)
-	return j.resume(ctx, partition, saved, skipLost)
-}
-
-func (j *Job) load(ctx context.Context, partition int32, from *stored, skipLost bool) (l loaded, err error) {
+func (j *Job) load(ctx context.Context, partition int32, from *stored, how way) (l loaded, err error) {
 	l = loaded{header: j.newHeader(partition), from: from}
-	if l.header.Offsets, err = j.check(ctx, partition, from, skipLost); err != nil {
+	if l.header.Offsets, err = j.check(ctx, partition, from, how); err != nil {
 		return loaded{}, err
 	}
-	if from != nil {
-		l.header.Timeline, l.header.Epoch = from.header.Timeline, from.header.Epoch
+	if l.header.Timeline = how.timeline; from != nil {
+		l.header.Epoch, l.header.Marking = from.header.Epoch, from.header.Marking
 		_, l.header.Dormant = from.header.positions(j.Topics)
 		l.reshaped = !maps.EqualFunc(from.header.Nodes, l.header.Nodes, dataflow.Shape.Equal)
 	}
-	l.flow, err = j.openFlow(ctx, partition, from)
+	if l.flow, err = j.openFlow(ctx, partition, from, how.timeline); err == nil {
+		l.header.Clock = l.flow.Clock()
+	}
 	return l, err
 }
 
-func (j *Job) openFlow(ctx context.Context, partition int32, from *stored) (*dataflow.Partition, error) {
-	flow, err := j.Plan.Open(dataflow.Environment{Partition: partition, MaxRecordBytes: j.MaxRecordBytes})
+func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timeline int64) (*dataflow.Partition, error) {
+	flow, err := j.Plan.Open(dataflow.Environment{
+		Partition: partition, Partitions: j.Partitions(), Counts: Counts(j.Topics), Timeline: timeline,
+		MaxRecordBytes: j.MaxRecordBytes, Now: j.Now,
+	})
 	if err != nil || from == nil {
 		return flow, Fatal(err)
 	}
@@ -175,7 +125,7 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *stored) (*dat
 			return nil, err
 		}
 	}
-	return flow, Fatal(flow.Load(ctx, from.header.Nodes, state))
+	return flow, Fatal(flow.Load(ctx, from.header.Nodes, from.header.Clock, state))
 }
 
 func (j *Job) loadProgress(partition int32) func(done, total int64) {

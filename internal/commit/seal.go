@@ -79,27 +79,35 @@ func (o *Owner) seal(ctx context.Context) error {
 }
 
 func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (err error) {
-	duty := view.Duty(o.header.place())
-	if duty == ledger.Take || duty == ledger.Miss {
+	sealing := dataflow.Sealing{Epoch: ledger.NoEpoch}
+	switch view.Duty(o.header.place()) {
+	case ledger.Take:
+		sealing.Epoch, sealing.Drain = view.Open.Epoch, view.Open.Drain
+		o.header.Marking, o.marked, o.dirty = sealing.Epoch, sealing.Epoch, o.dirty || o.marked != sealing.Epoch
+	case ledger.Miss:
 		o.header.Epoch, o.dirty = view.Open.Epoch, true
-	}
-	if duty == ledger.Miss {
 		p.control = append(p.control, ledger.Encode(view.Group, ledger.Report{Epoch: o.header.Epoch, Partition: o.Partition, Missed: true}))
 	}
 	if !o.dirty {
 		return nil
 	}
-	p.keeper, p.header, p.first = o.keeper, o.header.clone(), o.unborn
-	p.header.IsEpoch, p.header.At = duty == ledger.Take, o.job.Now().UTC()
 	switch o.job.Store.Kind {
 	case Segments:
 		p.whole = o.rebase
 	case Snapshots:
-		p.whole = o.rebase || p.header.IsEpoch || o.closing
+		p.whole = o.rebase || sealing.Epoch != ledger.NoEpoch || o.closing
 	}
-	o.dirty, o.rebase = false, false
-	p.Sealed, err = o.flow.Seal(context.WithoutCancel(ctx), p.whole) // half a seal would lose the partition
-	return Fatal(err)
+	o.dirty, o.rebase, sealing.WholeState = false, false, p.whole
+	// Half a seal would lose the partition, so it is not cancelled.
+	if p.Sealed, err = o.flow.Seal(context.WithoutCancel(ctx), sealing); err != nil {
+		return Fatal(err)
+	}
+	if o.header.Clock = p.Clock; p.Aligned {
+		o.header.Epoch = sealing.Epoch
+	}
+	p.keeper, p.header, p.first = o.keeper, o.header.clone(), o.unborn
+	p.header.IsEpoch, p.header.At = p.Aligned, o.job.Now().UTC()
+	return nil
 }
 
 // confirm follows the transaction that committed o.pending. It must not be cut
@@ -120,6 +128,7 @@ func (o *Owner) confirm(ctx context.Context) {
 		}
 		o.debt.incur(p.header, o.job.Log.View())
 		o.progress.Offsets, o.progress.Timeline = p.header.Offsets, p.header.Timeline
+		o.progress.Times = p.Times
 		o.progress.Counts.Add(p.Counts)
 		return nil
 	})

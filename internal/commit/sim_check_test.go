@@ -44,14 +44,21 @@ func (s *simulation) direct(partition int32, offsets map[string]int64) map[int64
 	return counts
 }
 
-func (s *simulation) checkState(what string, flow *dataflow.Partition, want map[int64]int64) {
+func (s *simulation) isStaged() bool { return len(s.plan.Repartitions) > 0 }
+
+func (s *simulation) checkState(what string, want map[int64]int64, flows ...*dataflow.Partition) {
 	got := map[int64]int64{}
-	s.ok(flow.Dump("count", func(b *columnar.Batch) error {
-		for i := range b.Rows {
-			got[b.Columns[0].Ints[i]] = b.Columns[1].Ints[i]
-		}
-		return nil
-	}))
+	for _, flow := range flows {
+		s.ok(flow.Dump("count", func(b *columnar.Batch) error {
+			for i := range b.Rows {
+				if _, twice := got[b.Columns[0].Ints[i]]; twice {
+					s.failf("%s has key %d in two partitions", what, b.Columns[0].Ints[i])
+				}
+				got[b.Columns[0].Ints[i]] = b.Columns[1].Ints[i]
+			}
+			return nil
+		}))
+	}
 	if !maps.Equal(got, want) {
 		s.failf("%s holds %v, and its input gives %v", what, got, want)
 	}
@@ -71,12 +78,21 @@ func (s *simulation) checkEpoch(epoch int64) {
 		s.failf("epoch %d is offered and is not complete", epoch)
 		return
 	}
+	var flows []*dataflow.Partition
 	for partition := range s.partitions {
-		flow, _, err := s.checker.ReadEpoch(s.world.ctx, partition, epoch)
-		if s.ok(err) {
-			s.checkState(fmt.Sprintf("epoch %d of partition %d", epoch, partition), flow, s.direct(partition, offsetsIn(verdict.Offsets, partition)))
+		if flow, _, err := s.checker.ReadEpoch(s.world.ctx, partition, epoch); s.ok(err) {
+			flows = append(flows, flow)
 		}
 	}
+	s.checkState(fmt.Sprint("epoch ", epoch), s.below(verdict.Offsets), flows...)
+}
+
+func (s *simulation) below(cut barrier.Offsets) map[int64]int64 {
+	counts := map[int64]int64{}
+	for partition := range s.partitions {
+		maps.Copy(counts, s.direct(partition, offsetsIn(cut, partition)))
+	}
+	return counts
 }
 
 // checkCommit runs at the instant that a transaction commits.
@@ -86,6 +102,14 @@ func (s *simulation) checkCommit(member *session, t Transaction) {
 	for partition := range s.partitions {
 		if head, ok := t.Offsets[s.plan.Inputs[0]][partition]; ok {
 			s.checkPartition(partition, head.Metadata[len(metadataPrefix):], t)
+		}
+	}
+	for _, output := range t.Output {
+		for _, r := range output.Records {
+			var parsed row
+			if r.Topic == "totals" && s.ok(json.Unmarshal(r.Value, &parsed)) {
+				s.lastTotals[parsed.ID] = parsed.N
+			}
 		}
 	}
 	before := s.truth.Clone()
@@ -120,10 +144,13 @@ func (s *simulation) checkPartition(partition int32, head string, t Transaction)
 	if !s.ok(err) {
 		return
 	}
-	last, want := s.committed[partition], s.direct(partition, header.Offsets)
-	s.committed[partition] = header
-	if flow, err := s.checker.openFlow(s.world.ctx, partition, &stored{header: header, commit: commit}); s.ok(err) {
-		s.checkState("commit "+head, flow, want)
+	last, want := s.committed[partition], s.direct(partition, header.sourceOffsets())
+	// Rows in flight between stages leave only epochs to compare.
+	if s.committed[partition] = header; s.isStaged() {
+		return
+	}
+	if flow, err := s.checker.openFlow(s.world.ctx, partition, &stored{header: header, commit: commit}, 0); s.ok(err) {
+		s.checkState("commit "+head, want, flow)
 	}
 	from := last.Offsets
 	if header.Timeline < last.Timeline {
@@ -168,6 +195,9 @@ func (s *simulation) caughtUp() bool {
 
 // checkStore checks what is left at the end.
 func (s *simulation) checkStore() {
+	if last, _ := s.truth.NewestComplete(); !maps.Equal(s.lastTotals, s.below(last.Offsets)) {
+		s.failf("the output ends at %v, and the input gives %v", s.lastTotals, s.below(last.Offsets))
+	}
 	engine := s.checker.Store.Engine
 	epochs, err := engine.CompleteEpochs(s.world.ctx)
 	s.ok(err)
@@ -189,9 +219,9 @@ func (s *simulation) checkStore() {
 	}
 	for partition := range s.partitions {
 		live, err := s.checker.Store.snapshot(s.world.ctx, partition, -1)
-		if s.ok(err) && live != nil {
-			if flow, err := s.checker.openFlow(s.world.ctx, partition, live); s.ok(err) {
-				s.checkState("LiveEpoch", flow, s.direct(partition, live.header.Offsets))
+		if s.ok(err) && live != nil && !s.isStaged() {
+			if flow, err := s.checker.openFlow(s.world.ctx, partition, live, 0); s.ok(err) {
+				s.checkState("LiveEpoch", s.direct(partition, live.header.Offsets), flow)
 			}
 		}
 	}

@@ -25,6 +25,28 @@ type transaction struct {
 	holdsOffsets                 bool
 	committed, aborted           bool
 	controlMarked, offsetsMarked bool
+	ownMarked                    map[int32]bool // by partition of the job's own topics
+}
+
+// ownEntry is a record of a repartition topic.
+type ownEntry struct {
+	value []byte
+	txn   *transaction
+}
+
+// fetch returns up to some committed records from an offset, and the offset after them.
+func (k *kafka) fetch(topic string, partition int32, from int64, most int) (records []record.In, next int64) {
+	if logs, isInput := k.logs[topic]; isInput {
+		next = min(int64(len(logs[partition])), from+int64(most))
+		return logs[partition][from:next], next
+	}
+	log := k.own[topic][partition]
+	for next = from; next < int64(len(log)) && log[next].txn.ownMarked[partition] && len(records) < most; next++ {
+		if log[next].txn.committed {
+			records = append(records, record.In{Offset: next, Value: log[next].value})
+		}
+	}
+	return records, next
 }
 
 type controlEntry struct {
@@ -37,6 +59,7 @@ type controlEntry struct {
 type kafka struct {
 	sim     *simulation
 	logs    map[string][][]record.In // by topic and partition
+	own     map[string][][]ownEntry
 	offsets map[int32]map[string]Offset
 	control []controlEntry
 	open    []*transaction
@@ -64,6 +87,11 @@ func (k *kafka) Bounds(_ context.Context, partition int32) (map[string]Bounds, e
 	for topic, partitions := range k.logs {
 		bounds[topic] = Bounds{End: int64(len(partitions[partition]))}
 	}
+	for topic, partitions := range k.own {
+		if int(partition) < len(partitions) {
+			bounds[topic] = Bounds{End: int64(len(partitions[partition]))}
+		}
+	}
 	return bounds, nil
 }
 
@@ -74,10 +102,17 @@ func (k *kafka) transact(member *session) Transact {
 		if err := s.await(func() bool { return !slices.Contains(k.open, member.lastTxn) }); err != nil {
 			return err
 		}
-		t := &transaction{Transaction: content, began: s.steps}
+		t := &transaction{Transaction: content, began: s.steps, ownMarked: map[int32]bool{}}
 		k.open, member.lastTxn = append(k.open, t), t
 		for _, r := range t.Control {
 			k.control = append(k.control, controlEntry{r, t})
+		}
+		for _, output := range t.Output {
+			for _, r := range output.Records {
+				if logs, isOwn := k.own[r.Topic]; isOwn {
+					logs[r.Partition] = append(logs[r.Partition], ownEntry{r.Value, t})
+				}
+			}
 		}
 		s.spawn(s.world, func() { k.coordinate(t) })
 		if err := s.await(nil); err != nil {
@@ -107,9 +142,12 @@ func (k *kafka) coordinate(t *transaction) {
 	s := k.sim
 	_ = s.await(func() bool { return t.committed || t.aborted || s.steps > t.began+transactionTimeout })
 	t.aborted = !t.committed
-	for _, marker := range s.random.Perm(2) {
+	for _, marker := range s.random.Perm(2 + min(len(k.own), 1)*int(s.partitions)) {
 		if _ = s.sleep(8); marker == 0 {
 			t.controlMarked = true
+			continue
+		} else if marker >= 2 {
+			t.ownMarked[int32(marker-2)] = true
 			continue
 		}
 		for topic, byPartition := range t.Offsets {

@@ -47,6 +47,9 @@ func (s *simulation) newJob(p *process, through disk) *Job {
 	for _, name := range s.plan.Inputs {
 		topics[name] = Topic{Partitions: s.partitions}
 	}
+	for name, logs := range s.kafka.own {
+		topics[name] = Topic{Partitions: int32(len(logs))}
+	}
 	return &Job{
 		Plan: s.plan, Store: StoreOf(segstore.FacadeOf(store)), Broker: s.kafka, Log: log, Logger: zap.NewNop(), Now: s.now,
 		InParallel: s.inParallel, Topics: topics, EpochInterval: s.epochInterval, EpochTimeout: 1500 * stepTime,
@@ -147,11 +150,17 @@ func (m *session) startTask(partition int32) *task {
 func (m *session) feed(t *task) {
 	s := m.sim
 	for _, topic := range slices.Sorted(maps.Keys(t.offsets)) {
-		records := s.kafka.logs[topic][t.owner.Partition][t.offsets[topic]:]
-		if records = records[:min(len(records), s.random.IntN(4))]; len(records) > 0 {
-			fed, err := t.owner.Feed(m.ctx, topic, records, records[len(records)-1].Offset+1)
-			m.survive(err)
-			t.offsets[topic] += int64(fed.Taken)
+		records, next := s.kafka.fetch(topic, t.owner.Partition, t.offsets[topic], s.random.IntN(4))
+		if next == t.offsets[topic] {
+			continue
+		}
+		fed, err := t.owner.Feed(m.ctx, topic, records, next)
+		if m.survive(err); fed.Taken < len(records) {
+			t.offsets[topic] = records[fed.Taken].Offset
+		} else if !fed.Held {
+			t.offsets[topic] = next
+		} else if fed.Taken > 0 {
+			t.offsets[topic] = records[fed.Taken-1].Offset + 1
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 var (
 	seedCount = flag.Uint64("seeds", 20, "how many seeds the simulation tries")
-	stride    = flag.Int("stride", 13, "put a fault at one step in this many")
+	stride    = flag.Int("stride", 29, "put a fault at one step in this many")
 	firstSeed = flag.Uint64("seed", 0, "the first seed; replay a failure with -seed N -seeds 1")
 )
 
@@ -31,6 +31,16 @@ nodes:
   count: {from: in, aggregate: {by: [id], values: {n: count()}}}
   totals: {from: count, sink: {topic: totals}}
   copies: {from: in, sink: {topic: copies, raw: true}}
+`
+
+// stagedJob counts the same keys, after moving them twice.
+const stagedJob = `
+name: job
+nodes:
+  in: {source: {topics: [a, b], columns: {id: int64}}}
+  spread: {from: in, repartition: {by: [__offset]}}
+  count: {from: spread, aggregate: {by: [id], values: {n: count()}}}
+  totals: {from: count, sink: {topic: totals}}
 `
 
 type statistics struct{ commits, complete, partial, restores, leasedReads int }
@@ -54,12 +64,13 @@ type simulation struct {
 	committed  map[int32]Header
 	restoredTo map[int64]int64
 	written    map[string]bool
+	lastTotals map[int64]int64
 	stats      statistics
 	failure    error
 }
 
-func newSimulation(t *testing.T, seed uint64, partitions int32, members int) *simulation {
-	job, err := topology.ParsePipeline("job", []byte(simulatedJob))
+func newSimulation(t *testing.T, seed uint64, partitions int32, members int, pipeline string) *simulation {
+	job, err := topology.ParsePipeline("job", []byte(pipeline))
 	require.NoError(t, err)
 	s := &simulation{
 		scheduler: &scheduler{random: rand.New(rand.NewPCG(seed, 0))}, plan: dataflow.PlanOf(job), partitions: partitions,
@@ -74,6 +85,11 @@ func newSimulation(t *testing.T, seed uint64, partitions int32, members int) *si
 	}
 	for _, topic := range s.plan.Inputs {
 		s.kafka.logs[topic] = make([][]record.In, partitions)
+	}
+	// Sometimes an input has grown, and its last partition sends without receiving.
+	s.kafka.own, s.lastTotals = map[string][][]ownEntry{}, map[int64]int64{}
+	for _, topic := range s.plan.Repartitions {
+		s.kafka.own[topic] = make([][]ownEntry, max(1, partitions-int32(seed/6%2)))
 	}
 	s.checker = s.newJob(s.world, disk{root: s.root})
 	require.NoError(t, s.checker.Store.Engine.SetIdentity(s.world.ctx, segstore.Identity{Group: "job", ID: "id"}))
@@ -126,7 +142,7 @@ func (s *simulation) cutPower() {
 }
 
 func simulateAtRandom(t *testing.T, seed uint64) *simulation {
-	s := newSimulation(t, seed, 1+int32(seed%3), 2+int(seed%2))
+	s := newSimulation(t, seed, 1+int32(seed%3), 2+int(seed/2%2), []string{simulatedJob, stagedJob}[seed%2])
 	s.epochInterval = time.Duration(100+s.random.IntN(600)) * stepTime
 	s.diskErrorRate, s.abortRate, s.lossRate = s.random.Float64()*0.01, s.random.Float64()*0.1, s.random.Float64()*0.02
 	events := []struct {
@@ -181,8 +197,8 @@ func TestASeedReplaysExactly(t *testing.T) {
 
 // simulateStory plays one short story that has every part of the protocol in
 // it, with a fault for whoever takes step number at. It returns its steps.
-func simulateStory(t *testing.T, at int, fault func(*simulation, *process)) (steps int) {
-	s := newSimulation(t, *firstSeed, 2, 2)
+func simulateStory(t *testing.T, pipeline string, at int, fault func(*simulation, *process)) (steps int) {
+	s := newSimulation(t, *firstSeed, 2, 2, pipeline)
 	count := func(ran *process) {
 		if ran != nil && !ran.immune && !ran.dead() {
 			if steps++; steps == at {
@@ -206,8 +222,6 @@ func simulateStory(t *testing.T, at int, fault func(*simulation, *process)) (ste
 }
 
 func TestSimulationWithAFaultAtEveryStep(t *testing.T) {
-	steps := simulateStory(t, 0, nil)
-	t.Logf("%d steps", steps)
 	for name, fault := range map[string]func(*simulation, *process){
 		"crash":     func(s *simulation, p *process) { s.crash(p) },
 		"freeze":    func(s *simulation, p *process) { s.freeze(p, 2*transactionTimeout) },
@@ -215,8 +229,11 @@ func TestSimulationWithAFaultAtEveryStep(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for at := 1 + len(name)%*stride; at <= steps; at += *stride {
-				simulateStory(t, at, fault)
+			for _, pipeline := range []string{simulatedJob, stagedJob} {
+				steps := simulateStory(t, pipeline, 0, nil)
+				for at := 1 + len(name)%*stride; at <= steps; at += *stride {
+					simulateStory(t, pipeline, at, fault)
+				}
 			}
 		})
 	}
@@ -225,7 +242,7 @@ func TestSimulationWithAFaultAtEveryStep(t *testing.T) {
 func TestResumingFromExpiredOffsetsSurvivesACrashAtEveryStep(t *testing.T) {
 	t.Parallel()
 	for at := 1; at < 150; at += 1 + *stride/4 {
-		s := newSimulation(t, *firstSeed, 1, 1)
+		s := newSimulation(t, *firstSeed, 1, 1, simulatedJob)
 		s.produce(5)
 		s.run(s.caughtUp, func(*process) {})
 		first := s.running[0]

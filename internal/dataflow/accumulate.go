@@ -12,8 +12,13 @@ import (
 // accumulator keeps one value of an aggregate for every key, in a table's cells.
 type accumulator interface {
 	// add folds row i of the operands into the table's row ids[i]. It skips nulls.
-	add(ids []int32, key, operands []*columnar.Column)
+	add(ids []int32, operands []*columnar.Column)
 	result(into *columnar.Column, ids []int32)
+}
+
+// combiner is an accumulator that cannot take another's state through add.
+type combiner interface {
+	combine(ids []int32, partial []*columnar.Column)
 }
 
 // holder is the part of an accumulator whose state is its result.
@@ -23,7 +28,7 @@ func (h holder) result(into *columnar.Column, ids []int32) { h.cells.Gather(into
 
 type counter struct{ holder }
 
-func (c *counter) add(ids []int32, _, operands []*columnar.Column) {
+func (c *counter) add(ids []int32, operands []*columnar.Column) {
 	counts, valid := c.cells.Ints, c.cells.Valid
 	for _, id := range ids {
 		counts[id]++
@@ -38,26 +43,10 @@ func (c *counter) add(ids []int32, _, operands []*columnar.Column) {
 	}
 }
 
-// distinctCounter counts exactly, with a row in a second table for each key and value.
-type distinctCounter struct {
-	holder
-	seen    *keyed.Table
-	pair    []*columnar.Column
-	pairIDs []int32
-}
-
-func (d *distinctCounter) add(ids []int32, key, operands []*columnar.Column) {
-	d.pair, d.pairIDs = append(append(d.pair[:0], key...), operands[0]), resize(d.pairIDs, len(ids))
-	before := len(d.seen.Changed())
-	d.seen.Intern(d.pair, d.pairIDs)
-	added := d.seen.Changed()[before:] // in order of first appearance
+func (c *counter) combine(ids []int32, partial []*columnar.Column) {
 	for row, id := range ids {
-		d.cells.Valid[id] = true
-		if len(added) > 0 && d.pairIDs[row] == added[0] {
-			if added = added[1:]; !operands[0].IsNull(row) {
-				d.cells.Ints[id]++
-			}
-		}
+		c.cells.Ints[id] += partial[0].Ints[row]
+		c.cells.Valid[id] = true
 	}
 }
 
@@ -67,7 +56,7 @@ type extreme struct {
 	wantMax bool
 }
 
-func (e *extreme) add(ids []int32, _, operands []*columnar.Column) {
+func (e *extreme) add(ids []int32, operands []*columnar.Column) {
 	switch in := operands[0]; in.Type.Kind {
 	case columnar.Float64:
 		keepExtreme(e.cells.Floats, e.cells.Valid, ids, in.Floats, in, e.wantMax)
@@ -97,40 +86,23 @@ func keepExtreme[T int64 | float64](held []T, valid []bool, ids []int32, values 
 	}
 }
 
-// picker keeps the value of the first or the last row, by the order columns
-// that follow the value among its operands, and then by arrival.
+// picker keeps the value of the first or the last row. Its second operand
+// orders the rows; equal ones go by arrival.
 type picker struct {
 	holder
-	order    []*keyed.Cells
+	order    *keyed.Cells
 	wantLast bool
 }
 
-func (p *picker) add(ids []int32, _, operands []*columnar.Column) {
+func (p *picker) add(ids []int32, operands []*columnar.Column) {
+	values, order := operands[0], operands[1]
 	for row, id := range ids {
-		if operands[0].IsNull(row) {
+		if values.IsNull(row) || p.cells.Valid[id] && compareToCell(order, row, p.order, id) >= 0 != p.wantLast {
 			continue
 		}
-		if p.cells.Valid[id] && p.follows(operands[1:], row, id) != p.wantLast {
-			continue
-		}
-		p.cells.Set(id, operands[0], row)
-		for i, cells := range p.order {
-			cells.Set(id, operands[1+i], row)
-		}
+		p.cells.Set(id, values, row)
+		p.order.Set(id, order, row)
 	}
-}
-
-// follows reports whether a row comes after the one that is held. Producers'
-// clocks can run backwards, so within an input partition only the offset counts.
-func (p *picker) follows(order []*columnar.Column, row int, id int32) bool {
-	if len(order) == 0 {
-		return true
-	}
-	compare := func(i int) int { return compareToCell(order[i], row, p.order[i], id) }
-	if input := cmp.Or(compare(byTopic), compare(byPartition)); input != 0 {
-		return cmp.Or(compare(byTimestamp), input) > 0
-	}
-	return compare(byOffset) >= 0
 }
 
 func compareToCell(in *columnar.Column, row int, cells *keyed.Cells, id int32) int {

@@ -3,20 +3,24 @@ package dataflow
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/expr"
-	"github.com/varve-stream/varve/internal/keyed"
 )
 
-// Aggregate keeps running values per key, and emits each changed key once per commit.
+// Aggregate computes values per key. Without a window it emits each changed key
+// once per commit; with one, each window when it closes.
 type Aggregate struct {
 	By     []string
 	Values []Assignment
+	Window *Window
+	// TTL forgets a key that has had no row for this long, by the wall clock.
+	TTL time.Duration
 
 	key      columnar.Schema
 	measures []measure
+	// combined says that its input is a combiner's partials.
+	combined bool
 }
 
 func (*Aggregate) kind() string { return "aggregate" }
@@ -28,37 +32,84 @@ func (a *Aggregate) describe(inputs []edge, report reporter) edge {
 	if len(a.Values) == 0 {
 		report.errorf("it computes nothing: add values, as in lines: count()")
 	}
-	columns := slices.Clone(a.key)
+	if a.TTL < 0 || a.TTL > 0 && a.Window != nil {
+		report.at("ttl").errorf("ttl is a positive time, for an aggregate without a window: a window frees its state when it closes")
+	}
+	out := edge{columns: slices.Clone(a.key), placedBy: in.placedBy, updateKey: append([]string{}, a.By...), retracts: a.TTL > 0}
+	if a.Window != nil {
+		a.Window.check(in, report.at("window"))
+		if clash := sharedNames(a.key, boundsSchema); len(clash) > 0 {
+			report.at("by").errorf("the window adds its own %s: derive the key under another name first", clash[0])
+		}
+		out.columns, out.updateKey = append(out.columns, boundsSchema...), append(out.updateKey, boundsSchema.Names()...)
+		if out.retracts = a.Window.Updates && a.Window.Session > 0; !a.Window.Updates {
+			out.updateKey, out.hidden = nil, timeSchema
+		}
+	}
 	for _, value := range a.Values {
 		report := report.at("values", value.Name)
 		checkColumnName(value.Name, report)
-		if columns.Index(value.Name) >= 0 {
+		if out.columns.Index(value.Name) >= 0 {
 			report.errorf("two output columns are named %q: rename this value", value.Name)
 		}
 		if m, ok := parseMeasure(value, in, report); ok {
-			a.measures, columns = append(a.measures, m), append(columns, m.result)
+			a.measures, out.columns = append(a.measures, m), append(out.columns, m.result)
 		}
 	}
-	complete := report.count() == before && len(a.measures) == len(a.Values)
-	switch {
-	case len(a.By) == 0:
-		report.errorf("it has no key, so each partition would hold only part of a total: add by, with the columns that its source is partitioned by")
-	case len(a.key) == len(a.By) && (len(in.placedBy) == 0 || !containsAll(a.By, in.placedBy)):
-		report.at("by").errorf("its input is not known to be partitioned by (%[1]s), so each partition would hold only part of a total: key the topic that way and declare partitioned_by: [%[1]s] on its one source",
-			strings.Join(a.By, ", "))
-	}
-	if !complete {
+	if report.count() > before || len(a.measures) < len(a.Values) {
 		return edge{}
 	}
-	return edge{columns: columns, topics: in.topics, placedBy: in.placedBy, updateKey: append([]string{}, a.By...)}
+	return out
 }
 
-func (a *Aggregate) needs(*node, names) names {
+func sharedNames(a, b columnar.Schema) []string {
+	return slices.DeleteFunc(a.Names(), func(name string) bool { return b.Index(name) < 0 })
+}
+
+func (a *Aggregate) approach(inputs []edge) approach {
+	way := approach{key: a.By, local: inputs[0].keeps(a.By)}
+	a.combined = !way.local
+	if w := a.Window; w != nil {
+		way.gate, way.byWallClock = w.gate(), w.ProcessingTime
+		// After idleness a row can be late on arrival, and must still be a row to be sent aside.
+		a.combined = a.combined && w.Session == 0 && !w.ProcessingTime && !inputs[0].mayIdle
+	}
+	if a.combined {
+		way.combiner = &combine{a}
+	}
+	return way
+}
+
+// groupKey is the key of the table: a window's rows are also told apart by which windows they are in.
+func (a *Aggregate) groupKey() columnar.Schema {
+	switch {
+	case a.Window == nil:
+		return a.key
+	case a.Window.Session > 0:
+		return slices.Concat(a.key, spanSchema[:1])
+	default:
+		return slices.Concat(a.key, spanSchema)
+	}
+}
+
+func (a *Aggregate) rowNeeds() names {
 	reads := names{}.with(a.By...)
 	for _, m := range a.measures {
 		reads = reads.with(m.reads...)
 	}
+	if w := a.Window; w != nil && !w.ProcessingTime {
+		if reads = reads.with(timeColumn); w.hops() {
+			reads = reads.with(watermarkColumn)
+		}
+	}
 	return reads
+}
+
+func (a *Aggregate) needs(*node, names) names {
+	if a.combined {
+		return names{}.with(partialSchema(a.groupKey(), a.measures).Names()...)
+	}
+	return a.rowNeeds()
 }
 
 func (a *Aggregate) stateParts(*node) map[string]string {
@@ -66,129 +117,22 @@ func (a *Aggregate) stateParts(*node) map[string]string {
 	for _, m := range a.measures {
 		parts[fmt.Sprintf("value %q", m.result.Name)] = m.signature()
 	}
+	if a.Window != nil {
+		parts["the window"] = a.Window.String()
+	}
 	return parts
 }
 
 func (a *Aggregate) open(at *site) (operator, error) {
-	var state columnar.Schema
-	for _, m := range a.measures {
-		state = append(state, m.state...)
+	in, err := newIntake(at, a.groupKey(), a.measures, a.combined)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.Window == nil:
+		return newRunningOperator(a, in), nil
+	case a.Window.Session > 0:
+		return newSessionOperator(a, in), nil
+	default:
+		return newPaneOperator(a, in), nil
 	}
-	op := &aggregateOperator{site: at, table: at.newTable("groups", a.key, state), keyCount: len(a.key), out: newRows(at.out.columns)}
-	op.carry = newView(at.out.columns, at.carried)
-	operands, cells := slices.Clone(a.key), op.table.Values
-	for _, m := range a.measures {
-		term := term{name: m.result.Name, first: len(operands)}
-		for _, source := range m.operands {
-			program, err := expr.Compile(source, at.inputSchema())
-			if err != nil {
-				return nil, err
-			}
-			term.programs = append(term.programs, program)
-			operands = append(operands, columnar.Field{Name: source, Type: program.Type()})
-		}
-		term.accumulator = m.accumulator(cells[:len(m.state)], a.key, at)
-		op.terms, cells = append(op.terms, term), cells[len(m.state):]
-	}
-	op.operands = newView(at.inputSchema(), operands)
-	return op, nil
-}
-
-// term is one value of an aggregate at work.
-type term struct {
-	name     string
-	programs []*expr.Program
-	first    int // where its operands start, after the key and earlier terms'
-	accumulator
-}
-
-type aggregateOperator struct {
-	*site
-	table    *keyed.Table
-	keyCount int
-	terms    []term
-
-	operands, carry *view
-	usable, single  sieve
-	failed          []columnar.RowError
-	ids             []int32
-	out             *rows
-}
-
-func (a *aggregateOperator) push(_ int, in *rows) error {
-	operands := a.operands.of(in)
-	a.failed = a.failed[:0]
-	for _, t := range a.terms {
-		for i, program := range t.programs {
-			var failed []columnar.RowError
-			operands.Columns[t.first+i], failed = program.Eval(&in.Batch)
-			a.failed = appendNamed(a.failed, t.name, failed)
-		}
-	}
-	a.failed = firstPerRow(a.failed)
-	if err := a.reject(in, a.failed); err != nil {
-		return err
-	}
-	operands = a.usable.without(operands, a.failed)
-	a.ids = resize(a.ids, operands.Rows)
-	a.table.Intern(operands.Columns[:a.keyCount], a.ids)
-	if a.addAllOrNone(operands, a.ids) == nil {
-		return nil
-	}
-	// A sum is near its limit. Take the rows singly, so that one that overflows costs only itself.
-	for row := range operands.Rows {
-		one := a.single.keep(operands, []int32{int32(row)})
-		if full := a.addAllOrNone(one, a.ids[row:row+1]); full != nil {
-			overflow := columnar.RowError{Row: row, Err: fmt.Errorf("%s: the sum would overflow", full.name)}
-			if len(a.failed) > 0 {
-				overflow.Row = int(a.usable.chosen[row])
-			}
-			if err := a.reject(in, []columnar.RowError{overflow}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// addAllOrNone adds the rows to every term, or returns a term that might overflow.
-func (a *aggregateOperator) addAllOrNone(operands *rows, ids []int32) *term {
-	for i, t := range a.terms {
-		if b, ok := t.accumulator.(bounded); ok && !b.hasRoom(ids, operands.Columns[t.first]) {
-			return &a.terms[i]
-		}
-	}
-	a.table.Touch(ids...)
-	for _, t := range a.terms {
-		t.add(ids, operands.Columns[:a.keyCount], operands.Columns[t.first:t.first+len(t.programs)])
-	}
-	return nil
-}
-
-func (a *aggregateOperator) flush() error {
-	for ids := range slices.Chunk(a.table.Changed(), batchRows) {
-		if err := a.emit(a.carry.of(a.results(ids))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *aggregateOperator) dump(each func(*columnar.Batch) error) error {
-	for ids := range a.table.All(batchRows) {
-		if err := each(&a.results(ids).Batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *aggregateOperator) results(ids []int32) *rows {
-	a.out.Truncate(0)
-	a.table.GatherKeys(a.out.Columns[:a.keyCount], ids)
-	for i, t := range a.terms {
-		t.result(a.out.Columns[a.keyCount+i], ids)
-	}
-	a.out.Rows = len(ids)
-	return a.out
 }

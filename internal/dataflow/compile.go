@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/suggest"
@@ -18,6 +17,18 @@ type node struct {
 	// carried are the columns of out that some later node reads.
 	carried columnar.Schema
 	status  status
+
+	// hidden is set for a node that the compiler put before another, whose name it shares.
+	hidden bool
+	// byEventTime and byWallClock say what the node waits for, if anything.
+	byEventTime, byWallClock bool
+	// feedsTime says that a later node waits for its watermark, and feedsTable that one takes its tombstones.
+	feedsTime, feedsTable bool
+}
+
+func (n *node) isTable(input int) bool {
+	join, ok := n.Step.(*Join)
+	return ok && join.AsOf && input == 1
 }
 
 type status uint8
@@ -64,6 +75,7 @@ func Compile(definition Definition) (*Plan, Problems) {
 	}
 	c.checkStateNames(definition.DropState)
 	plan := &Plan{Name: definition.Name, onError: definition.OnError, dropState: definition.DropState, nodes: c.ordered}
+	traceTime(plan)
 	c.collectTopics(plan)
 	if len(c.problems) > 0 {
 		return nil, c.problems
@@ -114,6 +126,9 @@ func (c *compiler) visit(n *node) {
 	if len(n.out.columns) == 0 && (len(c.problems) > before || slices.ContainsFunc(edges, edge.hasUntyped)) {
 		n.status = broken
 	}
+	if len(c.problems) == before && n.status == sound {
+		c.insertApproach(n, edges)
+	}
 	c.ordered = append(c.ordered, n)
 }
 
@@ -148,9 +163,11 @@ func checkInputCount(n *node, report reporter) bool {
 		report.errorf("a source reads a topic, not a node: remove from")
 	case kind == "merge" && count < 2:
 		report.errorf("a merge needs two or more nodes, as in from: [a, b]")
+	case kind == "join" && count != 2:
+		report.errorf("a join needs two nodes, as in from: [left, right]")
 	case kind != "source" && count == 0:
 		report.errorf("it reads from no node: add from")
-	case kind != "merge" && count > 1:
+	case kind != "merge" && kind != "join" && count > 1:
 		report.errorf("it takes one node in from: join several with a merge first")
 	default:
 		return true
@@ -177,34 +194,6 @@ func (c *compiler) checkStateNames(dropped []string) {
 		if c.byName[name] != nil {
 			c.report("").at("drop_state").errorf("drop_state lists %q, which is still a node: to start it empty, give the node a new name", name)
 		}
-	}
-}
-
-func (c *compiler) collectTopics(plan *Plan) {
-	for _, n := range plan.nodes {
-		if source, ok := n.Step.(*Source); ok {
-			plan.Inputs = sortedUnion(plan.Inputs, source.Topics)
-		}
-	}
-	for _, n := range plan.nodes {
-		if sink, ok := n.Step.(*Sink); ok {
-			plan.Outputs = sortedUnion(plan.Outputs, []string{sink.Topic})
-			if slices.Contains(plan.Inputs, sink.Topic) || sink.Topic == plan.ControlTopic() {
-				c.report(n.Name).at("sink", "topic").errorf("the job reads topic %q, so writing to it would loop: choose another", sink.Topic)
-			}
-		}
-	}
-	if plan.onError == DeadLetter {
-		plan.Outputs = sortedUnion(plan.Outputs, []string{plan.deadLetterTopic()})
-		if slices.Contains(plan.Inputs, plan.deadLetterTopic()) {
-			c.report("").at("on_error").errorf("the job reads its own dead letters, so a bad record would loop: use another policy or job name")
-		}
-	}
-}
-
-func checkTopicName(topic string, report reporter) {
-	if !legalTopic.MatchString(topic) || strings.Trim(topic, ".") == "" {
-		report.errorf("%q is not a topic name: use up to 249 letters, digits, '.', '_' and '-'", topic)
 	}
 }
 

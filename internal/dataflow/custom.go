@@ -25,7 +25,9 @@ type Custom struct {
 	Reads         []string
 	Columns       columnar.Schema
 	PartitionedBy []string
-	New           func(partition int32) BatchOperator
+	// EventTime names the output column that holds each row's time, if any does.
+	EventTime string
+	New       func(partition int32) BatchOperator
 
 	input    columnar.Schema
 	stateful bool
@@ -49,6 +51,10 @@ func (c *Custom) describe(inputs []edge, report reporter) edge {
 	}
 	out := edge{columns: c.Columns, topics: in.topics, placedBy: sortedUnion(c.PartitionedBy)}
 	out.fields(c.PartitionedBy, report)
+	if out.hidden, out.mayIdle = orderSchema, in.mayIdle; c.EventTime != "" {
+		out.requireTimestamp(c.EventTime, report)
+		out.hidden = timeSchema
+	}
 	return out
 }
 
@@ -85,6 +91,7 @@ func (c *Custom) open(at *site) (operator, error) {
 	op := &customOperator{
 		site: at, user: user,
 		input: newView(at.inputSchema(), c.input), buffers: columnar.NewBatch(c.Columns), carry: newView(c.Columns, at.carried),
+		eventTime: c.EventTime, hidden: newStamps(at),
 	}
 	if !c.stateful {
 		return op, nil
@@ -102,6 +109,9 @@ type customOperator struct {
 	buffers *columnar.Batch
 	out     rows
 	single  sieve
+
+	eventTime string
+	hidden    *stamps
 }
 
 // push finds the rows that fail a stateless operator by trying each alone.
@@ -171,7 +181,16 @@ func (c *customOperator) finish(in *rows, failed []columnar.RowError) error {
 	if err := c.reject(in, firstPerRow(failed)); err != nil {
 		return err
 	}
-	return c.emit(c.carry.of(&c.out))
+	out := c.carry.of(&c.out)
+	c.hidden.reset()
+	for row := range out.Rows {
+		if times := c.out.Column(c.eventTime); times != nil && !times.IsNull(row) {
+			c.hidden.add(times.Ints[row], nil)
+		} else {
+			c.hidden.addTimeless()
+		}
+	}
+	return c.emit(c.hidden.onto(out))
 }
 
 // statefulOperator keeps the user's snapshot as the one row of a table.

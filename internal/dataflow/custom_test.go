@@ -142,7 +142,7 @@ func TestStatefulOperator(t *testing.T) {
 	require.Equal(t, []string{`- {"n":3}`}, j.send("in", numbers(2)...).commit().lines("out"))
 
 	panicsIn = "Snapshot"
-	_, err := j.send("in", "{}").Seal(t.Context(), false)
+	_, err := j.send("in", "{}").Seal(t.Context(), dataflow.Sealing{Epoch: dataflow.NoEpoch})
 	require.ErrorContains(t, err, `snapshot of node "mine": panic: boom`)
 	panicsIn = "Restore"
 	require.ErrorContains(t, j.redeploy(j.plan), `loading node "mine": panic: boom`)

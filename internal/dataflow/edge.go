@@ -14,7 +14,7 @@ import (
 type edge struct {
 	// columns are what a sink writes. Expressions can also name the hidden ones.
 	columns, hidden columnar.Schema
-	// topics are the input topics that the rows come from.
+	// topics are the input topics that brought the rows to this partition, or repartitioned.
 	topics []string
 	// placedBy are columns whose equal values share a partition.
 	placedBy []string
@@ -24,6 +24,20 @@ type edge struct {
 	updateKey []string
 	// retracts is set when an update may be a tombstone.
 	retracts bool
+	// mayIdle is set when a source before it has idle_after.
+	mayIdle bool
+}
+
+// repartitioned stands for any of the job's repartition topics, which all place keys alike.
+const repartitioned = "(repartition)"
+
+// keeps reports whether rows with equal values in key are known to share a partition.
+func (e edge) keeps(key []string) bool { return len(e.placedBy) > 0 && containsAll(key, e.placedBy) }
+
+func (e edge) requireEventTime(report reporter) {
+	if e.all().Index(timeColumn) < 0 && e.updateKey == nil {
+		report.errorf("its input has no event time: name a timestamp column as EventTime on the operator before it")
+	}
 }
 
 func (e edge) all() columnar.Schema { return slices.Concat(e.columns, e.hidden) }

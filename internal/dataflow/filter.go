@@ -73,6 +73,9 @@ type filterOperator struct {
 }
 
 func (f *filterOperator) push(_ int, in *rows) error {
+	if in.tombstones {
+		return f.emit(f.carry.of(in))
+	}
 	passes, failed := f.condition.Eval(&in.Batch)
 	if err := f.reject(in, failed); err != nil {
 		return err
@@ -110,11 +113,11 @@ func (f *updateFilterOperator) push(_ int, in *rows) error {
 	for row, id := range f.ids {
 		f.deleted[row] = passes.Ints[row] == 0 || in.isDeleted(row)
 		switch {
-		case !f.deleted[row]:
+		case !f.deleted[row] && !in.final:
 			f.passed = append(f.passed, int32(row))
 		case id != keyed.Missing:
 			f.passing.Delete(id)
-		default:
+		case f.deleted[row]:
 			continue
 		}
 		f.chosen = append(f.chosen, int32(row))

@@ -21,6 +21,7 @@ type job struct {
 	env     dataflow.Environment
 	offsets map[string]int64
 	stored  map[string][]byte
+	clock   dataflow.Clock
 }
 
 // planOf compiles a pipeline named "job" from the entries of its nodes.
@@ -54,7 +55,7 @@ func (j *job) redeploy(plan *dataflow.Plan) (err error) {
 		return err
 	}
 	j.plan = plan
-	return j.Load(j.t.Context(), shapes, j.stored)
+	return j.Load(j.t.Context(), shapes, j.clock, j.stored)
 }
 
 func (j *job) crash() { require.NoError(j.t, j.redeploy(j.plan)) }
@@ -93,9 +94,9 @@ func (j *job) commit() committed { j.t.Helper(); return j.seal(false) }
 
 func (j *job) seal(wholeState bool) committed {
 	j.t.Helper()
-	sealed, err := j.Seal(j.t.Context(), wholeState)
+	sealed, err := j.Seal(j.t.Context(), dataflow.Sealing{WholeState: wholeState, Epoch: dataflow.NoEpoch})
 	require.NoError(j.t, err)
-	if wholeState {
+	if j.clock = sealed.Clock; wholeState {
 		clear(j.stored)
 	}
 	for node, data := range sealed.State {

@@ -2,6 +2,7 @@ package dataflow
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -12,16 +13,6 @@ import (
 
 var aggregateFunctions = []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct"}
 
-// rowOrder holds the columns that first and last go by.
-var rowOrder = []string{byTimestamp: timestampColumn, byTopic: topicColumn, byPartition: partitionColumn, byOffset: offsetColumn}
-
-const (
-	byTimestamp = iota
-	byTopic
-	byPartition
-	byOffset
-)
-
 // measure is one checked value of an aggregate, such as total: sum(amount).
 type measure struct {
 	function string
@@ -29,12 +20,14 @@ type measure struct {
 	// operands are the expressions that its accumulator takes.
 	operands []string
 	reads    []string
-	state    columnar.Schema
-	result   columnar.Field
+	// state is what it keeps per key, and partial how that is handed to another accumulator.
+	state, partial columnar.Schema
+	result         columnar.Field
 }
 
 func parseMeasure(value Assignment, in edge, report reporter) (measure, bool) {
-	function, arguments, err := expr.SplitCall(value.Expression)
+	call, condition := splitCondition(value.Expression)
+	function, arguments, err := expr.SplitCall(call)
 	switch {
 	case err != nil:
 		report.errorf("%v", err)
@@ -46,6 +39,14 @@ func parseMeasure(value Assignment, in edge, report reporter) (measure, bool) {
 		report.errorf("%s takes one argument, as in %[1]s(amount)", function)
 		return measure{}, false
 	}
+	if condition != "" {
+		before := report.count()
+		if in.condition(condition, report); report.count() > before {
+			return measure{}, false
+		}
+		// Every function skips null, so a row that is left out becomes one.
+		arguments = []string{fmt.Sprintf("(%s) ? (%s) : nil", condition, append(arguments, "true")[0])}
+	}
 	m := measure{function: function, operands: arguments, result: columnar.Field{Name: value.Name}}
 	if len(arguments) == 1 {
 		program := in.compile(arguments[0], report)
@@ -54,7 +55,7 @@ func parseMeasure(value Assignment, in edge, report reporter) (measure, bool) {
 		}
 		m.argument, m.reads = heldType(program.Type()), program.Columns()
 	}
-	if err := m.layOut(in); err != nil {
+	if err := m.layOut(); err != nil {
 		report.errorf("%v", err)
 		return measure{}, false
 	}
@@ -62,7 +63,7 @@ func parseMeasure(value Assignment, in edge, report reporter) (measure, bool) {
 }
 
 // layOut chooses the measure's state columns and result type.
-func (m *measure) layOut(in edge) error {
+func (m *measure) layOut() error {
 	name, kind := m.result.Name, m.argument.Kind
 	m.result.Type = m.argument
 	var more columnar.Schema
@@ -79,19 +80,29 @@ func (m *measure) layOut(in edge) error {
 			return fmt.Errorf("%s needs values that have an order, but %s is %s", m.function, m.operands[0], m.argument)
 		}
 	case "first", "last":
-		// Rows from a user's operator have no such columns, and go by arrival.
-		if all := in.all(); containsAll(all.Names(), rowOrder) {
-			m.operands, m.reads = slices.Concat(m.operands, rowOrder), slices.Concat(m.reads, rowOrder)
-			for _, column := range rowOrder {
-				more = append(more, columnar.Field{Name: "__" + name + column, Type: all[all.Index(column)].Type})
-			}
-		}
+		m.operands, m.reads = append(m.operands, orderColumn), append(m.reads, orderColumn)
+		more = columnar.Schema{{Name: "__" + name + orderColumn, Type: bytesType}}
 	}
 	m.state = append(columnar.Schema{m.result}, more...)
 	if m.function == "avg" {
 		m.state, m.result.Type = append(m.state, columnar.Field{Name: "__" + name + "__count", Type: int64Type}), float64Type
 	}
+	if m.partial = m.state; m.function == "count_distinct" {
+		m.partial = columnar.Schema{{Name: name, Type: columnar.ListOf(m.argument)}}
+	}
 	return nil
+}
+
+var conditionAfterCall = regexp.MustCompile(`\)\s+where\s+`)
+
+// splitCondition splits "sum(x) where y > 0" at the first where that follows a whole call.
+func splitCondition(text string) (call, condition string) {
+	for _, at := range conditionAfterCall.FindAllStringIndex(text, -1) {
+		if _, _, err := expr.SplitCall(text[:at[0]+1]); err == nil {
+			return text[:at[0]+1], text[at[1]:]
+		}
+	}
+	return text, ""
 }
 
 // sumType is wide for an average, whose sum nobody sees and so must not overflow.
@@ -114,21 +125,16 @@ func (m measure) signature() string {
 	case "count_distinct":
 		return "count_distinct of " + m.argument.String()
 	}
-	text := m.function + " of " + m.state[0].Type.String()
-	if (m.function == "first" || m.function == "last") && len(m.state) == 1 {
-		text += " by arrival"
-	}
-	return text
+	return m.function + " of " + m.state[0].Type.String()
 }
 
-func (m measure) accumulator(cells []*keyed.Cells, key columnar.Schema, at *site) accumulator {
+func (m measure) accumulator(cells []*keyed.Cells, g *groups, newTable tableMaker) accumulator {
 	held := holder{cells[0]}
 	switch m.function {
 	case "count":
 		return &counter{held}
 	case "count_distinct":
-		pair := append(slices.Clone(key), columnar.Field{Name: "__value", Type: m.argument})
-		return &distinctCounter{holder: held, seen: at.newTable("distinct "+m.result.Name, pair, nil)}
+		return newDistinctCounter(held, m, g, newTable)
 	case "sum":
 		return &summer{holder: held}
 	case "avg":
@@ -136,7 +142,7 @@ func (m measure) accumulator(cells []*keyed.Cells, key columnar.Schema, at *site
 	case "min", "max":
 		return &extreme{holder: held, wantMax: m.function == "max"}
 	default:
-		return &picker{holder: held, order: cells[1:], wantLast: m.function == "last"}
+		return &picker{holder: held, order: cells[1], wantLast: m.function == "last"}
 	}
 }
 

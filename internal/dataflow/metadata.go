@@ -18,6 +18,20 @@ const (
 	headersColumn   = "__headers"
 )
 
+// The hidden columns that place a row in time.
+const (
+	timeColumn = "__time"
+	// watermarkColumn is the watermark of the row's own input partition just before it.
+	watermarkColumn = "__watermark"
+	// orderColumn puts all rows in one order, whatever order they arrive in.
+	orderColumn = "__order"
+)
+
+var (
+	orderSchema = columnar.Schema{{Name: orderColumn, Type: bytesType}}
+	timeSchema  = columnar.Schema{{Name: timeColumn, Type: timestampType}, {Name: watermarkColumn, Type: timestampType}, orderSchema[0]}
+)
+
 var (
 	int64Type     = columnar.Type{Kind: columnar.Int64}
 	float64Type   = columnar.Type{Kind: columnar.Float64}

@@ -9,7 +9,7 @@ import (
 
 // Counts are numbers of records.
 type Counts struct {
-	Read, Written, Bad, Tombstones int64
+	Read, Written, Bad, Late, Tombstones int64
 }
 
 // Add adds other to c.
@@ -17,6 +17,7 @@ func (c *Counts) Add(other Counts) {
 	c.Read += other.Read
 	c.Written += other.Written
 	c.Bad += other.Bad
+	c.Late += other.Late
 	c.Tombstones += other.Tombstones
 }
 

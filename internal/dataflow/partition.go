@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
@@ -23,7 +24,7 @@ type flusher interface{ flush() error }
 // loader is an operator with work to do once its tables are loaded.
 type loader interface{ loaded() error }
 
-// dumper is an operator that shows its state as other than its first table.
+// dumper is an operator that shows its state as other than its tables.
 type dumper interface {
 	dump(each func(*columnar.Batch) error) error
 }
@@ -33,8 +34,14 @@ type site struct {
 	*node
 	partition *Partition
 	operator  operator
+	previous  []*site
 	next      []link
 	tables    []*keyed.Table
+
+	mark  mark  // of its output
+	fired int64 // the time that a timed operator has reached
+	// aligned says, during Seal, that it will emit nothing more of the epoch being taken.
+	aligned bool
 }
 
 type link struct {
@@ -55,6 +62,9 @@ func (s *site) emit(out *rows) error {
 		return nil
 	}
 	for _, l := range s.next {
+		if out.tombstones && !l.to.feedsTable && !l.to.isTable(l.input) {
+			continue
+		}
 		if err := l.to.operator.push(l.input, out); err != nil {
 			return err
 		}
@@ -64,38 +74,62 @@ func (s *site) emit(out *rows) error {
 
 // Environment is what a partition is told about the world.
 type Environment struct {
-	Partition int32
-	// MaxRecordBytes is each output topic's size limit. A topic that it lacks has none.
+	// Partition is this one of Partitions.
+	Partition, Partitions int32
+	// Counts holds the partition count of each topic that is read. A topic that it lacks has this partition.
+	Counts   map[string]int32
+	Timeline int64
+	// MaxRecordBytes is each written topic's size limit. A topic that it lacks has none.
 	MaxRecordBytes map[string]int
+	// Now defaults to time.Now.
+	Now func() time.Time
+}
+
+func (e Environment) has(topic string) bool {
+	count, known := e.Counts[topic]
+	return !known || e.Partition < count
+}
+
+func (p *Partition) now() int64 {
+	if p.env.Now == nil {
+		return time.Now().UnixNano()
+	}
+	return p.env.Now().UnixNano()
 }
 
 // Partition runs one logical partition, for one goroutine at a time. After an
 // error its state is unfit to commit, and it must be dropped.
 type Partition struct {
-	plan    *Plan
-	env     Environment
-	sites   []*site
-	readers [][]*sourceOperator // by input
-	output  output
+	plan      *Plan
+	env       Environment
+	sites     []*site
+	readers   [][]*sourceOperator  // by input
+	exchanges map[string]*exchange // by topic
+	output    output
+	ticked    int64 // the wall time of the last Observe
 
 	// The call in progress.
 	ctx     context.Context
 	topic   string
 	records []record.In
+	sealing Sealing
 }
 
 // Open starts a partition with no state.
 func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 	defer recoverInto(&err)
-	partition := &Partition{plan: p, env: env, readers: make([][]*sourceOperator, len(p.Inputs))}
+	partition := &Partition{plan: p, env: env, readers: make([][]*sourceOperator, len(p.Inputs)), exchanges: map[string]*exchange{}, ticked: never}
 	sites := map[*node]*site{}
 	for _, n := range p.nodes {
-		s := &site{node: n, partition: partition}
+		s := &site{node: n, partition: partition, fired: never}
 		if s.operator, err = n.Step.open(s); err != nil {
 			return nil, fmt.Errorf("node %q: %w", n.Name, err)
 		}
 		for i, input := range n.inputs {
-			sites[input].next = append(sites[input].next, link{s, i})
+			s.previous, sites[input].next = append(s.previous, sites[input]), append(sites[input].next, link{s, i})
+		}
+		if x, ok := s.operator.(*exchange); ok {
+			partition.exchanges[x.topic] = x
 		}
 		if source, ok := s.operator.(*sourceOperator); ok {
 			for _, topic := range n.out.topics {
@@ -105,7 +139,8 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 		}
 		sites[n], partition.sites = s, append(partition.sites, s)
 	}
-	return partition, nil
+	partition.findWaiters()
+	return partition, partition.advance()
 }
 
 // Process runs records from the topic Plan.Inputs[input] through the graph.
@@ -119,6 +154,9 @@ func (p *Partition) Process(ctx context.Context, input int, records []record.In)
 				return err
 			}
 		}
+		if err := p.advance(); err != nil {
+			return err
+		}
 	}
 	p.records = nil
 	return nil
@@ -127,95 +165,8 @@ func (p *Partition) Process(ctx context.Context, input int, records []record.In)
 // BufferedBytes is the size of the output that waits for Seal.
 func (p *Partition) BufferedBytes() int { return p.output.bytes }
 
-// Sealed is everything that a partition did between two commits.
-type Sealed struct {
-	Output []record.Out
-	// State holds each node's changes, or its whole state when that was asked for.
-	State  map[string][]byte
-	Counts Counts
-	// FirstBad describes the first of the bad records.
-	FirstBad error
-}
-
-// Seal ends a commit's worth of work and hands it over.
-func (p *Partition) Seal(ctx context.Context, wholeState bool) (_ Sealed, err error) {
-	defer recoverInto(&err)
-	p.ctx = ctx
-	state := map[string][]byte{}
-	for _, s := range p.sites {
-		if f, ok := s.operator.(flusher); ok {
-			if err := f.flush(); err != nil {
-				return Sealed{}, err
-			}
-		}
-		var data []byte
-		for _, table := range s.tables {
-			if wholeState {
-				data, err = table.AppendAll(data)
-			} else {
-				data, err = table.AppendChanges(data)
-			}
-			if err != nil {
-				return Sealed{}, fmt.Errorf("saving node %q: %w", s.Name, err)
-			}
-			table.Settle()
-		}
-		if len(data) > 0 {
-			state[s.Name] = data
-		}
-	}
-	return p.output.take(state), nil
-}
-
-// Load gives a newly opened partition the state that was stored under shapes.
-func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, state map[string][]byte) (err error) {
-	defer recoverInto(&err)
-	claims, err := p.plan.Claims(shapes)
-	if err != nil {
-		return err
-	}
-	for stored, owner := range claims {
-		s := p.site(owner)
-		err := keyed.Load(ctx, state[stored], s.tables)
-		if l, ok := s.operator.(loader); ok && err == nil {
-			err = l.loaded()
-		}
-		if err != nil {
-			return fmt.Errorf("loading node %q: %w", owner, err)
-		}
-	}
-	return nil
-}
-
-// Dump shows the state of a node that Plan.StatefulNode accepts, one row per key.
-func (p *Partition) Dump(node string, each func(*columnar.Batch) error) (err error) {
-	defer recoverInto(&err)
-	if _, err := p.plan.StatefulNode(node); err != nil {
-		return err
-	}
-	s := p.site(node)
-	if d, ok := s.operator.(dumper); ok {
-		return d.dump(each)
-	}
-	batch := columnar.NewBatch(s.tables[0].Schema())
-	for ids := range s.tables[0].All(batchRows) {
-		batch.Truncate(0)
-		s.tables[0].Gather(batch, ids)
-		if err := each(batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (p *Partition) site(name string) *site {
-	return p.sites[slices.IndexFunc(p.sites, func(s *site) bool { return s.Name == name })]
-}
-
-// MergeState compacts the bytes that successive calls of Seal gave for one node.
-func MergeState(data []byte, fromBase bool) (_ []byte, err error) {
-	defer recoverInto(&err)
-	return keyed.Merge(data, fromBase)
+	return p.sites[slices.IndexFunc(p.sites, func(s *site) bool { return s.Name == name && !s.hidden })]
 }
 
 func recoverInto(err *error) {

@@ -13,10 +13,13 @@ type Plan struct {
 	Name string
 	// Inputs and Outputs are the topics read and written, sorted.
 	Inputs, Outputs []string
+	// Repartitions are the job's own topics, which it both writes and reads.
+	Repartitions []string
 
 	onError   Policy
 	dropState []string
 	nodes     []*node
+	usesTime  bool
 }
 
 // Handle lets a public type carry a plan without showing it.
@@ -30,17 +33,20 @@ func (h Handle) plan() *Plan { return h.compiled }
 // PlanOf returns the plan in a value that embeds a Handle.
 func PlanOf(carrier interface{ plan() *Plan }) *Plan { return carrier.plan() }
 
-// ControlTopic carries the job's cuts and restores.
-func (p *Plan) ControlTopic() string { return p.Name + "-barriers" }
+// Reads returns every topic that the job reads: its inputs, then its repartitions.
+func (p *Plan) Reads() []string { return slices.Concat(p.Inputs, p.Repartitions) }
 
-func (p *Plan) deadLetterTopic() string { return p.Name + "-dead-letters" }
+// UsesTime reports whether partitions need to be told the time, with Observe.
+func (p *Plan) UsesTime() bool { return p.usesTime }
 
 // NodeInfo describes a node to a person.
 type NodeInfo struct {
 	Name, Kind string
 	From       []string
 	// Topics are what a source reads or a sink writes.
-	Topics  []string
+	Topics []string
+	// Through are the repartition topics that its rows cross to reach it.
+	Through []string
 	Columns columnar.Schema
 	// PartitionedBy are columns whose equal values share a partition.
 	PartitionedBy []string
@@ -51,19 +57,27 @@ type NodeInfo struct {
 
 // Nodes describes the nodes, each after those that feed it.
 func (p *Plan) Nodes() []NodeInfo {
-	infos := make([]NodeInfo, len(p.nodes))
-	for i, n := range p.nodes {
+	var infos []NodeInfo
+	var through []string
+	for _, n := range p.nodes {
+		if r, ok := n.Step.(*Repartition); ok {
+			through = append(through, r.topic)
+		}
+		if n.hidden {
+			continue
+		}
 		_, stateful := n.shape()
-		infos[i] = NodeInfo{
-			Name: n.Name, Kind: n.Step.kind(), From: n.From, Columns: n.out.columns,
+		info := NodeInfo{
+			Name: n.Name, Kind: n.Step.kind(), From: n.From, Through: through, Columns: n.out.columns,
 			PartitionedBy: n.out.placedBy, UpdateKey: n.out.updateKey, Stateful: stateful,
 		}
 		switch step := n.Step.(type) {
 		case *Source:
-			infos[i].Topics = step.Topics
+			info.Topics = step.Topics
 		case *Sink:
-			infos[i].Topics = []string{step.Topic}
+			info.Topics = []string{step.Topic}
 		}
+		infos, through = append(infos, info), nil
 	}
 	return infos
 }
@@ -87,22 +101,4 @@ func (p *Plan) find(name, what string, eligible func(NodeInfo) bool) (NodeInfo, 
 		choices = append(choices, n.Name)
 	}
 	return NodeInfo{}, fmt.Errorf("job %q has no %s named %q: %s", p.Name, what, name, suggest.Among(name, choices))
-}
-
-// CheckPartitionCounts refuses topics that cannot keep a source's promise.
-func (p *Plan) CheckPartitionCounts(counts map[string]int32) error {
-	for _, n := range p.nodes {
-		source, ok := n.Step.(*Source)
-		if !ok || len(source.PartitionedBy) == 0 {
-			continue
-		}
-		first := source.Topics[0]
-		for _, topic := range source.Topics[1:] {
-			if counts[topic] != counts[first] {
-				return fmt.Errorf("source %q promises that equal keys share a partition, but topic %q has %d partitions and %q has %d: give them the same count",
-					n.Name, first, counts[first], topic, counts[topic])
-			}
-		}
-	}
-	return nil
 }

@@ -10,66 +10,84 @@ import (
 	"github.com/varve-stream/varve/internal/record"
 )
 
+// aside is a record or row on its way to the dead letters or the late rows.
+type aside struct {
+	what   string
+	letter record.Out
+	notes  []record.Header
+}
+
+func (s *site) aboutRecord(r *record.In) aside {
+	p := s.partition
+	return aside{
+		what:   fmt.Sprintf("the record at topic %q, partition %d, offset %d", p.topic, p.env.Partition, r.Offset),
+		letter: record.Out{Key: r.Key, Value: r.Value, Headers: r.Headers},
+		notes: []record.Header{
+			textHeader("varve-topic", p.topic),
+			textHeader("varve-partition", strconv.Itoa(int(p.env.Partition))),
+			textHeader("varve-offset", strconv.FormatInt(r.Offset, 10)),
+		},
+	}
+}
+
+// aboutRow gives the row's source record, or the row as JSON when that is gone.
+func (s *site) aboutRow(in *rows, row int) aside {
+	if in.origin != nil {
+		return s.aboutRecord(&s.partition.records[in.origin[row]])
+	}
+	shown := names{}.with(in.Schema.Names()...)
+	delete(shown, watermarkColumn)
+	delete(shown, orderColumn)
+	visible := newView(in.Schema, shown.of(in.Schema)).of(in)
+	text := jsoncodec.NewEncoder(visible.Schema).AppendRow(nil, visible.Columns, row)
+	return aside{
+		what: "the row " + shorten(string(text), 200), letter: record.Out{Value: text},
+		notes: []record.Header{textHeader("varve-partition", strconv.Itoa(int(s.partition.env.Partition))), textHeader("varve-payload", "row")},
+	}
+}
+
 // reject applies the error policy to failed rows.
 func (s *site) reject(in *rows, failed []columnar.RowError) error {
 	for _, f := range failed {
-		var err error
-		if in.origin != nil {
-			err = s.rejectRecord(&s.partition.records[in.origin[f.Row]], f.Err)
-		} else {
-			err = s.rejectRow(jsoncodec.NewEncoder(in.Schema).AppendRow(nil, in.Columns, f.Row), f.Err)
-		}
-		if err != nil {
+		if err := s.setAside(s.aboutRow(in, f.Row), f.Err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *site) rejectRecord(r *record.In, cause error) error {
-	p := s.partition
-	return s.setAside(
-		fmt.Sprintf("the record at topic %q, partition %d, offset %d", p.topic, p.env.Partition, r.Offset), cause,
-		record.Out{Key: r.Key, Value: r.Value, Headers: r.Headers},
-		textHeader("varve-topic", p.topic),
-		textHeader("varve-partition", strconv.Itoa(int(p.env.Partition))),
-		textHeader("varve-offset", strconv.FormatInt(r.Offset, 10)))
-}
-
-// rejectRow is for a row whose source record is gone.
-func (s *site) rejectRow(row []byte, cause error) error {
-	return s.setAside("the row "+shorten(string(row), 200), cause, record.Out{Value: row},
-		textHeader("varve-partition", strconv.Itoa(int(s.partition.env.Partition))),
-		textHeader("varve-payload", "row"))
-}
-
-func (s *site) setAside(what string, cause error, letter record.Out, notes ...record.Header) error {
+func (s *site) setAside(a aside, cause error) error {
 	p := s.partition
 	if p.plan.onError == Fail {
-		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.Name, what, cause)
+		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.Name, a.what, cause)
 	}
 	if p.output.counts.Bad++; p.output.firstBad == nil {
-		p.output.firstBad = fmt.Errorf("node %q cannot use %s: %w", s.Name, what, cause)
+		p.output.firstBad = fmt.Errorf("node %q cannot use %s: %w", s.Name, a.what, cause)
 	}
 	if p.plan.onError == DeadLetter {
-		notes = append(notes, textHeader("varve-node", s.Name), textHeader("varve-error", shorten(cause.Error(), 500)))
-		letter.Topic, letter.Partition = p.plan.deadLetterTopic(), p.env.Partition
-		p.output.add(annotated(letter, notes, p.env.sizeLimit(letter.Topic)))
+		s.post(a, p.plan.deadLetterTopic(), textHeader("varve-error", shorten(cause.Error(), 500)))
 	}
 	return nil
 }
 
-// annotated adds notes to a letter, and cuts it down if it would not fit its topic.
-func annotated(letter record.Out, notes []record.Header, limit int) record.Out {
+// sendLate counts a row as late and sends it aside, whatever the error policy.
+func (s *site) sendLate(in *rows, row int, reason string) {
+	s.partition.output.counts.Late++
+	s.post(s.aboutRow(in, row), s.partition.plan.lateTopic(), textHeader("varve-reason", reason))
+}
+
+// post adds the notes to a letter, and cuts it down if it would not fit its topic.
+func (s *site) post(a aside, topic string, why record.Header) {
+	letter, notes, limit := a.letter, append(a.notes, textHeader("varve-node", s.Name), why), s.partition.env.sizeLimit(topic)
+	letter.Topic, letter.Partition = topic, s.partition.env.Partition
 	letter.Headers = append(letter.Headers[:len(letter.Headers):len(letter.Headers)], notes...)
-	if sizeOf(letter) <= limit {
-		return letter
+	if sizeOf(letter) > limit {
+		letter.Headers = append(notes, textHeader("varve-truncated-from", strconv.Itoa(len(letter.Value))))
+		room := max(0, limit-sizeOf(record.Out{Headers: letter.Headers}))
+		letter.Key = letter.Key[:min(len(letter.Key), room/2)]
+		letter.Value = letter.Value[:min(len(letter.Value), room-len(letter.Key))]
 	}
-	letter.Headers = append(notes, textHeader("varve-truncated-from", strconv.Itoa(len(letter.Value))))
-	room := max(0, limit-sizeOf(record.Out{Headers: letter.Headers}))
-	letter.Key = letter.Key[:min(len(letter.Key), room/2)]
-	letter.Value = letter.Value[:min(len(letter.Value), room-len(letter.Key))]
-	return letter
+	s.partition.output.add(letter)
 }
 
 func textHeader(key, value string) record.Header {

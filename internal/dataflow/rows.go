@@ -18,11 +18,21 @@ type rows struct {
 	origin []int32
 	// deleted marks the tombstones among updates. It is empty when there are none.
 	deleted []bool
+	batchKind
+}
+
+type batchKind struct {
+	// final says that the rows are their keys' last updates.
+	final bool
+	// tombstones says that the rows are a source's tombstones, which go only towards a table.
+	tombstones bool
 }
 
 func newRows(schema columnar.Schema) *rows { return &rows{Batch: *columnar.NewBatch(schema)} }
 
-func (r *rows) isDeleted(row int) bool { return row < len(r.deleted) && r.deleted[row] }
+func (r *rows) isDeleted(row int) bool {
+	return r.tombstones || row < len(r.deleted) && r.deleted[row]
+}
 
 // view shows some of a batch's columns under another schema, without copying.
 type view struct {
@@ -47,7 +57,7 @@ func (v *view) of(from *rows) *rows {
 			v.Columns[i] = from.Columns[pick]
 		}
 	}
-	v.Rows, v.origin, v.deleted = from.Rows, from.origin, from.deleted
+	v.Rows, v.origin, v.deleted, v.batchKind = from.Rows, from.origin, from.deleted, from.batchKind
 	return &v.rows
 }
 
@@ -66,6 +76,7 @@ func (s *sieve) keep(from *rows, chosen []int32) *rows {
 		s.kept = newRows(from.Schema)
 	}
 	s.kept.Truncate(0)
+	s.kept.batchKind = from.batchKind
 	s.kept.AppendRows(&from.Batch, chosen)
 	s.kept.origin = pick(s.kept.origin, from.origin, chosen)
 	s.kept.deleted = pick(s.kept.deleted, from.deleted, chosen)

@@ -30,8 +30,8 @@ func (n *node) shape() (Shape, bool) {
 	if !ok {
 		return Shape{}, false
 	}
-	parts, in := step.stateParts(n), n.inputs[0].out
-	return Shape{Kind: n.Step.kind(), Parts: parts, Topics: in.topics, PlacedBy: in.placedBy}, parts != nil
+	parts := step.stateParts(n)
+	return Shape{Kind: n.Step.kind(), Parts: parts, Topics: n.out.topics, PlacedBy: n.inputs[0].out.placedBy}, parts != nil
 }
 
 // Shapes returns the shape of each node that holds state.
@@ -104,4 +104,9 @@ func (s Shape) home() string {
 // Equal reports whether two shapes are the same in every way.
 func (s Shape) Equal(other Shape) bool {
 	return s.Kind == other.Kind && maps.Equal(s.Parts, other.Parts) && slices.Equal(s.Topics, other.Topics) && slices.Equal(s.PlacedBy, other.PlacedBy)
+}
+
+// LivesIn reports whether the node's keys were placed by a topic, which is a repartition or an input.
+func (s Shape) LivesIn(topic string, isRepartition bool) bool {
+	return slices.Contains(s.Topics, topic) || isRepartition && slices.Contains(s.Topics, repartitioned)
 }

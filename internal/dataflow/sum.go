@@ -23,7 +23,7 @@ type summer struct {
 	widened []decimal128.Num
 }
 
-func (s *summer) add(ids []int32, _, operands []*columnar.Column) {
+func (s *summer) add(ids []int32, operands []*columnar.Column) {
 	in := operands[0]
 	switch s.cells.Field.Type.Kind {
 	case columnar.Float64:
@@ -107,9 +107,14 @@ type averager struct {
 
 func (a *averager) hasRoom(ids []int32, in *columnar.Column) bool { return a.sum.hasRoom(ids, in) }
 
-func (a *averager) add(ids []int32, key, operands []*columnar.Column) {
-	a.sum.add(ids, key, operands)
-	a.count.add(ids, key, operands)
+func (a *averager) add(ids []int32, operands []*columnar.Column) {
+	a.sum.add(ids, operands)
+	a.count.add(ids, operands)
+}
+
+func (a *averager) combine(ids []int32, partial []*columnar.Column) {
+	a.sum.add(ids, partial)
+	a.count.combine(ids, partial[1:])
 }
 
 func (a *averager) result(into *columnar.Column, ids []int32) {

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 )
 
@@ -99,6 +101,23 @@ func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
 		left, err := c.Topics(ctx, name)
 		return len(left) == 0, err
 	}), "waiting for topic %q to go", name)
+}
+
+// DeleteBefore deletes the records below the offsets.
+func (c *Cluster) DeleteBefore(ctx context.Context, offsets barrier.Offsets) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var below kadm.Offsets
+	for topic, partitions := range offsets {
+		for partition, offset := range partitions {
+			below.AddOffset(topic, partition, offset, -1)
+		}
+	}
+	deleted, err := c.admin.DeleteRecords(ctx, below)
+	if err == nil {
+		err = deleted.Error()
+	}
+	return failure(err, "deleting records")
 }
 
 // MaxRecordBytes returns each topic's size limit, or Kafka's default where it may not be read.

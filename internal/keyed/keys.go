@@ -136,7 +136,12 @@ func (k *keys) unlink(id int32) {
 }
 
 func (k *keys) reset() {
-	clear(k.index.slots)
+	// An index that is far too large would cost more to clear than to grow again.
+	if len(k.index.slots) > 16*(k.index.used+4096) {
+		k.index = newIndex()
+	} else if k.index.used > 0 {
+		clear(k.index.slots)
+	}
 	k.index.used, k.ints, k.nullID = 0, k.ints[:0], Missing
 	k.encoded.reset()
 }

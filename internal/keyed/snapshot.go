@@ -79,6 +79,7 @@ func (t *Table) rowsInChunk(ids []int32) int {
 }
 
 // Load replays a node's stored bytes into its tables, matching values by name.
+// A value that was not stored is null.
 func Load(ctx context.Context, data []byte, tables []*Table) error {
 	bodies, err := splitChunks(data)
 	if err != nil {
@@ -110,14 +111,16 @@ func (t *Table) replay(c chunk, ids []int32) error {
 	fits := c.rows.Schema[:c.keyColumns].Equal(t.keySchema)
 	for _, cells := range t.Values {
 		column := values.Column(cells.Field.Name)
-		fits = fits && column != nil && column.Type.Equal(cells.Field.Type)
+		fits = fits && (column == nil || column.Type.Equal(cells.Field.Type))
 	}
 	if !fits {
 		return fmt.Errorf("%w: table %q holds (%s) and not (%s)", frame.ErrCorrupt, t.name, c.rows.Schema, t.Schema())
 	}
 	t.Intern(c.key(), ids)
 	for _, cells := range t.Values {
-		cells.Scatter(ids, values.Column(cells.Field.Name))
+		if column := values.Column(cells.Field.Name); column != nil {
+			cells.Scatter(ids, column)
+		}
 	}
 	if deleted := c.deleted(); slices.Contains(deleted, 1) {
 		// A key may be deleted and come back within a chunk: its last row decides.

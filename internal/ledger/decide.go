@@ -13,6 +13,8 @@ type Rules struct {
 	// Inputs holds each input topic's partition count.
 	Inputs     map[string]int32
 	Partitions int32
+	// Aligns says that partitions wait for each other's markers, so one miss ends an epoch at once.
+	Aligns bool
 	// Interval is the time between periodic epochs; zero means that there are none.
 	Interval time.Duration
 	// Timeout is how long an epoch may stay open.
@@ -29,7 +31,7 @@ func (l *Ledger) Decide(rules Rules, now time.Time) []Record {
 	switch {
 	case l.Open != nil:
 		timedOut := now.Sub(l.Open.At) >= rules.Timeout && now.Sub(rules.Since) >= rules.Timeout
-		if restore >= 0 || timedOut || len(l.Open.Reports) >= int(rules.Partitions) {
+		if restore >= 0 || timedOut || rules.Aligns && l.Open.taken() < len(l.Open.Reports) || len(l.Open.Reports) >= int(rules.Partitions) {
 			return l.verdict(rules, now)
 		}
 	case restore >= 0:
@@ -61,7 +63,7 @@ func (l *Ledger) start(waiting []Request, epoch int64, now time.Time) []Record {
 		if i > 0 && (r.Target != nil || start.Target != nil) {
 			break
 		}
-		if start.Target = r.Target; r.ID != "" {
+		if start.Target, start.Drain = r.Target, start.Drain || r.Drain; r.ID != "" {
 			start.Requests, answered = append(start.Requests, r.ID), append(answered, Tombstone(l.Group, r))
 		}
 	}
@@ -81,7 +83,7 @@ func (l *Ledger) verdict(rules Rules, now time.Time) []Record {
 			}
 		}
 	}
-	cut.Complete = len(cut.Missing) == 0
+	cut.Complete = len(cut.Missing) == 0 && open.taken() >= int(rules.Partitions)
 	key, value := cut.Encode()
 	records := []Record{{key, value}, Tombstone(l.Group, open.Start)}
 	for _, partition := range slices.Sorted(maps.Keys(open.Reports)) {
@@ -92,4 +94,14 @@ func (l *Ledger) verdict(rules Rules, now time.Time) []Record {
 		records = append(records, Record{Key: oldest})
 	}
 	return records
+}
+
+// taken counts the partitions that have saved the epoch.
+func (e *OpenEpoch) taken() (count int) {
+	for _, report := range e.Reports {
+		if !report.Missed {
+			count++
+		}
+	}
+	return count
 }

@@ -40,6 +40,8 @@ type Request struct {
 	ID string `json:"id"`
 	// Target makes a cut a declared one.
 	Target barrier.Offsets `json:"target,omitempty"`
+	// Drain closes every window as the cut passes it.
+	Drain bool `json:"drain,omitempty"`
 	// Restore makes this a request for a restore.
 	Restore *Restore `json:"restore,omitempty"`
 
@@ -59,6 +61,7 @@ type Start struct {
 	Epoch    int64           `json:"epoch"`
 	At       time.Time       `json:"at"`
 	Target   barrier.Offsets `json:"target,omitempty"`
+	Drain    bool            `json:"drain,omitempty"`
 	Requests []string        `json:"requests,omitempty"`
 }
 

@@ -105,7 +105,7 @@ func (s *Session) transact(_ context.Context, t commit.Transaction) error {
 // checkInputs ends the session if an input topic is not as it was. The next
 // session's checks then say whether the job can go on.
 func (s *Session) checkInputs(ctx context.Context) error {
-	topics, err := s.Cluster.ExpectedTopics(ctx, s.Job.Plan.Inputs...)
+	topics, err := s.Cluster.ExpectedTopics(ctx, s.Job.Plan.Reads()...)
 	if err == nil && !maps.Equal(topics, s.Job.Topics) {
 		err = errors.New("an input topic was deleted or its partition count changed")
 		s.Fail(err)

@@ -24,6 +24,8 @@ type Config struct {
 	Cluster *kafka.Cluster
 	Log     *kafka.ControlLog
 	Control commit.Topic
+	// StandIn is a member that only serves a cut or a restore. Its clock stands still.
+	StandIn bool
 
 	TransactionalID, InstanceID    string
 	CommitInterval, SessionTimeout time.Duration
@@ -105,6 +107,10 @@ func (s *Session) Run(ctx context.Context) error {
 	})
 	s.workers.Go(s.commitRegularly)
 	s.workers.Go(s.watchInputs)
+	s.workers.Go(s.trimRegularly)
+	if s.Job.Plan.UsesTime() && !s.StandIn {
+		s.workers.Go(s.keepTime)
+	}
 	select {
 	case <-ctx.Done():
 		s.stop()

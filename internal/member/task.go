@@ -3,6 +3,7 @@ package member
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,6 +25,8 @@ type task struct {
 	stop       context.CancelFunc
 	wake, tidy chan struct{}
 	done       chan struct{}
+	// observed is the newest observation that it has not taken.
+	observed atomic.Pointer[observation]
 	// loaded ends the reports of a long first load.
 	loaded context.CancelFunc
 }
@@ -124,6 +127,11 @@ func (t *task) advance() error {
 
 // feed gives each input a turn, and reports whether any moved.
 func (t *task) feed() (busy bool, err error) {
+	if seen := t.observed.Swap(nil); seen != nil {
+		if err := t.owner.Observe(t.session.alive, seen.at, seen.ends); err != nil {
+			return false, err
+		}
+	}
 	for i, inbox := range t.inboxes {
 		records, next, ok := inbox.Peek()
 		if !ok || t.owned.Err() != nil {

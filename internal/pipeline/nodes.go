@@ -13,13 +13,17 @@ import (
 
 // stepReaders has a reader for each key that says what a node does.
 var stepReaders = map[string]func(value) dataflow.Step{
-	"source":    readSource,
-	"filter":    func(v value) dataflow.Step { return &dataflow.Filter{Condition: v.text()} },
-	"derive":    func(v value) dataflow.Step { return &dataflow.Derive{Columns: readAssignments(v)} },
-	"select":    func(v value) dataflow.Step { return &dataflow.Select{Columns: v.texts()} },
-	"merge":     func(v value) dataflow.Step { v.settings(); return &dataflow.Merge{} },
-	"aggregate": readAggregate,
-	"sink":      readSink,
+	"source":      readSource,
+	"filter":      func(v value) dataflow.Step { return &dataflow.Filter{Condition: v.text()} },
+	"derive":      func(v value) dataflow.Step { return &dataflow.Derive{Columns: readAssignments(v)} },
+	"select":      func(v value) dataflow.Step { return &dataflow.Select{Columns: v.texts()} },
+	"merge":       func(v value) dataflow.Step { v.settings(); return &dataflow.Merge{} },
+	"aggregate":   readAggregate,
+	"sink":        readSink,
+	"repartition": func(v value) dataflow.Step { return &dataflow.Repartition{By: v.settings("by")["by"].texts()} },
+	"join":        readJoin,
+	"dedupe":      readDedupe,
+	"top":         readTop,
 }
 
 func readNode(v value) dataflow.Node {
@@ -43,12 +47,13 @@ func readNode(v value) dataflow.Node {
 }
 
 func readSource(v value) dataflow.Step {
-	settings := v.settings("topic", "topics", "format", "columns", "partitioned_by")
+	settings := v.settings("topic", "topics", "format", "columns", "partitioned_by", "event_time")
 	settings["format"].choice("json")
 	return &dataflow.Source{
 		Topics:        append(settings["topic"].texts(), settings["topics"].texts()...),
 		Columns:       readColumns(settings["columns"]),
 		PartitionedBy: settings["partitioned_by"].texts(),
+		EventTime:     readEventTime(settings["event_time"]),
 	}
 }
 
@@ -106,8 +111,11 @@ func readAssignments(v value) []dataflow.Assignment {
 }
 
 func readAggregate(v value) dataflow.Step {
-	settings := v.settings("by", "values")
-	return &dataflow.Aggregate{By: settings["by"].texts(), Values: readAssignments(settings["values"])}
+	settings := v.settings("by", "values", "window", "ttl")
+	return &dataflow.Aggregate{
+		By: settings["by"].texts(), Values: readAssignments(settings["values"]),
+		Window: readWindow(settings["window"]), TTL: settings["ttl"].duration(),
+	}
 }
 
 func readSink(v value) dataflow.Step {

@@ -1,0 +1,137 @@
+package commit
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// maxBufferedBytes bounds the output that a partition holds for its next commit.
+const maxBufferedBytes = 32 << 20
+
+// Fed is what came of a call of Feed.
+type Fed struct {
+	// Taken is the number of records that were used up.
+	Taken int
+	// Held says that the rest must wait for a commit, another input or the control topic.
+	Held bool
+	// Urgent says that a commit should follow without waiting for its turn.
+	Urgent bool
+}
+
+// Feed processes records of one topic, as far as any cut allows. Next is the
+// offset after them, and after any transaction markers that follow them.
+func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, next int64) (fed Fed, err error) {
+	err = o.locked(ctx, func() error {
+		switch view := o.job.Log.View(); {
+		case !o.mayWork(view):
+			fed.Held = true
+		case o.flow.BufferedBytes() >= maxBufferedBytes:
+			fed = Fed{Held: true, Urgent: true}
+		case o.job.IsRepartition(topic):
+			fed = o.receive(ctx, view, topic, records, next)
+		default:
+			fed = o.read(ctx, view, topic, records, next)
+		}
+		return o.failure
+	})
+	return fed, err
+}
+
+func (o *Owner) mayWork(view *ledger.Ledger) bool {
+	return o.flow != nil && o.failure == nil && !o.closing && !o.unborn && o.header.Timeline == view.Timeline.Number
+}
+
+func countBelow(records []record.In, offset int64) int {
+	return sort.Search(len(records), func(i int) bool { return records[i].Offset >= offset })
+}
+
+func (o *Owner) read(ctx context.Context, view *ledger.Ledger, topic string, records []record.In, next int64) Fed {
+	input, at, cut := slices.Index(o.job.Plan.Inputs, topic), o.header.Offsets[topic], view.NextStop(o.header.place())
+	// An input on its way to a declared cut waits for no other, which may already have stopped at its own.
+	if o.isPaused(view) || cut == nil && o.flow.MustWait(input) {
+		return Fed{Held: true}
+	}
+	limit := o.limit(cut, topic)
+	fed := Fed{Taken: countBelow(records, limit), Held: next > limit}
+	if min(next, limit) > at {
+		o.failure = Fatal(o.flow.Process(ctx, input, records[countBelow(records, at):fed.Taken]))
+		o.header.Offsets[topic], o.dirty, fed.Urgent = min(next, limit), true, next >= limit
+	}
+	return fed
+}
+
+// limit returns the offset at which an input must stop for now. It is never behind the input.
+func (o *Owner) limit(cut barrier.Offsets, topic string) int64 {
+	if cut == nil && o.job.FollowsBroker {
+		cut = barrier.Offsets{}
+	}
+	limit := int64(math.MaxInt64)
+	for _, stop := range []barrier.Offsets{cut, o.job.StopAt} {
+		if stop != nil {
+			limit = min(limit, stop[topic][o.Partition])
+		}
+	}
+	return max(limit, o.header.Offsets[topic])
+}
+
+// aligning returns the epoch whose markers the partition is waiting for, or NoEpoch.
+func (o *Owner) aligning(view *ledger.Ledger) int64 {
+	if view.Open != nil && view.Open.Epoch == o.header.Marking && o.header.Epoch < o.header.Marking {
+		return o.header.Marking
+	}
+	return ledger.NoEpoch
+}
+
+// isPaused keeps invariant 6. A partition that the repartition topics do not
+// reach cannot see that every marker is out, so it waits for the verdict.
+func (o *Owner) isPaused(view *ledger.Ledger) bool {
+	if own := o.job.Plan.Repartitions; len(own) > 0 && o.Partition >= o.job.Topics[own[0]].Partitions {
+		return view.Open != nil && view.Open.Epoch == o.header.Marking
+	}
+	return o.aligning(view) != ledger.NoEpoch
+}
+
+func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, records []record.In, next int64) Fed {
+	at, epoch := o.header.Offsets[topic], o.aligning(view)
+	seen := countBelow(records, at)
+	taken, err := o.flow.Receive(ctx, topic, records[seen:], epoch)
+	fed := Fed{Taken: seen + taken, Held: seen+taken < len(records), Urgent: taken > 0 && o.flow.IsAligned(topic, epoch)}
+	if o.failure = Fatal(err); fed.Held {
+		next = records[fed.Taken].Offset
+	}
+	if next > at {
+		o.header.Offsets[topic], o.dirty = next, true
+	}
+	return fed
+}
+
+// Observe tells the partition the time, and where its inputs ended at or after
+// it. Idleness and the wall clock move only so: a partition whose inputs cannot
+// be seen is never taken for idle.
+func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) error {
+	return o.locked(ctx, func() error {
+		view := o.job.Log.View()
+		if !o.mayWork(view) || o.isPaused(view) {
+			return o.failure
+		}
+		backlogs, cut := map[string]dataflow.Backlog{}, view.NextStop(o.header.place())
+		for topic, position := range o.header.sourceOffsets() {
+			end, known := ends[topic][o.Partition]
+			if !known {
+				return nil
+			}
+			backlogs[topic] = dataflow.Backlog{Unread: position < end, Readable: position < min(end, o.limit(cut, topic))}
+		}
+		changed, err := o.flow.Observe(ctx, at, backlogs)
+		o.dirty, o.failure = o.dirty || changed, Fatal(err)
+		return o.failure
+	})
+}

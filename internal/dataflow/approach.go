@@ -1,0 +1,86 @@
+package dataflow
+
+import "slices"
+
+// approach says how rows must reach a keyed step.
+type approach struct {
+	key []string
+	// local says that each key's rows are already in one partition.
+	local bool
+	// gate is not nil for a step that waits for event time.
+	gate        *gate
+	byWallClock bool
+	// combiner, if not nil, shrinks rows before they are repartitioned.
+	combiner Step
+}
+
+// keyedStep is a step with rows of one key in one place. It is asked after describe.
+type keyedStep interface{ approach(inputs []edge) approach }
+
+// insertApproach puts the hidden nodes that a keyed step needs between it and its inputs.
+func (c *compiler) insertApproach(n *node, edges []edge) {
+	step, ok := n.Step.(keyedStep)
+	if !ok {
+		return
+	}
+	a := step.approach(edges)
+	n.byEventTime, n.byWallClock, n.out.topics = a.gate != nil, a.byWallClock, nil
+	for i := range n.inputs {
+		var chain []Step
+		if a.gate != nil {
+			chain = append(chain, a.gate)
+		}
+		if a.combiner != nil {
+			chain = append(chain, a.combiner)
+		}
+		if side := ""; !a.local {
+			if len(n.inputs) > 1 {
+				side = []string{"-left", "-right"}[i]
+			}
+			chain, n.out.placedBy = append(chain, &Repartition{By: a.key, side: side}), sortedUnion(a.key)
+		}
+		for _, step := range chain {
+			before := n.inputs[i]
+			n.inputs[i] = &node{Node: Node{Name: n.Name, Step: step}, inputs: []*node{before}, hidden: true, status: sound}
+			n.inputs[i].out = step.describe([]edge{before.out}, c.report(n.Name).at(n.Step.kind()))
+			c.ordered = append(c.ordered, n.inputs[i])
+		}
+		n.out.topics, n.out.mayIdle = sortedUnion(n.out.topics, n.inputs[i].out.topics), n.out.mayIdle || edges[i].mayIdle
+	}
+	if join, ok := n.Step.(*Join); ok && join.AsOf {
+		routeTombstones(n.inputs[1], join.By, c.report(n.Name).at("join"))
+	}
+}
+
+// traceTime marks the nodes whose watermarks some later node waits for.
+func traceTime(plan *Plan) {
+	for _, n := range slices.Backward(plan.nodes) {
+		plan.usesTime = plan.usesTime || n.byEventTime || n.byWallClock
+		if a, ok := n.Step.(*Aggregate); ok && a.TTL > 0 {
+			plan.usesTime = true
+		}
+		for _, input := range n.inputs {
+			input.feedsTime = input.feedsTime || n.byEventTime || n.feedsTime && !n.byWallClock
+		}
+	}
+}
+
+// findWaiters tells each source which nodes wait for its event time.
+func (p *Partition) findWaiters() {
+	for _, waiter := range p.sites {
+		var visit func(*site)
+		visit = func(s *site) {
+			if source, ok := s.operator.(*sourceOperator); ok && !slices.Contains(source.waiters, waiter) {
+				source.waiters = append(source.waiters, waiter)
+			}
+			for _, from := range s.previous {
+				if from.feedsTime && !from.byWallClock {
+					visit(from)
+				}
+			}
+		}
+		if waiter.byEventTime {
+			visit(waiter)
+		}
+	}
+}

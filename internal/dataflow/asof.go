@@ -1,0 +1,89 @@
+package dataflow
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/internal/keyed"
+)
+
+const leftSide, rightSide = 0, 1
+
+// asOfOperator holds each left row until the watermark has passed it, when the
+// table's versions up to its time are all known. Of the versions that the
+// watermark has passed, it keeps only each key's newest.
+type asOfOperator struct{ *joinOperator }
+
+func (j *asOfOperator) push(side int, in *rows) error {
+	ids, err := j.accept(side, in)
+	if err != nil {
+		return err
+	}
+	if j.schedule(side, ids, 0); side == leftSide {
+		return nil
+	}
+	for i := 0; in.tombstones && i < len(ids); i++ {
+		j.setFlag(rightSide, ids[i])
+	}
+	j.sides[rightSide].file(ids)
+	return nil
+}
+
+func (j *asOfOperator) fire(upTo int64) error {
+	left := j.sides[leftSide]
+	j.ids = slices.AppendSeq(j.ids[:0], j.due[leftSide].due(upTo))
+	slices.SortFunc(j.ids, left.compare)
+	for ids := range slices.Chunk(j.ids, batchRows) {
+		if err := j.lookUp(ids); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			left.table.Delete(id)
+		}
+	}
+	j.dropOldVersions(upTo)
+	return nil
+}
+
+func (j *asOfOperator) lookUp(ids []int32) error {
+	left, right := j.sides[leftSide], j.sides[rightSide]
+	for row, key := range j.partners(leftSide, ids) {
+		version, versions := keyed.Missing, right.rowsOf(key)
+		if at := right.upTo(versions, left.time.Ints[ids[row]]); at > 0 && !j.hasFlag(rightSide, versions[at-1]) {
+			version = versions[at-1]
+		}
+		if version == keyed.Missing && j.joinType == Inner {
+			continue
+		}
+		if err := j.match(leftSide, ids[row], version); err != nil {
+			return err
+		}
+	}
+	return j.send()
+}
+
+func (j *asOfOperator) dropOldVersions(watermark int64) {
+	right := j.sides[rightSide]
+	for id := range j.due[rightSide].due(watermark) {
+		if !right.table.IsLive(id) {
+			continue // with a later version that was due at the same time
+		}
+		versions := right.rowsOf(right.keyOf[id])
+		outdated := right.upTo(versions, watermark-1) - 1
+		if j.hasFlag(rightSide, versions[outdated]) {
+			outdated++
+		}
+		for _, old := range slices.Clone(versions[:outdated]) {
+			right.drop(old)
+		}
+	}
+}
+
+func (j *asOfOperator) loaded() error {
+	j.schedule(leftSide, j.sides[leftSide].buffer.loaded(), 0)
+	right := j.sides[rightSide]
+	ids := right.buffer.loaded()
+	right.file(ids)
+	// A version that the watermark has passed is its key's only such, and needs no appointment.
+	j.schedule(rightSide, slices.DeleteFunc(ids, func(id int32) bool { return right.time.Ints[id] < j.fired }), 0)
+	return nil
+}

@@ -1,0 +1,110 @@
+package dataflow
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// NoEpoch stands where there is no epoch.
+const NoEpoch int64 = -1
+
+// Clock is where a partition stands in event time and in its repartitions. It is
+// small, and is stored whole with every commit.
+type Clock struct {
+	// Inputs are by source, topic and time column.
+	Inputs map[string]InputClock `json:"inputs,omitempty"`
+	// Fired is the time that each node has reached.
+	Fired map[string]int64 `json:"fired,omitempty"`
+	// Stages are by repartition topic.
+	Stages map[string]Stage `json:"stages,omitempty"`
+}
+
+// Stage is one repartition, as one partition sees it.
+type Stage struct {
+	Node   string `json:"node"`
+	Layout string `json:"layout"`
+	// Marked is the last epoch whose marker this partition sent.
+	Marked int64 `json:"marked"`
+	// Unsettled says that rows sent from here may be unread until an epoch numbered
+	// at least this less one is complete. It is 0 if none were ever sent.
+	Unsettled int64    `json:"unsettled,omitempty"`
+	Senders   []Sender `json:"senders,omitempty"`
+}
+
+// unmarked is Unsettled for rows that no marker has followed.
+const unmarked = forever
+
+// Sender is the last that a partition has heard from one of those that send to it.
+type Sender struct {
+	mark
+	Marker int64 `json:"marker"`
+}
+
+func (s *sourceOperator) clockName(topic string) string {
+	return s.Name + "/" + topic + "/" + s.eventTime.Column
+}
+
+// Clock returns where the partition stands.
+func (p *Partition) Clock() Clock {
+	clock := Clock{Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Stages: map[string]Stage{}}
+	for _, s := range p.sites {
+		switch op := s.operator.(type) {
+		case *sourceOperator:
+			for topic, input := range op.clocks {
+				clock.Inputs[op.clockName(topic)] = input.InputClock
+			}
+		case *exchange:
+			stage := op.Stage
+			stage.Senders = slices.Clone(stage.Senders)
+			clock.Stages[op.topic] = stage
+		case timed:
+			clock.Fired[s.Name] = s.fired
+		}
+	}
+	return clock
+}
+
+func (p *Partition) setClock(clock Clock, claims map[string]string) {
+	for stored, owner := range claims {
+		if fired, ok := clock.Fired[stored]; ok {
+			p.site(owner).fired = fired
+		}
+	}
+	for _, s := range p.sites {
+		switch op := s.operator.(type) {
+		case *sourceOperator:
+			for topic, input := range op.clocks {
+				if stored, ok := clock.Inputs[op.clockName(topic)]; ok {
+					input.InputClock = stored
+				}
+			}
+		case *exchange:
+			if stored, ok := clock.Stages[op.topic]; ok {
+				op.Marked, op.Unsettled = stored.Marked, stored.Unsettled
+				for i := range copy(op.Senders, stored.Senders) {
+					op.Senders[i].slowest = forever
+				}
+			}
+		}
+	}
+}
+
+// CheckStages refuses to remove or change a repartition that may hold unread
+// rows. Complete is the newest complete epoch that the state descends from.
+func (p *Plan) CheckStages(clock Clock, complete int64) error {
+	var refusals []error
+	for _, topic := range slices.Sorted(maps.Keys(clock.Stages)) {
+		stage := clock.Stages[topic]
+		same := slices.ContainsFunc(p.nodes, func(n *node) bool {
+			r, ok := n.Step.(*Repartition)
+			return ok && r.topic == topic && r.layout(n) == stage.Layout
+		})
+		if !same && stage.Unsettled > complete+1 && !slices.Contains(p.dropState, stage.Node) {
+			refusals = append(refusals, fmt.Errorf("topic %q may hold rows that node %q has not read, and this topology removes that repartition or changes its columns: stop the job, run `cut` with the old topology to drain it, and then start this one",
+				topic, stage.Node))
+		}
+	}
+	return errors.Join(refusals...)
+}

@@ -1,0 +1,161 @@
+package dataflow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
+)
+
+// Dedupe keeps each key's first row, and drops those less than Within after it.
+// A Within of zero is for ever. A row waits for the watermark, since an earlier one may still come.
+type Dedupe struct {
+	By     []string
+	Within time.Duration
+
+	key columnar.Schema
+}
+
+func (*Dedupe) kind() string { return "dedupe" }
+
+func (d *Dedupe) describe(inputs []edge, report reporter) edge {
+	in := inputs[0]
+	in.requireAppendOnly(report)
+	in.requireEventTime(report)
+	if d.key = in.shownKey(d.By, report.at("by")); len(d.By) == 0 {
+		report.errorf("it needs the columns that make two rows the same, as in by: [id]")
+	}
+	if d.Within < 0 {
+		report.at("within").errorf("within cannot be negative")
+	}
+	return edge{columns: in.columns, hidden: timeSchema, placedBy: in.placedBy}
+}
+
+func (d *Dedupe) approach(inputs []edge) approach {
+	return approach{key: d.By, local: inputs[0].keeps(d.By), gate: &gate{}}
+}
+
+func (*Dedupe) needs(n *node, _ names) names {
+	return names{}.with(bufferedSchema(n.inputs[0].out).Names()...)
+}
+
+func (d *Dedupe) stateParts(n *node) map[string]string {
+	return bufferParts(map[string]string{"the key": "(" + heldSchema(d.key).String() + ")"}, "the input", n.inputs[0].out)
+}
+
+func (d *Dedupe) open(at *site) (operator, error) {
+	op := &dedupeOperator{
+		site: at, within: int64(d.Within), key: newRows(d.key), replay: newReplay(at),
+		seen: at.newTable("seen", d.key, columnar.Schema{{Name: "__kept", Type: timestampType}}), waiting: newBuffer(at, "waiting", 0, nil),
+	}
+	if d.Within == 0 {
+		op.within = forever
+	}
+	return op, nil
+}
+
+type dedupeOperator struct {
+	*site
+	within  int64
+	waiting *buffer
+	// seen holds the time of the row last kept for each key.
+	seen *keyed.Table
+	// due is for waiting rows. Expiries has an entry per key in seen, at or before its expiry.
+	due, expiries   agenda
+	overtaken       overtaken
+	key             *rows
+	replay          *replay
+	ids, keys, kept []int32
+}
+
+func (d *dedupeOperator) push(_ int, in *rows) error {
+	d.schedule(d.waiting.store(d.overtaken.admit(d.site, in, in.Column(timeColumn).Ints, false)))
+	return nil
+}
+
+func (d *dedupeOperator) schedule(ids []int32) {
+	for _, id := range ids {
+		d.due.add(d.waiting.time.Ints[id]+1, id)
+	}
+}
+
+func (d *dedupeOperator) fire(upTo int64) error {
+	d.ids = slices.AppendSeq(d.ids[:0], d.due.due(upTo))
+	slices.SortFunc(d.ids, d.waiting.compare)
+	keptAt := d.seen.Values[0]
+	for ids := range slices.Chunk(d.ids, batchRows) {
+		d.keys, d.kept = resize(d.keys, len(ids)), d.kept[:0]
+		d.seen.Intern(d.waiting.gather(d.key, ids).Columns, d.keys)
+		for row, key := range d.keys {
+			t := d.waiting.time.Ints[ids[row]]
+			if keptAt.Valid[key] && t < d.expiry(key) {
+				continue
+			}
+			isNew := !keptAt.Valid[key]
+			keptAt.Ints[key], keptAt.Valid[key], d.kept = t, true, append(d.kept, ids[row])
+			if d.seen.Touch(key); isNew {
+				d.watch(key)
+			}
+		}
+		if err := d.replay.send(d.waiting, d.kept); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			d.waiting.table.Delete(id)
+		}
+	}
+	for key := range d.expiries.due(upTo) {
+		if d.expiry(key) > upTo {
+			d.watch(key)
+		} else {
+			d.seen.Delete(key)
+		}
+	}
+	return nil
+}
+
+func (d *dedupeOperator) expiry(key int32) int64 {
+	if d.within == forever {
+		return forever
+	}
+	return plus(d.seen.Values[0].Ints[key], d.within)
+}
+
+func (d *dedupeOperator) watch(key int32) {
+	if at := d.expiry(key); at != forever {
+		d.expiries.add(at, key)
+	}
+}
+
+func (d *dedupeOperator) lastDue() int64 { return d.due.last() }
+
+func (d *dedupeOperator) loaded() error {
+	d.schedule(d.waiting.loaded())
+	for keys := range d.seen.All(batchRows) {
+		for _, key := range keys {
+			d.watch(key)
+		}
+	}
+	return nil
+}
+
+// replay emits buffered rows as they came.
+type replay struct {
+	site   *site
+	rows   *rows
+	carry  *view
+	stamps *stamps
+}
+
+func newReplay(at *site) *replay {
+	return &replay{at, newRows(at.out.columns), newView(at.out.columns, at.carried), newStamps(at)}
+}
+
+func (r *replay) send(from *buffer, ids []int32) error {
+	r.stamps.reset()
+	for _, id := range ids {
+		r.stamps.add(from.time.Ints[id], from.order.Bytes(id))
+	}
+	return r.site.emit(r.stamps.onto(r.carry.of(from.gather(r.rows, ids))))
+}

@@ -1,0 +1,174 @@
+package dataflow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
+)
+
+// tableMaker makes a table: a site's newTable for state, or keyed.New for scratch.
+type tableMaker func(name string, key, values columnar.Schema) *keyed.Table
+
+// groups holds an aggregate's values for each key. Rows reach it as operands, or
+// as partials: the state of other groups, to be combined.
+type groups struct {
+	key   columnar.Schema
+	table *keyed.Table
+	// extra are cells that the caller keeps beside the values.
+	extra    []*keyed.Cells
+	terms    []term
+	distinct []*distinctCounter
+	tables   []*keyed.Table
+
+	ids    []int32
+	single sieve
+}
+
+// term is one value of an aggregate at work.
+type term struct {
+	measure
+	accumulator
+	cells []*keyed.Cells
+}
+
+func (t term) width(partial bool) int {
+	if partial {
+		return len(t.partial)
+	}
+	return len(t.operands)
+}
+
+func newGroups(measures []measure, key, extra columnar.Schema, newTable tableMaker) *groups {
+	g, state := &groups{key: key}, slices.Clone(extra)
+	for _, m := range measures {
+		state = append(state, m.state...)
+	}
+	tracked := func(name string, key, values columnar.Schema) *keyed.Table {
+		g.tables = append(g.tables, newTable(name, key, values))
+		return g.tables[len(g.tables)-1]
+	}
+	g.table = tracked("groups", key, state)
+	cells := g.table.Values
+	g.extra, cells = cells[:len(extra)], cells[len(extra):]
+	for _, m := range measures {
+		t := term{m, m.accumulator(cells[:len(m.state)], g, tracked), cells[:len(m.state)]}
+		if d, ok := t.accumulator.(*distinctCounter); ok {
+			g.distinct = append(g.distinct, d)
+		}
+		g.terms, cells = append(g.terms, t), cells[len(m.state):]
+	}
+	return g
+}
+
+func partialSchema(key columnar.Schema, measures []measure) columnar.Schema {
+	for _, m := range measures {
+		key = slices.Concat(key, m.partial)
+	}
+	return key
+}
+
+// intern returns the groups of rows that start with the key, in a slice that it reuses.
+func (g *groups) intern(in *rows) []int32 {
+	g.ids = resize(g.ids, in.Rows)
+	g.table.Intern(in.Columns[:len(g.key)], g.ids)
+	return g.ids
+}
+
+// fold adds the rows, whose operands or partials follow the key, to the groups
+// ids. It returns those that it left out because a sum would overflow.
+func (g *groups) fold(in *rows, ids []int32, partial bool) (failed []columnar.RowError) {
+	if g.foldAllOrNone(in, ids, partial) == nil {
+		return nil
+	}
+	// A sum is near its limit. Take the rows singly, so that one that overflows costs only itself.
+	for row := range in.Rows {
+		if full := g.foldAllOrNone(g.single.keep(in, []int32{int32(row)}), ids[row:row+1], partial); full != nil {
+			failed = append(failed, columnar.RowError{Row: row, Err: fmt.Errorf("%s: the sum would overflow", full.measure.result.Name)})
+		}
+	}
+	return failed
+}
+
+// foldAllOrNone returns a term that might overflow, if it adds nothing.
+func (g *groups) foldAllOrNone(in *rows, ids []int32, partial bool) *term {
+	columns := in.Columns[len(g.key):]
+	for i := range g.terms {
+		t := &g.terms[i]
+		if b, ok := t.accumulator.(bounded); ok && !b.hasRoom(ids, columns[0]) {
+			return t
+		}
+		columns = columns[t.width(partial):]
+	}
+	g.table.Touch(ids...)
+	columns = in.Columns[len(g.key):]
+	for i := range g.terms {
+		t := &g.terms[i]
+		if c, ok := t.accumulator.(combiner); ok && partial {
+			c.combine(ids, columns[:t.width(partial)])
+		} else {
+			t.add(ids, columns[:t.width(partial)])
+		}
+		columns = columns[t.width(partial):]
+	}
+	return nil
+}
+
+// export replaces the rows of into, which has the groups' partial schema, with the given groups.
+func (g *groups) export(into *rows, ids []int32) *rows {
+	into.Truncate(0)
+	g.table.GatherKeys(into.Columns[:len(g.key)], ids)
+	columns := into.Columns[len(g.key):]
+	for _, t := range g.terms {
+		if d, ok := t.accumulator.(*distinctCounter); ok {
+			d.export(columns[0], ids)
+		} else {
+			for i, cells := range t.cells {
+				cells.Gather(columns[i], ids)
+			}
+		}
+		columns = columns[len(t.partial):]
+	}
+	into.Rows = len(ids)
+	return into
+}
+
+// results appends the groups' values to the last columns of into.
+func (g *groups) results(into *rows, ids []int32) {
+	for i, t := range g.terms {
+		t.accumulator.result(into.Columns[len(into.Columns)-len(g.terms)+i], ids)
+	}
+	into.Rows += len(ids)
+}
+
+func (g *groups) remove(ids ...int32) {
+	for _, id := range ids {
+		for _, d := range g.distinct {
+			d.remove(id)
+		}
+		g.table.Delete(id)
+	}
+}
+
+func (g *groups) loaded() {
+	for _, d := range g.distinct {
+		d.relink()
+	}
+}
+
+// reset empties scratch groups, and settle frees what they have deleted.
+func (g *groups) reset() {
+	for _, table := range g.tables {
+		table.Reset()
+	}
+	for _, d := range g.distinct {
+		d.first = d.first[:0]
+	}
+}
+
+func (g *groups) settle() {
+	for _, table := range g.tables {
+		table.Settle()
+	}
+}

@@ -1,0 +1,228 @@
+package dataflow
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
+)
+
+// pane is the groups whose rows are in the windows that end from first to last.
+// A row is added to one pane, however many windows overlap.
+type pane struct {
+	first, last int64
+	ids         []int32
+}
+
+// paneOperator is an aggregate over tumbling or hopping windows.
+type paneOperator struct {
+	*intake
+	aggregate *Aggregate
+	window    *Window
+	groups    *groups
+	spans     *spanner
+	overtaken overtaken
+	output    *windowOutput
+	// panes are ordered by last and then first, and are rebuilt by a load.
+	panes  []*pane
+	recent *pane
+	slider *slider // nil for tumbling windows
+}
+
+func newPaneOperator(a *Aggregate, in *intake) *paneOperator {
+	op := &paneOperator{
+		intake: in, aggregate: a, window: a.Window, groups: newGroups(a.measures, a.groupKey(), nil, in.newTable),
+		spans: newSpanner(a.Window), output: newWindowOutput(in.site, len(a.key)),
+	}
+	if a.Window.hops() {
+		op.slider = newSlider(a, in.site, op.groups)
+	}
+	return op
+}
+
+func (p *paneOperator) push(_ int, in *rows) error {
+	spans := p.spans.of(in, p.fired, p.partition.now())
+	if onTime := p.overtaken.admit(p.site, in, spans[1].Ints, true); onTime != in {
+		in, spans = onTime, p.spans.of(onTime, p.fired, p.partition.now())
+	}
+	shaped, err := p.take(in, spans...)
+	if err != nil {
+		return err
+	}
+	before := len(p.groups.table.Changed())
+	ids := p.groups.intern(shaped)
+	added := p.groups.table.Changed()[before:] // in order of first appearance
+	firsts, lasts := shaped.Columns[len(p.aggregate.key)].Ints, shaped.Columns[len(p.aggregate.key)+1].Ints
+	for row := 0; len(added) > 0; row++ {
+		if ids[row] == added[0] {
+			p.file(ids[row], firsts[row], lasts[row])
+			added = added[1:]
+		}
+	}
+	return p.into(p.groups, shaped, ids)
+}
+
+func (p *paneOperator) file(id int32, first, last int64) {
+	if p.recent == nil || p.recent.first != first || p.recent.last != last {
+		at, found := slices.BinarySearchFunc(p.panes, 0, func(other *pane, _ int) int {
+			return cmp.Or(cmp.Compare(other.last, last), cmp.Compare(other.first, first))
+		})
+		if !found {
+			p.panes = slices.Insert(p.panes, at, &pane{first: first, last: last})
+		}
+		p.recent = p.panes[at]
+	}
+	p.recent.ids = append(p.recent.ids, id)
+}
+
+func (p *paneOperator) loaded() error {
+	p.groups.loaded()
+	key, spanAt := columnar.NewBatch(p.groups.key), len(p.aggregate.key)
+	for ids := range p.groups.table.All(batchRows) {
+		key.Truncate(0)
+		p.groups.table.GatherKeys(key.Columns, ids)
+		for row, id := range ids {
+			p.file(id, key.Columns[spanAt].Ints[row], key.Columns[spanAt+1].Ints[row])
+		}
+	}
+	return nil
+}
+
+func (p *paneOperator) lastDue() int64 {
+	if len(p.panes) == 0 {
+		return never
+	}
+	return p.panes[len(p.panes)-1].last
+}
+
+// nextEnd returns the first end after a time of a window that has rows, and the panes in that window.
+func (p *paneOperator) nextEnd(panes []*pane, after int64, in []*pane) (end int64, _ []*pane) {
+	end, size := forever, int64(p.window.Size)
+	for _, pane := range panes {
+		if pane.last-size >= end {
+			break
+		}
+		end = min(end, pane.first)
+	}
+	if end <= after {
+		end = p.window.endAfter(after)
+	}
+	for _, pane := range panes {
+		if pane.last-size >= end {
+			break
+		}
+		if pane.first <= end {
+			in = append(in, pane)
+		}
+	}
+	return end, in
+}
+
+func (p *paneOperator) fire(upTo int64) error {
+	var active []*pane
+	// Most calls find nothing due, and must not walk the panes to learn it.
+	for end := p.fired; len(p.panes) > 0 && (end == never || p.window.endAfter(end) <= upTo); {
+		if end, active = p.nextEnd(p.panes, end, active[:0]); end > upTo {
+			break
+		}
+		if err := p.show(p.slider, active, end, func() error { return p.output.send(true) }); err != nil {
+			return err
+		}
+		for len(p.panes) > 0 && p.panes[0].last <= end {
+			p.groups.remove(p.panes[0].ids...)
+			p.panes[0], p.panes, p.recent = nil, p.panes[1:], nil
+		}
+	}
+	return nil
+}
+
+// show builds the window that has the given panes and end, calling each for every batch of it.
+func (p *paneOperator) show(slider *slider, active []*pane, end int64, each func() error) error {
+	g, batches := p.groups, slices.Chunk(active[0].ids, batchRows)
+	if slider != nil {
+		var err error
+		if g, err = slider.window(active, end); err != nil {
+			return err
+		}
+		batches = g.table.All(batchRows)
+	}
+	for ids := range batches {
+		p.output.of(g, ids, func(int) (int64, int64) { return end - int64(p.window.Size), end })
+		if err := each(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// showOpen is show for every open window of the given panes.
+func (p *paneOperator) showOpen(panes []*pane, each func() error) error {
+	var slider *slider
+	if p.slider != nil {
+		slider = newSlider(p.aggregate, nil, p.groups)
+	}
+	var active []*pane
+	for end := p.fired; len(panes) > 0; {
+		end, active = p.nextEnd(panes, end, active[:0])
+		if err := p.show(slider, active, end, each); err != nil {
+			return err
+		}
+		for len(panes) > 0 && panes[0].last <= end {
+			panes = panes[1:]
+		}
+	}
+	return nil
+}
+
+func (p *paneOperator) dump(each func(*columnar.Batch) error) error {
+	return p.showOpen(p.panes, func() error { return each(&p.output.rows.Batch) })
+}
+
+// flush emits, when updates are asked for, the open windows that this commit changed.
+func (p *paneOperator) flush() error {
+	if !p.window.Updates {
+		return nil
+	}
+	changed := slices.DeleteFunc(slices.Clone(p.groups.table.Changed()), func(id int32) bool { return !p.groups.table.IsLive(id) })
+	if p.slider != nil {
+		return p.showOpen(p.panesOfKeysIn(changed), func() error { return p.output.send(false) })
+	}
+	for ids := range slices.Chunk(changed, batchRows) {
+		p.output.of(p.groups, ids, func(row int) (int64, int64) {
+			return p.output.spanEnd(row) - int64(p.window.Size), p.output.spanEnd(row)
+		})
+		if err := p.output.send(false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// panesOfKeysIn narrows the panes to the keys of the given groups.
+func (p *paneOperator) panesOfKeysIn(groups []int32) (narrowed []*pane) {
+	if len(groups) == 0 {
+		return nil
+	}
+	keys, key := keyed.New("keys", p.aggregate.key, nil), columnar.NewBatch(p.groups.key)
+	resolve := func(ids []int32, how func([]*columnar.Column, []int32)) []int32 {
+		key.Truncate(0)
+		p.groups.table.GatherKeys(key.Columns, ids)
+		found := make([]int32, len(ids))
+		how(key.Columns[:len(p.aggregate.key)], found)
+		return found
+	}
+	resolve(groups, keys.Intern)
+	for _, whole := range p.panes {
+		part := &pane{first: whole.first, last: whole.last}
+		for i, found := range resolve(whole.ids, keys.Find) {
+			if found != keyed.Missing {
+				part.ids = append(part.ids, whole.ids[i])
+			}
+		}
+		if len(part.ids) > 0 {
+			narrowed = append(narrowed, part)
+		}
+	}
+	return narrowed
+}

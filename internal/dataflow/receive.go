@@ -1,0 +1,80 @@
+package dataflow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// Receive runs records of a repartition topic through the graph, and returns
+// how many it took. It stops at a record from a newer timeline and, while an
+// epoch is being aligned, after the last sender's marker for it.
+func (p *Partition) Receive(ctx context.Context, topic string, records []record.In, aligning int64) (taken int, err error) {
+	defer recoverInto(&err)
+	p.ctx, p.records = ctx, nil
+	x := p.exchanges[topic]
+	for ; taken < len(records) && !x.isAligned(aligning); taken++ {
+		m, err := decodeMessage(records[taken].Value)
+		if err == nil && m.timeline > p.env.Timeline {
+			break
+		}
+		if err == nil && m.timeline == p.env.Timeline {
+			err = x.receive(m)
+		}
+		if err != nil {
+			return taken, fmt.Errorf("at topic %q, partition %d, offset %d: %w", topic, p.env.Partition, records[taken].Offset, err)
+		}
+	}
+	return taken, nil
+}
+
+// IsAligned reports whether a repartition input has had every sender's marker for an epoch.
+func (p *Partition) IsAligned(topic string, epoch int64) bool {
+	return p.exchanges[topic].isAligned(epoch)
+}
+
+func (x *exchange) isAligned(epoch int64) bool {
+	return epoch != NoEpoch && !slices.ContainsFunc(x.Senders, func(s Sender) bool { return s.Marker < epoch })
+}
+
+func (x *exchange) receive(m message) error {
+	if m.kind == markMessage {
+		// A sender beyond those known means that an input has grown, and this member is about to start over.
+		if m.sender < 0 || int(m.sender) >= len(x.Senders) {
+			return nil
+		}
+		sender := &x.Senders[m.sender]
+		sender.mark, sender.Marker = m.mark, max(sender.Marker, m.marker)
+		return x.partition.advance()
+	}
+	batch, err := x.message.decodeRows(m)
+	if err != nil {
+		return err
+	}
+	if len(sharedFields(x.carried, batch.Schema)) != len(x.carried) {
+		return fmt.Errorf("node %q needs the columns (%s), and another version of the job sent (%s): stop every member, run that version with --stop-at-end, and then start this one",
+			x.Name, x.carried, batch.Schema)
+	}
+	for start := 0; start < batch.Rows; start += batchRows {
+		out := x.arrived
+		out.Truncate(0)
+		out.Rows, out.tombstones = min(batchRows, batch.Rows-start), m.kind == tombstonesMessage
+		for i, f := range out.Schema {
+			out.Columns[i].AppendRange(batch.Column(f.Name), start, start+out.Rows)
+		}
+		if err := x.emit(out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *exchange) incoming() mark {
+	combined := noInput
+	for _, sender := range x.Senders {
+		combined = combined.with(sender.mark)
+	}
+	return combined
+}

@@ -1,0 +1,188 @@
+package dataflow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// keyGroups is the number of groups that keys hash into. A partition holds a
+// range of them. Both the number and the hash are part of the stored format.
+const keyGroups = 1 << 15
+
+func partitionOf(key []byte, partitions int) int {
+	return int(xxh3.Hash(key)%keyGroups) * partitions / keyGroups
+}
+
+// Repartition sends each row to its key's partition, through a topic of the job's own.
+type Repartition struct {
+	By []string
+
+	side  string // tells a join's two apart
+	topic string
+	key   columnar.Schema
+}
+
+func (*Repartition) kind() string { return "repartition" }
+
+func (r *Repartition) describe(inputs []edge, report reporter) edge {
+	out := inputs[0]
+	if out.updateKey != nil {
+		report.errorf("its input is a stream of updates, which only a sink, filter, derive or select can take: repartition before the aggregate")
+	}
+	r.key = out.fields(r.By, report.at("by"))
+	out.topics, out.placedBy, out.original = []string{repartitioned}, sortedUnion(r.By), false
+	return out
+}
+
+func (r *Repartition) needs(_ *node, wanted names) names { return wanted.with(r.By...) }
+
+// layout spells what the topic's rows hold and how they are placed.
+func (r *Repartition) layout(n *node) string {
+	return fmt.Sprintf("(%s) by (%s)", heldSchema(n.carried), heldSchema(r.key))
+}
+
+func (r *Repartition) open(at *site) (operator, error) {
+	env := at.partition.env
+	x := &exchange{
+		site: at, topic: r.topic, Stage: Stage{Node: at.Name, Layout: r.layout(at.node), Marked: NoEpoch},
+		key: newView(at.inputSchema(), r.key), carry: newView(at.inputSchema(), at.carried),
+		targets: make([]target, max(1, env.Counts[r.topic])), arrived: newRows(at.carried),
+	}
+	for i := range x.targets {
+		x.targets[i].rows = newRows(at.carried)
+	}
+	if env.has(r.topic) {
+		x.Senders = slices.Repeat([]Sender{{mark: mark{Time: never, slowest: forever}, Marker: NoEpoch}}, int(max(1, env.Partitions)))
+	}
+	return x, nil
+}
+
+// exchange is both ends of a repartition in one partition: it sends what is
+// pushed to it, and emits what it receives.
+type exchange struct {
+	*site
+	Stage
+	topic      string
+	key, carry *view
+	targets    []target
+	scratch    []byte
+	message    messageBuffers
+	// told is the mark last sent by this ownership.
+	told    *mark
+	arrived *rows
+}
+
+type target struct {
+	rows   *rows
+	chosen []int32
+}
+
+func (x *exchange) push(_ int, in *rows) error {
+	key, carried := x.key.of(in).Columns, x.carry.of(in)
+	for row := range in.Rows {
+		x.scratch = keyed.AppendKey(x.scratch[:0], key, row)
+		t := &x.targets[partitionOf(x.scratch, len(x.targets))]
+		t.chosen = append(t.chosen, int32(row))
+	}
+	for i := range x.targets {
+		t := &x.targets[i]
+		if len(t.chosen) == 0 {
+			continue
+		}
+		if t.rows.tombstones != in.tombstones || t.rows.Rows >= 4*batchRows || columnBytes(t.rows.Columns) >= 1<<20 {
+			if err := x.sendBuffered(i); err != nil {
+				return err
+			}
+		}
+		t.rows.AppendRows(&carried.Batch, t.chosen)
+		t.rows.tombstones, t.chosen = in.tombstones, t.chosen[:0]
+	}
+	return nil
+}
+
+// columnBytes counts the variable-length bytes in columns.
+func columnBytes(columns []*columnar.Column) (size int) {
+	for _, c := range columns {
+		size += len(c.Data) + 8*len(c.Ints) + 8*len(c.Floats) + 16*len(c.Decimals) + columnBytes(c.Children)
+	}
+	return size
+}
+
+func (x *exchange) sendBuffered(to int) error {
+	buffered := x.targets[to].rows
+	if buffered.Rows == 0 {
+		return nil
+	}
+	x.Unsettled = unmarked
+	err := x.sendRows(to, buffered)
+	buffered.Truncate(0)
+	return err
+}
+
+// sendRows halves a batch until its pieces fit the topic.
+func (x *exchange) sendRows(to int, batch *rows) error {
+	value, err := x.message.encode(x.newMessage(), batch)
+	if err != nil {
+		return fmt.Errorf("node %q: encoding rows for topic %q: %w", x.Name, x.topic, err)
+	}
+	r, limit := record.Out{Topic: x.topic, Partition: int32(to), Value: value}, x.partition.env.sizeLimit(x.topic)
+	switch {
+	case sizeOf(r) <= limit:
+		x.partition.output.add(r)
+		return nil
+	case batch.Rows == 1:
+		return x.reject(batch, []columnar.RowError{{Err: fmt.Errorf("it takes %d bytes, and max.message.bytes of topic %q is %d", sizeOf(r), x.topic, limit)}})
+	}
+	for _, bounds := range [][2]int{{0, batch.Rows / 2}, {batch.Rows / 2, batch.Rows}} {
+		half := newRows(batch.Schema)
+		half.Rows, half.batchKind = bounds[1]-bounds[0], batch.batchKind
+		for i, column := range half.Columns {
+			column.AppendRange(batch.Columns[i], bounds[0], bounds[1])
+		}
+		if err := x.sendRows(to, half); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *exchange) newMessage() message {
+	return message{timeline: x.partition.env.Timeline, sender: x.partition.env.Partition, marker: NoEpoch}
+}
+
+// hasNews reports that there are rows or a watermark to send.
+func (x *exchange) hasNews() bool {
+	return x.feedsTime && (x.told == nil || *x.told != x.inputMark()) ||
+		slices.ContainsFunc(x.targets, func(t target) bool { return t.rows.Rows > 0 })
+}
+
+// flush sends the rows, and after them what vouches for them: the watermark,
+// and an epoch's marker once nothing more of that epoch can come.
+func (x *exchange) flush() error {
+	for to := range x.targets {
+		if err := x.sendBuffered(to); err != nil {
+			return err
+		}
+	}
+	m, epoch := x.newMessage(), x.partition.sealing.Epoch
+	if x.previous[0].aligned && x.Marked < epoch {
+		if m.marker, x.Marked = epoch, epoch; x.Unsettled == unmarked {
+			x.Unsettled = epoch + 1
+		}
+	} else if !x.hasNews() {
+		return nil
+	}
+	m.mark = x.inputMark()
+	value, err := x.message.encode(m, nil)
+	for to := range x.targets {
+		x.partition.output.add(record.Out{Topic: x.topic, Partition: int32(to), Value: value})
+	}
+	x.told = &m.mark
+	return err
+}

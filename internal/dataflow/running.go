@@ -1,0 +1,119 @@
+package dataflow
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+var touchedSchema = columnar.Schema{{Name: "__touched", Type: timestampType}}
+
+// runningOperator is an aggregate without a window.
+type runningOperator struct {
+	*intake
+	groups *groups
+	out    *rows
+	carry  *view
+
+	ttl int64
+	// expiries has one entry per key, which may be earlier than its true expiry.
+	expiries agenda
+	expired  []int32
+}
+
+func newRunningOperator(a *Aggregate, in *intake) *runningOperator {
+	var extra columnar.Schema
+	if a.TTL > 0 {
+		extra = touchedSchema
+	}
+	return &runningOperator{
+		intake: in, groups: newGroups(a.measures, a.key, extra, in.newTable), ttl: int64(a.TTL),
+		out: newRows(in.out.columns), carry: newView(in.out.columns, in.carried),
+	}
+}
+
+func (r *runningOperator) push(_ int, in *rows) error {
+	shaped, err := r.take(in)
+	if err != nil {
+		return err
+	}
+	return r.into(r.groups, shaped, r.groups.intern(shaped))
+}
+
+func (r *runningOperator) flush() error {
+	changed := r.groups.table.Changed()
+	if err := r.send(changed, false); err != nil || r.ttl == 0 {
+		return err
+	}
+	now, touched := r.partition.now(), r.groups.extra[0]
+	r.touch(changed, now)
+	r.expired = r.expired[:0]
+	for id := range r.expiries.due(now) {
+		if expiry := plus(touched.Ints[id], r.ttl); expiry > now {
+			r.expiries.add(expiry, id)
+		} else {
+			r.expired = append(r.expired, id)
+		}
+	}
+	err := r.send(r.expired, true)
+	r.groups.remove(r.expired...)
+	return err
+}
+
+func (r *runningOperator) touch(ids []int32, now int64) {
+	touched := r.groups.extra[0]
+	for _, id := range ids {
+		if !touched.Valid[id] {
+			r.expiries.add(plus(now, r.ttl), id)
+		}
+		touched.Ints[id], touched.Valid[id] = now, true
+	}
+}
+
+func (r *runningOperator) hasExpired(now int64) bool { return r.expiries.next() <= now }
+
+func (r *runningOperator) loaded() error {
+	if r.groups.loaded(); r.ttl == 0 {
+		return nil
+	}
+	touched, now := r.groups.extra[0], r.partition.now()
+	for ids := range r.groups.table.All(batchRows) {
+		for _, id := range ids {
+			if touched.Valid[id] {
+				r.expiries.add(plus(touched.Ints[id], r.ttl), id)
+			} else { // stored before the node had a TTL
+				r.touch([]int32{id}, now)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *runningOperator) send(groups []int32, deleted bool) error {
+	for ids := range slices.Chunk(groups, batchRows) {
+		out := r.results(ids)
+		if out.deleted = nil; deleted {
+			out.deleted = slices.Repeat([]bool{true}, len(ids))
+		}
+		if err := r.emit(r.carry.of(out)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runningOperator) dump(each func(*columnar.Batch) error) error {
+	for ids := range r.groups.table.All(batchRows) {
+		if err := each(&r.results(ids).Batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runningOperator) results(ids []int32) *rows {
+	r.out.Truncate(0)
+	r.groups.table.GatherKeys(r.out.Columns[:len(r.groups.key)], ids)
+	r.groups.results(r.out, ids)
+	return r.out
+}

@@ -1,0 +1,134 @@
+package dataflow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// Sealed is everything that a partition did between two commits.
+type Sealed struct {
+	Output []record.Out
+	// State holds each node's changes, or its whole state when that was asked for.
+	State  map[string][]byte
+	Counts Counts
+	// FirstBad describes the first of the bad records.
+	FirstBad error
+	Clock    Clock
+	Times    []NodeTime
+	// Aligned says that the state is that of the epoch being taken: every marker for it has come.
+	Aligned bool
+}
+
+// Sealing says what a commit is for.
+type Sealing struct {
+	WholeState bool
+	// Epoch is NoEpoch, or an epoch whose source input has all been processed.
+	Epoch int64
+	// Drain closes whatever waits for time, as the epoch reaches it.
+	Drain bool
+}
+
+func hasChanges(table *keyed.Table) bool { return len(table.Changed()) > 0 }
+
+// settle has a node give out all that it holds back, after those before it have.
+func (s *site) settle(sealing Sealing) error {
+	s.aligned = sealing.Epoch != NoEpoch && !slices.ContainsFunc(s.previous, func(from *site) bool { return !from.aligned })
+	if t, ok := s.operator.(timed); ok && s.aligned && sealing.Drain {
+		if err := s.fireUpTo(t.lastDue()); err != nil {
+			return err
+		}
+	}
+	if x, ok := s.operator.(*exchange); ok {
+		s.aligned = s.aligned && x.isAligned(sealing.Epoch)
+	}
+	if f, ok := s.operator.(flusher); ok {
+		return f.flush()
+	}
+	return nil
+}
+
+// Seal ends a commit's worth of work and hands it over.
+func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err error) {
+	defer recoverInto(&err)
+	p.ctx, p.sealing = ctx, sealing
+	state, aligned := map[string][]byte{}, true
+	for _, s := range p.sites {
+		if err := s.settle(sealing); err != nil {
+			return Sealed{}, err
+		}
+		aligned = aligned && s.aligned
+		var data []byte
+		for _, table := range s.tables {
+			if sealing.WholeState {
+				data, err = table.AppendAll(data)
+			} else {
+				data, err = table.AppendChanges(data)
+			}
+			if err != nil {
+				return Sealed{}, fmt.Errorf("saving node %q: %w", s.Name, err)
+			}
+			table.Settle()
+		}
+		if len(data) > 0 {
+			state[s.Name] = data
+		}
+	}
+	sealed := p.output.take(state)
+	sealed.Clock, sealed.Times, sealed.Aligned = p.Clock(), p.Times(), aligned
+	return sealed, nil
+}
+
+// Load gives a newly opened partition the state that was stored under shapes.
+func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, clock Clock, state map[string][]byte) (err error) {
+	defer recoverInto(&err)
+	claims, err := p.plan.Claims(shapes)
+	if err != nil {
+		return err
+	}
+	p.setClock(clock, claims)
+	for stored, owner := range claims {
+		s := p.site(owner)
+		err := keyed.Load(ctx, state[stored], s.tables)
+		if l, ok := s.operator.(loader); ok && err == nil {
+			err = l.loaded()
+		}
+		if err != nil {
+			return fmt.Errorf("loading node %q: %w", owner, err)
+		}
+	}
+	return nil
+}
+
+// Dump shows the state of a node that Plan.StatefulNode accepts, one row per key.
+func (p *Partition) Dump(node string, each func(*columnar.Batch) error) (err error) {
+	defer recoverInto(&err)
+	if _, err := p.plan.StatefulNode(node); err != nil {
+		return err
+	}
+	s := p.site(node)
+	if d, ok := s.operator.(dumper); ok {
+		return d.dump(each)
+	}
+	for _, table := range s.tables {
+		batch := columnar.NewBatch(table.Schema())
+		for ids := range table.All(batchRows) {
+			batch.Truncate(0)
+			table.Gather(batch, ids)
+			if err := each(batch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// MergeState compacts the bytes that successive calls of Seal gave for one node.
+func MergeState(data []byte, fromBase bool) (_ []byte, err error) {
+	defer recoverInto(&err)
+	return keyed.Merge(data, fromBase)
+}

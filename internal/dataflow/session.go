@@ -1,0 +1,203 @@
+package dataflow
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
+)
+
+// A session's cells: its bounds, and those under which an update last showed it.
+var sessionSchema = columnar.Schema{
+	{Name: "__start", Type: timestampType}, {Name: "__end", Type: timestampType},
+	{Name: "__shown_start", Type: timestampType}, {Name: "__shown_end", Type: timestampType},
+}
+
+// sessionOperator is an aggregate over sessions. A session's group is keyed by
+// the time of the row that opened it.
+type sessionOperator struct {
+	*intake
+	window                           *Window
+	gap                              int64
+	keyCount                         int
+	groups                           *groups
+	start, end, shownStart, shownEnd *keyed.Cells
+	// open holds each key's sessions in order of time.
+	open *keyIndex
+	// closings has an entry for each session, at or before its end. One for a
+	// session that is gone is harmless, even if another has taken its id.
+	closings agenda
+
+	overtaken   overtaken
+	output      *windowOutput
+	wallTimes   *columnar.Column
+	single      sieve
+	partial     *rows
+	ids, closed []int32
+}
+
+func newSessionOperator(a *Aggregate, in *intake) *sessionOperator {
+	g := newGroups(a.measures, a.groupKey(), sessionSchema, in.newTable)
+	return &sessionOperator{
+		intake: in, window: a.Window, gap: int64(a.Window.Session), keyCount: len(a.key), groups: g,
+		start: g.extra[0], end: g.extra[1], shownStart: g.extra[2], shownEnd: g.extra[3],
+		open: newKeyIndex(a.key), output: newWindowOutput(in.site, len(a.key)),
+		wallTimes: columnar.NewColumn(timestampType), partial: newRows(partialSchema(g.key, a.measures)),
+	}
+}
+
+func (s *sessionOperator) push(_ int, in *rows) error {
+	times := s.wallTimes
+	if s.window.ProcessingTime {
+		times.Ints = slices.Repeat([]int64{max(s.partition.now(), s.fired)}, in.Rows)
+	} else {
+		in = s.overtaken.admit(s.site, in, in.Column(timeColumn).Ints, false)
+		times = in.Column(timeColumn)
+	}
+	shaped, err := s.take(in, times)
+	if err != nil {
+		return err
+	}
+	s.ids = resize(s.ids, shaped.Rows)
+	for row, key := range s.open.intern(shaped.Columns[:s.keyCount], shaped.Rows) {
+		if err := s.place(shaped, row, key); err != nil {
+			return err
+		}
+	}
+	return s.into(s.groups, shaped, s.ids)
+}
+
+// place finds or opens a row's session, and joins two that the row bridges.
+func (s *sessionOperator) place(shaped *rows, row int, key int32) error {
+	t, sessions := shaped.Columns[s.keyCount].Ints[row], s.open.rowsOf(key)
+	at := sort.Search(len(sessions), func(i int) bool { return s.end.Ints[sessions[i]] > t })
+	reaches := func(i int) bool { return i < len(sessions) && s.start.Ints[sessions[i]] < t+s.gap }
+	if !reaches(at) {
+		id := s.groups.intern(s.single.keep(shaped, []int32{int32(row)}))[0]
+		s.start.Ints[id], s.start.Valid[id], s.end.Ints[id], s.end.Valid[id] = t, true, t+s.gap, true
+		s.open.insert(key, at, id)
+		s.closings.add(t+s.gap, id)
+		s.ids[row] = id
+		return nil
+	}
+	id := sessions[at]
+	s.ids[row], s.start.Ints[id], s.end.Ints[id] = id, min(s.start.Ints[id], t), max(s.end.Ints[id], t+s.gap)
+	if s.groups.table.Touch(id); !reaches(at + 1) {
+		return nil
+	}
+	later := sessions[at+1]
+	s.end.Ints[id] = s.end.Ints[later]
+	for earlier, placed := range s.ids[:row] {
+		if placed == later {
+			s.ids[earlier] = id
+		}
+	}
+	if err := s.reject(s.partial, s.groups.fold(s.groups.export(s.partial, []int32{later}), []int32{id}, true)); err != nil {
+		return err
+	}
+	s.end.Ints[later] = never // so that what was shown of it is taken back
+	err := s.retract([]int32{later})
+	s.open.remove(later)
+	s.groups.remove(later)
+	return err
+}
+
+// retract sends tombstones for those of the sessions that an update has shown under other bounds.
+func (s *sessionOperator) retract(sessions []int32) error {
+	if !s.window.Updates {
+		return nil
+	}
+	moved := slices.DeleteFunc(slices.Clone(sessions), func(id int32) bool {
+		return !s.shownEnd.Valid[id] || s.shownStart.Ints[id] == s.start.Ints[id] && s.shownEnd.Ints[id] == s.end.Ints[id]
+	})
+	out := s.output.of(s.groups, moved, func(row int) (int64, int64) { return s.shownStart.Ints[moved[row]], s.shownEnd.Ints[moved[row]] })
+	out.deleted = slices.Repeat([]bool{true}, len(moved))
+	return s.output.send(false)
+}
+
+func (s *sessionOperator) results(ids []int32) *rows {
+	return s.output.of(s.groups, ids, func(row int) (int64, int64) { return s.start.Ints[ids[row]], s.end.Ints[ids[row]] })
+}
+
+func (s *sessionOperator) send(sessions []int32, final bool) error {
+	for ids := range slices.Chunk(sessions, batchRows) {
+		if err := s.retract(ids); err != nil {
+			return err
+		}
+		s.results(ids)
+		if err := s.output.send(final); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sessionOperator) fire(upTo int64) error {
+	s.closed = s.closed[:0]
+	for id := range s.closings.due(upTo) {
+		switch {
+		case !s.groups.table.IsLive(id):
+		case s.end.Ints[id] > upTo:
+			s.closings.add(s.end.Ints[id], id)
+		default:
+			s.closed = append(s.closed, id)
+		}
+	}
+	slices.SortFunc(s.closed, func(a, b int32) int { return cmp.Or(cmp.Compare(s.end.Ints[a], s.end.Ints[b]), cmp.Compare(a, b)) })
+	s.closed = slices.Compact(s.closed)
+	err := s.send(s.closed, true)
+	for _, id := range s.closed {
+		s.open.remove(id)
+	}
+	s.groups.remove(s.closed...)
+	return err
+}
+
+func (s *sessionOperator) lastDue() int64 {
+	latest := never
+	for ids := range s.groups.table.All(batchRows) {
+		for _, id := range ids {
+			latest = max(latest, s.end.Ints[id])
+		}
+	}
+	return latest
+}
+
+func (s *sessionOperator) flush() error {
+	if !s.window.Updates {
+		return nil
+	}
+	changed := slices.DeleteFunc(slices.Clone(s.groups.table.Changed()), func(id int32) bool { return !s.groups.table.IsLive(id) })
+	err := s.send(changed, false)
+	for _, id := range changed {
+		s.shownStart.Ints[id], s.shownStart.Valid[id] = s.start.Ints[id], true
+		s.shownEnd.Ints[id], s.shownEnd.Valid[id] = s.end.Ints[id], true
+	}
+	return err
+}
+
+func (s *sessionOperator) loaded() error {
+	s.groups.loaded()
+	key := columnar.NewBatch(s.groups.key)
+	for ids := range s.groups.table.All(batchRows) {
+		key.Truncate(0)
+		s.groups.table.GatherKeys(key.Columns, ids)
+		for row, owner := range s.open.intern(key.Columns[:s.keyCount], len(ids)) {
+			id, sessions := ids[row], s.open.rowsOf(owner)
+			s.open.insert(owner, sort.Search(len(sessions), func(i int) bool { return s.end.Ints[sessions[i]] > s.end.Ints[id] }), id)
+			s.closings.add(s.end.Ints[id], id)
+		}
+	}
+	return nil
+}
+
+func (s *sessionOperator) dump(each func(*columnar.Batch) error) error {
+	for ids := range s.groups.table.All(batchRows) {
+		if err := each(&s.results(ids).Batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}

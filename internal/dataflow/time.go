@@ -1,0 +1,142 @@
+package dataflow
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// timed is an operator that acts as time passes. Its site's fired is the time it has reached.
+type timed interface {
+	// fire does all that is due at or before a time.
+	fire(upTo int64) error
+	// lastDue is the time at which it would have nothing left open, or never.
+	lastDue() int64
+}
+
+// lagging is a timed operator whose output can be older than its watermark, by this much.
+type lagging interface{ lag() int64 }
+
+// expiring is an operator whose state times out by the wall clock, at a commit.
+type expiring interface{ hasExpired(now int64) bool }
+
+func (s *site) inputMark() mark {
+	in := noInput
+	for _, from := range s.previous {
+		in = in.with(from.mark)
+	}
+	return in
+}
+
+// advance carries watermarks down the graph. A node fires after all before it
+// have, so their output is never late.
+func (p *Partition) advance() error {
+	if !p.plan.usesTime {
+		return nil
+	}
+	for _, s := range p.sites {
+		switch op := s.operator.(type) {
+		case *sourceOperator:
+			s.mark = op.currentMark()
+		case *exchange:
+			s.mark = op.incoming()
+		case timed:
+			in := s.inputMark()
+			if s.byWallClock {
+				in = mark{Time: p.ticked, slowest: forever}
+			}
+			if err := s.fireUpTo(in.Time); err != nil {
+				return err
+			}
+			// Idle output would let a later node overtake what this one has yet to fire.
+			s.mark, s.mark.Time, s.mark.Idle = in, s.fired, in.Idle && s.fired == never
+			if l, ok := op.(lagging); ok {
+				s.mark.Time = plus(s.fired, -l.lag())
+			}
+		default:
+			s.mark = s.inputMark()
+		}
+	}
+	return nil
+}
+
+func (s *site) fireUpTo(upTo int64) error {
+	if upTo <= s.fired {
+		return nil
+	}
+	err := s.operator.(timed).fire(upTo)
+	s.fired = upTo
+	return err
+}
+
+// Backlog says how an input partition stood at some moment.
+type Backlog struct {
+	// Unread says that it had records beyond the job's position, and Readable that the job may read them.
+	Unread, Readable bool
+}
+
+// Observe moves the wall clock on to a moment at which the inputs' backlogs,
+// by topic, were known. It reports whether there is now something to commit.
+func (p *Partition) Observe(ctx context.Context, at time.Time, backlogs map[string]Backlog) (changed bool, err error) {
+	defer recoverInto(&err)
+	p.ctx, p.ticked = ctx, max(p.ticked, at.UnixNano())
+	for _, s := range p.sites {
+		if source, ok := s.operator.(*sourceOperator); ok {
+			source.observe(at.UnixNano(), backlogs)
+		}
+	}
+	if err := p.advance(); err != nil {
+		return false, err
+	}
+	return p.output.counts != Counts{} || slices.ContainsFunc(p.sites, func(s *site) bool {
+		if x, ok := s.operator.(*exchange); ok && x.hasNews() {
+			return true
+		}
+		e, ok := s.operator.(expiring)
+		return ok && e.hasExpired(p.ticked) || slices.ContainsFunc(s.tables, hasChanges)
+	}), nil
+}
+
+// MustWait reports that an input is far enough ahead of one with a backlog that
+// reading on would only pile up state.
+func (p *Partition) MustWait(input int) (wait bool) {
+	for _, source := range p.readers[input] {
+		if len(source.waiters) == 0 {
+			continue
+		}
+		pace := forever
+		for _, waiter := range source.waiters {
+			pace = min(pace, waiter.inputMark().slowest)
+		}
+		// If any reader of the topic is the slow one, waiting would never end.
+		if wait = source.clocks[p.plan.Inputs[input]].rowsAhead(pace) > maxRowsAhead; !wait {
+			return false
+		}
+	}
+	return wait
+}
+
+// NodeTime is how far event time has come at one node.
+type NodeTime struct {
+	Node string
+	// Watermark is zero until every input that is not idle has had a row.
+	Watermark time.Time
+	// Topic and Partition are the input that the node waits for. Outrun says that another is ahead of it.
+	Topic     string
+	Partition int32
+	Outrun    bool
+}
+
+// Times describes the nodes that wait for event time.
+func (p *Partition) Times() (times []NodeTime) {
+	for _, s := range p.sites {
+		if in := s.inputMark(); s.byEventTime && in.Topic != "" {
+			t := NodeTime{Node: s.Name, Topic: in.Topic, Partition: in.Partition, Outrun: in.Outrun}
+			if s.fired != never {
+				t.Watermark = time.Unix(0, s.fired).UTC()
+			}
+			times = append(times, t)
+		}
+	}
+	return times
+}

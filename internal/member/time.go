@@ -1,0 +1,67 @@
+package member
+
+import (
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/kafka"
+)
+
+// observation is where the inputs ended, as asked just after a moment.
+type observation struct {
+	at   time.Time
+	ends barrier.Offsets
+}
+
+// keepTime tells every partition the time and its backlog, at each commit interval.
+func (s *Session) keepTime() {
+	stalls := map[string]*stall{}
+	for kafka.Sleep(s.alive, min(max(s.CommitInterval, 50*time.Millisecond), time.Second)) == nil {
+		tasks, _, _ := s.roster()
+		wanted, seen := kafka.Partitions{}, &observation{at: time.Now()}
+		for _, t := range tasks {
+			for _, topic := range t.topics {
+				if !s.Job.IsRepartition(topic) {
+					wanted[topic] = append(wanted[topic], t.owner.Partition)
+				}
+			}
+		}
+		if len(wanted) > 0 {
+			var err error
+			if seen.ends, err = s.Cluster.List(s.alive, wanted, kafka.End); err != nil {
+				continue // a broker that is away is for commits to report
+			}
+		}
+		for _, t := range tasks {
+			t.observed.Store(seen)
+			kafka.Signal(t.wake)
+		}
+		s.reportStalls(tasks, stalls, seen.at)
+	}
+}
+
+// stall is a node's watermark, and when to say that it has not moved.
+type stall struct{ watermark, reportAt time.Time }
+
+// reportStalls names the input that holds a node's time back while another runs on.
+func (s *Session) reportStalls(tasks []*task, stalls map[string]*stall, now time.Time) {
+	for _, t := range tasks {
+		progress, _ := t.owner.Progress(s.alive)
+		for _, node := range progress.Times {
+			name := node.Node + "/" + node.Topic + "/" + strconv.Itoa(int(node.Partition))
+			switch known := stalls[name]; {
+			case !node.Outrun:
+				delete(stalls, name)
+			case known == nil || node.Watermark.After(known.watermark):
+				stalls[name] = &stall{node.Watermark, now.Add(s.SessionTimeout)}
+			case now.After(known.reportAt):
+				known.reportAt = now.Add(time.Minute)
+				s.Job.Logger.Warn("an input partition holds event time back: if it can be silent, set idle_after on its source",
+					zap.String("node", node.Node), zap.String("topic", node.Topic), zap.Int32("partition", node.Partition), zap.Time("watermark", node.Watermark))
+			}
+		}
+	}
+}
