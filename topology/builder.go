@@ -66,7 +66,7 @@ func (b *Builder) Build() (*Topology, error) {
 func (b *Builder) deadEnds() (problems dataflow.Problems) {
 	for _, node := range b.definition.Nodes {
 		switch node.Step.(type) {
-		case *dataflow.Source, *dataflow.Filter, *dataflow.Derive, *dataflow.Select, *dataflow.Merge, *dataflow.Repartition:
+		case *dataflow.Source, *dataflow.Filter, *dataflow.Derive, *dataflow.Select, *dataflow.Merge, *dataflow.Repartition, *dataflow.Predicate:
 			if !slices.ContainsFunc(b.definition.Nodes, func(n dataflow.Node) bool { return slices.Contains(n.From, node.Name) }) {
 				problems = append(problems, dataflow.Problem{Node: node.Name, Message: "nothing reads it: add a node to the Stream that it returned, or remove it"})
 			}

@@ -35,6 +35,10 @@ func (b *Builder) Source(name string, source Source) Stream {
 		b.refuse(name, err.Error())
 		return b.add(name, nil)
 	}
+	return b.sourceOf(name, source, columns)
+}
+
+func (b *Builder) sourceOf(name string, source Source, columns columnar.Schema) Stream {
 	return b.add(name, &dataflow.Source{
 		Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy),
 		EventTime: dataflow.EventTime(source.EventTime),

@@ -115,6 +115,9 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timel
 	flow, err := j.Plan.Open(dataflow.Environment{
 		Partition: partition, Partitions: j.Partitions(), Counts: Counts(j.Topics), Timeline: timeline,
 		MaxRecordBytes: j.MaxRecordBytes, Now: j.Now,
+		Retrying: func(node string, delay time.Duration, cause error) {
+			j.Logger.Warn("a function failed", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
+		},
 	})
 	if err != nil || from == nil {
 		return flow, Fatal(err)

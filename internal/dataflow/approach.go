@@ -37,7 +37,10 @@ func (c *compiler) insertApproach(n *node, edges []edge) {
 			if len(n.inputs) > 1 {
 				side = []string{"-left", "-right"}[i]
 			}
-			chain, n.out.placedBy = append(chain, &Repartition{By: a.key, side: side}), sortedUnion(a.key)
+			chain = append(chain, &Repartition{By: a.key, side: side})
+			if _, makesOwnRows := n.Step.(*Function); !makesOwnRows {
+				n.out.placedBy = sortedUnion(a.key)
+			}
 		}
 		for _, step := range chain {
 			before := n.inputs[i]
@@ -57,6 +60,9 @@ func traceTime(plan *Plan) {
 	for _, n := range slices.Backward(plan.nodes) {
 		plan.usesTime = plan.usesTime || n.byEventTime || n.byWallClock
 		if a, ok := n.Step.(*Aggregate); ok && a.TTL > 0 {
+			plan.usesTime = true
+		}
+		if f, ok := n.Step.(*Function); ok && f.usesWallClock() {
 			plan.usesTime = true
 		}
 		for _, input := range n.inputs {

@@ -32,12 +32,14 @@ func bufferedSchema(e edge) columnar.Schema {
 
 func newBuffer(at *site, name string, input int, extra columnar.Schema) *buffer {
 	from := at.inputs[input]
-	kept := bufferedSchema(from.out)
-	b := &buffer{
-		table: at.newTable(name, serialSchema, slices.Concat(kept, extra)),
-		input: newView(from.carried, kept), serials: columnar.NewColumn(int64Type),
-	}
-	b.columns, b.extra = b.table.Values[:len(from.out.columns)], b.table.Values[len(kept):]
+	b := newBufferOf(at, name, from.carried, bufferedSchema(from.out), extra)
+	b.columns = b.table.Values[:len(from.out.columns)]
+	return b
+}
+
+func newBufferOf(at *site, name string, from, kept, extra columnar.Schema) *buffer {
+	b := &buffer{table: at.newTable(name, serialSchema, slices.Concat(kept, extra)), input: newView(from, kept), serials: columnar.NewColumn(int64Type)}
+	b.extra = b.table.Values[len(kept):]
 	b.time, b.order = b.cells(timeColumn), b.cells(orderColumn)
 	return b
 }

@@ -102,3 +102,8 @@ func appendNullable(column *columnar.Column, value []byte) {
 		column.AppendBytes(value)
 	}
 }
+
+// IsHidden reports whether a field has the name of a column that every source gives.
+func IsHidden(f columnar.Field) bool {
+	return metadataSchema.Index(f.Name) >= 0 || timeSchema.Index(f.Name) >= 0
+}

@@ -83,6 +83,14 @@ type Environment struct {
 	MaxRecordBytes map[string]int
 	// Now defaults to time.Now.
 	Now func() time.Time
+	// Retrying, if not nil, hears of each wait before a user's function is tried again.
+	Retrying func(node string, delay time.Duration, cause error)
+}
+
+func (e Environment) retrying(node string, delay time.Duration, cause error) {
+	if e.Retrying != nil {
+		e.Retrying(node, delay, cause)
+	}
 }
 
 func (e Environment) has(topic string) bool {

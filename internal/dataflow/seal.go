@@ -39,8 +39,11 @@ func hasChanges(table *keyed.Table) bool { return len(table.Changed()) > 0 }
 func (s *site) settle(sealing Sealing) error {
 	s.aligned = sealing.Epoch != NoEpoch && !slices.ContainsFunc(s.previous, func(from *site) bool { return !from.aligned })
 	if t, ok := s.operator.(timed); ok && s.aligned && sealing.Drain {
-		if err := s.fireUpTo(t.lastDue()); err != nil {
-			return err
+		// Twice, since the rows that a function has waiting may set timers.
+		for range 2 {
+			if err := s.fireUpTo(t.lastDue()); err != nil {
+				return err
+			}
 		}
 	}
 	if x, ok := s.operator.(*exchange); ok {

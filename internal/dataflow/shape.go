@@ -19,6 +19,9 @@ type Shape struct {
 	PlacedBy []string `json:"placed_by,omitempty"`
 }
 
+// Parts whose names start so may be added, and fields may also be removed.
+const statePart, fieldPart = "state ", "field "
+
 // statefulStep is a step that may hold state.
 type statefulStep interface {
 	// stateParts returns nil when, given its input, the step holds none.
@@ -82,6 +85,7 @@ func (s Shape) differences(now Shape) []string {
 	for _, part := range sortedUnion(slices.Collect(maps.Keys(s.Parts)), slices.Collect(maps.Keys(now.Parts))) {
 		switch was, is := s.Parts[part], now.Parts[part]; {
 		case was == is:
+		case was == "" && strings.HasPrefix(part, statePart), (was == "" || is == "") && strings.HasPrefix(part, fieldPart):
 		case was == "":
 			found = append(found, fmt.Sprintf("%s is new", part))
 		case is == "":

@@ -17,6 +17,9 @@ type timed interface {
 // lagging is a timed operator whose output can be older than its watermark, by this much.
 type lagging interface{ lag() int64 }
 
+// ticking is an operator that acts by the wall clock, whatever event time does.
+type ticking interface{ tick(now int64) error }
+
 // expiring is an operator whose state times out by the wall clock, at a commit.
 type expiring interface{ hasExpired(now int64) bool }
 
@@ -84,6 +87,11 @@ func (p *Partition) Observe(ctx context.Context, at time.Time, backlogs map[stri
 		if source, ok := s.operator.(*sourceOperator); ok {
 			source.observe(at.UnixNano(), backlogs)
 		}
+		if t, ok := s.operator.(ticking); ok {
+			if err := t.tick(p.ticked); err != nil {
+				return false, err
+			}
+		}
 	}
 	if err := p.advance(); err != nil {
 		return false, err
@@ -139,4 +147,18 @@ func (p *Partition) Times() (times []NodeTime) {
 		}
 	}
 	return times
+}
+
+// AdvanceEventTime moves every input's watermark up to a time, as rows would. It is for tests.
+func (p *Partition) AdvanceEventTime(ctx context.Context, to int64) (err error) {
+	defer recoverInto(&err)
+	p.ctx = ctx
+	for _, s := range p.sites {
+		if source, ok := s.operator.(*sourceOperator); ok {
+			for _, clock := range source.clocks {
+				clock.Newest = max(clock.Newest, plus(to, int64(source.eventTime.Lateness)))
+			}
+		}
+	}
+	return p.advance()
 }

@@ -23,7 +23,7 @@ func routeTombstones(n *node, key []string, report reporter) {
 			report.errorf("source %q feeds tables with different keys, so its tombstones are ambiguous: declare its Kafka key as partitioned_by", n.Name)
 		}
 		step.tableKey = key
-	case *Filter, *Derive, *Select, *Merge, *Repartition, *gate:
+	case *Filter, *Predicate, *Derive, *Select, *Merge, *Repartition, *gate:
 		for _, input := range n.inputs {
 			routeTombstones(input, key, report)
 		}

@@ -27,10 +27,12 @@ type keys struct {
 	seed     uint64
 	hashMask uint32
 
-	hashes []uint32
-	probes []byte
-	ends   []int
-	warmed uint64
+	hashes   []uint32
+	probes   []byte
+	ends     []int
+	warmed   uint64
+	single   columnar.Column
+	singleID [1]int32
 }
 
 func newKeys(schema columnar.Schema) keys {
@@ -102,6 +104,12 @@ func (k *keys) resolveEncoded(columns []*columnar.Column, ids []int32, add func(
 		k.probes = AppendKey(k.probes, columns, row)
 		hashes[row], k.ends[row] = k.hashBytes(k.probes[start:]), len(k.probes)
 	}
+	k.probeEncoded(ids, add)
+}
+
+// probeEncoded resolves the keys that are ready in probes, ends and hashes.
+func (k *keys) probeEncoded(ids []int32, add func() int32) {
+	hashes := k.hashes[:len(ids)]
 	k.warmed = k.index.warm(hashes)
 	slots, shift, mask := k.index.slots, k.index.shift, uint32(len(k.index.slots)-1)
 	start := 0

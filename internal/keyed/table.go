@@ -50,6 +50,9 @@ func New(name string, key, values columnar.Schema) *Table {
 	return t
 }
 
+// Name returns the name given to New.
+func (t *Table) Name() string { return t.name }
+
 // Len returns the number of keys.
 func (t *Table) Len() int { return t.rows }
 

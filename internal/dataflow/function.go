@@ -1,0 +1,169 @@
+package dataflow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/scope"
+)
+
+// Handler is a user's typed functions at work in one partition. Each call
+// appends its output rows to the batches of its Call.
+type Handler interface {
+	Row(in *columnar.Batch, row int) error
+	Timer(timer scope.Timer) error
+}
+
+// Call is what a Handler works with.
+type Call struct {
+	*scope.Scope
+	// Outputs has the main output, then the named ones.
+	Outputs []*columnar.Batch
+	Context func() context.Context
+}
+
+// NamedOutput is one of a Function's further outputs.
+type NamedOutput struct {
+	Name    string
+	Columns columnar.Schema
+}
+
+// Function runs a user's function on each row, and on each of its timers.
+type Function struct {
+	// Reads are the input columns that it takes, and Columns its output's.
+	Reads   []string
+	Columns columnar.Schema
+	Outputs []NamedOutput
+	// Keyed is false for a function of one row. With no By, a keyed one's scope is the partition.
+	Keyed  bool
+	By     []string
+	States []*scope.Declaration
+	// EventTimers makes rows wait for the watermark, unless AsTheyArrive, so that they take their turn among the timers.
+	EventTimers, WallTimers, AsTheyArrive bool
+	// Bind checks the function's types against its input and key, and returns a maker of handlers.
+	Bind func(input, key columnar.Schema) (func(*Call) Handler, error)
+
+	input, key columnar.Schema
+	newHandler func(*Call) Handler
+}
+
+func (*Function) kind() string { return "function" }
+
+func (f *Function) describe(inputs []edge, report reporter) edge {
+	in, before := inputs[0], report.count()
+	in.requireAppendOnly(report)
+	f.key = in.fields(f.By, report)
+	f.input = in.fields(slices.Concat(f.By, slices.DeleteFunc(slices.Clone(f.Reads), func(name string) bool { return slices.Contains(f.By, name) })), report)
+	if f.usesEventTime() {
+		in.requireEventTime(report)
+	}
+	f.checkNames(report)
+	if report.count() > before {
+		return edge{}
+	}
+	var err error
+	if f.newHandler, err = f.Bind(f.input, f.key); err != nil {
+		report.errorf("%v", err)
+	}
+	return f.outputEdge(in, f.Columns)
+}
+
+func (f *Function) outputEdge(in edge, columns columnar.Schema) edge {
+	out := edge{columns: columns, topics: in.topics, mayIdle: in.mayIdle, hidden: sharedFields(timeSchema, in.hidden)}
+	// A field that holds Kafka metadata is an ordinary column on the way out.
+	out.hidden = slices.DeleteFunc(out.hidden, func(hidden columnar.Field) bool { return columns.Index(hidden.Name) >= 0 })
+	return out
+}
+
+func (f *Function) checkNames(report reporter) {
+	var states, outputs []string
+	for _, d := range f.States {
+		switch {
+		case d.Err != nil:
+			report.errorf("state %q: %v", d.Name, d.Err)
+		case slices.Contains(states, d.Name):
+			report.errorf("two states are named %q, and stored state belongs to the name: rename one", d.Name)
+		}
+		for _, name := range sharedNames(f.key, d.Values) {
+			report.errorf("state %q has a field %q, which is a column of the key: tag it with another name, or with -", d.Name, name)
+		}
+		states = append(states, d.Name)
+	}
+	for _, output := range f.Outputs {
+		if slices.Contains(outputs, output.Name) {
+			report.errorf("two outputs are named %q: rename one", output.Name)
+		}
+		outputs = append(outputs, output.Name)
+	}
+}
+
+func (f *Function) usesEventTime() bool {
+	return f.EventTimers || slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.TTL > 0 && d.ByEventTime })
+}
+
+func (f *Function) usesWallClock() bool {
+	return f.WallTimers || slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.TTL > 0 && !d.ByEventTime })
+}
+
+func (f *Function) isOrdered() bool { return f.EventTimers && !f.AsTheyArrive }
+
+func (f *Function) approach(inputs []edge) approach {
+	way := approach{key: f.By, local: len(f.By) == 0 || inputs[0].keeps(f.By)}
+	if f.usesEventTime() {
+		way.gate = &gate{}
+	}
+	return way
+}
+
+func (f *Function) needs(n *node, wanted names) names {
+	reads := names{}.with(f.input.Names()...)
+	if f.Keyed || len(f.Outputs) > 0 || len(wanted.of(timeSchema)) > 0 {
+		reads = reads.with(sharedFields(timeSchema, n.inputs[0].out.all()).Names()...)
+	}
+	return reads
+}
+
+func (f *Function) stateParts(*node) map[string]string {
+	if len(f.States) == 0 && !f.EventTimers && !f.WallTimers {
+		return nil
+	}
+	parts := map[string]string{"the key": "(" + heldSchema(f.key).String() + ")"}
+	for _, d := range f.States {
+		parts[fmt.Sprintf("%s%q", statePart, d.Name)] = d.Kind
+		for _, field := range d.Values {
+			parts[fmt.Sprintf("%s%q of state %q", fieldPart, field.Name, d.Name)] = field.Type.String()
+		}
+	}
+	for name, has := range map[string]bool{"for event-time timers": f.EventTimers, "for wall-clock timers": f.WallTimers, "for waiting rows": f.isOrdered()} {
+		if has {
+			parts[statePart+name] = "a table"
+		}
+	}
+	for i := 0; i < len(f.input) && f.isOrdered(); i++ {
+		parts[fmt.Sprintf("%s%q of the input", fieldPart, f.input[i].Name)] = heldType(f.input[i].Type).String()
+	}
+	return parts
+}
+
+// Port gives one of the named outputs of the Function that it reads.
+type Port struct {
+	Of     *Function
+	Output int
+}
+
+func (*Port) kind() string { return "output" }
+
+func (p *Port) describe(inputs []edge, _ reporter) edge {
+	return p.Of.outputEdge(inputs[0], p.Of.Outputs[p.Output].Columns)
+}
+
+func (*Port) needs(*node, names) names { return nil }
+
+func (*Port) open(*site) (operator, error) { return portOperator{}, nil }
+
+// portOperator ignores the main output. The function emits at the port's site itself.
+type portOperator struct{}
+
+func (portOperator) push(int, *rows) error { return nil }

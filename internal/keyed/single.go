@@ -1,0 +1,96 @@
+package keyed
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+// Users' code asks for one key at a time, spelt as AppendKey spells it.
+
+// InternOne is Intern for one key. It also reports whether the key is new.
+func (t *Table) InternOne(key []byte) (id int32, isNew bool) {
+	before := t.rows
+	if id = t.resolveOne(key, t.addRow); t.rows == before {
+		return id, false
+	}
+	if id == t.keys.nullID {
+		t.flags[id] |= nullKey
+	}
+	for _, cells := range t.Values {
+		cells.grow(len(t.flags))
+	}
+	return id, true
+}
+
+// FindOne is Find for one key.
+func (t *Table) FindOne(key []byte) int32 { return t.resolveOne(key, nil) }
+
+func (t *Table) resolveOne(key []byte, add func() int32) int32 {
+	k := &t.keys
+	if add != nil {
+		k.index.reserve(1)
+	}
+	k.hashes = extend(k.hashes, 1)
+	if k.oneInt {
+		k.single.Type = t.keySchema[0].Type
+		k.single.Truncate(0)
+		readValue(key, &k.single)
+		k.resolveInts(&k.single, k.singleID[:], add)
+	} else {
+		k.probes, k.ends, k.hashes[0] = append(k.probes[:0], key...), append(k.ends[:0], len(key)), k.hashBytes(key)
+		k.probeEncoded(k.singleID[:], add)
+	}
+	return k.singleID[0]
+}
+
+// AppendKeyOf appends a row's key, as AppendKey spells it.
+func (t *Table) AppendKeyOf(dst []byte, id int32) []byte {
+	switch {
+	case !t.keys.oneInt:
+		return append(dst, t.keys.encoded.get(id)...)
+	case t.flags[id]&nullKey != 0:
+		return append(dst, 0)
+	}
+	return binary.LittleEndian.AppendUint64(append(dst, 1), uint64(t.keys.ints[id]))
+}
+
+// ReadKey appends to the columns the values that start a spelt key, and returns the rest of it.
+func ReadKey(key []byte, into []*columnar.Column) []byte {
+	for _, column := range into {
+		key = readValue(key, column)
+	}
+	return key
+}
+
+// Holds reports whether a cell has the value of one row of a column.
+func (c *Cells) Holds(id int32, from *columnar.Column, row int) bool {
+	if from.IsNull(row) || !c.Valid[id] {
+		return from.IsNull(row) && !c.Valid[id]
+	}
+	switch c.layout {
+	case asInts:
+		return c.Ints[id] == from.Ints[row]
+	case asFloats:
+		return math.Float64bits(c.Floats[id]) == math.Float64bits(from.Floats[row])
+	case asDecimals:
+		return c.Decimals[id] == from.Decimals[row]
+	case asBytes:
+		return bytes.Equal(c.blobs.get(id), from.Bytes(row))
+	}
+	c.scratch = appendValue(c.scratch[:0], from, row, false)
+	return bytes.Equal(c.blobs.get(id), c.scratch)
+}
+
+// SameRow reports whether two rows of like columns hold the same values.
+func SameRow(a []*columnar.Column, rowA int, b []*columnar.Column, rowB int) bool {
+	var spaceA, spaceB [64]byte
+	for i := range a {
+		if !bytes.Equal(appendValue(spaceA[:0], a[i], rowA, false), appendValue(spaceB[:0], b[i], rowB, false)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,163 @@
+package scope
+
+import (
+	"math"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
+	"github.com/varve-stream/varve/internal/keyed"
+)
+
+// store is one declared state's table.
+type store struct {
+	*Declaration
+	table *keyed.Table
+	// live holds the run's values. It is made by the first access, which knows their type.
+	live interface {
+		dropUntouchedDefaults() error
+		stage() error
+		end(apply bool, now int64)
+	}
+
+	// written is when each row was last changed, with a TTL.
+	written  *keyed.Cells
+	expiries schedule
+
+	// With a sub-key, members lists each key's rows, and place is each row's index in its list.
+	members map[string][]int32
+	place   []int32
+	key     *columnar.Batch
+	spelt   []byte
+}
+
+func newStore(d *Declaration, key columnar.Schema, newTable TableMaker) *store {
+	values := d.Values
+	if d.TTL > 0 {
+		values = append(slices.Clone(values), columnar.Field{Name: "__written", Type: columnar.Type{Kind: columnar.Timestamp}})
+	}
+	st := &store{Declaration: d, table: newTable(d.Name, slices.Concat(key, d.SubKey), values), key: columnar.NewBatch(key)}
+	if d.TTL > 0 {
+		st.written = st.table.Values[len(d.Values)]
+	}
+	if len(d.SubKey) > 0 {
+		st.members = map[string][]int32{}
+	}
+	return st
+}
+
+// owner returns the node's key within a row's, and the sub-key after it.
+func (st *store) owner(id int32) (key, subKey []byte) {
+	st.spelt = st.table.AppendKeyOf(st.spelt[:0], id)
+	st.key.Truncate(0)
+	subKey = keyed.ReadKey(st.spelt, st.key.Columns)
+	return st.spelt[:len(st.spelt)-len(subKey)], subKey
+}
+
+func (st *store) added(id int32, key []byte) {
+	if st.members != nil {
+		st.place = reach(st.place, id)
+		st.place[id] = int32(len(st.members[string(key)]))
+		st.members[string(key)] = append(st.members[string(key)], id)
+	}
+}
+
+func (st *store) remove(id int32) {
+	if st.members != nil {
+		key, _ := st.owner(id)
+		list := st.members[string(key)]
+		last := list[len(list)-1]
+		list[st.place[id]], st.place[last] = last, st.place[id]
+		if st.members[string(key)] = list[:len(list)-1]; len(list) == 1 {
+			delete(st.members, string(key))
+		}
+	}
+	st.table.Delete(id)
+	st.expiries.cancel(id)
+}
+
+func (st *store) expiry(id int32) int64 {
+	if st.written == nil || !st.written.Valid[id] || st.written.Ints[id] > math.MaxInt64-int64(st.TTL) {
+		return math.MaxInt64
+	}
+	return st.written.Ints[id] + int64(st.TTL)
+}
+
+// refresh never moves a row's time back, so a row that arrives out of order cannot shorten its life.
+func (st *store) refresh(id int32, now int64) {
+	if st.written != nil && (!st.written.Valid[id] || now > st.written.Ints[id]) {
+		st.written.Ints[id], st.written.Valid[id] = now, true
+		st.table.Touch(id)
+		st.expiries.set(id, st.expiry(id))
+	}
+}
+
+func (st *store) reclaim(now int64) {
+	for id, ok := st.expiries.due(now); ok; id, ok = st.expiries.due(now) {
+		st.remove(id)
+	}
+}
+
+func (st *store) loaded(wall int64) {
+	for ids := range st.table.All(1 << 12) {
+		for _, id := range ids {
+			if st.members != nil {
+				key, _ := st.owner(id)
+				st.added(id, key)
+			}
+			// A row from before the state had a TTL lives from now, or in event time from its next change.
+			if st.written != nil && st.written.Valid[id] {
+				st.expiries.set(id, st.expiry(id))
+			} else if !st.ByEventTime {
+				st.refresh(id, wall)
+			}
+		}
+	}
+}
+
+// schedule says when each row is due. Putting a row off, the usual change, costs no heap operation.
+type schedule struct {
+	heap agenda.Agenda
+	rows []scheduled
+}
+
+// scheduled is a row's true time, and that of its one heap entry that counts, which is never later.
+type scheduled struct {
+	at, entry int64
+	pending   bool
+}
+
+func (s *schedule) set(id int32, at int64) {
+	s.rows = reach(s.rows, id)
+	row := &s.rows[id]
+	if !row.pending || at < row.entry {
+		s.heap.Add(at, id)
+		row.entry = at
+	}
+	row.at, row.pending = at, true
+}
+
+func (s *schedule) cancel(id int32) {
+	if int(id) < len(s.rows) {
+		s.rows[id].pending = false
+	}
+}
+
+// due returns the earliest row, if it is due by a time. It stays until it is cancelled or set.
+func (s *schedule) due(upTo int64) (id int32, ok bool) {
+	for s.heap.Next() <= upTo && s.heap.Next() != math.MaxInt64 {
+		entry := s.heap.Next()
+		id = s.heap.Pop()
+		if row := &s.rows[id]; row.pending && row.entry == entry {
+			row.entry = row.at
+			if s.heap.Add(row.at, id); row.at == entry {
+				return id, true
+			}
+		}
+	}
+	return 0, false
+}
+
+func reach[T any](s []T, index int32) []T {
+	return append(s, make([]T, max(0, int(index)+1-len(s)))...)
+}

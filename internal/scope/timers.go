@@ -1,0 +1,149 @@
+package scope
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
+)
+
+// TimersTable is the name of the table that holds a node's timers. No state can have it.
+const TimersTable = "__timers"
+
+// Clock says which time a timer goes by.
+type Clock uint8
+
+// The clocks.
+const (
+	EventClock Clock = iota
+	WallClock
+)
+
+// Timer is one that is due.
+type Timer struct {
+	Key   []byte
+	Name  string
+	At    int64
+	Clock Clock
+}
+
+// Timers are a node's timers. A key has at most one of each name.
+type Timers struct {
+	table     *keyed.Table
+	at, clock *keyed.Cells
+	schedules [2]schedule
+	key       *columnar.Batch
+
+	// pending are the run's changes, whose keys are in spelt. Earliest is the first that it set in event time.
+	pending  []timerChange
+	spelt    []byte
+	earliest int64
+	due      []byte
+}
+
+type timerChange struct {
+	keyEnd  int
+	at      int64
+	clock   Clock
+	deleted bool
+}
+
+func newTimers(key columnar.Schema, newTable TableMaker) *Timers {
+	key = append(slices.Clone(key), columnar.Field{Name: "__timer", Type: columnar.Type{Kind: columnar.String}})
+	table := newTable(TimersTable, key, columnar.Schema{
+		{Name: "__at", Type: columnar.Type{Kind: columnar.Timestamp}}, {Name: "__wall_clock", Type: columnar.Type{Kind: columnar.Bool}},
+	})
+	return &Timers{table: table, at: table.Values[0], clock: table.Values[1], key: columnar.NewBatch(key), earliest: math.MaxInt64}
+}
+
+// Set sets or replaces a key's timer at the end of the run.
+func (t *Timers) Set(key []byte, name string, at int64, clock Clock) {
+	if t.change(key, name, timerChange{at: at, clock: clock}); clock == EventClock {
+		t.earliest = min(t.earliest, at)
+	}
+}
+
+// Delete deletes a key's timer, if it has one, at the end of the run.
+func (t *Timers) Delete(key []byte, name string) { t.change(key, name, timerChange{deleted: true}) }
+
+func (t *Timers) change(key []byte, name string, change timerChange) {
+	t.spelt = append(binary.AppendUvarint(append(append(t.spelt, key...), 1), uint64(len(name))), name...)
+	change.keyEnd = len(t.spelt)
+	t.pending = append(t.pending, change)
+}
+
+func (t *Timers) end(apply bool) {
+	start := 0
+	for _, change := range t.pending {
+		if key := t.spelt[start:change.keyEnd]; apply {
+			t.apply(key, change)
+		}
+		start = change.keyEnd
+	}
+	t.pending, t.spelt, t.earliest = t.pending[:0], t.spelt[:0], math.MaxInt64
+}
+
+func (t *Timers) apply(key []byte, change timerChange) {
+	if change.deleted {
+		if id := t.table.FindOne(key); id != keyed.Missing {
+			t.remove(id)
+		}
+		return
+	}
+	id, isNew := t.table.InternOne(key)
+	if !isNew && t.at.Ints[id] == change.at && Clock(t.clock.Ints[id]) == change.clock {
+		return
+	}
+	t.at.Ints[id], t.at.Valid[id], t.clock.Ints[id], t.clock.Valid[id] = change.at, true, int64(change.clock), true
+	t.table.Touch(id)
+	t.schedules[1-change.clock].cancel(id)
+	t.schedules[change.clock].set(id, change.at)
+}
+
+func (t *Timers) remove(id int32) {
+	t.schedules[t.clock.Ints[id]].cancel(id)
+	t.table.Delete(id)
+}
+
+// MayBeDue reports whether an event-time timer, stored or set in this run, may be due by a time.
+func (t *Timers) MayBeDue(by int64) bool {
+	return min(t.earliest, t.schedules[EventClock].heap.Next()) <= by
+}
+
+// Take removes and returns the earliest timer, if it is due by a time. Its key
+// is valid until the next call. No run may be open.
+func (t *Timers) Take(clock Clock, upTo int64) (Timer, bool) {
+	id, ok := t.schedules[clock].due(upTo)
+	if !ok {
+		return Timer{}, false
+	}
+	t.due = t.table.AppendKeyOf(t.due[:0], id)
+	t.key.Truncate(0)
+	nameAt := len(t.key.Columns) - 1
+	name := keyed.ReadKey(t.due, t.key.Columns[:nameAt])
+	keyed.ReadKey(name, t.key.Columns[nameAt:])
+	timer := Timer{t.due[:len(t.due)-len(name)], string(t.key.Columns[nameAt].Bytes(0)), t.at.Ints[id], clock}
+	t.remove(id)
+	return timer, true
+}
+
+// Last returns the time of the last event-time timer, or NoTime.
+func (t *Timers) Last() int64 {
+	last := int64(NoTime)
+	for _, row := range t.schedules[EventClock].rows {
+		if row.pending {
+			last = max(last, row.at)
+		}
+	}
+	return last
+}
+
+func (t *Timers) loaded() {
+	for ids := range t.table.All(1 << 12) {
+		for _, id := range ids {
+			t.schedules[t.clock.Ints[id]].set(id, t.at.Ints[id])
+		}
+	}
+}

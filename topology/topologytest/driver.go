@@ -1,0 +1,204 @@
+// Package topologytest runs a job inside a test, with no broker and no sleeps.
+//
+// The driver has one partition of every topic, and two clocks that move only
+// when told. It runs the same engine as a member, with JSON in and out.
+package topologytest
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/topology"
+)
+
+// Driver is a running job. Its methods fail the test when the job would stop.
+type Driver struct {
+	t    testing.TB
+	plan *dataflow.Plan
+	flow *dataflow.Partition
+	now  time.Time
+
+	// inputs is every record sent, in order, and output every record committed.
+	inputs    []input
+	offsets   map[string]int64
+	output    map[string][]record.Out
+	committed Epoch
+	epochs    int64
+}
+
+type input struct {
+	topic string
+	record.In
+}
+
+// Epoch is a job's state, and the input that gave it.
+type Epoch struct {
+	state  map[string][]byte
+	shapes map[string]dataflow.Shape
+	clock  dataflow.Clock
+	inputs int
+}
+
+// New builds the job and starts it, with the wall clock at the real time.
+func New(t testing.TB, job *topology.Builder) *Driver {
+	t.Helper()
+	d := &Driver{t: t, now: time.Now().UTC().Truncate(time.Second), offsets: map[string]int64{}, output: map[string][]record.Out{}}
+	d.Redeploy(job)
+	return d
+}
+
+func (d *Driver) must(err error) {
+	if err != nil {
+		d.t.Helper()
+		d.t.Fatal(err)
+	}
+}
+
+// Send gives the job rows, as JSON on one of its input topics. A row is a
+// struct, or a [Record]. Nothing is committed until output or state is read.
+func (d *Driver) Send(topic string, rows ...any) {
+	d.t.Helper()
+	if !slices.Contains(d.plan.Inputs, topic) {
+		d.t.Fatalf("the job does not read topic %q: it reads %q", topic, d.plan.Inputs)
+	}
+	sent := len(d.inputs)
+	for _, row := range rows {
+		r, isRaw := row.(Record)
+		if !isRaw {
+			r.Value = d.encode(row)
+		}
+		if r.Timestamp.IsZero() {
+			r.Timestamp = d.now
+		}
+		in := record.In{Key: r.Key, Value: r.Value, Offset: d.offsets[topic], TimestampMs: r.Timestamp.UnixMilli()}
+		for _, h := range r.Headers {
+			in.Headers = append(in.Headers, record.Header(h))
+		}
+		d.inputs = append(d.inputs, input{topic, in})
+		d.offsets[topic]++
+	}
+	d.process(d.inputs[sent:])
+}
+
+func (d *Driver) encode(row any) []byte {
+	d.t.Helper()
+	if row == nil || !rowtype.IsStruct(reflect.TypeOf(row)) {
+		d.t.Fatalf("a row is a struct or a Record, not %T", row)
+	}
+	rowType, err := rowtype.Of(reflect.TypeOf(row), "")
+	d.must(err)
+	batch := columnar.NewBatch(rowType.Schema)
+	d.must(rowType.Write(reflect.ValueOf(row), batch.Columns))
+	return jsoncodec.NewEncoder(batch.Schema).AppendRow(nil, batch.Columns, 0)
+}
+
+// process makes one batch of each run of records from the same topic.
+func (d *Driver) process(inputs []input) {
+	d.t.Helper()
+	var batch []record.In
+	for i, in := range inputs {
+		if batch = append(batch, in.In); i+1 < len(inputs) && inputs[i+1].topic == in.topic {
+			continue
+		}
+		if at := slices.Index(d.plan.Inputs, in.topic); at >= 0 {
+			d.must(d.flow.Process(d.t.Context(), at, batch))
+		}
+		batch = nil
+	}
+}
+
+// AdvanceEventTime moves every input's watermark up to a time, and commits.
+func (d *Driver) AdvanceEventTime(to time.Time) {
+	d.t.Helper()
+	d.must(d.flow.AdvanceEventTime(d.t.Context(), to.UnixNano()))
+	d.Commit()
+}
+
+// Now returns the job's wall clock.
+func (d *Driver) Now() time.Time { return d.now }
+
+// AdvanceWallClock commits, lets time pass with nothing to read, and commits again.
+func (d *Driver) AdvanceWallClock(by time.Duration) {
+	d.t.Helper()
+	d.Commit()
+	d.now = d.now.Add(by)
+	_, err := d.flow.Observe(d.t.Context(), d.now, nil)
+	d.must(err)
+	d.Commit()
+}
+
+// Commit commits everything sent, through every stage, and returns it as an epoch to restore.
+func (d *Driver) Commit() Epoch {
+	d.t.Helper()
+	return d.commit(false)
+}
+
+// Drain commits, and closes every window and timer, as `run --drain` does.
+func (d *Driver) Drain() {
+	d.t.Helper()
+	d.commit(true)
+}
+
+func (d *Driver) commit(drain bool) Epoch {
+	d.t.Helper()
+	d.epochs++
+	for {
+		sealed, err := d.flow.Seal(d.t.Context(), dataflow.Sealing{WholeState: true, Epoch: d.epochs, Drain: drain})
+		d.must(err)
+		for _, r := range sealed.Output {
+			if !slices.Contains(d.plan.Repartitions, r.Topic) {
+				d.output[r.Topic] = append(d.output[r.Topic], r)
+				continue
+			}
+			_, err := d.flow.Receive(d.t.Context(), r.Topic, []record.In{{Value: r.Value}}, dataflow.NoEpoch)
+			d.must(err)
+		}
+		if sealed.Aligned {
+			d.committed = Epoch{sealed.State, d.plan.Shapes(), sealed.Clock, len(d.inputs)}
+			return d.committed
+		}
+	}
+}
+
+// Crash loses all that is not committed. The job then loads its state and reads the rest again.
+func (d *Driver) Crash() {
+	d.t.Helper()
+	d.Restore(d.committed)
+}
+
+// CommitAndCrash commits, and starts again from what was stored.
+func (d *Driver) CommitAndCrash() {
+	d.t.Helper()
+	d.Restore(d.Commit())
+}
+
+// Restore goes back to an epoch, and reads again what was sent after it. That output is sent again.
+func (d *Driver) Restore(epoch Epoch) {
+	d.t.Helper()
+	var err error
+	d.flow, err = d.plan.Open(dataflow.Environment{Partitions: 1, Now: d.Now})
+	d.must(err)
+	d.must(d.flow.Load(d.t.Context(), epoch.shapes, epoch.clock, maps.Clone(epoch.state)))
+	d.committed = epoch
+	d.process(d.inputs[epoch.inputs:])
+}
+
+// Redeploy commits, and hands the state to another version of the job.
+func (d *Driver) Redeploy(job *topology.Builder) {
+	d.t.Helper()
+	if d.flow != nil {
+		d.Commit()
+	}
+	built, err := job.Build()
+	d.must(err)
+	d.plan = dataflow.PlanOf(built)
+	d.Crash()
+}

@@ -1,0 +1,82 @@
+package topologytest
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/topology"
+)
+
+// Record is a Kafka record. A nil Value is a tombstone.
+type Record struct {
+	Key, Value []byte
+	Headers    []topology.Header
+	// Timestamp, when it is sent as zero, is the driver's wall clock.
+	Timestamp time.Time
+}
+
+// Records commits, and returns every record written to a topic so far.
+func (d *Driver) Records(topic string) (records []Record) {
+	d.t.Helper()
+	if !slices.Contains(d.plan.Outputs, topic) {
+		d.t.Fatalf("the job does not write topic %q: it writes %q", topic, d.plan.Outputs)
+	}
+	d.Commit()
+	for _, out := range d.output[topic] {
+		r := Record{Key: out.Key, Value: out.Value}
+		for _, h := range out.Headers {
+			r.Headers = append(r.Headers, topology.Header(h))
+		}
+		records = append(records, r)
+	}
+	return records
+}
+
+// Output commits, and returns every row written to a topic so far, without its tombstones.
+func Output[T any](d *Driver, topic string) []T {
+	d.t.Helper()
+	rowType, err := rowtype.Of(reflect.TypeFor[T](), "value")
+	d.must(err)
+	batch, decoder := columnar.NewBatch(rowType.Schema), jsoncodec.NewDecoder(rowType.Schema)
+	for _, r := range d.Records(topic) {
+		if r.Value != nil {
+			d.must(decoder.Decode(r.Value, batch))
+		}
+	}
+	return appendRows[T](d, nil, batch)
+}
+
+// State commits, and returns a node's state in no particular order. For a node
+// made with topology.PerKey, name picks one of its states; otherwise it is empty.
+//
+// T may have the key's columns and the value's: a struct's fields, or "value". A
+// map's entries have their own keys in "__entry".
+func State[T any](d *Driver, node, name string) (rows []T) {
+	d.t.Helper()
+	d.Commit()
+	d.must(d.flow.Dump(node, func(batch *columnar.Batch) error {
+		if state := batch.Column("__state"); state == nil || string(state.Bytes(0)) == name {
+			rows = appendRows(d, rows, batch)
+		}
+		return nil
+	}))
+	return rows
+}
+
+func appendRows[T any](d *Driver, rows []T, batch *columnar.Batch) []T {
+	d.t.Helper()
+	rowType, err := rowtype.Of(reflect.TypeFor[T](), "value")
+	d.must(err)
+	reader, err := rowType.NewReader(batch.Schema)
+	d.must(err)
+	for row := range batch.Rows {
+		var value T
+		d.must(reader.Read(batch.Columns, row, reflect.ValueOf(&value).Elem()))
+		rows = append(rows, value)
+	}
+	return rows
+}
