@@ -17,10 +17,12 @@ package state
 
 import (
 	"errors"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/rowtype"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -65,6 +67,10 @@ func Encoding[T any](encode func(T) ([]byte, error), decode func([]byte) (T, err
 func declare[T any](name, kind string, options []Option) *scope.State[T] {
 	s := &scope.State[T]{Declaration: scope.Declaration{Name: name, Kind: kind}}
 	s.Codec, s.Values, s.Err = scope.CodecOf[T]("value", nil)
+	if rowtype.IsStruct(reflect.TypeFor[T]()) {
+		// Else a number that became a struct would pass for a removed field, and start again at zero.
+		s.Kind = "struct " + kind
+	}
 	for _, option := range options {
 		if option.codec == nil {
 			s.TTL, s.ByEventTime = option.ttl, option.byEventTime

@@ -56,7 +56,8 @@ func (k *Key[K, Out]) Now() time.Time { return timeOf(k.call.Wall) }
 // Context ends when the member can no longer commit the call.
 func (k *Key[K, Out]) Context() context.Context { return k.call.Context() }
 
-// SetTimer has OnTimer called once, when the watermark reaches a time. It replaces the key's timer of that name.
+// SetTimer has OnTimer called once, when the watermark reaches a time, or at once if it has.
+// It replaces the key's timer of that name, on either clock.
 func (k *Key[K, Out]) SetTimer(name string, at time.Time) {
 	if !k.step.EventTimers {
 		scope.Misusef("timer %q is set, and the node has no OnTimer", name)

@@ -20,14 +20,15 @@ func (r Retriable) Error() string { return r.Err.Error() }
 func (r Retriable) Unwrap() error { return r.Err }
 
 func (f *Function) open(at *site) (operator, error) {
-	op := &functionOperator{site: at, function: f, input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at)))}
+	op := &functionOperator{site: at, function: f, reached: never, input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at)))}
 	op.call = &Call{
 		Scope:   scope.New(f.key, f.States, f.EventTimers || f.WallTimers, at.newTable),
 		Context: func() context.Context { return at.partition.ctx },
 	}
 	for _, output := range append([]NamedOutput{{Columns: f.Columns}}, f.Outputs...) {
 		outlet := &outlet{rows: newRows(output.Columns), stamps: newStamps(at)}
-		outlet.stamps.wanted = len(sharedFields(timeSchema, at.inputSchema())) > 0
+		// A named output's readers are not among those that the node itself carries columns for.
+		outlet.stamps.wanted = outlet.stamps.wanted || len(f.Outputs) > 0
 		op.outlets, op.call.Outputs = append(op.outlets, outlet), append(op.call.Outputs, &outlet.rows.Batch)
 	}
 	op.handler, op.singly = f.newHandler(op.call), op.call.HasTTL()
@@ -53,6 +54,8 @@ type functionOperator struct {
 	singly   bool
 	// mustYield, if not nil, reports that a timer may come before a row with this time.
 	mustYield func(time int64) bool
+	// reached is the time of the last call, when calls come in order of time.
+	reached int64
 }
 
 func (f *functionOperator) push(_ int, in *rows) error {
@@ -60,7 +63,7 @@ func (f *functionOperator) push(_ int, in *rows) error {
 	if err := f.handle(in, 0, in.Rows); err != nil {
 		return err
 	}
-	return f.send()
+	return f.finish()
 }
 
 // handle calls the function for the rows from start up to end.
@@ -141,7 +144,9 @@ func (f *functionOperator) endRun(cause *error) {
 			*cause = stagingError{*cause}
 		}
 	}
-	f.call.End(*cause == nil)
+	if f.call.End(*cause == nil); *cause == nil && f.mustYield != nil {
+		f.reached = max(f.reached, f.call.Time)
+	}
 	for _, o := range f.outlets {
 		o.end(*cause == nil)
 	}
@@ -189,6 +194,10 @@ func (f *functionOperator) fireTimers(clock scope.Clock, upTo int64) error {
 		if !ok {
 			break
 		}
+		// Timers that keep setting each other must not outlast the member.
+		if err := f.partition.ctx.Err(); err != nil {
+			return err
+		}
 		attempt := func() error { return f.runTimer(timer) }
 		if err := f.settle(attempt(), func() aside { return f.aboutTimer(timer) }, attempt); err != nil {
 			return err
@@ -202,11 +211,11 @@ func (f *functionOperator) fireTimers(clock scope.Clock, upTo int64) error {
 	return nil
 }
 
-// runTimer gives output the timer's time, or the watermark if that is later, so that it is not late.
+// runTimer gives a timer that was set in the past the time that the node has reached, so that its output is not late.
 func (f *functionOperator) runTimer(timer scope.Timer) (cause error) {
 	defer f.endRun(&cause)
 	defer recoverCall(&cause)
-	at := max(timer.At, f.fired)
+	at := max(timer.At, f.fired, f.reached)
 	if timer.Clock == scope.WallClock {
 		at = max(f.fired, f.inputMark().Time)
 	}
@@ -238,6 +247,14 @@ func (f *functionOperator) tick(now int64) error {
 		return err
 	}
 	f.call.Reclaim(false, now)
+	return f.finish()
+}
+
+// finish fires the timers that were set behind the watermark, which may never move again, and emits.
+func (f *functionOperator) finish() error {
+	if err := f.fireTimers(scope.EventClock, f.fired); err != nil {
+		return err
+	}
 	return f.send()
 }
 

@@ -119,8 +119,12 @@ func (f *Function) approach(inputs []edge) approach {
 
 func (f *Function) needs(n *node, wanted names) names {
 	reads := names{}.with(f.input.Names()...)
-	if f.Keyed || len(f.Outputs) > 0 || len(wanted.of(timeSchema)) > 0 {
-		reads = reads.with(sharedFields(timeSchema, n.inputs[0].out.all()).Names()...)
+	stamps := sharedFields(timeSchema, n.inputs[0].out.all())
+	switch {
+	case f.usesEventTime() || len(f.Outputs) > 0 || len(wanted.of(timeSchema)) > 0:
+		return reads.with(stamps.Names()...)
+	case f.Keyed && stamps.Index(timeColumn) >= 0:
+		return reads.with(timeColumn) // the function may ask for its row's time
 	}
 	return reads
 }
@@ -134,6 +138,12 @@ func (f *Function) stateParts(*node) map[string]string {
 		parts[fmt.Sprintf("%s%q", statePart, d.Name)] = d.Kind
 		for _, field := range d.Values {
 			parts[fmt.Sprintf("%s%q of state %q", fieldPart, field.Name, d.Name)] = field.Type.String()
+		}
+		// A TTL may come and go, but stored times mean nothing by the other clock.
+		if clock := fmt.Sprintf("%sfor the TTL of state %q", fieldPart, d.Name); d.TTL > 0 && d.ByEventTime {
+			parts[clock] = "in event time"
+		} else if d.TTL > 0 {
+			parts[clock] = "by the wall clock"
 		}
 	}
 	for name, has := range map[string]bool{"for event-time timers": f.EventTimers, "for wall-clock timers": f.WallTimers, "for waiting rows": f.isOrdered()} {

@@ -56,7 +56,7 @@ func structOf(t reflect.Type, depth int) (*Type, error) {
 		if tagged == "-" || f.Name == "_" {
 			continue
 		}
-		if !f.IsExported() {
+		if !f.IsExported() && !isFlattened(f, tagged) {
 			return nil, fmt.Errorf("%s has the unexported field %s, whose value would be lost: export it, or tag it `varve:\"-\"`", t, f.Name)
 		}
 		schema, fields, err := fieldOf(f, tagged, depth)
@@ -73,9 +73,13 @@ func structOf(t reflect.Type, depth int) (*Type, error) {
 	return row, nil
 }
 
+func isFlattened(f reflect.StructField, tagged string) bool {
+	return f.Anonymous && tagged == "" && IsStruct(f.Type)
+}
+
 // fieldOf gives an embedded struct's columns, or the field's own one.
 func fieldOf(f reflect.StructField, tagged string, depth int) (columnar.Schema, []field, error) {
-	if f.Anonymous && tagged == "" && IsStruct(f.Type) {
+	if isFlattened(f, tagged) {
 		inner, err := structOf(f.Type, depth+1)
 		if err != nil {
 			return nil, nil, err

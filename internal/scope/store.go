@@ -137,8 +137,10 @@ func (s *schedule) set(id int32, at int64) {
 	row.at, row.pending = at, true
 }
 
+func (s *schedule) has(id int32) bool { return int(id) < len(s.rows) && s.rows[id].pending }
+
 func (s *schedule) cancel(id int32) {
-	if int(id) < len(s.rows) {
+	if s.has(id) {
 		s.rows[id].pending = false
 	}
 }

@@ -1,6 +1,7 @@
 package scope
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -41,6 +42,13 @@ type Timers struct {
 	spelt    []byte
 	earliest int64
 	due      []byte
+	// tied are the timers being taken, the next one last.
+	tied []tiedTimer
+}
+
+type tiedTimer struct {
+	id int32
+	at int64
 }
 
 type timerChange struct {
@@ -112,10 +120,48 @@ func (t *Timers) MayBeDue(by int64) bool {
 	return min(t.earliest, t.schedules[EventClock].heap.Next()) <= by
 }
 
-// Take removes and returns the earliest timer, if it is due by a time. Its key
-// is valid until the next call. No run may be open.
+// next returns the earliest timer that is due. Those of one time come in the order of
+// their spelling, since the heap's order among them would change with a load.
+func (t *Timers) next(clock Clock, upTo int64) (int32, bool) {
+	for {
+		limit := upTo
+		if len(t.tied) > 0 {
+			limit = t.tied[len(t.tied)-1].at
+		}
+		if id, ok := t.schedules[clock].due(limit); ok && (len(t.tied) == 0 || t.at.Ints[id] < limit) {
+			t.stack(clock, t.at.Ints[id])
+		}
+		if len(t.tied) == 0 {
+			return 0, false
+		}
+		id := t.tied[len(t.tied)-1].id
+		t.tied = t.tied[:len(t.tied)-1]
+		// An earlier call may have deleted it, or set it to another time.
+		if t.table.IsLive(id) && !t.schedules[EventClock].has(id) && !t.schedules[WallClock].has(id) {
+			return id, true
+		}
+	}
+}
+
+// stack moves the earliest timers, which are all at one time, from their schedule to tied.
+func (t *Timers) stack(clock Clock, at int64) {
+	from, s := len(t.tied), &t.schedules[clock]
+	for id, ok := s.due(at); ok; id, ok = s.due(at) {
+		s.cancel(id)
+		t.tied = append(t.tied, tiedTimer{id, at})
+	}
+	slices.SortFunc(t.tied[from:], func(a, b tiedTimer) int {
+		t.due = t.table.AppendKeyOf(t.due[:0], a.id)
+		split := len(t.due)
+		t.due = t.table.AppendKeyOf(t.due, b.id)
+		return bytes.Compare(t.due[split:], t.due[:split])
+	})
+}
+
+// Take removes and returns the earliest timer, if it is due by a time. Its key is valid until
+// the next call. No run may be open, and the caller goes on taking until none is due.
 func (t *Timers) Take(clock Clock, upTo int64) (Timer, bool) {
-	id, ok := t.schedules[clock].due(upTo)
+	id, ok := t.next(clock, upTo)
 	if !ok {
 		return Timer{}, false
 	}
