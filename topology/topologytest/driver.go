@@ -32,6 +32,8 @@ type Driver struct {
 	output    map[string][]record.Out
 	committed Epoch
 	epochs    int64
+	// deployed says that the committed state is another plan's.
+	deployed bool
 }
 
 type input struct {
@@ -42,7 +44,7 @@ type input struct {
 // Epoch is a job's state, and the input that gave it.
 type Epoch struct {
 	state  map[string][]byte
-	shapes map[string]dataflow.Shape
+	plan   *dataflow.Plan
 	clock  dataflow.Clock
 	inputs int
 }
@@ -150,9 +152,18 @@ func (d *Driver) Drain() {
 func (d *Driver) commit(drain bool) Epoch {
 	d.t.Helper()
 	d.epochs++
+	// Like a member, it stores changes after what it has, and everything after a deploy.
+	state := map[string][]byte{}
+	if !d.deployed {
+		maps.Copy(state, d.committed.state)
+	}
 	for {
-		sealed, err := d.flow.Seal(d.t.Context(), dataflow.Sealing{WholeState: true, Epoch: d.epochs, Drain: drain})
+		sealed, err := d.flow.Seal(d.t.Context(), dataflow.Sealing{WholeState: d.deployed, Epoch: d.epochs, Drain: drain})
 		d.must(err)
+		d.deployed = false
+		for node, changes := range sealed.State {
+			state[node] = slices.Concat(state[node], changes)
+		}
 		for _, r := range sealed.Output {
 			if !slices.Contains(d.plan.Repartitions, r.Topic) {
 				d.output[r.Topic] = append(d.output[r.Topic], r)
@@ -162,7 +173,7 @@ func (d *Driver) commit(drain bool) Epoch {
 			d.must(err)
 		}
 		if sealed.Aligned {
-			d.committed = Epoch{sealed.State, d.plan.Shapes(), sealed.Clock, len(d.inputs)}
+			d.committed = Epoch{state, d.plan, sealed.Clock, len(d.inputs)}
 			return d.committed
 		}
 	}
@@ -186,8 +197,10 @@ func (d *Driver) Restore(epoch Epoch) {
 	var err error
 	d.flow, err = d.plan.Open(dataflow.Environment{Partitions: 1, Now: d.Now})
 	d.must(err)
-	d.must(d.flow.Load(d.t.Context(), epoch.shapes, epoch.clock, maps.Clone(epoch.state)))
-	d.committed = epoch
+	if epoch.plan != nil {
+		d.must(d.flow.Load(d.t.Context(), epoch.plan.Shapes(), epoch.clock, maps.Clone(epoch.state)))
+	}
+	d.committed, d.deployed = epoch, epoch.plan != d.plan
 	d.process(d.inputs[epoch.inputs:])
 }
 
