@@ -29,8 +29,8 @@ func define() *topology.Builder {
 	lines := topology.Read[line](b, "lines", topology.Source{Topics: []string{"lines"}})
 	topology.PerKey(topology.FlatMap(lines, "split", split), "count", topology.Keyed[string, count, count]{
 		By: []string{"Word"}, State: []state.Descriptor{seen},
-		OnRow: func(k *topology.Key[string, count], w word) error {
-			k.Emit(count{w.Word, seen.Of(k).Add(1)})
+		OnRow: func(k *topology.Key[string, count], c count) error {
+			k.Emit(count{c.Word, seen.Of(k).Add(c.Count)})
 			return nil
 		},
 	}).Sink("out", topology.Sink{Topic: "counts", Key: []string{"Word"}})

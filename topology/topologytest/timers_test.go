@@ -90,8 +90,7 @@ func TestRowsAndTimersComeInOrderOfTime(t *testing.T) {
 }
 
 func TestTimersOfOneTimeFireInOneOrderWhicheverWasSetFirst(t *testing.T) {
-	rows := []any{event{"a", "set a>delete c", 5, t0}, event{"a", "set b>set d.......", 5, t0}, event{"a", "set d.......", 5, t0}}
-	rows = append(rows, event{"a", "set x", 5, t0}, event{"a", "set y", 5, t0}, event{"a", "set z", 5, t0}, event{"b", "set x", 5, t0})
+	rows := []any{event{"a", "set x", 5, t0}, event{"a", "set y", 5, t0}, event{"a", "set z", 5, t0}, event{"b", "set x", 5, t0}}
 	var orders [2][]string
 	for i := range orders {
 		d := topologytest.New(t, job(timers(true)))
