@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/commit"
@@ -37,8 +39,11 @@ type Cluster struct {
 
 // Connect fails unless a broker answers.
 func Connect(ctx context.Context, brokers []string, group string, options []kgo.Opt, logger *zap.Logger) (*Cluster, error) {
+	// Later versions ask for offsets by topic id, and fail whenever the client's cache cannot supply one.
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
 	// The client's default of 5 s would delay every new partition and leader by that much.
-	defaults := []kgo.Opt{kgo.SeedBrokers(brokers...), kgo.ClientID("varve"), kgo.MetadataMinAge(100 * time.Millisecond), kgo.DisableClientMetrics()}
+	defaults := []kgo.Opt{kgo.SeedBrokers(brokers...), kgo.ClientID("varve"), kgo.MetadataMinAge(100 * time.Millisecond), kgo.DisableClientMetrics(), kgo.MaxVersions(versions)}
 	c := &Cluster{group: group, options: slices.Concat(defaults, options), logger: logger}
 	var err error
 	if c.client, err = c.newClient(); err != nil {

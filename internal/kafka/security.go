@@ -32,7 +32,7 @@ func unreachable(client *kgo.Client, brokers []string, err error) error {
 	logins, _ := client.OptValue(kgo.SASL).([]sasl.Mechanism)
 	var untrusted *tls.CertificateVerificationError
 	var dropped *kgo.ErrFirstReadEOF
-	// Neither library has a type for a TLS alert that it received.
+	// Only the text tells of a TLS alert, or of how far a dropped connection had got.
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
@@ -49,15 +49,10 @@ func unreachable(client *kgo.Client, brokers []string, err error) error {
 		return fmt.Errorf("the brokers at %s turned the TLS connection down: if they ask for a client certificate, give one that they trust with --tls-cert and --tls-key (TLS.Certificates in Go) (%w)", at, err)
 	case !errors.As(err, &dropped):
 		return fmt.Errorf("no Kafka broker answers at %s: %w. Check the address and any TLS or SASL settings", at, err)
+	case says("SASL missing") && len(logins) == 0:
+		return fmt.Errorf("the brokers at %s closed the connection: they probably need --sasl (SASL in Go)", at)
+	case encryption == nil:
+		return fmt.Errorf("the brokers at %s closed the connection: they probably need --tls (TLS in Go)", at)
 	}
-	var suspects []string
-	if encryption == nil {
-		suspects = append(suspects, "need --tls")
-	} else {
-		suspects = append(suspects, "not use TLS on this port", "need --tls-cert")
-	}
-	if len(logins) == 0 {
-		suspects = append(suspects, "need --sasl")
-	}
-	return fmt.Errorf("the brokers at %s closed the connection: they may %s (%w)", at, strings.Join(suspects, ", or "), err)
+	return fmt.Errorf("the brokers at %s closed the connection: they may not use TLS on this port, or may need --tls-cert (TLS.Certificates in Go)", at)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafkatest"
@@ -160,4 +161,14 @@ func TestDeletingATopicRemovesItsOffsets(t *testing.T) {
 	topics, err := f.cluster.Topics(f.ctx, f.in)
 	require.NoError(t, err)
 	require.NotEqual(t, f.topics[f.in].ID, topics[f.in].ID)
+}
+
+func TestOffsetsAreFetchedByNameNotByID(t *testing.T) {
+	f := newFixture(t)
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group = f.group
+	response, err := request.RequestWith(f.ctx, f.cluster.client)
+	require.NoError(t, err)
+	const firstWithTopicIDs = 10
+	require.Less(t, int(response.Version), firstWithTopicIDs)
 }
