@@ -38,19 +38,22 @@ type Cluster struct {
 	t       testing.TB
 	brokers []string
 	runID   string
+	// compact asks for compaction, which Apache Kafka does unasked.
+	compact func()
 }
 
 // New returns the cluster for a test. An embedded broker stops when the test ends.
 func New(t testing.TB) *Cluster {
 	t.Helper()
 	brokers := strings.Fields(strings.ReplaceAll(os.Getenv("VARVE_TEST_BROKERS"), ",", " "))
+	compact := func() {}
 	if len(brokers) == 0 {
 		broker, err := devbroker.Start(devbroker.Config{})
 		require.NoError(t, err)
 		t.Cleanup(broker.Close)
-		brokers = []string{broker.Addr()}
+		brokers, compact = []string{broker.Addr()}, broker.Cluster().Compact
 	}
-	return &Cluster{t: t, brokers: brokers, runID: strings.ToLower(rand.Text()[:10])}
+	return &Cluster{t: t, brokers: brokers, compact: compact, runID: strings.ToLower(rand.Text()[:10])}
 }
 
 // Brokers returns the seed brokers, each as HOST:PORT.
@@ -113,6 +116,15 @@ func (c *Cluster) DeleteTopic(name string) {
 	Eventually(c.t, "topic "+name+" to go", func() bool {
 		topics, err := admin.ListTopics(ctx)
 		return err == nil && !topics.Has(name)
+	})
+}
+
+// AwaitCompaction waits until compaction has left a topic that many records.
+func (c *Cluster) AwaitCompaction(topic string, left int) {
+	c.t.Helper()
+	Eventually(c.t, "topic "+topic+" to be compacted", func() bool {
+		c.compact()
+		return len(c.ReadCommitted(topic)) == left
 	})
 }
 
