@@ -1,4 +1,4 @@
-# Every target but test-all needs only Go and make.
+# A target needs only Go and make, unless its description says more.
 
 PACKAGES     ?= ./...
 ACCEPTANCE   ?= retail-totals retail-totals-year bad-records
@@ -9,7 +9,7 @@ export VARVE_SHARED
 
 # Tests tagged shared read VARVE_SHARED; those tagged peers run kcat and other real programs.
 TAGS := shared,peers
-# Those tagged kafka start Apache Kafka themselves. Only test-kafka runs them.
+# Those tagged kafka and s3 start real servers. Only test-kafka and test-s3 run them.
 CHECKED_TAGS = $(TAGS),kafka,s3
 
 LINT_VERSION := v2.15.0
@@ -17,10 +17,10 @@ TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
 LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: chaos test-s3 test-kafka simulate help build demo test bench lint vet test-all
+.PHONY: help build demo test test-all test-kafka test-s3 simulate chaos bench lint vet
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/runner
 	CGO_ENABLED=0 go build -o bin/runner ./cmd/runner
