@@ -40,8 +40,17 @@ func (r *GroupRunner) dial(ctx context.Context) (*kafka.Cluster, error) {
 		return nil, commit.Refuse("the job needs brokers: give at least one as HOST:PORT")
 	}
 	options := append(kafka.Secured(r.config.TLS, r.config.SASL), r.config.KafkaOptions...)
-	return kafka.Connect(ctx, r.config.Brokers, r.plan.Name, options, r.config.Logger)
+	cluster, err := kafka.Connect(ctx, r.config.Brokers, r.plan.Name, options, r.config.Logger)
+	if err != nil {
+		return nil, unreachableError{err}
+	}
+	return cluster, nil
 }
+
+// unreachableError says that no broker answered at all.
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() error { return e.error }
 
 func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err error) {
 	l := &link{job: r.newJob()}

@@ -8,7 +8,10 @@ package runner
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -78,12 +81,12 @@ type role struct {
 func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 	r.identify(role)
 	var backoff member.Backoff
-	for {
+	for started := time.Now(); ; {
 		committed, err := r.runSession(ctx, role)
 		switch {
 		case err == nil || ctx.Err() != nil && !commit.IsFatal(err):
 			return nil
-		case commit.IsFatal(err) || !role.joined:
+		case commit.IsFatal(err) || !role.joined && (isMisconfigured(err) || time.Since(started) > startPatience):
 			return err
 		case committed:
 			backoff.Reset()
@@ -94,6 +97,15 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 			return nil
 		}
 	}
+}
+
+// startPatience is how long a member that has never joined waits out faults,
+// such as one broker being down, before it takes them for a wrong setting.
+const startPatience = 2 * time.Minute
+
+// isMisconfigured picks the errors that, at the start, most likely mean a wrong address or path.
+func isMisconfigured(err error) bool {
+	return errors.As(err, &unreachableError{}) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)
 }
 
 func (r *GroupRunner) runSession(ctx context.Context, role *role) (committed bool, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
 )
@@ -31,10 +32,10 @@ func (r *GroupRunner) awaitWithStandIn(l *link) awaiter {
 func (r *GroupRunner) standIn(ctx context.Context, cluster *kafka.Cluster) error {
 	for {
 		members, err := cluster.Members(ctx)
-		if err != nil {
+		if commit.IsFatal(err) {
 			return err
 		}
-		if members == 0 {
+		if err == nil && members == 0 {
 			r.config.Logger.Info("no member is running, so joining as one that reads no input")
 			return r.serve(ctx, &role{standIn: true})
 		}
