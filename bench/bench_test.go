@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) {
 
 func TestHarnessReportsVerifiedRuns(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "results.json")
-	runErr := run(t.Context(), []string{"-only", "job-10k|allocations", "-records", "3000", "-runs", "1", "-json", path}, io.Discard, io.Discard)
+	runErr := run(t.Context(), []string{"-only", "tumbling|hopping|repartition|allocations|overlap|backlog-memory", "-records", "3000", "-runs", "1", "-json", path}, io.Discard, io.Discard)
 	if runErr != nil {
 		require.ErrorIs(t, runErr, errMissed, "so small a run may miss a target, but nothing else")
 	}
@@ -33,10 +34,22 @@ func TestHarnessReportsVerifiedRuns(t *testing.T) {
 	require.NoError(t, err)
 	var r report
 	require.NoError(t, json.Unmarshal(saved, &r))
-	require.Len(t, r.Scenarios, 2, "the job brings its baseline")
-	require.True(t, r.Scenarios[1].Verified)
-	require.Len(t, r.Targets, 2)
-	require.Equal(t, !r.Targets[0].Met || !r.Targets[1].Met, errors.Is(runErr, errMissed))
+	require.Len(t, r.Scenarios, 6, "they bring their baseline, and it brings its own")
+	for _, s := range r.Scenarios[1:] {
+		require.True(t, s.Verified, s.Name)
+		require.Positive(t, s.InputsPerOutput, s.Name)
+	}
+	for _, f := range r.Figures {
+		require.Positive(t, f.Value, f.Name)
+	}
+	var targets []string
+	missed := false
+	for _, v := range r.Targets {
+		targets, missed = append(targets, v.Name), missed || !v.Met
+	}
+	require.Subset(t, targets, []string{"job-10k", "tumbling", "hopping", "repartition", "allocations"})
+	require.Equal(t, peakMemoryBytes() > 0, slices.Contains(targets, "backlog-memory"))
+	require.Equal(t, missed, errors.Is(runErr, errMissed))
 }
 
 func TestVerificationCatchesWrongOutput(t *testing.T) {
@@ -45,25 +58,29 @@ func TestVerificationCatchesWrongOutput(t *testing.T) {
 	require.NoError(t, err)
 	defer stop()
 	client := h.client
+	check := func(job task) error {
+		_, err := verify(ctx, job)
+		return err
+	}
 	job := task{Brokers: h.brokers, Input: input{Topic: "bids", Records: 3000, Keys: 50}, Job: "job", StateDir: t.TempDir()}
 	require.NoError(t, h.createTopic(ctx, job.Input.Topic))
 	require.NoError(t, produce(ctx, client, job.Input.Topic, job.Input.bids()))
-	require.ErrorContains(t, verifyTotals(ctx, job), "wrong totals", "no output yet")
+	require.ErrorContains(t, check(job), "wrong totals", "no output yet")
 
 	require.NoError(t, runJob(ctx, job))
-	require.NoError(t, verifyTotals(ctx, job))
+	require.NoError(t, check(job))
 	oneMore := job
 	oneMore.Input.Records++
-	require.ErrorContains(t, verifyTotals(ctx, oneMore), "wrong totals", "a lost record")
+	require.ErrorContains(t, check(oneMore), "wrong totals", "a lost record")
 
-	last, err := lastTotals(ctx, job)
+	last, _, err := lastTotals(ctx, job)
 	require.NoError(t, err)
 	verifyAfter := func(row totals) error {
 		value, err := json.Marshal(row)
 		require.NoError(t, err)
 		forged := &kgo.Record{Topic: job.outputTopic(), Key: strconv.AppendInt(nil, row.Auction, 10), Value: value}
 		require.NoError(t, client.ProduceSync(ctx, forged).FirstErr())
-		return verifyTotals(ctx, job)
+		return check(job)
 	}
 	right := last[7]
 	require.ErrorContains(t, verifyAfter(totals{7, right.Bids + 1, right.Total, right.Highest}), "wrong totals for auction 7")
@@ -79,6 +96,44 @@ func TestHandoverIsMeasuredAndVerified(t *testing.T) {
 	for _, gap := range []time.Duration{got.pause, got.quiet.processing, got.quiet.commits, got.during.processing, got.during.commits} {
 		require.Positive(t, gap)
 	}
+}
+
+func TestEpochPauseIsMeasuredAndVerified(t *testing.T) {
+	got, err := measureEpochs(t.Context(), options{}, 2, 200*time.Millisecond)
+	require.NoError(t, err)
+	for _, d := range []time.Duration{got.pause, got.quiet, got.longest} {
+		require.Positive(t, d)
+	}
+	require.Positive(t, got.bidsPerSecond)
+}
+
+func TestWindowCheckCatchesWrongOutput(t *testing.T) {
+	in := input{Records: 2, Keys: 1}
+	bids := slices.Collect(in.bids())
+	first, second := bids[0].totals(), bids[1].totals()
+	check := newWindowCheck(in, shape{Size: 2 * time.Millisecond, Every: time.Millisecond})
+	see := func(fromMs, toMs int64, row totals) error {
+		value, err := json.Marshal(windowRow{row, time.UnixMilli(startMs + fromMs), time.UnixMilli(startMs + toMs)})
+		require.NoError(t, err)
+		return check.see(value)
+	}
+	require.ErrorContains(t, see(0, 2, first), "wrong totals", "a lost bid")
+	require.ErrorContains(t, see(0, 1, first), "unexpected output", "a wrong size")
+	require.ErrorContains(t, see(2, 4, second), "unexpected output", "after the input")
+	require.NoError(t, see(-1, 1, first))
+	require.NoError(t, see(0, 2, totals{0, 2, first.Total + second.Total, max(first.Highest, second.Highest)}))
+	require.ErrorContains(t, see(-1, 1, first), "twice")
+	require.ErrorContains(t, check.complete(), "no output")
+	require.NoError(t, see(1, 3, second))
+	require.NoError(t, check.complete())
+}
+
+func TestUnevenPartitionsTradePlacesHalfway(t *testing.T) {
+	var halves [2][partitions]int
+	for b := range (input{Records: 800, Keys: 10, Uneven: true}).bids() {
+		halves[(b.timeMs-startMs)/400][b.partition]++
+	}
+	require.Equal(t, [2][partitions]int{{190, 190, 10, 10}, {10, 10, 190, 190}}, halves)
 }
 
 func TestLongestGapCountsThoseThatCrossAnEdge(t *testing.T) {

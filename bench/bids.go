@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -15,6 +16,8 @@ const (
 	bidBytes   = 128
 	partitions = 4
 	seed       = 1
+	// startMs is the first bid's time. One follows every millisecond.
+	startMs = 1_700_000_000_000
 )
 
 var channels = [...]string{"web", "ios", "android", "partner"}
@@ -23,23 +26,38 @@ var channels = [...]string{"web", "ios", "android", "partner"}
 type bid struct {
 	auction, price, timeMs int64
 	noise                  uint64
+	// partition is set only in an uneven input.
+	partition int32
 }
 
 // bids yields the same bids on every call, spread evenly over auctions below Keys.
 func (in input) bids() iter.Seq[bid] {
-	const startMs = 1_700_000_000_000
 	return func(yield func(bid) bool) {
 		random := rand.New(rand.NewPCG(seed, uint64(in.Keys)))
 		for i := range int64(in.Records) {
-			b := bid{random.Int64N(int64(in.Keys)), 1 + random.Int64N(1_000_000), startMs + i, random.Uint64()}
+			b := bid{auction: random.Int64N(int64(in.Keys)), price: 1 + random.Int64N(1_000_000), timeMs: startMs + i, noise: random.Uint64()}
 			if in.EveryKey && i < int64(in.Keys) {
 				b.auction = i
+			}
+			if in.Uneven {
+				b.partition = unevenPartition(i, int64(in.Records))
 			}
 			if !yield(b) {
 				return
 			}
 		}
 	}
+}
+
+// unevenPartition gives half of the partitions 19 bids in 20 for the first half of the time, and
+// the others as many after it. All end with as many bids, so readers at one speed drift far apart in time.
+func unevenPartition(i, records int64) int32 {
+	const half = partitions / 2
+	partition := int32(i % half)
+	if sparse, late := i/half%20 == 0, i >= records/2; sparse != late {
+		partition += half
+	}
+	return partition
 }
 
 // appendJSON appends bidBytes bytes. It pads with random letters, which flatter no compression.
@@ -70,7 +88,7 @@ func take(next func() (bid, bool), count int) iter.Seq[bid] {
 	}
 }
 
-// produce writes bids, keyed and placed by auction.
+// produce writes bids, keyed by auction and stamped with their time. The client's partitioner places them.
 func produce(ctx context.Context, client *kgo.Client, topic string, bids iter.Seq[bid]) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -84,7 +102,7 @@ func produce(ctx context.Context, client *kgo.Client, topic string, bids iter.Se
 			break
 		}
 		key, value := strconv.AppendInt(nil, b.auction, 10), b.appendJSON(make([]byte, 0, bidBytes))
-		client.Produce(ctx, &kgo.Record{Topic: topic, Key: key, Value: value}, sent)
+		client.Produce(ctx, &kgo.Record{Topic: topic, Key: key, Value: value, Timestamp: time.UnixMilli(b.timeMs), Partition: b.partition}, sent)
 	}
 	sent(nil, client.Flush(ctx))
 	if err := context.Cause(ctx); err != nil {

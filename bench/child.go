@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime/pprof"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,10 @@ import (
 const (
 	// taskVariable carries a task as JSON, and makes this program a child that does it.
 	taskVariable = "VARVE_BENCH_TASK"
-	brokerRole   = "broker"
+
+	brokerRole = "broker"
+	bareRole   = "bare"
+	jobRole    = "job"
 )
 
 // input describes a topic of bids.
@@ -29,14 +31,16 @@ type input struct {
 	Records, Keys int
 	// EveryKey makes the first bids one for each key.
 	EveryKey bool
+	// Uneven places bids by time, where they are otherwise placed by auction.
+	Uneven bool
 }
 
 // task is what a child is told.
 type task struct {
-	// Role is brokerRole or a scenario's name.
 	Role    string
 	Brokers []string
 	Input   input
+	Shape   shape
 	// Job is new for each run, and is the prefix of all its topics.
 	Job         string
 	StateDir    string
@@ -68,6 +72,8 @@ type sample struct {
 	WallSeconds float64 `json:"wall_seconds"`
 	// PeakBytes is 0 where the system does not say.
 	PeakBytes float64 `json:"peak_bytes"`
+	// Outputs counts the verified output records.
+	Outputs int `json:"outputs"`
 }
 
 func (t task) measure(ctx context.Context) (s sample, err error) {
@@ -120,11 +126,11 @@ func runChild(ctx context.Context, encoded string) error {
 	if t.Role == brokerRole {
 		return serveBroker(ctx)
 	}
-	i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == t.Role })
-	if i < 0 {
-		return fmt.Errorf("%s names no scenario. Unset it", taskVariable)
+	work := map[string]func(context.Context, task) error{bareRole: consumeBare, jobRole: runJob}[t.Role]
+	if work == nil {
+		return fmt.Errorf("%s names no role. Unset it", taskVariable)
 	}
-	if err := profiled(t.ProfileFile, func() error { return scenarios[i].work(ctx, t) }); err != nil {
+	if err := profiled(t.ProfileFile, func() error { return work(ctx, t) }); err != nil {
 		return err
 	}
 	fmt.Println(peakMemoryBytes())

@@ -3,21 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
-	"iter"
-	"math"
-	"os"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/varve-stream/varve/internal/kafka"
-)
-
-const (
-	// The trickle gives every partition some bids in each step.
-	trickleStep = 10 * time.Millisecond
-	trickleBids = 10 * partitions
 )
 
 // probeHandover measures what a planned handover costs the partitions that move, and those that stay.
@@ -26,7 +14,6 @@ func probeHandover(ctx context.Context, o options, r *report) error {
 	if err != nil {
 		return err
 	}
-	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
 	r.Figures = append(r.Figures,
 		figure{"staying-quiet", ms(got.quiet.processing), "ms at most between batches, with no handover"},
 		figure{"staying-during", ms(got.during.processing), "ms at most between batches, in a handover"},
@@ -56,87 +43,21 @@ type handovers struct {
 
 // handoverRun is a member under a trickle of input, which another joins and leaves.
 type handoverRun struct {
-	task
+	trickle
 	period time.Duration
-	fail   context.CancelCauseFunc
-	first  *watched
-	sent   atomic.Int64
 	worst  handovers
 }
 
 // measureHandovers compares the period that starts with each join to the one before it, and verifies the totals.
-func measureHandovers(ctx context.Context, o options, keysEach int, period time.Duration) (_ handovers, err error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	h, stop, err := startHarness(ctx, o, io.Discard)
-	if err != nil {
-		return handovers{}, err
-	}
-	defer stop()
-	run := handoverRun{task: task{Brokers: h.brokers, Job: newName()}, period: period}
-	run.Input = input{Topic: run.Job + "-bids", Records: math.MaxInt, Keys: keysEach * partitions, EveryKey: true}
-	if run.StateDir, err = os.MkdirTemp("", "varve-bench-"); err != nil {
-		return handovers{}, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(run.StateDir), h.deleteTopics(ctx, run.Job)) }()
-	if err := h.createTopic(ctx, run.Input.Topic); err != nil {
-		return handovers{}, err
-	}
-	if err := run.underTrickle(ctx, h); err != nil {
-		return handovers{}, err
-	}
-	run.Input.Records = int(run.sent.Load())
-	return run.worst, verifyTotals(ctx, run.task)
-}
-
-func (r *handoverRun) underTrickle(ctx context.Context, h *harness) (err error) {
-	ctx, r.fail = context.WithCancelCause(ctx)
-	defer r.fail(nil)
-	next, stop := iter.Pull(r.Input.bids())
-	defer stop()
-	send := func(count int) error {
-		defer r.sent.Add(int64(count))
-		return produce(ctx, h.client, r.Input.Topic, take(next, count))
-	}
-	if err := send(r.Input.Keys); err != nil {
-		return err
-	}
-	if r.first, err = startWatched(ctx, r.task, r.fail); err != nil {
-		return err
-	}
-	defer r.first.stop()
-	finished := make(chan error, 1)
-	go func() {
-		var err error
-		for run := 0; run < h.runs && err == nil; run++ {
+func measureHandovers(ctx context.Context, o options, keysEach int, period time.Duration) (handovers, error) {
+	r := handoverRun{trickle: trickle{stepBids: 10 * partitions}, period: period}
+	err := r.run(ctx, o, keysEach*partitions, func(ctx context.Context) (err error) {
+		for run := 0; run < o.runs && err == nil; run++ {
 			err = r.handOverOnce(ctx)
 		}
-		finished <- err
-	}()
-	steps := time.NewTicker(trickleStep)
-	defer steps.Stop()
-	for {
-		select {
-		case <-steps.C:
-			if err := send(trickleBids); err != nil {
-				r.fail(err)
-			}
-		case err := <-finished:
-			return errors.Join(err, r.catchUp(ctx))
-		}
-	}
-}
-
-// catchUp waits until the first member has every partition, and has committed all that was sent before the call.
-func (r *handoverRun) catchUp(ctx context.Context) error {
-	sent := r.sent.Load()
-	return await(ctx, func() bool {
-		committed, total := r.first.activity().committed, int64(0)
-		for _, offset := range committed {
-			total += offset
-		}
-		return total >= sent && !slices.Contains(committed[:], 0)
+		return err
 	})
+	return r.worst, err
 }
 
 func (r *handoverRun) handOverOnce(ctx context.Context) error {
@@ -170,15 +91,6 @@ func (r *handoverRun) handOverOnce(ctx context.Context) error {
 		} else {
 			r.worst.quiet.widen(old, partition, joined.Add(-r.period), joined)
 			r.worst.during.widen(old, partition, joined, ended)
-		}
-	}
-	return nil
-}
-
-func await(ctx context.Context, condition func() bool) error {
-	for !condition() {
-		if err := kafka.Sleep(ctx, pollInterval); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -67,41 +67,60 @@ func measureScenarios(ctx context.Context, o options, chosen []scenario, progres
 // takeTurns interleaves scenarios over one input, so that a change in the machine's load falls on all alike.
 func (h *harness) takeTurns(ctx context.Context, peers []scenario) (err error) {
 	in := input{Topic: newName(), Records: h.records, Keys: peers[0].keys}
-	fmt.Fprintf(h.progress, "writing %d bids over %d keys\n", in.Records, in.Keys)
-	if err := h.createTopic(ctx, in.Topic); err != nil {
-		return err
-	}
 	defer func() { err = errors.Join(err, h.deleteTopics(ctx, in.Topic)) }()
-	loading, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	if err := produce(loading, h.client, in.Topic, in.bids()); err != nil {
+	if err := h.load(ctx, in); err != nil {
 		return err
 	}
 	for round := 1; round <= h.runs; round++ {
 		for _, s := range peers {
+			if s.once && round > 1 {
+				continue
+			}
 			got, err := h.runOnce(ctx, s, in, round)
 			if err != nil {
 				return fmt.Errorf("%s, run %d: %w", s.name, round, err)
 			}
-			fmt.Fprintf(h.progress, "%s, run %d of %d: %.2f s of CPU in %.2f s\n", s.name, round, h.runs, got.CPUSeconds, got.WallSeconds)
+			fmt.Fprintf(h.progress, "%s, run %d: %.2f s of CPU in %.2f s\n", s.name, round, got.CPUSeconds, got.WallSeconds)
 			h.samples[s.name] = append(h.samples[s.name], got)
 		}
 	}
 	return nil
 }
 
+// load creates an input's topic and fills it.
+func (h *harness) load(ctx context.Context, in input) (err error) {
+	fmt.Fprintf(h.progress, "writing %d bids over %d keys\n", in.Records, in.Keys)
+	if err := h.createTopic(ctx, in.Topic); err != nil {
+		return err
+	}
+	client := h.client
+	if in.Uneven {
+		if client, err = kgo.NewClient(kgo.SeedBrokers(h.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
+			return err
+		}
+		defer client.Close()
+	}
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	return produce(ctx, client, in.Topic, in.bids())
+}
+
 func (h *harness) runOnce(ctx context.Context, s scenario, in input, round int) (got sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	t := task{Role: s.name, Brokers: h.brokers, Input: in, Job: newName(), ProfileFile: h.profileFile(fmt.Sprint(s.name, "-", round))}
+	t := task{Role: bareRole, Brokers: h.brokers, Input: in, Job: newName(), ProfileFile: h.profileFile(fmt.Sprint(s.name, "-", round))}
+	if s.job != nil {
+		t.Role, t.Shape = jobRole, *s.job
+	}
 	if t.StateDir, err = os.MkdirTemp("", "varve-bench-"); err != nil {
 		return got, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(t.StateDir), h.deleteTopics(ctx, t.Job)) }()
-	if got, err = t.measure(ctx); err != nil || s.verify == nil {
+	if got, err = t.measure(ctx); err != nil || s.job == nil {
 		return got, err
 	}
-	return got, s.verify(ctx, t)
+	got.Outputs, err = verify(ctx, t)
+	return got, err
 }
 
 // newName returns a name that nothing on the brokers begins with.
@@ -110,7 +129,9 @@ func newName() string { return "bench-" + strings.ToLower(rand.Text()) }
 func (h *harness) createTopic(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	if _, err := kadm.NewClient(h.client).CreateTopic(ctx, partitions, -1, nil, name); err != nil {
+	// The bids' timestamps are old enough for retention to delete them.
+	keep := map[string]*string{"retention.ms": kadm.StringPtr("-1")}
+	if _, err := kadm.NewClient(h.client).CreateTopic(ctx, partitions, -1, keep, name); err != nil {
 		return fmt.Errorf("creating the input topic at %s: %w", strings.Join(h.brokers, ", "), err)
 	}
 	return nil

@@ -112,7 +112,7 @@ type history struct {
 
 // write commits, merges and collects as a member does.
 func (h *history) write(ctx context.Context, commits iter.Seq[iter.Seq[bid]]) error {
-	_, partition, err := openPartition()
+	_, partition, err := openPartition(shape{})
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (h *history) write(ctx context.Context, commits iter.Seq[iter.Seq[bid]]) er
 
 // loadOnce loads the last commit as a new owner would, and checks that it holds every bid.
 func (h *history) loadOnce(ctx context.Context) error {
-	plan, partition, err := openPartition()
+	plan, partition, err := openPartition(shape{})
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/record"
@@ -34,8 +35,8 @@ func probeStateSize(ctx context.Context, _ options, r *report) error {
 }
 
 // openPartition starts one partition of the job, with no broker.
-func openPartition() (*dataflow.Plan, *dataflow.Partition, error) {
-	job, err := totalsJob("bench", "bids", "totals", nil)
+func openPartition(s shape) (*dataflow.Plan, *dataflow.Partition, error) {
+	job, err := totalsJob("bench", "bids", "totals", s, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,7 +47,7 @@ func openPartition() (*dataflow.Plan, *dataflow.Partition, error) {
 
 // memoryAround runs bids through one partition of the job, and reads the collected heap on both sides.
 func memoryAround(ctx context.Context, in input) (before, after runtime.MemStats, err error) {
-	_, partition, err := openPartition()
+	_, partition, err := openPartition(shape{})
 	if err != nil {
 		return before, after, err
 	}
@@ -79,6 +80,8 @@ type feeder struct {
 	batch            []record.In
 	values           []byte
 	offset, unsealed int64
+	// busy is the time spent in the partition.
+	busy time.Duration
 }
 
 func (f *feeder) add(ctx context.Context, b bid) error {
@@ -91,20 +94,29 @@ func (f *feeder) add(ctx context.Context, b bid) error {
 }
 
 func (f *feeder) process(ctx context.Context) error {
+	start := time.Now()
 	err := f.partition.Process(ctx, 0, f.batch)
+	f.busy += time.Since(start)
 	f.unsealed, f.batch, f.values = f.unsealed+int64(len(f.batch)), f.batch[:0], f.values[:0]
 	return cmp.Or(err, ctx.Err())
 }
 
 // seal returns the changes since the last seal.
 func (f *feeder) seal(ctx context.Context) (map[string][]byte, error) {
+	sealed, err := f.sealFor(ctx, dataflow.Sealing{Epoch: dataflow.NoEpoch})
+	return sealed.State, err
+}
+
+func (f *feeder) sealFor(ctx context.Context, sealing dataflow.Sealing) (dataflow.Sealed, error) {
 	if err := f.process(ctx); err != nil {
-		return nil, err
+		return dataflow.Sealed{}, err
 	}
-	sealed, err := f.partition.Seal(ctx, dataflow.Sealing{Epoch: dataflow.NoEpoch})
+	start := time.Now()
+	sealed, err := f.partition.Seal(ctx, sealing)
+	f.busy += time.Since(start)
 	if err == nil && (sealed.Counts.Read != f.unsealed || f.unsealed > 0 && sealed.Counts.Written == 0) {
-		return nil, fmt.Errorf("%d records went in, but the partition counts %+v", f.unsealed, sealed.Counts)
+		err = fmt.Errorf("%d records went in, but the partition counts %+v", f.unsealed, sealed.Counts)
 	}
 	f.unsealed = 0
-	return sealed.State, err
+	return sealed, err
 }

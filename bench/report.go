@@ -38,9 +38,12 @@ type result struct {
 	Name           string  `json:"name"`
 	CPUNsPerRecord float64 `json:"cpu_ns_per_record"`
 	// Ratio is its CPU over its baseline's, if it has one.
-	Ratio       float64 `json:"ratio,omitempty"`
-	WallSeconds float64 `json:"wall_seconds"`
-	PeakBytes   float64 `json:"peak_bytes,omitempty"`
+	Ratio    float64 `json:"ratio,omitempty"`
+	Baseline string  `json:"baseline,omitempty"`
+	// InputsPerOutput is the number of input records for each output record.
+	InputsPerOutput float64 `json:"inputs_per_output,omitempty"`
+	WallSeconds     float64 `json:"wall_seconds"`
+	PeakBytes       float64 `json:"peak_bytes,omitempty"`
 	// Spread is the range of the runs' CPU, over its median.
 	Spread   float64  `json:"spread"`
 	Verified bool     `json:"verified"`
@@ -70,12 +73,15 @@ func (r *report) addScenarios(chosen []scenario, samples map[string][]sample) {
 	for _, s := range chosen {
 		runs := samples[s.name]
 		cpu, cpuRange := summarize(runs, cpuOf)
-		row := result{Name: s.name, CPUNsPerRecord: cpu * 1e9 / float64(r.Records), Spread: cpuRange / cpu, Verified: s.verify != nil, Samples: runs}
+		row := result{Name: s.name, CPUNsPerRecord: cpu * 1e9 / float64(r.Records), Spread: cpuRange / cpu, Verified: s.job != nil, Samples: runs}
 		row.WallSeconds, _ = summarize(runs, func(s sample) float64 { return s.WallSeconds })
 		row.PeakBytes, _ = summarize(runs, func(s sample) float64 { return s.PeakBytes })
 		if s.baseline != "" {
 			baseline, _ := summarize(samples[s.baseline], cpuOf)
-			row.Ratio = cpu / baseline
+			row.Ratio, row.Baseline = cpu/baseline, s.baseline
+		}
+		if outputs, _ := summarize(runs, func(s sample) float64 { return float64(s.Outputs) }); outputs > 0 {
+			row.InputsPerOutput = float64(r.Records) / outputs
 		}
 		if s.target != nil {
 			r.addVerdict(s.name, *s.target, row.Ratio)
@@ -117,13 +123,15 @@ func (r *report) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "\nMachine: %s\nInput:   %d records of %d bytes\n", r.Machine, r.Records, bidBytes)
 	if len(r.Scenarios) > 0 {
-		fmt.Fprintf(w, "Broker:  %s; %d partitions\nRuns:    median of %d; spread is the range of CPU over its median\n", r.Broker, partitions, r.Runs)
-		fmt.Fprintln(w, "\nscenario\tCPU ns/record\tto bare\twall\tpeak memory\tspread\toutput")
+		fmt.Fprintf(w, "Broker:  %s; %d partitions\nRuns:    median of up to %d; spread is the range of CPU over its median\n", r.Broker, partitions, r.Runs)
+		fmt.Fprintln(w, "\nscenario\tCPU ns/record\tratio\tinputs/output\twall\tpeak memory\tspread\toutput")
 	}
 	for _, s := range r.Scenarios {
-		fmt.Fprintf(w, "%s\t%.0f\t%s\t%.2f s\t%s\t%.0f%%\t%s\n", s.Name, s.CPUNsPerRecord,
-			either(s.Ratio > 0, fmt.Sprintf("%.2fx", s.Ratio), "-"), s.WallSeconds,
-			either(s.PeakBytes > 0, fmt.Sprintf("%.0f MiB", s.PeakBytes/(1<<20)), "-"), 100*s.Spread, either(s.Verified, "verified", "-"))
+		fmt.Fprintf(w, "%s\t%.0f\t%s\t%s\t%.2f s\t%s\t%s\t%s\n", s.Name, s.CPUNsPerRecord,
+			either(s.Ratio > 0, fmt.Sprintf("%.2fx %s", s.Ratio, s.Baseline), "-"),
+			either(s.InputsPerOutput > 0, fmt.Sprintf("%.1f", s.InputsPerOutput), "-"), s.WallSeconds,
+			either(s.PeakBytes > 0, fmt.Sprintf("%.0f MiB", s.PeakBytes/(1<<20)), "-"),
+			either(len(s.Samples) > 1, fmt.Sprintf("%.0f%%", 100*s.Spread), "-"), either(s.Verified, "verified", "-"))
 	}
 	fmt.Fprintln(w)
 	for _, f := range r.Figures {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"time"
 )
 
 // A scenario reads a topic of bids, in a process of its own for each run.
@@ -15,18 +16,27 @@ type scenario struct {
 	baseline string
 	// target, if set, bounds that ratio.
 	target *target
-	// work is what is measured. It runs in the child.
-	work func(context.Context, task) error
-	// verify, if set, runs in the harness after each run.
-	verify func(context.Context, task) error
+	// job is nil for the bare loop. A job's output is verified after each run.
+	job *shape
+	// once keeps a dear scenario with no target to one run.
+	once bool
 }
 
 var scenarios = []scenario{
-	{name: "bare-10k", keys: 10_000, work: consumeBare},
-	{name: "job-10k", keys: 10_000, work: runJob, verify: verifyTotals, baseline: "bare-10k",
-		target: &target{Unit: "times the bare loop's CPU", Limit: 2}},
-	{name: "bare-1m", keys: 1_000_000, work: consumeBare},
-	{name: "job-1m", keys: 1_000_000, work: runJob, verify: verifyTotals, baseline: "bare-1m"},
+	{name: "bare-10k", keys: 10_000},
+	{name: "job-10k", keys: 10_000, job: &shape{}, baseline: "bare-10k", target: &target{Unit: "times the bare loop's CPU", Limit: 2}},
+	// Five minutes gives about as much output as the plain aggregate's commits do.
+	{name: "tumbling", keys: 10_000, job: &shape{Size: 5 * time.Minute}, baseline: "job-10k", target: timesPlain(1.3)},
+	{name: "hopping", keys: 10_000, job: &shape{Size: time.Hour, Every: time.Minute}, baseline: "job-10k", target: timesPlain(2)},
+	// It closes windows as often as the hopping one, which tells the cost of output from that of overlap.
+	{name: "tumbling-short", keys: 10_000, job: &shape{Size: time.Minute}, baseline: "job-10k", once: true},
+	{name: "repartition", keys: 10_000, job: &shape{Repartition: true}, baseline: "job-10k", target: timesPlain(2)},
+	{name: "bare-1m", keys: 1_000_000, once: true},
+	{name: "job-1m", keys: 1_000_000, job: &shape{}, baseline: "bare-1m", once: true},
+}
+
+func timesPlain(limit float64) *target {
+	return &target{Unit: "times the plain aggregate's CPU", Limit: limit}
 }
 
 // A probe measures inside the harness, and adds its figures to the report.
@@ -40,13 +50,16 @@ var probes = []probe{
 	{"state-size", probeStateSize},
 	{"load-history", probeLoadHistory},
 	{"handover", probeHandover},
+	{"overlap", probeOverlap},
+	{"epoch-pause", probeEpochPause},
+	{"backlog-memory", probeBacklogMemory},
 }
 
-// choose returns the scenarios that match, and their baselines.
+// choose returns the scenarios that match, and their baselines, which come before them in the table.
 func choose(only *regexp.Regexp) []scenario {
 	wanted := map[string]bool{}
-	for _, s := range scenarios {
-		if only.MatchString(s.name) {
+	for _, s := range slices.Backward(scenarios) {
+		if wanted[s.name] || only.MatchString(s.name) {
 			wanted[s.name], wanted[s.baseline] = true, true
 		}
 	}

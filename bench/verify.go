@@ -14,29 +14,52 @@ import (
 // totals is an output row. It is zero for an auction that has none.
 type totals struct{ Auction, Bids, Total, Highest int64 }
 
-// verifyTotals compares each key's last committed output with a direct computation.
-func verifyTotals(ctx context.Context, t task) error {
-	got, err := lastTotals(ctx, t)
+// with returns the totals of the bids in both.
+func (t totals) with(other totals) totals {
+	return totals{max(t.Auction, other.Auction), t.Bids + other.Bids, t.Total + other.Total, max(t.Highest, other.Highest)}
+}
+
+func (b bid) totals() totals { return totals{b.auction, 1, b.price, b.price} }
+
+// verify compares a job's committed output with a direct computation, and counts its records.
+func verify(ctx context.Context, t task) (outputs int, err error) {
+	if t.Shape.Size == 0 {
+		return verifyTotals(ctx, t)
+	}
+	windows := newWindowCheck(t.Input, t.Shape)
+	if err := t.eachOutput(ctx, func(r *kgo.Record) error { return windows.see(r.Value) }); err != nil {
+		return 0, err
+	}
+	return windows.outputs, windows.complete()
+}
+
+func (t task) eachOutput(ctx context.Context, each func(*kgo.Record) error) error {
+	return kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(t.Brokers...)}, []string{t.outputTopic()}, each)
+}
+
+// verifyTotals checks each key's last output.
+func verifyTotals(ctx context.Context, t task) (outputs int, err error) {
+	got, outputs, err := lastTotals(ctx, t)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	want := make([]totals, t.Input.Keys)
 	for b := range t.Input.bids() {
-		w := want[b.auction]
-		want[b.auction] = totals{b.auction, w.Bids + 1, w.Total + b.price, max(w.Highest, b.price)}
+		want[b.auction] = want[b.auction].with(b.totals())
 	}
 	for auction := range want {
 		if got[auction] != want[auction] {
-			return fmt.Errorf("wrong totals for auction %d: got %+v, want %+v", auction, got[auction], want[auction])
+			return 0, fmt.Errorf("wrong totals for auction %d: got %+v, want %+v", auction, got[auction], want[auction])
 		}
 	}
-	return nil
+	return outputs, nil
 }
 
-func lastTotals(ctx context.Context, t task) ([]totals, error) {
-	last := make([]totals, t.Input.Keys)
+func lastTotals(ctx context.Context, t task) (last []totals, outputs int, err error) {
+	last = make([]totals, t.Input.Keys)
 	placed := make([]int32, t.Input.Keys)
-	err := kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(t.Brokers...)}, []string{t.outputTopic()}, func(r *kgo.Record) error {
+	err = t.eachOutput(ctx, func(r *kgo.Record) error {
+		outputs++
 		var row totals
 		auction, err := strconv.Atoi(string(r.Key))
 		if err != nil || auction < 0 || auction >= len(last) || json.Unmarshal(r.Value, &row) != nil || row.Bids == 0 {
@@ -49,5 +72,5 @@ func lastTotals(ctx context.Context, t task) ([]totals, error) {
 		last[auction], placed[auction] = row, r.Partition
 		return nil
 	})
-	return last, err
+	return last, outputs, err
 }

@@ -25,7 +25,8 @@ type activity struct {
 // watched is a running member whose activity is recorded.
 type watched struct {
 	// stop hands its partitions over and waits until it has left.
-	stop func()
+	stop   func()
+	member *runner.GroupRunner
 
 	mu  sync.Mutex
 	log activity
@@ -38,6 +39,7 @@ func startWatched(ctx context.Context, t task, fail func(error)) (*watched, erro
 	if err != nil {
 		return nil, err
 	}
+	w.member = member
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	w.stop = func() { cancel(); running.Wait() }

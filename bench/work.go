@@ -49,23 +49,38 @@ func consumeBare(ctx context.Context, t task) error {
 	return nil
 }
 
+// shape is how a job differs from the plain aggregate.
+type shape struct {
+	// Size and Every are those of its window, if it has one.
+	Size, Every time.Duration
+	// Repartition leaves out the promise that the input is partitioned by auction.
+	Repartition bool
+}
+
+// twoStages is a window behind a repartition.
+var twoStages = shape{Size: time.Minute, Repartition: true}
+
 // totalsJob keeps the count, sum and max of price by auction. Watch, if not nil, makes an operator that sees each batch.
-func totalsJob(name, from, to string, watch func(partition int32) topology.BatchOperator) (*topology.Topology, error) {
+func totalsJob(name, from, to string, s shape, watch func(partition int32) topology.BatchOperator) (*topology.Topology, error) {
 	byAuction := []string{"auction"}
 	b := topology.NewBuilder(name)
-	bids := b.Source("bids", topology.Source{Topics: []string{from}, Columns: bidColumns, PartitionedBy: byAuction})
-	bids.Aggregate("totals", topology.Aggregate{By: byAuction, Values: []topology.Column{
+	source := topology.Source{Topics: []string{from}, Columns: bidColumns}
+	if !s.Repartition {
+		source.PartitionedBy = byAuction
+	}
+	bids := b.Source("bids", source)
+	bids.Aggregate("totals", topology.Aggregate{By: byAuction, Window: topology.Window{Size: s.Size, Every: s.Every}, Values: []topology.Column{
 		topology.As("bids", "count()"), topology.As("total", "sum(price)"), topology.As("highest", "max(price)"),
-	}}).Sink("output", topology.Sink{Topic: to})
+	}}).Sink("output", topology.Sink{Topic: to, Key: byAuction})
 	if watch != nil {
 		bids.Apply("watch", topology.Operator{Reads: byAuction, New: watch})
 	}
 	return b.Build()
 }
 
-// runJob runs the whole job to the end of its input.
+// runJob runs the whole job to the end of its input, and closes its windows.
 func runJob(ctx context.Context, t task) error {
-	member, err := newMember(t, runner.Config{StopAtEnd: true}, nil)
+	member, err := newMember(t, runner.Config{StopAtEnd: true, Drain: t.Shape.Size > 0}, nil)
 	if err != nil {
 		return err
 	}
@@ -74,7 +89,7 @@ func runJob(ctx context.Context, t task) error {
 
 // newMember sets the job up as a user would, with every default that config leaves.
 func newMember(t task, config runner.Config, watch func(int32) topology.BatchOperator) (*runner.GroupRunner, error) {
-	job, err := totalsJob(t.Job, t.Input.Topic, t.outputTopic(), watch)
+	job, err := totalsJob(t.Job, t.Input.Topic, t.outputTopic(), t.Shape, watch)
 	if err != nil {
 		return nil, err
 	}
