@@ -1,7 +1,6 @@
 # A target needs only Go and make, unless its description says more.
 
 PACKAGES     ?= ./...
-ACCEPTANCE   ?= retail-totals retail-totals-year bad-records
 VARVE_SHARED ?= ../shared
 # Absolute, because go test runs each package in its own folder.
 override VARVE_SHARED := $(shell cd "$(VARVE_SHARED)" 2>/dev/null && pwd || echo "$(VARVE_SHARED)")
@@ -65,4 +64,4 @@ test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, 
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
 	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
 	go test -race -tags $(TAGS) $(PACKAGES)
-	"$$VARVE_SHARED/acceptance/check" bin/runner $(foreach case,$(ACCEPTANCE),"$$VARVE_SHARED/acceptance/$(case)")
+	"$$VARVE_SHARED/acceptance/check" bin/runner

@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -29,11 +30,11 @@ const (
 )
 
 type options struct {
-	stores []string
-	kinds  []kind
-	faults int
-	seed   uint64
-	keep   bool
+	stores, workloads []string
+	kinds             []kind
+	faults            int
+	seed              uint64
+	keep              bool
 }
 
 func main() {
@@ -74,15 +75,19 @@ func start(ctx context.Context) error {
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("chaos", flag.ExitOnError)
 	store := flags.String("store", "both", "the state store: file, s3 or both")
+	workload := flags.String("workload", "totals,stages", "the jobs to run, separated by commas: totals, and stages for windows and a join")
 	only := flags.String("only", "", "inject only these kinds of fault, separated by commas")
-	flags.IntVar(&o.faults, "faults", 200, "the number of faults on each store")
+	flags.IntVar(&o.faults, "faults", 200, "the number of faults for each job and store")
 	flags.Uint64Var(&o.seed, "seed", 0, "the seed of the input and the faults; 0 picks one")
 	flags.BoolVar(&o.keep, "keep", false, "keep the logs and data of a run that passes")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
 	o.stores = map[string][]string{fileStore: {fileStore}, s3Store: {s3Store}, "both": {fileStore, s3Store}}[*store]
+	o.workloads = strings.Split(*workload, ",")
 	switch {
+	case slices.ContainsFunc(o.workloads, func(name string) bool { return workloads[name] == nil }):
+		return o, fmt.Errorf("-workload is %q: list totals, stages or both", *workload)
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag: see -help", flags.Arg(0))
 	case o.stores == nil:
@@ -104,10 +109,12 @@ func runAll(ctx context.Context, o options, dir string) error {
 		return err
 	}
 	defer cluster.Close()
-	for _, store := range o.stores {
-		s := site{Workload: "totals", Job: "chaos-" + store, Brokers: cluster.Addrs(), Store: store, Dir: filepath.Join(dir, store)}
-		if err := runOn(ctx, o, cluster, s); err != nil {
-			return fmt.Errorf("on the %s store: %w", store, err)
+	for _, workload := range o.workloads {
+		for _, store := range o.stores {
+			job := workload + "-" + store
+			if err := runOn(ctx, o, cluster, site{Workload: workload, Job: job, Brokers: cluster.Addrs(), Store: store, Dir: filepath.Join(dir, job)}); err != nil {
+				return fmt.Errorf("%s on the %s store: %w", workload, store, err)
+			}
 		}
 	}
 	return nil

@@ -73,7 +73,7 @@ func runTrial(ctx context.Context, o options, cluster *apachekafka.Cluster, s si
 	if err := cmp.Or(context.Cause(t.ctx), err); err != nil {
 		return err
 	}
-	fmt.Printf("%s: %s\n", s.Store, verdict)
+	fmt.Printf("%s: %s\n", s.Job, verdict)
 	return nil
 }
 
@@ -92,7 +92,7 @@ func (t *trial) run(o options) (verdict string, err error) {
 			return "", err
 		}
 		done += len(group)
-		fmt.Printf("%s %4.0f s %4d/%d  %s\n", t.site.Store, time.Since(began).Seconds(), done, o.faults, strings.Join(names, ", "))
+		fmt.Printf("%s %4.0f s %4d/%d  %s\n", t.site.Job, time.Since(began).Seconds(), done, o.faults, strings.Join(names, ", "))
 	}
 	took := time.Since(began).Round(time.Second)
 	if err := t.drain(); err != nil {

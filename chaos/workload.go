@@ -23,7 +23,7 @@ type workload interface {
 	model(input []check.Record) (check.Model, error)
 }
 
-var workloads = map[string]func(job string) workload{"totals": newTotals}
+var workloads = map[string]func(job string) workload{"totals": newTotals, "stages": newStages}
 
 // totals keeps count, sum and max per key over two topics, and copies every record.
 type totals struct {

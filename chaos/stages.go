@@ -1,0 +1,72 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/chaos/check"
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/topology"
+)
+
+// stages is a two-stage windowed job and a left join, all behind repartitions.
+type stages struct {
+	name  string
+	names check.StagesTopics
+}
+
+func newStages(job string) workload {
+	return stages{job, check.StagesTopics{Left: job + "-a", Right: job + "-b", Windows: job + "-windows", Pairs: job + "-pairs"}}
+}
+
+func (s stages) job() (*topology.Topology, error) {
+	b, at := topology.NewBuilder(s.name), topology.EventTime{Column: "at"}
+	left := b.Source("left", topology.Source{Topics: []string{s.names.Left}, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: at})
+	right := b.Source("right", topology.Source{Topics: []string{s.names.Right}, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: at})
+	left.Aggregate("narrow", topology.Aggregate{
+		By: []string{"key"}, Window: topology.Window{Size: check.NarrowMs * time.Millisecond},
+		Values: []topology.Column{topology.As("count", "count()"), topology.As("sum", "sum(n)")},
+	}).Derive("banded", topology.As("key", fmt.Sprint("key % ", check.Bands))).Aggregate("wide", topology.Aggregate{
+		By: []string{"key"}, Window: topology.Window{Size: check.WideMs * time.Millisecond},
+		Values: []topology.Column{topology.As("count", "sum(count)"), topology.As("sum", "sum(sum)")},
+	}).Sink("windows", topology.Sink{Topic: s.names.Windows})
+	partners := right.Derive("renamed", topology.As("m", "n")).Select("partners", "key", "m")
+	left.Join("joined", partners, topology.Join{By: []string{"key"}, Type: topology.Left, Within: check.WithinMs * time.Millisecond}).
+		Select("pair", "n", "m").Sink("pairs", topology.Sink{Topic: s.names.Pairs})
+	return b.Build()
+}
+
+// topics lists the late rows too, of which there must be none.
+func (s stages) topics() (inputs, outputs []string) {
+	return []string{s.names.Left, s.names.Right}, []string{s.names.Windows, s.names.Pairs, s.name + "-late"}
+}
+
+// record has the time n, in milliseconds, and a partition that has nothing to do with its key.
+func (s stages) record(random *rand.Rand, n int64) *kgo.Record {
+	return &kgo.Record{
+		Topic: []string{s.names.Left, s.names.Right}[random.IntN(2)], Partition: random.Int32N(partitions),
+		Value: fmt.Appendf(nil, `{"key":%d,"n":%d,"at":%d}`, random.IntN(200), n, n),
+	}
+}
+
+func (stages) state() map[string]func(*columnar.Batch, int) string {
+	window := func(stage string) func(*columnar.Batch, int) string {
+		return func(batch *columnar.Batch, row int) string {
+			value := func(column string) int64 { return batch.Column(column).Ints[row] }
+			return check.Window{Stage: stage, Key: value("key"), EndMs: value("window_end") / 1e6, Count: value("count"), Sum: value("sum")}.String()
+		}
+	}
+	return map[string]func(*columnar.Batch, int) string{
+		"narrow": window("narrow"), "wide": window("wide"),
+		"joined": func(batch *columnar.Batch, row int) string {
+			return check.Waiting(batch.Column("__time").Ints[row] / 1e6)
+		},
+	}
+}
+
+func (s stages) model(input []check.Record) (check.Model, error) {
+	return check.NewStages(s.names, input)
+}
