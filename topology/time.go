@@ -53,7 +53,7 @@ const (
 type Join struct {
 	By   []string
 	Type JoinType
-	// Within pairs rows whose times are at most this far apart.
+	// Within pairs rows whose times are at most this far apart. Zero pairs only equal times.
 	Within time.Duration
 	// AsOf, in place of Within, gives each left row the newest right row at or
 	// before its time. A tombstone on the right ends that.

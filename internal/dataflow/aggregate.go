@@ -71,8 +71,8 @@ func (a *Aggregate) approach(inputs []edge) approach {
 	a.combined = !way.local
 	if w := a.Window; w != nil {
 		way.gate, way.byWallClock = w.gate(), w.ProcessingTime
-		// After idleness a row can be late on arrival, and must still be a row to be sent aside.
-		a.combined = a.combined && w.Session == 0 && !w.ProcessingTime && !inputs[0].mayIdle
+		// A row that is late on arrival must still be a row to be sent aside.
+		a.combined = a.combined && w.Session == 0 && !w.ProcessingTime && !inputs[0].mayBeOvertaken
 	}
 	if a.combined {
 		way.combiner = &combine{a}

@@ -45,7 +45,7 @@ func (c *compiler) insertApproach(n *node, edges []edge) {
 			n.inputs[i].out = step.describe([]edge{before.out}, c.report(n.Name).at(n.Step.kind()))
 			c.ordered = append(c.ordered, n.inputs[i])
 		}
-		n.out.topics, n.out.mayIdle = sortedUnion(n.out.topics, n.inputs[i].out.topics), n.out.mayIdle || edges[i].mayIdle
+		n.out.topics, n.out.mayBeOvertaken = sortedUnion(n.out.topics, n.inputs[i].out.topics), n.out.mayBeOvertaken || edges[i].mayBeOvertaken
 	}
 	if join, ok := n.Step.(*Join); ok && join.AsOf {
 		routeTombstones(n.inputs[1], join.By, c.report(n.Name).at("join"))

@@ -18,14 +18,30 @@ func (j *asOfOperator) push(side int, in *rows) error {
 	if err != nil {
 		return err
 	}
-	if j.schedule(side, ids, 0); side == leftSide {
+	if side == leftSide {
+		j.schedule(side, ids, 0)
 		return nil
 	}
+	ids = j.dropNullKeys(ids)
+	j.schedule(side, ids, 0)
 	for i := 0; in.tombstones && i < len(ids); i++ {
 		j.setFlag(rightSide, ids[i])
 	}
 	j.sides[rightSide].file(ids)
 	return nil
+}
+
+// dropNullKeys deletes the versions that nothing can match, and returns the rest.
+func (j *asOfOperator) dropNullKeys(ids []int32) []int32 {
+	right := j.sides[rightSide]
+	for _, column := range right.keyOfRows(ids) {
+		for row, isNull := range column.Nulls {
+			if isNull {
+				right.table.Delete(ids[row])
+			}
+		}
+	}
+	return slices.DeleteFunc(ids, func(id int32) bool { return !right.table.IsLive(id) })
 }
 
 func (j *asOfOperator) fire(upTo int64) error {

@@ -201,9 +201,9 @@ func (c *compiler) checkStateNames(dropped []string) {
 func prune(ordered []*node) {
 	wanted := map[*node]names{}
 	for _, n := range slices.Backward(ordered) {
-		own := wanted[n].with(n.out.updateKey...)
-		n.carried = own.of(n.out.all())
-		for name := range n.Step.needs(n, own) {
+		n.carried = wanted[n].with(n.out.updateKey...).of(n.out.all())
+		// A join asks both inputs for the columns of either, so wanted can name some that n lacks.
+		for name := range n.Step.needs(n, names{}.with(n.carried.Names()...)) {
 			for _, input := range n.inputs {
 				wanted[input] = wanted[input].with(name)
 			}

@@ -51,9 +51,9 @@ func (c *Custom) describe(inputs []edge, report reporter) edge {
 	}
 	out := edge{columns: c.Columns, topics: in.topics, placedBy: sortedUnion(c.PartitionedBy)}
 	out.fields(c.PartitionedBy, report)
-	if out.hidden, out.mayIdle = orderSchema, in.mayIdle; c.EventTime != "" {
+	if out.hidden, out.mayBeOvertaken = orderSchema, in.mayBeOvertaken; c.EventTime != "" {
 		out.requireTimestamp(c.EventTime, report)
-		out.hidden = timeSchema
+		out.hidden, out.mayBeOvertaken = timeSchema, true
 	}
 	return out
 }

@@ -24,8 +24,9 @@ type edge struct {
 	updateKey []string
 	// retracts is set when an update may be a tombstone.
 	retracts bool
-	// mayIdle is set when a source before it has idle_after.
-	mayIdle bool
+	// mayBeOvertaken is set when a row can pass a gate and still be late: a source
+	// before it has idle_after, or a user's operator gave the row its time.
+	mayBeOvertaken bool
 }
 
 // repartitioned stands for any of the job's repartition topics, which all place keys alike.

@@ -121,9 +121,7 @@ func (s *sourceOperator) stamp(out *rows, times, watermarks *columnar.Column) {
 	for row, t := range declared.Ints {
 		if declared.IsNull(row) || t > plus(s.recorded.Ints[row], maxAhead) && !s.recorded.IsNull(row) {
 			watermarks.AppendNull()
-			continue
-		}
-		if watermarks.Ints = append(watermarks.Ints, watermark); t > newest && (!out.tombstones || s.eventTime.Column == "") {
+		} else if watermarks.Ints = append(watermarks.Ints, watermark); t > newest && (!out.tombstones || s.eventTime.Column == "") {
 			newest, watermark = t, plus(t, -lateness)
 		}
 		if s.eventTime.Column == "" {

@@ -45,6 +45,7 @@ func (j *Join) describe(inputs []edge, report reporter) edge {
 	}
 	if len(j.By) == 0 {
 		report.errorf("a join needs a key, as in by: [id]")
+		return edge{}
 	}
 	for _, in := range inputs {
 		in.requireAppendOnly(report)
@@ -60,10 +61,24 @@ func (j *Join) describe(inputs []edge, report reporter) edge {
 	for _, name := range sharedNames(left.columns, others) {
 		report.errorf("both inputs have a column %q: derive one under another name, and select it in place of the old", name)
 	}
+	if j.Copartitioned && !j.canBeCopartitioned(left, right) {
+		report.at("copartitioned").errorf("its inputs cannot place keys alike, since a repartition places them in its own way: remove copartitioned, or repartition both by the join's key")
+	}
 	if report.count() > before {
 		return edge{}
 	}
-	return edge{columns: slices.Concat(left.columns, others), hidden: timeSchema, placedBy: sortedUnion(j.By)}
+	out := edge{columns: slices.Concat(left.columns, others), hidden: timeSchema, placedBy: sortedUnion(j.By)}
+	// Producers spread null keys over all partitions, and an outer join passes those rows on.
+	if j.Type != Inner && !left.keeps(j.By) || j.Type == Full && !right.keeps(j.By) {
+		out.placedBy = nil
+	}
+	return out
+}
+
+// canBeCopartitioned checks what the job itself placed. What producers placed is checked as it is read.
+func (j *Join) canBeCopartitioned(left, right edge) bool {
+	topics := sortedUnion(left.topics, right.topics)
+	return !slices.Contains(topics, repartitioned) || len(topics) == 1 && left.keeps(j.By) && slices.Equal(left.placedBy, right.placedBy)
 }
 
 func (j *Join) approach([]edge) approach {

@@ -72,6 +72,9 @@ func decodeMessage(value []byte) (message, error) {
 	}
 	r := cutwire.Reader{Rest: body}
 	m := message{timeline: r.Int(8), sender: int32(r.Int(4)), kind: r.Int(1)}
+	if m.kind < markMessage || m.kind > tombstonesMessage {
+		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
+	}
 	if m.rows = r.Rest; m.kind == markMessage {
 		m.marker, m.mark.Time, m.mark.slowest = r.Int(8), r.Int(8), r.Int(8)
 		flags := r.Int(1)
@@ -80,7 +83,13 @@ func decodeMessage(value []byte) (message, error) {
 	return m, r.Err
 }
 
+// maxExpansion is more than Snappy can reach, which is 64 bytes from 3.
+const maxExpansion = 32
+
 func (b *messageBuffers) decodeRows(m message) (_ *columnar.Batch, err error) {
+	if size, _ := s2.DecodedLen(m.rows); size > maxExpansion*len(m.rows) { // Decode reports a faulty length
+		return nil, fmt.Errorf("%w: %d compressed bytes claim to hold %d", frame.ErrCorrupt, len(m.rows), size)
+	}
 	if b.arrow, err = s2.Decode(b.arrow[:cap(b.arrow)], m.rows); err != nil {
 		return nil, fmt.Errorf("decompressing: %w", err)
 	}

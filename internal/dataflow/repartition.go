@@ -35,7 +35,8 @@ func (r *Repartition) describe(inputs []edge, report reporter) edge {
 	if out.updateKey != nil {
 		report.errorf("its input is a stream of updates, which only a sink, filter, derive or select can take: repartition before the aggregate")
 	}
-	r.key = out.fields(r.By, report.at("by"))
+	// Sorted, so that a key's home does not depend on the order in which its columns are listed.
+	r.key = out.fields(slices.Sorted(slices.Values(r.By)), report.at("by"))
 	out.topics, out.placedBy, out.original = []string{repartitioned}, sortedUnion(r.By), false
 	return out
 }

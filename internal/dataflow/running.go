@@ -19,6 +19,8 @@ type runningOperator struct {
 	// expiries has one entry per key, which may be earlier than its true expiry.
 	expiries agenda
 	expired  []int32
+	// undated are keys stored before the node had a TTL. Theirs starts at the next commit.
+	undated []int32
 }
 
 func newRunningOperator(a *Aggregate, in *intake) *runningOperator {
@@ -41,12 +43,13 @@ func (r *runningOperator) push(_ int, in *rows) error {
 }
 
 func (r *runningOperator) flush() error {
-	changed := r.groups.table.Changed()
-	if err := r.send(changed, false); err != nil || r.ttl == 0 {
+	if err := r.send(r.groups.table.Changed(), false); err != nil || r.ttl == 0 {
 		return err
 	}
 	now, touched := r.partition.now(), r.groups.extra[0]
-	r.touch(changed, now)
+	r.groups.table.Touch(r.undated...)
+	r.undated = nil
+	r.touch(r.groups.table.Changed(), now)
 	r.expired = r.expired[:0]
 	for id := range r.expiries.due(now) {
 		if expiry := plus(touched.Ints[id], r.ttl); expiry > now {
@@ -70,19 +73,21 @@ func (r *runningOperator) touch(ids []int32, now int64) {
 	}
 }
 
-func (r *runningOperator) hasExpired(now int64) bool { return r.expiries.next() <= now }
+func (r *runningOperator) hasExpired(now int64) bool {
+	return r.expiries.next() <= now || len(r.undated) > 0
+}
 
 func (r *runningOperator) loaded() error {
 	if r.groups.loaded(); r.ttl == 0 {
 		return nil
 	}
-	touched, now := r.groups.extra[0], r.partition.now()
+	touched := r.groups.extra[0]
 	for ids := range r.groups.table.All(batchRows) {
 		for _, id := range ids {
 			if touched.Valid[id] {
 				r.expiries.add(plus(touched.Ints[id], r.ttl), id)
-			} else { // stored before the node had a TTL
-				r.touch([]int32{id}, now)
+			} else {
+				r.undated = append(r.undated, id)
 			}
 		}
 	}

@@ -101,7 +101,7 @@ func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, clock Clo
 			return fmt.Errorf("loading node %q: %w", owner, err)
 		}
 	}
-	return nil
+	return p.recallMarks()
 }
 
 // Dump shows the state of a node that Plan.StatefulNode accepts, one row per key.

@@ -54,7 +54,7 @@ func (*Merge) describe(inputs []edge, report reporter) edge {
 			out.placedBy = nil
 		}
 		out.hidden, out.topics = sharedFields(out.hidden, in.hidden), sortedUnion(out.topics, in.topics)
-		out.original, out.mayIdle = out.original && in.original, out.mayIdle || in.mayIdle
+		out.original, out.mayBeOvertaken = out.original && in.original, out.mayBeOvertaken || in.mayBeOvertaken
 	}
 	if report.count() > before {
 		return edge{}

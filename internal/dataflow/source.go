@@ -34,7 +34,7 @@ func (s *Source) describe(_ []edge, report reporter) edge {
 	}
 	out := edge{
 		columns: s.Columns, hidden: slices.Concat(metadataSchema, timeSchema), topics: sortedUnion(s.Topics),
-		original: true, mayIdle: s.EventTime.IdleAfter > 0,
+		original: true, mayBeOvertaken: s.EventTime.IdleAfter > 0,
 	}
 	out.fields(s.PartitionedBy, report.at("partitioned_by"))
 	out.placedBy = sortedUnion(s.PartitionedBy)

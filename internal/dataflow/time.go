@@ -30,7 +30,14 @@ func (s *site) inputMark() mark {
 
 // advance carries watermarks down the graph. A node fires after all before it
 // have, so their output is never late.
-func (p *Partition) advance() error {
+func (p *Partition) advance() error { return p.carryMarks((*site).fireUpTo) }
+
+// recallMarks puts the watermarks where the last commit left them, and fires nothing.
+func (p *Partition) recallMarks() error {
+	return p.carryMarks(func(*site, int64) error { return nil })
+}
+
+func (p *Partition) carryMarks(reach func(at *site, upTo int64) error) error {
 	if !p.plan.usesTime {
 		return nil
 	}
@@ -45,7 +52,7 @@ func (p *Partition) advance() error {
 			if s.byWallClock {
 				in = mark{Time: p.ticked, slowest: forever}
 			}
-			if err := s.fireUpTo(in.Time); err != nil {
+			if err := reach(s, in.Time); err != nil {
 				return err
 			}
 			// Idle output would let a later node overtake what this one has yet to fire.

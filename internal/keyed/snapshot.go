@@ -120,6 +120,10 @@ func (t *Table) replay(c chunk, ids []int32) error {
 	for _, cells := range t.Values {
 		if column := values.Column(cells.Field.Name); column != nil {
 			cells.Scatter(ids, column)
+			continue
+		}
+		for _, id := range ids { // an older chunk may have had the value
+			cells.SetNull(id)
 		}
 	}
 	if deleted := c.deleted(); slices.Contains(deleted, 1) {

@@ -114,7 +114,7 @@ func readAggregate(v value) dataflow.Step {
 	settings := v.settings("by", "values", "window", "ttl")
 	return &dataflow.Aggregate{
 		By: settings["by"].texts(), Values: readAssignments(settings["values"]),
-		Window: readWindow(settings["window"]), TTL: settings["ttl"].duration(),
+		Window: readWindow(settings["window"]), TTL: settings["ttl"].period(),
 	}
 }
 

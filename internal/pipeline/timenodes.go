@@ -30,6 +30,19 @@ func (v value) duration() time.Duration {
 	return whole + rest
 }
 
+// period is a duration whose zero would be taken for a setting that is absent.
+func (v value) period() time.Duration {
+	if v.isEmpty() {
+		return 0
+	}
+	before := len(v.file.mistakes)
+	d := v.duration()
+	if d == 0 && len(v.file.mistakes) == before {
+		v.errorf("%s takes a time above zero: remove it to get the default", v.key)
+	}
+	return d
+}
+
 func (v value) number() (n int) {
 	if !v.isEmpty() && (v.yaml.Tag != "!!int" || v.yaml.Decode(&n) != nil) {
 		v.errorf("%s takes a whole number", v.key)
@@ -44,7 +57,7 @@ func readEventTime(v value) dataflow.EventTime {
 	settings := v.settings("column", "lateness", "idle_after", "max_ahead")
 	return dataflow.EventTime{
 		Column: settings["column"].text(), Lateness: settings["lateness"].duration(),
-		IdleAfter: settings["idle_after"].duration(), MaxAhead: settings["max_ahead"].duration(),
+		IdleAfter: settings["idle_after"].period(), MaxAhead: settings["max_ahead"].period(),
 	}
 }
 
@@ -54,7 +67,7 @@ func readWindow(v value) *dataflow.Window {
 	}
 	settings := v.settings("tumble", "size", "every", "session", "time", "emit")
 	w := &dataflow.Window{
-		Size: settings["size"].duration(), Every: settings["every"].duration(), Session: settings["session"].duration(),
+		Size: settings["size"].duration(), Every: settings["every"].period(), Session: settings["session"].duration(),
 		ProcessingTime: settings["time"].choice("event", "processing") == 1, Updates: settings["emit"].choice("final", "updates") == 1,
 	}
 	if tumble := settings["tumble"]; tumble.present() {
@@ -80,7 +93,7 @@ func readJoin(v value) dataflow.Step {
 
 func readDedupe(v value) dataflow.Step {
 	settings := v.settings("by", "within")
-	return &dataflow.Dedupe{By: settings["by"].texts(), Within: settings["within"].duration()}
+	return &dataflow.Dedupe{By: settings["by"].texts(), Within: settings["within"].period()}
 }
 
 func readTop(v value) dataflow.Step {
