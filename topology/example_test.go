@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/topology"
@@ -67,6 +68,46 @@ func ExampleStream_Apply() {
 	b.Source("lines", topology.Source{Topics: []string{"lines"}, Columns: "text: string"}).
 		Apply("split", topology.Operator{Columns: "word: string", New: newSplitter}).
 		Sink("out", topology.Sink{Topic: "words", Key: []string{"word"}})
+
+	_, err := b.Build()
+	fmt.Println(err)
+	// Output: <nil>
+}
+
+// Counts each page's views over the last hour, every five minutes. The topic
+// need not be keyed by page: the job repartitions it.
+func ExampleWindow() {
+	b := topology.NewBuilder("traffic")
+	b.Source("views", topology.Source{
+		Topics:    []string{"views"},
+		Columns:   "page: string, user: int64, at: timestamp",
+		EventTime: topology.EventTime{Column: "at", Lateness: 30 * time.Second, IdleAfter: time.Minute},
+	}).
+		Aggregate("hourly", topology.Aggregate{
+			By:     []string{"page"},
+			Window: topology.Window{Size: time.Hour, Every: 5 * time.Minute},
+			Values: []topology.Column{topology.As("views", "count()"), topology.As("visitors", "count_distinct(user)")},
+		}).
+		Sink("out", topology.Sink{Topic: "hourly-views", Key: []string{"page"}})
+
+	_, err := b.Build()
+	fmt.Println(err)
+	// Output: <nil>
+}
+
+// Gives each order the price that held when it was placed.
+func ExampleStream_Join() {
+	b := topology.NewBuilder("billing")
+	orders := b.Source("orders", topology.Source{Topics: []string{"orders"}, Columns: "product: string, quantity: int64"})
+	prices := b.Source("prices", topology.Source{
+		Topics:  []string{"prices"},
+		Columns: "product: string, price: decimal(10,2)",
+		// Prices change seldom, and orders must not wait for the next change.
+		EventTime: topology.EventTime{IdleAfter: 10 * time.Second},
+	})
+	orders.Join("priced", prices, topology.Join{By: []string{"product"}, AsOf: true, Type: topology.Left}).
+		Derive("billed", topology.As("amount", "quantity * price")).
+		Sink("out", topology.Sink{Topic: "bills"})
 
 	_, err := b.Build()
 	fmt.Println(err)

@@ -94,9 +94,14 @@ func (j *job) commit() committed { j.t.Helper(); return j.seal(false) }
 
 func (j *job) seal(wholeState bool) committed {
 	j.t.Helper()
-	sealed, err := j.Seal(j.t.Context(), dataflow.Sealing{WholeState: wholeState, Epoch: dataflow.NoEpoch})
+	return j.sealFor(dataflow.Sealing{WholeState: wholeState, Epoch: dataflow.NoEpoch})
+}
+
+func (j *job) sealFor(sealing dataflow.Sealing) committed {
+	j.t.Helper()
+	sealed, err := j.Seal(j.t.Context(), sealing)
 	require.NoError(j.t, err)
-	if j.clock = sealed.Clock; wholeState {
+	if j.clock = sealed.Clock; sealing.WholeState {
 		clear(j.stored)
 	}
 	for node, data := range sealed.State {
@@ -144,7 +149,7 @@ func (c committed) lines(topic string) (lines []string) {
 	return lines
 }
 
-const deadLetters = "job-dead-letters"
+const deadLetters, lateRows = "job-dead-letters", "job-late"
 
 func headersOf(r record.Out) map[string]string {
 	headers := map[string]string{}

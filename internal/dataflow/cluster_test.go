@@ -1,0 +1,225 @@
+package dataflow_test
+
+import (
+	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+// cluster drives every partition of a job as package commit does, over logs in memory.
+type cluster struct {
+	t       *testing.T
+	random  *rand.Rand
+	plan    *dataflow.Plan
+	logs    map[string][][]record.In // by topic and partition
+	members []*member
+	limits  map[string]int
+
+	open, lastEpoch int64
+	drain           bool
+	complete        []int64
+	// timeline started from the epoch restored.
+	timeline, restored int64
+}
+
+type member struct {
+	*dataflow.Partition
+	index     int
+	offsets   map[string]int
+	committed checkpoint
+	epochs    map[int64]checkpoint
+}
+
+// checkpoint is a commit. It holds the output so far, so that a restore takes back what will be sent again.
+type checkpoint struct {
+	offsets                  map[string]int
+	state                    map[string][]byte
+	clock                    []byte
+	output                   []record.Out
+	counts                   dataflow.Counts
+	timeline, marking, epoch int64
+}
+
+func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map[string][][]record.In, repartitions int, limit int) *cluster {
+	c := &cluster{t: t, random: random, plan: plan, logs: maps.Clone(inputs), limits: map[string]int{}, open: dataflow.NoEpoch}
+	for _, topic := range plan.Repartitions {
+		c.logs[topic], c.limits[topic] = make([][]record.In, repartitions), limit
+	}
+	for _, topic := range plan.Reads() {
+		for len(c.members) < len(c.logs[topic]) {
+			c.members = append(c.members, &member{index: len(c.members), epochs: map[int64]checkpoint{}, committed: checkpoint{
+				offsets: map[string]int{}, state: map[string][]byte{}, clock: []byte("{}"), marking: dataflow.NoEpoch, epoch: dataflow.NoEpoch,
+			}})
+		}
+	}
+	for _, m := range c.members {
+		c.reload(m)
+	}
+	return c
+}
+
+// reload drops what a member has not committed.
+func (c *cluster) reload(m *member) {
+	env := dataflow.Environment{
+		Partition: int32(m.index), Partitions: int32(len(c.members)), Counts: map[string]int32{},
+		Timeline: m.committed.timeline, MaxRecordBytes: c.limits,
+	}
+	for topic, log := range c.logs {
+		env.Counts[topic] = int32(len(log))
+	}
+	var clock dataflow.Clock
+	require.NoError(c.t, json.Unmarshal(m.committed.clock, &clock))
+	flow, err := c.plan.Open(env)
+	require.NoError(c.t, err)
+	require.NoError(c.t, flow.Load(c.t.Context(), c.plan.Shapes(), clock, m.committed.state))
+	m.Partition, m.offsets = flow, maps.Clone(m.committed.offsets)
+}
+
+func (c *cluster) mergeState(m *member) {
+	m.committed.state = maps.Clone(m.committed.state)
+	for node, data := range m.committed.state {
+		merged, err := dataflow.MergeState(data, c.random.IntN(2) == 0)
+		require.NoError(c.t, err)
+		m.committed.state[node] = merged
+	}
+}
+
+func (c *cluster) aligning(m *member) int64 {
+	if m.committed.marking == c.open && m.committed.epoch < c.open {
+		return c.open
+	}
+	return dataflow.NoEpoch
+}
+
+func (c *cluster) isPaused(m *member) bool {
+	if own := c.plan.Repartitions; len(own) > 0 && m.index >= len(c.logs[own[0]]) {
+		return c.open != dataflow.NoEpoch && m.committed.marking == c.open
+	}
+	return c.aligning(m) != dataflow.NoEpoch
+}
+
+// feed gives a member up to count of a topic's records.
+func (c *cluster) feed(m *member, topic string, count int) {
+	if m.index >= len(c.logs[topic]) {
+		return
+	}
+	records := c.logs[topic][m.index][m.offsets[topic]:]
+	records = records[:min(count, len(records))]
+	if input := slices.Index(c.plan.Inputs, topic); input < 0 {
+		taken, err := m.Receive(c.t.Context(), topic, records, c.aligning(m))
+		require.NoError(c.t, err)
+		m.offsets[topic] += taken
+	} else if len(records) > 0 && !c.isPaused(m) {
+		require.NoError(c.t, m.Process(c.t.Context(), input, records))
+		m.offsets[topic] += len(records)
+	}
+}
+
+func (c *cluster) commit(m *member) {
+	next, sealing := m.committed, dataflow.Sealing{Epoch: dataflow.NoEpoch, WholeState: c.random.IntN(8) == 0}
+	if next.timeline == c.timeline && next.epoch < c.open {
+		sealing.Epoch, sealing.Drain, next.marking = c.open, c.drain, c.open
+	}
+	sealed, err := m.Seal(c.t.Context(), sealing)
+	require.NoError(c.t, err)
+	next.clock, err = json.Marshal(sealed.Clock)
+	require.NoError(c.t, err)
+	if next.offsets, next.state = maps.Clone(m.offsets), maps.Clone(next.state); sealing.WholeState {
+		clear(next.state)
+	}
+	for node, data := range sealed.State {
+		next.state[node] = slices.Concat(next.state[node], data)
+	}
+	next.counts.Add(sealed.Counts)
+	next.output = slices.Clip(next.output)
+	for _, r := range sealed.Output {
+		if log := c.logs[r.Topic]; log != nil {
+			log[r.Partition] = append(log[r.Partition], record.In{Value: r.Value, Offset: int64(len(log[r.Partition]))})
+		} else {
+			next.output = append(next.output, r)
+		}
+	}
+	if sealed.Aligned {
+		next.epoch = c.open
+		m.epochs[c.open] = next
+	}
+	m.committed = next
+	if sealed.Aligned && !slices.ContainsFunc(c.members, func(m *member) bool { return m.committed.epoch < c.open }) {
+		c.complete, c.open = append(c.complete, c.open), dataflow.NoEpoch
+	}
+}
+
+func (c *cluster) startEpoch(drain bool) {
+	c.lastEpoch++
+	c.open, c.drain = c.lastEpoch, drain
+}
+
+// catchUp applies a restore, which never moves the position in a repartition topic.
+func (c *cluster) catchUp(m *member) {
+	if m.committed.timeline == c.timeline {
+		return
+	}
+	next := m.epochs[c.restored]
+	next.timeline, next.offsets = c.timeline, maps.Clone(next.offsets)
+	for _, topic := range c.plan.Repartitions {
+		next.offsets[topic] = m.committed.offsets[topic]
+	}
+	m.committed = next
+	c.reload(m)
+}
+
+// stumble takes random steps. A member goes on with its old timeline until it learns of a restore.
+func (c *cluster) stumble(steps, largestBatch int) {
+	topics := c.plan.Reads()
+	for range steps {
+		m := pickOne(c.random, c.members...)
+		switch step := c.random.IntN(100); {
+		case step < 58:
+			c.feed(m, pickOne(c.random, topics...), 1+c.random.IntN(largestBatch))
+		case step < 83:
+			c.commit(m)
+		case step < 87:
+			c.reload(m)
+		case step < 89:
+			c.mergeState(m)
+			c.reload(m)
+		case step < 95:
+			c.catchUp(m)
+		case step < 99:
+			// An open epoch is mostly left to finish, and now and then times out.
+			if c.open == dataflow.NoEpoch || c.random.IntN(10) == 0 {
+				c.startEpoch(false)
+			}
+		case len(c.complete) > 0:
+			c.timeline, c.restored, c.open = c.timeline+1, pickOne(c.random, c.complete...), dataflow.NoEpoch
+		}
+	}
+}
+
+// settle runs until all input is read and every stage has heard the last from the one before.
+func (c *cluster) settle(largestBatch int) {
+	for calm := 0; calm < 2; calm++ {
+		for _, m := range c.members {
+			c.catchUp(m)
+			for _, topic := range c.plan.Reads() {
+				for before := -1; m.offsets[topic] > before; {
+					before = m.offsets[topic]
+					c.feed(m, topic, 1+c.random.IntN(largestBatch))
+				}
+			}
+			if c.open != dataflow.NoEpoch || !maps.Equal(m.offsets, m.committed.offsets) {
+				calm = -1
+			}
+			c.commit(m)
+		}
+	}
+}
+
+func pickOne[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

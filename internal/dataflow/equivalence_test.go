@@ -1,0 +1,174 @@
+package dataflow_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+var (
+	seedCount = flag.Uint64("seeds", 80, "how many random pipelines to run")
+	onlySeed  = flag.Int64("seed", -1, "replay the random pipeline with this seed, and no other")
+)
+
+var originalRecord = regexp.MustCompile(`^(stage\d) a?/\S* \S*`)
+
+func TestRandomPipelinesEqualTheModel(t *testing.T) {
+	first, count := uint64(0), *seedCount
+	if *onlySeed >= 0 {
+		first, count = uint64(*onlySeed), 1
+	}
+	for seed := first; seed < first+count; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 1))
+			s := newScenario(random)
+			defer func() {
+				if t.Failed() {
+					t.Logf("replay with -seed %d; %d rows through:%s", seed, s.rows, s.nodes)
+				}
+			}()
+			runScenario(t, s, random)
+		})
+	}
+}
+
+func runScenario(t *testing.T, s *scenario, random *rand.Rand) {
+	widest := max(len(s.inputs["a"]), len(s.inputs["b"]))
+	// Repartition topics keep their count when an input grows, so they can be the narrower.
+	repartitions := pickOne(random, widest, widest, 1+random.IntN(widest))
+	c := newCluster(t, random, planOf(t, "dead_letter", s.nodes), s.inputs, repartitions, pickOne(random, 4000, 1<<20))
+	largestBatch := max(pickOne(random, 1, 4, 20, 5000), s.rows/60)
+	c.stumble(pickOne(random, 0, 100, 400), largestBatch)
+	if c.settle(largestBatch); !s.closing {
+		c.startEpoch(true)
+		c.stumbleThroughDrain()
+	}
+
+	var want, got, late, bad []string
+	var counts dataflow.Counts
+	for _, f := range s.facts {
+		want = append(want, canonical(t, f.columns))
+	}
+	for _, m := range c.members {
+		sent := committed{Output: m.committed.output}
+		got = append(got, resultsIn(t, sent.records("out"), s.updates)...)
+		late, bad = append(late, letters(sent.records(lateRows))...), append(bad, letters(sent.records(deadLetters))...)
+		counts.Add(m.committed.counts)
+	}
+	requireSameLines(t, "output", want, got)
+	if s.moved { // behind a repartition the original records are gone
+		for _, lines := range [][]string{s.late, late, s.bad, bad} {
+			for i, line := range lines {
+				lines[i] = originalRecord.ReplaceAllString(line, "$1")
+			}
+		}
+	}
+	requireSameLines(t, "late rows", s.late, late)
+	requireSameLines(t, "dead letters", s.bad, bad)
+	require.Equal(t, [2]int{len(late), len(bad)}, [2]int{int(counts.Late), int(counts.Bad)})
+	requireStateIsFreed(t, s, c)
+}
+
+// stumbleThroughDrain finishes the open epoch, with crashes on the way.
+func (c *cluster) stumbleThroughDrain() {
+	for c.open != dataflow.NoEpoch {
+		m := pickOne(c.random, c.members...)
+		for _, topic := range c.plan.Repartitions {
+			c.feed(m, topic, 1+c.random.IntN(10))
+		}
+		pickOne(c.random, c.commit, c.commit, c.commit, c.reload)(m)
+	}
+}
+
+// canonical spells a row with its columns in order and its nulls left out.
+func canonical(t *testing.T, columns map[string]any) string {
+	columns = maps.Clone(columns)
+	maps.DeleteFunc(columns, func(_ string, value any) bool { return value == nil })
+	text, err := json.Marshal(columns)
+	require.NoError(t, err)
+	return string(text)
+}
+
+// resultsIn returns one partition's output. Of updates it keeps each key's last.
+func resultsIn(t *testing.T, output []record.Out, updates bool) []string {
+	results := map[string]string{}
+	for i, r := range output {
+		key := fmt.Sprint(i)
+		if updates {
+			key = string(r.Key)
+		}
+		if r.Value == nil {
+			require.NotEmpty(t, results[key], "a tombstone follows a value of key %s", r.Key)
+			delete(results, key)
+			continue
+		}
+		var columns map[string]any
+		require.NoError(t, json.Unmarshal(r.Value, &columns))
+		results[key] = canonical(t, columns)
+	}
+	return slices.Collect(maps.Values(results))
+}
+
+func letters(records []record.Out) (lines []string) {
+	for _, r := range records {
+		h := headersOf(r)
+		line := fmt.Sprintf("%s %s/%s/%s %s", h["varve-node"], h["varve-topic"], h["varve-partition"], h["varve-offset"], r.Value)
+		if reason, _, given := strings.Cut(h["varve-reason"], ":"); given {
+			line += " " + reason
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func requireSameLines(t *testing.T, what string, want, got []string) {
+	t.Helper()
+	surplus := map[string]int{}
+	for _, line := range got {
+		surplus[line]++
+	}
+	for _, line := range want {
+		surplus[line]--
+	}
+	var differences []string
+	for _, line := range slices.Sorted(maps.Keys(surplus)) {
+		if surplus[line] != 0 && len(differences) < 10 {
+			differences = append(differences, fmt.Sprintf("%+d %s", surplus[line], line))
+		}
+	}
+	if len(differences) > 0 {
+		t.Fatalf("%s: %d lines, and the model has %d:\n%s", what, len(got), len(want), strings.Join(differences, "\n"))
+	}
+}
+
+// requireStateIsFreed looks at what is stored, which also holds the tables that Dump does not show.
+func requireStateIsFreed(t *testing.T, s *scenario, c *cluster) {
+	versions := 0
+	for _, m := range c.members {
+		for _, node := range c.plan.Nodes() {
+			switch {
+			case node.Name == s.table:
+				require.NoError(t, m.Dump(node.Name, func(b *columnar.Batch) error { versions += b.Rows; return nil }))
+			case slices.Contains(s.lasting, node.Name), node.Kind == "filter":
+			case node.Kind == "dedupe" && !s.closing: // after a drain, its keys still guard later time
+			default:
+				left, err := dataflow.MergeState(m.committed.state[node.Name], true)
+				require.NoError(t, err)
+				require.Zero(t, len(left), "bytes of state left in %s", node.Name)
+			}
+		}
+	}
+	require.Equal(t, s.versions, versions, "a table keeps one version of each key that is not deleted")
+}
