@@ -95,9 +95,9 @@ func (j *asOfOperator) dropOldVersions(watermark int64) {
 }
 
 func (j *asOfOperator) loaded() error {
-	j.schedule(leftSide, j.sides[leftSide].buffer.loaded(), 0)
+	j.schedule(leftSide, j.sides[leftSide].loaded(), 0)
 	right := j.sides[rightSide]
-	ids := right.buffer.loaded()
+	ids := right.loaded()
 	right.file(ids)
 	// A version that the watermark has passed is its key's only such, and needs no appointment.
 	j.schedule(rightSide, slices.DeleteFunc(ids, func(id int32) bool { return right.time.Ints[id] < j.fired }), 0)

@@ -65,7 +65,7 @@ func (j *intervalOperator) lag() int64 {
 
 func (j *intervalOperator) loaded() error {
 	for side, b := range j.sides {
-		ids := b.buffer.loaded()
+		ids := b.loaded()
 		b.file(ids)
 		j.schedule(side, ids, j.within)
 	}

@@ -143,7 +143,7 @@ func (t *topOperator) flush() error {
 }
 
 func (t *topOperator) loaded() error {
-	for ids := range slices.Chunk(t.kept.buffer.loaded(), batchRows) {
+	for ids := range slices.Chunk(t.kept.loaded(), batchRows) {
 		t.rank(ids)
 	}
 	t.changed = nil

@@ -119,7 +119,7 @@ func (s *spanner) of(in *rows, fired, now int64) []*columnar.Column {
 		return s.columns
 	}
 	// Neighbouring rows mostly share a span, which saves two divisions.
-	var paneStart, first, last int64 = forever, never, never
+	paneStart, first, last := forever, never, never
 	step := w.step()
 	for row := range in.Rows {
 		t, passed := max(now, fired), fired
