@@ -59,10 +59,13 @@ func (w *world) rigOn(disk dirbucket.FS) *rig {
 
 var errDead = errors.New("the process is dead")
 
-func (r *rig) start() *member {
+func (r *rig) start(changes ...func(*runner.Config)) *member {
 	return r.w.start(func(c *runner.Config) {
 		c.Store, c.Logger = segstore.FacadeOf(segstore.New(r.bucket, segstore.Options{})), r.logger
 		c.KafkaOptions = []kgo.Opt{r.network.Option()}
+		for _, change := range changes {
+			change(c)
+		}
 	})
 }
 

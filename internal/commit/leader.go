@@ -19,7 +19,9 @@ type leader struct {
 	decided int
 	// marked and released are the epoch and timeline last recorded in the store.
 	marked, released int64
-	reclaimDue       atomic.Bool
+	// reclaimDue is the epoch that retention has yet to run for, or nil. Only a
+	// finished run clears it, so that a handover repeats one that it interrupts.
+	reclaimDue atomic.Pointer[int64]
 }
 
 func (j *Job) newLeader() *leader {
@@ -53,7 +55,11 @@ func (l *leader) record(ctx context.Context) error {
 		}
 		// Until a timeline has an epoch of its own, "latest" is the one that it was restored from.
 		l.marked = newest.Epoch
-		l.reclaimDue.Store(newest.Timeline == view.Timeline.Number)
+		if newest.Timeline == view.Timeline.Number {
+			l.reclaimDue.Store(new(newest.Epoch))
+		} else {
+			l.reclaimDue.Store(nil)
+		}
 	}
 	if view.Settled() && view.Timeline.Number > l.released {
 		if err := l.job.Store.ReleaseRestores(ctx, view); err != nil {
@@ -65,13 +71,14 @@ func (l *leader) record(ctx context.Context) error {
 }
 
 func (l *leader) reclaim(ctx context.Context) error {
-	if l.job.Store.Engine == nil || l.job.LeavesRetention || !l.reclaimDue.Swap(false) {
+	due := l.reclaimDue.Load()
+	if l.job.Store.Engine == nil || l.job.LeavesRetention || due == nil {
 		return nil
 	}
 	if err := l.job.Store.Engine.Reclaim(ctx); err != nil {
-		l.reclaimDue.Store(true)
 		return fmt.Errorf("removing old epochs: %w", err)
 	}
+	l.reclaimDue.CompareAndSwap(due, nil)
 	return nil
 }
 
