@@ -46,7 +46,7 @@ func (j *asOfOperator) dropNullKeys(ids []int32) []int32 {
 
 func (j *asOfOperator) fire(upTo int64) error {
 	left := j.sides[leftSide]
-	j.ids = slices.AppendSeq(j.ids[:0], j.due[leftSide].due(upTo))
+	j.ids = slices.AppendSeq(j.ids[:0], j.due[leftSide].Due(upTo))
 	slices.SortFunc(j.ids, left.compare)
 	for ids := range slices.Chunk(j.ids, batchRows) {
 		if err := j.lookUp(ids); err != nil {
@@ -79,7 +79,7 @@ func (j *asOfOperator) lookUp(ids []int32) error {
 
 func (j *asOfOperator) dropOldVersions(watermark int64) {
 	right := j.sides[rightSide]
-	for id := range j.due[rightSide].due(watermark) {
+	for id := range j.due[rightSide].Due(watermark) {
 		if !right.table.IsLive(id) {
 			continue // with a later version that was due at the same time
 		}

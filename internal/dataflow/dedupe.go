@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -62,7 +63,7 @@ type dedupeOperator struct {
 	// seen holds the time of the row last kept for each key.
 	seen *keyed.Table
 	// due is for waiting rows. Expiries has an entry per key in seen, at or before its expiry.
-	due, expiries   agenda
+	due, expiries   agenda.Agenda
 	overtaken       overtaken
 	key             *rows
 	replay          *replay
@@ -76,12 +77,12 @@ func (d *dedupeOperator) push(_ int, in *rows) error {
 
 func (d *dedupeOperator) schedule(ids []int32) {
 	for _, id := range ids {
-		d.due.add(d.waiting.time.Ints[id]+1, id)
+		d.due.Add(d.waiting.time.Ints[id]+1, id)
 	}
 }
 
 func (d *dedupeOperator) fire(upTo int64) error {
-	d.ids = slices.AppendSeq(d.ids[:0], d.due.due(upTo))
+	d.ids = slices.AppendSeq(d.ids[:0], d.due.Due(upTo))
 	slices.SortFunc(d.ids, d.waiting.compare)
 	keptAt := d.seen.Values[0]
 	for ids := range slices.Chunk(d.ids, batchRows) {
@@ -105,7 +106,7 @@ func (d *dedupeOperator) fire(upTo int64) error {
 			d.waiting.table.Delete(id)
 		}
 	}
-	for key := range d.expiries.due(upTo) {
+	for key := range d.expiries.Due(upTo) {
 		if d.expiry(key) > upTo {
 			d.watch(key)
 		} else {
@@ -124,11 +125,11 @@ func (d *dedupeOperator) expiry(key int32) int64 {
 
 func (d *dedupeOperator) watch(key int32) {
 	if at := d.expiry(key); at != forever {
-		d.expiries.add(at, key)
+		d.expiries.Add(at, key)
 	}
 }
 
-func (d *dedupeOperator) lastDue() int64 { return d.due.last() }
+func (d *dedupeOperator) lastDue() int64 { return d.due.Last() }
 
 func (d *dedupeOperator) loaded() error {
 	d.schedule(d.waiting.loaded())

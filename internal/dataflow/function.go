@@ -71,7 +71,7 @@ func (f *Function) describe(inputs []edge, report reporter) edge {
 }
 
 func (f *Function) outputEdge(in edge, columns columnar.Schema) edge {
-	out := edge{columns: columns, topics: in.topics, mayIdle: in.mayIdle, hidden: sharedFields(timeSchema, in.hidden)}
+	out := edge{columns: columns, topics: in.topics, mayBeOvertaken: in.mayBeOvertaken, hidden: sharedFields(timeSchema, in.hidden)}
 	// A field that holds Kafka metadata is an ordinary column on the way out.
 	out.hidden = slices.DeleteFunc(out.hidden, func(hidden columnar.Field) bool { return columns.Index(hidden.Name) >= 0 })
 	return out

@@ -37,7 +37,7 @@ func (j *intervalOperator) push(side int, in *rows) error {
 
 func (j *intervalOperator) fire(upTo int64) error {
 	for side, keepsUnmatched := range []bool{j.joinType != Inner, j.joinType == Full} {
-		j.ids = slices.AppendSeq(j.ids[:0], j.due[side].due(upTo))
+		j.ids = slices.AppendSeq(j.ids[:0], j.due[side].Due(upTo))
 		for _, id := range j.ids {
 			if keepsUnmatched && !j.hasFlag(side, id) {
 				if err := j.match(side, id, keyed.Missing); err != nil {

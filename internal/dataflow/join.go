@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -123,7 +124,7 @@ type joinOperator struct {
 	*site
 	joinType  JoinType
 	sides     [2]*keyedBuffer
-	due       [2]agenda
+	due       [2]agenda.Agenda
 	placement *placementCheck
 	overtaken [2]overtaken
 
@@ -208,8 +209,8 @@ func (j *joinOperator) send() error {
 // schedule makes stored rows due once the watermark is more than wait past them.
 func (j *joinOperator) schedule(side int, ids []int32, wait int64) {
 	for _, id := range ids {
-		j.due[side].add(plus(j.sides[side].time.Ints[id], wait+1), id)
+		j.due[side].Add(plus(j.sides[side].time.Ints[id], wait+1), id)
 	}
 }
 
-func (j *joinOperator) lastDue() int64 { return max(j.due[0].last(), j.due[1].last()) }
+func (j *joinOperator) lastDue() int64 { return max(j.due[0].Last(), j.due[1].Last()) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -17,7 +18,7 @@ type topOperator struct {
 	kept   *keyedBuffer
 	values *keyed.Cells
 	// closings holds each key of the index, at its window's end. Changed holds those to emit without a window.
-	closings  agenda
+	closings  agenda.Agenda
 	changed   []int32
 	overtaken overtaken
 
@@ -73,7 +74,7 @@ func (t *topOperator) rank(ids []int32) {
 		if t.top.Window == nil {
 			t.changed = append(t.changed, key)
 		} else if before == 0 {
-			t.closings.add(ends.Ints[row], key)
+			t.closings.Add(ends.Ints[row], key)
 		}
 	}
 	for _, key := range keys {
@@ -163,7 +164,7 @@ func (t *topOperator) dump(each func(*columnar.Batch) error) error {
 type windowedTop struct{ *topOperator }
 
 func (t windowedTop) fire(upTo int64) error {
-	keys := slices.Collect(t.closings.due(upTo))
+	keys := slices.Collect(t.closings.Due(upTo))
 	err := t.show(keys, t.send)
 	for _, key := range keys {
 		for len(t.kept.rowsOf(key)) > 0 {
@@ -173,4 +174,4 @@ func (t windowedTop) fire(upTo int64) error {
 	return err
 }
 
-func (t windowedTop) lastDue() int64 { return t.closings.last() }
+func (t windowedTop) lastDue() int64 { return t.closings.Last() }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
 )
 
 var touchedSchema = columnar.Schema{{Name: "__touched", Type: timestampType}}
@@ -17,7 +18,7 @@ type runningOperator struct {
 
 	ttl int64
 	// expiries has one entry per key, which may be earlier than its true expiry.
-	expiries agenda
+	expiries agenda.Agenda
 	expired  []int32
 	// undated are keys stored before the node had a TTL. Theirs starts at the next commit.
 	undated []int32
@@ -51,9 +52,9 @@ func (r *runningOperator) flush() error {
 	r.undated = nil
 	r.touch(r.groups.table.Changed(), now)
 	r.expired = r.expired[:0]
-	for id := range r.expiries.due(now) {
+	for id := range r.expiries.Due(now) {
 		if expiry := plus(touched.Ints[id], r.ttl); expiry > now {
-			r.expiries.add(expiry, id)
+			r.expiries.Add(expiry, id)
 		} else {
 			r.expired = append(r.expired, id)
 		}
@@ -67,14 +68,14 @@ func (r *runningOperator) touch(ids []int32, now int64) {
 	touched := r.groups.extra[0]
 	for _, id := range ids {
 		if !touched.Valid[id] {
-			r.expiries.add(plus(now, r.ttl), id)
+			r.expiries.Add(plus(now, r.ttl), id)
 		}
 		touched.Ints[id], touched.Valid[id] = now, true
 	}
 }
 
 func (r *runningOperator) hasExpired(now int64) bool {
-	return r.expiries.next() <= now || len(r.undated) > 0
+	return r.expiries.Next() <= now || len(r.undated) > 0
 }
 
 func (r *runningOperator) loaded() error {
@@ -85,7 +86,7 @@ func (r *runningOperator) loaded() error {
 	for ids := range r.groups.table.All(batchRows) {
 		for _, id := range ids {
 			if touched.Valid[id] {
-				r.expiries.add(plus(touched.Ints[id], r.ttl), id)
+				r.expiries.Add(plus(touched.Ints[id], r.ttl), id)
 			} else {
 				r.undated = append(r.undated, id)
 			}

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -28,7 +29,7 @@ type sessionOperator struct {
 	open *keyIndex
 	// closings has an entry for each session, at or before its end. One for a
 	// session that is gone is harmless, even if another has taken its id.
-	closings agenda
+	closings agenda.Agenda
 
 	overtaken   overtaken
 	output      *windowOutput
@@ -78,7 +79,7 @@ func (s *sessionOperator) place(shaped *rows, row int, key int32) error {
 		id := s.groups.intern(s.single.keep(shaped, []int32{int32(row)}))[0]
 		s.start.Ints[id], s.start.Valid[id], s.end.Ints[id], s.end.Valid[id] = t, true, t+s.gap, true
 		s.open.insert(key, at, id)
-		s.closings.add(t+s.gap, id)
+		s.closings.Add(t+s.gap, id)
 		s.ids[row] = id
 		return nil
 	}
@@ -136,11 +137,11 @@ func (s *sessionOperator) send(sessions []int32, final bool) error {
 
 func (s *sessionOperator) fire(upTo int64) error {
 	s.closed = s.closed[:0]
-	for id := range s.closings.due(upTo) {
+	for id := range s.closings.Due(upTo) {
 		switch {
 		case !s.groups.table.IsLive(id):
 		case s.end.Ints[id] > upTo:
-			s.closings.add(s.end.Ints[id], id)
+			s.closings.Add(s.end.Ints[id], id)
 		default:
 			s.closed = append(s.closed, id)
 		}
@@ -187,7 +188,7 @@ func (s *sessionOperator) loaded() error {
 		for row, owner := range s.open.intern(key.Columns[:s.keyCount], len(ids)) {
 			id, sessions := ids[row], s.open.rowsOf(owner)
 			s.open.insert(owner, sort.Search(len(sessions), func(i int) bool { return s.end.Ints[sessions[i]] > s.end.Ints[id] }), id)
-			s.closings.add(s.end.Ints[id], id)
+			s.closings.Add(s.end.Ints[id], id)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -15,7 +16,7 @@ type timedFunction struct {
 	overtaken overtaken
 	// waiting is nil when rows are taken as they arrive.
 	waiting *buffer
-	due     agenda
+	due     agenda.Agenda
 	ids     []int32
 	ready   *rows
 }
@@ -41,12 +42,12 @@ func (f *timedFunction) push(_ int, in *rows) error {
 
 func (f *timedFunction) schedule(ids []int32) {
 	for _, id := range ids {
-		f.due.add(f.waiting.time.Ints[id]+1, id)
+		f.due.Add(f.waiting.time.Ints[id]+1, id)
 	}
 }
 
 func (f *timedFunction) fire(upTo int64) error {
-	if f.ids = slices.AppendSeq(f.ids[:0], f.due.due(upTo)); len(f.ids) > 0 {
+	if f.ids = slices.AppendSeq(f.ids[:0], f.due.Due(upTo)); len(f.ids) > 0 {
 		slices.SortFunc(f.ids, f.waiting.compare)
 	}
 	for ids := range slices.Chunk(f.ids, batchRows) {
@@ -72,7 +73,7 @@ func (f *timedFunction) fire(upTo int64) error {
 
 // lastDue has a drain see the rows out, and then the timers that they leave.
 func (f *timedFunction) lastDue() int64 {
-	if last := f.due.last(); last != never || f.call.Timers == nil {
+	if last := f.due.Last(); last != never || f.call.Timers == nil {
 		return last
 	}
 	return f.call.Timers.Last()
