@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"testing"
@@ -169,20 +168,16 @@ func TestStopAtEndLeavesWindowsOpenAndDrainClosesThem(t *testing.T) {
 	require.Contains(t, header(w.late()[0], "varve-reason"), "drain")
 }
 
-func TestNoRowForADrainedWindowIsLostInCombining(t *testing.T) {
-	w := newTimeWorld(t, 1)
+func TestRowsForADrainedWindowAreLateBeforeTheyAreCombined(t *testing.T) {
+	w := newTimeWorld(t, 3)
 	w.countWindows(time.Hour, "")
 	w.produce(w.event(0, 1, 0))
 	w.runToEnd(drain)
-	w.produce(w.event(0, 1, time.Second), w.event(0, 1, 2*time.Second), w.event(0, 1, 3*time.Second))
+	w.produce(w.event(0, 1, time.Second), w.event(1, 1, 2*time.Second), w.event(2, 1, 3*time.Second), w.event(2, 1, 4*time.Second))
 	w.runToEnd(drain)
 	require.Equal(t, []string{"1@0s=1"}, w.results())
-	var aside int64
+	require.Len(t, w.late(), 4)
 	for _, r := range w.late() {
-		var combined struct{ N int64 }
-		require.NoError(t, json.Unmarshal(r.Value, &combined))
-		require.Equal(t, "row", header(r, "varve-payload"))
-		aside += combined.N
+		require.NotEmpty(t, header(r, "varve-offset"), "a late row is its original record")
 	}
-	require.EqualValues(t, 3, aside)
 }

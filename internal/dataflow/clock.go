@@ -29,8 +29,10 @@ type Stage struct {
 	Marked int64 `json:"marked"`
 	// Unsettled says that rows sent from here may be unread until an epoch numbered
 	// at least this less one is complete. It is 0 if none were ever sent.
-	Unsettled int64    `json:"unsettled,omitempty"`
-	Senders   []Sender `json:"senders,omitempty"`
+	Unsettled int64 `json:"unsettled,omitempty"`
+	// Reach is the end of the last window that this partition has sent combined rows for.
+	Reach   int64    `json:"reach"`
+	Senders []Sender `json:"senders,omitempty"`
 }
 
 // unmarked is Unsettled for rows that no marker has followed.
@@ -40,6 +42,7 @@ const unmarked = forever
 type Sender struct {
 	mark
 	Marker int64 `json:"marker"`
+	Reach  int64 `json:"reach"`
 }
 
 func (s *sourceOperator) clockName(topic string) string {
@@ -82,7 +85,7 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 			}
 		case *exchange:
 			if stored, ok := clock.Stages[op.topic]; ok {
-				op.Marked, op.Unsettled = stored.Marked, stored.Unsettled
+				op.Marked, op.Unsettled, op.Reach = stored.Marked, stored.Unsettled, stored.Reach
 				for i := range copy(op.Senders, stored.Senders) {
 					op.Senders[i].slowest = forever
 				}

@@ -40,6 +40,7 @@ const farthest = forever - int64(longestSpan)
 func (g *gateOperator) push(_ int, in *rows) error {
 	times, watermarks := in.Column(timeColumn), in.Column(watermarkColumn)
 	g.failed = g.failed[:0]
+	closed := g.closedUpTo()
 	for row, t := range times.Ints {
 		watermark := watermarks.Ints[row]
 		var err error
@@ -50,6 +51,8 @@ func (g *gateOperator) push(_ int, in *rows) error {
 			g.sendLate(in, row, fmt.Sprintf("too far ahead: its time %s is more than max_ahead past the record's timestamp", spellTime(t)))
 		case t > farthest || t < -farthest:
 			err = g.setAside(g.aboutRow(in, row), fmt.Errorf("its event time %s is out of range", spellTime(t)))
+		case t < closed && g.window.lastEnd(t) <= closed && g.window.lastEnd(t) > watermark:
+			g.sendLate(in, row, movedOn(closed))
 		case t >= watermark || g.window != nil && g.window.lastEnd(t) > watermark:
 			continue
 		default:
@@ -60,6 +63,22 @@ func (g *gateOperator) push(_ int, in *rows) error {
 		}
 	}
 	return g.emit(g.sieve.without(g.carry.of(in), g.failed))
+}
+
+// closedUpTo is how far the windows behind a combiner have been closed, or never.
+func (g *gateOperator) closedUpTo() int64 {
+	after := g.next[0].to
+	if _, combines := after.Step.(*combine); !combines {
+		return never
+	}
+	for after.hidden {
+		after = after.next[0].to
+	}
+	return after.fired
+}
+
+func movedOn(to int64) string {
+	return fmt.Sprintf("late: the node had moved on to %s while its partition was idle, or at a drain", spellTime(to))
 }
 
 func spellTime(t int64) string { return string(scalar.AppendTimestamp(nil, t)) }
@@ -76,7 +95,7 @@ func (o *overtaken) admit(at *site, in *rows, due []int64, strictly bool) *rows 
 	o.late = o.late[:0]
 	for row, t := range due {
 		if t < at.fired || strictly && t == at.fired {
-			at.sendLate(in, row, fmt.Sprintf("late: the node had moved on to %s while its partition was idle, or at a drain", spellTime(at.fired)))
+			at.sendLate(in, row, movedOn(at.fired))
 			o.late = append(o.late, columnar.RowError{Row: row})
 		}
 	}

@@ -35,6 +35,7 @@ type message struct {
 	rows     []byte // a compressed Arrow stream
 	mark     mark
 	marker   int64
+	reach    int64
 }
 
 type messageBuffers struct{ arrow, packed, framed []byte }
@@ -45,7 +46,8 @@ func (b *messageBuffers) encode(m message, batch *rows) (_ []byte, err error) {
 	b.framed, err = messageFormat.Append(b.framed[:0], func(dst []byte) (_ []byte, err error) {
 		dst = be.AppendUint32(be.AppendUint64(dst, uint64(m.timeline)), uint32(m.sender))
 		if batch == nil {
-			dst = be.AppendUint64(be.AppendUint64(append(dst, markMessage), uint64(m.marker)), uint64(m.mark.Time))
+			dst = be.AppendUint64(be.AppendUint64(append(dst, markMessage), uint64(m.marker)), uint64(m.reach))
+			dst = be.AppendUint64(dst, uint64(m.mark.Time))
 			dst = append(be.AppendUint64(dst, uint64(m.mark.slowest)), flag(m.mark.Idle, idleFlag)|flag(m.mark.Outrun, outrunFlag))
 			return be.AppendUint32(cutwire.AppendString(dst, m.mark.Topic), uint32(m.mark.Partition)), nil
 		}
@@ -76,7 +78,7 @@ func decodeMessage(value []byte) (message, error) {
 		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
 	}
 	if m.rows = r.Rest; m.kind == markMessage {
-		m.marker, m.mark.Time, m.mark.slowest = r.Int(8), r.Int(8), r.Int(8)
+		m.marker, m.reach, m.mark.Time, m.mark.slowest = r.Int(8), r.Int(8), r.Int(8), r.Int(8)
 		flags := r.Int(1)
 		m.mark.Idle, m.mark.Outrun, m.mark.Topic, m.mark.Partition = flags&idleFlag != 0, flags&outrunFlag != 0, r.Text(), int32(r.Int(4))
 	}

@@ -89,11 +89,19 @@ func (p *paneOperator) loaded() error {
 	return nil
 }
 
+// lastDue is the same in every partition behind a combiner, so that after a drain
+// each one's gate knows which rows are late before they are combined.
 func (p *paneOperator) lastDue() int64 {
-	if len(p.panes) == 0 {
-		return never
+	last := never
+	if len(p.panes) > 0 {
+		last = p.panes[len(p.panes)-1].last
 	}
-	return p.panes[len(p.panes)-1].last
+	if x, ok := p.previous[0].operator.(*exchange); ok {
+		for _, sender := range x.Senders {
+			last = max(last, sender.Reach)
+		}
+	}
+	return last
 }
 
 // nextEnd returns the first end after a time of a window that has rows, and the panes in that window.

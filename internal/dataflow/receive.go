@@ -46,7 +46,7 @@ func (x *exchange) receive(m message) error {
 			return nil
 		}
 		sender := &x.Senders[m.sender]
-		sender.mark, sender.Marker = m.mark, max(sender.Marker, m.marker)
+		sender.mark, sender.Reach, sender.Marker = m.mark, m.reach, max(sender.Marker, m.marker)
 		return x.partition.advance()
 	}
 	batch, err := x.message.decodeRows(m)

@@ -51,7 +51,7 @@ func (r *Repartition) layout(n *node) string {
 func (r *Repartition) open(at *site) (operator, error) {
 	env := at.partition.env
 	x := &exchange{
-		site: at, topic: r.topic, Stage: Stage{Node: at.Name, Layout: r.layout(at.node), Marked: NoEpoch},
+		site: at, topic: r.topic, Stage: Stage{Node: at.Name, Layout: r.layout(at.node), Marked: NoEpoch, Reach: never},
 		key: newView(at.inputSchema(), r.key), carry: newView(at.inputSchema(), at.carried),
 		targets: make([]target, max(1, env.Counts[r.topic])), arrived: newRows(at.carried),
 	}
@@ -59,7 +59,7 @@ func (r *Repartition) open(at *site) (operator, error) {
 		x.targets[i].rows = newRows(at.carried)
 	}
 	if env.has(r.topic) {
-		x.Senders = slices.Repeat([]Sender{{mark: mark{Time: never, slowest: forever}, Marker: NoEpoch}}, int(max(1, env.Partitions)))
+		x.Senders = slices.Repeat([]Sender{{mark: mark{Time: never, slowest: forever}, Marker: NoEpoch, Reach: never}}, int(max(1, env.Partitions)))
 	}
 	return x, nil
 }
@@ -86,6 +86,9 @@ type target struct {
 
 func (x *exchange) push(_ int, in *rows) error {
 	key, carried := x.key.of(in).Columns, x.carry.of(in)
+	if ends := in.Column(spanSchema[1].Name); ends != nil {
+		x.Reach = max(x.Reach, slices.Max(ends.Ints))
+	}
 	for row := range in.Rows {
 		x.scratch = keyed.AppendKey(x.scratch[:0], key, row)
 		t := &x.targets[partitionOf(x.scratch, len(x.targets))]
@@ -179,7 +182,7 @@ func (x *exchange) flush() error {
 	} else if !x.hasNews() {
 		return nil
 	}
-	m.mark = x.inputMark()
+	m.mark, m.reach = x.inputMark(), x.Reach
 	value, err := x.message.encode(m, nil)
 	for to := range x.targets {
 		x.partition.output.add(record.Out{Topic: x.topic, Partition: int32(to), Value: value})
