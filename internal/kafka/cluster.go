@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -52,7 +53,12 @@ func Connect(ctx context.Context, brokers []string, group string, options []kgo.
 	c.admin = kadm.NewClient(c.client)
 	ping, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if err := c.client.Ping(ping); err != nil {
+	// A broker that was started a moment ago, as in a script, may not be listening yet.
+	err = c.client.Ping(ping)
+	for tries := 0; tries < 20 && errors.Is(err, syscall.ECONNREFUSED) && Sleep(ping, 100*time.Millisecond) == nil; tries++ {
+		err = c.client.Ping(ping)
+	}
+	if err != nil {
 		defer c.Close()
 		return nil, unreachable(c.client, brokers, err)
 	}
