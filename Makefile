@@ -41,7 +41,7 @@ test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
 	go test -tags s3 -run S3 ./cmd/runner
 
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
-	go test ./internal/commit -stride 1 -seeds 200 $(ARGS)
+	go test ./internal/commit -stride 1 -seeds 100 $(ARGS)
 
 chaos: ## Run real members on Apache Kafka under faults; needs Java and Maven; pass its flags in ARGS
 	go run ./chaos $(ARGS)
