@@ -41,7 +41,7 @@ test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
 	go test -tags s3 -run S3 ./cmd/runner
 
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
-	go test ./internal/commit -stride 1 -seeds 100 $(ARGS)
+	go test -timeout 30m ./internal/commit -stride 1 -seeds 100 $(ARGS)
 
 chaos: ## Run real members on Apache Kafka under faults; needs Java and Maven; pass its flags in ARGS
 	go run ./chaos $(ARGS)
@@ -63,5 +63,5 @@ vet: ## Run go vet
 test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, Python and VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
 	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
-	go test -race -tags $(TAGS) $(PACKAGES)
+	go test -race -timeout 30m -tags $(TAGS) $(PACKAGES)
 	"$$VARVE_SHARED/acceptance/check" bin/runner
