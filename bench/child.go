@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -160,5 +161,7 @@ func profiled(path string, work func() error) error {
 		err = work()
 		pprof.StopCPUProfile()
 	}
-	return errors.Join(err, file.Close())
+	var allocations bytes.Buffer
+	err = errors.Join(err, pprof.Lookup("allocs").WriteTo(&allocations, 0))
+	return errors.Join(err, file.Close(), os.WriteFile(strings.TrimSuffix(path, ".pprof")+"-allocs.pprof", allocations.Bytes(), 0o644))
 }

@@ -89,7 +89,7 @@ func parseOptions(args []string) (o options, err error) {
 	brokers := flags.String("brokers", "", "comma-separated loopback `HOST:PORT` of brokers that you started (default: an embedded broker)")
 	flags.IntVar(&o.records, "records", 10_000_000, "input records per run")
 	flags.IntVar(&o.runs, "runs", 3, "runs per scenario, loads and handovers")
-	flags.StringVar(&o.profileDir, "cpuprofile", "", "write each run's CPU profile into this `directory`")
+	flags.StringVar(&o.profileDir, "cpuprofile", "", "write each run's CPU and allocation profiles into this `directory`")
 	flags.StringVar(&o.jsonFile, "json", "", "also write the results to this `file`")
 	if err := flags.Parse(args); err != nil {
 		return o, err

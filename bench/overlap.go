@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -46,8 +47,8 @@ func timeSlides(ctx context.Context, keys, overlap int) (time.Duration, error) {
 	f, windows := feeder{partition: partition}, newWindowCheck(in, s)
 	seal := func(sealing dataflow.Sealing) error {
 		sealed, err := f.sealFor(ctx, sealing)
-		for i := 0; i < len(sealed.Output) && err == nil; i++ {
-			err = windows.see(sealed.Output[i].Value)
+		for r := range sealed.Output.All() {
+			err = cmp.Or(err, windows.see(r.Value))
 		}
 		return err
 	}

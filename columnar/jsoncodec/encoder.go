@@ -9,15 +9,22 @@ import (
 	"github.com/varve-stream/varve/internal/scalar"
 )
 
-// Encoder writes rows as JSON objects. It is safe for concurrent use.
+// Encoder writes rows as JSON objects. It belongs to one goroutine at a time.
 type Encoder struct {
 	// leadIns holds what comes before each column's value, such as `,"price":`.
 	leadIns [][]byte
+	// times holds each column's last timestamp, since a window's bounds repeat in all its rows.
+	times []speltTime
+}
+
+type speltTime struct {
+	nanos int64
+	text  []byte
 }
 
 // NewEncoder returns an encoder of the given columns.
 func NewEncoder(schema columnar.Schema) *Encoder {
-	e := &Encoder{leadIns: make([][]byte, len(schema))}
+	e := &Encoder{leadIns: make([][]byte, len(schema)), times: make([]speltTime, len(schema))}
 	for i, f := range schema {
 		e.leadIns[i] = appendLeadIn(nil, i, f.Name)
 	}
@@ -30,7 +37,19 @@ func NewEncoder(schema columnar.Schema) *Encoder {
 func (e *Encoder) AppendRow(dst []byte, columns []*columnar.Column, row int) []byte {
 	dst = append(dst, '{')
 	for i, text := range e.leadIns {
-		dst = style{}.appendValue(append(dst, text...), columns[i], row)
+		c := columns[i]
+		switch dst = append(dst, text...); {
+		case c.Type.Kind == columnar.Int64 && !c.IsNull(row):
+			dst = strconv.AppendInt(dst, c.Ints[row], 10)
+		case c.Type.Kind == columnar.Timestamp && !c.IsNull(row):
+			last := &e.times[i]
+			if last.text == nil || last.nanos != c.Ints[row] {
+				last.nanos, last.text = c.Ints[row], style{}.appendValue(last.text[:0], c, row)
+			}
+			dst = append(dst, last.text...)
+		default:
+			dst = style{}.appendValue(dst, c, row)
+		}
 	}
 	return append(dst, '}')
 }

@@ -52,3 +52,16 @@ func TestEveryByteIsWrittenAsValidJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestRepeatedTimestampsAreEachWrittenRight(t *testing.T) {
+	batch := columnar.NewBatch(columnar.Schema{{Name: "t", Type: columnar.Type{Kind: columnar.Timestamp}}})
+	column := batch.Columns[0]
+	column.Ints = append(column.Ints, 0, 0, 1_500_000_000)
+	column.AppendNull()
+	column.Ints = append(column.Ints, 0)
+	encoder := jsoncodec.NewEncoder(batch.Schema)
+	const start = `"1970-01-01T00:00:00Z"`
+	for row, want := range []string{start, start, `"1970-01-01T00:00:01.5Z"`, "null", start} {
+		require.Equal(t, `{"t":`+want+"}", string(encoder.AppendRow(nil, batch.Columns, row)))
+	}
+}

@@ -15,7 +15,8 @@ import (
 var ErrUnknown = errors.New("the outcome of the transaction is unknown")
 
 // Transact commits a transaction, fenced by the member's place in its group. An
-// error that does not wrap ErrAborted leaves the outcome unknown.
+// error that does not wrap ErrAborted leaves the outcome unknown. After a commit
+// it keeps nothing of the output, whose memory is used again.
 type Transact func(ctx context.Context, t Transaction) error
 
 // Round is what came of a call of Commit.
@@ -61,15 +62,16 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 		if p.Counts.Late > 0 {
 			j.Logger.Info("late rows set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Late))
 		}
-		round.Again = round.Again || p.header.IsEpoch || p.whole
+		round.Again = round.Again || p.header.IsEpoch || p.whole && !p.compacts
 		o.confirm(ctx)
+		p.Output.Recycle()
 	}
 	return round, errors.Join(failures...)
 }
 
 func (t *Transaction) add(p *part) {
 	t.Control = append(t.Control, p.control...)
-	if len(p.Output) > 0 {
+	if p.Output.Len() > 0 {
 		t.Output = append(t.Output, Output{p.header.Timeline, p.Output})
 	}
 	for topic, at := range p.header.Offsets {

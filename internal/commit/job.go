@@ -63,7 +63,7 @@ type Transaction struct {
 // Output is what one partition writes.
 type Output struct {
 	Timeline int64
-	Records  []record.Out
+	Records  record.Buffer
 }
 
 // ErrAborted marks a transaction that certainly did not commit.

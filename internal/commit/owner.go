@@ -67,7 +67,8 @@ func (o *Owner) Progress(ctx context.Context) (p Progress, err error) {
 func (o *Owner) Tidy(ctx context.Context) error {
 	var k keeper
 	var l *leader
-	if err := o.locked(ctx, func() error { k, l = o.keeper, o.leader; return nil }); err != nil {
+	var rebasing bool
+	if err := o.locked(ctx, func() error { k, l, rebasing = o.keeper, o.leader, o.prefersBase(); return nil }); err != nil {
 		return err
 	}
 	if l != nil {
@@ -78,7 +79,16 @@ func (o *Owner) Tidy(ctx context.Context) error {
 	if k == nil {
 		return nil
 	}
-	return k.tidy(ctx)
+	return k.tidy(ctx, !rebasing)
+}
+
+// maxRebaseBytes bounds the state that is written whole in place of a merge, since processing waits for that.
+const maxRebaseBytes = 32 << 20
+
+// prefersBase reports that the next commit should hold the whole state. Writing
+// it from memory costs far less than reading and merging its segments.
+func (o *Owner) prefersBase() bool {
+	return o.flow != nil && o.keeper.outgrown() && o.flow.StateBytes() <= maxRebaseBytes
 }
 
 func (o *Owner) install(l loaded) map[string]int64 {

@@ -18,6 +18,8 @@ type part struct {
 	header Header
 	dataflow.Sealed
 	whole, first bool
+	// compacts says that it is whole only to take the place of a merge.
+	compacts bool
 	// metadata is set once the part is written.
 	metadata string
 }
@@ -93,7 +95,8 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	}
 	switch o.job.Store.Kind {
 	case Segments:
-		p.whole = o.rebase
+		p.compacts = !o.rebase && o.prefersBase()
+		p.whole = o.rebase || p.compacts
 	case Snapshots:
 		p.whole = o.rebase || sealing.Epoch != ledger.NoEpoch || o.closing
 	}

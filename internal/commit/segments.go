@@ -83,7 +83,8 @@ func (k *segmentKeeper) write(ctx context.Context, p *part) (_ string, err error
 	return k.written.Name, err
 }
 
-func (k *segmentKeeper) confirm(*part) {
+func (k *segmentKeeper) confirm(p *part) {
+	p.RecycleState()
 	k.confirmed = k.written
 	k.writer.Confirm(k.confirmed)
 }
@@ -95,9 +96,13 @@ func (k *segmentKeeper) save(ctx context.Context, epoch int64) error {
 	return k.job.Store.Engine.SaveCommit(ctx, k.partition, epoch, k.confirmed)
 }
 
-func (k *segmentKeeper) tidy(ctx context.Context) error {
+func (k *segmentKeeper) outgrown() bool { return k.writer.OutgrewBase() }
+
+func (k *segmentKeeper) tidy(ctx context.Context, merge bool) (err error) {
+	if merge {
+		err = k.writer.Merge(ctx, dataflow.MergeState)
+	}
 	// Collecting goes on when merging fails, since a full disk needs it most.
-	err := k.writer.Merge(ctx, dataflow.MergeState)
 	if now := k.job.Now(); now.Sub(k.collected) >= collectEvery {
 		k.collected, err = now, errors.Join(err, k.writer.Collect(ctx))
 	}

@@ -105,7 +105,7 @@ func (s *simulation) checkCommit(member *session, t Transaction) {
 		}
 	}
 	for _, output := range t.Output {
-		for _, r := range output.Records {
+		for r := range output.Records.All() {
 			var parsed row
 			if r.Topic == "totals" && s.ok(json.Unmarshal(r.Value, &parsed)) {
 				s.lastTotals[parsed.ID] = parsed.N
@@ -161,7 +161,7 @@ func (s *simulation) checkPartition(partition int32, head string, t Transaction)
 	}
 	had, copies, totals := s.direct(partition, from), map[int64]int64{}, map[int64]int64{}
 	for _, output := range t.Output {
-		for _, r := range output.Records {
+		for r := range output.Records.All() {
 			var parsed row
 			if s.ok(json.Unmarshal(r.Value, &parsed)); parsed.ID%int64(s.partitions) != int64(partition) {
 				continue

@@ -108,9 +108,9 @@ func (k *kafka) transact(member *session) Transact {
 			k.control = append(k.control, controlEntry{r, t})
 		}
 		for _, output := range t.Output {
-			for _, r := range output.Records {
+			for r := range output.Records.All() {
 				if logs, isOwn := k.own[r.Topic]; isOwn {
-					logs[r.Partition] = append(logs[r.Partition], ownEntry{r.Value, t})
+					logs[r.Partition] = append(logs[r.Partition], ownEntry{slices.Clone(r.Value), t})
 				}
 			}
 		}

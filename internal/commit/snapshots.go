@@ -70,4 +70,6 @@ func (k *snapshotKeeper) save(ctx context.Context, epoch int64) error {
 	return err
 }
 
-func (*snapshotKeeper) tidy(context.Context) error { return nil }
+func (*snapshotKeeper) outgrown() bool { return false }
+
+func (*snapshotKeeper) tidy(context.Context, bool) error { return nil }

@@ -67,8 +67,10 @@ type keeper interface {
 	confirm(p *part)
 	// save stores the last confirmed commit under an epoch, or LiveEpoch.
 	save(ctx context.Context, epoch int64) error
-	// tidy merges and collects. It may run beside the other methods.
-	tidy(ctx context.Context) error
+	// outgrown reports that a whole state would be smaller than what the last commit lists.
+	outgrown() bool
+	// tidy collects, and may merge. It may run beside the other methods.
+	tidy(ctx context.Context, merge bool) error
 }
 
 // epoch reads what one partition saved for an epoch.

@@ -86,6 +86,7 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 		case *exchange:
 			if stored, ok := clock.Stages[op.topic]; ok {
 				op.Marked, op.Unsettled, op.Reach = stored.Marked, stored.Unsettled, stored.Reach
+				// A sender that has nothing new to say stays silent, so none is waited for until it speaks.
 				for i := range copy(op.Senders, stored.Senders) {
 					op.Senders[i].slowest = forever
 				}

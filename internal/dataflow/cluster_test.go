@@ -139,7 +139,7 @@ func (c *cluster) commit(m *member) {
 	}
 	next.counts.Add(sealed.Counts)
 	next.output = slices.Clip(next.output)
-	for _, r := range sealed.Output {
+	for r := range sealed.Output.All() {
 		if log := c.logs[r.Topic]; log != nil {
 			log[r.Partition] = append(log[r.Partition], record.In{Value: r.Value, Offset: int64(len(log[r.Partition]))})
 		} else {

@@ -34,7 +34,7 @@ type combineOperator struct {
 }
 
 // maxCombined bounds the groups that wait for the commit.
-const maxCombined = 1 << 18
+const maxCombined = 1 << 16
 
 func (c *combineOperator) push(_ int, in *rows) error {
 	shaped, err := c.take(in, c.spans.of(in, never, never)...)

@@ -32,11 +32,6 @@ func (e edge) requireTimestamp(column string, report reporter) {
 	}
 }
 
-// maxRowsAhead is how far an input may run ahead of the slowest. It is in rows,
-// since those are what take memory, and covers the two commits that news of the
-// slowest takes to cross a repartition.
-const maxRowsAhead = 400_000
-
 // InputClock is what a source remembers about time in one input partition.
 type InputClock struct {
 	// Newest is the largest event time seen, and SeenAt the wall time of the last record.
@@ -49,28 +44,7 @@ type inputClock struct {
 	// quiet is how long the partition is known to have had nothing to read, in whole steps.
 	quiet    int64
 	caughtUp bool
-	// recent are the latest batches, oldest first, that may be ahead of the slowest input.
-	recent     []progress
-	recentRows int
-}
-
-type progress struct {
-	watermark int64
-	rows      int
-}
-
-func (c *inputClock) rowsAhead(pace int64) int {
-	for len(c.recent) > 0 && c.recent[0].watermark <= pace {
-		c.recent, c.recentRows = c.recent[1:], c.recentRows-c.recent[0].rows
-	}
-	return c.recentRows
-}
-
-func (c *inputClock) note(watermark int64, rows int) {
-	c.recent, c.recentRows = append(c.recent, progress{watermark, rows}), c.recentRows+rows
-	for c.recentRows-c.recent[0].rows > maxRowsAhead {
-		c.recent, c.recentRows = c.recent[1:], c.recentRows-c.recent[0].rows
-	}
+	lead     lead
 }
 
 func (s *sourceOperator) observe(at int64, backlogs map[string]Backlog) {
@@ -129,7 +103,7 @@ func (s *sourceOperator) stamp(out *rows, times, watermarks *columnar.Column) {
 		}
 	}
 	clock.Newest, clock.SeenAt, clock.quiet = newest, p.now(), 0
-	clock.note(watermark, out.Rows)
+	clock.lead.note(watermark, out.Rows)
 }
 
 // fillOrder spells each row's time, topic, partition and offset so that bytes compare as they do.

@@ -143,12 +143,12 @@ func (g *groups) results(into *rows, ids []int32) {
 }
 
 func (g *groups) remove(ids ...int32) {
-	for _, id := range ids {
-		for _, d := range g.distinct {
+	for _, d := range g.distinct {
+		for _, id := range ids {
 			d.remove(id)
 		}
-		g.table.Delete(id)
 	}
+	g.table.DeleteAll(ids)
 }
 
 func (g *groups) loaded() {

@@ -88,7 +88,10 @@ func (j *job) send(topic string, texts ...string) *job {
 	return j
 }
 
-type committed dataflow.Sealed
+type committed struct {
+	dataflow.Sealed
+	Output []record.Out
+}
 
 func (j *job) commit() committed { j.t.Helper(); return j.seal(false) }
 
@@ -107,7 +110,7 @@ func (j *job) sealFor(sealing dataflow.Sealing) committed {
 	for node, data := range sealed.State {
 		j.stored[node] = append(j.stored[node], data...)
 	}
-	return committed(sealed)
+	return committed{sealed, slices.Collect(sealed.Output.All())}
 }
 
 func (j *job) mergeState() {

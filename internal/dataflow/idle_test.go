@@ -64,10 +64,8 @@ func TestTimeRunsOnWhenEveryInputIsIdle(t *testing.T) {
 
 func TestAFastInputWaitsOnlyForOneWithABacklog(t *testing.T) {
 	j := twoInputs(t, "").at("b", "x", 1)
-	ahead := slices.Repeat([]record.In{{Value: []byte(`{"t":100}`)}}, 100_000)
-	for range 4 {
-		require.NoError(t, j.Process(t.Context(), 0, ahead))
-	}
+	ahead := slices.Repeat([]record.In{{Value: []byte(`{"t":100}`)}}, 50_000)
+	require.NoError(t, j.Process(t.Context(), 0, ahead))
 	waits := func(withBacklog ...string) [2]bool {
 		j.wait(0, withBacklog...)
 		j.settle()
@@ -84,4 +82,25 @@ func TestAFastInputWaitsOnlyForOneWithABacklog(t *testing.T) {
 	}
 	require.Equal(t, [2]bool{false, true}, waits("a", "b"))
 	require.Equal(t, [2]bool{false, false}, waits("b"), "the slow one has nothing to read")
+}
+
+func TestAnInputMayLeadByWhatTheSlowestCoversInAFewCommits(t *testing.T) {
+	j := twoInputs(t, "")
+	for _, slow := range []int{10, 20} {
+		j.at("a", "x", slow).at("b", "x", slow).wait(0, "a", "b")
+		j.settle()
+		require.False(t, j.MustWait(0))
+		j.commit()
+	}
+	send := func(rows int, value string) {
+		require.NoError(t, j.Process(t.Context(), 0, slices.Repeat([]record.In{{Value: []byte(value)}}, rows)))
+	}
+	send(400_000, `{"t":50}`)
+	require.False(t, j.MustWait(0), "a dense input, three commits ahead")
+	send(1, `{"t":50}`)
+	require.True(t, j.MustWait(0), "too many rows")
+	j.at("b", "x", 50).settle()
+	require.False(t, j.MustWait(0))
+	send(50_001, `{"t":1000}`)
+	require.True(t, j.MustWait(0), "an input that has turned sparse")
 }

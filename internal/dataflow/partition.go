@@ -173,6 +173,16 @@ func (p *Partition) Process(ctx context.Context, input int, records []record.In)
 // BufferedBytes is the size of the output that waits for Seal.
 func (p *Partition) BufferedBytes() int { return p.output.bytes }
 
+// StateBytes is about how much memory the state takes.
+func (p *Partition) StateBytes() (size int64) {
+	for _, s := range p.sites {
+		for _, table := range s.tables {
+			size += table.Bytes()
+		}
+	}
+	return size
+}
+
 func (p *Partition) site(name string) *site {
 	return p.sites[slices.IndexFunc(p.sites, func(s *site) bool { return s.Name == name && !s.hidden })]
 }

@@ -59,7 +59,7 @@ func (r *Repartition) open(at *site) (operator, error) {
 		x.targets[i].rows = newRows(at.carried)
 	}
 	if env.has(r.topic) {
-		x.Senders = slices.Repeat([]Sender{{mark: mark{Time: never, slowest: forever}, Marker: NoEpoch, Reach: never}}, int(max(1, env.Partitions)))
+		x.Senders = slices.Repeat([]Sender{{mark: mark{Time: never, slowest: never}, Marker: NoEpoch, Reach: never}}, int(max(1, env.Partitions)))
 	}
 	return x, nil
 }

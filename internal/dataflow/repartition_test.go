@@ -165,7 +165,7 @@ func FuzzRepartitionRecord(f *testing.F) {
 	require.NoError(f, sender.Process(f.Context(), 0, values(`{"k":"x","g":"y","n":1,"text":"z"}`, `{}`)))
 	sent, err := sender.Seal(f.Context(), dataflow.Sealing{Epoch: 1})
 	require.NoError(f, err)
-	for _, r := range sent.Output {
+	for r := range sent.Output.All() {
 		body, _, err := recordFormat.Next(r.Value)
 		require.NoError(f, err)
 		f.Add(body, []byte{})

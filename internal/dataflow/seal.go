@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
@@ -12,7 +13,7 @@ import (
 
 // Sealed is everything that a partition did between two commits.
 type Sealed struct {
-	Output []record.Out
+	Output record.Buffer
 	// State holds each node's changes, or its whole state when that was asked for.
 	State  map[string][]byte
 	Counts Counts
@@ -22,6 +23,16 @@ type Sealed struct {
 	Times    []NodeTime
 	// Aligned says that the state is that of the epoch being taken: every marker for it has come.
 	Aligned bool
+}
+
+var spareState = sync.Pool{New: func() any { return new([]byte) }}
+
+// RecycleState lets a later commit overwrite State, which nobody may still hold.
+func (s *Sealed) RecycleState() {
+	for _, data := range s.State {
+		spareState.Put(new(data[:0]))
+	}
+	s.State = nil
 }
 
 // Sealing says what a commit is for.
@@ -66,6 +77,9 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 		}
 		aligned = aligned && s.aligned
 		var data []byte
+		if len(s.tables) > 0 {
+			data = *spareState.Get().(*[]byte)
+		}
 		for _, table := range s.tables {
 			if sealing.WholeState {
 				data, err = table.AppendAll(data)
@@ -79,6 +93,8 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 		}
 		if len(data) > 0 {
 			state[s.Name] = data
+		} else if cap(data) > 0 {
+			spareState.Put(&data)
 		}
 	}
 	sealed := p.output.take(state)

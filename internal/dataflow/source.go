@@ -52,7 +52,7 @@ func (s *Source) open(at *site) (operator, error) {
 		op.clocks = map[string]*inputClock{}
 		for _, topic := range at.out.topics {
 			if at.partition.env.has(topic) {
-				op.clocks[topic] = &inputClock{InputClock: InputClock{Newest: never, SeenAt: at.partition.now()}}
+				op.clocks[topic] = &inputClock{InputClock: InputClock{Newest: never, SeenAt: at.partition.now()}, lead: newLead()}
 			}
 		}
 	}

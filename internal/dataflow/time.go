@@ -124,7 +124,7 @@ func (p *Partition) MustWait(input int) (wait bool) {
 			pace = min(pace, waiter.inputMark().slowest)
 		}
 		// If any reader of the topic is the slow one, waiting would never end.
-		if wait = source.clocks[p.plan.Inputs[input]].rowsAhead(pace) > maxRowsAhead; !wait {
+		if wait = source.clocks[p.plan.Inputs[input]].lead.isTooLong(pace); !wait {
 			return false
 		}
 	}

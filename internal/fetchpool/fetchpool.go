@@ -3,9 +3,11 @@
 package fetchpool
 
 import (
+	"bytes"
 	"math/bits"
 	"sync"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -19,9 +21,16 @@ type pools struct {
 	records slicePool[kgo.Record]
 }
 
-func (p *pools) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
+func (p *pools) GetDecompressBytes(compressed []byte, codec kgo.CompressionCodecType) []byte {
 	const usualRatio = 4
-	return p.bytes.get(usualRatio * len(compressed))[:0]
+	size := usualRatio * len(compressed)
+	// A Snappy block states its size. Java's framing of several starts with 0x82, and does not.
+	if codec == kgo.CodecSnappy && !bytes.HasPrefix(compressed, []byte("\x82SNAPPY")) {
+		if stated, err := s2.DecodedLen(compressed); err == nil {
+			size = min(stated, 8*size)
+		}
+	}
+	return p.bytes.get(size)[:0]
 }
 
 func (p *pools) PutDecompressBytes(b []byte)     { p.bytes.put(b) }

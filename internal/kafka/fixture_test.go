@@ -85,7 +85,7 @@ func (f *fixture) transactor(cluster *Cluster, timeout time.Duration) *Transacto
 func (f *fixture) transaction(offset int64, values ...string) commit.Transaction {
 	var output commit.Output
 	for _, value := range values {
-		output.Records = append(output.Records, record.Out{Topic: f.out, Value: []byte(value)})
+		output.Records.Add(record.Out{Topic: f.out, Value: []byte(value)})
 	}
 	return commit.Transaction{Output: []commit.Output{output}, Offsets: map[string]map[int32]commit.Offset{f.in: {0: offsetAt(offset)}}}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,11 @@ type Transactor struct {
 	session *kgo.GroupTransactSession
 	TransactorConfig
 }
+
+// slab is records for the client, which is done with them once it has flushed.
+type slab [1024]kgo.Record
+
+var spareSlabs = sync.Pool{New: func() any { return new(slab) }}
 
 // TransactorConfig says how to commit.
 type TransactorConfig struct {
@@ -113,17 +119,22 @@ func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error 
 			failed.CompareAndSwap(nil, &worded)
 		}
 	}
+	var slabs []*slab
+	var spare []kgo.Record
+	now := time.Now()
 	for _, output := range txn.Output {
 		var marks []kgo.RecordHeader
 		if output.Timeline > 0 {
 			marks = []kgo.RecordHeader{{Key: timelineHeader, Value: strconv.AppendInt(nil, output.Timeline, 10)}}
 		}
-		for chunk := range slices.Chunk(output.Records, 1024) {
-			records := make([]kgo.Record, len(chunk))
-			for i := range chunk {
-				convert(&records[i], &chunk[i], marks)
-				t.session.Produce(ctx, &records[i], promise)
+		for r := range output.Records.All() {
+			if len(spare) == 0 {
+				slabs = append(slabs, spareSlabs.Get().(*slab))
+				spare = slabs[len(slabs)-1][:]
 			}
+			convert(&spare[0], &r, marks, now)
+			t.session.Produce(ctx, &spare[0], promise)
+			spare = spare[1:]
 		}
 	}
 	for _, r := range txn.Control {
@@ -135,11 +146,14 @@ func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error 
 	if err := failed.Load(); err != nil {
 		return *err
 	}
+	for _, records := range slabs {
+		spareSlabs.Put(records)
+	}
 	return nil
 }
 
-func convert(to *kgo.Record, from *record.Out, marks []kgo.RecordHeader) {
-	to.Topic, to.Partition, to.Key, to.Value, to.Headers = from.Topic, from.Partition, from.Key, from.Value, marks
+func convert(to *kgo.Record, from *record.Out, marks []kgo.RecordHeader, now time.Time) {
+	*to = kgo.Record{Topic: from.Topic, Partition: from.Partition, Key: from.Key, Value: from.Value, Headers: marks, Timestamp: now}
 	if from.TimestampMs != 0 {
 		to.Timestamp = time.UnixMilli(from.TimestampMs)
 	}

@@ -1,5 +1,10 @@
 package keyed
 
+import (
+	"slices"
+	"unsafe"
+)
+
 // blobs holds one byte string per row in a single arena, so that the garbage
 // collector has no pointer to follow.
 type blobs struct {
@@ -12,6 +17,8 @@ type blobs struct {
 func (b *blobs) grow(rows int) {
 	b.starts, b.lengths = extend(b.starts, rows), extend(b.lengths, rows)
 }
+
+func (b *blobs) bytes() int { return 12*len(b.starts) + len(b.arena) }
 
 func (b *blobs) get(id int32) []byte {
 	start := b.starts[id]
@@ -27,7 +34,7 @@ func (b *blobs) set(id int32, value []byte) {
 	} else {
 		b.garbage += len(old)
 		b.starts[id] = int64(len(b.arena))
-		b.arena = append(b.arena, value...)
+		b.arena = append(reserve(b.arena, len(value)), value...)
 	}
 	// Compacting visits every row and live byte, so the garbage must outweigh both.
 	if b.garbage > len(b.arena)/2+len(b.starts)+4096 {
@@ -54,5 +61,15 @@ func extend[T any](s []T, n int) []T {
 	if n <= len(s) {
 		return s
 	}
-	return append(s, make([]T, n-len(s))...)
+	return append(reserve(s, n-len(s)), make([]T, n-len(s))...)
+}
+
+// reserve doubles a slice that lacks room, until it is so large that the waste
+// would matter more than the copying. Append adds only a quarter.
+func reserve[T any](s []T, more int) []T {
+	const doublesUpTo = 8 << 20
+	if len(s)+more <= cap(s) || uintptr(len(s))*unsafe.Sizeof(*new(T)) >= doublesUpTo {
+		return s
+	}
+	return slices.Grow(s, max(more, len(s)))
 }

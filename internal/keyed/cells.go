@@ -1,6 +1,8 @@
 package keyed
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/varve-stream/varve/columnar"
@@ -126,6 +128,9 @@ func (c *Cells) Scatter(ids []int32, from *columnar.Column) {
 
 // Gather appends the given cells to a column.
 func (c *Cells) Gather(into *columnar.Column, ids []int32) {
+	if c.layout == asInts {
+		into.Ints = slices.Grow(into.Ints, len(ids))
+	}
 	for _, id := range ids {
 		switch {
 		case !c.Valid[id]:

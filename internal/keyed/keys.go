@@ -2,8 +2,10 @@ package keyed
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -98,13 +100,37 @@ func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int3
 
 func (k *keys) resolveEncoded(columns []*columnar.Column, ids []int32, add func() int32) {
 	k.probes, k.ends = k.probes[:0], extend(k.ends, len(ids))
-	hashes := k.hashes[:len(ids)]
-	for row := range ids {
-		start := len(k.probes)
-		k.probes = AppendKey(k.probes, columns, row)
-		hashes[row], k.ends[row] = k.hashBytes(k.probes[start:]), len(k.probes)
+	if !k.spellInts(columns, len(ids)) {
+		for row := range ids {
+			k.probes = AppendKey(k.probes, columns, row)
+			k.ends[row] = len(k.probes)
+		}
+	}
+	start := 0
+	for row, end := range k.ends[:len(ids)] {
+		k.hashes[row], start = k.hashBytes(k.probes[start:end]), end
 	}
 	k.probeEncoded(ids, add)
+}
+
+// spellInts is AppendKey a column at a time, for keys of integers with no null, such as a window's.
+func (k *keys) spellInts(columns []*columnar.Column, rows int) bool {
+	if slices.ContainsFunc(columns, func(c *columnar.Column) bool { return len(c.Nulls) > 0 || layoutOf(c.Type) != asInts }) {
+		return false
+	}
+	width := speltIntBytes * len(columns)
+	k.probes = slices.Grow(k.probes, rows*width)[:rows*width]
+	for i, column := range columns {
+		for row, value := range column.Ints[:rows] {
+			spelt := k.probes[row*width+i*speltIntBytes:][:speltIntBytes]
+			spelt[0] = 1
+			binary.LittleEndian.PutUint64(spelt[1:], uint64(value))
+		}
+	}
+	for row := range rows {
+		k.ends[row] = (row + 1) * width
+	}
+	return true
 }
 
 // probeEncoded resolves the keys that are ready in probes, ends and hashes.
@@ -129,6 +155,17 @@ func (k *keys) probeEncoded(ids []int32, add func() int32) {
 		}
 		ids[row] = idIn(slots[at])
 	}
+}
+
+func (k *keys) warmRows(ids []int32) {
+	if k.oneInt || len(ids) == 1 {
+		return
+	}
+	k.hashes = extend(k.hashes, len(ids))
+	for row, id := range ids {
+		k.hashes[row] = k.hashBytes(k.encoded.get(id))
+	}
+	k.warmed = k.index.warm(k.hashes[:len(ids)])
 }
 
 // unlink stops a key from resolving to its row. The row can still be gathered.

@@ -9,6 +9,9 @@ import (
 	"github.com/varve-stream/varve/columnar"
 )
 
+// speltIntBytes is the length of an integer that is not null.
+const speltIntBytes = 9
+
 // AppendKey spells one row of the key columns as bytes that are equal exactly
 // when the keys are: null equals null, -0 equals 0, and NaN equals NaN.
 func AppendKey(dst []byte, columns []*columnar.Column, row int) []byte {

@@ -23,6 +23,8 @@ func (t *Table) AppendChanges(dst []byte) ([]byte, error) {
 
 // AppendAll appends the whole table, as chunks.
 func (t *Table) AppendAll(dst []byte) (_ []byte, err error) {
+	// Growing chunk by chunk would copy the first ones many times.
+	dst = slices.Grow(dst, t.rows*8*(len(t.keySchema)+len(t.Values)+1))
 	for ids := range t.All(chunkRows) {
 		if dst, err = t.appendRows(dst, ids); err != nil {
 			return nil, err

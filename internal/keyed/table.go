@@ -4,7 +4,9 @@
 package keyed
 
 import (
+	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/varve-stream/varve/columnar"
 )
@@ -55,6 +57,15 @@ func (t *Table) Name() string { return t.name }
 
 // Len returns the number of keys.
 func (t *Table) Len() int { return t.rows }
+
+// Bytes returns about how much memory the keys and values take.
+func (t *Table) Bytes() int64 {
+	size := len(t.flags) + 8*len(t.keys.index.slots) + 8*len(t.keys.ints) + t.keys.encoded.bytes()
+	for _, c := range t.Values {
+		size += len(c.Valid) + 8*len(c.Ints) + 8*len(c.Floats) + 16*len(c.Decimals) + c.blobs.bytes()
+	}
+	return int64(size)
+}
 
 // Schema returns the key columns, then the value columns.
 func (t *Table) Schema() columnar.Schema {
@@ -118,6 +129,16 @@ func (t *Table) Delete(id int32) {
 	}
 }
 
+// DeleteAll is Delete for many rows, whose cache misses it overlaps.
+func (t *Table) DeleteAll(all []int32) {
+	for ids := range slices.Chunk(all, 256) {
+		t.keys.warmRows(ids)
+		for _, id := range ids {
+			t.Delete(id)
+		}
+	}
+}
+
 // IsLive reports whether a row has not been deleted.
 func (t *Table) IsLive(id int32) bool { return t.flags[id]&live != 0 }
 
@@ -177,7 +198,11 @@ func (t *Table) GatherKeys(into []*columnar.Column, ids []int32) {
 		case !t.keys.oneInt:
 			key := t.keys.encoded.get(id)
 			for _, column := range into {
-				key = readValue(key, column)
+				if key[0] == 1 && layoutOf(column.Type) == asInts {
+					column.Ints, key = append(column.Ints, int64(binary.LittleEndian.Uint64(key[1:]))), key[speltIntBytes:]
+				} else {
+					key = readValue(key, column)
+				}
 			}
 		case t.flags[id]&nullKey != 0:
 			into[0].AppendNull()

@@ -20,7 +20,7 @@ type In struct {
 // goes to partition 0.
 const ByKey int32 = -1
 
-// Out is a record to write. Nobody changes its bytes once it is handed over.
+// Out is a record to write.
 type Out struct {
 	Topic string
 	// Partition is ByKey, or is taken modulo the topic's partition count.

@@ -10,7 +10,7 @@ import (
 
 // minEagerMergeBytes keeps a small state, which its changes outgrow at almost
 // every commit, from being rewritten before its list is long.
-const minEagerMergeBytes = 1 << 20
+const minEagerMergeBytes = 4 << 20
 
 // pendingMerge replaces run, which stands at index start of the segment list, with result.
 type pendingMerge struct {
@@ -51,6 +51,14 @@ func chooseRun(segments []Ref, mergeAfter int) (start int, ok bool) {
 		}
 	}
 	return 0, false
+}
+
+// OutgrewBase reports that the next merge would rewrite the base, and is no small one.
+func (w *Writer) OutgrewBase() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	start, ok := w.nextRun()
+	return ok && start == 0 && totalSize(w.confirmed.Segments) >= w.store.opts.RebaseAfterBytes
 }
 
 // WantsMerge reports whether Merge has work to do.

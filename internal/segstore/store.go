@@ -55,6 +55,8 @@ type Options struct {
 	LeaseTTL time.Duration
 	// MergeAfter is the length of segment list at which merging starts: 16 by default.
 	MergeAfter int
+	// RebaseAfterBytes is the size of segment list from which OutgrewBase can be true: 512 KiB by default.
+	RebaseAfterBytes int64
 	// Holder names this process in its leases: the host and process id by default.
 	Holder string
 	Now    func() time.Time
@@ -81,6 +83,9 @@ func New(bucket Bucket, opts Options) *Store {
 	}
 	if opts.MergeAfter <= 0 {
 		opts.MergeAfter = defaultMergeAfter
+	}
+	if opts.RebaseAfterBytes <= 0 {
+		opts.RebaseAfterBytes = 512 << 10
 	}
 	if opts.Holder == "" {
 		host, _ := os.Hostname() // the process id alone still helps

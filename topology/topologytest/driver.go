@@ -164,7 +164,7 @@ func (d *Driver) commit(drain bool) Epoch {
 		for node, changes := range sealed.State {
 			state[node] = slices.Concat(state[node], changes)
 		}
-		for _, r := range sealed.Output {
+		for r := range sealed.Output.All() {
 			if !slices.Contains(d.plan.Repartitions, r.Topic) {
 				d.output[r.Topic] = append(d.output[r.Topic], r)
 				continue
