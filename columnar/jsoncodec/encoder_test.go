@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/columnar/jsoncodec"
 )
 
