@@ -25,7 +25,6 @@ type scenario struct {
 var scenarios = []scenario{
 	{name: "bare-10k", keys: 10_000},
 	{name: "job-10k", keys: 10_000, job: &shape{}, baseline: "bare-10k", target: &target{Unit: "times the bare loop's CPU", Limit: 2}},
-	// Five minutes gives about as much output as the plain aggregate's commits do.
 	{name: "tumbling", keys: 10_000, job: &shape{Size: 5 * time.Minute}, baseline: "job-10k", target: timesPlain(1.3)},
 	{name: "hopping", keys: 10_000, job: &shape{Size: time.Hour, Every: time.Minute}, baseline: "job-10k", target: timesPlain(2)},
 	// It closes windows as often as the hopping one, which tells the cost of output from that of overlap.

@@ -67,7 +67,7 @@ type keeper interface {
 	confirm(p *part)
 	// save stores the last confirmed commit under an epoch, or LiveEpoch.
 	save(ctx context.Context, epoch int64) error
-	// outgrown reports that a whole state would be smaller than what the last commit lists.
+	// outgrown reports that the next merge would rewrite much of the state.
 	outgrown() bool
 	// tidy collects, and may merge. It may run beside the other methods.
 	tidy(ctx context.Context, merge bool) error

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,12 +26,11 @@ const timelineHeader = "varve-timeline"
 type Transactor struct {
 	session *kgo.GroupTransactSession
 	TransactorConfig
+	records []kgo.Record
 }
 
-// slab is records for the client, which is done with them once it has flushed.
-type slab [1024]kgo.Record
-
-var spareSlabs = sync.Pool{New: func() any { return new(slab) }}
+// flushRecords bounds the records that the client holds, whose memory is used again after each flush.
+const flushRecords = 1 << 15
 
 // TransactorConfig says how to commit.
 type TransactorConfig struct {
@@ -76,7 +74,7 @@ func (c *Cluster) NewTransactor(ctx context.Context, config TransactorConfig) (*
 		session.Close()
 		return nil, failure(err, "starting transactions as %q", config.ID)
 	}
-	return &Transactor{session, config}, nil
+	return &Transactor{session: session, TransactorConfig: config}, nil
 }
 
 // Close ends the client. Kafka aborts any transaction that it leaves open.
@@ -119,8 +117,16 @@ func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error 
 			failed.CompareAndSwap(nil, &worded)
 		}
 	}
-	var slabs []*slab
-	var spare []kgo.Record
+	flush := func() error {
+		if err := t.session.Client().Flush(ctx); err != nil {
+			t.records = nil // the client may still hold them
+			return failure(err, "sending output")
+		}
+		if t.records = t.records[:0]; failed.Load() != nil {
+			return *failed.Load()
+		}
+		return nil
+	}
 	now := time.Now()
 	for _, output := range txn.Output {
 		var marks []kgo.RecordHeader
@@ -128,32 +134,26 @@ func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error 
 			marks = []kgo.RecordHeader{{Key: timelineHeader, Value: strconv.AppendInt(nil, output.Timeline, 10)}}
 		}
 		for r := range output.Records.All() {
-			if len(spare) == 0 {
-				slabs = append(slabs, spareSlabs.Get().(*slab))
-				spare = slabs[len(slabs)-1][:]
+			if len(t.records) == flushRecords {
+				if err := flush(); err != nil {
+					return err
+				}
 			}
-			convert(&spare[0], &r, marks, now)
-			t.session.Produce(ctx, &spare[0], promise)
-			spare = spare[1:]
+			if len(t.records) == cap(t.records) { // append would read records that the client is changing
+				t.records = make([]kgo.Record, len(t.records), min(max(256, 4*len(t.records)), flushRecords))
+			}
+			t.records = append(t.records, convert(&r, marks, now))
+			t.session.Produce(ctx, &t.records[len(t.records)-1], promise)
 		}
 	}
 	for _, r := range txn.Control {
 		t.session.Produce(ctx, &kgo.Record{Topic: t.Control, Key: r.Key, Value: r.Value}, promise)
 	}
-	if err := t.session.Client().Flush(ctx); err != nil {
-		return failure(err, "sending output")
-	}
-	if err := failed.Load(); err != nil {
-		return *err
-	}
-	for _, records := range slabs {
-		spareSlabs.Put(records)
-	}
-	return nil
+	return flush()
 }
 
-func convert(to *kgo.Record, from *record.Out, marks []kgo.RecordHeader, now time.Time) {
-	*to = kgo.Record{Topic: from.Topic, Partition: from.Partition, Key: from.Key, Value: from.Value, Headers: marks, Timestamp: now}
+func convert(from *record.Out, marks []kgo.RecordHeader, now time.Time) kgo.Record {
+	to := kgo.Record{Topic: from.Topic, Partition: from.Partition, Key: from.Key, Value: from.Value, Headers: marks, Timestamp: now}
 	if from.TimestampMs != 0 {
 		to.Timestamp = time.UnixMilli(from.TimestampMs)
 	}
@@ -164,6 +164,7 @@ func convert(to *kgo.Record, from *record.Out, marks []kgo.RecordHeader, now tim
 		}
 		to.Headers = append(to.Headers, marks...)
 	}
+	return to
 }
 
 func (t *Transactor) fill(request *kmsg.TxnOffsetCommitRequest, member Member, offsets map[string]map[int32]commit.Offset) {

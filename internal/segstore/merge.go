@@ -53,12 +53,12 @@ func chooseRun(segments []Ref, mergeAfter int) (start int, ok bool) {
 	return 0, false
 }
 
-// OutgrewBase reports that the next merge would rewrite the base, and is no small one.
+// OutgrewBase reports that the next merge would rewrite a quarter of the bytes or more, and is no small one.
 func (w *Writer) OutgrewBase() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	start, ok := w.nextRun()
-	return ok && start == 0 && totalSize(w.confirmed.Segments) >= w.store.opts.RebaseAfterBytes
+	return ok && totalSize(w.confirmed.Segments[start:]) >= max(totalSize(w.confirmed.Segments)/4, w.store.opts.RebaseAfterBytes)
 }
 
 // WantsMerge reports whether Merge has work to do.

@@ -55,7 +55,7 @@ type Options struct {
 	LeaseTTL time.Duration
 	// MergeAfter is the length of segment list at which merging starts: 16 by default.
 	MergeAfter int
-	// RebaseAfterBytes is the size of segment list from which OutgrewBase can be true: 512 KiB by default.
+	// RebaseAfterBytes is the size of merge from which OutgrewBase can be true: 512 KiB by default.
 	RebaseAfterBytes int64
 	// Holder names this process in its leases: the host and process id by default.
 	Holder string
