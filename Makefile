@@ -43,7 +43,7 @@ test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
 	go test -timeout 30m ./internal/commit -stride 1 -seeds 100 $(ARGS)
 
-chaos: ## Run real members on Apache Kafka under faults; needs Java and Maven; pass its flags in ARGS
+chaos: ## Run real members on Apache Kafka under faults; needs Java, Maven and PostgreSQL; pass its flags in ARGS
 	go run ./chaos $(ARGS)
 
 bench: ## Run the benchmark; pass its flags in ARGS
@@ -60,7 +60,7 @@ lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 vet: ## Run go vet
 	go vet -tags $(CHECKED_TAGS) $(PACKAGES)
 
-test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, Python and VARVE_SHARED
+test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, PostgreSQL, Python and VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
 	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
 	go test -race -timeout 30m -tags $(TAGS) $(PACKAGES)

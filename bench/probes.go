@@ -82,6 +82,8 @@ type feeder struct {
 	offset, unsealed int64
 	// busy is the time spent in the partition.
 	busy time.Duration
+	// silent is for a job that need not write.
+	silent bool
 }
 
 func (f *feeder) add(ctx context.Context, b bid) error {
@@ -114,7 +116,7 @@ func (f *feeder) sealFor(ctx context.Context, sealing dataflow.Sealing) (dataflo
 	start := time.Now()
 	sealed, err := f.partition.Seal(ctx, sealing)
 	f.busy += time.Since(start)
-	if err == nil && (sealed.Counts.Read != f.unsealed || f.unsealed > 0 && sealed.Counts.Written == 0) {
+	if err == nil && (sealed.Counts.Read != f.unsealed || f.unsealed > 0 && !f.silent && sealed.Counts.Written == 0) {
 		err = fmt.Errorf("%d records went in, but the partition counts %+v", f.unsealed, sealed.Counts)
 	}
 	f.unsealed = 0

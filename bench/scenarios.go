@@ -30,6 +30,7 @@ var scenarios = []scenario{
 	// It closes windows as often as the hopping one, which tells the cost of output from that of overlap.
 	{name: "tumbling-short", keys: 10_000, job: &shape{Size: time.Minute}, baseline: "job-10k", once: true},
 	{name: "repartition", keys: 10_000, job: &shape{Repartition: true}, baseline: "job-10k", target: timesPlain(2)},
+	{name: "struct-state", keys: 10_000, job: &shape{Typed: true}, baseline: "job-10k", target: timesPlain(2)},
 	{name: "bare-1m", keys: 1_000_000, once: true},
 	{name: "job-1m", keys: 1_000_000, job: &shape{}, baseline: "bare-1m", once: true},
 }
@@ -50,6 +51,8 @@ var probes = []probe{
 	{"load-history", probeLoadHistory},
 	{"handover", probeHandover},
 	{"overlap", probeOverlap},
+	{"read-only", probeReadOnly},
+	{"timers", probeTimers},
 	{"epoch-pause", probeEpochPause},
 	{"backlog-memory", probeBacklogMemory},
 }

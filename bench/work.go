@@ -55,6 +55,8 @@ type shape struct {
 	Size, Every time.Duration
 	// Repartition leaves out the promise that the input is partitioned by auction.
 	Repartition bool
+	// Typed keeps the totals with a Go function on struct state.
+	Typed bool
 }
 
 // twoStages is a window behind a repartition.
@@ -69,9 +71,15 @@ func totalsJob(name, from, to string, s shape, watch func(partition int32) topol
 		source.PartitionedBy = byAuction
 	}
 	bids := b.Source("bids", source)
-	bids.Aggregate("totals", topology.Aggregate{By: byAuction, Window: topology.Window{Size: s.Size, Every: s.Every}, Values: []topology.Column{
-		topology.As("bids", "count()"), topology.As("total", "sum(price)"), topology.As("highest", "max(price)"),
-	}}).Sink("output", topology.Sink{Topic: to, Key: byAuction})
+	var totals topology.Stream
+	if s.Typed {
+		totals = typedTotals(bids)
+	} else {
+		totals = bids.Aggregate("totals", topology.Aggregate{By: byAuction, Window: topology.Window{Size: s.Size, Every: s.Every}, Values: []topology.Column{
+			topology.As("bids", "count()"), topology.As("total", "sum(price)"), topology.As("highest", "max(price)"),
+		}})
+	}
+	totals.Sink("output", topology.Sink{Topic: to, Key: byAuction})
 	if watch != nil {
 		bids.Apply("watch", topology.Operator{Reads: byAuction, New: watch})
 	}

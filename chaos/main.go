@@ -20,6 +20,7 @@ import (
 	"syscall"
 
 	"github.com/varve-stream/varve/internal/apachekafka"
+	"github.com/varve-stream/varve/internal/postgres"
 	"github.com/varve-stream/varve/internal/seaweed"
 )
 
@@ -75,7 +76,7 @@ func start(ctx context.Context) error {
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("chaos", flag.ExitOnError)
 	store := flags.String("store", "both", "the state store: file, s3 or both")
-	workload := flags.String("workload", "totals,stages", "the jobs to run, separated by commas: totals, and stages for windows and a join")
+	workload := flags.String("workload", "totals,stages,bursts", "the jobs to run, separated by commas: totals, stages for windows and a join, and bursts for timers and a SQL table")
 	only := flags.String("only", "", "inject only these kinds of fault, separated by commas")
 	flags.IntVar(&o.faults, "faults", 200, "the number of faults for each job and store")
 	flags.Uint64Var(&o.seed, "seed", 0, "the seed of the input and the faults; 0 picks one")
@@ -87,7 +88,7 @@ func parseOptions(args []string) (o options, err error) {
 	o.workloads = strings.Split(*workload, ",")
 	switch {
 	case slices.ContainsFunc(o.workloads, func(name string) bool { return workloads[name] == nil }):
-		return o, fmt.Errorf("-workload is %q: list totals, stages or both", *workload)
+		return o, fmt.Errorf("-workload is %q: list any of totals, stages and bursts", *workload)
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag: see -help", flags.Arg(0))
 	case o.stores == nil:
@@ -138,6 +139,14 @@ func runOn(ctx context.Context, o options, cluster *apachekafka.Cluster, s site)
 				return err
 			}
 		}
+	}
+	if _, needsDatabase := s.workload().(tabled); needsDatabase {
+		server, err := postgres.Start(ctx)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		s.Database = server.URL
 	}
 	return runTrial(ctx, o, cluster, s)
 }

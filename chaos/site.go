@@ -24,9 +24,10 @@ type site struct {
 	Brokers          []string
 	Store, Dir       string
 	Endpoint, Bucket string
+	Database         string
 }
 
-func (s site) workload() workload { return workloads[s.Workload](s.Job) }
+func (s site) workload() workload { return workloads[s.Workload](s) }
 
 func (s site) openBucket(ctx context.Context, disk dirbucket.FS) (segstore.Bucket, error) {
 	if s.Store == fileStore {
@@ -46,6 +47,7 @@ func (s site) newRunner(store *segstore.Store, config runner.Config) (*runner.Gr
 		return nil, err
 	}
 	config.Brokers, config.Store = s.Brokers, segstore.FacadeOf(store)
+	config.KeepExternalState = true
 	config.SessionTimeout, config.CommitInterval = sessionTimeout, 200*time.Millisecond
 	config.BarrierInterval, config.BarrierTimeout = 2*time.Second, 20*time.Second
 	return runner.NewGroupRunner(job, config)

@@ -18,7 +18,8 @@ type stages struct {
 	names check.StagesTopics
 }
 
-func newStages(job string) workload {
+func newStages(s site) workload {
+	job := s.Job
 	return stages{job, check.StagesTopics{Left: job + "-a", Right: job + "-b", Windows: job + "-windows", Pairs: job + "-pairs"}}
 }
 
@@ -44,12 +45,13 @@ func (s stages) topics() (inputs, outputs []string) {
 	return []string{s.names.Left, s.names.Right}, []string{s.names.Windows, s.names.Pairs, s.name + "-late"}
 }
 
-// record has the time n, in milliseconds, and a partition that has nothing to do with its key.
 func (s stages) record(random *rand.Rand, n int64) *kgo.Record {
-	return &kgo.Record{
-		Topic: []string{s.names.Left, s.names.Right}[random.IntN(2)], Partition: random.Int32N(partitions),
-		Value: fmt.Appendf(nil, `{"key":%d,"n":%d,"at":%d}`, random.IntN(200), n, n),
-	}
+	return timedRecord([]string{s.names.Left, s.names.Right}[random.IntN(2)], random, n)
+}
+
+// timedRecord has the time n, in milliseconds, and a partition that has nothing to do with its key.
+func timedRecord(topic string, random *rand.Rand, n int64) *kgo.Record {
+	return &kgo.Record{Topic: topic, Partition: random.Int32N(partitions), Value: fmt.Appendf(nil, `{"key":%d,"n":%d,"at":%d}`, random.IntN(200), n, n)}
 }
 
 func (stages) state() map[string]func(*columnar.Batch, int) string {

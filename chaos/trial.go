@@ -82,6 +82,10 @@ func (t *trial) run(o options) (verdict string, err error) {
 	if len(kinds) == 0 {
 		return "", fmt.Errorf("%s needs a directory: add -store %s", fullDisk, fileStore)
 	}
+	finishTable, err := t.watchTable()
+	if err != nil {
+		return "", err
+	}
 	if err := t.begin(o.seed); err != nil {
 		return "", err
 	}
@@ -96,6 +100,9 @@ func (t *trial) run(o options) (verdict string, err error) {
 	}
 	took := time.Since(began).Round(time.Second)
 	if err := t.drain(); err != nil {
+		return "", err
+	}
+	if err := finishTable(); err != nil {
 		return "", err
 	}
 	history, err := t.auditor.finish(t.ctx)

@@ -23,7 +23,7 @@ type workload interface {
 	model(input []check.Record) (check.Model, error)
 }
 
-var workloads = map[string]func(job string) workload{"totals": newTotals, "stages": newStages}
+var workloads = map[string]func(site) workload{"totals": newTotals, "stages": newStages, "bursts": newBursts}
 
 // totals keeps count, sum and max per key over two topics, and copies every record.
 type totals struct {
@@ -31,7 +31,8 @@ type totals struct {
 	names check.TotalsTopics
 }
 
-func newTotals(job string) workload {
+func newTotals(s site) workload {
+	job := s.Job
 	return totals{job, check.TotalsTopics{Inputs: [2]string{job + "-a", job + "-b"}, Totals: job + "-totals", Copies: job + "-copies"}}
 }
 

@@ -42,6 +42,10 @@ func (f *jobFlags) bindMember(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.config.SkipLostInput, "skip-lost-input", false, "go on past input that Kafka's retention has deleted")
 }
 
+func (f *jobFlags) bindRewind(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.config.KeepExternalState, "keep-external-state", false, "accept that the SQL tables which the job writes do not go back with it")
+}
+
 // connection returns a config that says how to reach the brokers.
 func (f *jobFlags) connection() (runner.Config, error) {
 	if len(f.config.Brokers) == 0 {

@@ -38,6 +38,7 @@ func (a *app) resetCommand() *cobra.Command {
 			return nil
 		})
 	flags.bindJob(command.Flags())
+	flags.bindRewind(command.Flags())
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask for confirmation")
 	return command
 }

@@ -37,6 +37,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			return a.printRestored(dataflow.PlanOf(job), restored)
 		})
 	flags.bindMember(command.Flags())
+	flags.bindRewind(command.Flags())
 	command.Flags().StringVar(&epoch, "epoch", "", "the epoch's number `N`, or latest (required)")
 	bindJSON(command, &asJSON)
 	return command

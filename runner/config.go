@@ -65,6 +65,9 @@ type Config struct {
 
 	// SkipLostInput goes on past unread input that retention has deleted, in place of refusing.
 	SkipLostInput bool
+	// KeepExternalState accepts that a restore or a reset leaves the job's SQL
+	// tables as they are, so that input which is read again changes them again.
+	KeepExternalState bool
 	// AllowAtLeastOnce accepts a store of your own. State stays exact, but output
 	// since the last snapshot is sent again after a crash.
 	AllowAtLeastOnce bool
@@ -86,6 +89,8 @@ func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 		return c, fmt.Errorf("an instance id has at most 249 letters, digits, dots, underscores and hyphens, unlike %q", c.InstanceID)
 	case kind != commit.Segments && len(plan.Repartitions) > 0:
 		return c, fmt.Errorf("the job repartitions through topic %q, which needs a built-in store: give it one, or partition its input by the key and declare partitioned_by", plan.Repartitions[0])
+	case kind != commit.Segments && len(plan.WrittenTables()) > 0:
+		return c, fmt.Errorf("the job writes table %q, which needs a built-in store to record the writes in: give it one", plan.WrittenTables()[0])
 	case c.Drain && (kind == commit.Nothing || c.FollowBarriers != ""):
 		return c, errors.New("a drain is done at an epoch of the job's own, so it needs a store and cannot follow a broker's barriers")
 	case kind == commit.Snapshots && !c.AllowAtLeastOnce:

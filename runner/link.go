@@ -16,6 +16,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/scope"
 )
 
 // link is a connection to a job: its topics as they are now, and its control topic read to the end.
@@ -183,6 +184,11 @@ func (r *GroupRunner) follows(cut barrier.Cut, inputs map[string]commit.Topic) b
 
 // prepare does what a member must before it joins, every refusal included.
 func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err error) {
+	if err := r.plan.CheckTables(ctx); errors.As(err, &scope.Retriable{}) {
+		return err
+	} else if err != nil {
+		return commit.Fatal(err)
+	}
 	if err := eachPartition(ctx, l.job.Partitions(), 8, l.job.Preflight); err != nil {
 		return err
 	}

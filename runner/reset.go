@@ -13,6 +13,9 @@ import (
 // Reset forgets a stopped job's offsets, state and epochs, so that its next run
 // starts from the beginning. Its output stays. An interrupted Reset can be run again.
 func (r *GroupRunner) Reset(ctx context.Context) error {
+	if err := r.checkMayRewind(); err != nil {
+		return err
+	}
 	cluster, err := r.dial(ctx)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +42,7 @@ func (r *GroupRunner) RestoreToLatestCut(ctx context.Context) (Restored, error) 
 }
 
 func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (int64, error)) (done Restored, err error) {
-	if err := r.requireStore(); err != nil {
+	if err := cmp.Or(r.requireStore(), r.checkMayRewind()); err != nil {
 		return done, err
 	}
 	l, err := r.connect(ctx, visitJob)
@@ -68,6 +69,13 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 	request := ledger.Request{ID: rand.Text(), Restore: restore}
 	done.Timeline, err = r.requestRestore(ctx, l, request)
 	return done, err
+}
+
+func (r *GroupRunner) checkMayRewind() error {
+	if tables := r.plan.WrittenTables(); len(tables) > 0 && !r.config.KeepExternalState {
+		return fmt.Errorf("the job writes table %q, which cannot go back with it, so input that is read again would change the table twice: to accept that, pass --keep-external-state (KeepExternalState in Go)", tables[0])
+	}
+	return nil
 }
 
 func (r *GroupRunner) restorable(ctx context.Context, view *ledger.Ledger, number int64) (Epoch, error) {

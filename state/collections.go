@@ -22,7 +22,8 @@ func Map[K cmp.Ordered, V any](name string, options ...Option) *MapState[K, V] {
 	if keys.Codec, keys.Schema, err = scope.CodecOf[K]("__entry", nil); err != nil {
 		s.Err = err
 	} else {
-		s.SubKey, s.Kind = keys.Schema, s.Kind+" by "+keys.Schema[0].Type.String()
+		s.SubKey = keys.Schema
+		rekind(&s.Declaration, func(kind string) string { return kind + " by " + keys.Schema[0].Type.String() })
 	}
 	return &MapState[K, V]{scope.Declare(&s.Declaration), s, keys}
 }
@@ -62,7 +63,7 @@ func (e Entries[K, V]) Clear() {
 	}
 }
 
-// ListState is a list per key. Appending does not read the list.
+// ListState is a list per key or per partition. Appending does not read the list.
 type ListState[T any] struct {
 	declared
 	elements *MapState[int64, T]
@@ -71,15 +72,25 @@ type ListState[T any] struct {
 
 // List declares a list per key.
 func List[T any](name string, options ...Option) *ListState[T] {
-	elements, appended := Map[int64, T](name, options...), Value[int64]("appended")
-	// The count is renewed with each element, so it outlives them all.
-	count := &appended.state.Declaration
-	count.Name, count.TTL, count.ByEventTime = "__appended to "+name, elements.state.TTL, elements.state.ByEventTime
-	count.Values[0].Name, elements.state.Kind = "__appended", "list, as a "+elements.state.Kind
-	return &ListState[T]{scope.Declare(&elements.state.Declaration, count), elements, appended}
+	return list[T](name, "list", scope.Keyed, options)
 }
 
-// Of returns the current key's list.
+func list[T any](name, kind string, reach scope.Reach, options []Option) *ListState[T] {
+	elements, appended := Map[int64, T](name, options...), Value[int64]("appended")
+	list, count := &elements.state.Declaration, &appended.state.Declaration
+	rekind(list, func(was string) string { return kind + ", as a " + was })
+	// The count is renewed with each element, so it outlives them all.
+	count.Name, count.TTL, count.ByEventTime, count.Values[0].Name = "__appended to "+name, list.TTL, list.ByEventTime, "__appended"
+	list.Reach, count.Reach, count.Counts = reach, reach, list
+	for _, former := range list.Formers {
+		old := *count
+		old.Name, old.Formers = "__appended to "+former.Name, nil
+		count.Formers = append(count.Formers, scope.Former{Declaration: &old})
+	}
+	return &ListState[T]{scope.Declare(list, count), elements, appended}
+}
+
+// Of returns the current key's list, or the partition's.
 func (l *ListState[T]) Of(k Key) Elements[T] { return Elements[T]{l.elements.Of(k), l.appended.Of(k)} }
 
 // Elements is one key's [ListState]. It is valid during the call.

@@ -83,7 +83,7 @@ type FlagState struct {
 // Flag declares a mark per key, as for deduplication.
 func Flag(name string, options ...Option) *FlagState {
 	value := Value[struct{}](name, options...)
-	value.state.Kind = "flag"
+	rekind(&value.state.Declaration, func(string) string { return "flag" })
 	return &FlagState{value.declared, value}
 }
 

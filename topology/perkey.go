@@ -36,6 +36,9 @@ type Keyed[K, In, Out any] struct {
 	AsTheyArrive bool
 	// OnWallTimer takes the timers of [Key.SetWallTimer].
 	OnWallTimer func(k *Key[K, Out], timer Timer) error
+
+	// Broadcast, if set to a [Broadcast], is a second input that every partition sees.
+	Broadcast AnyBroadcast[K, Out]
 }
 
 // PerKey adds a node that runs your functions with state and timers. It
@@ -54,7 +57,14 @@ func PerKey[K, In, Out any](in Typed[In], name string, keyed Keyed[K, In, Out]) 
 			return func(call *dataflow.Call) handlers[In] { return keyed.handlers(call, step, speller, out) }, err
 		})
 	}
-	return Rows[Out](in.thenUnless(err, name, step))
+	if err != nil || keyed.Broadcast == nil || in.builder == nil {
+		return Rows[Out](in.thenUnless(err, name, step))
+	}
+	from, err := keyed.Broadcast.declare(step, nil)
+	if err != nil {
+		return Rows[Out](in.thenUnless(err, name, step))
+	}
+	return Rows[Out](in.builder.add(name, step, in.Stream, from))
 }
 
 func (keyed Keyed[K, In, Out]) declare(step *dataflow.Function) error {
@@ -100,6 +110,7 @@ func (keyed Keyed[K, In, Out]) handlers(call *dataflow.Call, step *dataflow.Func
 		keyCore: keyCore{scopeHandle: call.Handle(), call: call, step: step, outputs: keyed.Outputs, emitters: make([]any, len(keyed.Outputs))},
 		speller: speller, main: newEmitter[Out](out, call.Outputs[0]),
 	}
+	call.Typed = k
 	return handlers[In]{
 		row: func(row In, _ int) error { return keyed.OnRow(k, row) },
 		timer: func(timer scope.Timer) error {

@@ -94,7 +94,7 @@ func Retriable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return dataflow.Retriable{Err: err}
+	return scope.Retriable{Err: err}
 }
 
 func (s Stream) thenUnless(err error, name string, step dataflow.Step) Stream {

@@ -31,8 +31,8 @@ func (w Window) String() string {
 	return fmt.Sprintf("%s window of key %d ending at %d: count %d, sum %d", w.Stage, w.Key, w.EndMs, w.Count, w.Sum)
 }
 
-// Waiting words a record that the join holds.
-func Waiting(n int64) string { return fmt.Sprintf("record %d waits in the join", n) }
+// Waiting words a record that a node holds until the watermark passes.
+func Waiting(n int64) string { return fmt.Sprintf("record %d waits", n) }
 
 func pair(left int64, right *int64) string {
 	if right == nil {
@@ -49,14 +49,24 @@ type event struct {
 
 // Stages models the stages job.
 type Stages struct {
-	topics     StagesTopics
-	events     []event // in order of time
-	partitions int32
+	topics StagesTopics
+	*timedInput
 }
 
 // NewStages reads the input, whose values are JSON with a key and n.
 func NewStages(topics StagesTopics, input []Record) (*Stages, error) {
-	s := &Stages{topics: topics}
+	events, err := readEvents(input)
+	return &Stages{topics, events}, err
+}
+
+// timedInput is records whose time is their number.
+type timedInput struct {
+	events     []event // in order of time
+	partitions int32
+}
+
+func readEvents(input []Record) (*timedInput, error) {
+	s := &timedInput{}
 	for _, r := range input {
 		var row struct{ Key, N int64 }
 		if err := json.Unmarshal(r.Value, &row); err != nil {
@@ -69,7 +79,7 @@ func NewStages(topics StagesTopics, input []Record) (*Stages, error) {
 }
 
 // below returns a topic's events in the cut, and the time that all its partitions have reached.
-func (s *Stages) below(topic string, cut Cut) (events []event, watermark int64) {
+func (s *timedInput) below(topic string, cut Cut) (events []event, watermark int64) {
 	newest := slices.Repeat([]int64{math.MinInt64}, int(s.partitions))
 	for _, e := range s.events {
 		if e.Topic == topic && e.Offset < cut[topic][e.Partition] {
@@ -128,15 +138,6 @@ func (s *Stages) State(cut Cut) []string {
 	return state
 }
 
-func (s *Stages) outputAt(cut Cut) map[string]bool {
-	_, output := s.at(cut)
-	set := map[string]bool{}
-	for _, row := range output {
-		set[row] = true
-	}
-	return set
-}
-
 func (s *Stages) word(r Record) (string, error) {
 	var row struct {
 		Key, Count, Sum, N int64
@@ -152,31 +153,7 @@ func (s *Stages) word(r Record) (string, error) {
 	return Window{"wide", row.Key, row.End.UnixMilli(), row.Count, row.Sum}.String(), nil
 }
 
-// CheckOutput implements Model. Each timeline gives, once, what its start had not.
+// CheckOutput implements Model.
 func (s *Stages) CheckOutput(output []Record, timelines []Timeline) error {
-	right := s.outputAt(timelines[len(timelines)-1].Reached)
-	for number, timeline := range timelines {
-		given := s.outputAt(timeline.From)
-		for _, r := range output {
-			if r.Timeline != int64(number) {
-				continue
-			}
-			switch row, err := s.word(r); {
-			case err != nil:
-				return err
-			case !right[row]:
-				return fmt.Errorf("%v is wrong: the input does not give (%s)", r, row)
-			case given[row]:
-				return fmt.Errorf("%v is doubled on timeline %d: (%s)", r, number, row)
-			default:
-				given[row] = true
-			}
-		}
-		for row := range s.outputAt(timeline.Reached) {
-			if !given[row] {
-				return fmt.Errorf("(%s) is missing on timeline %d", row, number)
-			}
-		}
-	}
-	return nil
+	return checkOnce(output, timelines, s.at, s.word)
 }

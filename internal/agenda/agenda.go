@@ -52,6 +52,21 @@ func (a *Agenda) Due(upTo int64) iter.Seq[int32] {
 	}
 }
 
+// Peek yields the ids that are due at or before a time, in no order, and removes none.
+func (a *Agenda) Peek(upTo int64) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		// Breadth first, so that a caller who stops early has seen the earlier ones.
+		for queue := []int{0}; len(queue) > 0; queue = queue[1:] {
+			if i := queue[0]; i < len(a.entries) && a.entries[i].at <= upTo {
+				if !yield(a.entries[i].id) {
+					return
+				}
+				queue = append(queue, 2*i+1, 2*i+2)
+			}
+		}
+	}
+}
+
 // Pop removes and returns the earliest id. There must be one.
 func (a *Agenda) Pop() int32 {
 	e, last := a.entries, len(a.entries)-1

@@ -54,6 +54,11 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 				how.timeline = from.header.Timeline
 			}
 			l, err = j.load(ctx, o.Partition, from, how)
+			if err == nil && from != nil {
+				err = tableDebtOf(l.flow.TakeLoadedWrites(), from.header, from.commit.Seq).apply(ctx)
+			}
+		} else if from != nil {
+			err = j.settleTables(ctx, from)
 		}
 		return err
 	})
@@ -106,9 +111,13 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
 	j := o.job
 	var l loaded
-	from, err := j.Store.epoch(ctx, o.Partition, timeline.Epoch)
+	from, err := j.startOf(ctx, o.Partition, timeline.Epoch)
 	if err == nil {
 		l, err = j.load(ctx, o.Partition, from, way{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})
+	}
+	if err == nil {
+		l.flow.TakeLoadedWrites() // the tables hold later values
+		err = j.reshare(ctx, l, timeline.Epoch)
 	}
 	if IsFatal(err) {
 		err = j.unlessOvertaken(ctx, err, timeline, o.Partition)
@@ -118,7 +127,7 @@ func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper,
 	}
 	err = o.locked(ctx, func() error {
 		// A new base means that no commit ever points back at the epoch's segments.
-		o.keeper, o.rebase, o.dirty = k, true, true
+		o.keeper, o.rebase, o.dirty, o.awaitsTables = k, true, true, len(j.Plan.WrittenTables()) > 0
 		offsets = o.install(l)
 		return nil
 	})

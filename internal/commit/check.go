@@ -36,8 +36,13 @@ func (j *Job) checkFit(h Header, how way) error {
 			now = j.Topics[j.Plan.Repartitions[0]]
 		}
 		for _, node := range slices.Sorted(maps.Keys(claims)) {
-			if now.Partitions > 0 && was.Partitions != now.Partitions && h.Nodes[node].LivesIn(name, isRepartition) {
+			switch shape := h.Nodes[node]; {
+			case now.Partitions == 0 || was.Partitions == now.Partitions || !shape.LivesIn(name, isRepartition):
+			case !shape.Unkeyed:
 				return refuseRegrown(name, was, now, claims[node], isRepartition)
+			case !how.restoring:
+				return Refuse("topic %q had %d partitions and now has %d, so the state of node %q must be shared out again, from an epoch: run `restore --epoch latest`",
+					name, was.Partitions, now.Partitions, claims[node])
 			}
 		}
 	}

@@ -66,6 +66,10 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 		o.confirm(ctx)
 		p.Output.Recycle()
 	}
+	// The next round would write them first, and an idle job would show it late. It also reports a failure.
+	if len(j.Plan.WrittenTables()) > 0 {
+		j.InParallel(len(ready), func(i int) { _ = ready[i].payTables(ctx) })
+	}
 	return round, errors.Join(failures...)
 }
 

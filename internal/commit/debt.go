@@ -8,9 +8,10 @@ import (
 	"github.com/varve-stream/varve/statestore"
 )
 
-// debt is what must follow a confirmed commit before the next: snapshots to
-// save, then records for the control topic that say so.
+// debt is what must follow a confirmed commit before the next: external tables
+// to write, snapshots to save, then records for the control topic that say so.
 type debt struct {
+	tables  tableDebt
 	epochs  []int64
 	records []ledger.Record
 	// announced is the newest timeline that this ownership has said it applied.
@@ -30,8 +31,11 @@ func (d *debt) incur(h Header, view *ledger.Ledger) {
 	}
 }
 
-// pay saves the snapshots that the owner owes.
+// pay writes the tables and saves the snapshots that the owner owes.
 func (o *Owner) pay(ctx context.Context) error {
+	if err := o.payTables(ctx); err != nil {
+		return err
+	}
 	var epochs []int64
 	var k keeper
 	if err := o.locked(ctx, func() error { epochs, k = o.debt.epochs, o.keeper; return nil }); err != nil || len(epochs) == 0 {

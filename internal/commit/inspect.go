@@ -59,7 +59,7 @@ func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *ledger.Re
 }
 
 func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) error {
-	from, err := j.Store.epoch(ctx, partition, cut.Epoch)
+	from, err := j.startOf(ctx, partition, cut.Epoch)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,9 @@
 //     past its last. So no row is in flight across an epoch.
 //  7. A restore never moves back in a repartition topic. Rows carry their
 //     timeline, and older ones are dropped.
+//  8. An external table is written only after the commit that holds the writes,
+//     and before the next. Whoever loads that commit writes them again, and the
+//     table turns away those of an earlier commit than it has seen.
 package commit
 
 import (

@@ -15,7 +15,7 @@ type Owner struct {
 	job       *Job
 	Partition int32
 
-	// lock guards the fields down to the blank line, and is never held across I/O.
+	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions.
 	lock     *semaphore.Weighted
 	flow     *dataflow.Partition // nil until loaded
 	header   Header              // where flow stands
@@ -26,10 +26,12 @@ type Owner struct {
 	unborn   bool  // the first commit is not yet confirmed
 	reminder *part // offsets to commit again before anything else
 	closing  bool
-	marked   int64 // the last epoch that this ownership has sealed for
-	failure  error // flow is unfit to commit
-	debt     debt
-	progress Progress
+	// awaitsTables keeps a restored partition from reading external tables until the old timeline's writes are in them.
+	awaitsTables bool
+	marked       int64 // the last epoch that this ownership has sealed for
+	failure      error // flow is unfit to commit
+	debt         debt
+	progress     Progress
 
 	// Only Commit touches pending.
 	pending *part

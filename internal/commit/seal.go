@@ -22,6 +22,7 @@ type part struct {
 	compacts bool
 	// metadata is set once the part is written.
 	metadata string
+	seq      uint64
 }
 
 // prepare makes o.pending ready to commit, or leaves it nil when there is nothing to.
@@ -100,7 +101,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	case Snapshots:
 		p.whole = o.rebase || sealing.Epoch != ledger.NoEpoch || o.closing
 	}
-	o.dirty, o.rebase, sealing.WholeState = false, false, p.whole
+	o.dirty, o.rebase, o.awaitsTables, sealing.WholeState = false, false, false, p.whole
 	// Half a seal would lose the partition, so it is not cancelled.
 	if p.Sealed, err = o.flow.Seal(context.WithoutCancel(ctx), sealing); err != nil {
 		return Fatal(err)
@@ -125,6 +126,7 @@ func (o *Owner) confirm(ctx context.Context) {
 			return nil
 		}
 		p.keeper.confirm(p)
+		o.debt.tables = tableDebtOf(p.Writes, p.header, p.seq)
 		if p.whole && o.job.Store.Kind == Snapshots {
 			// LiveEpoch goes first, so that the next owner finds any debt and does not take the epoch again.
 			o.debt.epochs = append(o.debt.epochs, statestore.LiveEpoch)

@@ -80,6 +80,7 @@ func (k *segmentKeeper) write(ctx context.Context, p *part) (_ string, err error
 		return "", Fatal(err)
 	}
 	k.written, err = k.writer.Write(ctx, header, p.State, p.whole)
+	p.seq = k.written.Seq
 	return k.written.Name, err
 }
 

@@ -26,7 +26,16 @@ type holder struct{ cells *keyed.Cells }
 
 func (h holder) result(into *columnar.Column, ids []int32) { h.cells.Gather(into, ids) }
 
-type counter struct{ holder }
+// tally is holder for a count, which is zero for a group that is older than the count.
+type tally struct{ holder }
+
+func (t tally) result(into *columnar.Column, ids []int32) {
+	for _, id := range ids {
+		into.Ints = append(into.Ints, t.cells.Ints[id])
+	}
+}
+
+type counter struct{ tally }
 
 func (c *counter) add(ids []int32, operands []*columnar.Column) {
 	counts, valid := c.cells.Ints, c.cells.Valid

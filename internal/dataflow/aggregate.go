@@ -115,7 +115,7 @@ func (a *Aggregate) needs(*node, names) names {
 func (a *Aggregate) stateParts(*node) map[string]string {
 	parts := map[string]string{"the key": "(" + heldSchema(a.key).String() + ")"}
 	for _, m := range a.measures {
-		parts[fmt.Sprintf("value %q", m.result.Name)] = m.signature()
+		parts[fmt.Sprintf("%s%q", valuePart, m.result.Name)] = m.signature()
 	}
 	if a.Window != nil {
 		parts["the window"] = a.Window.String()

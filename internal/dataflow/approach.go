@@ -26,33 +26,47 @@ func (c *compiler) insertApproach(n *node, edges []edge) {
 	a := step.approach(edges)
 	n.byEventTime, n.byWallClock, n.out.topics = a.gate != nil, a.byWallClock, nil
 	for i := range n.inputs {
-		var chain []Step
-		if a.gate != nil {
-			chain = append(chain, a.gate)
-		}
-		if a.combiner != nil {
-			chain = append(chain, a.combiner)
-		}
-		if side := ""; !a.local {
-			if len(n.inputs) > 1 {
-				side = []string{"-left", "-right"}[i]
-			}
-			chain = append(chain, &Repartition{By: a.key, side: side})
-			if _, makesOwnRows := n.Step.(*Function); !makesOwnRows {
-				n.out.placedBy = sortedUnion(a.key)
-			}
-		}
-		for _, step := range chain {
+		for _, step := range a.chain(n, i) {
 			before := n.inputs[i]
 			n.inputs[i] = &node{Node: Node{Name: n.Name, Step: step}, inputs: []*node{before}, hidden: true, status: sound}
 			n.inputs[i].out = step.describe([]edge{before.out}, c.report(n.Name).at(n.Step.kind()))
 			c.ordered = append(c.ordered, n.inputs[i])
 		}
-		n.out.topics, n.out.mayBeOvertaken = sortedUnion(n.out.topics, n.inputs[i].out.topics), n.out.mayBeOvertaken || edges[i].mayBeOvertaken
+		// A broadcast has no say in where keys live.
+		if n.broadcastSide(i) == nil {
+			n.out.topics = sortedUnion(n.out.topics, n.inputs[i].out.topics)
+		}
+		n.out.mayBeOvertaken = n.out.mayBeOvertaken || edges[i].mayBeOvertaken
 	}
-	if join, ok := n.Step.(*Join); ok && join.AsOf {
-		routeTombstones(n.inputs[1], join.By, c.report(n.Name).at("join"))
+	if _, makesOwnRows := n.Step.(*Function); !makesOwnRows && !a.local {
+		n.out.placedBy = sortedUnion(a.key)
 	}
+	if len(n.inputs) > 1 && n.isTable(1) {
+		var key []string
+		if n.broadcastSide(1) == nil {
+			key = a.key
+		}
+		routeTombstones(n.inputs[1], key, c.report(n.Name).at(n.Step.kind()))
+	}
+}
+
+func (a approach) chain(n *node, input int) (steps []Step) {
+	if n.broadcastSide(input) != nil {
+		return []Step{&Repartition{side: "-broadcast", toAll: true}}
+	}
+	if a.gate != nil {
+		steps = append(steps, a.gate)
+	}
+	if a.combiner != nil {
+		steps = append(steps, a.combiner)
+	}
+	if side := ""; !a.local {
+		if _, ok := n.Step.(*Join); ok {
+			side = []string{"-left", "-right"}[input]
+		}
+		steps = append(steps, &Repartition{By: a.key, side: side})
+	}
+	return steps
 }
 
 // traceTime marks the nodes whose watermarks some later node waits for.
@@ -65,8 +79,8 @@ func traceTime(plan *Plan) {
 		if f, ok := n.Step.(*Function); ok && f.usesWallClock() {
 			plan.usesTime = true
 		}
-		for _, input := range n.inputs {
-			input.feedsTime = input.feedsTime || n.byEventTime || n.feedsTime && !n.byWallClock
+		for i, input := range n.inputs {
+			input.feedsTime = input.feedsTime || n.waitsFor(i) && (n.byEventTime || n.feedsTime && !n.byWallClock)
 		}
 	}
 }
@@ -79,8 +93,8 @@ func (p *Partition) findWaiters() {
 			if source, ok := s.operator.(*sourceOperator); ok && !slices.Contains(source.waiters, waiter) {
 				source.waiters = append(source.waiters, waiter)
 			}
-			for _, from := range s.previous {
-				if from.feedsTime && !from.byWallClock {
+			for i, from := range s.previous {
+				if s.waitsFor(i) && from.feedsTime && !from.byWallClock {
 					visit(from)
 				}
 			}

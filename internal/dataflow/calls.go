@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -13,17 +14,12 @@ import (
 	"github.com/varve-stream/varve/internal/scope"
 )
 
-// Retriable marks a user's error as passing.
-type Retriable struct{ Err error }
-
-func (r Retriable) Error() string { return r.Err.Error() }
-func (r Retriable) Unwrap() error { return r.Err }
-
 func (f *Function) open(at *site) (operator, error) {
 	op := &functionOperator{site: at, function: f, reached: never, input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at)))}
-	op.call = &Call{
-		Scope:   scope.New(f.key, f.States, f.EventTimers || f.WallTimers, at.newTable),
-		Context: func() context.Context { return at.partition.ctx },
+	op.call = &Call{Scope: scope.New(f.key, f.States, f.EventTimers || f.WallTimers, at.newTable)}
+	op.call.Context, op.upcomingKeys = func() context.Context { return at.partition.ctx }, op.yieldUpcoming
+	if f.Window != nil {
+		op.call.window = &windowCall{Window: f.Window, site: at, spanner: newSpanner(f.Window)}
 	}
 	for _, output := range append([]NamedOutput{{Columns: f.Columns}}, f.Outputs...) {
 		outlet := &outlet{rows: newRows(output.Columns), stamps: newStamps(at)}
@@ -32,6 +28,9 @@ func (f *Function) open(at *site) (operator, error) {
 		op.outlets, op.call.Outputs = append(op.outlets, outlet), append(op.call.Outputs, &outlet.rows.Batch)
 	}
 	op.handler, op.singly = f.newHandler(op.call), op.call.HasTTL()
+	if f.Broadcast != nil {
+		op.broadcaster = newBroadcaster(op)
+	}
 	if f.usesEventTime() {
 		return newTimedFunction(op), nil
 	}
@@ -56,9 +55,28 @@ type functionOperator struct {
 	mustYield func(time int64) bool
 	// reached is the time of the last call, when calls come in order of time.
 	reached int64
+	// broadcaster is nil without a broadcast side.
+	broadcaster *broadcaster
+
+	// upcoming are the rows of the run in progress, from its first on.
+	upcoming      *rows
+	upcomingStart int
+	upcomingKeys  iter.Seq[[]byte]
 }
 
-func (f *functionOperator) push(_ int, in *rows) error {
+func (f *functionOperator) yieldUpcoming(yield func([]byte) bool) {
+	var key []byte
+	for row := f.upcomingStart; row < f.upcoming.Rows; row++ {
+		if key = keyed.AppendKey(key[:0], f.upcoming.Columns[:len(f.function.key)], row); !yield(key) {
+			return
+		}
+	}
+}
+
+func (f *functionOperator) push(input int, in *rows) error {
+	if input == broadcastInput {
+		return f.broadcaster.take(in)
+	}
 	in = f.input.of(in)
 	if err := f.handle(in, 0, in.Rows); err != nil {
 		return err
@@ -111,6 +129,7 @@ func (f *functionOperator) run(in *rows, start, end int) (row int, cause error) 
 	defer recoverCall(&cause)
 	key, stamps := in.Columns[:len(f.function.key)], stampsOf(in)
 	f.call.Wall, f.call.Time = f.partition.now(), scope.NoTime
+	f.upcoming, f.upcomingStart, f.call.Upcoming = in, start, f.upcomingKeys
 	for row = start; row < end; row++ {
 		if times := stamps.time; times != nil {
 			if row > start && f.mustYield != nil && f.mustYield(times.Ints[row]) {
@@ -158,6 +177,8 @@ func recoverCall(err *error) {
 	case nil:
 	case scope.Misuse:
 		*err = cause
+	case scope.Retriable:
+		*err = cause
 	default:
 		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 	}
@@ -167,7 +188,7 @@ func recoverCall(err *error) {
 // as passing, and otherwise applies the error policy.
 func (f *functionOperator) settle(cause error, about func() aside, again func() error) error {
 	ctx := f.partition.ctx
-	for delay := 10 * time.Millisecond; errors.As(cause, &Retriable{}); delay = min(2*delay, 5*time.Second) {
+	for delay := 10 * time.Millisecond; errors.As(cause, &scope.Retriable{}); delay = min(2*delay, 5*time.Second) {
 		f.partition.env.retrying(f.Name, delay, cause)
 		select {
 		case <-ctx.Done():
@@ -189,10 +210,13 @@ func (f *functionOperator) settle(cause error, about func() aside, again func() 
 
 // fireTimers calls the function for each timer that is due, in order. A call may set more.
 func (f *functionOperator) fireTimers(clock scope.Clock, upTo int64) error {
-	for f.call.Timers != nil {
+	for first := true; f.call.Timers != nil; first = false {
 		timer, ok := f.call.Timers.Take(clock, upTo)
 		if !ok {
 			break
+		}
+		if first {
+			f.call.Upcoming = f.call.Timers.DueKeys(clock, upTo)
 		}
 		// Timers that keep setting each other must not outlast the member.
 		if err := f.partition.ctx.Err(); err != nil {
@@ -218,16 +242,23 @@ func (f *functionOperator) runTimer(timer scope.Timer) (cause error) {
 	at := max(timer.At, f.fired, f.reached)
 	if timer.Clock == scope.WallClock {
 		at = max(f.fired, f.inputMark().Time)
+	} else if f.call.window != nil {
+		at = timer.At - 1 // a window's row has the last instant in it as its time
 	}
 	f.call.Key, f.call.Time, f.call.Wall = append(f.call.Key[:0], timer.Key...), at, f.partition.now()
 	if err := f.handler.Timer(timer); err != nil {
 		return err
 	}
+	return f.called(at, timer.Key)
+}
+
+// called follows a call that had no row of its own to take a time from.
+func (f *functionOperator) called(at int64, tie []byte) error {
 	if err := f.call.Called(); err != nil {
 		return err
 	}
 	for _, o := range f.outlets {
-		o.stampAt(at, timer.Key)
+		o.stampAt(at, tie)
 	}
 	return nil
 }
@@ -258,7 +289,9 @@ func (f *functionOperator) finish() error {
 	return f.send()
 }
 
-func (f *functionOperator) loaded() error {
-	f.call.Loaded(f.partition.now())
+func (f *functionOperator) flush() error {
+	f.partition.output.writes = append(f.partition.output.writes, f.call.Seal()...)
 	return nil
 }
+
+func (f *functionOperator) loaded() error { return f.call.Loaded(f.partition.now()) }

@@ -35,6 +35,11 @@ type Stage struct {
 	Senders []Sender `json:"senders,omitempty"`
 }
 
+// Unused returns the stage as a partition that has sent and heard nothing sees it.
+func (s Stage) Unused() Stage {
+	return Stage{Node: s.Node, Layout: s.Layout, Marked: NoEpoch, Reach: never}
+}
+
 // unmarked is Unsettled for rows that no marker has followed.
 const unmarked = forever
 

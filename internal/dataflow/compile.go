@@ -27,6 +27,9 @@ type node struct {
 }
 
 func (n *node) isTable(input int) bool {
+	if b := n.broadcastSide(input); b != nil {
+		return b.TakesTombstones
+	}
 	join, ok := n.Step.(*Join)
 	return ok && join.AsOf && input == 1
 }
@@ -77,6 +80,7 @@ func Compile(definition Definition) (*Plan, Problems) {
 	plan := &Plan{Name: definition.Name, onError: definition.OnError, dropState: definition.DropState, nodes: c.ordered}
 	traceTime(plan)
 	c.collectTopics(plan)
+	c.checkTableWriters(plan)
 	if len(c.problems) > 0 {
 		return nil, c.problems
 	}
@@ -167,7 +171,7 @@ func checkInputCount(n *node, report reporter) bool {
 		report.errorf("a join needs two nodes, as in from: [left, right]")
 	case kind != "source" && count == 0:
 		report.errorf("it reads from no node: add from")
-	case kind != "merge" && kind != "join" && count > 1:
+	case kind != "merge" && kind != "join" && count > 1 && n.broadcastSide(broadcastInput) == nil:
 		report.errorf("it takes one node in from: join several with a merge first")
 	default:
 		return true

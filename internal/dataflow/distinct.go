@@ -9,7 +9,7 @@ import (
 
 // distinctCounter counts exactly, with a row in a second table for each group and value.
 type distinctCounter struct {
-	holder
+	tally
 	groups, seen *keyed.Table
 	// first and next chain each group's rows in seen. They hold ids plus one, so that zero ends a chain.
 	first, next []int32
@@ -21,7 +21,7 @@ type distinctCounter struct {
 
 func newDistinctCounter(held holder, m measure, g *groups, newTable tableMaker) *distinctCounter {
 	pair := append(slices.Clone(g.key), columnar.Field{Name: "__value", Type: m.argument})
-	return &distinctCounter{holder: held, groups: g.table, seen: newTable("distinct "+m.result.Name, pair, nil), pair: columnar.NewBatch(pair)}
+	return &distinctCounter{tally: tally{held}, groups: g.table, seen: newTable("distinct "+m.result.Name, pair, nil), pair: columnar.NewBatch(pair)}
 }
 
 func (d *distinctCounter) add(ids []int32, operands []*columnar.Column) {

@@ -1,8 +1,6 @@
 package dataflow
 
 import (
-	"context"
-	"fmt"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -21,7 +19,10 @@ type Call struct {
 	*scope.Scope
 	// Outputs has the main output, then the named ones.
 	Outputs []*columnar.Batch
-	Context func() context.Context
+	// Typed is the handler's own, for its broadcast side to find.
+	Typed any
+	// window is nil unless the function has one.
+	window *windowCall
 }
 
 // NamedOutput is one of a Function's further outputs.
@@ -42,6 +43,10 @@ type Function struct {
 	States []*scope.Declaration
 	// EventTimers makes rows wait for the watermark, unless AsTheyArrive, so that they take their turn among the timers.
 	EventTimers, WallTimers, AsTheyArrive bool
+	// Window, if not nil, makes it a function of closed windows, which UserWindows keeps.
+	Window *Window
+	// Broadcast, if not nil, takes a second input.
+	Broadcast *BroadcastSide
 	// Bind checks the function's types against its input and key, and returns a maker of handlers.
 	Bind func(input, key columnar.Schema) (func(*Call) Handler, error)
 
@@ -56,10 +61,16 @@ func (f *Function) describe(inputs []edge, report reporter) edge {
 	in.requireAppendOnly(report)
 	f.key = in.fields(f.By, report)
 	f.input = in.fields(slices.Concat(f.By, slices.DeleteFunc(slices.Clone(f.Reads), func(name string) bool { return slices.Contains(f.By, name) })), report)
-	if f.usesEventTime() {
+	if f.Window != nil {
+		f.checkWindow(in, report.at("window"))
+	} else if f.usesEventTime() {
 		in.requireEventTime(report)
 	}
-	f.checkNames(report)
+	if f.Broadcast != nil {
+		f.describeBroadcast(inputs[1], report)
+	}
+	f.checkStates(report)
+	f.checkOutputs(report)
 	if report.count() > before {
 		return edge{}
 	}
@@ -72,25 +83,16 @@ func (f *Function) describe(inputs []edge, report reporter) edge {
 
 func (f *Function) outputEdge(in edge, columns columnar.Schema) edge {
 	out := edge{columns: columns, topics: in.topics, mayBeOvertaken: in.mayBeOvertaken, hidden: sharedFields(timeSchema, in.hidden)}
+	if f.Window != nil {
+		out.hidden = slices.Clone(timeSchema)
+	}
 	// A field that holds Kafka metadata is an ordinary column on the way out.
 	out.hidden = slices.DeleteFunc(out.hidden, func(hidden columnar.Field) bool { return columns.Index(hidden.Name) >= 0 })
 	return out
 }
 
-func (f *Function) checkNames(report reporter) {
-	var states, outputs []string
-	for _, d := range f.States {
-		switch {
-		case d.Err != nil:
-			report.errorf("state %q: %v", d.Name, d.Err)
-		case slices.Contains(states, d.Name):
-			report.errorf("two states are named %q, and stored state belongs to the name: rename one", d.Name)
-		}
-		for _, name := range sharedNames(f.key, d.Values) {
-			report.errorf("state %q has a field %q, which is a column of the key: tag it with another name, or with -", d.Name, name)
-		}
-		states = append(states, d.Name)
-	}
+func (f *Function) checkOutputs(report reporter) {
+	var outputs []string
 	for _, output := range f.Outputs {
 		if slices.Contains(outputs, output.Name) {
 			report.errorf("two outputs are named %q: rename one", output.Name)
@@ -100,18 +102,23 @@ func (f *Function) checkNames(report reporter) {
 }
 
 func (f *Function) usesEventTime() bool {
-	return f.EventTimers || slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.TTL > 0 && d.ByEventTime })
+	return f.EventTimers || f.Broadcast.isOrdered() || slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.TTL > 0 && d.ByEventTime })
 }
 
 func (f *Function) usesWallClock() bool {
 	return f.WallTimers || slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.TTL > 0 && !d.ByEventTime })
 }
 
-func (f *Function) isOrdered() bool { return f.EventTimers && !f.AsTheyArrive }
+func (f *Function) isOrdered() bool {
+	return (f.EventTimers || f.Broadcast.isOrdered()) && !f.AsTheyArrive
+}
 
 func (f *Function) approach(inputs []edge) approach {
-	way := approach{key: f.By, local: len(f.By) == 0 || inputs[0].keeps(f.By)}
-	if f.usesEventTime() {
+	way := approach{key: f.By, local: len(f.By) == 0 || inputs[0].keeps(f.By) || f.onlyLooksUp()}
+	switch {
+	case f.Window != nil:
+		way.gate, way.byWallClock = f.Window.gate(), f.Window.ProcessingTime
+	case f.usesEventTime():
 		way.gate = &gate{}
 	}
 	return way
@@ -120,6 +127,9 @@ func (f *Function) approach(inputs []edge) approach {
 func (f *Function) needs(n *node, wanted names) names {
 	reads := names{}.with(f.input.Names()...)
 	stamps := sharedFields(timeSchema, n.inputs[0].out.all())
+	if f.Broadcast != nil {
+		reads = reads.with(f.Broadcast.input.Names()...)
+	}
 	switch {
 	case f.usesEventTime() || len(f.Outputs) > 0 || len(wanted.of(timeSchema)) > 0:
 		return reads.with(stamps.Names()...)
@@ -127,34 +137,6 @@ func (f *Function) needs(n *node, wanted names) names {
 		return reads.with(timeColumn) // the function may ask for its row's time
 	}
 	return reads
-}
-
-func (f *Function) stateParts(*node) map[string]string {
-	if len(f.States) == 0 && !f.EventTimers && !f.WallTimers {
-		return nil
-	}
-	parts := map[string]string{"the key": "(" + heldSchema(f.key).String() + ")"}
-	for _, d := range f.States {
-		parts[fmt.Sprintf("%s%q", statePart, d.Name)] = d.Kind
-		for _, field := range d.Values {
-			parts[fmt.Sprintf("%s%q of state %q", fieldPart, field.Name, d.Name)] = field.Type.String()
-		}
-		// A TTL may come and go, but stored times mean nothing by the other clock.
-		if clock := fmt.Sprintf("%sfor the TTL of state %q", fieldPart, d.Name); d.TTL > 0 && d.ByEventTime {
-			parts[clock] = "in event time"
-		} else if d.TTL > 0 {
-			parts[clock] = "by the wall clock"
-		}
-	}
-	for name, has := range map[string]bool{"for event-time timers": f.EventTimers, "for wall-clock timers": f.WallTimers, "for waiting rows": f.isOrdered()} {
-		if has {
-			parts[statePart+name] = "a table"
-		}
-	}
-	for i := 0; i < len(f.input) && f.isOrdered(); i++ {
-		parts[fmt.Sprintf("%s%q of the input", fieldPart, f.input[i].Name)] = heldType(f.input[i].Type).String()
-	}
-	return parts
 }
 
 // Port gives one of the named outputs of the Function that it reads.

@@ -132,13 +132,13 @@ func (m measure) accumulator(cells []*keyed.Cells, g *groups, newTable tableMake
 	held := holder{cells[0]}
 	switch m.function {
 	case "count":
-		return &counter{held}
+		return &counter{tally{held}}
 	case "count_distinct":
 		return newDistinctCounter(held, m, g, newTable)
 	case "sum":
 		return &summer{holder: held}
 	case "avg":
-		return &averager{sum: summer{holder: held}, count: counter{holder{cells[1]}}}
+		return &averager{sum: summer{holder: held}, count: counter{tally{holder{cells[1]}}}}
 	case "min", "max":
 		return &extreme{holder: held, wantMax: m.function == "max"}
 	default:

@@ -1,6 +1,11 @@
 package dataflow
 
-import "github.com/varve-stream/varve/columnar"
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/scope"
+)
 
 // outlet gathers one output of a user's function.
 type outlet struct {
@@ -62,6 +67,7 @@ func (o *outlet) emitAt(at *site) error {
 
 // send emits every output. A named one that no node reads is dropped.
 func (f *functionOperator) send() error {
+	f.call.EndBatch()
 	if err := f.outlets[0].emitAt(f.site); err != nil {
 		return err
 	}
@@ -79,9 +85,12 @@ func (f *functionOperator) send() error {
 	return nil
 }
 
-// dump shows every table, with its name in a first column.
+// dump shows every table, with its name in a first column. External state is in the user's own.
 func (f *functionOperator) dump(each func(*columnar.Batch) error) error {
 	for _, table := range f.tables {
+		if slices.ContainsFunc(f.function.States, func(d *scope.Declaration) bool { return d.Name == table.Name() && d.External != nil }) {
+			continue
+		}
 		rows, name := columnar.NewBatch(table.Schema()), columnar.NewColumn(stringType)
 		named := &columnar.Batch{
 			Schema:  append(columnar.Schema{{Name: "__state", Type: stringType}}, rows.Schema...),

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/scope"
 )
 
 // Counts are numbers of records.
@@ -33,6 +34,7 @@ type output struct {
 	bytes    int
 	counts   Counts
 	firstBad error
+	writes   []scope.Writes
 }
 
 // add buffers a copy of a record.
@@ -42,7 +44,7 @@ func (o *output) add(r record.Out) {
 }
 
 func (o *output) take(state map[string][]byte) Sealed {
-	sealed := Sealed{Output: o.records, State: state, Counts: o.counts, FirstBad: o.firstBad}
+	sealed := Sealed{Output: o.records, State: state, Counts: o.counts, FirstBad: o.firstBad, Writes: o.writes}
 	*o = output{}
 	return sealed
 }

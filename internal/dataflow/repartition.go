@@ -23,7 +23,8 @@ func partitionOf(key []byte, partitions int) int {
 type Repartition struct {
 	By []string
 
-	side  string // tells a join's two apart
+	side  string // tells a node's two apart
+	toAll bool   // every partition gets every row
 	topic string
 	key   columnar.Schema
 }
@@ -51,7 +52,7 @@ func (r *Repartition) layout(n *node) string {
 func (r *Repartition) open(at *site) (operator, error) {
 	env := at.partition.env
 	x := &exchange{
-		site: at, topic: r.topic, Stage: Stage{Node: at.Name, Layout: r.layout(at.node), Marked: NoEpoch, Reach: never},
+		site: at, topic: r.topic, toAll: r.toAll, Stage: Stage{Node: at.Name, Layout: r.layout(at.node), Marked: NoEpoch, Reach: never},
 		key: newView(at.inputSchema(), r.key), carry: newView(at.inputSchema(), at.carried),
 		targets: make([]target, max(1, env.Counts[r.topic])), arrived: newRows(at.carried),
 	}
@@ -70,6 +71,7 @@ type exchange struct {
 	*site
 	Stage
 	topic      string
+	toAll      bool
 	key, carry *view
 	targets    []target
 	scratch    []byte
@@ -90,6 +92,12 @@ func (x *exchange) push(_ int, in *rows) error {
 		x.Reach = max(x.Reach, slices.Max(ends.Ints))
 	}
 	for row := range in.Rows {
+		if x.toAll {
+			for i := range x.targets {
+				x.targets[i].chosen = append(x.targets[i].chosen, int32(row))
+			}
+			continue
+		}
 		x.scratch = keyed.AppendKey(x.scratch[:0], key, row)
 		t := &x.targets[partitionOf(x.scratch, len(x.targets))]
 		t.chosen = append(t.chosen, int32(row))

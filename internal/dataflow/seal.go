@@ -9,13 +9,16 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/scope"
 )
 
 // Sealed is everything that a partition did between two commits.
 type Sealed struct {
 	Output record.Buffer
 	// State holds each node's changes, or its whole state when that was asked for.
-	State  map[string][]byte
+	State map[string][]byte
+	// Writes are for external tables. They are applied once the commit is confirmed, and before the next Seal.
+	Writes []scope.Writes
 	Counts Counts
 	// FirstBad describes the first of the bad records.
 	FirstBad error
@@ -112,7 +115,7 @@ func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, clock Clo
 	p.setClock(clock, claims)
 	for stored, owner := range claims {
 		s := p.site(owner)
-		err := keyed.Load(ctx, state[stored], s.tables)
+		err := keyed.Load(ctx, state[stored], s.storedTables())
 		if l, ok := s.operator.(loader); ok && err == nil {
 			err = l.loaded()
 		}

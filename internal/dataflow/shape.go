@@ -4,8 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/keyed"
 )
 
 // Shape is what a node's stored state means. It is stored beside the state, and
@@ -17,10 +21,12 @@ type Shape struct {
 	// Topics and PlacedBy say how keys came to this partition.
 	Topics   []string `json:"topics"`
 	PlacedBy []string `json:"placed_by,omitempty"`
+	// Unkeyed says that the state belongs to no key, and so can be shared among another number of partitions.
+	Unkeyed bool `json:"unkeyed,omitempty"`
 }
 
 // Parts whose names start so may be added, and fields may also be removed.
-const statePart, fieldPart = "state ", "field "
+const statePart, valuePart, fieldPart = "state ", "value ", "field "
 
 // statefulStep is a step that may hold state.
 type statefulStep interface {
@@ -34,7 +40,16 @@ func (n *node) shape() (Shape, bool) {
 		return Shape{}, false
 	}
 	parts := step.stateParts(n)
-	return Shape{Kind: n.Step.kind(), Parts: parts, Topics: n.out.topics, PlacedBy: n.inputs[0].out.placedBy}, parts != nil
+	f, isFunction := step.(*Function)
+	return Shape{Kind: n.Step.kind(), Parts: parts, Topics: n.out.topics, PlacedBy: n.inputs[0].out.placedBy, Unkeyed: isFunction && f.isUnkeyed()}, parts != nil
+}
+
+// expected is the shape that the node can take over: its own, but for the states that it will migrate.
+func (n *node) expected(own, stored Shape) Shape {
+	if f, ok := n.Step.(*Function); ok && own.Parts != nil {
+		own.Parts = f.partsAfter(stored.Parts)
+	}
+	return own
 }
 
 // Shapes returns the shape of each node that holds state.
@@ -57,7 +72,7 @@ func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {
 		if slices.Contains(p.dropState, name) {
 			continue
 		}
-		at := slices.IndexFunc(p.nodes, func(n *node) bool { return n.Name == name || n.RenamedFrom == name })
+		at := slices.IndexFunc(p.nodes, func(n *node) bool { return !n.hidden && n.Name == name || n.RenamedFrom == name })
 		if at < 0 {
 			refusals = append(refusals, fmt.Errorf("the store holds state for node %[1]q, which the topology does not have: if it was renamed, add renamed_from: %[1]s to the new node; to discard its state, add drop_state: [%[1]s]", name))
 			continue
@@ -65,7 +80,7 @@ func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {
 		owner := p.nodes[at].Name
 		if _, both := stored[owner]; both && owner != name {
 			refusals = append(refusals, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", owner, name))
-		} else if differences := stored[name].differences(shapes[owner]); len(differences) > 0 {
+		} else if differences := stored[name].differences(p.nodes[at].expected(shapes[owner], stored[name])); len(differences) > 0 {
 			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
 				owner, strings.Join(differences, "; "), name))
 		}
@@ -84,8 +99,8 @@ func (s Shape) differences(now Shape) []string {
 	var found []string
 	for _, part := range sortedUnion(slices.Collect(maps.Keys(s.Parts)), slices.Collect(maps.Keys(now.Parts))) {
 		switch was, is := s.Parts[part], now.Parts[part]; {
-		case was == is:
-		case was == "" && strings.HasPrefix(part, statePart), (was == "" || is == "") && strings.HasPrefix(part, fieldPart):
+		case isWidened(was, is):
+		case was == "" && (strings.HasPrefix(part, statePart) || strings.HasPrefix(part, valuePart)), (was == "" || is == "") && strings.HasPrefix(part, fieldPart):
 		case was == "":
 			found = append(found, fmt.Sprintf("%s is new", part))
 		case is == "":
@@ -99,6 +114,21 @@ func (s Shape) differences(now Shape) []string {
 		found = append(found, fmt.Sprintf("its keys would change partition, from %s to %s", s.home(), now.home()))
 	}
 	return found
+}
+
+var wideningType = regexp.MustCompile(`(^|: |of )(int32|int64|decimal\(\d+,\d+\))`)
+
+// isWidened reports whether two parts differ only in numbers that have more room. Within
+// a list or a struct none may, since those are held as bytes of a type that must match.
+func isWidened(was, is string) bool {
+	if was == is || strings.Contains(was, "<") || !slices.Equal(wideningType.Split(was, -1), wideningType.Split(is, -1)) {
+		return was == is
+	}
+	return slices.EqualFunc(wideningType.FindAllStringSubmatch(was, -1), wideningType.FindAllStringSubmatch(is, -1), func(was, is []string) bool {
+		from, _ := columnar.ParseType(was[2]) // the pattern matches only types
+		to, _ := columnar.ParseType(is[2])
+		return keyed.Widens(from, to)
+	})
 }
 
 func (s Shape) home() string {

@@ -24,7 +24,7 @@ func TestChangingAJobThatHasState(t *testing.T) {
 		"unclaimed":        {edits: []string{"totals:", "sums:"}, refusal: "add renamed_from: totals to the new node; to discard its state, add drop_state: [totals]"},
 		"a value's type":   {edits: []string{"n: int64", "n: float64"}, refusal: `value "total" was sum of int64 and is now sum of float64`},
 		"a function":       {edits: []string{"sum(n)", "max(n)"}, refusal: "is now max of int64"},
-		"a value's name":   {edits: []string{"rows:", "lines:"}, refusal: `value "lines" is new; value "rows" is gone`},
+		"a value's name":   {edits: []string{"rows:", "lines:"}, refusal: `value "rows" is gone`},
 		"the key's type":   {edits: []string{"k: string", "k: bytes"}, refusal: "the key was (k: string) and is now (k: bytes)"},
 		"another topic":    {edits: []string{"topic: in", "topic: other"}, refusal: "would change partition, from topic in partitioned by (k) to topic other"},
 		"another home":     {edits: []string{"by: [k]", "by: [k, n]"}, refusal: "to topic in partitioned by (k, n)"},

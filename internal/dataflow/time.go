@@ -25,8 +25,10 @@ type expiring interface{ hasExpired(now int64) bool }
 
 func (s *site) inputMark() mark {
 	in := noInput
-	for _, from := range s.previous {
-		in = in.with(from.mark)
+	for i, from := range s.previous {
+		if s.waitsFor(i) {
+			in = in.with(from.mark)
+		}
 	}
 	return in
 }

@@ -19,6 +19,8 @@ type timedFunction struct {
 	due     agenda.Agenda
 	ids     []int32
 	ready   *rows
+	// held is nil unless a broadcast takes its turn by time.
+	held *heldBroadcasts
 }
 
 func newTimedFunction(op *functionOperator) *timedFunction {
@@ -28,10 +30,22 @@ func newTimedFunction(op *functionOperator) *timedFunction {
 		f.waiting, f.ready = newBufferOf(op.site, "__waiting", op.inputSchema(), kept, nil), newRows(op.input.Schema)
 		op.mustYield = op.call.Timers.MayBeDue
 	}
+	if op.function.Broadcast.isOrdered() {
+		f.held = newHeldBroadcasts(op.broadcaster)
+	}
 	return f
 }
 
-func (f *timedFunction) push(_ int, in *rows) error {
+func (f *timedFunction) push(input int, in *rows) error {
+	switch {
+	case input == broadcastInput && f.held != nil:
+		f.held.hold(in)
+		return nil
+	case input == broadcastInput:
+		return f.broadcaster.take(in)
+	case f.call.window != nil:
+		return f.functionOperator.push(0, f.call.window.admit(in, &f.overtaken))
+	}
 	in = f.overtaken.admit(f.site, in, in.Column(timeColumn).Ints, false)
 	if f.waiting == nil {
 		return f.functionOperator.push(0, in)
@@ -47,6 +61,22 @@ func (f *timedFunction) schedule(ids []int32) {
 }
 
 func (f *timedFunction) fire(upTo int64) error {
+	if f.held != nil {
+		if err := f.held.release(upTo, f.rowsBefore); err != nil {
+			return err
+		}
+	}
+	if err := f.rowsBefore(upTo); err != nil {
+		return err
+	}
+	if err := f.fireTimers(scope.EventClock, upTo); err != nil {
+		return err
+	}
+	f.call.Reclaim(true, upTo)
+	return f.send()
+}
+
+func (f *timedFunction) rowsBefore(upTo int64) error {
 	if f.ids = slices.AppendSeq(f.ids[:0], f.due.Due(upTo)); len(f.ids) > 0 {
 		slices.SortFunc(f.ids, f.waiting.compare)
 	}
@@ -64,16 +94,16 @@ func (f *timedFunction) fire(upTo int64) error {
 			return err
 		}
 	}
-	if err := f.fireTimers(scope.EventClock, upTo); err != nil {
-		return err
-	}
-	f.call.Reclaim(true, upTo)
-	return f.send()
+	return nil
 }
 
 // lastDue has a drain see the rows out, and then the timers that they leave.
 func (f *timedFunction) lastDue() int64 {
-	if last := f.due.Last(); last != never || f.call.Timers == nil {
+	last := f.due.Last()
+	if f.held != nil {
+		last = max(last, f.held.due.Last())
+	}
+	if last > f.fired || f.call.Timers == nil {
 		return last
 	}
 	return f.call.Timers.Last()
@@ -82,6 +112,9 @@ func (f *timedFunction) lastDue() int64 {
 func (f *timedFunction) loaded() error {
 	if f.waiting != nil {
 		f.schedule(f.waiting.loaded())
+	}
+	if f.held != nil {
+		f.held.schedule(f.held.waiting.loaded())
 	}
 	return f.functionOperator.loaded()
 }

@@ -69,6 +69,9 @@ func (p *Plan) CheckPartitionCounts(counts map[string]int32) error {
 		if source, ok := n.Step.(*Source); ok && len(source.PartitionedBy) > 0 {
 			err = cmp.Or(err, sameCount(source.Topics, fmt.Sprintf("source %q promises that equal keys share a partition", n.Name)))
 		}
+		if n.broadcastSide(broadcastInput) != nil {
+			err = cmp.Or(err, n.checkBroadcastReach(counts))
+		}
 		if join, ok := n.Step.(*Join); ok && join.Copartitioned {
 			topics := slices.Clone(n.out.topics)
 			if at := slices.Index(topics, repartitioned); at >= 0 {
@@ -78,4 +81,15 @@ func (p *Plan) CheckPartitionCounts(counts map[string]int32) error {
 		}
 	}
 	return err
+}
+
+func (n *node) checkBroadcastReach(counts map[string]int32) error {
+	own := n.inputs[broadcastInput].Step.(*Repartition).topic
+	for _, topic := range n.out.topics {
+		if counts[topic] > counts[own] {
+			return fmt.Errorf("the broadcast of node %q must reach the %d partitions of topic %q, and its topic %q has %d: delete that, and `restore --epoch latest`",
+				n.Name, counts[topic], topic, own, counts[own])
+		}
+	}
+	return nil
 }

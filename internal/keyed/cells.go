@@ -113,6 +113,20 @@ func (c *Cells) Set(id int32, from *columnar.Column, row int) {
 	}
 }
 
+// Copy copies a cell of another column of the same type.
+func (c *Cells) Copy(id int32, from *Cells, row int32) {
+	switch c.Valid[id] = from.Valid[row]; c.layout {
+	case asInts:
+		c.Ints[id] = from.Ints[row]
+	case asFloats:
+		c.Floats[id] = from.Floats[row]
+	case asDecimals:
+		c.Decimals[id] = from.Decimals[row]
+	default:
+		c.blobs.set(id, from.blobs.get(row))
+	}
+}
+
 // Scatter copies row i of a column into cell ids[i].
 func (c *Cells) Scatter(ids []int32, from *columnar.Column) {
 	if c.layout != asInts || len(from.Nulls) > 0 {

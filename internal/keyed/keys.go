@@ -73,7 +73,7 @@ func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int3
 		hashes[row] = k.hashInt(key)
 	}
 	k.warmed = k.index.warm(hashes)
-	slots, shift, mask := k.index.slots, k.index.shift, uint32(len(k.index.slots)-1)
+	slots := k.index.slots
 	for row, key := range values {
 		if column.IsNull(row) {
 			if k.nullID == Missing && add != nil {
@@ -84,10 +84,7 @@ func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int3
 			continue
 		}
 		hash := hashes[row]
-		at := hash >> shift
-		for slots[at] != 0 && (hashIn(slots[at]) != hash || k.ints[idIn(slots[at])] != key) {
-			at = (at + 1) & mask
-		}
+		at := k.slotOfInt(key, hash)
 		if slots[at] == 0 && add != nil {
 			id := add()
 			k.ints = extend(k.ints, int(id)+1)
@@ -96,6 +93,15 @@ func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int3
 		}
 		ids[row] = idIn(slots[at])
 	}
+}
+
+// slotOfInt returns the slot that has the key, or the empty one that would.
+func (k *keys) slotOfInt(key int64, hash uint32) uint32 {
+	slots, at := k.index.slots, hash>>k.index.shift
+	for slots[at] != 0 && (uint32(slots[at]>>32) != hash || k.ints[uint32(slots[at])-1] != key) {
+		at = (at + 1) & uint32(len(slots)-1)
+	}
+	return at
 }
 
 func (k *keys) resolveEncoded(columns []*columnar.Column, ids []int32, add func() int32) {

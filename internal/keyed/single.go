@@ -30,6 +30,12 @@ func (t *Table) FindOne(key []byte) int32 { return t.resolveOne(key, nil) }
 
 func (t *Table) resolveOne(key []byte, add func() int32) int32 {
 	k := &t.keys
+	if k.oneInt && key[0] != 0 {
+		value, _ := ReadInt(key)
+		if id := idIn(k.index.slots[k.slotOfInt(value, k.hashInt(value))]); id != Missing || add == nil {
+			return id
+		}
+	}
 	if add != nil {
 		k.index.reserve(1)
 	}
@@ -54,7 +60,17 @@ func (t *Table) AppendKeyOf(dst []byte, id int32) []byte {
 	case t.flags[id]&nullKey != 0:
 		return append(dst, 0)
 	}
-	return binary.LittleEndian.AppendUint64(append(dst, 1), uint64(t.keys.ints[id]))
+	return AppendInt(dst, t.keys.ints[id])
+}
+
+// AppendInt spells an integer or a time as AppendKey does.
+func AppendInt(dst []byte, n int64) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, 1), uint64(n))
+}
+
+// ReadInt reads what AppendInt spelt, and returns what follows it.
+func ReadInt(spelt []byte) (int64, []byte) {
+	return int64(binary.LittleEndian.Uint64(spelt[1:])), spelt[speltIntBytes:]
 }
 
 // ReadKey appends to the columns the values that start a spelt key, and returns the rest of it.

@@ -108,12 +108,20 @@ func Load(ctx context.Context, data []byte, tables []*Table) error {
 	return nil
 }
 
+// Widens reports whether values that were stored as one type are, as they stand, values of another.
+func Widens(was, is columnar.Type) bool {
+	return was.Equal(is) || was.Kind == columnar.Int32 && is.Kind == columnar.Int64 ||
+		was.Kind == columnar.Decimal && is.Kind == columnar.Decimal && was.Scale == is.Scale && was.Precision < is.Precision
+}
+
 func (t *Table) replay(c chunk, ids []int32) error {
 	values := &columnar.Batch{Schema: c.rows.Schema[c.keyColumns:], Columns: c.rows.Columns[c.keyColumns:]}
-	fits := c.rows.Schema[:c.keyColumns].Equal(t.keySchema)
+	fits := slices.EqualFunc(c.rows.Schema[:c.keyColumns], t.keySchema, func(was, is columnar.Field) bool {
+		return was.Name == is.Name && Widens(was.Type, is.Type)
+	})
 	for _, cells := range t.Values {
 		column := values.Column(cells.Field.Name)
-		fits = fits && (column == nil || column.Type.Equal(cells.Field.Type))
+		fits = fits && (column == nil || Widens(column.Type, cells.Field.Type))
 	}
 	if !fits {
 		return fmt.Errorf("%w: table %q holds (%s) and not (%s)", frame.ErrCorrupt, t.name, c.rows.Schema, t.Schema())

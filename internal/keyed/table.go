@@ -142,6 +142,9 @@ func (t *Table) DeleteAll(all []int32) {
 // IsLive reports whether a row has not been deleted.
 func (t *Table) IsLive(id int32) bool { return t.flags[id]&live != 0 }
 
+// IsChanged reports whether a row is among those that Changed returns.
+func (t *Table) IsChanged(id int32) bool { return t.flags[id]&changed != 0 }
+
 // Changed returns the rows added, touched or deleted since Settle.
 func (t *Table) Changed() []int32 { return t.changes }
 

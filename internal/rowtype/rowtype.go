@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/suggest"
@@ -23,6 +24,9 @@ type Type struct {
 type field struct {
 	index []int // nil for the whole value
 	value
+	// isInt64 marks the commonest field, which is reached by its offset, for a fraction of what reflect takes.
+	isInt64 bool
+	offset  uintptr
 }
 
 // value moves one Go value in and out of a column.
@@ -45,7 +49,7 @@ func Of(t reflect.Type, name string) (*Type, error) {
 		return structOf(t, 0)
 	}
 	columnType, v, err := valueOf(t, 0)
-	return &Type{columnar.Schema{{Name: name, Type: columnType}}, []field{{nil, v}}}, err
+	return &Type{columnar.Schema{{Name: name, Type: columnType}}, []field{newField(t, v)}}, err
 }
 
 func structOf(t reflect.Type, depth int) (*Type, error) {
@@ -67,7 +71,9 @@ func structOf(t reflect.Type, depth int) (*Type, error) {
 			if row.Schema.Index(column.Name) >= 0 {
 				return nil, fmt.Errorf("%s has two fields for the column %q: rename or tag one", t, column.Name)
 			}
-			row.Schema, row.fields = append(row.Schema, column), append(row.fields, field{append([]int{i}, fields[j].index...), fields[j].value})
+			inner := fields[j]
+			inner.index, inner.offset = append([]int{i}, inner.index...), f.Offset+inner.offset
+			row.Schema, row.fields = append(row.Schema, column), append(row.fields, inner)
 		}
 	}
 	return row, nil
@@ -87,7 +93,19 @@ func fieldOf(f reflect.StructField, tagged string, depth int) (columnar.Schema, 
 		return inner.Schema, inner.fields, nil
 	}
 	columnType, v, err := valueOf(f.Type, depth+1)
-	return columnar.Schema{{Name: cmp.Or(tagged, f.Name), Type: columnType}}, []field{{nil, v}}, err
+	return columnar.Schema{{Name: cmp.Or(tagged, f.Name), Type: columnType}}, []field{newField(f.Type, v)}, err
+}
+
+func newField(t reflect.Type, v value) field {
+	return field{value: v, isInt64: t.Kind() == reflect.Int64 || t.Kind() == reflect.Int && t.Size() == 8}
+}
+
+// addressOf returns nil for a value that has no address.
+func addressOf(row reflect.Value) unsafe.Pointer {
+	if !row.CanAddr() {
+		return nil
+	}
+	return unsafe.Pointer(row.UnsafeAddr())
 }
 
 func (f *field) in(row reflect.Value) reflect.Value {
@@ -100,8 +118,11 @@ func (f *field) in(row reflect.Value) reflect.Value {
 // Write appends an addressable value to columns that match Schema. After an
 // error some columns may have the row, and the caller truncates them.
 func (t *Type) Write(from reflect.Value, to []*columnar.Column) error {
+	base := addressOf(from)
 	for i := range t.fields {
-		if err := t.fields[i].write(t.fields[i].in(from), to[i]); err != nil {
+		if f := &t.fields[i]; f.isInt64 && base != nil {
+			to[i].Ints = append(to[i].Ints, *(*int64)(unsafe.Add(base, f.offset)))
+		} else if err := t.fields[i].write(t.fields[i].in(from), to[i]); err != nil {
 			return fmt.Errorf("%s: %w", t.Schema[i].Name, err)
 		}
 	}
@@ -139,8 +160,12 @@ func (t *Type) NewReader(schema columnar.Schema) (*Reader, error) {
 
 // Read sets an addressable value, which must be zero, from a row. It shares no memory with the columns.
 func (r *Reader) Read(from []*columnar.Column, row int, to reflect.Value) error {
+	base := addressOf(to)
 	for i, read := range r.readers {
-		if column := from[r.columns[i]]; !column.IsNull(row) {
+		column := from[r.columns[i]]
+		if f := &r.of.fields[i]; f.isInt64 && column.Type.Kind == columnar.Int64 {
+			*(*int64)(unsafe.Add(base, f.offset)) = column.Ints[row] // a null holds zero
+		} else if !column.IsNull(row) {
 			if err := read(column, row, r.of.fields[i].in(to)); err != nil {
 				return fmt.Errorf("%s: %w", r.of.Schema[i].Name, err)
 			}

@@ -105,11 +105,16 @@ func (st *State[T]) liveIn(s *Scope) *live[T] {
 // Entry returns the call's key's entry under a sub-key, which is nil for state that has none.
 func (st *State[T]) Entry(s *Scope, subKey []byte) *Entry[T] {
 	l := st.liveIn(s)
-	s.probe = append(append(s.probe[:0], s.Key...), subKey...)
+	if l.store.outside != nil {
+		id, isNew := l.store.outside.intern(s)
+		return l.entry(id, isNew, 0)
+	}
+	key := s.keyIn(l.store)
+	s.probe = append(append(s.probe[:0], key...), subKey...)
 	// A row that is still absent at the end of the run is deleted, and so is never stored.
 	id, isNew := l.store.table.InternOne(s.probe)
 	if isNew {
-		l.store.added(id, s.Key)
+		l.store.added(id, key)
 	}
 	return l.entry(id, isNew, s.now(l.store))
 }
@@ -117,7 +122,7 @@ func (st *State[T]) Entry(s *Scope, subKey []byte) *Entry[T] {
 // SubKeys calls each with the sub-key of every entry that the call's key may have.
 func (st *State[T]) SubKeys(s *Scope, each func(subKey []byte)) {
 	held := s.store(&st.Declaration)
-	for _, id := range held.members[string(s.Key)] {
+	for _, id := range held.members[string(s.keyIn(held))] {
 		_, subKey := held.owner(id)
 		each(subKey)
 	}
@@ -133,7 +138,10 @@ func (l *live[T]) entry(id int32, isNew bool, now int64) *Entry[T] {
 	e := l.entries[l.used]
 	e.id, e.isNew, e.of, l.byID[id] = id, isNew, l, e
 	l.used++
-	if e.Present = !isNew && l.store.expiry(id) > now; e.Present {
+	if e.Present = !isNew && l.store.expiry(id) > now; l.store.outside != nil {
+		e.Present = l.store.outside.has(id)
+	}
+	if e.Present {
 		l.one.Truncate(0)
 		l.id[0] = id
 		for i, column := range l.one.Columns {
@@ -149,10 +157,15 @@ func (l *live[T]) entry(id int32, isNew bool, now int64) *Entry[T] {
 func (l *live[T]) stage() error {
 	l.staged.Truncate(0)
 	for _, e := range l.entries[:l.used] {
-		if e.Tracked && e.Present {
-			if err := l.codec.Write(&e.Value, l.staged.Columns); err != nil {
-				return err
-			}
+		if !e.Tracked || !e.Present {
+			continue
+		}
+		err := l.codec.Write(&e.Value, l.staged.Columns)
+		if err == nil && l.store.outside != nil {
+			err = l.store.outside.accept(e.id, l.staged.Columns, l.staged.Rows)
+		}
+		if l.staged.Rows++; err != nil {
+			return err
 		}
 	}
 	return nil
@@ -162,6 +175,14 @@ func (l *live[T]) end(apply bool, now int64) {
 	row := 0
 	for _, e := range l.entries[:l.used] {
 		switch changes := apply && e.Tracked; {
+		case changes && l.store.outside != nil:
+			saved := e.Present && l.save(e.id, row)
+			if !l.store.outside.setPresent(e.id, e.Present) && !saved && e.isNew {
+				l.store.remove(e.id)
+			}
+			if e.Present {
+				row++
+			}
 		case changes && e.Present:
 			if l.save(e.id, row) || e.isNew || e.assigned {
 				l.store.refresh(e.id, now)

@@ -6,40 +6,16 @@
 package scope
 
 import (
+	"context"
 	"fmt"
+	"iter"
+	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
 )
-
-// Declaration is one named state of a node.
-type Declaration struct {
-	Name, Kind string
-	// SubKey follows the node's key, in state that has many entries per key.
-	SubKey, Values columnar.Schema
-	TTL            time.Duration
-	// ByEventTime measures the TTL in event time, in place of the wall clock.
-	ByEventTime bool
-	// Err says why the state cannot be used.
-	Err error
-}
-
-// Descriptor is a public state type, which embeds Declared.
-type Descriptor interface{ declarations() []*Declaration }
-
-// Declared lets a public type carry declarations without showing them.
-type Declared struct{ all []*Declaration }
-
-// Declare wraps declarations.
-func Declare(all ...*Declaration) Declared { return Declared{all} }
-
-func (d Declared) declarations() []*Declaration { return d.all }
-
-// Declarations returns what a descriptor declares.
-func Declarations(d Descriptor) []*Declaration { return d.declarations() }
 
 // Carrier is a public key type, which embeds Handle.
 type Carrier interface{ scope() *Scope }
@@ -51,6 +27,23 @@ func (h Handle) scope() *Scope { return h.of }
 
 // Of returns the scope that a key carries.
 func Of(c Carrier) *Scope { return c.scope() }
+
+// BroadcastCarrier is what a function is called with on the broadcast side. It embeds BroadcastHandle.
+type BroadcastCarrier interface{ broadcastScope() *Scope }
+
+// BroadcastHandle is Handle for the broadcast side.
+type BroadcastHandle struct{ of *Scope }
+
+func (h BroadcastHandle) broadcastScope() *Scope { return h.of }
+
+// OfBroadcast is Of for the broadcast side.
+func OfBroadcast(c BroadcastCarrier) *Scope { return c.broadcastScope() }
+
+// Retriable marks an error as passing. A call may return it or panic with it.
+type Retriable struct{ Err error }
+
+func (r Retriable) Error() string { return r.Err.Error() }
+func (r Retriable) Unwrap() error { return r.Err }
 
 // Misuse is panicked with for a fault in the program, which no record is to blame for.
 type Misuse struct{ error }
@@ -67,7 +60,10 @@ type Scope struct {
 	Key        []byte
 	Time, Wall int64
 	// Timers is nil for a node that has none.
-	Timers *Timers
+	Timers  *Timers
+	Context func() context.Context
+	// Upcoming yields the keys of the calls that are likely to follow, so that their external state is read together.
+	Upcoming iter.Seq[[]byte]
 
 	stores        []*store
 	probe, subKey []byte
@@ -91,6 +87,31 @@ func New(key columnar.Schema, states []*Declaration, hasTimers bool, newTable Ta
 
 // Handle returns the scope for a public type to embed.
 func (s *Scope) Handle() Handle { return Handle{s} }
+
+// BroadcastHandle is Handle for the broadcast side.
+func (s *Scope) BroadcastHandle() BroadcastHandle { return BroadcastHandle{s} }
+
+// keyIn returns the part of the call's key that a state goes by.
+func (s *Scope) keyIn(st *store) []byte {
+	if st.Reach != Keyed {
+		return nil
+	}
+	return s.Key
+}
+
+// Keys returns every key that has state or a timer, in the order of their spelling.
+func (s *Scope) Keys() []string {
+	keys := map[string]bool{}
+	for _, st := range s.stores {
+		if st.Reach == Keyed && st.External == nil {
+			st.addKeys(keys, s.now(st))
+		}
+	}
+	if s.Timers != nil {
+		s.Timers.addKeys(keys)
+	}
+	return slices.Sorted(maps.Keys(keys))
+}
 
 func (s *Scope) store(d *Declaration) *store {
 	for _, st := range s.stores {
@@ -163,11 +184,15 @@ func (s *Scope) Reclaim(byEventTime bool, now int64) {
 }
 
 // Loaded rebuilds what is not stored.
-func (s *Scope) Loaded(wall int64) {
+func (s *Scope) Loaded(wall int64) error {
 	for _, st := range s.stores {
+		if err := st.migrate(); err != nil {
+			return err
+		}
 		st.loaded(wall)
 	}
 	if s.Timers != nil {
 		s.Timers.loaded()
 	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -29,14 +28,35 @@ type store struct {
 	place   []int32
 	key     *columnar.Batch
 	spelt   []byte
+
+	// formers has a table for each of Formers, until the load is over.
+	formers []*keyed.Table
+	// outside is nil unless the state is external.
+	outside *outside
 }
 
 func newStore(d *Declaration, key columnar.Schema, newTable TableMaker) *store {
-	values := d.Values
-	if d.TTL > 0 {
-		values = append(slices.Clone(values), columnar.Field{Name: "__written", Type: columnar.Type{Kind: columnar.Timestamp}})
+	if d.Reach != Keyed {
+		key = nil
 	}
-	st := &store{Declaration: d, table: newTable(d.Name, slices.Concat(key, d.SubKey), values), key: columnar.NewBatch(key)}
+	if d.ReadOnly {
+		newTable = keyed.New
+	}
+	var extra columnar.Schema
+	switch {
+	case d.External != nil:
+		extra = columnar.Schema{clearedField}
+	case d.TTL > 0:
+		extra = columnar.Schema{{Name: "__written", Type: columnar.Type{Kind: columnar.Timestamp}}}
+	}
+	rowKey := slices.Concat(key, d.SubKey)
+	st := &store{Declaration: d, table: newTable(d.Name, rowKey, slices.Concat(d.Values, extra)), key: columnar.NewBatch(key)}
+	for _, former := range d.Formers {
+		st.formers = append(st.formers, keyed.New(former.Name, rowKey, slices.Concat(former.Values, extra)))
+	}
+	if d.External != nil {
+		st.outside = newOutside(st)
+	}
 	if d.TTL > 0 {
 		st.written = st.table.Values[len(d.Values)]
 	}
@@ -76,6 +96,16 @@ func (st *store) remove(id int32) {
 	st.expiries.cancel(id)
 }
 
+func (st *store) addKeys(keys map[string]bool, now int64) {
+	for ids := range st.table.All(1 << 12) {
+		for _, id := range ids {
+			if key, _ := st.owner(id); st.expiry(id) > now && !keys[string(key)] {
+				keys[string(key)] = true
+			}
+		}
+	}
+}
+
 func (st *store) expiry(id int32) int64 {
 	if st.written == nil || !st.written.Valid[id] || st.written.Ints[id] > math.MaxInt64-int64(st.TTL) {
 		return math.MaxInt64
@@ -113,53 +143,4 @@ func (st *store) loaded(wall int64) {
 			}
 		}
 	}
-}
-
-// schedule says when each row is due. Putting a row off, the usual change, costs no heap operation.
-type schedule struct {
-	heap agenda.Agenda
-	rows []scheduled
-}
-
-// scheduled is a row's true time, and that of its one heap entry that counts, which is never later.
-type scheduled struct {
-	at, entry int64
-	pending   bool
-}
-
-func (s *schedule) set(id int32, at int64) {
-	s.rows = reach(s.rows, id)
-	row := &s.rows[id]
-	if !row.pending || at < row.entry {
-		s.heap.Add(at, id)
-		row.entry = at
-	}
-	row.at, row.pending = at, true
-}
-
-func (s *schedule) has(id int32) bool { return int(id) < len(s.rows) && s.rows[id].pending }
-
-func (s *schedule) cancel(id int32) {
-	if s.has(id) {
-		s.rows[id].pending = false
-	}
-}
-
-// due returns the earliest row, if it is due by a time. It stays until it is cancelled or set.
-func (s *schedule) due(upTo int64) (id int32, ok bool) {
-	for s.heap.Next() <= upTo && s.heap.Next() != math.MaxInt64 {
-		entry := s.heap.Next()
-		id = s.heap.Pop()
-		if row := &s.rows[id]; row.pending && row.entry == entry {
-			row.entry = row.at
-			if s.heap.Add(row.at, id); row.at == entry {
-				return id, true
-			}
-		}
-	}
-	return 0, false
-}
-
-func reach[T any](s []T, index int32) []T {
-	return append(s, make([]T, max(0, int(index)+1-len(s)))...)
 }

@@ -3,6 +3,7 @@ package scope
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"math"
 	"slices"
 
@@ -38,10 +39,10 @@ type Timers struct {
 	key       *columnar.Batch
 
 	// pending are the run's changes, whose keys are in spelt. Earliest is the first that it set in event time.
-	pending  []timerChange
-	spelt    []byte
-	earliest int64
-	due      []byte
+	pending    []timerChange
+	spelt      []byte
+	earliest   int64
+	due, taken []byte
 	// tied are the timers being taken, the next one last.
 	tied []tiedTimer
 }
@@ -117,7 +118,7 @@ func (t *Timers) remove(id int32) {
 
 // MayBeDue reports whether an event-time timer, stored or set in this run, may be due by a time.
 func (t *Timers) MayBeDue(by int64) bool {
-	return min(t.earliest, t.schedules[EventClock].heap.Next()) <= by
+	return t != nil && min(t.earliest, t.schedules[EventClock].heap.Next()) <= by
 }
 
 // next returns the earliest timer that is due. Those of one time come in the order of
@@ -165,14 +166,49 @@ func (t *Timers) Take(clock Clock, upTo int64) (Timer, bool) {
 	if !ok {
 		return Timer{}, false
 	}
+	key, name := t.owner(id)
+	t.taken = append(t.taken[:0], key...)
+	timer := Timer{t.taken, string(name), t.at.Ints[id], clock}
+	t.remove(id)
+	return timer, true
+}
+
+// owner returns a timer's key and name, which are valid until the next call.
+func (t *Timers) owner(id int32) (key, name []byte) {
 	t.due = t.table.AppendKeyOf(t.due[:0], id)
 	t.key.Truncate(0)
 	nameAt := len(t.key.Columns) - 1
-	name := keyed.ReadKey(t.due, t.key.Columns[:nameAt])
-	keyed.ReadKey(name, t.key.Columns[nameAt:])
-	timer := Timer{t.due[:len(t.due)-len(name)], string(t.key.Columns[nameAt].Bytes(0)), t.at.Ints[id], clock}
-	t.remove(id)
-	return timer, true
+	rest := keyed.ReadKey(t.due, t.key.Columns[:nameAt])
+	keyed.ReadKey(rest, t.key.Columns[nameAt:])
+	return t.due[:len(t.due)-len(rest)], t.key.Columns[nameAt].Bytes(0)
+}
+
+// DueKeys yields the keys of timers that may be due by a time, in no order.
+func (t *Timers) DueKeys(clock Clock, upTo int64) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		visit := func(id int32) bool {
+			if !t.table.IsLive(id) {
+				return true
+			}
+			key, _ := t.owner(id)
+			return yield(key)
+		}
+		for _, tied := range slices.Backward(t.tied) {
+			if !visit(tied.id) {
+				return
+			}
+		}
+		t.schedules[clock].heap.Peek(upTo)(visit)
+	}
+}
+
+func (t *Timers) addKeys(keys map[string]bool) {
+	for ids := range t.table.All(1 << 12) {
+		for _, id := range ids {
+			key, _ := t.owner(id)
+			keys[string(key)] = true
+		}
+	}
 }
 
 // Last returns the time of the last event-time timer, or NoTime.

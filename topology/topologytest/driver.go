@@ -5,6 +5,7 @@
 package topologytest
 
 import (
+	"crypto/rand"
 	"maps"
 	"reflect"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -34,6 +36,7 @@ type Driver struct {
 	epochs    int64
 	// deployed says that the committed state is another plan's.
 	deployed bool
+	fence    scope.Fence
 }
 
 type input struct {
@@ -53,6 +56,7 @@ type Epoch struct {
 func New(t testing.TB, job *topology.Builder) *Driver {
 	t.Helper()
 	d := &Driver{t: t, now: time.Now().UTC().Truncate(time.Second), offsets: map[string]int64{}, output: map[string][]record.Out{}}
+	d.fence.Job = rand.Text()
 	d.Redeploy(job)
 	return d
 }
@@ -161,6 +165,10 @@ func (d *Driver) commit(drain bool) Epoch {
 		sealed, err := d.flow.Seal(d.t.Context(), dataflow.Sealing{WholeState: d.deployed, Epoch: d.epochs, Drain: drain})
 		d.must(err)
 		d.deployed = false
+		d.fence.Commit++
+		for _, writes := range sealed.Writes {
+			d.must(writes.Apply(d.t.Context(), d.fence))
+		}
 		for node, changes := range sealed.State {
 			state[node] = slices.Concat(state[node], changes)
 		}
@@ -192,6 +200,7 @@ func (d *Driver) CommitAndCrash() {
 }
 
 // Restore goes back to an epoch, and reads again what was sent after it. That output is sent again.
+// External tables do not go back.
 func (d *Driver) Restore(epoch Epoch) {
 	d.t.Helper()
 	var err error
@@ -199,6 +208,7 @@ func (d *Driver) Restore(epoch Epoch) {
 	d.must(err)
 	if epoch.plan != nil {
 		d.must(d.flow.Load(d.t.Context(), epoch.plan.Shapes(), epoch.clock, maps.Clone(epoch.state)))
+		d.flow.TakeLoadedWrites() // each commit's were applied with it
 	}
 	d.committed, d.deployed = epoch, epoch.plan != d.plan
 	d.process(d.inputs[epoch.inputs:])
@@ -213,5 +223,6 @@ func (d *Driver) Redeploy(job *topology.Builder) {
 	built, err := job.Build()
 	d.must(err)
 	d.plan = dataflow.PlanOf(built)
+	d.must(d.plan.CheckTables(d.t.Context()))
 	d.Crash()
 }

@@ -1,6 +1,9 @@
 package topologytest_test
 
 import (
+	"errors"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -101,5 +104,68 @@ func TestAKindOfTimerCannotBeRemoved(t *testing.T) {
 		d := deployed(t, job(timers(true)))
 		d.Send("in", event{"a", "set e", 9, t0}, event{"a", "wall w", 9, t0})
 		requireStops(t, want, func() { d.Redeploy(job(next)) })
+	}
+}
+
+func TestAMigrationRunsOnceAndKeepsTimesAndOrder(t *testing.T) {
+	type spelt struct{ Text string }
+	spell := func(n int) (spelt, error) { return spelt{fmt.Sprint("#", n)}, nil }
+	oldValue, oldList := state.Value[int]("value", state.TTL(time.Hour)), state.List[int]("list")
+	d := topologytest.New(t, job(keyed{State: states{oldValue, oldList}, OnRow: func(k *key, e event) error {
+		oldValue.Of(k).Set(e.N)
+		oldList.Of(k).Append(e.N)
+		return nil
+	}}))
+	d.Send("in", event{N: 1}, event{N: 2})
+	d.AdvanceWallClock(30 * time.Minute)
+	before := d.Commit()
+
+	value, list := state.Value[spelt]("value-2", state.TTL(time.Hour), state.MigrateFrom("value", spell)), state.List[spelt]("list-2", state.MigrateFrom("list", spell))
+	d.Redeploy(job(keyed{State: states{value, list}, OnRow: func(k *key, _ event) error {
+		list.Of(k).Append(spelt{"new"})
+		say(k, "%v %v", value.Of(k).Get(), slices.Collect(list.Of(k).All()))
+		return nil
+	}}))
+	d.Send("in", event{})
+	d.CommitAndCrash()
+	d.AdvanceWallClock(30 * time.Minute)
+	d.Send("in", event{})
+	require.Equal(t, []string{"&{#2} [{#1} {#2} {new}]", "<nil> [{#1} {#2} {new} {new}]"}, said(d))
+	d.Restore(before)
+	require.Equal(t, "<nil> [{#1} {#2} {new} {new}]", said(d)[3])
+}
+
+func TestAMigrationThatFailsOrDoesNotFitStopsTheJob(t *testing.T) {
+	for want, option := range map[string]state.Option{
+		`migrating state "value" to "next": no`: state.MigrateFrom("value", func(int) (int, error) { return 0, errors.New("no") }),
+		"was int64 and is now string":           state.MigrateFrom("value", func(string) (int, error) { return 0, nil }),
+		"gives another type":                    state.MigrateFrom("value", func(int) (string, error) { return "", nil }),
+	} {
+		d := deployed(t, keeping(new(1)))
+		requireStops(t, want, func() { d.Redeploy(job(keyed{State: states{state.Value[int]("next", option)}, OnRow: onRow})) })
+	}
+}
+
+func TestAnAggregateCanGainValuesAndWiderNumbers(t *testing.T) {
+	type totals struct {
+		Key             string
+		Most, Rows, All int64
+		Sum             *int64
+	}
+	for _, window := range []topology.Window{{}, {Size: time.Hour}, {Session: time.Hour}} {
+		aggregated := func(columns string, values ...topology.Column) *topology.Builder {
+			b := topology.NewBuilder("job")
+			b.Source("in", topology.Source{Topics: []string{"in"}, Columns: columns}).Aggregate("a", topology.Aggregate{
+				By: []string{"Key"}, Window: window, Values: append(values, topology.As("Most", "max(N)")),
+			})
+			return b
+		}
+		d := topologytest.New(stopper{t}, aggregated("Key: string, N: int32"))
+		d.Send("in", event{Key: "old", N: 5}, event{Key: "both", N: 5})
+		d.Redeploy(aggregated("Key: string, N: int64", topology.As("Rows", "count()"), topology.As("Sum", "sum(N)"), topology.As("All", "count_distinct(N)")))
+		d.Send("in", event{Key: "both", N: 1 << 40})
+		d.CommitAndCrash()
+		require.ElementsMatch(t, []totals{{"old", 5, 0, 0, nil}, {"both", 1 << 40, 1, 1, new(int64(1 << 40))}}, topologytest.State[totals](d, "a", ""))
+		requireStops(t, `"Most" was max of int64 and is now max of int32`, func() { d.Redeploy(aggregated("Key: string, N: int32")) })
 	}
 }

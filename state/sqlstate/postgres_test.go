@@ -1,0 +1,51 @@
+//go:build peers
+
+package sqlstate_test
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/internal/postgres"
+	"github.com/varve-stream/varve/state/sqlstate"
+	"github.com/varve-stream/varve/topology/topologytest"
+)
+
+func TestPostgreSQL(t *testing.T) {
+	server, err := postgres.Start(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(server.Close)
+	open := func(t *testing.T) *sql.DB {
+		schema := "s" + strings.ToLower(rand.Text())
+		db, err := sql.Open("pgx", server.URL+"&search_path="+schema)
+		require.NoError(t, err)
+		t.Cleanup(func() { db.Close() })
+		exec(t, db, "CREATE SCHEMA "+schema)
+		return db
+	}
+	runSuite(t, open)
+
+	t.Run("a read waits out a crash of the server", func(t *testing.T) {
+		db := open(t)
+		exec(t, db, accountsTable, `INSERT INTO accounts (id, cents) VALUES ('a', 5)`)
+		d := topologytest.New(t, paying(sqlstate.Value[account](db, "accounts")))
+		server.Crash()
+		resumed := make(chan error, 1)
+		go func() { resumed <- server.Resume(t.Context()) }()
+		d.Send("in", payment{"a", 1})
+		require.Equal(t, []payment{{"a", 6}}, topologytest.Output[payment](d, "out"))
+		require.NoError(t, <-resumed)
+		require.Empty(t, d.Records("job-dead-letters"))
+	})
+	t.Run("a key too large for its column is absent", func(t *testing.T) {
+		db := open(t)
+		exec(t, db, `CREATE TABLE names (n smallint PRIMARY KEY, value text)`, `INSERT INTO names VALUES (1, 'one')`)
+		d := topologytest.New(t, naming(db))
+		d.Send("in", numbered{N: new(int64(1 << 40))}, numbered{N: new(int64(1))})
+		require.Equal(t, []payment{{}, {ID: "one"}}, topologytest.Output[payment](d, "out"))
+	})
+}
