@@ -153,3 +153,40 @@ func TestARestoreLeavesTheTableAndMustBeAccepted(t *testing.T) {
 	_, err = runner.NewGroupRunner(w.job, runner.Config{Store: statestore.None(), AllowStateLoss: true})
 	require.ErrorContains(t, err, "needs a built-in store")
 }
+
+func TestAResetFirstWritesWhatWasCommitted(t *testing.T) {
+	w := newTableWorld(t, 1)
+	w.dieBeforeWriting(3)
+	w.awaitMembers(0)
+	require.NoError(t, w.runner(func(c *runner.Config) { c.KeepExternalState = true }).Reset(w.ctx()))
+	require.Equal(t, w.sent, w.table())
+}
+
+func (w *world) awaitMembers(count int) {
+	admin := w.kafka.Admin()
+	kafkatest.Eventually(w, "the group to shrink", func() bool {
+		groups, err := admin.DescribeGroups(w.Context(), w.name)
+		return err == nil && len(groups[w.name].Members) == count
+	})
+}
+
+func TestAVersionThatWouldLoseTheLastWritesIsRefused(t *testing.T) {
+	w := newTableWorld(t, 1)
+	w.dieBeforeWriting(3)
+	old := w.job
+	w.define(func(in topology.Stream) { w.count(in, "recount") }, func(b *topology.Builder) { b.DropState("count") })
+	next := w.job
+	require.ErrorContains(t, w.tryToEnd(brief), `the last writes of node "count" to table "counts" may not be in it yet`)
+	w.job = old
+	_, err := w.runner(brief).Cut(w.ctx())
+	require.NoError(t, err)
+	require.Equal(t, w.sent, w.table())
+
+	// A clean stop leaves no writes behind.
+	w.send(3, 1)
+	member := w.start()
+	w.awaitTable(w.sent)
+	member.stop()
+	w.job = next
+	w.runToEnd()
+}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,9 @@ func (r *GroupRunner) Reset(ctx context.Context) error {
 	}
 	defer cluster.Close()
 	if err := r.checkMayReset(ctx, cluster); err != nil {
+		return err
+	}
+	if err := r.settleTables(ctx); err != nil {
 		return err
 	}
 	if err := cluster.DeleteGroup(ctx); err != nil {
@@ -66,6 +70,21 @@ func (r *GroupRunner) checkMayReset(ctx context.Context, cluster *kafka.Cluster)
 		return fmt.Errorf("the store %s belongs to another job named %q, perhaps on other brokers, so it is left alone: reset with this job's own store, or with an empty one", r.store.Engine, r.plan.Name)
 	}
 	return nil
+}
+
+// settleTables also raises the fences, so that no member of the old job can write afterwards.
+func (r *GroupRunner) settleTables(ctx context.Context) error {
+	if len(r.plan.WrittenTables()) == 0 {
+		return nil
+	}
+	l, err := r.connect(ctx, visitJob)
+	if errors.Is(err, errNeverRan) || commit.IsFatal(err) {
+		return nil // there is no commit to be found, which may be why it is being reset
+	} else if err != nil {
+		return err
+	}
+	defer l.close()
+	return eachPartition(ctx, l.job.Partitions(), 1, l.job.SettleTables)
 }
 
 func (r *GroupRunner) wipeStore(ctx context.Context, cluster *kafka.Cluster) error {

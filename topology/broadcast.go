@@ -69,6 +69,7 @@ type AllKeys[K, Out any] struct {
 
 // Keys yields each of the partition's keys that has state or a timer, in an order
 // that no crash changes. Each is valid for its turn of the loop, and can emit.
+// State in a SQL table does not count.
 func (a *AllKeys[K, Out]) Keys() iter.Seq[*Key[K, Out]] {
 	return func(yield func(*Key[K, Out]) bool) {
 		call := a.key.call

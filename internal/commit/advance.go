@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -57,13 +58,13 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 			if err == nil && from != nil {
 				err = tableDebtOf(l.flow.TakeLoadedWrites(), from.header, from.commit.Seq).apply(ctx)
 			}
-		} else if from != nil {
+		} else {
 			err = j.settleTables(ctx, from)
 		}
 		return err
 	})
 	switch {
-	case IsFatal(err) && view.AwaitsRestore(o.Partition):
+	case IsFatal(err) && view.AwaitsRestore(o.Partition) && !errors.Is(err, errUnwritten):
 		j.Logger.Warn("the restore replaces state that cannot be used", zap.Int32("partition", o.Partition), zap.Error(err))
 	case err != nil:
 		return nil, err
@@ -97,7 +98,7 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 	} else {
 		last := l.from.header
 		o.keeper, o.rebase = o.job.keeperAfter(o.Partition, l.from), l.reshaped
-		o.dirty = l.reshaped || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
+		o.dirty = l.reshaped || len(last.Tables) > 0 || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
 		if o.debt.incur(last, view); l.from.forgotten {
 			// A new segment would hide that this one is the newest, so its offsets go back first.
 			o.unborn, o.reminder = true, &part{header: last.clone(), metadata: metadataPrefix + l.from.commit.Name}

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,7 +19,7 @@ func (j *Job) checkFit(h Header, how way) error {
 		return Fatal(err)
 	}
 	if !how.restoring { // no row is in flight across an epoch
-		if err := j.Plan.CheckStages(h.Clock, j.Log.View().Latest); err != nil {
+		if err := cmp.Or(j.Plan.CheckStages(h.Clock, j.Log.View().Latest), j.checkTables(h)); err != nil {
 			return Fatal(err)
 		}
 	}

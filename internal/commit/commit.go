@@ -98,8 +98,8 @@ func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) e
 			return err
 		}
 	}
-	// Enough for a part left by an abort, the work since, and an epoch's report.
-	const rounds = 3
+	// Enough for a part left by an abort, the work since, an epoch's report, and a commit with no writes to tables.
+	const rounds = 4
 	var failure error
 	for range rounds {
 		var round Round

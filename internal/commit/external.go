@@ -2,9 +2,13 @@ package commit
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -37,18 +41,62 @@ func (o *Owner) payTables(ctx context.Context) error {
 	if err := owed.apply(ctx); err != nil {
 		return err
 	}
-	return o.locked(ctx, func() error { o.debt.tables = tableDebt{}; return nil })
+	// One more commit, with no writes, frees the next version of the job to change the tables.
+	return o.locked(ctx, func() error { o.debt.tables, o.dirty = tableDebt{}, true; return nil })
 }
 
-// settleTables applies the writes of a commit that a restore is about to replace.
-func (j *Job) settleTables(ctx context.Context, last *stored) error {
-	if len(j.Plan.WrittenTables()) == 0 {
+func (j *Job) tablesOf(all []scope.Writes) map[string]dataflow.TableWriter {
+	if len(all) == 0 {
 		return nil
 	}
-	flow, err := j.openFlow(ctx, last.header.Partition, last, last.header.Timeline)
+	writers := j.Plan.TableWriters()
+	maps.DeleteFunc(writers, func(table string, _ dataflow.TableWriter) bool {
+		return !slices.ContainsFunc(all, func(w scope.Writes) bool { return w.Name == table })
+	})
+	return writers
+}
+
+// errUnwritten is a refusal that not even a restore overrides.
+var errUnwritten = errors.New("may not be in it yet, and this version of the job cannot make them: run `cut` with the old version, and then start this one")
+
+// checkTables refuses a commit whose writes this version would make differently, or not at all.
+func (j *Job) checkTables(h Header) error {
+	for table, was := range h.Tables {
+		claims, err := j.Plan.Claims(map[string]dataflow.Shape{was.Node: h.Nodes[was.Node]})
+		if is := j.Plan.TableWriters()[table]; err != nil || is.Columns != was.Columns || is.Node != claims[was.Node] {
+			return Refuse("the last writes of node %q to table %q %w", was.Node, table, errUnwritten)
+		}
+	}
+	return nil
+}
+
+// settleTables applies the writes of a commit that is about to be replaced.
+func (j *Job) settleTables(ctx context.Context, last *stored) error {
+	if last == nil || len(last.header.Tables) == 0 {
+		return nil
+	}
+	if err := j.checkTables(last.header); err != nil {
+		return err
+	}
+	// The other nodes need not fit.
+	writers := *last
+	writers.header.Nodes = map[string]dataflow.Shape{}
+	for _, writer := range last.header.Tables {
+		writers.header.Nodes[writer.Node] = last.header.Nodes[writer.Node]
+	}
+	flow, err := j.openFlow(ctx, last.header.Partition, &writers, last.header.Timeline)
 	if err != nil {
 		return err
 	}
-	j.Logger.Info("applying the last commit to its tables before the restore", zap.Int32("partition", last.header.Partition))
 	return tableDebtOf(flow.TakeLoadedWrites(), last.header, last.commit.Seq).apply(ctx)
+}
+
+// SettleTables applies the writes of a partition's last commit before a reset. Those of a commit that cannot be read are given up.
+func (j *Job) SettleTables(ctx context.Context, partition int32) error {
+	err := j.atLastCommit(ctx, partition, func(last *stored) error { return j.settleTables(ctx, last) })
+	if IsFatal(err) && !errors.Is(err, errUnwritten) {
+		j.Logger.Warn("the tables may lack the last commit's writes", zap.Int32("partition", partition), zap.Error(err))
+		return nil
+	}
+	return err
 }

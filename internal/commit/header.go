@@ -32,7 +32,9 @@ type Header struct {
 	Marking int64                     `json:"marking"`
 	Clock   dataflow.Clock            `json:"clock,omitzero"`
 	Nodes   map[string]dataflow.Shape `json:"nodes"`
-	At      time.Time                 `json:"at"`
+	// Tables are the external tables that this commit writes, each with its writer and columns.
+	Tables map[string]dataflow.TableWriter `json:"tables,omitempty"`
+	At     time.Time                       `json:"at"`
 }
 
 // DormantInput is where a partition stopped in a topic that the job no longer reads.

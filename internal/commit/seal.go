@@ -110,7 +110,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 		o.header.Epoch = sealing.Epoch
 	}
 	p.keeper, p.header, p.first = o.keeper, o.header.clone(), o.unborn
-	p.header.IsEpoch, p.header.At = p.Aligned, o.job.Now().UTC()
+	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
 }
 

@@ -116,15 +116,17 @@ func newHeldBroadcasts(b *broadcaster) *heldBroadcasts {
 	return &heldBroadcasts{broadcaster: b, waiting: newBufferOf(b.site, "__broadcasts", b.rows.Schema, kept, flagSchema), one: newRows(kept)}
 }
 
-// hold drops nothing as late, since a lost rule would be wrong for ever. A row whose
-// time has passed, is null or is too far ahead to be believed comes next.
+// hold drops nothing as late, since a lost rule would be wrong for ever. A late row takes the time of its own
+// partition's watermark, which no batching changes. One whose time is null or too far ahead comes next.
 func (h *heldBroadcasts) hold(in *rows) {
 	in = h.rows.of(in)
 	ids, believed := h.waiting.store(in), in.Column(watermarkColumn)
 	for row, id := range ids {
-		if believed.IsNull(row) {
-			h.waiting.time.Ints[id], h.waiting.time.Valid[id] = h.fired, true
+		at := h.fired
+		if !believed.IsNull(row) {
+			at = max(at, h.waiting.time.Ints[id], believed.Ints[row])
 		}
+		h.waiting.time.Ints[id], h.waiting.time.Valid[id] = at, true
 		if in.tombstones {
 			h.waiting.extra[0].Ints[id], h.waiting.extra[0].Valid[id] = 1, true
 		}
@@ -147,7 +149,7 @@ func (h *heldBroadcasts) release(upTo int64, rowsBefore func(time int64) error) 
 			err = h.fireTimers(scope.EventClock, at)
 		}
 		if err == nil {
-			err = h.apply(h.waiting.gather(h.one, []int32{id}), 0, h.waiting.extra[0].Valid[id], max(at, h.fired))
+			err = h.apply(h.waiting.gather(h.one, []int32{id}), 0, h.waiting.extra[0].Valid[id], at)
 		}
 		if h.waiting.table.Delete(id); err != nil {
 			return err

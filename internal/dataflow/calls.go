@@ -27,7 +27,7 @@ func (f *Function) open(at *site) (operator, error) {
 		outlet.stamps.wanted = outlet.stamps.wanted || len(f.Outputs) > 0
 		op.outlets, op.call.Outputs = append(op.outlets, outlet), append(op.call.Outputs, &outlet.rows.Batch)
 	}
-	op.handler, op.singly = f.newHandler(op.call), op.call.HasTTL()
+	op.handler, op.singly = f.newHandler(op.call), f.singly || op.call.SavesEachCall()
 	if f.Broadcast != nil {
 		op.broadcaster = newBroadcaster(op)
 	}

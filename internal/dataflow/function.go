@@ -52,6 +52,8 @@ type Function struct {
 
 	input, key columnar.Schema
 	newHandler func(*Call) Handler
+	// singly makes each call a run of its own.
+	singly bool
 }
 
 func (*Function) kind() string { return "function" }

@@ -171,6 +171,23 @@ func (p *Plan) WrittenTables() (tables []string) {
 	return tables
 }
 
+// TableWriter is the node that writes an external table, and the columns that it writes.
+type TableWriter struct {
+	Node    string `json:"node"`
+	Columns string `json:"columns"`
+}
+
+// TableWriters returns the writer of each table.
+func (p *Plan) TableWriters() map[string]TableWriter {
+	writers := map[string]TableWriter{}
+	p.eachExternal(func(n *node, f *Function, d *scope.Declaration) {
+		if !d.ReadOnly {
+			writers[d.Name] = TableWriter{n.Name, heldSchema(slices.Concat(f.key, d.Values)).String()}
+		}
+	})
+	return writers
+}
+
 // CheckTables makes sure that the job's external tables can be used.
 func (p *Plan) CheckTables(ctx context.Context) (err error) {
 	defer recoverInto(&err)

@@ -110,7 +110,8 @@ func NewUserWindows[In, Acc any](f *Function, add func(*Acc, In) error, merge fu
 	if add == nil {
 		u.panes.Kind = "rows by pane"
 	}
-	f.EventTimers, f.AsTheyArrive = true, true
+	// A total may keep what its row points to, and a later call must not change the kept row through it.
+	f.EventTimers, f.AsTheyArrive, f.singly = true, true, keepRows && add != nil
 	return u
 }
 

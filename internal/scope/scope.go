@@ -123,10 +123,13 @@ func (s *Scope) store(d *Declaration) *store {
 	return nil
 }
 
-// HasTTL reports whether any state expires. What a call changed must then be
-// known before the next, so each is a run of its own.
-func (s *Scope) HasTTL() bool {
-	return slices.ContainsFunc(s.stores, func(st *store) bool { return st.TTL > 0 })
+// SavesEachCall reports whether saving changes what the next call sees, so that each
+// must be a run of its own. A TTL is renewed then, and an external table's times are rounded.
+func (s *Scope) SavesEachCall() bool {
+	isTime := func(f columnar.Field) bool { return f.Type.Kind == columnar.Timestamp }
+	return slices.ContainsFunc(s.stores, func(st *store) bool {
+		return st.TTL > 0 || st.External != nil && !st.ReadOnly && slices.ContainsFunc(st.Values, isTime)
+	})
 }
 
 // Called follows each call that succeeds. After an error, discard the run.

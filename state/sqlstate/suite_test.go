@@ -227,8 +227,8 @@ func testTypes(t *testing.T, db *sql.DB) {
 	exec(t, db, statement)
 
 	d := topologytest.New(t, job)
-	d.Send("in", payment{"a", 1}, payment{"b", 2})
-	d.Send("in", payment{"a", 0})
+	d.Send("in", payment{"a", 1}, payment{"a", 0})
+	d.Send("in", payment{"b", 2})
 	d.CommitAndCrash()
 	d.Send("in", payment{"a", 0})
 	require.Equal(t, []everything{want, want}, got)

@@ -45,7 +45,7 @@ func (*table) Accept(columns []*columnar.Column, row int) error {
 		case kind == columnar.Float64 && math.IsNaN(c.Floats[row]):
 			return errors.New("a table cannot hold NaN")
 		case kind == columnar.Timestamp:
-			c.Ints[row] -= c.Ints[row] % int64(time.Microsecond)
+			c.Ints[row] = max(time.Unix(0, c.Ints[row]).UnixMicro(), math.MinInt64/1000) * 1000
 		}
 	}
 	return nil

@@ -127,3 +127,20 @@ func TestUnkeyedStateThatCannotWorkIsRefused(t *testing.T) {
 	requireRefused(t, job(keyed{OnRow: onRow, State: states{state.UnionList[int]("u", state.TTL(time.Hour))}}), "can have a TTL")
 	requireRefused(t, job(keyed{OnRow: onRow, Broadcast: topology.Broadcast[string, rate, note]{}}), "needs an OnRow")
 }
+
+func TestALateBroadcastTakesTheSamePlaceInAnyBatch(t *testing.T) {
+	rates := []any{rate{"x", 20, at(20)}, rate{"y", 30, at(30)}, rate{"x", 10, at(10)}, rate{"", 0, at(5)}}
+	for _, size := range []int{1, len(rates)} {
+		d := topologytest.New(t, rated(true))
+		d.Send("in", event{N: 1, At: at(15)}, event{N: 1, At: at(25)}, event{N: 1, At: at(40)})
+		for batch := range slices.Chunk(rates, size) {
+			d.Send("rates", batch...)
+			d.Commit()
+		}
+		d.Drain()
+		require.Equal(t, []string{"x 20", " had 2", "x 10", "y 30"}, said(d))
+		d.Send("rates", rate{"", 0, at(0)})
+		d.Drain()
+		require.Equal(t, " had 1", said(d)[4], "a drain applies it too")
+	}
+}

@@ -145,3 +145,30 @@ func TestImpossibleWindowFunctionsAreRefused(t *testing.T) {
 		requireRefused(t, windowJob(w), want)
 	}
 }
+
+func TestATotalCannotChangeAKeptRow(t *testing.T) {
+	type vector struct {
+		Key string
+		V   []int
+	}
+	b := topology.NewBuilder("job")
+	topology.PerWindow(read[vector](b), "w", topology.Windowed[string, vector, []int, vector]{
+		By: []string{"Key"}, Window: topology.Window{Size: time.Hour}, KeepRows: true,
+		Add: func(total *[]int, row vector) error {
+			if *total == nil {
+				*total = row.V
+			} else {
+				(*total)[0] += row.V[0]
+			}
+			return nil
+		},
+		Result: func(w topology.Closed[string, vector, []int], emit func(vector)) error {
+			emit(vector{V: append(w.Total, w.Rows[0].V...)})
+			return nil
+		},
+	}).Sink("out", toOut)
+	d := topologytest.New(t, b)
+	d.Send("in", vector{V: []int{1}}, vector{V: []int{2}})
+	d.Drain()
+	require.Equal(t, []vector{{V: []int{3, 1}}}, topologytest.Output[vector](d, "out"))
+}
