@@ -1,0 +1,144 @@
+package tablefile
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	flatbuffers "github.com/google/flatbuffers/go"
+
+	"github.com/varve-stream/varve/columnar"
+)
+
+const (
+	// maxBufferBytes bounds one Parquet page or Arrow record batch.
+	maxBufferBytes = 1 << 30
+	// maxFooterDepth bounds how deeply an Arrow file's types nest.
+	maxFooterDepth = 128
+)
+
+// Where the fields of an Arrow footer's tables are, in their flatbuffer vtables.
+const (
+	footerSchema                 = 6
+	schemaFields, schemaMetadata = 6, 8
+	fieldChildren, fieldMetadata = 14, 16
+)
+
+type arrowEncoder struct{ to *ipc.FileWriter }
+
+func startArrow(file *os.File, schema columnar.Schema) (encoder, error) {
+	to, err := ipc.NewFileWriter(file, ipc.WithSchema(columnar.NewBatch(schema).Record().Schema()), ipc.WithZstd())
+	return arrowEncoder{to}, err
+}
+
+func (e arrowEncoder) write(rows *columnar.Batch) error { return e.to.Write(rows.Record()) }
+
+func (e arrowEncoder) finish() error { return e.to.Close() }
+
+func readArrow(file *os.File, t *table) error {
+	var from *ipc.FileReader
+	err := safely(func() (err error) {
+		if err = checkFooter(file); err == nil {
+			from, err = ipc.NewFileReader(file, ipc.WithAllocator(boundedAllocator{memory.NewGoAllocator()}))
+		}
+		return err
+	})
+	if err != nil {
+		return damaged(err)
+	}
+	defer from.Close()
+	positions, err := locate(fieldNames(from.Schema().Fields()), t.schema, t.optional)
+	if err != nil {
+		return err
+	}
+	for i := 0; ; i++ {
+		var record arrow.Record
+		err := safely(func() (err error) {
+			if i < from.NumRecords() {
+				record, err = from.Record(i)
+			}
+			return err
+		})
+		if err != nil {
+			return damaged(err)
+		} else if record == nil {
+			return nil
+		}
+		if err := t.addArrays(record.Columns(), positions, int(record.NumRows())); err != nil {
+			return err
+		}
+	}
+}
+
+func damaged(err error) error {
+	return fmt.Errorf("the file is damaged, cut short, or not in a supported form of the format that its name gives: %w", err)
+}
+
+// checkFooter bounds the counts in a file's schema, for which Arrow allocates
+// without looking. It panics on an offset that leads out of the footer.
+func checkFooter(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	tail := make([]byte, 4+len(ipc.Magic))
+	end := info.Size() - int64(len(tail))
+	if _, err := file.ReadAt(tail, max(end, 0)); err != nil || string(tail[4:]) != string(ipc.Magic) {
+		return errors.New("it does not end as an Arrow IPC file (Feather v2) does")
+	}
+	size := int64(binary.LittleEndian.Uint32(tail))
+	if size > min(end, maxBufferBytes) {
+		return errors.New("its footer is too long")
+	}
+	footer := make([]byte, size)
+	if _, err := file.ReadAt(footer, end-size); err != nil {
+		return err
+	}
+	room := len(footer) / flatbuffers.SizeUOffsetT
+	var fits func(at, children, metadata flatbuffers.UOffsetT, depth int) bool
+	fits = func(at, children, metadata flatbuffers.UOffsetT, depth int) bool {
+		node := flatbuffers.Table{Bytes: footer, Pos: at}
+		vector := func(slot flatbuffers.UOffsetT) (start flatbuffers.UOffsetT, count int) {
+			if offset := flatbuffers.UOffsetT(node.Offset(flatbuffers.VOffsetT(slot))); offset != 0 {
+				return node.Vector(offset), node.VectorLen(offset)
+			}
+			return 0, 0
+		}
+		_, pairs := vector(metadata)
+		start, count := vector(children)
+		room -= pairs + count
+		ok := room >= 0 && depth < maxFooterDepth
+		for i := 0; ok && i < count; i++ {
+			ok = fits(node.Indirect(start+flatbuffers.UOffsetT(i*flatbuffers.SizeUOffsetT)), fieldChildren, fieldMetadata, depth+1)
+		}
+		return ok
+	}
+	root := flatbuffers.Table{Bytes: footer, Pos: flatbuffers.GetUOffsetT(footer)}
+	if !fits(root.Indirect(root.Pos+flatbuffers.UOffsetT(root.Offset(footerSchema))), schemaFields, schemaMetadata, 0) {
+		return errors.New("its schema is larger than its footer")
+	}
+	return nil
+}
+
+// boundedAllocator turns a false length into a panic, which can be recovered.
+// Running out of memory could not be.
+type boundedAllocator struct{ memory.Allocator }
+
+// Allocate returns size bytes, if that is within the bound.
+func (a boundedAllocator) Allocate(size int) []byte { return a.Allocator.Allocate(bounded(size)) }
+
+// Reallocate grows b to size bytes, if that is within the bound.
+func (a boundedAllocator) Reallocate(size int, b []byte) []byte {
+	return a.Allocator.Reallocate(bounded(size), b)
+}
+
+func bounded(size int) int {
+	if size > maxBufferBytes {
+		panic(fmt.Sprintf("one part of it needs %d bytes, and the limit is 1 GiB", size))
+	}
+	return size
+}
