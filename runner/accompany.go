@@ -13,6 +13,7 @@ import (
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/member"
+	"github.com/varve-stream/varve/internal/meter"
 )
 
 const notStarted = ledger.NoEpoch - 1
@@ -68,6 +69,13 @@ func (r *GroupRunner) announceEpochs(view *ledger.Ledger, role *role) (err error
 			continue
 		}
 		role.notified = verdict.Epoch
+		r.meter.Change(func(f *meter.Figures) {
+			if verdict.Complete {
+				f.Epochs.Add(verdict.CompletedAt.Sub(verdict.TriggeredAt))
+			} else {
+				f.PartialEpochs++
+			}
+		})
 		if !verdict.Complete {
 			r.config.Logger.Warn("epoch is partial and cannot be restored", zap.Int64("epoch", verdict.Epoch), zap.Any("missing", verdict.Missing))
 			continue
@@ -106,7 +114,7 @@ func (r *GroupRunner) finishAtEnd(ctx context.Context, l *link, ends barrier.Off
 func reachedEnds(ctx context.Context, l *link, ends barrier.Offsets, session *member.Session) (bool, error) {
 	// Offsets from before a restore, or ahead of a user's snapshot, prove nothing.
 	view := l.log.View()
-	owned, assigned := session.Progress(ctx)
+	owned, assigned := session.Progress()
 	if !assigned || !view.Settled() {
 		return false, nil
 	}

@@ -106,6 +106,9 @@ func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, 
 
 // Epochs lists, oldest first, the complete epochs that the store retains and the partial ones among them.
 func (r *GroupRunner) Epochs(ctx context.Context) ([]Epoch, error) {
+	if s := r.session.Load(); s != nil && s.link.log.Sync(ctx) == nil {
+		return r.epochs(ctx, s.link.log.View())
+	}
 	l, err := r.connect(ctx, visitJob)
 	if errors.Is(err, errNeverRan) {
 		return []Epoch{}, nil

@@ -15,8 +15,10 @@ import (
 
 // Restored describes a finished restore.
 type Restored struct {
-	// Epoch is where the group now stands.
+	// Epoch is the one that was restored, or replayed from.
 	Epoch Epoch `json:"epoch"`
+	// Offsets is where the group now stands.
+	Offsets barrier.Offsets `json:"offsets"`
 	// Timeline is the new timeline. Output carries it in the header varve-timeline.
 	Timeline int64 `json:"timeline"`
 	// Before is where the group stood. Output for the input between the two is sent again.
@@ -57,10 +59,10 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 	if done.Epoch, err = r.restorable(ctx, l.log.View(), number); err != nil {
 		return done, err
 	}
-	if done.Before, err = l.cluster.Committed(ctx); err != nil {
+	done.Offsets = done.Epoch.Offsets
+	if err := done.noteBefore(ctx, l); err != nil {
 		return done, err
 	}
-	maps.DeleteFunc(done.Before, func(topic string, _ map[int32]int64) bool { return done.Epoch.Offsets[topic] == nil })
 	restore, lease, err := l.job.PrepareRestore(ctx, done.Epoch.Cut)
 	if err != nil {
 		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)
@@ -69,6 +71,12 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 	request := ledger.Request{ID: rand.Text(), Restore: restore}
 	done.Timeline, err = r.requestRestore(ctx, l, request)
 	return done, err
+}
+
+func (done *Restored) noteBefore(ctx context.Context, l *link) (err error) {
+	done.Before, err = l.cluster.Committed(ctx)
+	maps.DeleteFunc(done.Before, func(topic string, _ map[int32]int64) bool { return done.Offsets[topic] == nil })
+	return err
 }
 
 func (r *GroupRunner) checkMayRewind() error {

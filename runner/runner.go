@@ -16,10 +16,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/backstage"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/member"
+	"github.com/varve-stream/varve/internal/meter"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -27,12 +29,21 @@ import (
 // job's group; its other methods act on the whole group, running or stopped,
 // from any process. It is safe for concurrent use.
 type GroupRunner struct {
+	backstageHandle
 	plan   *dataflow.Plan
 	config Config
 	store  commit.Store
 
 	running atomic.Bool
-	session atomic.Pointer[member.Session]
+	session atomic.Pointer[session]
+	meter   meter.Meter
+}
+
+// session is a member's present one, and its link.
+type session struct {
+	*member.Session
+	link  *link
+	shown backstage.Running
 }
 
 // NewGroupRunner checks the config. It connects to nothing.
@@ -45,7 +56,9 @@ func NewGroupRunner(job *topology.Topology, config Config) (*GroupRunner, error)
 	if err != nil {
 		return nil, err
 	}
-	return &GroupRunner{plan: plan, config: config, store: commit.StoreOf(config.Store)}, nil
+	r := &GroupRunner{plan: plan, config: config, store: commit.StoreOf(config.Store)}
+	r.backstageHandle = backstage.NewHandle(inside{r})
+	return r, nil
 }
 
 // Run joins the group and processes its share of the partitions. When ctx ends
@@ -54,12 +67,14 @@ func NewGroupRunner(job *topology.Topology, config Config) (*GroupRunner, error)
 // It saves LiveEpoch when a partition is revoked, saves each epoch at its cut,
 // and loads on assignment. Once started it rides out passing faults, and
 // returns an error only for what needs a person.
-func (r *GroupRunner) Run(ctx context.Context) error {
+func (r *GroupRunner) Run(ctx context.Context) error { return r.run(ctx, "") }
+
+func (r *GroupRunner) run(ctx context.Context, url string) error {
 	if r.running.Swap(true) {
 		return errors.New("this runner is already running: make another GroupRunner for another member")
 	}
 	defer r.running.Store(false)
-	return r.serve(ctx, &role{notified: notStarted})
+	return r.serve(ctx, &role{notified: notStarted, url: url})
 }
 
 // role is what a member keeps from one session to the next.
@@ -70,6 +85,8 @@ type role struct {
 	ends     barrier.Offsets
 	notified int64
 	joined   bool
+	// url is where the member answers queries, if it does.
+	url string
 
 	transactionalID string
 	// instance is zero unless the membership is static.
@@ -92,6 +109,7 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 			backoff.Reset()
 		}
 		delay := backoff.Next()
+		r.meter.Change(func(f *meter.Figures) { f.Restarts++ })
 		r.config.Logger.Warn("starting again from the last commit", zap.Duration("in", delay), zap.Error(err))
 		if kafka.Sleep(ctx, delay) != nil {
 			return nil
@@ -120,9 +138,10 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role) (committed boo
 	if err := r.prepare(ctx, link, role); err != nil {
 		return false, err
 	}
+	link.job.Queried, link.job.Meter = role.url != "", &r.meter
 	session, err := member.Start(ctx, member.Config{
 		Job: link.job, Cluster: link.cluster, Log: link.log, StandIn: role.standIn, Control: link.control,
-		TransactionalID: role.transactionalID, InstanceID: role.instance.ID,
+		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url,
 		CommitInterval: r.config.CommitInterval, SessionTimeout: r.config.SessionTimeout,
 	})
 	if err != nil {
@@ -131,7 +150,7 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role) (committed boo
 	if role.joined = true; role.standIn {
 		err = session.Run(ctx)
 	} else {
-		r.session.Store(session)
+		r.session.Store(newSession(session, link))
 		defer r.session.Store(nil)
 		err = r.accompany(ctx, link, role, session)
 	}

@@ -2,68 +2,158 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/lookup"
+	"github.com/varve-stream/varve/internal/snapshot"
 	"github.com/varve-stream/varve/statestore"
 )
 
-// ReadState calls each with a node's state, one row per key, in batches that
-// are valid during the call. [statestore.LiveEpoch] reads each partition's last
-// commit. Any other epoch is read under a lease, and needs only the store.
-func (r *GroupRunner) ReadState(ctx context.Context, node string, epoch int64, each func(*columnar.Batch) error) error {
-	if _, err := r.plan.StatefulNode(node); err != nil {
-		return err
-	}
-	if err := r.requireStore(); err != nil {
-		return err
-	}
-	if epoch != statestore.LiveEpoch {
-		return r.readEpoch(ctx, node, epoch, each)
-	}
-	l, err := r.connect(ctx, visitJob)
-	if err != nil {
-		return err
-	}
-	defer l.close()
-	for partition := range l.job.Partitions() {
-		flow, err := l.job.ReadLastCommit(ctx, partition)
-		if err != nil {
-			return err
-		}
-		if err := flow.Dump(node, each); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+type snapshotHandle = snapshot.Handle
 
-func (r *GroupRunner) readEpoch(ctx context.Context, node string, epoch int64, each func(*columnar.Batch) error) error {
-	lease, err := r.store.Retain(ctx, epoch)
-	if err != nil {
-		return err
+// Snapshot is a job's state at one moment. It needs no running member. Close it when done.
+//
+// Rows come in batches that are valid during the call. Those of an aggregate are in its
+// output columns. Those of a node with several tables start with the column __state, which names one.
+type Snapshot struct{ snapshotHandle }
+
+// Snapshot opens the state at an epoch, which it leases and for which it needs only
+// the store. [statestore.LiveEpoch] gives each partition's last commit when it is read.
+func (r *GroupRunner) Snapshot(ctx context.Context, epoch int64) (*Snapshot, error) {
+	if err := r.requireStore(); err != nil {
+		return nil, err
 	}
-	defer lease.Close()
-	if r.store.Engine != nil {
-		complete, err := r.store.Engine.CompleteEpochs(ctx)
+	if epoch == statestore.LiveEpoch {
+		l, err := r.connect(ctx, visitJob)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if !slices.Contains(complete, epoch) {
-			return fmt.Errorf("epoch %d is not complete: choose one that is from `epochs`", epoch)
-		}
+		return &Snapshot{(&snapshot.Snapshot{Plan: r.plan, Epoch: epoch, Topics: l.job.Topics, Source: l.job.LastCommit, Close: func() error { l.close(); return nil }}).Handle()}, nil
+	}
+	lease, err := r.retainComplete(ctx, epoch)
+	if err != nil {
+		return nil, err
 	}
 	job := r.newJob()
-	for partition, partitions := int32(0), int32(1); partition < partitions; partition++ {
-		var flow *dataflow.Partition
-		if flow, partitions, err = job.ReadEpoch(ctx, partition, epoch); err != nil {
-			return err
-		}
-		if err := flow.Dump(node, each); err != nil {
-			return err
+	first, err := job.AtEpoch(ctx, 0, epoch)
+	if err != nil {
+		return nil, errors.Join(err, lease.Close())
+	}
+	source := func(ctx context.Context, partition int32) (commit.Source, error) {
+		return job.AtEpoch(ctx, partition, epoch)
+	}
+	return &Snapshot{(&snapshot.Snapshot{Plan: r.plan, Epoch: epoch, Topics: first.Header.Topics, Source: source, Close: lease.Close}).Handle()}, nil
+}
+
+func (r *GroupRunner) retainComplete(ctx context.Context, epoch int64) (statestore.EpochLease, error) {
+	lease, err := r.store.Retain(ctx, epoch)
+	if err != nil || r.store.Engine == nil {
+		return lease, err
+	}
+	complete, err := r.store.Engine.CompleteEpochs(ctx)
+	if err == nil && !slices.Contains(complete, epoch) {
+		err = fmt.Errorf("epoch %d is not complete, so it is %w: choose one that is from `epochs`", epoch, statestore.ErrNotRetained)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lease.Close())
+	}
+	return lease, nil
+}
+
+// LatestEpoch returns the newest complete epoch. With a built-in store it needs only that.
+func (r *GroupRunner) LatestEpoch(ctx context.Context) (latest int64, err error) {
+	var complete []int64
+	if r.store.Engine != nil {
+		complete, err = r.store.Engine.CompleteEpochs(ctx)
+	} else {
+		var epochs []Epoch
+		epochs, err = r.Epochs(ctx)
+		for _, epoch := range slices.DeleteFunc(epochs, func(e Epoch) bool { return !e.Complete }) {
+			complete = append(complete, epoch.Epoch)
 		}
 	}
-	return nil
+	if err != nil {
+		return 0, err
+	}
+	if len(complete) == 0 {
+		return 0, fmt.Errorf("the job has no complete epoch yet, so the latest is %w: take one with `cut`", statestore.ErrNotRetained)
+	}
+	return slices.Max(complete), nil
+}
+
+// ReadState is [Snapshot.Read] on a snapshot that it opens and closes.
+func (r *GroupRunner) ReadState(ctx context.Context, node string, epoch int64, each func(*columnar.Batch) error) error {
+	if _, err := r.plan.Catalog(node); err != nil {
+		return err
+	}
+	s, err := r.Snapshot(ctx, epoch)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return s.Read(ctx, node, each)
+}
+
+// Epoch returns the epoch that the snapshot is, or was replayed from.
+func (s *Snapshot) Epoch() int64 { return snapshot.Of(s).Epoch }
+
+// Close ends the snapshot's lease.
+func (s *Snapshot) Close() error { return snapshot.Of(s).Close() }
+
+// Read calls each with all of a node's rows, in no order.
+func (s *Snapshot) Read(ctx context.Context, node string, each func(*columnar.Batch) error) error {
+	state := snapshot.Of(s)
+	c, err := state.Plan.Catalog(node)
+	for partition := int32(0); partition < state.Partitions() && err == nil; partition++ {
+		var source commit.Source
+		if source, err = state.Source(ctx, partition); err == nil {
+			err = state.Each(ctx, c, source, func(e *dataflow.Excerpt) error {
+				return e.Show(func(table string, rows *columnar.Batch) error { return each(c.Label(table, rows)) })
+			})
+		}
+	}
+	return err
+}
+
+// Get calls each with the rows of one key, if it has any. The key has a value for each of its columns:
+// a Go value, or its text, or nil for null.
+func (s *Snapshot) Get(ctx context.Context, node string, key []any, each func(*columnar.Batch) error) error {
+	state := snapshot.Of(s)
+	c, err := state.Plan.Catalog(node)
+	if err != nil {
+		return err
+	}
+	keys, err := lookup.KeysOf(c.Key, [][]any{key})
+	if err != nil {
+		return fmt.Errorf("node %q: %w", node, err)
+	}
+	var question lookup.Question
+	for _, table := range c.Shown {
+		question.Tables = append(question.Tables, table.Name)
+	}
+	answer, _, err := state.Lookup(c).Get(ctx, question, keys)
+	for _, table := range answer.Tables {
+		if err == nil {
+			err = each(c.Label(table.Name, table.Rows))
+		}
+	}
+	return err
+}
+
+// Diff calls each for every row of a node that differs in a later snapshot, with a batch of
+// one row as it was and another as it is. Before is nil for a row that was added, and after for one that was removed.
+func (s *Snapshot) Diff(ctx context.Context, later *Snapshot, node string, each func(before, after *columnar.Batch) error) error {
+	c, err := snapshot.Of(s).Plan.Catalog(node)
+	if err != nil {
+		return err
+	}
+	if later == nil || snapshot.Of(later).Plan != snapshot.Of(s).Plan {
+		return errors.New("a diff needs two snapshots of one topology")
+	}
+	return snapshot.Diff(ctx, c, snapshot.Of(s), snapshot.Of(later), each)
 }

@@ -52,6 +52,9 @@ func EventTimeTTL(d time.Duration) Option {
 	return scope.NewOption(func(s *scope.Settings) { s.TTL, s.ByEventTime = d, true })
 }
 
+// Private keeps a state from queries over HTTP. Whoever can read the store can still read it.
+func Private() Option { return scope.NewOption(func(s *scope.Settings) { s.Private = true }) }
+
 // Encoding stores values as the bytes that your functions give, in place of
 // columns. Equal values must encode alike, or each access writes the value again.
 func Encoding[T any](encode func(T) ([]byte, error), decode func([]byte) (T, error)) Option {
@@ -94,7 +97,7 @@ func MigrateFrom[Old, New any](oldName string, convert func(Old) (New, error), o
 func declare[T any](name, kind string, options []Option) *scope.State[T] {
 	set := scope.SettingsOf(options)
 	s := &scope.State[T]{Declaration: scope.Declaration{
-		Name: name, Kind: kind, TTL: set.TTL, ByEventTime: set.ByEventTime, External: set.External, ReadOnly: set.ReadOnly,
+		Name: name, Kind: kind, TTL: set.TTL, ByEventTime: set.ByEventTime, External: set.External, ReadOnly: set.ReadOnly, Private: set.Private,
 	}}
 	s.Codec, s.Values, s.Err = scope.CodecOf[T]("value", nil)
 	if rowtype.IsStruct(reflect.TypeFor[T]()) {

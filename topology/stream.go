@@ -66,6 +66,14 @@ func (s Stream) RenamedFrom(oldName string) Stream {
 	return s
 }
 
+// Private keeps the node's state from queries over HTTP. Whoever can read the store can still read it.
+func (s Stream) Private() Stream {
+	if s.builder != nil {
+		s.builder.definition.Nodes[s.node].Private = true
+	}
+	return s
+}
+
 // Filter adds a node that keeps the rows for which condition is true.
 func (s Stream) Filter(name, condition string) Stream {
 	return s.then(name, &dataflow.Filter{Condition: condition})

@@ -69,6 +69,9 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	case err != nil:
 		return nil, err
 	case !isBehind(last, view, o.Partition):
+		if err := j.share(&l); err != nil {
+			return nil, err
+		}
 		err = o.locked(ctx, func() error { offsets = o.takeOver(l, view); return nil })
 		return offsets, err
 	}
@@ -105,20 +108,23 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 			o.reminder.header.Offsets, _ = last.positions(o.job.Topics)
 		}
 	}
-	o.progress = Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline}
+	o.progress.Store(&Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline, Times: l.flow.Times(), Nodes: l.flow.TakeFigures()})
 	return o.install(l)
 }
 
 func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
 	j := o.job
 	var l loaded
-	from, err := j.startOf(ctx, o.Partition, timeline.Epoch)
+	from, err := j.startOf(ctx, o.Partition, timeline.Snapshots())
 	if err == nil {
 		l, err = j.load(ctx, o.Partition, from, way{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})
 	}
 	if err == nil {
 		l.flow.TakeLoadedWrites() // the tables hold later values
-		err = j.reshare(ctx, l, timeline.Epoch)
+		err = j.reshare(ctx, l, timeline.Snapshots())
+	}
+	if err == nil {
+		err = j.share(&l)
 	}
 	if IsFatal(err) {
 		err = j.unlessOvertaken(ctx, err, timeline, o.Partition)

@@ -78,6 +78,11 @@ func (h Header) sourceOffsets() map[string]int64 {
 	return offsets
 }
 
+// Position returns the input that the state is the result of.
+func (h Header) Position() dataflow.Position {
+	return dataflow.Position{Offsets: maps.Clone(h.sourceOffsets()), Timeline: h.Timeline}
+}
+
 func (h Header) isRepartition(topic string) bool {
 	_, is := h.Clock.Stages[topic]
 	return is

@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/statestore"
@@ -71,33 +70,4 @@ func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) 
 	}
 	_, err = j.load(ctx, partition, from, way{skipLost: j.SkipLostInput, restoring: true})
 	return err
-}
-
-// ReadLastCommit loads a partition's committed state without owning it.
-func (j *Job) ReadLastCommit(ctx context.Context, partition int32) (flow *dataflow.Partition, err error) {
-	const attempts = 10
-	for range attempts {
-		err = j.atLastCommit(ctx, partition, func(from *stored) (err error) {
-			flow, err = j.openFlow(ctx, partition, from, 0)
-			return err
-		})
-		if !errors.Is(err, errMoved) {
-			break
-		}
-	}
-	return flow, err
-}
-
-// ReadEpoch loads a partition's state at an epoch, and says how many partitions
-// the epoch has. It needs only the job's plan and store.
-func (j *Job) ReadEpoch(ctx context.Context, partition int32, epoch int64) (*dataflow.Partition, int32, error) {
-	from, err := j.Store.epoch(ctx, partition, epoch)
-	if err != nil {
-		return nil, 0, err
-	}
-	if from.header.Group != j.Plan.Name {
-		return nil, 0, Refuse("the store belongs to job %q, not %q: give this job its own store", from.header.Group, j.Plan.Name)
-	}
-	flow, err := j.openFlow(ctx, partition, from, 0)
-	return flow, from.header.Partitions, err
 }

@@ -38,6 +38,7 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/frame"
 	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/meter"
 	"github.com/varve-stream/varve/internal/record"
 )
 
@@ -117,6 +118,10 @@ type Job struct {
 	LeavesRetention bool
 	// FollowsBroker stops all reading until a broker has published a cut.
 	FollowsBroker bool
+	// Queried gives each owner a View.
+	Queried bool
+	// Meter may be nil.
+	Meter *meter.Meter
 }
 
 // Partitions is the number of logical partitions.

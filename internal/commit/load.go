@@ -25,6 +25,15 @@ type loaded struct {
 	from *stored
 	// reshaped says that the stored state is not laid out as the plan's is.
 	reshaped bool
+	// view is nil unless the job is being queried.
+	view *dataflow.View
+}
+
+func (j *Job) share(l *loaded) (err error) {
+	if j.Queried {
+		l.view, err = l.flow.Share(l.header.Position())
+	}
+	return Fatal(err)
 }
 
 // way says how stored state is being taken over.
@@ -37,7 +46,8 @@ type way struct {
 	passed    map[string]int64
 }
 
-func (j *Job) newHeader(partition int32) Header {
+// NewHeader returns the header of a partition that has read nothing.
+func (j *Job) NewHeader(partition int32) Header {
 	return Header{
 		Group: j.Plan.Name, Job: j.Log.View().Identity.ID, Partition: partition, Partitions: j.Partitions(),
 		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: ledger.NoEpoch, Marking: ledger.NoEpoch, Nodes: j.Plan.Shapes(),
@@ -96,7 +106,7 @@ func (j *Job) find(ctx context.Context, partition int32, offsets map[string]Offs
 }
 
 func (j *Job) load(ctx context.Context, partition int32, from *stored, how way) (l loaded, err error) {
-	l = loaded{header: j.newHeader(partition), from: from}
+	l = loaded{header: j.NewHeader(partition), from: from}
 	if l.header.Offsets, err = j.check(ctx, partition, from, how); err != nil {
 		return loaded{}, err
 	}

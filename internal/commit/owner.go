@@ -1,8 +1,10 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -31,10 +33,12 @@ type Owner struct {
 	marked       int64 // the last epoch that this ownership has sealed for
 	failure      error // flow is unfit to commit
 	debt         debt
-	progress     Progress
 
 	// Only Commit touches pending.
 	pending *part
+	// These are set under the lock, and read without it.
+	progress atomic.Pointer[Progress]
+	view     atomic.Pointer[dataflow.View]
 }
 
 // Progress is what an ownership has committed.
@@ -44,6 +48,8 @@ type Progress struct {
 	Timeline int64
 	Counts   dataflow.Counts
 	Times    []dataflow.NodeTime
+	// Nodes are the figures of the last commit.
+	Nodes map[string]dataflow.NodeFigures
 }
 
 // NewOwner starts an ownership. It reads nothing until Advance.
@@ -60,10 +66,10 @@ func (o *Owner) locked(ctx context.Context, do func() error) error {
 }
 
 // Progress returns what has been committed.
-func (o *Owner) Progress(ctx context.Context) (p Progress, err error) {
-	err = o.locked(ctx, func() error { p = o.progress; return nil })
-	return p, err
-}
+func (o *Owner) Progress() Progress { return *cmp.Or(o.progress.Load(), &Progress{}) }
+
+// View returns the committed state, or nil if that is not loaded or not being queried.
+func (o *Owner) View() *dataflow.View { return o.view.Load() }
 
 // Tidy does the background work: merging, collecting and, for the leader, retention.
 func (o *Owner) Tidy(ctx context.Context) error {
@@ -95,5 +101,6 @@ func (o *Owner) prefersBase() bool {
 
 func (o *Owner) install(l loaded) map[string]int64 {
 	o.flow, o.header = l.flow, l.header
+	o.view.Store(l.view)
 	return maps.Clone(l.header.Offsets)
 }

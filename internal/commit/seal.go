@@ -16,6 +16,7 @@ type part struct {
 	// keeper is nil for a part with no new state: only control records, or offsets that Kafka forgot.
 	keeper keeper
 	header Header
+	view   *dataflow.View
 	dataflow.Sealed
 	whole, first bool
 	// compacts says that it is whole only to take the place of a merge.
@@ -109,7 +110,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	if o.header.Clock = p.Clock; p.Aligned {
 		o.header.Epoch = sealing.Epoch
 	}
-	p.keeper, p.header, p.first = o.keeper, o.header.clone(), o.unborn
+	p.keeper, p.header, p.first, p.view = o.keeper, o.header.clone(), o.unborn, o.view.Load()
 	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
 }
@@ -132,9 +133,14 @@ func (o *Owner) confirm(ctx context.Context) {
 			o.debt.epochs = append(o.debt.epochs, statestore.LiveEpoch)
 		}
 		o.debt.incur(p.header, o.job.Log.View())
-		o.progress.Offsets, o.progress.Timeline = p.header.Offsets, p.header.Timeline
-		o.progress.Times = p.Times
-		o.progress.Counts.Add(p.Counts)
+		counts := o.Progress().Counts
+		counts.Add(p.Counts)
+		// The view goes first, so that whoever sees the progress can read what it stands for.
+		if p.view != nil {
+			p.view.Confirm(p.header.Position(), p.Clock)
+		}
+		o.job.Meter.Count(p.Nodes, p.FirstBad)
+		o.progress.Store(&Progress{p.header.Offsets, p.header.Timeline, counts, p.Times, p.Nodes})
 		return nil
 	})
 }

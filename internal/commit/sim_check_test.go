@@ -80,7 +80,7 @@ func (s *simulation) checkEpoch(epoch int64) {
 	}
 	var flows []*dataflow.Partition
 	for partition := range s.partitions {
-		if flow, _, err := s.checker.ReadEpoch(s.world.ctx, partition, epoch); s.ok(err) {
+		if flow, _, err := s.checker.LoadEpoch(s.world.ctx, partition, epoch); s.ok(err) {
 			flows = append(flows, flow)
 		}
 	}

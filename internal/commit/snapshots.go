@@ -23,7 +23,7 @@ func (j *Job) findInOffsets(partition int32, offsets map[string]Offset) *stored 
 	if len(offsets) == 0 {
 		return nil
 	}
-	header := j.newHeader(partition)
+	header := j.NewHeader(partition)
 	for topic, offset := range offsets {
 		header.Offsets[topic] = offset.At
 	}

@@ -11,6 +11,8 @@ import (
 // broadcastInput is the index of a function's broadcast side among its inputs.
 const broadcastInput = 1
 
+const broadcastsTable = "__broadcasts"
+
 // BroadcastHandler takes one row, or one tombstone's key, on the broadcast side.
 type BroadcastHandler func(in *columnar.Batch, row int, tombstone bool) error
 
@@ -113,7 +115,7 @@ type heldBroadcasts struct {
 
 func newHeldBroadcasts(b *broadcaster) *heldBroadcasts {
 	kept := slices.DeleteFunc(slices.Clone(b.rows.Schema), func(f columnar.Field) bool { return f.Name == watermarkColumn })
-	return &heldBroadcasts{broadcaster: b, waiting: newBufferOf(b.site, "__broadcasts", b.rows.Schema, kept, flagSchema), one: newRows(kept)}
+	return &heldBroadcasts{broadcaster: b, waiting: newBufferOf(b.site, broadcastsTable, b.rows.Schema, kept, flagSchema), one: newRows(kept)}
 }
 
 // hold drops nothing as late, since a lost rule would be wrong for ever. A late row takes the time of its own

@@ -20,6 +20,10 @@ type snapshotter interface {
 	Restore(snapshot []byte) error
 }
 
+const snapshotTable = "snapshot"
+
+var snapshotSchema = columnar.Schema{{Name: "snapshot", Type: bytesType}}
+
 // Custom runs a user's operator.
 type Custom struct {
 	Reads         []string
@@ -96,7 +100,7 @@ func (c *Custom) open(at *site) (operator, error) {
 	if !c.stateful {
 		return op, nil
 	}
-	table := at.newTable("snapshot", nil, columnar.Schema{{Name: "snapshot", Type: bytesType}})
+	table := at.newTable(snapshotTable, nil, snapshotSchema)
 	return &statefulOperator{customOperator: op, state: op.user.(snapshotter), table: table}, nil
 }
 

@@ -94,8 +94,9 @@ func (d *dedupeOperator) fire(upTo int64) error {
 				continue
 			}
 			isNew := !keptAt.Valid[key]
+			d.seen.Touch(key)
 			keptAt.Ints[key], keptAt.Valid[key], d.kept = t, true, append(d.kept, ids[row])
-			if d.seen.Touch(key); isNew {
+			if isNew {
 				d.watch(key)
 			}
 		}

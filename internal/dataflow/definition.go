@@ -31,6 +31,8 @@ type Node struct {
 	Name        string
 	From        []string
 	RenamedFrom string
+	// Private keeps its state from queries.
+	Private bool
 	// Step is nil for a node whose faults its builder has already reported.
 	Step Step
 }

@@ -160,8 +160,8 @@ func (j *joinOperator) partners(side int, ids []int32) []int32 {
 
 func (j *joinOperator) setFlag(side int, id int32) {
 	if flag := j.sides[side].extra[0]; !flag.Valid[id] {
-		flag.Ints[id], flag.Valid[id] = 1, true
 		j.sides[side].table.Touch(id)
+		flag.Ints[id], flag.Valid[id] = 1, true
 	}
 }
 

@@ -1,11 +1,6 @@
 package dataflow
 
-import (
-	"slices"
-
-	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/scope"
-)
+import "github.com/varve-stream/varve/columnar"
 
 // outlet gathers one output of a user's function.
 type outlet struct {
@@ -81,31 +76,6 @@ func (f *functionOperator) send() error {
 	for _, o := range f.outlets {
 		o.kept = 0
 		o.end(false)
-	}
-	return nil
-}
-
-// dump shows every table, with its name in a first column. External state is in the user's own.
-func (f *functionOperator) dump(each func(*columnar.Batch) error) error {
-	for _, table := range f.tables {
-		if slices.ContainsFunc(f.function.States, func(d *scope.Declaration) bool { return d.Name == table.Name() && d.External != nil }) {
-			continue
-		}
-		rows, name := columnar.NewBatch(table.Schema()), columnar.NewColumn(stringType)
-		named := &columnar.Batch{
-			Schema:  append(columnar.Schema{{Name: "__state", Type: stringType}}, rows.Schema...),
-			Columns: append([]*columnar.Column{name}, rows.Columns...),
-		}
-		for ids := range table.All(batchRows) {
-			named.Truncate(0)
-			table.Gather(rows, ids)
-			for named.Rows = len(ids); name.Len() < len(ids); {
-				name.AppendBytes([]byte(table.Name()))
-			}
-			if err := each(named); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ type output struct {
 	records  record.Buffer
 	bytes    int
 	counts   Counts
-	firstBad error
+	firstBad []Bad
 	writes   []scope.Writes
 }
 

@@ -42,6 +42,7 @@ type site struct {
 	fired int64 // the time that a timed operator has reached
 	// aligned says, during Seal, that it will emit nothing more of the epoch being taken.
 	aligned bool
+	counted NodeFigures
 }
 
 type link struct {
@@ -61,9 +62,13 @@ func (s *site) emit(out *rows) error {
 	if out.Rows == 0 {
 		return nil
 	}
+	s.counted.Out += int64(out.Rows)
 	for _, l := range s.next {
 		if out.tombstones && !l.to.feedsTable && !l.to.isTable(l.input) {
 			continue
+		}
+		if !s.hidden {
+			l.to.counted.In += int64(out.Rows)
 		}
 		if err := l.to.operator.push(l.input, out); err != nil {
 			return err
@@ -158,6 +163,7 @@ func (p *Partition) Process(ctx context.Context, input int, records []record.In)
 	for p.records = range slices.Chunk(records, batchRows) {
 		p.output.counts.Read += int64(len(p.records))
 		for _, source := range p.readers[input] {
+			source.counted.In += int64(len(p.records))
 			if err := source.read(); err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package dataflow
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/suggest"
@@ -20,6 +21,11 @@ type Plan struct {
 	dropState []string
 	nodes     []*node
 	usesTime  bool
+
+	// The catalogs are made when first asked for, since that opens every node.
+	describing sync.Once
+	catalogs   []*Catalog
+	catalogErr error
 }
 
 // Handle lets a public type carry a plan without showing it.

@@ -61,8 +61,9 @@ func (s *site) setAside(a aside, cause error) error {
 	if p.plan.onError == Fail {
 		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.Name, a.what, cause)
 	}
-	if p.output.counts.Bad++; p.output.firstBad == nil {
-		p.output.firstBad = fmt.Errorf("node %q cannot use %s: %w", s.Name, a.what, cause)
+	s.counted.Bad++
+	if p.output.counts.Bad++; len(p.output.firstBad) < firstFewBad {
+		p.output.firstBad = append(p.output.firstBad, Bad{s.Name, a.what, shorten(cause.Error(), 2000)})
 	}
 	if p.plan.onError == DeadLetter {
 		s.post(a, p.plan.deadLetterTopic(), textHeader("varve-error", shorten(cause.Error(), 500)))
@@ -73,6 +74,7 @@ func (s *site) setAside(a aside, cause error) error {
 // sendLate counts a row as late and sends it aside, whatever the error policy.
 func (s *site) sendLate(in *rows, row int, reason string) {
 	s.partition.output.counts.Late++
+	s.counted.Late++
 	s.post(s.aboutRow(in, row), s.partition.plan.lateTopic(), textHeader("varve-reason", reason))
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/scope"
@@ -20,8 +19,9 @@ type Sealed struct {
 	// Writes are for external tables. They are applied once the commit is confirmed, and before the next Seal.
 	Writes []scope.Writes
 	Counts Counts
-	// FirstBad describes the first of the bad records.
-	FirstBad error
+	// FirstBad describes the first few bad records.
+	FirstBad []Bad
+	Nodes    map[string]NodeFigures
 	Clock    Clock
 	Times    []NodeTime
 	// Aligned says that the state is that of the epoch being taken: every marker for it has come.
@@ -101,7 +101,7 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 		}
 	}
 	sealed := p.output.take(state)
-	sealed.Clock, sealed.Times, sealed.Aligned = p.Clock(), p.Times(), aligned
+	sealed.Clock, sealed.Times, sealed.Aligned, sealed.Nodes = p.Clock(), p.Times(), aligned, p.TakeFigures()
 	return sealed, nil
 }
 
@@ -115,38 +115,14 @@ func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, clock Clo
 	p.setClock(clock, claims)
 	for stored, owner := range claims {
 		s := p.site(owner)
-		err := keyed.Load(ctx, state[stored], s.storedTables())
-		if l, ok := s.operator.(loader); ok && err == nil {
-			err = l.loaded()
-		}
-		if err != nil {
+		if err := keyed.Load(ctx, state[stored], s.storedTables()); err != nil {
 			return fmt.Errorf("loading node %q: %w", owner, err)
+		}
+		if err := s.finishLoad(); err != nil {
+			return err
 		}
 	}
 	return p.recallMarks()
-}
-
-// Dump shows the state of a node that Plan.StatefulNode accepts, one row per key.
-func (p *Partition) Dump(node string, each func(*columnar.Batch) error) (err error) {
-	defer recoverInto(&err)
-	if _, err := p.plan.StatefulNode(node); err != nil {
-		return err
-	}
-	s := p.site(node)
-	if d, ok := s.operator.(dumper); ok {
-		return d.dump(each)
-	}
-	for _, table := range s.tables {
-		batch := columnar.NewBatch(table.Schema())
-		for ids := range table.All(batchRows) {
-			batch.Truncate(0)
-			table.Gather(batch, ids)
-			if err := each(batch); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // MergeState compacts the bytes that successive calls of Seal gave for one node.

@@ -84,8 +84,9 @@ func (s *sessionOperator) place(shaped *rows, row int, key int32) error {
 		return nil
 	}
 	id := sessions[at]
+	s.groups.table.Touch(id)
 	s.ids[row], s.start.Ints[id], s.end.Ints[id] = id, min(s.start.Ints[id], t), max(s.end.Ints[id], t+s.gap)
-	if s.groups.table.Touch(id); !reaches(at + 1) {
+	if !reaches(at + 1) {
 		return nil
 	}
 	later := sessions[at+1]
@@ -98,6 +99,7 @@ func (s *sessionOperator) place(shaped *rows, row int, key int32) error {
 	if err := s.reject(s.partial, s.groups.fold(s.groups.export(s.partial, []int32{later}), []int32{id}, true)); err != nil {
 		return err
 	}
+	s.groups.table.Touch(later)
 	s.end.Ints[later] = never // so that what was shown of it is taken back
 	err := s.retract([]int32{later})
 	s.open.remove(later)

@@ -78,6 +78,7 @@ func (w *writer) write(in *rows, row int, r record.Out) error {
 	}
 	r.Topic = w.topic
 	w.partition.output.counts.Written++
+	w.counted.Out++
 	w.partition.output.add(r)
 	return nil
 }

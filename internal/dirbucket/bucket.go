@@ -3,11 +3,14 @@
 package dirbucket
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -76,6 +79,19 @@ func (b *Bucket) Get(ctx context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	return b.fs.ReadFile(path)
+}
+
+// Open is Get for a file that may be too large to hold.
+func (b *Bucket) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	if _, isReal := b.fs.(OS); !isReal {
+		data, err := b.Get(ctx, name)
+		return io.NopCloser(bytes.NewReader(data)), err
+	}
+	path, err := b.locate(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
 }
 
 // Delete removes name if it exists. It is durable because callers depend on the

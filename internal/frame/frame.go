@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 )
 
 const (
@@ -49,6 +50,48 @@ func (f Format) Append(dst []byte, body func(dst []byte) ([]byte, error)) ([]byt
 	}
 	binary.BigEndian.PutUint64(out[start+lengthOffset:], uint64(length))
 	return binary.BigEndian.AppendUint32(out, crc32.Checksum(out[start:], castagnoli)), nil
+}
+
+// IsWhole reports whether data is as long as its first frame says. Next judges the rest.
+func IsWhole(data []byte) bool {
+	return len(data) >= bodyOffset+checksumBytes && binary.BigEndian.Uint64(data[lengthOffset:]) <= uint64(len(data)-bodyOffset-checksumBytes)
+}
+
+// Stream is Next for a source that is one frame and too large to hold. It passes the body to
+// read, and only then knows whether that was sound: believe nothing until it returns nil.
+func (f Format) Stream(source io.Reader, read func(body io.Reader) error) error {
+	sum, start := crc32.New(castagnoli), make([]byte, bodyOffset)
+	summed := io.TeeReader(source, sum)
+	if _, err := io.ReadFull(summed, start); err != nil {
+		return f.CutShort(err)
+	}
+	body := io.LimitReader(summed, int64(binary.BigEndian.Uint64(start[lengthOffset:])))
+	// As in Next, damage must not pass for a newer version.
+	var unfit error
+	if [4]byte(start) != f.Magic || binary.BigEndian.Uint16(start[versionOffset:]) > f.Version {
+		empty, _ := Format{Magic: [4]byte(start), Version: binary.BigEndian.Uint16(start[versionOffset:])}.Append(nil, func(dst []byte) ([]byte, error) { return dst, nil })
+		_, _, unfit = f.Next(empty)
+	} else if err := read(body); err != nil {
+		return err
+	}
+	if _, err := io.Copy(io.Discard, body); err != nil {
+		return err
+	}
+	if _, err := io.ReadFull(source, start[:checksumBytes]); err != nil {
+		return f.CutShort(err)
+	}
+	if sum.Sum32() != binary.BigEndian.Uint32(start) {
+		return fmt.Errorf("%w: %s fails its checksum", ErrCorrupt, f.Name)
+	}
+	return unfit
+}
+
+// CutShort takes an early end of a stream for damage, and leaves other errors as they are.
+func (f Format) CutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%w: %s is cut short", ErrCorrupt, f.Name)
+	}
+	return err
 }
 
 // Next checks the first frame of data and returns its body and what follows

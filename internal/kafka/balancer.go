@@ -22,6 +22,8 @@ type balancer struct{ offer offer }
 type offer struct {
 	Topics map[string]commit.Topic `json:"topics"`
 	Run    string                  `json:"run,omitempty"`
+	// URL is where the member answers queries, if it does.
+	URL string `json:"url,omitempty"`
 }
 
 func (balancer) ProtocolName() string { return "varve" }

@@ -2,9 +2,11 @@ package kafka
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -27,6 +29,8 @@ type GroupConfig struct {
 	SessionTimeout, RebalanceTimeout time.Duration
 	// InstanceID makes the membership static.
 	InstanceID string
+	// URL is where the member answers queries, if it does.
+	URL string
 	// Revoked comes before every rejoin, with no partitions if it takes none, and Assigned after.
 	Assigned, Revoked func(member Member, partitions []int32)
 	// Lost says that the member is no longer in the group.
@@ -46,7 +50,7 @@ func (c *Cluster) Join(config GroupConfig) (*Group, error) {
 	}
 	options := []kgo.Opt{
 		kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(slices.Collect(maps.Keys(config.Topics))...),
-		kgo.Balancers(balancer{offer{config.Topics, c.run}}), kgo.DisableAutoCommit(),
+		kgo.Balancers(balancer{offer{config.Topics, c.run, config.URL}}), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(config.SessionTimeout), kgo.RebalanceTimeout(config.RebalanceTimeout),
 		// Members learn of a rebalance by heartbeat, and a moving partition waits for the slowest.
 		kgo.HeartbeatInterval(250 * time.Millisecond),
@@ -93,6 +97,35 @@ func logicalPartitions(byTopic map[string][]int32) []int32 {
 func (c *Cluster) Members(ctx context.Context) (int, error) {
 	members, err := c.members(ctx)
 	return len(members), err
+}
+
+// Route is one member of the group, as its coordinator knows it.
+type Route struct {
+	ID, Host, URL string
+	// Partitions is empty during a rebalance.
+	Partitions []int32
+}
+
+// Routes returns the members in order of their ids. The coordinator is asked, where the assignment
+// could have carried them, so that a static member's new address shows and outsiders can ask too.
+func (c *Cluster) Routes(ctx context.Context) ([]Route, error) {
+	members, err := c.members(ctx)
+	routes := make([]Route, len(members))
+	for i, m := range members {
+		var offered offer
+		if joined, ok := m.Join.AsConsumer(); ok {
+			_ = json.Unmarshal(joined.UserData, &offered) // the balancer refuses a member that is not ours
+		}
+		byTopic := map[string][]int32{}
+		if assigned, ok := m.Assigned.AsConsumer(); ok {
+			for _, topic := range assigned.Topics {
+				byTopic[topic.Topic] = topic.Partitions
+			}
+		}
+		routes[i] = Route{m.MemberID, strings.TrimPrefix(m.ClientHost, "/"), offered.URL, logicalPartitions(byTopic)}
+	}
+	slices.SortFunc(routes, func(a, b Route) int { return strings.Compare(a.ID, b.ID) })
+	return routes, err
 }
 
 func (c *Cluster) members(ctx context.Context) ([]kadm.DescribedGroupMember, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -54,6 +55,32 @@ func Committed(ctx context.Context, clientOpts []kgo.Opt, topics []string, each 
 	return nil
 }
 
+// Between calls each with the committed records of every partition from one offset up to another.
+// The partitions take turns, a fetch at a time, so that none gets far ahead.
+func Between(ctx context.Context, client *kgo.Client, from, to map[string]map[int32]int64, each func([]*kgo.Record) error) error {
+	var spans []span
+	for _, topic := range slices.Sorted(maps.Keys(to)) {
+		for _, partition := range slices.Sorted(maps.Keys(to[topic])) {
+			spans = append(spans, span{topic, partition, from[topic][partition], to[topic][partition]})
+		}
+	}
+	r := reader{client: client, decompressor: kgo.DefaultDecompressor()}
+	for {
+		if spans = slices.DeleteFunc(spans, func(s span) bool { return s.next >= s.end }); len(spans) == 0 {
+			return nil
+		}
+		for i := range spans {
+			records, err := r.next(ctx, &spans[i])
+			if err == nil && len(records) > 0 {
+				err = each(records)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
 // span is the offsets of one partition that are still to read: from next, and below end.
 type span struct {
 	topic     string
@@ -90,21 +117,27 @@ type reader struct {
 
 func (r reader) read(ctx context.Context, s span, each func(*kgo.Record) error) error {
 	for s.next < s.end {
-		records, next, err := r.fetchWithRetries(ctx, s)
+		records, err := r.next(ctx, &s)
 		if err != nil {
-			return fmt.Errorf("read topic %q, partition %d, at offset %d: %w", s.topic, s.partition, s.next, err)
+			return err
 		}
 		for _, record := range records {
-			if record.Offset >= s.end {
-				break
-			}
 			if err := each(record); err != nil {
 				return err
 			}
 		}
-		s.next = next
 	}
 	return nil
+}
+
+// next returns the span's records in one fetch, and moves it past them.
+func (r reader) next(ctx context.Context, s *span) ([]*kgo.Record, error) {
+	records, next, err := r.fetchWithRetries(ctx, *s)
+	if err != nil {
+		return nil, fmt.Errorf("read topic %q, partition %d, at offset %d: %w", s.topic, s.partition, s.next, err)
+	}
+	s.next = next
+	return slices.DeleteFunc(records, func(record *kgo.Record) bool { return record.Offset >= s.end }), nil
 }
 
 // fetchWithRetries outlasts a change of leader.

@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"slices"
+	"sync"
 	"unsafe"
 )
 
@@ -12,6 +13,20 @@ type blobs struct {
 	lengths []uint32
 	arena   []byte
 	garbage int
+	// guard, in a shared table's cells, keeps a reader of one row from the moves that writing another can cause.
+	guard *sync.Mutex
+}
+
+func (b *blobs) acquire() {
+	if b.guard != nil {
+		b.guard.Lock()
+	}
+}
+
+func (b *blobs) release() {
+	if b.guard != nil {
+		b.guard.Unlock()
+	}
 }
 
 func (b *blobs) grow(rows int) {
@@ -27,6 +42,8 @@ func (b *blobs) get(id int32) []byte {
 }
 
 func (b *blobs) set(id int32, value []byte) {
+	b.acquire()
+	defer b.release()
 	old := b.get(id)
 	b.lengths[id] = uint32(len(value))
 	if len(value) <= len(old) {

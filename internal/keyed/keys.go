@@ -139,19 +139,24 @@ func (k *keys) spellInts(columns []*columnar.Column, rows int) bool {
 	return true
 }
 
+func (k *keys) slotOfEncoded(key []byte, hash uint32) uint32 {
+	slots, at := k.index.slots, hash>>k.index.shift
+	for slots[at] != 0 && (hashIn(slots[at]) != hash || !bytes.Equal(k.encoded.get(idIn(slots[at])), key)) {
+		at = (at + 1) & uint32(len(slots)-1)
+	}
+	return at
+}
+
 // probeEncoded resolves the keys that are ready in probes, ends and hashes.
 func (k *keys) probeEncoded(ids []int32, add func() int32) {
 	hashes := k.hashes[:len(ids)]
 	k.warmed = k.index.warm(hashes)
-	slots, shift, mask := k.index.slots, k.index.shift, uint32(len(k.index.slots)-1)
+	slots := k.index.slots
 	start := 0
 	for row, hash := range hashes {
 		key := k.probes[start:k.ends[row]]
 		start = k.ends[row]
-		at := hash >> shift
-		for slots[at] != 0 && (hashIn(slots[at]) != hash || !bytes.Equal(k.encoded.get(idIn(slots[at])), key)) {
-			at = (at + 1) & mask
-		}
+		at := k.slotOfEncoded(key, hash)
 		if slots[at] == 0 && add != nil {
 			id := add()
 			k.encoded.grow(int(id) + 1)

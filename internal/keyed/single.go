@@ -12,6 +12,13 @@ import (
 
 // InternOne is Intern for one key. It also reports whether the key is new.
 func (t *Table) InternOne(key []byte) (id int32, isNew bool) {
+	if t.committed != nil {
+		if id = t.keys.peek(key); id != Missing {
+			return id, false
+		}
+		t.committed.acquire()
+		defer t.committed.release()
+	}
 	before := t.rows
 	if id = t.resolveOne(key, t.addRow); t.rows == before {
 		return id, false
@@ -26,19 +33,28 @@ func (t *Table) InternOne(key []byte) (id int32, isNew bool) {
 }
 
 // FindOne is Find for one key.
-func (t *Table) FindOne(key []byte) int32 { return t.resolveOne(key, nil) }
+func (t *Table) FindOne(key []byte) int32 { return t.keys.peek(key) }
+
+// peek finds one key and writes nothing, so any number of readers may call it. It takes any bytes.
+func (k *keys) peek(key []byte) int32 {
+	switch {
+	case !k.oneInt:
+		return idIn(k.index.slots[k.slotOfEncoded(key, k.hashBytes(key))])
+	case len(key) != speltIntBytes:
+		return k.nullID
+	}
+	value, _ := ReadInt(key)
+	return idIn(k.index.slots[k.slotOfInt(value, k.hashInt(value))])
+}
 
 func (t *Table) resolveOne(key []byte, add func() int32) int32 {
 	k := &t.keys
-	if k.oneInt && key[0] != 0 {
-		value, _ := ReadInt(key)
-		if id := idIn(k.index.slots[k.slotOfInt(value, k.hashInt(value))]); id != Missing || add == nil {
+	if k.oneInt {
+		if id := k.peek(key); id != Missing {
 			return id
 		}
 	}
-	if add != nil {
-		k.index.reserve(1)
-	}
+	k.index.reserve(1)
 	k.hashes = extend(k.hashes, 1)
 	if k.oneInt {
 		k.single.Type = t.keySchema[0].Type

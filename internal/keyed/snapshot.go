@@ -1,12 +1,10 @@
 package keyed
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/frame"
 )
 
 // AppendChanges appends what changed since Settle, as chunks.
@@ -78,78 +76,4 @@ func (t *Table) rowsInChunk(ids []int32) int {
 		}
 	}
 	return len(ids)
-}
-
-// Load replays a node's stored bytes into its tables, matching values by name.
-// A value that was not stored is null.
-func Load(ctx context.Context, data []byte, tables []*Table) error {
-	bodies, err := splitChunks(data)
-	if err != nil {
-		return err
-	}
-	var ids []int32
-	for _, body := range bodies {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		c, err := parseChunk(body)
-		if err != nil {
-			return err
-		}
-		at := slices.IndexFunc(tables, func(t *Table) bool { return t.name == c.table })
-		if at < 0 {
-			return fmt.Errorf("%w: the node has no table %q", frame.ErrCorrupt, c.table)
-		}
-		ids = extend(ids, c.rows.Rows)
-		if err := tables[at].replay(c, ids[:c.rows.Rows]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Widens reports whether values that were stored as one type are, as they stand, values of another.
-func Widens(was, is columnar.Type) bool {
-	return was.Equal(is) || was.Kind == columnar.Int32 && is.Kind == columnar.Int64 ||
-		was.Kind == columnar.Decimal && is.Kind == columnar.Decimal && was.Scale == is.Scale && was.Precision < is.Precision
-}
-
-func (t *Table) replay(c chunk, ids []int32) error {
-	values := &columnar.Batch{Schema: c.rows.Schema[c.keyColumns:], Columns: c.rows.Columns[c.keyColumns:]}
-	fits := slices.EqualFunc(c.rows.Schema[:c.keyColumns], t.keySchema, func(was, is columnar.Field) bool {
-		return was.Name == is.Name && Widens(was.Type, is.Type)
-	})
-	for _, cells := range t.Values {
-		column := values.Column(cells.Field.Name)
-		fits = fits && (column == nil || Widens(column.Type, cells.Field.Type))
-	}
-	if !fits {
-		return fmt.Errorf("%w: table %q holds (%s) and not (%s)", frame.ErrCorrupt, t.name, c.rows.Schema, t.Schema())
-	}
-	t.Intern(c.key(), ids)
-	for _, cells := range t.Values {
-		if column := values.Column(cells.Field.Name); column != nil {
-			cells.Scatter(ids, column)
-			continue
-		}
-		for _, id := range ids { // an older chunk may have had the value
-			cells.SetNull(id)
-		}
-	}
-	if deleted := c.deleted(); slices.Contains(deleted, 1) {
-		// A key may be deleted and come back within a chunk: its last row decides.
-		gone := map[int32]bool{}
-		for row, id := range ids {
-			if deleted[row] == 1 || gone[id] {
-				gone[id] = deleted[row] == 1
-			}
-		}
-		for _, id := range ids {
-			if gone[id] {
-				t.Delete(id)
-			}
-		}
-	}
-	t.Settle()
-	return nil
 }

@@ -13,10 +13,11 @@ import (
 
 // Flags of a row.
 const (
-	live    uint8 = 1 << iota // its key resolves to it
-	changed                   // it is in Table.changes
-	stored                    // a snapshot holds it, so deleting it needs a tombstone
-	nullKey                   // it is, or was until deleted, the row of a one-integer null key
+	live     uint8 = 1 << iota // its key resolves to it
+	changed                    // it is in Table.changes
+	stored                     // a snapshot holds it, so deleting it needs a tombstone
+	nullKey                    // it is, or was until deleted, the row of a one-integer null key
+	inFlight                   // it is in a commit that is sealed and not confirmed, and the table is shared
 )
 
 // Table holds one row per key. It belongs to one goroutine at a time.
@@ -36,6 +37,8 @@ type Table struct {
 	free    []int32
 	rows    int
 	addRow  func() int32
+	// committed is nil unless the table is shared.
+	committed *Committed
 
 	// Scratch space for snapshots.
 	unsettled []int32
@@ -54,6 +57,9 @@ func New(name string, key, values columnar.Schema) *Table {
 
 // Name returns the name given to New.
 func (t *Table) Name() string { return t.name }
+
+// KeyColumns returns the number of key columns.
+func (t *Table) KeyColumns() int { return len(t.keySchema) }
 
 // Len returns the number of keys.
 func (t *Table) Len() int { return t.rows }
@@ -79,6 +85,8 @@ func (t *Table) Schema() columnar.Schema {
 // Intern sets ids[i] to the row of key i, and adds a row of nulls for each new
 // key. A new row counts as changed.
 func (t *Table) Intern(key []*columnar.Column, ids []int32) {
+	t.committed.acquire()
+	defer t.committed.release()
 	t.keys.resolve(key, ids, t.addRow)
 	if t.keys.nullID != Missing {
 		t.flags[t.keys.nullID] |= nullKey
@@ -104,8 +112,17 @@ func (t *Table) allocate() int32 {
 	return id
 }
 
-// Touch records that rows have changed.
+// Touch records that rows are about to change. It must come before their cells are written.
 func (t *Table) Touch(ids ...int32) {
+	if len(ids) == 1 && t.IsChanged(ids[0]) {
+		return
+	}
+	t.committed.acquire()
+	defer t.committed.release()
+	t.touch(ids...)
+}
+
+func (t *Table) touch(ids ...int32) {
 	flags := t.flags
 	for _, id := range ids {
 		if flags[id]&changed == 0 {
@@ -113,14 +130,23 @@ func (t *Table) Touch(ids ...int32) {
 			t.changes = append(t.changes, id)
 		}
 	}
+	t.committed.saveTouched()
 }
 
 // Delete removes a row. Deleting it again before Settle does nothing.
 func (t *Table) Delete(id int32) {
+	t.committed.acquire()
+	defer t.committed.release()
+	t.delete(id)
+}
+
+func (t *Table) delete(id int32) {
 	if !t.IsLive(id) {
 		return
 	}
-	t.Touch(id)
+	if t.touch(id); t.committed != nil {
+		t.committed.open.deleted = append(t.committed.open.deleted, id)
+	}
 	t.keys.unlink(id)
 	t.flags[id] &^= live
 	t.rows--
@@ -133,9 +159,11 @@ func (t *Table) Delete(id int32) {
 func (t *Table) DeleteAll(all []int32) {
 	for ids := range slices.Chunk(all, 256) {
 		t.keys.warmRows(ids)
+		t.committed.acquire()
 		for _, id := range ids {
-			t.Delete(id)
+			t.delete(id)
 		}
+		t.committed.release()
 	}
 }
 
@@ -148,8 +176,12 @@ func (t *Table) IsChanged(id int32) bool { return t.flags[id]&changed != 0 }
 // Changed returns the rows added, touched or deleted since Settle.
 func (t *Table) Changed() []int32 { return t.changes }
 
-// Settle forgets the changes, and frees the ids of deleted rows.
+// Settle forgets the changes, and frees the ids of deleted rows. In a shared table Confirm does the latter.
 func (t *Table) Settle() {
+	if t.committed != nil {
+		t.committed.seal()
+		return
+	}
 	for _, id := range t.changes {
 		if t.IsLive(id) {
 			t.flags[id] = t.flags[id]&^changed | stored

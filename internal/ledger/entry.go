@@ -5,6 +5,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"time"
@@ -51,10 +52,15 @@ type Request struct {
 // Restore says what to restore.
 type Restore struct {
 	Epoch int64 `json:"epoch"`
+	// Staged, if set, numbers the snapshots to load in place of the epoch's: those of a replay from it, or of an import.
+	Staged int64 `json:"staged,omitempty"`
 	// Lease holds the epoch until every partition has applied the restore.
 	Lease         string `json:"lease,omitempty"`
 	SkipLostInput bool   `json:"skip_lost_input,omitempty"`
 }
+
+// Snapshots returns the number that the snapshots to load are saved under.
+func (r Restore) Snapshots() int64 { return cmp.Or(r.Staged, r.Epoch) }
 
 // Start opens an epoch.
 type Start struct {

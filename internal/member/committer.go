@@ -10,6 +10,7 @@ import (
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/meter"
 )
 
 // maxAborts bounds how often the same output is tried before the session starts over.
@@ -69,7 +70,15 @@ func (s *Session) commitOnce() error {
 	s.mu.Lock()
 	s.hurry = cancel
 	s.mu.Unlock()
+	started := time.Now()
 	round, err := s.Job.Commit(ctx, owners(tasks), s.transact)
+	s.Job.Meter.Change(func(f *meter.Figures) {
+		if round.Committed {
+			f.Commits.Add(time.Since(started))
+		} else if errors.Is(err, commit.ErrAborted) {
+			f.Aborts++
+		}
+	})
 	if errors.Is(err, commit.ErrUnknown) {
 		s.Fail(err) // before the turn is given up, so that no handover uses this memory
 	}

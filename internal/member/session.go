@@ -4,6 +4,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -14,7 +15,9 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
 )
 
@@ -26,6 +29,8 @@ type Config struct {
 	Control commit.Topic
 	// StandIn is a member that only serves a cut or a restore. Its clock stands still.
 	StandIn bool
+	// URL is where the member answers queries, if it does.
+	URL string
 
 	TransactionalID, InstanceID    string
 	CommitInterval, SessionTimeout time.Duration
@@ -53,6 +58,7 @@ type Session struct {
 	turn, sending *semaphore.Weighted
 	commitNow     chan struct{}
 	committed     atomic.Bool
+	ends          atomic.Pointer[barrier.Offsets]
 
 	mu     sync.Mutex
 	tasks  map[int32]*task
@@ -93,7 +99,7 @@ func (s *Session) Run(ctx context.Context) error {
 	defer s.transactor.Close()
 	defer s.fetcher.Close()
 	group, err := s.Cluster.Join(kafka.GroupConfig{
-		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * s.handoverTimeout(), InstanceID: s.InstanceID,
+		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * s.handoverTimeout(), InstanceID: s.InstanceID, URL: s.URL,
 		Assigned: s.onAssigned, Revoked: s.onRevoked, Lost: s.Fail,
 	})
 	if err != nil {
@@ -107,6 +113,7 @@ func (s *Session) Run(ctx context.Context) error {
 	})
 	s.workers.Go(s.commitRegularly)
 	s.workers.Go(s.watchInputs)
+	s.workers.Go(s.watchEnds)
 	s.workers.Go(s.trimRegularly)
 	if s.Job.Plan.UsesTime() && !s.StandIn {
 		s.workers.Go(s.keepTime)
@@ -131,15 +138,49 @@ func (s *Session) Fail(cause error) { s.end(cause) }
 // HasCommitted reports whether the session got as far as a commit.
 func (s *Session) HasCommitted() bool { return s.committed.Load() }
 
+// HasJoined reports whether the group has taken the member in. It stays so through rebalances.
+func (s *Session) HasJoined() bool {
+	_, member, _ := s.roster()
+	return member.ID != "" && s.alive.Err() == nil
+}
+
 // Progress returns what each owned partition has committed, and whether the group is between rebalances.
-func (s *Session) Progress(ctx context.Context) (map[int32]commit.Progress, bool) {
+func (s *Session) Progress() (map[int32]commit.Progress, bool) {
 	tasks, _, assigned := s.roster()
 	progress := map[int32]commit.Progress{}
 	for _, t := range tasks {
-		// When ctx has ended, the partition shows as loading.
-		progress[t.owner.Partition], _ = t.owner.Progress(ctx)
+		progress[t.owner.Partition] = t.owner.Progress()
 	}
 	return progress, assigned
+}
+
+// View returns the committed state of a partition, or nil unless it is here and loaded.
+func (s *Session) View(partition int32) *dataflow.View {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tasks[partition]; t != nil && s.alive.Err() == nil {
+		return t.owner.View()
+	}
+	return nil
+}
+
+// Ends returns where the inputs of the owned partitions ended, up to a second ago.
+func (s *Session) Ends() barrier.Offsets { return *cmp.Or(s.ends.Load(), &barrier.Offsets{}) }
+
+func (s *Session) watchEnds() {
+	for kafka.Sleep(s.alive, time.Second) == nil {
+		tasks, _, _ := s.roster()
+		wanted := kafka.Partitions{}
+		for _, t := range tasks {
+			for _, topic := range t.topics {
+				wanted[topic] = append(wanted[topic], t.owner.Partition)
+			}
+		}
+		// A broker that is away is for commits to report.
+		if ends, err := s.Cluster.List(s.alive, wanted, kafka.Stable); err == nil {
+			s.ends.Store(&ends)
+		}
+	}
 }
 
 func (s *Session) warn(message string, delay time.Duration, err error) {

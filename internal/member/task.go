@@ -11,6 +11,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/meter"
 )
 
 // task runs one logical partition.
@@ -105,6 +106,7 @@ func (t *task) advance() error {
 		offsets, err := t.owner.Advance(t.owned)
 		if offsets != nil {
 			s.Job.Logger.Info("partition loaded", zap.Int32("partition", partition), zap.Any("offsets", offsets), zap.Duration("took", time.Since(started)))
+			s.Job.Meter.Change(func(f *meter.Figures) { f.Loads.Add(time.Since(started)) })
 			t.inboxes = t.inboxes[:0]
 			t.loaded()
 			for _, topic := range t.topics {

@@ -49,8 +49,7 @@ type stall struct{ watermark, reportAt time.Time }
 // reportStalls names the input that holds a node's time back while another runs on.
 func (s *Session) reportStalls(tasks []*task, stalls map[string]*stall, now time.Time) {
 	for _, t := range tasks {
-		progress, _ := t.owner.Progress(s.alive)
-		for _, node := range progress.Times {
+		for _, node := range t.owner.Progress().Times {
 			name := node.Node + "/" + node.Topic + "/" + strconv.Itoa(int(node.Partition))
 			switch known := stalls[name]; {
 			case !node.Outrun:

@@ -15,7 +15,7 @@ func (s *Session) trimRegularly() {
 	trimmed, delay := barrier.Offsets{}, trimEvery
 	for len(s.Job.Plan.Repartitions) > 0 && kafka.Sleep(s.alive, delay) == nil {
 		read := barrier.Offsets{}
-		owned, _ := s.Progress(s.alive)
+		owned, _ := s.Progress()
 		for partition, progress := range owned {
 			for _, topic := range s.Job.Plan.Repartitions {
 				if offset := progress.Offsets[topic]; offset > trimmed[topic][partition] {

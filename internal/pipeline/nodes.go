@@ -28,8 +28,8 @@ var stepReaders = map[string]func(value) dataflow.Step{
 
 func readNode(v value) dataflow.Node {
 	before, kinds := v.file.spoilers(), slices.Sorted(maps.Keys(stepReaders))
-	settings := v.settings(append([]string{"from", "renamed_from"}, kinds...)...)
-	node := dataflow.Node{Name: v.key, From: settings["from"].texts(), RenamedFrom: settings["renamed_from"].text()}
+	settings := v.settings(append([]string{"from", "renamed_from", "private"}, kinds...)...)
+	node := dataflow.Node{Name: v.key, From: settings["from"].texts(), RenamedFrom: settings["renamed_from"].text(), Private: settings["private"].flag()}
 	given := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return !settings[kind].present() })
 	switch {
 	case len(given) == 1:

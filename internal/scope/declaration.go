@@ -35,6 +35,8 @@ type Declaration struct {
 	// External is the table that holds it, if the job's store does not.
 	External External
 	ReadOnly bool
+	// Private keeps it from queries.
+	Private bool
 	// Err says why the state cannot be used.
 	Err error
 }
@@ -53,9 +55,9 @@ type Settings struct {
 	// Codec is a Codec of the state's type, to bytes.
 	Codec any
 	// Migrations are each a Migration of the state's type.
-	Migrations []any
-	External   External
-	ReadOnly   bool
+	Migrations        []any
+	External          External
+	ReadOnly, Private bool
 }
 
 // Migration reads the values of an older state as T.

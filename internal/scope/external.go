@@ -167,10 +167,10 @@ func (o *outside) setPresent(id int32, present bool) bool {
 	if o.has(id) == present {
 		return false
 	}
+	o.table.Touch(id)
 	if o.cleared.SetNull(id); !present {
 		o.cleared.Ints[id], o.cleared.Valid[id] = 1, true
 	}
-	o.table.Touch(id)
 	return true
 }
 

@@ -201,12 +201,10 @@ func (l *live[T]) end(apply bool, now int64) {
 func (l *live[T]) save(id int32, row int) (changed bool) {
 	for i, column := range l.staged.Columns {
 		if cells := l.store.table.Values[i]; !cells.Holds(id, column, row) {
+			l.store.table.Touch(id)
 			cells.Set(id, column, row)
 			changed = true
 		}
-	}
-	if changed {
-		l.store.table.Touch(id)
 	}
 	return changed
 }

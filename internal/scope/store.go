@@ -116,8 +116,8 @@ func (st *store) expiry(id int32) int64 {
 // refresh never moves a row's time back, so a row that arrives out of order cannot shorten its life.
 func (st *store) refresh(id int32, now int64) {
 	if st.written != nil && (!st.written.Valid[id] || now > st.written.Ints[id]) {
-		st.written.Ints[id], st.written.Valid[id] = now, true
 		st.table.Touch(id)
+		st.written.Ints[id], st.written.Valid[id] = now, true
 		st.expiries.set(id, st.expiry(id))
 	}
 }

@@ -105,8 +105,8 @@ func (t *Timers) apply(key []byte, change timerChange) {
 	if !isNew && t.at.Ints[id] == change.at && Clock(t.clock.Ints[id]) == change.clock {
 		return
 	}
-	t.at.Ints[id], t.at.Valid[id], t.clock.Ints[id], t.clock.Valid[id] = change.at, true, int64(change.clock), true
 	t.table.Touch(id)
+	t.at.Ints[id], t.at.Valid[id], t.clock.Ints[id], t.clock.Valid[id] = change.at, true, int64(change.clock), true
 	t.schedules[1-change.clock].cancel(id)
 	t.schedules[change.clock].set(id, change.at)
 }

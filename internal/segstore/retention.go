@@ -41,10 +41,13 @@ func (s *Store) Reclaim(ctx context.Context) error {
 	return errors.Join(ageErr, s.retireAll(ctx, doomed, l, func(target) bool { return true }))
 }
 
-// partialEpochs returns the saved epochs that a later one has completed without.
+// FirstStaged and the numbers above it are not epochs, but snapshots made for one restore. Only a lease keeps them.
+const FirstStaged int64 = 1 << 62
+
+// partialEpochs returns the saved epochs that a later one has completed without, and the staged ones.
 func (s *Store) partialEpochs(ctx context.Context, saved, complete []int64) (partial []int64, err error) {
 	for _, epoch := range saved {
-		if index, listed := slices.BinarySearch(complete, epoch); listed || index == len(complete) {
+		if index, listed := slices.BinarySearch(complete, epoch); listed || index == len(complete) && epoch < FirstStaged {
 			continue
 		}
 		// A listing is no snapshot: of two marks written during it, it may show only the later.

@@ -1,0 +1,156 @@
+package keyed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/frame"
+)
+
+// Load replays a node's stored bytes into its tables, matching values by name.
+// A value that was not stored is null.
+func Load(ctx context.Context, data []byte, tables []*Table) error {
+	l := Loader{Tables: tables}
+	if err := l.Feed(ctx, data); err != nil {
+		return err
+	}
+	return l.End()
+}
+
+// Loader is Load for bytes that come in pieces, and for part of the state.
+type Loader struct {
+	Tables []*Table
+	// Owner and Keep, if set, choose the rows: those whose owner columns, as AppendKey spells
+	// them, Keep accepts.
+	Owner func(table string) []string
+	Keep  func(owner []byte) bool
+
+	pending []byte
+	ids     []int32
+}
+
+// Feed takes the next bytes, and keeps none of them.
+func (l *Loader) Feed(ctx context.Context, data []byte) error {
+	if len(l.pending) > 0 {
+		l.pending = append(l.pending, data...)
+		data = l.pending
+	}
+	for frame.IsWhole(data) {
+		body, rest, err := chunkFormat.Next(data)
+		if data = rest; err == nil {
+			err = l.replay(ctx, body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	l.pending = append(l.pending[:0], data...)
+	return nil
+}
+
+// End checks that the bytes ended with a chunk.
+func (l *Loader) End() error {
+	if len(l.pending) == 0 {
+		return nil
+	}
+	_, _, err := chunkFormat.Next(l.pending)
+	return err
+}
+
+func (l *Loader) replay(ctx context.Context, body []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c, err := parseChunk(body)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(l.Tables, func(t *Table) bool { return t.name == c.table })
+	if at < 0 {
+		return fmt.Errorf("%w: the node has no table %q", frame.ErrCorrupt, c.table)
+	}
+	if l.Keep != nil {
+		if c.rows, err = l.choose(c, l.Owner(c.table)); err != nil {
+			return err
+		}
+	}
+	l.ids = extend(l.ids, c.rows.Rows)
+	return l.Tables[at].replay(c, l.ids[:c.rows.Rows])
+}
+
+func (l *Loader) choose(c chunk, owner []string) (*columnar.Batch, error) {
+	var columns []*columnar.Column
+	inKey := true
+	for _, name := range owner {
+		at := c.rows.Schema.Index(name)
+		if at < 0 {
+			return nil, fmt.Errorf("%w: table %q has no column %q", frame.ErrCorrupt, c.table, name)
+		}
+		columns, inKey = append(columns, c.rows.Columns[at]), inKey && at < c.keyColumns
+	}
+	var spelt []byte
+	chosen, deleted := l.ids[:0], c.deleted()
+	for row := range c.rows.Rows {
+		spelt = AppendKey(spelt[:0], columns, row)
+		if (inKey || deleted[row] == 0) && l.Keep(spelt) {
+			chosen = append(chosen, int32(row))
+		} else {
+			deleted[row] = 1
+		}
+	}
+	// Where the owner is among the values, a row that is not wanted may replace one that was.
+	if l.ids = chosen; !inKey {
+		return c.rows, nil
+	}
+	kept := columnar.NewBatch(c.rows.Schema)
+	kept.AppendRows(c.rows, chosen)
+	return kept, nil
+}
+
+// Widens reports whether values that were stored as one type are, as they stand, values of another.
+func Widens(was, is columnar.Type) bool {
+	return was.Equal(is) || was.Kind == columnar.Int32 && is.Kind == columnar.Int64 ||
+		was.Kind == columnar.Decimal && is.Kind == columnar.Decimal && was.Scale == is.Scale && was.Precision < is.Precision
+}
+
+func (t *Table) replay(c chunk, ids []int32) error {
+	values := &columnar.Batch{Schema: c.rows.Schema[c.keyColumns:], Columns: c.rows.Columns[c.keyColumns:]}
+	fits := slices.EqualFunc(c.rows.Schema[:c.keyColumns], t.keySchema, func(was, is columnar.Field) bool {
+		return was.Name == is.Name && Widens(was.Type, is.Type)
+	})
+	for _, cells := range t.Values {
+		column := values.Column(cells.Field.Name)
+		fits = fits && (column == nil || Widens(column.Type, cells.Field.Type))
+	}
+	if !fits {
+		return fmt.Errorf("%w: table %q holds (%s) and not (%s)", frame.ErrCorrupt, t.name, c.rows.Schema, t.Schema())
+	}
+	t.Intern(c.key(), ids)
+	for _, cells := range t.Values {
+		if column := values.Column(cells.Field.Name); column != nil {
+			cells.Scatter(ids, column)
+			continue
+		}
+		for _, id := range ids { // an older chunk may have had the value
+			cells.SetNull(id)
+		}
+	}
+	if deleted := c.deleted(); slices.Contains(deleted, 1) {
+		// A key may be deleted and come back within a chunk: its last row decides.
+		gone := map[int32]bool{}
+		for row, id := range ids {
+			if deleted[row] == 1 || gone[id] {
+				gone[id] = deleted[row] == 1
+			}
+		}
+		for _, id := range ids {
+			if gone[id] {
+				t.Delete(id)
+			}
+		}
+	}
+	t.Settle()
+	return nil
+}

@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/backstage"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/member"
+	"github.com/varve-stream/varve/internal/meter"
+)
+
+type backstageHandle = backstage.Handle
+
+// inside implements backstage.Runner.
+type inside struct{ *GroupRunner }
+
+func (r inside) Plan() *dataflow.Plan                        { return r.plan }
+func (r inside) Logger() *zap.Logger                         { return r.config.Logger }
+func (r inside) Figures() meter.Figures                      { return r.meter.Figures() }
+func (r inside) RunAt(ctx context.Context, url string) error { return r.run(ctx, url) }
+
+func newSession(s *member.Session, l *link) *session {
+	return &session{s, l, backstage.Running{
+		Counts: commit.Counts(l.job.Topics), Timeline: func() int64 { return l.log.View().Timeline.Number }, View: s.View, Routes: l.cluster.Routes,
+	}}
+}
+
+func (r inside) Running() *backstage.Running {
+	if s := r.session.Load(); s != nil {
+		return &s.shown
+	}
+	return nil
+}
+
+// Import is a restore, so it is all or nothing, and members finish one that is interrupted.
+func (r inside) Import(ctx context.Context, build func(*commit.Job) ([]commit.Whole, error)) (int64, error) {
+	l, err := r.connect(ctx, claimJob)
+	if err != nil {
+		return 0, err
+	}
+	defer l.close()
+	committed, err := l.cluster.Committed(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if view := l.log.View(); len(committed) > 0 || view.HasWork() || view.RestoreRequested() {
+		return 0, fmt.Errorf("job %q has run before, and an import starts a new one: give the pipeline a new name and an empty store, or `reset` it", r.plan.Name)
+	}
+	state, err := build(l.job)
+	if err != nil {
+		return 0, err
+	}
+	restore, lease, err := l.job.Stage(ctx, ledger.NoEpoch, state)
+	if err != nil {
+		return 0, fmt.Errorf("the state cannot be imported: %w", err)
+	}
+	defer lease.Close()
+	if _, err := r.requestRestore(ctx, l, ledger.Request{ID: rand.Text(), Restore: restore}); err != nil {
+		return 0, err
+	}
+	first, err := r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l))
+	if err != nil {
+		return 0, fmt.Errorf("the state is imported, but taking its first epoch failed: %w", err)
+	}
+	return first.Epoch, nil
+}

@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/kafka"
+)
+
+// Overview is how a whole job stands, as its brokers and its store know it.
+type Overview struct {
+	Members    []Member            `json:"members"`
+	Partitions []PartitionOverview `json:"partitions"`
+	Timeline   int64               `json:"timeline"`
+	// Restoring says that a restore is requested or under way.
+	Restoring bool `json:"restoring"`
+	// Newest is the newest complete epoch, or nil.
+	Newest *Epoch `json:"newest_epoch"`
+}
+
+// Member is one member of a job's group.
+type Member struct {
+	ID   string `json:"id"`
+	Host string `json:"host"`
+	// URL is where it answers queries, if it does.
+	URL string `json:"url,omitempty"`
+	// Partitions is empty during a rebalance.
+	Partitions []int32 `json:"partitions"`
+}
+
+// PartitionOverview is one partition's last commit.
+type PartitionOverview struct {
+	Partition int32 `json:"partition"`
+	// CommittedAt is zero if it has none, or it could not be read.
+	CommittedAt time.Time        `json:"committed_at,omitzero"`
+	Offsets     map[string]int64 `json:"offsets"`
+	Lag         map[string]int64 `json:"lag"`
+	StoredBytes int64            `json:"stored_bytes"`
+	// EventTimes holds the newest event time in each input whose time is used. It is zero before the first row.
+	EventTimes map[string]time.Time `json:"event_times,omitempty"`
+}
+
+// Overview says how the job stands, whether or not it is running. It needs no member to answer.
+func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
+	l, err := r.connect(ctx, visitJob)
+	if err != nil {
+		return Overview{}, err
+	}
+	defer l.close()
+	view := l.log.View()
+	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.job.Partitions()), Timeline: view.Timeline.Number, Restoring: !view.Settled()}
+	if newest, ok := view.NewestComplete(); ok {
+		o.Newest = new(epochOf(newest))
+	}
+	routes, err := l.cluster.Routes(ctx)
+	if err != nil {
+		return Overview{}, err
+	}
+	for _, route := range routes {
+		o.Members = append(o.Members, Member{route.ID, route.Host, route.URL, append([]int32{}, route.Partitions...)})
+	}
+	var listed [2]barrier.Offsets
+	for i, position := range []kafka.Position{kafka.Start, kafka.Stable} {
+		if listed[i], err = l.cluster.List(ctx, kafka.AllOf(l.job.Topics), position); err != nil {
+			return Overview{}, err
+		}
+	}
+	committed, err := l.cluster.Committed(ctx)
+	if err != nil {
+		return Overview{}, err
+	}
+	return o, eachPartition(ctx, l.job.Partitions(), 4, func(ctx context.Context, partition int32) error {
+		p := PartitionOverview{Partition: partition, Offsets: map[string]int64{}}
+		for _, topic := range l.job.Inputs(partition) {
+			p.Offsets[topic] = max(committed[topic][partition], listed[0][topic][partition])
+		}
+		p.Lag = lagOf(partition, p.Offsets, listed[1])
+		// A job that is damaged needs its overview most.
+		header, size, err := l.job.LastHeader(ctx, partition)
+		if err != nil {
+			r.config.Logger.Warn("a partition's last commit cannot be read", zap.Int32("partition", partition), zap.Error(err))
+		}
+		p.CommittedAt, p.StoredBytes, p.EventTimes = header.At, size, r.eventTimes(header)
+		o.Partitions[partition] = p
+		return ctx.Err()
+	})
+}
+
+func (r *GroupRunner) eventTimes(h commit.Header) map[string]time.Time {
+	times := map[string]time.Time{}
+	for name, clock := range h.Clock.Inputs {
+		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.plan.UsesTime() && slices.Contains(r.plan.Inputs, parts[1]) {
+			if times[parts[1]] = time.Unix(0, clock.Newest).UTC(); clock.Newest == math.MinInt64 {
+				times[parts[1]] = time.Time{}
+			}
+		}
+	}
+	return times
+}
