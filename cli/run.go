@@ -11,7 +11,10 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	var flags jobFlags
+	var (
+		flags jobFlags
+		web   httpFlags
+	)
 	config := &flags.config
 	command := a.jobCommand("run", "Join the job's group, and process its share of the partitions",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
@@ -21,11 +24,12 @@ func (a *app) runCommand() *cobra.Command {
 			case config.BarrierInterval == 0:
 				config.BarrierInterval = -1
 			}
-			return a.runMember(ctx, job, &flags)
+			return a.runMember(ctx, job, &flags, &web)
 		})
 	set := command.Flags()
 	flags.bindMember(set)
 	flags.bindPlace(set)
+	web.bind(set)
 	set.DurationVar(&config.CommitInterval, "commit-interval", 0, "the time between commits; 200ms by default, and 1s on S3")
 	set.DurationVar(&config.BarrierInterval, "barrier-interval", time.Minute, "the time between epochs; 0 turns them off")
 	set.BoolVar(&config.StopAtEnd, "stop-at-end", false, "read to the inputs' ends as they are now, take an epoch and exit")
@@ -35,7 +39,7 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) runMember(ctx context.Context, job *topology.Topology, flags *jobFlags) error {
+func (a *app) runMember(ctx context.Context, job *topology.Topology, flags *jobFlags, web *httpFlags) error {
 	group, err := flags.newRunner(job, a.logger)
 	if err != nil {
 		return err
@@ -48,6 +52,13 @@ func (a *app) runMember(ctx context.Context, job *topology.Topology, flags *jobF
 			}
 			return []zap.Field{zap.Int64("records", read)}
 		})()
+	}
+	listening, err := web.listen()
+	switch {
+	case err != nil:
+		return err
+	case listening != nil:
+		return listening.Run(ctx, group)
 	}
 	return group.Run(ctx)
 }

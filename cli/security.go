@@ -44,32 +44,46 @@ func (f *securityFlags) encryption() (*tls.Config, error) {
 	if !f.tls && cmp.Or(f.ca, f.cert, f.key) == "" {
 		return nil, nil
 	}
-	config := &tls.Config{}
-	if f.ca != "" {
-		authorities, err := os.ReadFile(f.ca)
+	authorities, err := readAuthorities("--tls-ca", f.ca)
+	config := &tls.Config{RootCAs: authorities}
+	if err != nil || f.cert == "" && f.key == "" {
+		return config, err
+	}
+	load, err := keyPair("--tls", f.cert, f.key)
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return load() }
+	return config, err
+}
+
+// readAuthorities returns nil, which means the system's, if there is no path.
+func readAuthorities(flag, path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	authorities, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("%s: %s holds no PEM certificate", flag, path)
+	}
+	return pool, nil
+}
+
+// keyPair returns what reads the files for each connection, so that a renewed certificate needs no restart.
+func keyPair(prefix, cert, key string) (load func() (*tls.Certificate, error), err error) {
+	if cert == "" || key == "" {
+		return nil, fmt.Errorf("%s-cert and %[1]s-key go together: give both, even if they are one file", prefix)
+	}
+	load = func() (*tls.Certificate, error) {
+		pair, err := tls.LoadX509KeyPair(cert, key)
 		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", f.ca)
-		}
-	}
-	if f.cert == "" && f.key == "" {
-		return config, nil
-	}
-	if f.cert == "" || f.key == "" {
-		return nil, errors.New("--tls-cert and --tls-key go together: give both, even if they are one file")
-	}
-	// Each connection reads the files again, so a renewed certificate needs no restart.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+			return nil, fmt.Errorf("%s-cert and %[1]s-key: %w", prefix, err)
 		}
 		return &pair, nil
 	}
-	_, err := config.GetClientCertificate(nil)
-	return config, err
+	_, err = load()
+	return load, err
 }
 
 // login returns nil for none.
@@ -121,6 +135,8 @@ func (f *securityFlags) bearer() (sasl.Mechanism, error) {
 
 // secret is read at each connection, so that it can change under a running job.
 type secret struct{ flag, file, variable string }
+
+func (s secret) isGiven() bool { return s.file != "" || os.Getenv(s.variable) != "" }
 
 func (s secret) read() (string, error) {
 	if s.file == "" {

@@ -110,7 +110,7 @@ func (a *app) runOnTemporaryStore(ctx context.Context, brokers []string, job *to
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	flags := jobFlags{storeFlags: storeFlags{state: dir}, config: runner.Config{Brokers: brokers, Drain: true, BarrierInterval: -1}}
-	if err := a.runMember(ctx, job, &flags); err != nil {
+	if err := a.runMember(ctx, job, &flags, &httpFlags{}); err != nil {
 		return err
 	}
 	// An interrupted run ends without an error, but its output is not the whole answer.

@@ -1,0 +1,61 @@
+// Package queryapi holds the HTTP bodies that the server and the client share.
+package queryapi
+
+import (
+	"encoding/json"
+
+	"github.com/varve-stream/varve/barrier"
+)
+
+// MaxKeys is the most keys in one request.
+const MaxKeys = 1000
+
+// Keys is the body of a request for many keys. Each has a value for every column.
+type Keys struct {
+	Keys [][]any `json:"keys"`
+}
+
+// Position is what an answer says beside its rows.
+type Position struct {
+	Offsets  barrier.Offsets `json:"offsets"`
+	Timeline int64           `json:"timeline"`
+	Epoch    *int64          `json:"epoch,omitempty"`
+	// Missing are the places, among the keys asked for, of those without a row.
+	Missing []int `json:"missing,omitempty"`
+	// Next is the cursor of a scan's next page.
+	Next string `json:"next,omitempty"`
+}
+
+// Answer is the body of an answer, or of a refusal.
+type Answer struct {
+	Rows []json.RawMessage `json:"rows"`
+	Position
+	Error string `json:"error,omitempty"`
+}
+
+// Routes says where to ask.
+type Routes struct {
+	Members []Member `json:"members"`
+	// Nodes has the queryable ones.
+	Nodes map[string]Placement `json:"nodes"`
+}
+
+// Member is a member that answers queries.
+type Member struct {
+	URL        string  `json:"url"`
+	Partitions []int32 `json:"partitions"`
+}
+
+// Placement gives a key's likeliest partition, as dataflow.Placement does.
+type Placement struct {
+	Key        []Column `json:"key"`
+	By         []int    `json:"by"`
+	Hashed     bool     `json:"hashed"`
+	Partitions int32    `json:"partitions"`
+}
+
+// Column is a column's name and type.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}

@@ -1,0 +1,150 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/arrowipc"
+	"github.com/varve-stream/varve/internal/backstage"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/lookup"
+	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/snapshot"
+	"github.com/varve-stream/varve/runner"
+)
+
+var errNotJoined = refusalf(http.StatusServiceUnavailable, "this member is not in the group just now: try again, or ask another")
+
+func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
+	ctx := r.Context()
+	q, err := readRequest(h.inside.Plan(), r)
+	if err != nil {
+		if !errors.As(err, &refusal{}) {
+			err = wrongRequest(err)
+		}
+		return err
+	}
+	if q.epoch == "" {
+		running := h.inside.Running()
+		if running == nil {
+			return errNotJoined
+		}
+		ask := func(ctx context.Context, question lookup.Question) (lookup.Answer, error) {
+			return h.askOwner(ctx, running, q.catalog, question)
+		}
+		return q.answer(ctx, w, lookup.Job{Catalog: q.catalog, Counts: running.Counts, Ask: ask, AtOnce: 16}, nil)
+	}
+	if err := h.epochReads.take(ctx); err != nil {
+		return err
+	}
+	defer h.epochReads.free()
+	leased, err := h.openEpoch(ctx, q.epoch)
+	if err != nil {
+		return err
+	}
+	defer leased.Close()
+	return q.answer(ctx, w, snapshot.Of(leased).Lookup(q.catalog), new(leased.Epoch()))
+}
+
+func (h *handler) openEpoch(ctx context.Context, text string) (*runner.Snapshot, error) {
+	epoch, err := strconv.ParseInt(text, 10, 64)
+	if text == "latest" {
+		if epoch, err = h.group.LatestEpoch(ctx); err != nil {
+			return nil, err
+		}
+	} else if err != nil || epoch < 0 {
+		return nil, wrongRequest(fmt.Errorf("epoch is latest, or a number from /v1/epochs, not %q", text))
+	}
+	return h.group.Snapshot(ctx, epoch)
+}
+
+func (h *handler) askOwner(ctx context.Context, running *backstage.Running, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
+	if running.View(q.Partition) != nil {
+		return h.askHere(ctx, running, c, q)
+	}
+	return h.peers.ask(ctx, running, h.url, q)
+}
+
+func (h *handler) askHere(ctx context.Context, running *backstage.Running, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
+	if len(q.Keys) == 0 {
+		if err := h.scans.take(ctx); err != nil {
+			return lookup.Answer{}, err
+		}
+		defer h.scans.free()
+	}
+	view := running.View(q.Partition)
+	if view == nil {
+		return lookup.Answer{}, moving(q.Partition, "its owner has yet to load it")
+	}
+	answer, err := lookup.Ask(ctx, view, c, q)
+	if errors.Is(err, dataflow.ErrNotReady) {
+		err = moving(q.Partition, err.Error())
+	} else if err == nil && answer.Timeline < running.Timeline() {
+		err = moving(q.Partition, "it is being restored")
+	}
+	return answer, err
+}
+
+func moving(partition int32, why string) error {
+	return fmt.Errorf("partition %d %w: %s", partition, lookup.ErrMoving, why)
+}
+
+func (q request) answer(ctx context.Context, w http.ResponseWriter, job lookup.Job, epoch *int64) (err error) {
+	var (
+		answer lookup.Answer
+		next   *lookup.Question
+	)
+	body := queryapi.Answer{Rows: []json.RawMessage{}, Position: queryapi.Position{Epoch: epoch}}
+	if q.keys != nil {
+		answer, body.Missing, err = job.Get(ctx, q.Question, q.keys)
+	} else if answer, next, err = job.Scan(ctx, q.Question); next != nil {
+		body.Next = cursorOf(*next)
+	}
+	if err != nil {
+		return err
+	}
+	switch body.Offsets, body.Timeline = answer.Offsets, answer.Timeline; {
+	case q.keys != nil && answer.Rows() == 0:
+		body.Error = "no such key"
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusNotFound)
+	case q.asArrow:
+		return q.replyInArrow(w, answer, body.Position)
+	}
+	for _, table := range answer.Tables {
+		rows := q.catalog.Label(table.Name, table.Rows)
+		encoder := jsoncodec.NewEncoder(rows.Schema)
+		for row := range rows.Rows {
+			body.Rows = append(body.Rows, encoder.AppendRow(nil, rows.Columns, row))
+		}
+	}
+	return reply(w, body)
+}
+
+func (q request) replyInArrow(w http.ResponseWriter, answer lookup.Answer, at queryapi.Position) error {
+	table, err := q.catalog.Table(q.Tables[0])
+	if err != nil {
+		return err
+	}
+	rows := columnar.NewBatch(table.Columns)
+	if len(answer.Tables) > 0 {
+		rows = answer.Tables[0].Rows
+	}
+	stream, err := arrowipc.Append(nil, rows)
+	if err != nil {
+		return err
+	}
+	position, err := json.Marshal(at)
+	if err == nil {
+		w.Header().Set("Varve-Position", string(position))
+		w.Header().Set("Content-Type", arrowStream)
+		_, _ = w.Write(stream) // whoever asked has gone
+	}
+	return err
+}
