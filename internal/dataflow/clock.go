@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // NoEpoch stands where there is no epoch.
@@ -98,6 +99,20 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 			}
 		}
 	}
+}
+
+// MovedTo returns an epoch's clock for another job: its times, without the epochs of the job that it is from.
+func (c Clock) MovedTo(from, to string) Clock {
+	stages := map[string]Stage{}
+	for topic, stage := range c.Stages {
+		stage.Marked, stage.Unsettled, stage.Senders = NoEpoch, 0, slices.Clone(stage.Senders)
+		for i := range stage.Senders {
+			stage.Senders[i].Marker = NoEpoch
+		}
+		stages[to+strings.TrimPrefix(topic, from)] = stage
+	}
+	c.Stages = stages
+	return c
 }
 
 // CheckStages refuses to remove or change a repartition that may hold unread
