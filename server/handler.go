@@ -127,7 +127,13 @@ func refusalf(status int, format string, args ...any) error {
 	return refusal{fmt.Errorf(format, args...), status}
 }
 
-func wrongRequest(err error) error { return refusal{err, http.StatusBadRequest} }
+// wrongRequest leaves a refusal the status that it has.
+func wrongRequest(err error) error {
+	if errors.As(err, &refusal{}) {
+		return err
+	}
+	return refusal{err, http.StatusBadRequest}
+}
 
 // refuse never answers 404, which means only that a key has no row.
 func refuse(w http.ResponseWriter, err error) {

@@ -25,10 +25,7 @@ func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
 	q, err := readRequest(h.inside.Plan(), r)
 	if err != nil {
-		if !errors.As(err, &refusal{}) {
-			err = wrongRequest(err)
-		}
-		return err
+		return wrongRequest(err)
 	}
 	if q.epoch == "" {
 		running := h.inside.Running()
