@@ -123,7 +123,7 @@ func (a *app) rootCommand() *cobra.Command {
 		root.AddCommand(a.demoCommand())
 	}
 	root.AddCommand(a.checkCommand(), a.tryCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(),
-		a.cutCommand(), a.epochsCommand(), a.restoreCommand(), a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
+		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.restoreCommand(), a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
 	describeEnvironment(root)
 	return root
 }

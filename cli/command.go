@@ -43,10 +43,14 @@ func (a *app) job(args []string) (job *topology.Topology, rest []string, err err
 
 func exactly(names ...string) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
+		names, takesMore := names, len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...]")
+		if takesMore {
+			names = names[:len(names)-1]
+		}
 		switch {
 		case len(args) < len(names):
 			return fmt.Errorf("%s needs %s", command.Name(), strings.Join(names[len(args):], " and "))
-		case len(args) > len(names):
+		case len(args) > len(names) && !takesMore:
 			return fmt.Errorf("unexpected argument %q", args[len(names)])
 		}
 		return nil

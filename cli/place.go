@@ -12,11 +12,14 @@ import (
 // bindPlace binds the flags that say who a member is and where it begins.
 func (f *jobFlags) bindPlace(flags *pflag.FlagSet) {
 	flags.StringVar(&f.config.InstanceID, "instance-id", "", "be the static member `ID`, whose partitions wait for it across a restart")
-	flags.Func("start-at", "the `POSITION` at which to begin an input that the job has never read: earliest (the default), latest, or a time such as 2026-01-31T09:00:00Z",
-		func(text string) (err error) {
-			f.config.StartAt, err = parseStart(text)
-			return err
-		})
+	f.bindStart(flags, "the `POSITION` at which to begin an input that the job has never read: earliest (the default), latest, or a time such as 2026-01-31T09:00:00Z")
+}
+
+func (f *jobFlags) bindStart(flags *pflag.FlagSet, usage string) {
+	flags.Func("start-at", usage, func(text string) (err error) {
+		f.config.StartAt, err = parseStart(text)
+		return err
+	})
 }
 
 func parseStart(text string) (runner.Start, error) {

@@ -17,39 +17,46 @@ import (
 func (a *app) restoreCommand() *cobra.Command {
 	var (
 		flags  jobFlags
-		epoch  string
+		to     moment
 		asJSON bool
 	)
-	command := a.jobCommand("restore", "Take the whole group back to an epoch",
+	command := a.jobCommand("restore", "Take the whole group back to an epoch, or to a time",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
 			group, err := flags.newRunner(job, a.logger)
 			if err != nil {
 				return err
 			}
 			defer a.showProgress(ctx, "restoring", nil)()
-			restored, err := restore(ctx, group, epoch)
+			restored, err := restore(ctx, group, to)
 			if err != nil {
 				return err
 			}
 			if asJSON {
 				return a.printJSON(restored)
 			}
-			return a.printRestored(dataflow.PlanOf(job), restored)
+			return a.printRestored(dataflow.PlanOf(job), to, restored)
 		})
 	flags.bindMember(command.Flags())
 	flags.bindRewind(command.Flags())
-	command.Flags().StringVar(&epoch, "epoch", "", "the epoch's number `N`, or latest (required)")
+	command.Flags().StringVar(&to.epoch, "epoch", "", "the epoch's number `N`, or latest")
+	command.Flags().StringVar(&to.at, "at", "", "in place of an epoch, a `TIME` such as 2026-01-31T09:00:00Z, up to which the input is replayed")
 	bindJSON(command, &asJSON)
 	return command
 }
 
-func restore(ctx context.Context, group *runner.GroupRunner, epoch string) (runner.Restored, error) {
-	if epoch == "latest" {
+func restore(ctx context.Context, group *runner.GroupRunner, to moment) (runner.Restored, error) {
+	if err := to.check(); err != nil {
+		return runner.Restored{}, err
+	}
+	if at, err := to.time(); err == nil {
+		return group.RestoreToTime(ctx, at)
+	}
+	if to.epoch == "latest" {
 		return group.RestoreToLatestCut(ctx)
 	}
-	number, ok := parseEpoch(epoch)
+	number, ok := parseEpoch(to.epoch)
 	if !ok {
-		return runner.Restored{}, wrongCallf("restore needs --epoch N, with a number that `epochs` lists, or --epoch latest")
+		return runner.Restored{}, wrongCallf("restore needs --epoch N, with a number that `epochs` lists, or --epoch latest, or --at TIME")
 	}
 	return group.RestoreToEpoch(ctx, number)
 }
@@ -59,11 +66,15 @@ func parseEpoch(text string) (epoch int64, ok bool) {
 	return epoch, err == nil && epoch >= 0
 }
 
-func (a *app) printRestored(plan *dataflow.Plan, restored runner.Restored) error {
-	fmt.Fprintf(a.out, "Restored job %s to epoch %d, on timeline %d.\n", plan.Name, restored.Epoch.Epoch, restored.Timeline)
+func (a *app) printRestored(plan *dataflow.Plan, to moment, restored runner.Restored) error {
+	where := fmt.Sprint("epoch ", restored.Epoch.Epoch)
+	if to.at != "" {
+		where = fmt.Sprintf("%s, by a replay from %s", to.at, where)
+	}
+	fmt.Fprintf(a.out, "Restored job %s to %s, on timeline %d.\n", plan.Name, where, restored.Timeline)
 	var rows [][]string
-	for _, topic := range slices.Sorted(maps.Keys(restored.Epoch.Offsets)) {
-		cut := restored.Epoch.Offsets[topic]
+	for _, topic := range slices.Sorted(maps.Keys(restored.Offsets)) {
+		cut := restored.Offsets[topic]
 		for _, partition := range slices.Sorted(maps.Keys(cut)) {
 			if from, to := cut[partition], restored.Before[topic][partition]; from < to {
 				rows = append(rows, []string{topic, fmt.Sprint(partition), fmt.Sprintf("%d to %d", from, to-1)})
@@ -71,7 +82,7 @@ func (a *app) printRestored(plan *dataflow.Plan, restored runner.Restored) error
 		}
 	}
 	if len(rows) == 0 {
-		fmt.Fprintln(a.out, "The job stood no further than the epoch, so this restore sends no output again.")
+		fmt.Fprintln(a.out, "The job stood no further than that, so this restore sends no output again.")
 		return nil
 	}
 	fmt.Fprintf(a.out, "The output for this input will be sent again to %s, with the header varve-timeline: %d.\n\n", listText(plan.Outputs), restored.Timeline)

@@ -97,7 +97,7 @@ func TestEnvironmentVariables(t *testing.T) {
 	call{env: []string{"VARVE_PARTITIONS=many"}}.start(t, "try", pipeline).fails(2, "VARVE_PARTITIONS")
 
 	flagLine := regexp.MustCompile(`(?m)^ {6}--([a-z-]+) .*$`)
-	for _, command := range []string{"demo", "check", "try", "broker", "load", "run", "cut", "epochs", "restore", "reset", "state dump", "leases"} {
+	for _, command := range []string{"demo", "check", "try", "broker", "load", "run", "cut", "epochs", "restore", "reset", "status", "state get", "state dump", "state diff", "state export", "state import", "leases"} {
 		lines := flagLine.FindAllStringSubmatch(start(t, append(strings.Fields(command), "--help")...).succeeds(), -1)
 		require.NotEmpty(t, lines)
 		for _, line := range lines {

@@ -4,6 +4,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -14,8 +15,8 @@ import (
 )
 
 // Run narrates the demo to out. Members are started as `binary run`. It fails
-// if a total is wrong, and leaves no process or file behind.
-func Run(ctx context.Context, binary string, out io.Writer) error {
+// if a total is wrong, and leaves no process or file behind. With stay, it returns only when ctx ends.
+func Run(ctx context.Context, binary string, out io.Writer, stay bool) error {
 	started := time.Now()
 	flights, err := demodata.Flights()
 	if err != nil {
@@ -23,8 +24,8 @@ func Run(ctx context.Context, binary string, out io.Writer) error {
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the demo did not finish in %s", patience))
-	defer cancel()
+	overdue := time.AfterFunc(patience, func() { fail(fmt.Errorf("the demo did not finish in %s", patience)) })
+	defer overdue.Stop()
 	d := &demo{stage: stage{binary: binary, fail: fail}, out: out, flights: flights}
 	defer d.close()
 	if err := d.open(ctx); err != nil {
@@ -40,6 +41,31 @@ func Run(ctx context.Context, binary string, out io.Writer) error {
 		}
 	}
 	d.say("The totals agree with a direct computation. After a new member, a crash and a restore, every flight counts once (%.0f s).", time.Since(started).Seconds())
+	if overdue.Stop(); !stay {
+		d.say("To keep the job up and look at its dashboard, run the demo with --stay.")
+		return nil
+	}
+	return d.stay(ctx)
+}
+
+// stay sends the flights again and again, slowly, so that the dashboard has something to show.
+func (d *demo) stay(ctx context.Context) error {
+	d.say("\nThe dashboard is at %s. The flights are now sent again, 100 a second. Press Ctrl-C to stop.", d.b.url)
+	const step = 10
+	ticker := time.NewTicker(100 * time.Millisecond)
+	defer ticker.Stop()
+	for at := 0; ctx.Err() == nil; at = (at + step) % (len(d.flights) - step) {
+		if err := d.send(ctx, d.flights[at:at+step]); err != nil {
+			d.fail(err)
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
 	return nil
 }
 
@@ -86,6 +112,7 @@ func (d *demo) scale(ctx context.Context) (err error) {
 	if err := d.showMoves(ctx, d.a, d.b); err != nil {
 		return err
 	}
+	d.say("   B's dashboard is at %s.", d.b.url)
 	d.say("   Load the second third. Both members work on it.")
 	if err := d.sendUpTo(ctx, 2*len(d.flights)/3); err != nil {
 		return err

@@ -22,10 +22,13 @@ type member struct {
 	cancel context.CancelFunc
 	exited chan struct{}
 	loads  chan logLine
+	// url is set before the first load is sent.
+	url string
 }
 
 type logLine struct {
 	Message   string           `json:"msg"`
+	URL       string           `json:"url"`
 	Partition int32            `json:"partition"`
 	Offsets   map[string]int64 `json:"offsets"`
 }
@@ -33,7 +36,7 @@ type logLine struct {
 func (s *stage) startMember(ctx context.Context, name string) (*member, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	process := exec.CommandContext(ctx, s.binary, "run", s.pipelinePath(), "--brokers", s.broker.Addr(), "--state", s.statePath(),
-		"--session-timeout", sessionTimeout.String(), "--barrier-interval", "0", "--log-format", "json")
+		"--session-timeout", sessionTimeout.String(), "--barrier-interval", "0", "--log-format", "json", "--http", "0")
 	// The user's settings are for their own jobs.
 	process.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "VARVE_") })
 	log, err := process.StderrPipe()
@@ -61,7 +64,9 @@ func (m *member) watch(log io.Reader) (lastLine string) {
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		lastLine = lines.Text()
 		var line logLine
-		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Message == "partition loaded" {
+		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Message == "answering HTTP" {
+			m.url = line.URL
+		} else if line.Message == "partition loaded" {
 			select {
 			case m.loads <- line:
 			default: // nobody waits for this many, and the member must not block on its log

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/tablefile"
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statefiles"
+	"github.com/varve-stream/varve/topology"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	r := &stateReader{app: a}
+	var (
+		format string
+		asJSON bool
+	)
+	formats := strings.Join(tablefile.Formats, ", ")
+	command := a.jobCommand("export DIR", "Write the state as a table for each node and named state",
+		func(ctx context.Context, job *topology.Topology, args []string) error {
+			if !slices.Contains(tablefile.Formats, format) {
+				return wrongCallf("--format is one of %s, not %q", formats, format)
+			}
+			// Only an epoch has no rows in flight.
+			if r.moment == (moment{}) && len(dataflow.PlanOf(job).Repartitions) > 0 {
+				r.epoch = "latest"
+			}
+			return r.read(ctx, job, func(_ *runner.GroupRunner, s *runner.Snapshot) error {
+				tables, err := statefiles.Export(ctx, s, args[0], format)
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return a.printJSON(append([]statefiles.Table{}, tables...))
+				}
+				what := "the last commit"
+				if r.at != "" {
+					what = "the state at " + r.at
+				} else if r.epoch != "" {
+					what = fmt.Sprint("epoch ", s.Epoch())
+				}
+				fmt.Fprintf(a.out, "Exported %s to %s.\n\n", what, args[0])
+				return a.printTables(tables)
+			})
+		})
+	r.bindJob(command.Flags())
+	r.moment.bind(command.Flags())
+	command.Flags().StringVar(&format, "format", "parquet", "the tables' `FORMAT`: "+formats)
+	bindJSON(command, &asJSON)
+	return command
+}
+
+func (a *app) importCommand() *cobra.Command {
+	var (
+		flags   jobFlags
+		asJSON  bool
+		command *cobra.Command
+	)
+	command = a.jobCommand("import DIR", "Give a job that has never run the state in exported tables",
+		func(ctx context.Context, job *topology.Topology, args []string) error {
+			group, err := flags.newRunner(job, a.logger)
+			if err != nil {
+				return err
+			}
+			defer a.showProgress(ctx, "importing", nil)()
+			done, err := statefiles.Import(ctx, group, args[0], statefiles.ImportOptions{IgnoreOffsets: command.Flags().Changed("start-at")})
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return a.printJSON(done)
+			}
+			fmt.Fprintf(a.out, "Imported into job %s, as epoch %d. Start it with `run`.\n\n", job.Name(), done.Epoch)
+			return a.printTables(done.Tables)
+		})
+	flags.bindMember(command.Flags())
+	flags.bindStart(command.Flags(), "the `POSITION` at which to begin the inputs, in place of where the export stopped: earliest, latest, or a time")
+	bindJSON(command, &asJSON)
+	return command
+}
+
+func (a *app) printTables(tables []statefiles.Table) error {
+	var rows [][]string
+	for _, table := range tables {
+		rows = append(rows, []string{table.Node, table.File, fmt.Sprint(table.Rows)})
+	}
+	return a.printTable([]string{"NODE", "FILE", "ROWS"}, rows)
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statestore"
+)
+
+// moment is a point in a job's past. Its zero value is the last commit.
+type moment struct{ epoch, at string }
+
+func (m *moment) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&m.epoch, "epoch", "", "read epoch `N`, or latest, which needs no brokers")
+	flags.StringVar(&m.at, "at", "", "replay the input up to `TIME`, such as 2026-01-31T09:00:00Z, from the epoch before it")
+}
+
+// momentOf reads an epoch's number, latest or a time.
+func momentOf(text string) moment {
+	if _, isEpoch := parseEpoch(text); isEpoch || text == "latest" {
+		return moment{epoch: text}
+	}
+	return moment{at: text}
+}
+
+// check is for before anything is opened.
+func (m moment) check() error {
+	_, isNumber := parseEpoch(m.epoch)
+	switch _, err := m.time(); {
+	case m.epoch != "" && m.at != "":
+		return wrongCallf("give --epoch or --at, not both")
+	case m.at != "" && err != nil:
+		return wrongCallf("a time has its zone, such as 2026-01-31T09:00:00Z, and %q is none", m.at)
+	case m.epoch != "" && m.epoch != "latest" && !isNumber:
+		return wrongCallf("--epoch takes latest, or a number that `epochs` lists, not %q", m.epoch)
+	}
+	return nil
+}
+
+func (m moment) time() (time.Time, error) { return time.Parse(time.RFC3339, m.at) }
+
+// open is for a moment that has been checked.
+func (m moment) open(ctx context.Context, group *runner.GroupRunner) (_ *runner.Snapshot, err error) {
+	if at, err := m.time(); err == nil {
+		return group.SnapshotAt(ctx, at)
+	}
+	epoch, isNumber := parseEpoch(m.epoch)
+	if m.epoch == "latest" {
+		if epoch, err = group.LatestEpoch(ctx); err != nil {
+			return nil, err
+		}
+	} else if !isNumber {
+		epoch = statestore.LiveEpoch
+	}
+	return group.Snapshot(ctx, epoch)
+}

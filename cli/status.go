@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/topology"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var (
+		flags  jobFlags
+		asJSON bool
+	)
+	command := a.jobCommand("status", "Show the job's members, lag, state size and newest epoch",
+		func(ctx context.Context, job *topology.Topology, _ []string) error {
+			group, err := flags.newRunner(job, a.logger)
+			if err != nil {
+				return err
+			}
+			overview, err := group.Overview(ctx)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return a.printJSON(overview)
+			}
+			return a.printOverview(job.Name(), overview)
+		})
+	flags.bindJob(command.Flags())
+	bindJSON(command, &asJSON)
+	return command
+}
+
+func (a *app) printOverview(job string, o runner.Overview) error {
+	fmt.Fprintf(a.out, "Job %s, timeline %d. Members: %d.\n", job, o.Timeline, len(o.Members))
+	if o.Restoring {
+		fmt.Fprintln(a.out, "A restore is under way.")
+	}
+	if o.Newest == nil {
+		fmt.Fprintln(a.out, "It has no complete epoch yet.")
+	} else {
+		fmt.Fprintf(a.out, "The newest epoch is %d, taken %s.\n", o.Newest.Epoch, timeText(o.Newest.TriggeredAt))
+	}
+	a.printSlowest(o.Partitions)
+	owners := map[int32]string{}
+	for _, m := range o.Members {
+		for _, partition := range m.Partitions {
+			if owners[partition] = m.URL; m.URL == "" {
+				owners[partition] = m.ID
+			}
+		}
+	}
+	var rows [][]string
+	for _, p := range o.Partitions {
+		var lag int64
+		for _, n := range p.Lag {
+			lag += n
+		}
+		owner, committed := "-", "-"
+		if name, ok := owners[p.Partition]; ok {
+			owner = strings.Trim(fmt.Sprintf("%q", name), `"`) // any client of the group chooses its own
+		}
+		if !p.CommittedAt.IsZero() {
+			committed = timeText(p.CommittedAt)
+		}
+		rows = append(rows, []string{fmt.Sprint(p.Partition), owner, fmt.Sprint(lag), fmt.Sprint(p.StoredBytes), committed})
+	}
+	fmt.Fprintln(a.out)
+	return a.printTable([]string{"PARTITION", "MEMBER", "LAG", "STORED BYTES", "LAST COMMIT"}, rows)
+}
+
+func (a *app) printSlowest(partitions []runner.PartitionOverview) {
+	var (
+		where   string
+		slowest time.Time
+	)
+	for _, p := range partitions {
+		for _, topic := range slices.Sorted(maps.Keys(p.EventTimes)) {
+			if at := p.EventTimes[topic]; where == "" || at.Before(slowest) {
+				where, slowest = fmt.Sprintf("topic %s, partition %d", topic, p.Partition), at
+			}
+		}
+	}
+	if where != "" && slowest.IsZero() {
+		fmt.Fprintf(a.out, "Furthest behind in event time is %s, which has had no row.\n", where)
+	} else if where != "" {
+		fmt.Fprintf(a.out, "Furthest behind in event time is %s, at %s.\n", where, timeText(slowest))
+	}
+}
