@@ -98,6 +98,15 @@ func TestHandoverIsMeasuredAndVerified(t *testing.T) {
 	}
 }
 
+func TestLookupsAndExportsAreMeasuredAndVerified(t *testing.T) {
+	got, err := measureLookups(t.Context(), options{runs: 1}, 1000, 20_000)
+	require.NoError(t, err)
+	require.Positive(t, got.percentile(99))
+	for _, run := range slices.Concat(got.quiet, got.asked, got.exports) {
+		require.Positive(t, run.WallSeconds)
+	}
+}
+
 func TestEpochPauseIsMeasuredAndVerified(t *testing.T) {
 	got, err := measureEpochs(t.Context(), options{}, 2, 200*time.Millisecond)
 	require.NoError(t, err)

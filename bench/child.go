@@ -21,9 +21,11 @@ const (
 	// taskVariable carries a task as JSON, and makes this program a child that does it.
 	taskVariable = "VARVE_BENCH_TASK"
 
-	brokerRole = "broker"
-	bareRole   = "bare"
-	jobRole    = "job"
+	brokerRole  = "broker"
+	bareRole    = "bare"
+	jobRole     = "job"
+	backlogRole = "backlog"
+	exportRole  = "export"
 )
 
 // input describes a topic of bids.
@@ -46,6 +48,9 @@ type task struct {
 	Job         string
 	StateDir    string
 	ProfileFile string
+	// Serves makes a member answer HTTP. Epoch is the one to export.
+	Serves bool
+	Epoch  int64
 }
 
 func (t task) outputTopic() string { return t.Job + "-totals" }
@@ -127,7 +132,7 @@ func runChild(ctx context.Context, encoded string) error {
 	if t.Role == brokerRole {
 		return serveBroker(ctx)
 	}
-	work := map[string]func(context.Context, task) error{bareRole: consumeBare, jobRole: runJob}[t.Role]
+	work := map[string]func(context.Context, task) error{bareRole: consumeBare, jobRole: runJob, backlogRole: runBacklog, exportRole: runExport}[t.Role]
 	if work == nil {
 		return fmt.Errorf("%s names no role. Unset it", taskVariable)
 	}

@@ -55,6 +55,7 @@ var probes = []probe{
 	{"timers", probeTimers},
 	{"epoch-pause", probeEpochPause},
 	{"backlog-memory", probeBacklogMemory},
+	{"lookups", probeLookups},
 }
 
 // choose returns the scenarios that match, and their baselines, which come before them in the table.

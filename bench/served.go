@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/varve-stream/varve/query"
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/server"
+	"github.com/varve-stream/varve/statefiles"
+)
+
+const lookupsPerSecond = 1000
+
+// runBacklog prints its URL once it has loaded its state, and then its records a second until the input's end.
+func runBacklog(ctx context.Context, t task) error {
+	member, err := newMember(t, runner.Config{}, nil)
+	if err != nil {
+		return err
+	}
+	url, run := "none", member.Run
+	if t.Serves {
+		s, err := server.Listen(server.Config{Address: "0"})
+		if err != nil {
+			return err
+		}
+		url, run = s.URL(), func(ctx context.Context) error { return s.Run(ctx, member) }
+	}
+	running, stop := context.WithCancel(ctx)
+	result := make(chan error, 1)
+	go func() { result <- run(running); stop() }()
+	committed := func() (records int) {
+		for _, p := range member.Status(ctx).Partitions {
+			records += int(p.Offsets[t.Input.Topic])
+		}
+		return records
+	}
+	err = await(running, func() bool { s := member.Status(ctx); return s.Ready && len(s.Partitions) == partitions })
+	fmt.Println(url)
+	started, before := time.Now(), committed()
+	err = errors.Join(err, await(running, func() bool { return committed() == t.Input.Records }))
+	fmt.Println(float64(t.Input.Records-before) / time.Since(started).Seconds())
+	stop()
+	return errors.Join(<-result, err)
+}
+
+// runExport exports an epoch, and checks that it has every key.
+func runExport(ctx context.Context, t task) error {
+	member, err := newMember(t, runner.Config{}, nil)
+	if err != nil {
+		return err
+	}
+	snapshot, err := member.Snapshot(ctx, t.Epoch)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	dir, err := os.MkdirTemp("", "varve-bench-")
+	if err != nil {
+		return err
+	}
+	tables, err := statefiles.Export(ctx, snapshot, dir, "parquet")
+	if err == nil && tables[0].Rows != int64(t.Input.Records) {
+		err = fmt.Errorf("exported %d keys, want %d", tables[0].Rows, t.Input.Records)
+	}
+	return errors.Join(err, os.RemoveAll(dir))
+}
+
+// measureBacklog runs a member over its backlog, and looks keys up meanwhile if it serves.
+func (t task) measureBacklog(ctx context.Context) (perSecond float64, latencies []time.Duration, err error) {
+	ctx, kill := context.WithCancel(ctx)
+	defer kill()
+	child, _, err := t.command(ctx)
+	if err != nil {
+		return 0, nil, err
+	}
+	pipe, err := child.StdoutPipe()
+	if err == nil {
+		err = child.Start()
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	var (
+		url       string
+		lookupErr error
+		looking   sync.WaitGroup
+	)
+	out := bufio.NewReader(pipe)
+	busy, done := context.WithCancel(ctx)
+	if _, err = fmt.Fscanln(out, &url); err == nil && t.Serves {
+		looking.Go(func() { latencies, lookupErr = lookUp(busy, url, t.Input.Keys) })
+	}
+	if err == nil {
+		_, err = fmt.Fscanln(out, &perSecond)
+	}
+	done()
+	looking.Wait()
+	return perSecond, latencies, errors.Join(err, lookupErr, child.Wait())
+}
+
+// lookUp asks for random keys at a fixed rate until ctx ends. No lookup waits for another, so a stall counts against all that meet it.
+func lookUp(ctx context.Context, url string, keys int) (latencies []time.Duration, err error) {
+	client, err := query.NewClient(query.Config{URLs: []string{url}})
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	var (
+		mu     sync.Mutex
+		asking sync.WaitGroup
+	)
+	one := func(auction int64) {
+		started := time.Now()
+		answer, failure := client.Node("totals").Get(ctx, auction)
+		took := time.Since(started)
+		var rows []totals
+		if failure == nil && (answer.Decode(&rows) != nil || rows[0].Auction != auction || rows[0].Bids < 1) {
+			failure = fmt.Errorf("auction %d has the answer %s", auction, answer.Rows)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if ctx.Err() == nil {
+			latencies, err = append(latencies, took), cmp.Or(err, failure)
+		}
+	}
+	random, ticker := rand.New(rand.NewPCG(seed, 0)), time.NewTicker(time.Second/lookupsPerSecond)
+	defer ticker.Stop()
+	for started, sent := time.Now(), 0; ctx.Err() == nil; <-ticker.C {
+		for ; sent < int(time.Since(started).Seconds()*lookupsPerSecond); sent++ {
+			auction := random.Int64N(int64(keys))
+			asking.Go(func() { one(auction) })
+		}
+	}
+	asking.Wait()
+	return latencies, err
+}
