@@ -60,27 +60,33 @@ func (a *app) importCommand() *cobra.Command {
 	var (
 		flags   jobFlags
 		asJSON  bool
-		command *cobra.Command
+		options statefiles.ImportOptions
 	)
-	command = a.jobCommand("import DIR", "Give a job that has never run the state in exported tables",
+	command := a.jobCommand("import DIR", "Give a job that has never run the state in exported tables",
 		func(ctx context.Context, job *topology.Topology, args []string) error {
 			group, err := flags.newRunner(job, a.logger)
 			if err != nil {
 				return err
 			}
 			defer a.showProgress(ctx, "importing", nil)()
-			done, err := statefiles.Import(ctx, group, args[0], statefiles.ImportOptions{IgnoreOffsets: command.Flags().Changed("start-at")})
+			done, err := statefiles.Import(ctx, group, args[0], options)
 			if err != nil {
 				return err
 			}
 			if asJSON {
 				return a.printJSON(done)
 			}
-			fmt.Fprintf(a.out, "Imported into job %s, as epoch %d. Start it with `run`.\n\n", job.Name(), done.Epoch)
+			where := "where the export stopped"
+			if options.IgnoreOffsets {
+				where = "the position of --start-at"
+			}
+			fmt.Fprintf(a.out, "Imported into job %s, as epoch %d. `run` goes on from %s.\n\n", job.Name(), done.Epoch, where)
 			return a.printTables(done.Tables)
 		})
 	flags.bindMember(command.Flags())
-	flags.bindStart(command.Flags(), "the `POSITION` at which to begin the inputs, in place of where the export stopped: earliest, latest, or a time")
+	flags.bindStart(command.Flags())
+	command.Flags().BoolVar(&options.IgnoreOffsets, "ignore-offsets", false, "begin the inputs at --start-at, and not where the export stopped")
+	command.Flags().StringVar(&options.Partitioner, "partitioner", "", "place rows without __partition by the input's `PARTITIONER`: murmur2 (Java, franz-go), crc32 (librdkafka) or fnv1a (Sarama)")
 	bindJSON(command, &asJSON)
 	return command
 }

@@ -12,10 +12,11 @@ import (
 // bindPlace binds the flags that say who a member is and where it begins.
 func (f *jobFlags) bindPlace(flags *pflag.FlagSet) {
 	flags.StringVar(&f.config.InstanceID, "instance-id", "", "be the static member `ID`, whose partitions wait for it across a restart")
-	f.bindStart(flags, "the `POSITION` at which to begin an input that the job has never read: earliest (the default), latest, or a time such as 2026-01-31T09:00:00Z")
+	f.bindStart(flags)
 }
 
-func (f *jobFlags) bindStart(flags *pflag.FlagSet, usage string) {
+func (f *jobFlags) bindStart(flags *pflag.FlagSet) {
+	const usage = "the `POSITION` at which to begin an input that the job has never read: earliest (the default), latest, or a time such as 2026-01-31T09:00:00Z"
 	flags.Func("start-at", usage, func(text string) (err error) {
 		f.config.StartAt, err = parseStart(text)
 		return err

@@ -80,6 +80,9 @@ type call struct {
 // passing marks a failure that another try may not meet.
 type passing struct{ error }
 
+// tooLarge marks a refusal that fewer keys may not meet.
+type tooLarge struct{ error }
+
 func (c *Client) ask(ctx context.Context, q call) (answer queryapi.Answer, err error) {
 	method, body, path := http.MethodGet, []byte(nil), "/v1/state/"+url.PathEscape(q.node)+"?"+q.params.Encode()
 	// A member that has frozen must not take all the patience. Only a lookup is sure to be quick.
@@ -137,6 +140,9 @@ func (c *Client) send(ctx context.Context, limit time.Duration, method, target s
 	err = fmt.Errorf("%s answered %s: %s", request.URL.Host, response.Status, cmp.Or(refused.Error, "is it a member of the job?"))
 	if response.StatusCode == http.StatusServiceUnavailable || response.StatusCode == http.StatusBadGateway {
 		return passing{err}
+	}
+	if response.StatusCode == http.StatusUnprocessableEntity {
+		return tooLarge{err}
 	}
 	return err
 }

@@ -100,8 +100,12 @@ func (n Node) ask(ctx context.Context, keys [][]any) (queryapi.Answer, error) {
 // throughout comes exactly once, even if its partition moves. Only at an epoch are all pages of one moment.
 func (n Node) Scan(ctx context.Context) iter.Seq2[Answer, error] {
 	return func(yield func(Answer, error) bool) {
-		for page := n.with("limit", "10000"); ; {
-			answer, err := page.ask(ctx, nil)
+		for page, limit := n, 10_000; ; {
+			answer, err := page.with("limit", strconv.Itoa(limit)).ask(ctx, nil)
+			if errors.As(err, &tooLarge{}) && limit > 1 {
+				limit /= 10
+				continue
+			}
 			if !yield(answerOf(answer), err) || err != nil || answer.Next == "" {
 				return
 			}

@@ -126,6 +126,15 @@ func (r *GroupRunner) locate(ctx context.Context, l *link, at time.Time) (base E
 			base = e
 		}
 	}
+	// The records that would show such an epoch to be past the time are gone.
+	for topic, offsets := range cut {
+		for partition, offset := range offsets {
+			if base.TriggeredAt.After(at) && offset > 0 && offset == starts[topic][partition] {
+				return base, nil, fmt.Errorf("every retained epoch is later than %s, and retention has deleted the input of that time from topic %q, partition %d: choose a later time",
+					at.Format(time.RFC3339), topic, partition)
+			}
+		}
+	}
 	if gone := firstPast(starts, base.Offsets); gone != nil {
 		return base, nil, fmt.Errorf("the input after epoch %d is needed to reach %s, and retention has deleted offsets %d to %d of topic %q, partition %d: choose an epoch in place of a time",
 			base.Epoch, at.Format(time.RFC3339), base.Offsets[gone.Topic][gone.Partition], starts[gone.Topic][gone.Partition]-1, gone.Topic, gone.Partition)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -55,8 +56,8 @@ func (h *handler) peerStatus(w http.ResponseWriter, r *http.Request) error {
 
 func (h *handler) peerState(w http.ResponseWriter, r *http.Request) error {
 	var q lookup.Question
-	if err := readBody(r, &q); err != nil {
-		return err
+	if err := json.NewDecoder(r.Body).Decode(&q); err != nil {
+		return wrongRequest(err)
 	}
 	catalog, err := h.inside.Plan().Catalog(q.Node)
 	for _, table := range q.Tables {

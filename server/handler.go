@@ -59,6 +59,7 @@ func newHandler(s *Server, group *runner.GroupRunner) *handler {
 	users, members := make(slots, maxRequests), make(slots, maxRequests)
 	for pattern, e := range map[string]endpoint{
 		"GET /v1/state/{node}": h.state, "POST /v1/state/{node}": h.state,
+		"GET /v1/state/": misplacedKey, "POST /v1/state/": misplacedKey,
 		"GET /v1/routes": h.routes, "GET /v1/status": h.status, "GET /v1/epochs": h.epochs,
 	} {
 		h.mux.Handle(pattern, h.guard(users, e))

@@ -101,7 +101,7 @@ func (p *peers) askRoute(ctx context.Context, owner kafka.Route, self string, q 
 	case owner.ID == "":
 		return lookup.Answer{}, moving(q.Partition, "it has no owner just now")
 	case owner.URL == self:
-		return lookup.Answer{}, moving(q.Partition, "it is being loaded here, or another member advertises the same address")
+		return lookup.Answer{}, moving(q.Partition, "it is being loaded here, or this member has lost touch with the brokers, or another member advertises the same address")
 	case len(q.Keys) > 0:
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, peerTimeout)

@@ -21,6 +21,11 @@ import (
 
 var errNotJoined = refusalf(http.StatusServiceUnavailable, "this member is not in the group just now: try again, or ask another")
 
+// misplacedKey keeps a wrong path from passing for a key that has no row.
+func misplacedKey(http.ResponseWriter, *http.Request) error {
+	return wrongRequest(errors.New("ask for /v1/state/NODE?key=VALUE, with no slash after the node's name"))
+}
+
 func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
 	q, err := readRequest(h.inside.Plan(), r)
@@ -77,7 +82,7 @@ func (h *handler) askHere(ctx context.Context, running *backstage.Running, c *da
 	}
 	view := running.View(q.Partition)
 	if view == nil {
-		return lookup.Answer{}, moving(q.Partition, "its owner has yet to load it")
+		return lookup.Answer{}, moving(q.Partition, "it has left this member, or is not loaded, or the member has lost touch with the brokers")
 	}
 	answer, err := lookup.Ask(ctx, view, c, q)
 	if errors.Is(err, dataflow.ErrNotReady) {

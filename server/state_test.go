@@ -108,7 +108,7 @@ func TestWrongQueriesSayWhatIsWrong(t *testing.T) {
 	m := w.start()
 	w.settle(1, m)
 	for path, want := range map[string]string{
-		"cuont?key=1": "count", "in": "no node with state", "count?key=x": "id: int64", "count?key=1&epcoh=1": "epoch", "count?key=1&epoch=": "one value",
+		"count/1": "?key=", "cuont?key=1": "count", "in": "no node with state", "count?key=x": "id: int64", "count?key=1&epcoh=1": "epoch", "count?key=1&epoch=": "one value",
 		"count?epoch=-1": "latest", "count?null=x": "no column", "count?limit=10001": "10000", "count?cursor=0.1x": "cursor", "count?key=1&limit=1": "scan",
 		"count?from=2020-01-01T00:00:00Z": "no windows", "count?state=x": "no named states", "count?format=csv": "json or arrow", "count?key=%zz": "percent",
 		"count?" + strings.Repeat("key=1&", 1001): "1000",

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statefiles"
@@ -37,33 +38,50 @@ func TestTablesThatSomebodyMadeStartAJob(t *testing.T) {
 	j := w.job("job", counts)
 	w.send(50)
 	fromNow := j.with(func(c *runner.Config) { c.StartAt = runner.Latest() })
+	partitioner := ""
 	try := func(files map[string]string, ignoreOffsets bool) error {
-		_, err := statefiles.Import(w.ctx(), fromNow, w.write(t.TempDir(), files), statefiles.ImportOptions{IgnoreOffsets: ignoreOffsets})
+		_, err := statefiles.Import(w.ctx(), fromNow, w.write(t.TempDir(), files), statefiles.ImportOptions{IgnoreOffsets: ignoreOffsets, Partitioner: partitioner})
 		return err
 	}
 	const header = "id,n,__partition\n"
 	for want, files := range map[string]map[string]string{
-		"it has no tables":       {},
-		"shop.csv is no table":   {"shop.csv": ""},
-		"in two formats":         {"shops.csv": "", "shops.jsonl": ""},
-		"keeps more than":        {"means.csv": ""},
-		"did not finish":         {"UNFINISHED": ""},
-		"is damaged":             {"manifest.json": "{"},
-		"use a later one":        {"manifest.json": `{"version":2}`},
-		"__partition":            {"ids.csv": "id,n\n1,1\n"},
-		"0 to 2":                 {"ids.csv": header + "1,1,3\n"},
-		"a key has one":          {"ids.csv": header + "1,1,0\n1,1,1\n"},
-		"an earlier row has the": {"shops.csv": "shop,n\na,1\nb,1\na,2\n"},
+		"it has no tables":        {},
+		"shop.csv is no table":    {"shop.csv": ""},
+		"in two formats":          {"shops.csv": "", "shops.jsonl": ""},
+		"keeps more than":         {"means.csv": ""},
+		"did not finish":          {"UNFINISHED": ""},
+		"is damaged":              {"manifest.json": "{"},
+		"use a later one":         {"manifest.json": `{"version":2}`},
+		"__partition":             {"ids.csv": "id,n\n1,1\n"},
+		"0 to 2":                  {"ids.csv": header + "1,1,3\n"},
+		"a key has one":           {"ids.csv": header + "1,1,0\n1,1,1\n"},
+		"is not where a producer": {"ids.csv": header + "1,1,0\n2,1,0\n3,1,0\n4,1,0\n5,1,0\n6,1,0\n"},
+		"an earlier row has the":  {"shops.csv": "shop,n\na,1\nb,1\na,2\n"},
 	} {
 		require.ErrorContains(t, try(files, true), want)
 	}
-	saved := map[string]string{"shops.csv": "\ufeffN;Shop\r\n1000;Zoë\r\n;\r\n", ".DS_Store": ""}
+	saved := map[string]string{"shops.csv": "\ufeffN;Shop\r\n1000;Zoë\r\n;\r\n", ".DS_Store": "", "ids.jsonl": `{"id":4,"n":10}`}
+	partitioner = "murmur2"
 	require.ErrorContains(t, try(saved, false), "--start-at")
 	require.NoError(t, try(saved, true))
 	require.ErrorContains(t, try(saved, true), "has run before")
 
-	w.kafka.ProduceTo(w.in, 0, `{"id":1,"shop":"Zoë","at":"2024-05-02T00:00:00Z"}`)
-	require.Equal(t, []string{`{"shop":"Zoë","n":1001}`}, j.rows(j.catchUp())["shops"])
+	w.kafka.Produce(&kgo.Record{Topic: w.in, Key: []byte("4"), Value: []byte(`{"id":4,"shop":"Zoë","at":"2024-05-02T00:00:00Z"}`)})
+	rows := j.rows(j.catchUp())
+	require.Equal(t, []string{`{"shop":"Zoë","n":1001}`, `{"id":4,"n":11}`}, append(rows["shops"], rows["ids"]...))
+}
+
+func TestAnImportOntoAnotherTopicMustBeToldWhereToBegin(t *testing.T) {
+	w := newWorld(t)
+	shops := func(in topology.Stream) map[string]topology.Stream {
+		return map[string]topology.Stream{"shops": in.Aggregate("shops", topology.Aggregate{By: []string{"shop"}, Values: []topology.Column{topology.As("n", "count()")}})}
+	}
+	w.send(20)
+	dir := w.export(w.job("old", shops).catchUp(), "arrow")
+	w.in = w.kafka.Name("mirror")
+	w.kafka.CreateTopic(w.in, 3)
+	_, err := statefiles.Import(w.ctx(), w.job("next", shops).GroupRunner, dir, statefiles.ImportOptions{})
+	require.ErrorContains(t, err, "may hold the same records")
 }
 
 func TestAnEditIsImportedOrRefusedAndNeverLost(t *testing.T) {
@@ -121,6 +139,10 @@ func TestAReplayIsRefusedWithItsReason(t *testing.T) {
 	require.NoError(t, errors.Join(err, deleted.Error()))
 	_, err = j.SnapshotAt(w.ctx(), then.Add(-time.Second))
 	require.ErrorContains(t, err, "retention has deleted")
+
+	require.NoError(t, j.with(func(c *runner.Config) { c.SkipLostInput, c.StopAtEnd = true, true }).Run(w.ctx()))
+	_, err = j.SnapshotAt(w.ctx(), opening.Add(-time.Hour))
+	require.ErrorContains(t, err, "every retained epoch is later")
 
 	forgetful := w.job("forgetful", func(in topology.Stream) map[string]topology.Stream {
 		return map[string]topology.Stream{"recent": in.Aggregate("recent", topology.Aggregate{By: []string{"id"}, Values: []topology.Column{topology.As("n", "count()")}, TTL: time.Hour})}

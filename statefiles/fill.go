@@ -17,12 +17,16 @@ import (
 // fill turns the files into stored bytes. They keep the exported layout, so
 // that a job whose topology has changed takes them over as it does at a deploy.
 func (in *importer) fill(ctx context.Context, job *commit.Job, state []commit.Whole) (read []Table, err error) {
+	byNode := map[string]*homes{}
 	for _, listed := range in.manifest.Tables {
 		owner := in.claims[listed.Node]
 		if listed.Holds == "" || owner == "" {
 			continue
 		}
-		f := filling{listedTable: listed, homes: map[uint64]int32{}}
+		if byNode[owner] == nil {
+			byNode[owner] = in.newHomes()
+		}
+		f := filling{listedTable: listed, homes: byNode[owner]}
 		if f.catalog, err = in.plan.Catalog(owner); err != nil {
 			return nil, err
 		}
@@ -47,7 +51,7 @@ type filling struct {
 	// keyed says that its rows have the node's key, which has one home among count partitions.
 	keyed bool
 	count int32
-	homes map[uint64]int32
+	*homes
 }
 
 func (f *filling) read(ctx context.Context, path string, count int32, partitions int) error {
@@ -64,11 +68,7 @@ func (f *filling) read(ctx context.Context, path string, count int32, partitions
 	if !f.keyed {
 		f.count = int32(partitions)
 	}
-	var optional []string
-	if f.keyed && f.catalog.Hashed || f.count == 1 {
-		optional = []string{partitionField.Name}
-	}
-	return tablefile.Read(ctx, path, append(slices.Clip(schema), partitionField), optional, f.add)
+	return tablefile.Read(ctx, path, append(slices.Clip(schema), partitionField), []string{partitionField.Name}, f.add)
 }
 
 func (f *filling) add(rows *columnar.Batch) error {
@@ -102,27 +102,6 @@ func (f *filling) add(rows *columnar.Batch) error {
 		table.Settle()
 	}
 	return nil
-}
-
-func (f *filling) place(rows *columnar.Batch, key []*columnar.Column, row int) (int32, error) {
-	given := rows.Columns[len(rows.Columns)-1]
-	switch {
-	case f.keyed && f.catalog.Hashed:
-		return f.catalog.Guess(key, row, f.count), nil
-	case given.IsNull(row) && f.count == 1:
-		return 0, nil
-	case given.IsNull(row) || given.Ints[row] < 0 || given.Ints[row] >= int64(f.count):
-		return 0, fmt.Errorf("%s must be the partition, 0 to %d, that its key's records are in", partitionField.Name, f.count-1)
-	}
-	partition := int32(given.Ints[row])
-	if f.keyed {
-		rank := dataflow.Rank(keyed.AppendKey(nil, key, row))
-		if home, seen := f.homes[rank]; seen && home != partition {
-			return 0, fmt.Errorf("an earlier row has its key in partition %d: a key has one", home)
-		}
-		f.homes[rank] = partition
-	}
-	return partition, nil
 }
 
 func (f *filling) refuse(rows *columnar.Batch, row int, cause error) error {

@@ -23,6 +23,9 @@ type ImportOptions struct {
 	// IgnoreOffsets begins the inputs at the runner's Config.StartAt, and not where the export
 	// stopped. Tables without a manifest need it, and so do inputs other than the exported job's.
 	IgnoreOffsets bool
+	// Partitioner places the rows that have no __partition, where a producer placed the keys: murmur2
+	// as Java and franz-go do, crc32 as librdkafka does, or fnv1a as Sarama does. The Kafka key must be the key's text.
+	Partitioner string
 }
 
 // Imported describes a finished import.
@@ -32,7 +35,7 @@ type Imported struct {
 	Tables []Table `json:"tables"`
 }
 
-const sayWhereToBegin = "say where the job begins its input with --start-at (IgnoreOffsets in Go)"
+const sayWhereToBegin = "pass --ignore-offsets, and --start-at with the first record that the tables do not count (IgnoreOffsets and Config.StartAt in Go)"
 
 // Import gives a job that has never run the state in a folder, whole or not at all. The folder is an export,
 // perhaps edited, or tables that are named and laid out as an export's. The state is built in this process's memory.
@@ -42,6 +45,9 @@ func Import(ctx context.Context, group *runner.GroupRunner, dir string, options 
 	}
 	inside := backstage.Of(group)
 	in := importer{dir: dir, plan: inside.Plan(), ImportOptions: options}
+	if options.Partitioner != "" && !slices.Contains(dataflow.Partitioners, options.Partitioner) {
+		return done, fmt.Errorf("the partitioner is one of %q, not %q", dataflow.Partitioners, options.Partitioner)
+	}
 	if err := in.survey(); err != nil {
 		return done, fmt.Errorf("%s cannot be imported: %w", dir, err)
 	}
@@ -168,15 +174,20 @@ func (in *importer) headers(job *commit.Job) ([]commit.Whole, error) {
 			from := m.Partitions[partition]
 			h.Clock = from.Clock.MovedTo(m.Job, in.plan.Name)
 			if !in.IgnoreOffsets {
-				h.Offsets, h.Dormant = maps.Collect(maps.All(from.Offsets)), from.Dormant
+				h.Offsets, h.Dormant = maps.Collect(maps.All(from.Offsets)), maps.Collect(maps.All(from.Dormant))
 			}
 		}
-		for topic := range h.Offsets {
-			if now, isRead := job.Topics[topic]; !isRead {
-				delete(h.Offsets, topic)
-			} else if now.ID != m.Topics[topic].ID {
+		for topic, offset := range h.Offsets {
+			if now, isRead := job.Topics[topic]; isRead && now.ID != m.Topics[topic].ID {
 				return nil, fmt.Errorf("topic %q is not the one that job %q read, so its offsets mean nothing here: %s", topic, m.Job, sayWhereToBegin)
+			} else if isRead {
+				continue
 			}
+			if at := slices.IndexFunc(in.plan.Inputs, func(input string) bool { return m.Topics[input].Partitions == 0 }); at >= 0 {
+				return nil, fmt.Errorf("job %q read topic %q, and this one reads %q, which may hold the same records: %s", m.Job, topic, in.plan.Inputs[at], sayWhereToBegin)
+			}
+			delete(h.Offsets, topic)
+			h.Dormant[topic] = commit.DormantInput{TopicID: m.Topics[topic].ID, Offset: offset}
 		}
 		state[partition] = commit.Whole{Header: h, State: statestore.Snapshot{}}
 	}

@@ -71,6 +71,8 @@ func TestQueriesShowWhatADumpDoesForEveryKindOfState(t *testing.T) {
 		answer, err := client.Node("hopping").Get(ctx, nil)
 		require.NoError(t, err)
 		require.Len(t, answer.Rows, len(windows))
+		require.NotEmpty(t, answer.Offsets)
+		require.NotContains(t, answer.Offsets, w.in, "behind a repartition, one source partition's offset says nothing")
 		minute := last.Truncate(time.Minute)
 		answer, err = client.Node("hopping").Windows(minute.Add(-time.Minute), minute).Get(ctx, nil)
 		require.NoError(t, err)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -88,7 +90,7 @@ func TestAnExportStartsANewJob(t *testing.T) {
 	j.start("state import", dir).fails(1, "has run before")
 
 	j.state, j.pipeline = filepath.Join(t.TempDir(), "state"), writeFile(t, "pipeline.yaml", fmt.Sprintf(ledgerPipeline, j.cluster.Name("second"), j.input, j.balance))
-	require.Contains(t, j.start("state import", dir).succeeds(), "Imported")
+	require.Contains(t, j.start("state import", dir, "--start-at", "earliest").succeeds(), "where the export stopped")
 	require.Equal(t, everyAccountAt(2), j.dump())
 	j.deposit(1)
 	j.start("run", "--stop-at-end").succeeds()
@@ -114,6 +116,56 @@ func TestRunAnswersHTTPOnlyAsItIsTold(t *testing.T) {
 	require.Equal(t, http.StatusUnauthorized, status)
 	require.Contains(t, j.start("status").succeeds(), url)
 	member.signal(syscall.SIGTERM).exits(0)
+}
+
+func TestAMemberThatWasFrozenDoesNotAnswerForWhatItLost(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.deposit(1)
+	serve := func() (*process, string) {
+		member := j.start("run", "--http", "0", "--session-timeout", "2s")
+		member.await(&member.stderr, "answering HTTP")
+		return member, loopbackURL.FindString(member.stderr.String())
+	}
+	awaitKey := func(url, key string) {
+		kafkatest.Eventually(t, key+" is committed", func() bool {
+			status, _ := fetch(t, url+"/v1/state/balances?key="+key, "")
+			return status == http.StatusOK
+		})
+	}
+	frozen, url := serve()
+	awaitKey(url, "account-0")
+	// The requests wait on open connections, so that they are read before anything from the brokers.
+	var waiting []*bufio.ReadWriter
+	ask := func(conn *bufio.ReadWriter) {
+		_, _ = conn.WriteString("GET /v1/state/balances?key=new HTTP/1.1\r\nHost: localhost\r\n\r\n")
+		require.NoError(t, conn.Flush())
+	}
+	answer := func(conn *bufio.ReadWriter) int {
+		response, err := http.ReadResponse(conn.Reader, nil)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		return response.StatusCode
+	}
+	for range 8 {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(url, "http://"))
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		waiting = append(waiting, bufio.NewReadWriter(bufio.NewReader(conn), bufio.NewWriter(conn)))
+		ask(waiting[len(waiting)-1])
+		answer(waiting[len(waiting)-1])
+	}
+	frozen.signal(syscall.SIGSTOP)
+	j.loadFile(writeFile(t, "new.csv", "id,amount\nnew,5\n")).succeeds()
+	_, other := serve()
+	awaitKey(other, "new")
+	for _, conn := range waiting {
+		ask(conn)
+	}
+	frozen.signal(syscall.SIGCONT)
+	for _, conn := range waiting {
+		require.Contains(t, []int{http.StatusOK, http.StatusServiceUnavailable}, answer(conn))
+	}
 }
 
 func TestTheDemoCanStayUp(t *testing.T) {

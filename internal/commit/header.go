@@ -80,7 +80,15 @@ func (h Header) sourceOffsets() map[string]int64 {
 
 // Position returns the input that the state is the result of.
 func (h Header) Position() dataflow.Position {
-	return dataflow.Position{Offsets: maps.Clone(h.sourceOffsets()), Timeline: h.Timeline}
+	at := dataflow.Position{Offsets: map[string]int64{}, Crossed: map[string]int64{}, Timeline: h.Timeline}
+	for topic, offset := range h.Offsets {
+		if h.isRepartition(topic) {
+			at.Crossed[topic] = offset
+		} else {
+			at.Offsets[topic] = offset
+		}
+	}
+	return at
 }
 
 func (h Header) isRepartition(topic string) bool {

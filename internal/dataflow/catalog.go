@@ -2,6 +2,7 @@ package dataflow
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -57,6 +58,11 @@ type Placement struct {
 
 // Guess returns a key's partition: for certain if Hashed, and otherwise where Java's producer would put it.
 func (p Placement) Guess(key []*columnar.Column, row int, partitions int32) int32 {
+	return p.Place(0, key, row, partitions)
+}
+
+// Place is Guess for a producer with the partitioner at some place in Partitioners.
+func (p Placement) Place(partitioner int, key []*columnar.Column, row int, partitions int32) int32 {
 	var by []*columnar.Column
 	for _, at := range p.By {
 		by = append(by, key[at])
@@ -65,7 +71,7 @@ func (p Placement) Guess(key []*columnar.Column, row int, partitions int32) int3
 		return int32(partitionOf(keyed.AppendKey(nil, by, row), int(max(1, partitions))))
 	}
 	text, _ := jsoncodec.AppendKey(nil, by, row)
-	return partitioners[0].place(text, max(1, partitions))
+	return partitioners[partitioner].place(text, max(1, partitions))
 }
 
 // Rank orders keys for scans and slices, the same way in every process and at every epoch.
@@ -201,6 +207,20 @@ func (n *node) isPlacedByHash() bool {
 		return n.inputs[0].isPlacedByHash()
 	}
 	return false
+}
+
+// Reflects returns the offsets that the node's state in one partition is the result of. Behind a
+// repartition they are that topic's, since its rows have come from every partition of the source.
+func (c *Catalog) Reflects(at Position) map[string]int64 {
+	offsets := map[string]int64{}
+	for _, topic := range c.node.out.topics {
+		if offset, isSource := at.Offsets[topic]; isSource {
+			offsets[topic] = offset
+		} else if topic == repartitioned {
+			maps.Copy(offsets, at.Crossed)
+		}
+	}
+	return offsets
 }
 
 // Table finds a shown table.

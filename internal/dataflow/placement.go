@@ -23,6 +23,9 @@ var partitioners = []struct {
 	}},
 }
 
+// Partitioners are the names of partitioners, in order.
+var Partitioners = []string{"murmur2", "crc32", "fnv1a"}
+
 // placementCheck catches a join's inputs that are promised to be copartitioned
 // and are written with different partitioners. One partition cannot see a key
 // that went elsewhere, but it can see which hash brought its own keys here.

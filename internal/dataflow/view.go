@@ -20,8 +20,9 @@ var (
 
 // Position is the input that some state is the result of.
 type Position struct {
-	Offsets  map[string]int64
-	Timeline int64
+	// Offsets are in the sources, and Crossed in the repartitions.
+	Offsets, Crossed map[string]int64
+	Timeline         int64
 }
 
 // View is a running partition's last confirmed commit. Any goroutine may read it,

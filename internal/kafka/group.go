@@ -7,11 +7,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/internal/commit"
 )
@@ -35,6 +37,8 @@ type GroupConfig struct {
 	Assigned, Revoked func(member Member, partitions []int32)
 	// Lost says that the member is no longer in the group.
 	Lost func(cause error)
+	// Heard gives a time from which the coordinator counts the session anew, at the earliest. It may run beside the others.
+	Heard func(time.Time)
 }
 
 // Group is a membership.
@@ -67,6 +71,9 @@ func (c *Cluster) Join(config GroupConfig) (*Group, error) {
 			return nil, nil // this client reads nothing
 		}),
 	}
+	if config.Heard != nil {
+		options = append(options, kgo.WithHooks(&heartbeatHook{heard: config.Heard}))
+	}
 	if config.InstanceID != "" {
 		options = append(options, kgo.InstanceID(config.InstanceID))
 	}
@@ -78,6 +85,21 @@ func (c *Cluster) Join(config GroupConfig) (*Group, error) {
 type lostHook func(error)
 
 func (h lostHook) OnGroupManageError(err error) { h(err) }
+
+// heartbeatHook cannot see whether a heartbeat was accepted, but another follows only one that was.
+type heartbeatHook struct {
+	heard func(time.Time)
+	last  atomic.Pointer[time.Time]
+}
+
+func (h *heartbeatHook) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
+	if key != kmsg.Heartbeat.Int16() || e2e.Err() != nil {
+		return
+	}
+	if before := h.last.Swap(new(time.Now().Add(-e2e.DurationE2E()))); before != nil {
+		h.heard(*before)
+	}
+}
 
 // Leave leaves the group, unless the membership is static, and closes the client.
 func (g *Group) Leave(ctx context.Context) {

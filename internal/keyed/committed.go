@@ -23,6 +23,8 @@ type Committed struct {
 	open, sealed generation
 	// owners is nil when the table's key is the owner's.
 	owners *owners
+	// warmed keeps the compiler from dropping the reads of warm.
+	warmed int
 }
 
 // generation is what some rows held before one commit changed them.
@@ -30,6 +32,8 @@ type generation struct {
 	ids, deleted []int32
 	existed      []bool
 	values       []*columnar.Column
+	// places gives, by id, where a row is in the lists. It means nothing for a row that is not.
+	places []int32
 }
 
 func (g *generation) reset() {
@@ -81,7 +85,9 @@ func (c *Committed) release() {
 
 // saveAdded notes that the rows which have joined the changes did not exist.
 func (c *Committed) saveAdded() {
-	for len(c.open.existed) < len(c.table.changes) {
+	c.open.places = extend(c.open.places, len(c.table.flags))
+	for _, id := range c.table.changes[len(c.open.existed):] {
+		c.open.places[id] = int32(len(c.open.existed))
 		c.open.existed = append(c.open.existed, false)
 		for _, column := range c.open.values {
 			column.AppendNull()
@@ -98,9 +104,37 @@ func (c *Committed) saveTouched() {
 	for i, cells := range c.table.Values {
 		cells.Gather(c.open.values[i], ids)
 	}
-	for range ids {
+	c.open.places = extend(c.open.places, len(c.table.flags))
+	for _, id := range ids {
+		c.open.places[id] = int32(len(c.open.existed))
 		c.open.existed = append(c.open.existed, true)
 	}
+}
+
+// warm takes the cache misses of touching some rows before the lock is held. In a large
+// table they are most of a batch's time, and a holder that loses its core stalls every reader.
+func (c *Committed) warm(ids []int32) {
+	const fitsCache = 1 << 16
+	if c == nil || len(c.table.flags) < fitsCache {
+		return
+	}
+	sum, places := 0, c.open.places
+	for _, id := range ids {
+		if sum += int(c.table.flags[id]); int(id) < len(places) {
+			sum += int(places[id])
+		}
+	}
+	for _, cells := range c.table.Values {
+		for _, id := range ids {
+			if cells.layout == asInts {
+				sum += int(cells.Ints[id])
+			}
+			if cells.Valid[id] {
+				sum++
+			}
+		}
+	}
+	c.warmed = sum
 }
 
 // seal is Settle for a shared table. The commit before must have been confirmed.
@@ -153,13 +187,12 @@ func (c *Committed) CopyOwned(owners [][]byte, into *Table, most int) {
 	}
 }
 
-// committedReader searches lists while that is quicker than indexing them.
+// committedReader searches the lists of deleted rows while that is quicker than indexing them.
 type committedReader struct {
 	*Committed
 	into     *Table
 	spelt    []byte
 	searches int
-	places   [2]map[int32]int
 	deleted  map[string][]int32
 }
 
@@ -194,26 +227,13 @@ func (r *committedReader) keyOf(id int32) []byte {
 	return r.spelt
 }
 
-func (r *committedReader) place(list int, ids []int32, id int32) int {
-	if r.searches++; r.searches <= searchesBeforeIndexing*searchesBeforeIndexing {
-		return slices.Index(ids, id)
-	}
-	if r.places[list] == nil {
-		r.places[list] = make(map[int32]int, len(ids))
-		for at, id := range ids {
-			r.places[list][id] = at
-		}
-	}
-	return r.places[list][id]
-}
-
 // copyRow reports whether the row is part of the commit.
 func (r *committedReader) copyRow(id int32) bool {
 	t, saved, at := r.table, &r.sealed, -1
 	if t.flags[id]&inFlight != 0 {
-		at = r.place(0, r.sealed.ids, id)
+		at = int(r.sealed.places[id])
 	} else if t.flags[id]&changed != 0 {
-		saved, at = &r.open, r.place(1, t.changes, id)
+		saved, at = &r.open, int(r.open.places[id])
 	}
 	if at >= 0 && !saved.existed[at] {
 		return false

@@ -85,6 +85,11 @@ func (t *Table) Schema() columnar.Schema {
 // Intern sets ids[i] to the row of key i, and adds a row of nulls for each new
 // key. A new row counts as changed.
 func (t *Table) Intern(key []*columnar.Column, ids []int32) {
+	if t.committed != nil { // only a new key needs the lock
+		if t.Find(key, ids); !slices.Contains(ids, Missing) {
+			return
+		}
+	}
 	t.committed.acquire()
 	defer t.committed.release()
 	t.keys.resolve(key, ids, t.addRow)
@@ -117,6 +122,7 @@ func (t *Table) Touch(ids ...int32) {
 	if len(ids) == 1 && t.IsChanged(ids[0]) {
 		return
 	}
+	t.committed.warm(ids)
 	t.committed.acquire()
 	defer t.committed.release()
 	t.touch(ids...)

@@ -90,7 +90,7 @@ func Ask(ctx context.Context, r Reader, c *dataflow.Catalog, q Question) (a Answ
 		return nil
 	})
 	a.Offsets, a.Timeline = barrier.Offsets{}, at.Timeline
-	for topic, offset := range at.Offsets {
+	for topic, offset := range c.Reflects(at) {
 		a.Offsets.Set(topic, q.Partition, offset)
 	}
 	return a, err

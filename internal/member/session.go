@@ -66,6 +66,8 @@ type Session struct {
 	// assigned is false from the start of a rebalance to its end. A commit then would be aborted.
 	assigned bool
 	stopping bool
+	// heard is when the coordinator last heard from the member. A session later, others may own its partitions.
+	heard time.Time
 	// hurry cancels the writes of the round in progress, which a later round repeats.
 	hurry context.CancelFunc
 }
@@ -100,7 +102,11 @@ func (s *Session) Run(ctx context.Context) error {
 	defer s.fetcher.Close()
 	group, err := s.Cluster.Join(kafka.GroupConfig{
 		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * s.handoverTimeout(), InstanceID: s.InstanceID, URL: s.URL,
-		Assigned: s.onAssigned, Revoked: s.onRevoked, Lost: s.Fail,
+		Revoked: s.onRevoked, Lost: s.Fail, Heard: s.noteHeard,
+		Assigned: func(member kafka.Member, partitions []int32) {
+			s.noteHeard(time.Now())
+			s.onAssigned(member, partitions)
+		},
 	})
 	if err != nil {
 		s.Fail(err)
@@ -154,11 +160,20 @@ func (s *Session) Progress() (map[int32]commit.Progress, bool) {
 	return progress, assigned
 }
 
-// View returns the committed state of a partition, or nil unless it is here and loaded.
+func (s *Session) noteHeard(at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at.After(s.heard) {
+		s.heard = at
+	}
+}
+
+// View returns the committed state of a partition, or nil unless it is here and loaded. A member
+// that was frozen or cut off has yet to learn that it has lost its partitions, and must not answer for them.
 func (s *Session) View(partition int32) *dataflow.View {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t := s.tasks[partition]; t != nil && s.alive.Err() == nil {
+	if t := s.tasks[partition]; t != nil && s.alive.Err() == nil && time.Since(s.heard) < s.SessionTimeout {
 		return t.owner.View()
 	}
 	return nil
