@@ -75,6 +75,8 @@ linters:
             - {pkg: github.com/twmb/franz-go/pkg/kfake, desc: a service that embeds the runner must not link the development broker}
             - {pkg: github.com/varve-stream/varve/internal/devbroker, desc: a service that embeds the runner must not link the development broker}
             - {pkg: github.com/spf13/cobra, desc: the commands sit above the runner}
+            - {pkg: github.com/varve-stream/varve/server, desc: a service that answers no HTTP must not link it}
+            - {pkg: github.com/varve-stream/varve/internal/tablefile, desc: a service that exports nothing must not link Parquet}
 
   exclusions:
     rules:

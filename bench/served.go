@@ -2,22 +2,18 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"sync"
 	"time"
 
-	"github.com/varve-stream/varve/query"
+	"github.com/varve-stream/varve/internal/threads"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/server"
 	"github.com/varve-stream/varve/statefiles"
 )
-
-const lookupsPerSecond = 1000
 
 // runBacklog prints its URL once it has loaded its state, and then its records a second until the input's end.
 func runBacklog(ctx context.Context, t task) error {
@@ -27,6 +23,7 @@ func runBacklog(ctx context.Context, t task) error {
 	}
 	url, run := "none", member.Run
 	if t.Serves {
+		threads.Spare() // as `run --http` does
 		s, err := server.Listen(server.Config{Address: "0"})
 		if err != nil {
 			return err
@@ -104,41 +101,4 @@ func (t task) measureBacklog(ctx context.Context) (perSecond float64, latencies 
 	done()
 	looking.Wait()
 	return perSecond, latencies, errors.Join(err, lookupErr, child.Wait())
-}
-
-// lookUp asks for random keys at a fixed rate until ctx ends. No lookup waits for another, so a stall counts against all that meet it.
-func lookUp(ctx context.Context, url string, keys int) (latencies []time.Duration, err error) {
-	client, err := query.NewClient(query.Config{URLs: []string{url}})
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	var (
-		mu     sync.Mutex
-		asking sync.WaitGroup
-	)
-	one := func(auction int64) {
-		started := time.Now()
-		answer, failure := client.Node("totals").Get(ctx, auction)
-		took := time.Since(started)
-		var rows []totals
-		if failure == nil && (answer.Decode(&rows) != nil || rows[0].Auction != auction || rows[0].Bids < 1) {
-			failure = fmt.Errorf("auction %d has the answer %s", auction, answer.Rows)
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		if ctx.Err() == nil {
-			latencies, err = append(latencies, took), cmp.Or(err, failure)
-		}
-	}
-	random, ticker := rand.New(rand.NewPCG(seed, 0)), time.NewTicker(time.Second/lookupsPerSecond)
-	defer ticker.Stop()
-	for started, sent := time.Now(), 0; ctx.Err() == nil; <-ticker.C {
-		for ; sent < int(time.Since(started).Seconds()*lookupsPerSecond); sent++ {
-			auction := random.Int64N(int64(keys))
-			asking.Go(func() { one(auction) })
-		}
-	}
-	asking.Wait()
-	return latencies, err
 }

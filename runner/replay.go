@@ -61,6 +61,10 @@ func (r *GroupRunner) RestoreToTime(ctx context.Context, at time.Time) (done Res
 			}
 		}
 	}
+	// Input that has been read may still be in a repartition. Only an epoch shows that its output was sent.
+	if newest, ok := l.log.View().NewestComplete(); len(r.plan.Repartitions) > 0 && (!ok || firstPast(done.Offsets, newest.Offsets) != nil) {
+		return done, fmt.Errorf("no epoch has been taken since %s, so rows from before it may be in flight, and their output would never be sent: run `cut` first", at.Format(time.RFC3339))
+	}
 	state, err := r.replay(ctx, l, done.Epoch, done.Offsets)
 	if err != nil {
 		return done, err

@@ -181,7 +181,7 @@ func (e *export) finish() (err error) {
 	}
 	data, err := json.MarshalIndent(e.manifest, "", "  ")
 	if err == nil {
-		err = os.WriteFile(e.path(manifestName), append(data, '\n'), 0o666) //nolint:gosec // as readable as the tables
+		err = os.WriteFile(e.path(manifestName), append(data, '\n'), 0o666)
 	}
 	if err != nil {
 		return err

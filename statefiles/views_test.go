@@ -41,7 +41,7 @@ func TestQueriesShowWhatADumpDoesForEveryKindOfState(t *testing.T) {
 	catalogs, err := dataflow.PlanOf(j.topology).Catalogs()
 	require.NoError(t, err)
 
-	for range 3 {
+	for round := range 3 {
 		last := w.send(110)
 		kafkatest.Eventually(t, "the input is read", func() bool {
 			var read int64
@@ -50,6 +50,10 @@ func TestQueriesShowWhatADumpDoesForEveryKindOfState(t *testing.T) {
 			}
 			return read == int64(w.sent)
 		})
+		if round > 0 {
+			_, err := j.RestoreToTime(ctx, last)
+			require.ErrorContains(t, err, "run `cut` first")
+		}
 		epoch, err := j.Cut(ctx)
 		require.NoError(t, err)
 		stored := j.latest()
