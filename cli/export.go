@@ -50,7 +50,7 @@ func (a *app) exportCommand() *cobra.Command {
 			})
 		})
 	r.bindJob(command.Flags())
-	r.moment.bind(command.Flags())
+	r.bindMoment(command.Flags())
 	command.Flags().StringVar(&format, "format", "parquet", "the tables' `FORMAT`: "+formats)
 	bindJSON(command, &asJSON)
 	return command

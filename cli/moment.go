@@ -13,7 +13,7 @@ import (
 // moment is a point in a job's past. Its zero value is the last commit.
 type moment struct{ epoch, at string }
 
-func (m *moment) bind(flags *pflag.FlagSet) {
+func (m *moment) bindMoment(flags *pflag.FlagSet) {
 	flags.StringVar(&m.epoch, "epoch", "", "read epoch `N`, or latest, which needs no brokers")
 	flags.StringVar(&m.at, "at", "", "replay the input up to `TIME`, such as 2026-01-31T09:00:00Z, from the epoch before it")
 }

@@ -81,7 +81,7 @@ func (a *app) stateDumpCommand() *cobra.Command {
 			})
 		})
 	r.bindJob(command.Flags())
-	r.moment.bind(command.Flags())
+	r.bindMoment(command.Flags())
 	return command
 }
 
@@ -102,7 +102,7 @@ func (a *app) stateGetCommand() *cobra.Command {
 			})
 		})
 	r.bindJob(command.Flags())
-	r.moment.bind(command.Flags())
+	r.bindMoment(command.Flags())
 	command.Flags().StringSliceVar(&nulls, "null", nil, "a key `COLUMN` that is null, and has no value among the arguments")
 	return command
 }
