@@ -119,6 +119,7 @@ func (c *Client) send(ctx context.Context, limit time.Duration, method, target s
 		return err
 	}
 	queryapi.Authorize(request, c.config.Token)
+	request.Header.Set(queryapi.JobHeader, c.routes.Load().Job)
 	response, err := c.http.Do(request)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return err
@@ -138,10 +139,10 @@ func (c *Client) send(ctx context.Context, limit time.Duration, method, target s
 		return json.Unmarshal(body, into)
 	}
 	err = fmt.Errorf("%s answered %s: %s", request.URL.Host, response.Status, cmp.Or(refused.Error, "is it a member of the job?"))
-	if response.StatusCode == http.StatusServiceUnavailable || response.StatusCode == http.StatusBadGateway {
+	switch response.StatusCode {
+	case http.StatusServiceUnavailable, http.StatusBadGateway, http.StatusMisdirectedRequest:
 		return passing{err}
-	}
-	if response.StatusCode == http.StatusUnprocessableEntity {
+	case http.StatusUnprocessableEntity:
 		return tooLarge{err}
 	}
 	return err

@@ -40,16 +40,6 @@ func (p peerAnswer) open() (lookup.Answer, error) {
 	return answer, nil
 }
 
-// forPeer refuses a member of another job, whose route is to an address that has changed hands.
-func (h *handler) forPeer(e endpoint) endpoint {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		if job := r.URL.Query().Get("job"); job != h.peers.job {
-			return refusalf(http.StatusMisdirectedRequest, "this is a member of job %q, not %q", h.peers.job, job)
-		}
-		return e(w, r)
-	}
-}
-
 func (h *handler) peerStatus(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, h.group.Status(r.Context()))
 }

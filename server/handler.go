@@ -15,6 +15,7 @@ import (
 	"github.com/varve-stream/varve/internal/dashboard"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/lookup"
+	"github.com/varve-stream/varve/internal/queryapi"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -64,8 +65,8 @@ func newHandler(s *Server, group *runner.GroupRunner) *handler {
 	} {
 		h.mux.Handle(pattern, h.guard(users, e))
 	}
-	h.mux.Handle("POST "+peerStatePath, h.guard(members, h.forPeer(h.peerState)))
-	h.mux.Handle("POST "+peerStatusPath, h.guard(members, h.forPeer(h.peerStatus)))
+	h.mux.Handle("POST "+peerStatePath, h.guard(members, h.peerState))
+	h.mux.Handle("POST "+peerStatusPath, h.guard(members, h.peerStatus))
 	h.mux.Handle("GET /metrics", h.guard(members, h.metrics()))
 	if s.config.Pprof {
 		h.mux.Handle("GET /debug/pprof/{name...}", h.guard(users, profile))
@@ -114,6 +115,9 @@ func (h *handler) admit(r *http.Request) error {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if h.config.Token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(token), []byte(h.config.Token)) != 1) {
 		return refusalf(http.StatusUnauthorized, "send the job's token in the header Authorization: Bearer TOKEN")
+	}
+	if job := r.Header.Get(queryapi.JobHeader); job != "" && job != h.peers.job {
+		return refusalf(http.StatusMisdirectedRequest, "this is a member of job %q, not %q", h.peers.job, job)
 	}
 	return nil
 }

@@ -129,11 +129,12 @@ func (p *peers) call(ctx context.Context, base, path string, question, answer an
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+path+"?job="+url.QueryEscape(p.job), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	queryapi.Authorize(request, p.config.Token)
+	request.Header.Set(queryapi.JobHeader, p.job)
 	response, err := p.client.Do(request)
 	if err != nil {
 		return err

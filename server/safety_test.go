@@ -68,7 +68,7 @@ func TestTokenAndTLSHoldBetweenMembersToo(t *testing.T) {
 			w.expect(http.StatusUnauthorized, a.url+path, "", "Authorization", wrong)
 		}
 		for _, path := range []string{"/v1/peer/state", "/v1/peer/status"} {
-			w.expect(http.StatusUnauthorized, a.url+path+"?job="+w.job.Name(), "{}", "Authorization", wrong)
+			w.expect(http.StatusUnauthorized, a.url+path, "{}", "Authorization", wrong)
 		}
 		for _, path := range []string{"/", "/healthz", "/readyz"} {
 			w.expect(http.StatusOK, a.url+path, "", "Authorization", wrong)

@@ -5,12 +5,14 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/internal/arrowipc"
 	"github.com/varve-stream/varve/internal/kafkatest"
 	"github.com/varve-stream/varve/query"
+	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -122,9 +124,35 @@ func TestWrongQueriesSayWhatIsWrong(t *testing.T) {
 	for _, path := range []string{"secret?key=0", "secret", "secret?epoch=latest"} {
 		w.expect(http.StatusForbidden, m.url+"/v1/state/"+path, "")
 	}
-	peer := m.url + "/v1/peer/state?job=" + w.job.Name()
+	peer := m.url + "/v1/peer/state"
 	w.expect(http.StatusForbidden, peer, `{"node":"secret","tables":[""],"limit":5}`)
-	w.expect(http.StatusMisdirectedRequest, peer+"-other", `{"node":"count","tables":[""],"limit":5}`)
+	w.expect(http.StatusMisdirectedRequest, peer, `{"node":"count","tables":[""],"limit":5}`, "Varve-Job", "other")
 	_, err := w.client(m.url).Node("nope").Get(t.Context(), 1)
 	require.ErrorContains(t, err, "no node with state")
+}
+
+func TestAClientIsNotAnsweredByAnotherJobAtAMembersAddress(t *testing.T) {
+	w := newWorld(t)
+	w.send(1)
+	m := w.start()
+	w.settle(1, m)
+	client, err := query.NewClient(query.Config{URLs: []string{m.url}, Patience: time.Second})
+	require.NoError(t, err)
+	defer client.Close()
+	kafkatest.Eventually(t, "the client has an answer, and routes", func() bool {
+		_, err := client.Node("count").Get(t.Context(), 0)
+		return err == nil
+	})
+
+	b := topology.NewBuilder(w.kafka.Name("other"))
+	w.sink(countBy(b.Source("in", topology.Source{Topics: []string{w.in}, Columns: "id: int64", PartitionedBy: []string{"id"}}), "count", "id"), "other-out")
+	w.job, err = b.Build()
+	require.NoError(t, err)
+	w.config.Store, err = statestore.NewFileColumnarStateStore(t.TempDir(), statestore.Retention{})
+	require.NoError(t, err)
+	w.web.Address = strings.TrimPrefix(m.url, "http://")
+	m.stop()
+	w.settle(1, w.start())
+	_, err = client.Node("count").Get(t.Context(), 0)
+	require.ErrorContains(t, err, "this is a member of job")
 }

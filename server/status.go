@@ -129,7 +129,7 @@ func (h *handler) routes(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return refusal{err, http.StatusServiceUnavailable}
 	}
-	routes := queryapi.Routes{Members: []queryapi.Member{}, Nodes: map[string]queryapi.Placement{}}
+	routes := queryapi.Routes{Job: plan.Name, Members: []queryapi.Member{}, Nodes: map[string]queryapi.Placement{}}
 	for _, route := range known {
 		if route.URL != "" {
 			routes.Members = append(routes.Members, queryapi.Member{URL: route.URL, Partitions: append([]int32{}, route.Partitions...)})

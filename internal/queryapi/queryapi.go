@@ -10,6 +10,9 @@ import (
 // MaxKeys is the most keys in one request.
 const MaxKeys = 1000
 
+// JobHeader names the job that a request is for, since an address in a cached route can pass to another.
+const JobHeader = "Varve-Job"
+
 // Keys is the body of a request for many keys. Each has a value for every column.
 type Keys struct {
 	Keys [][]any `json:"keys"`
@@ -35,6 +38,7 @@ type Answer struct {
 
 // Routes says where to ask.
 type Routes struct {
+	Job     string   `json:"job"`
 	Members []Member `json:"members"`
 	// Nodes has the queryable ones.
 	Nodes map[string]Placement `json:"nodes"`
