@@ -22,7 +22,7 @@ import (
 // Each connection is idle for 64 ms between lookups, so only a longer stall can hold a later one back.
 const lookupsPerSecond, connections = 1000, 64
 
-// lookUp asks for random keys at a fixed rate until ctx ends. It writes its own
+// lookUp asks for random keys at a fixed rate until ctx ends, and at least once. It writes its own
 // requests, since it shares the member's cores and a full client would cost as much as the answers do.
 func lookUp(ctx context.Context, url string, keys int) (latencies []time.Duration, err error) {
 	var (
@@ -36,9 +36,6 @@ func lookUp(ctx context.Context, url string, keys int) (latencies []time.Duratio
 			mu.Lock()
 			defer mu.Unlock()
 			latencies = append(latencies, took...)
-			if ctx.Err() != nil { // the member leaves at the end of its input
-				return nil
-			}
 			return err
 		})
 	}
@@ -47,14 +44,16 @@ func lookUp(ctx context.Context, url string, keys int) (latencies []time.Duratio
 }
 
 func askRegularly(ctx context.Context, address string, due time.Time, random *rand.Rand, keys int) (latencies []time.Duration, err error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := new(net.Dialer).DialContext(context.WithoutCancel(ctx), "tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if err := conn.SetDeadline(time.Now().Add(stepTimeout)); err != nil {
+		return nil, err
+	}
 	answers := bufio.NewReader(conn)
-	for ; kafka.Sleep(ctx, time.Until(due)) == nil; due = due.Add(connections * time.Second / lookupsPerSecond) {
+	for ; kafka.Sleep(ctx, time.Until(due)) == nil || len(latencies) == 0; due = due.Add(connections * time.Second / lookupsPerSecond) {
 		auction, sent := random.IntN(keys), time.Now()
 		if _, err := fmt.Fprintf(conn, "GET /v1/state/totals?key=%d HTTP/1.1\r\nHost: localhost\r\n\r\n", auction); err != nil {
 			return latencies, err

@@ -139,7 +139,9 @@ func runChild(ctx context.Context, encoded string) error {
 	if err := profiled(t.ProfileFile, func() error { return work(ctx, t) }); err != nil {
 		return err
 	}
-	fmt.Println(peakMemoryBytes())
+	if fmt.Println(peakMemoryBytes()); t.Role == backlogRole { // the end of its lifeline is its proper end
+		return nil
+	}
 	return ctx.Err()
 }
 

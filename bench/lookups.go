@@ -90,9 +90,6 @@ func measureLookups(ctx context.Context, o options, keys, backlog int) (got look
 			err = got.replay(ctx, t, group)
 		}
 	}
-	if err == nil && len(got.latencies) == 0 {
-		err = errors.New("the backlog ended before any lookup: raise -records")
-	}
 	return got, err
 }
 

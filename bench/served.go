@@ -15,7 +15,7 @@ import (
 	"github.com/varve-stream/varve/statefiles"
 )
 
-// runBacklog prints its URL once it has loaded its state, and then its records a second until the input's end.
+// runBacklog prints its URL once it has loaded its state, and then its records a second until the input's end. It goes on answering until ctx ends.
 func runBacklog(ctx context.Context, t task) error {
 	member, err := newMember(t, runner.Config{}, nil)
 	if err != nil {
@@ -31,6 +31,7 @@ func runBacklog(ctx context.Context, t task) error {
 		url, run = s.URL(), func(ctx context.Context) error { return s.Run(ctx, member) }
 	}
 	running, stop := context.WithCancel(ctx)
+	defer stop()
 	result := make(chan error, 1)
 	go func() { result <- run(running); stop() }()
 	committed := func() (records int) {
@@ -44,7 +45,6 @@ func runBacklog(ctx context.Context, t task) error {
 	started, before := time.Now(), committed()
 	err = errors.Join(err, await(running, func() bool { return committed() == t.Input.Records }))
 	fmt.Println(float64(t.Input.Records-before) / time.Since(started).Seconds())
-	stop()
 	return errors.Join(<-result, err)
 }
 
@@ -74,7 +74,7 @@ func runExport(ctx context.Context, t task) error {
 func (t task) measureBacklog(ctx context.Context) (perSecond float64, latencies []time.Duration, err error) {
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
-	child, _, err := t.command(ctx)
+	child, lifeline, err := t.command(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -100,5 +100,5 @@ func (t task) measureBacklog(ctx context.Context) (perSecond float64, latencies 
 	}
 	done()
 	looking.Wait()
-	return perSecond, latencies, errors.Join(err, lookupErr, child.Wait())
+	return perSecond, latencies, errors.Join(err, lookupErr, lifeline.Close(), child.Wait())
 }
