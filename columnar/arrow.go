@@ -39,6 +39,9 @@ func arrowType(t Type) arrow.DataType {
 	case Decimal:
 		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
 	case List:
+		if pair := t.Fields[0].Type.Fields; t.IsMap() {
+			return arrow.MapOf(arrowType(pair[0].Type), arrowType(pair[1].Type))
+		}
 		return arrow.ListOfField(arrowFields(t.Fields)[0])
 	case Struct:
 		return arrow.StructOf(arrowFields(t.Fields)...)

@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -14,7 +15,7 @@ var arrowKinds = map[arrow.Type]Kind{
 	arrow.BOOL: Bool, arrow.INT8: Int32, arrow.INT16: Int32, arrow.INT32: Int32, arrow.UINT8: Int32, arrow.UINT16: Int32,
 	arrow.UINT32: Int64, arrow.INT64: Int64, arrow.UINT64: Uint64, arrow.FLOAT32: Float64, arrow.FLOAT64: Float64,
 	arrow.DECIMAL128: Decimal, arrow.STRING: String, arrow.LARGE_STRING: String, arrow.BINARY: Bytes, arrow.LARGE_BINARY: Bytes,
-	arrow.DATE32: Date, arrow.TIMESTAMP: Timestamp, arrow.LIST: List, arrow.LARGE_LIST: List, arrow.STRUCT: Struct,
+	arrow.DATE32: Date, arrow.TIMESTAMP: Timestamp, arrow.LIST: List, arrow.LARGE_LIST: List, arrow.MAP: List, arrow.STRUCT: Struct,
 }
 
 // FromRecord copies an Arrow record into a new batch. Narrower numbers are
@@ -70,6 +71,10 @@ func typeOf(dataType arrow.DataType) (t Type, err error) {
 	case *arrow.StructType:
 		t.Fields, err = schemaOf(dataType.Fields())
 		supported = dataType.NumFields() > 0
+	case *arrow.MapType:
+		key, keyErr := typeOf(dataType.KeyType())
+		value, valueErr := typeOf(dataType.ItemType())
+		t, err, supported = MapOf(key, value), cmp.Or(keyErr, valueErr), len(key.Fields) == 0
 	case arrow.ListLikeType:
 		t, err = typeOf(dataType.Elem())
 		t = ListOf(t)
@@ -160,7 +165,7 @@ func (im importer) values(c *Column, s span) (err error) {
 		c.Floats = own(im, view[float64](s))
 	case arrow.DECIMAL128:
 		c.Decimals = own(im, view[decimal128.Num](s))
-	case arrow.STRING, arrow.BINARY, arrow.LIST:
+	case arrow.STRING, arrow.BINARY, arrow.LIST, arrow.MAP:
 		return importSpans[int32](im, c, s)
 	case arrow.LARGE_STRING, arrow.LARGE_BINARY, arrow.LARGE_LIST:
 		return importSpans[int64](im, c, s)

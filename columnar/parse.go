@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,12 +19,15 @@ var otherSpellings = map[string]string{
 }
 
 // ParseType reads a type such as "int64", "decimal(10,2)", "timestamp(ms)",
-// "date(02/01/2006)", "list<string>" or "struct<x: float64, y: float64>".
+// "date(02/01/2006)", "list<string>", "map<string, int64>" or "struct<x: float64, y: float64>".
 func ParseType(text string) (Type, error) {
 	text = strings.TrimSpace(text)
 	if inner, ok := enclosed(text, "list", "<", ">"); ok {
 		element, err := ParseType(inner)
 		return ListOf(element), err
+	}
+	if inner, ok := enclosed(text, "map", "<", ">"); ok {
+		return parseMapType(inner)
 	}
 	if inner, ok := enclosed(text, "struct", "<", ">"); ok {
 		fields, err := ParseSchema(inner)
@@ -67,8 +71,8 @@ func parsePlainType(text string) (Type, error) {
 	switch text {
 	case "decimal":
 		return Type{}, errors.New("a decimal needs its digits, as in decimal(10,2)")
-	case "list", "struct":
-		return Type{}, fmt.Errorf("a %s needs its contents, as in list<string> or struct<x: int64>", text)
+	case "list", "map", "struct":
+		return Type{}, fmt.Errorf("a %s needs its contents, as in list<string>, map<string, int64> or struct<x: int64>", text)
 	}
 	for kind := Bool; kind <= Timestamp; kind++ {
 		if text == kindNames[kind] {
@@ -79,6 +83,19 @@ func parsePlainType(text string) (Type, error) {
 		return Type{}, fmt.Errorf("unknown type %q: did you mean %q?", text, ours)
 	}
 	return Type{}, fmt.Errorf("unknown type %q: %s", text, suggest.Among(text, kindNames[Bool:]))
+}
+
+func parseMapType(inner string) (Type, error) {
+	parts := splitFields(inner)
+	if len(parts) != 2 {
+		return Type{}, fmt.Errorf("map<%s> is not a type: give the key's type and the value's, as in map<string, int64>", inner)
+	}
+	key, keyErr := ParseType(parts[0])
+	value, valueErr := ParseType(parts[1])
+	if len(key.Fields) > 0 {
+		keyErr = fmt.Errorf("a map's key cannot be %s: use a list of structs", key)
+	}
+	return MapOf(key, value), cmp.Or(keyErr, valueErr)
 }
 
 func parseDecimalType(digits string) (Type, error) {

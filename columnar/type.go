@@ -63,6 +63,17 @@ func ListOf(element Type) Type {
 	return Type{Kind: List, Fields: Schema{{Name: "item", Type: element}}}
 }
 
+// MapOf returns the type of a map. It is held as a [List] of key and value pairs, as in Arrow.
+func MapOf(key, value Type) Type {
+	pair := Type{Kind: Struct, Fields: Schema{{Name: "key", Type: key}, {Name: "value", Type: value}}}
+	return Type{Kind: List, Fields: Schema{{Name: "entries", Type: pair}}}
+}
+
+// IsMap reports whether the type is one that [MapOf] returns. A map's keys are never null.
+func (t Type) IsMap() bool {
+	return t.Kind == List && len(t.Fields) == 1 && t.Fields[0].Name == "entries"
+}
+
 // Equal reports whether two types hold the same values, however input spells them.
 func (t Type) Equal(other Type) bool {
 	return t.Kind == other.Kind && t.Precision == other.Precision && t.Scale == other.Scale &&
@@ -76,6 +87,9 @@ func (t Type) String() string {
 		return "invalid"
 	case t.Kind == Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case t.IsMap():
+		pair := t.Fields[0].Type.Fields
+		return "map<" + pair[0].Type.String() + ", " + pair[1].Type.String() + ">"
 	case t.Kind == List && len(t.Fields) == 1:
 		return "list<" + t.Fields[0].Type.String() + ">"
 	case t.Kind == Struct:

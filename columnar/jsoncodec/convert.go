@@ -1,26 +1,19 @@
 package jsoncodec
 
 import (
-	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/scalar"
+	"github.com/varve-stream/varve/internal/cell"
 )
 
 var (
-	errNotBool    = errors.New("neither true nor false")
-	errInt32Range = errors.New("out of range")
-	errNotBase64  = errors.New("not a string in base64")
-	errNotArray   = errors.New("not an array")
-	errNotObject  = errors.New("not an object")
-	errNested     = errors.New("not a single value: declare a list or a struct")
-	errNoUnit     = errors.New("a number needs its unit: declare timestamp(s), timestamp(ms), timestamp(us) or timestamp(ns)")
-	errColumnFull = errors.New("the column would pass 2 GiB: use smaller batches")
+	errNotArray  = errors.New("not an array")
+	errNotObject = errors.New("not an object")
+	errNested    = errors.New("not a single value: declare a list or a struct")
+	errNoUnit    = errors.New("a number needs its unit: declare timestamp(s), timestamp(ms), timestamp(us) or timestamp(ns)")
 )
 
 // appendFields adds what the last scan found for each field.
@@ -46,6 +39,10 @@ func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
 	}
 	var err error
 	switch first := data[t.start]; {
+	case f.key != nil && first == '{':
+		return d.appendMap(f, t.start, c)
+	case f.key != nil:
+		err = errNotObject
 	case kind == columnar.List && first == '[':
 		return d.appendList(f.element, t.start, c)
 	case kind == columnar.Struct && first == '{':
@@ -60,9 +57,9 @@ func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
 		err = appendBare(&f.typ, data[t.start:t.end], c)
 	case t.escaped:
 		d.unescaped = appendUnescaped(d.unescaped[:0], data[t.start+1:t.end-1])
-		err = appendText(&f.typ, d.unescaped, c)
+		err = cell.AppendText(&f.typ, d.unescaped, c)
 	default:
-		err = appendText(&f.typ, data[t.start+1:t.end-1], c)
+		err = cell.AppendText(&f.typ, data[t.start+1:t.end-1], c)
 	}
 	if err != nil {
 		return valueError(f, data[t.start:t.end], err)
@@ -108,102 +105,51 @@ func leadingDigits(w uint64, count int) (value int64, ok bool) {
 func appendBare(typ *columnar.Type, text []byte, c *columnar.Column) error {
 	switch {
 	case typ.Kind == columnar.Bytes:
-		return errNotBase64
+		return cell.ErrNotBase64
 	case typ.Kind == columnar.Timestamp && typ.Unit == 0 && typ.Layout == "" && text[0] <= '9':
 		return errNoUnit
 	}
-	return appendText(typ, text, c)
+	return cell.AppendText(typ, text, c)
 }
 
-func appendText(typ *columnar.Type, text []byte, c *columnar.Column) error {
-	if len(c.Data)+len(text) > math.MaxInt32 {
-		return errColumnFull
-	}
-	switch typ.Kind {
-	case columnar.String:
-		c.AppendBytes(text)
-		return nil
-	case columnar.Bytes:
-		return appendBase64(text, c)
-	case columnar.Float64:
-		value, err := scalar.ParseFloat(text)
-		c.Floats = append(c.Floats, value)
-		return err
-	case columnar.Decimal:
-		value, err := scalar.ParseDecimal(text, typ.Precision, typ.Scale)
-		c.Decimals = append(c.Decimals, value)
-		return err
-	default:
-		value, err := parseInts(typ, text)
-		c.Ints = append(c.Ints, value)
-		return err
-	}
-}
-
-// parseInts reads a value of any type that is held in Column.Ints.
-func parseInts(typ *columnar.Type, text []byte) (int64, error) {
-	switch kind := typ.Kind; {
-	case kind == columnar.Bool:
-		return parseBool(text)
-	case kind == columnar.Uint64:
-		value, err := scalar.ParseUint(text)
-		return int64(value), err
-	case kind == columnar.Date && typ.Layout != "":
-		return scalar.ParseDateLayout(text, typ.Layout)
-	case kind == columnar.Date:
-		return scalar.ParseDate(text)
-	case typ.Unit != 0:
-		return scalar.ParseTimestampUnit(text, typ.Unit)
-	case typ.Layout != "":
-		return scalar.ParseTimestampLayout(text, typ.Layout)
-	case kind == columnar.Timestamp:
-		return scalar.ParseTimestamp(text)
-	}
-	value, err := scalar.ParseInt(text)
-	if typ.Kind == columnar.Int32 && value != int64(int32(value)) {
-		return 0, errInt32Range
-	}
-	return value, err
-}
-
-func parseBool(text []byte) (int64, error) {
-	switch string(text) {
-	case "true":
-		return 1, nil
-	case "false":
-		return 0, nil
-	}
-	return 0, errNotBool
-}
-
-// appendBase64 takes either alphabet, padded or not, as Protobuf's JSON does.
-func appendBase64(text []byte, c *columnar.Column) error {
-	encoding := base64.RawStdEncoding
-	if bytes.IndexByte(text, '-') >= 0 || bytes.IndexByte(text, '_') >= 0 {
-		encoding = base64.RawURLEncoding
-	}
-	decoded, err := encoding.AppendDecode(c.Data, bytes.TrimRight(text, "=\r\n"))
-	if err != nil {
-		return errNotBase64
-	}
-	c.Data, c.Offsets = decoded, append(c.Offsets, int32(len(decoded)))
-	return nil
-}
-
-func (d *Decoder) appendList(element *field, pos int, c *columnar.Column) error {
+func (d *Decoder) appendList(element *field, pos int, c *columnar.Column) (err error) {
 	s := &d.scanner
 	for pos = skipSpace(s.data, pos+1); s.data[pos] != ']'; {
-		s.escaped = false
-		end := s.value(pos, 0)
-		if err := d.appendValue(element, token{pos, end, s.escaped}, c.Children[0]); err != nil {
+		if pos, err = d.appendItem(element, pos, c.Children[0]); err != nil {
 			return err
-		}
-		if pos = skipSpace(s.data, end); s.data[pos] == ',' {
-			pos = skipSpace(s.data, pos+1)
 		}
 	}
 	c.Offsets = append(c.Offsets, int32(c.Children[0].Len()))
 	return nil
+}
+
+func (d *Decoder) appendMap(f *field, pos int, c *columnar.Column) (err error) {
+	s, pairs := &d.scanner, c.Children[0]
+	for pos = skipSpace(s.data, pos+1); s.data[pos] != '}'; {
+		if pos, err = d.appendItem(f.key, pos, pairs.Children[0]); err != nil {
+			return err
+		}
+		if pos, err = d.appendItem(f.element, pos, pairs.Children[1]); err != nil {
+			return err
+		}
+	}
+	c.Offsets = append(c.Offsets, int32(pairs.Len()))
+	return nil
+}
+
+// appendItem adds the value at pos, and returns the position after it and its comma or colon.
+func (d *Decoder) appendItem(f *field, pos int, c *columnar.Column) (int, error) {
+	if d.values += f.width; d.values > cell.MaxPerRecord {
+		return 0, fmt.Errorf("column %q: %w", f.path, cell.ErrTooMany)
+	}
+	s := &d.scanner
+	s.escaped = false
+	end := s.value(pos, 0)
+	err := d.appendValue(f, token{pos, end, s.escaped}, c)
+	if pos = skipSpace(s.data, end); s.data[pos] == ',' || s.data[pos] == ':' {
+		pos = skipSpace(s.data, pos+1)
+	}
+	return pos, err
 }
 
 func (d *Decoder) appendStruct(members *object, pos int, c *columnar.Column) error {

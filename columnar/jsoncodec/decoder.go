@@ -22,6 +22,8 @@ type Decoder struct {
 	record  *object
 	// unescaped is room for a string that has escapes.
 	unescaped []byte
+	// values counts what the record's lists and maps have added.
+	values int
 }
 
 // NewDecoder returns a decoder of the given columns. Other fields are checked and ignored.
@@ -37,6 +39,7 @@ func NewDecoder(schema columnar.Schema) *Decoder {
 func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 	s := &d.scanner
 	s.load(value)
+	d.values = 0
 	pos := skipSpace(s.data, 0)
 	if s.data[pos] != '{' {
 		return fmt.Errorf("the record is not a JSON object: %q", excerpt(value))

@@ -3,6 +3,7 @@ package jsoncodec
 import (
 	"encoding/base64"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/varve-stream/varve/columnar"
@@ -114,6 +115,9 @@ func (s style) appendBare(dst []byte, c *columnar.Column, row int) []byte {
 	case columnar.Timestamp:
 		return scalar.AppendTimestamp(dst, c.Ints[row])
 	case columnar.List:
+		if c.Type.IsMap() {
+			return s.appendMap(dst, c, row)
+		}
 		dst = append(dst, '[')
 		first := int(c.Offsets[row])
 		for i := range int(c.Offsets[row+1]) - first {
@@ -129,6 +133,20 @@ func (s style) appendBare(dst []byte, c *columnar.Column, row int) []byte {
 	default:
 		return strconv.AppendInt(dst, c.Ints[row], 10)
 	}
+}
+
+func (s style) appendMap(dst []byte, c *columnar.Column, row int) []byte {
+	keys, values, first := c.Children[0].Children[0], c.Children[0].Children[1], int(c.Offsets[row])
+	dst = append(dst, '{')
+	for i := range int(c.Offsets[row+1]) - first {
+		dst = appendComma(dst, i)
+		start := len(dst)
+		if dst = s.appendValue(dst, keys, first+i); dst[start] != '"' {
+			dst = append(slices.Insert(dst, start, '"'), '"')
+		}
+		dst = s.appendValue(append(dst, ':'), values, first+i)
+	}
+	return append(dst, '}')
 }
 
 func appendComma(dst []byte, index int) []byte {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/cell"
 )
 
 // token is where a value stands in the record. Its end is 0 if there is none.
@@ -22,13 +23,14 @@ type field struct {
 	found token
 	// A run of digits up to plainLimit is stored times plainFactor, if that is set.
 	plainFactor, plainLimit int64
-	// members is set for a struct, and element for a list.
-	members *object
-	element *field
+	// members is set for a struct, element for a list, and key as well for a map.
+	members      *object
+	element, key *field
+	width        int
 }
 
 func newField(name, path string, t columnar.Type) *field {
-	f := &field{name: name, path: path, typ: t}
+	f := &field{name: name, path: path, typ: t, width: cell.Width(t)}
 	switch kind := t.Kind; {
 	case kind == columnar.Int64 || kind == columnar.Uint64:
 		f.plainFactor, f.plainLimit = 1, math.MaxInt64
@@ -38,6 +40,9 @@ func newField(name, path string, t columnar.Type) *field {
 		f.plainFactor, f.plainLimit = int64(t.Unit), math.MaxInt64/int64(t.Unit)
 	case kind == columnar.Struct:
 		f.members = newObject(t.Fields, path+".")
+	case t.IsMap():
+		pair := t.Fields[0].Type.Fields
+		f.key, f.element = newField("", path+"[]", pair[0].Type), newField("", path+"[]", pair[1].Type)
 	case kind == columnar.List:
 		f.element = newField("", path+"[]", t.Fields[0].Type)
 	}
