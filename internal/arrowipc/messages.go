@@ -1,80 +1,92 @@
 package arrowipc
 
-import (
-	"encoding/binary"
-	"errors"
-	"fmt"
-	"io"
-
-	"github.com/apache/arrow/go/v17/arrow/ipc"
-	"github.com/apache/arrow/go/v17/arrow/memory"
-)
+import "bytes"
 
 const (
-	// Each message starts with the continuation marker and its metadata's length.
-	prefixBytes  = 8
-	continuation = 0xFFFFFFFF
-	// bufferPaddingBytes is the most by which Arrow rounds a buffer up.
-	bufferPaddingBytes = 64
+	// Each message starts with the marker and its metadata's length, which is 0 at the end.
+	marker      = "\xff\xff\xff\xff"
+	endMarker   = marker + "\x00\x00\x00\x00"
+	prefixBytes = len(endMarker)
+	fileMagic   = "ARROW1"
+
+	version4, version5 = 3, 4
+
+	schemaMessage, dictionaryMessage, batchMessage = 1, 2, 3
 )
 
-var errCutShort = errors.New("it is cut short")
-
-// messages splits a stream in place. Arrow's own splitter copies every body,
-// allocates whatever a length says, and takes some truncations for the end.
-type messages struct{ rest []byte }
-
-// Message returns the next message, or io.EOF at the stream's end marker.
-func (m *messages) Message() (*ipc.Message, error) {
-	prefix, err := m.take(prefixBytes)
-	if err != nil {
-		return nil, err
-	}
-	if binary.LittleEndian.Uint32(prefix.Bytes()) != continuation {
-		return nil, errors.New("a message does not start with Arrow's marker")
-	}
-	metadata, err := m.take(int64(binary.LittleEndian.Uint32(prefix.Bytes()[4:])))
-	switch {
-	case err != nil:
-		return nil, err
-	case metadata.Len() == 0 && len(m.rest) > 0:
-		return nil, fmt.Errorf("%d bytes follow its end", len(m.rest))
-	case metadata.Len() == 0:
-		return nil, io.EOF
-	}
-	body, err := m.take(ipc.NewMessage(metadata, memory.NewBufferBytes(nil)).BodyLen())
-	if err != nil {
-		return nil, err
-	}
-	return ipc.NewMessage(metadata, body), nil
+type message struct {
+	version, kind  int
+	header         table
+	metadata, body []byte
 }
 
-// Retain does nothing: the garbage collector owns the memory.
-func (*messages) Retain() {}
+// messages splits a stream in place.
+type messages struct {
+	rest []byte
+	// inFile says that a footer shows where the stream ends, so that it needs no end marker.
+	inFile bool
+}
 
-// Release does nothing: the garbage collector owns the memory.
-func (*messages) Release() {}
+// openStream returns a stream's schema message, and the messages after it.
+func openStream(data []byte) (messages, message) {
+	m := messages{rest: data}
+	if bytes.HasPrefix(data, []byte(fileMagic)) {
+		m = messages{rest: unwrapFile(data), inFile: true}
+	}
+	if len(m.rest) == 0 || m.done() {
+		refuse("it is empty")
+	}
+	first := m.next()
+	if first.kind != schemaMessage {
+		refuse("it does not start with a schema: write each record as a whole stream")
+	}
+	return m, first
+}
 
-func (m *messages) take(size int64) (*memory.Buffer, error) {
-	if size < 0 || size > int64(len(m.rest)) {
-		return nil, errCutShort
+func unwrapFile(data []byte) []byte {
+	data, whole := bytes.CutSuffix(data[len(fileMagic):], []byte(fileMagic))
+	if !whole || len(data) < 4 {
+		refuse("it is an Arrow file that is cut short")
+	}
+	end := len(data) - 4
+	footer := signed(data[end:])
+	if footer <= 0 || footer > end {
+		refuse("it is an Arrow file with a damaged footer")
+	}
+	return bytes.TrimLeft(data[:end-footer], "\x00")
+}
+
+// done reports whether only the end is left.
+func (m *messages) done() bool { return string(m.rest) == endMarker || m.inFile && len(m.rest) == 0 }
+
+func (m *messages) next() message {
+	if len(m.rest) == 0 {
+		refuse("it has no end marker, so it may be cut short: close the writer before sending its bytes")
+	}
+	prefix := m.take(prefixBytes)
+	switch {
+	case string(prefix) == endMarker:
+		refuse("%d bytes follow its end", len(m.rest))
+	case string(prefix[:4]) != marker:
+		refuse("a message does not start with Arrow's marker: write the IPC stream format, with Arrow 0.15 or later")
+	}
+	metadata := m.take(signed(prefix[4:]))
+	root := tableAt(metadata, 0)
+	next := message{root.number(0, 2, 0), root.number(1, 1, 0), root.table(2), metadata, m.take(root.number(3, 8, 0))}
+	if next.version != version4 && next.version != version5 {
+		refuse("its metadata has version %d: write version 4 or 5", next.version+1)
+	}
+	if next.header.data == nil {
+		refuse("a message has no header")
+	}
+	return next
+}
+
+func (m *messages) take(size int) []byte {
+	if size < 0 || size > len(m.rest) {
+		refuse("it is cut short")
 	}
 	taken := m.rest[:size:size]
 	m.rest = m.rest[size:]
-	return memory.NewBufferBytes(taken), nil
-}
-
-// boundedAllocator turns a false buffer length into a panic, which Read
-// recovers. Running out of memory could not be recovered.
-type boundedAllocator struct {
-	memory.Allocator
-	maxBytes int
-}
-
-// Allocate returns size bytes, if the stream is long enough to fill them.
-func (a boundedAllocator) Allocate(size int) []byte {
-	if size > a.maxBytes {
-		panic(fmt.Sprintf("a buffer of %d bytes is longer than the stream", size))
-	}
-	return a.Allocator.Allocate(size)
+	return taken
 }
