@@ -15,6 +15,11 @@ import (
 
 var errLongRow = fmt.Errorf("no row ends in the next %d MiB: look for a quote that is never closed", MaxRowBytes>>20)
 
+// maxRowDelimiters counts those in quotes too, and exceeds what is buffered ahead.
+const maxRowDelimiters = 2 * sampleBytes
+
+var errWideRow = fmt.Errorf("no row ends in the next %d delimiters: look for a quote that is never closed", maxRowDelimiters)
+
 // readCSV tries the delimiters in the order given.
 func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 	feed := &lineFeeder{from: in.text}
@@ -33,6 +38,7 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 		return nil
 	}
 
+	feed.delimiter = string(layout.delimiter)[0]
 	ahead := layout.reader(bytes.NewReader(sample[layout.headerOffset:]))
 	header, err := ahead.Read()
 	if err != nil {
@@ -52,27 +58,32 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 		encoder.observe(cells)
 	}
 
+	in.found.semicolons = encoder.numbers.semicolons
+	for _, c := range columns {
+		if !c.unnamed {
+			in.found.header = append(in.found.header, c.name)
+		}
+	}
+
+	queue := rowQueue{in: in, encoder: &encoder, sums: make([]float64, len(columns))}
 	rows := layout.reader(text)
 	for line, first := layout.headerLine, true; ; first = false {
 		cells, err := rows.Read()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return queue.finish()
 		} else if err != nil {
 			return in.csvError(layout, line+1, err)
 		}
-		feed.sinceRow = 0
+		feed.sinceRow, feed.delimiters = 0, 0
 		line, _ = rows.FieldPos(0)
 		line += layout.headerLine - 1
 		// Files that were joined end to end repeat their header, and perhaps their BOM.
 		cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
-		if width := filledCells(cells); first || width == 0 || width > 1 && slices.Equal(cells, header) {
+		cells[len(cells)-1] = strings.TrimSuffix(cells[len(cells)-1], string(rune(ctrlZ)))
+		if width := filledCells(cells); first || width == 0 || width == 1 && isDebris(cells[0]) || width > 1 && slices.Equal(cells, header) {
 			continue
 		}
-		value, err := encoder.encode(cells)
-		if err != nil {
-			return in.errorAt(line, err)
-		}
-		if err := in.emit(line, value); err != nil {
+		if err := queue.add(line, cells); err != nil {
 			return err
 		}
 	}
@@ -106,11 +117,17 @@ type lineFeeder struct {
 	from     io.Reader
 	afterCR  bool
 	sinceRow int
+	// delimiters counts those since the last row, since encoding/csv spends far more on a cell than its byte.
+	delimiter  byte
+	delimiters int
 }
 
 func (f *lineFeeder) Read(p []byte) (int, error) {
 	if f.sinceRow > MaxRowBytes {
 		return 0, errLongRow
+	}
+	if f.delimiters > maxRowDelimiters {
+		return 0, errWideRow
 	}
 	n, err := f.from.Read(p)
 	kept := p[:0]
@@ -123,5 +140,6 @@ func (f *lineFeeder) Read(p []byte) (int, error) {
 		f.afterCR = c == '\r'
 	}
 	f.sinceRow += len(kept)
+	f.delimiters += bytes.Count(kept, []byte{f.delimiter})
 	return len(kept), err
 }

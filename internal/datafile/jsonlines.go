@@ -7,31 +7,43 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
+	"unicode/utf8"
 )
 
-var (
-	jsonStart = regexp.MustCompile(`^\s*(\{|\[\s*\{)`)
-	// jsonDocument matches an array of objects, or an object spread over lines.
-	jsonDocument = regexp.MustCompile(`^\s*(\[\s*\{|\{[ \t\r]*\n\s*")`)
-)
+// codeFence is a line that comes along when text is copied from Markdown.
+var codeFence = regexp.MustCompile("^```[a-zA-Z]*$")
 
-// readJSON reads a file whose name does not promise one record a line.
-func (in input) readJSON() error {
-	if jsonDocument.Match(arrived(in.text)) {
-		return in.errorAt(0, errors.New("this JSON does not have one record a line: convert an array with jq -c '.[]', or indented objects with jq -c '.'"))
+// isDebris reports whether a trimmed line was left by a tool, and is no row.
+func isDebris(line string) bool {
+	return line == string(rune(ctrlZ)) || strings.HasPrefix(line, "```") && codeFence.MatchString(line)
+}
+
+// recoded takes an object to be Windows-1252 if none of it beyond ASCII is UTF-8.
+func recoded(value []byte) []byte {
+	if utf8.Valid(value) || !bytes.HasPrefix(bytes.TrimSpace(value), []byte("{")) ||
+		bytes.ContainsFunc(value, func(c rune) bool { return c >= utf8.RuneSelf && c != utf8.RuneError }) {
+		return value
 	}
-	return in.readJSONLines()
+	if text, ok := asUTF8(string(value)); ok {
+		return []byte(text)
+	}
+	return value
 }
 
 // readJSONLines avoids bufio.Scanner, which passes off the half line before a read error as whole.
 func (in input) readJSONLines() error {
 	var value []byte
+	end := byte('\n')
+	if start := arrived(in.text); bytes.IndexByte(start, '\n') < 0 && bytes.Contains(start, []byte("\r{")) {
+		end = '\r'
+	}
 	for line := 1; ; line++ {
 		value = value[:0]
 		err := bufio.ErrBufferFull
 		for errors.Is(err, bufio.ErrBufferFull) && len(value) <= MaxRowBytes+len("\r") {
 			var part []byte
-			part, err = in.text.ReadSlice('\n')
+			part, err = in.text.ReadSlice(end)
 			value = append(value, part...)
 		}
 		value = bytes.TrimSuffix(bytes.TrimSuffix(value, []byte("\n")), []byte("\r"))
@@ -42,8 +54,10 @@ func (in input) readJSONLines() error {
 		if err != nil && !last {
 			return in.readError(line, err)
 		}
-		if len(bytes.TrimSpace(value)) > 0 {
-			if err := in.emit(line, value); err != nil {
+		// Files that were joined end to end repeat their BOM.
+		record := bytes.TrimSuffix(bytes.TrimPrefix(value, []byte("\ufeff")), []byte{ctrlZ})
+		if text := bytes.TrimSpace(record); len(text) > 0 && (text[0] == '{' || !isDebris(string(text))) {
+			if err := in.emit(line, recoded(record)); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-// Package datafile turns the rows of a CSV or JSON Lines file into JSON records.
+// Package datafile turns the rows of a CSV, JSON, Parquet, Arrow or Avro file into JSON records.
 //
 // It reads an untidy file as it would read a clean one, or says what is wrong.
 // Whether a value fits its column is for the decoder to judge, so that a bad
@@ -22,22 +22,30 @@ import (
 	"github.com/varve-stream/varve/columnar"
 )
 
-// MaxRowBytes bounds one line of JSON, or one row of CSV.
+// MaxRowBytes bounds one row of any format.
 const MaxRowBytes = 16 << 20
 
+// maxColumns is as many as a spreadsheet has.
+const maxColumns = 16_384
+
+// ctrlZ ends the files of some DOS and Windows programs.
+const ctrlZ = 0x1a
+
 // sampleBytes is how far ahead a file's layout is looked for.
-const sampleBytes = 256 << 10
+const sampleBytes = 1 << 20
+
+const longestMagic = 7
 
 // otherFormats names the files that users may mistake for ours, by how they begin.
 var otherFormats = map[string]string{
 	"PK\x03\x04": "a zip archive or an Excel workbook", "\xd0\xcf\x11\xe0": "an Excel workbook",
-	"PAR1\x15": "a Parquet file", "Obj\x01": "an Avro file", "ARROW1\x00": "an Arrow file",
+	"PARE\x15": "an encrypted Parquet file", "ORC\x00": "an ORC file", "SQLite ": "a SQLite database", "%PDF-": "a PDF document",
 	"\x28\xb5\x2f\xfd": "compressed with zstd", "\xfd7zXZ": "compressed with xz", "BZh91AY": "compressed with bzip2",
 	"\xff\xfe\x00\x00": "UTF-32 text", "\x00\x00\xfe\xff": "UTF-32 text",
 }
 
 // Read calls each with every row of a file, as JSON, and the line where the row
-// starts. The value is reused. An error from each ends the read and is returned
+// starts, or its number in a binary file. The value is reused. An error from each ends the read and is returned
 // as it is. The path "-" is standard input, and a file may be gzipped.
 func Read(ctx context.Context, path string, schema columnar.Schema, each func(line int, value []byte) error) error {
 	return ReadWithProgress(ctx, path, schema, nil, each)
@@ -47,6 +55,21 @@ func Read(ctx context.Context, path string, schema columnar.Schema, each func(li
 // goroutine, how many of the file's stored bytes are read. The total of a pipe is 0.
 func ReadWithProgress(ctx context.Context, path string, schema columnar.Schema,
 	progress func(read, total int64), each func(line int, value []byte) error,
+) error {
+	return readFile(ctx, path, schema, progress, new(findings), each)
+}
+
+// findings are what a read learns of a file, apart from its rows.
+type findings struct {
+	// own is the schema of a file that has one.
+	own columnar.Schema
+	// header has the names of a CSV file's columns.
+	header     []string
+	semicolons bool
+}
+
+func readFile(ctx context.Context, path string, schema columnar.Schema,
+	progress func(read, total int64), found *findings, each func(line int, value []byte) error,
 ) error {
 	file, name := os.Stdin, "standard input"
 	if path != "-" {
@@ -63,37 +86,49 @@ func ReadWithProgress(ctx context.Context, path string, schema columnar.Schema,
 	}
 	stored := &meter{ctx: ctx, from: file, total: info.Size(), progress: progress}
 	if info.IsDir() {
-		return fmt.Errorf("%s is a folder: name a CSV or JSON Lines file in it", name)
+		return fmt.Errorf("%s is a folder: name a file in it", name)
 	} else if !info.Mode().IsRegular() {
 		pipe := interruptible(ctx, file)
 		defer pipe.Close()
 		stored.from, stored.total = pipe, 0
 	}
-	in := input{ctx: ctx, name: name, each: each}
+	in := input{ctx: ctx, name: name, each: each, stored: stored, found: found}
 	if in.text, err = openText(stored); err != nil {
 		return in.readError(0, err)
+	}
+	if start := make([]byte, longestMagic); info.Mode().IsRegular() {
+		if n, _ := file.ReadAt(start, 0); isTyped(string(start[:n])) {
+			in.seekable = file
+		}
 	}
 	return in.read(schema)
 }
 
 // input is an open file's text, without compression or BOM, and where its rows go.
 type input struct {
-	ctx  context.Context
-	name string
-	text *bufio.Reader
-	each func(line int, value []byte) error
+	ctx    context.Context
+	name   string
+	text   *bufio.Reader
+	each   func(line int, value []byte) error
+	stored *meter
+	// seekable is the file itself, if it is of a binary format and neither gzipped nor a pipe.
+	seekable *os.File
+	found    *findings
 }
 
 func (in input) read(schema columnar.Schema) error {
+	if start := arrived(in.text); isTyped(string(start[:min(len(start), longestMagic)])) {
+		return in.readTyped(schema)
+	}
 	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(in.name), ".gz")) {
-	case ".jsonl", ".ndjson":
-		return in.readJSONLines()
 	case ".csv":
 		return in.readCSV(schema, ",;\t|")
 	case ".tsv", ".tab":
 		return in.readCSV(schema, "\t,;|")
-	case ".json":
+	case ".json", ".jsonl", ".ndjson":
 		return in.readJSON()
+	case ".parquet", ".arrow", ".arrows", ".feather", ".avro":
+		return in.errorAt(0, errors.New("it does not begin as a file of that format does: fetch it again, or correct its name"))
 	}
 	// Most lines, rather than the first, which may be the one bad record.
 	lines, objects := 0, 0
@@ -148,7 +183,7 @@ func openText(stored io.Reader) (*bufio.Reader, error) {
 	}
 	for magic, format := range otherFormats {
 		if strings.HasPrefix(start, magic) {
-			return nil, fmt.Errorf("this is %s: save it as CSV or JSON Lines in UTF-8, plain or gzipped", format)
+			return nil, fmt.Errorf("this is %s: save it as CSV or JSON in UTF-8 or as Parquet, plain or gzipped", format)
 		}
 	}
 	// Without a BOM, UTF-16 shows in the zero halves of its first two characters.
@@ -170,7 +205,6 @@ func openText(stored io.Reader) (*bufio.Reader, error) {
 
 // begin buffers a reader and returns its first few bytes without consuming them.
 func begin(from io.Reader) (*bufio.Reader, string, error) {
-	const longestMagic = 7
 	buffered := bufio.NewReaderSize(from, sampleBytes)
 	start, err := buffered.Peek(longestMagic)
 	if errors.Is(err, io.EOF) {
@@ -183,36 +217,4 @@ func begin(from io.Reader) (*bufio.Reader, string, error) {
 func arrived(text *bufio.Reader) []byte {
 	buffered, _ := text.Peek(text.Buffered()) // cannot fail
 	return buffered
-}
-
-// meter reports progress, and stops a read whose context is over.
-type meter struct {
-	ctx         context.Context
-	from        io.Reader
-	read, total int64
-	progress    func(read, total int64)
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	if err := m.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := m.from.Read(p)
-	if m.read += int64(n); n > 0 && m.progress != nil {
-		m.progress(m.read, m.total)
-	}
-	return n, err
-}
-
-// interruptible lets ctx end a wait on a silent pipe or terminal, which has no
-// deadlines. Its goroutine lasts until the read that it is in returns.
-func interruptible(ctx context.Context, from io.Reader) io.ReadCloser {
-	reader, writer := io.Pipe()
-	go func() {
-		stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-		defer stop()
-		_, err := io.Copy(writer, from)
-		writer.CloseWithError(err)
-	}()
-	return reader
 }

@@ -64,9 +64,11 @@ func TestEmptyFilesHaveNoRows(t *testing.T) {
 func TestUnreadableFilesNameTheCause(t *testing.T) {
 	for _, c := range []struct{ name, content, want string }{
 		{"a.xlsx", "PK\x03\x04....", "Excel workbook"},
-		{"a.csv", "PAR1\x15\x04...", "Parquet"},
-		{"a.json", "[\n  {\"a\": 1}\n]", "jq -c"},
-		{"a", "{\n  \"a\": 1\n}", "jq -c"},
+		{"a.csv", "PAR1\x15\x04...", "damaged"},
+		{"a.json", "[\n  {\"a\": 1},\n", "a.json:3: the JSON ends before"},
+		{"a", "{\n  \"a\": 1\n} x", "where a record should start"},
+		{"a.json", "[{\"a\":" + strings.Repeat("[", MaxRowBytes), "the record is over 16 MiB"},
+		{"a.parquet", "a\n1\n", "does not begin as"},
 		{"a.gz", "\x1f\x8b", "cut short"},
 		{"a.jsonl", "{}\n" + strings.Repeat("x", MaxRowBytes+1), "a.jsonl:2: the line is over 16 MiB"},
 		{"a.csv", "a\n1\n\"" + strings.Repeat("1,2,3,4\n", MaxRowBytes/7), "a.csv:3: no row ends in the next 16 MiB"},
@@ -81,7 +83,7 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 func TestCutGzipGivesNoHalfRow(t *testing.T) {
 	for name, row := range map[string]string{"a.jsonl.gz": "{\"a\":%d}\n", "a.csv.gz": "%d\n"} {
 		content := []byte("a\n")
-		for i := range 60_000 {
+		for i := range 200_000 {
 			content = fmt.Appendf(content, row, 1_000_000+i)
 		}
 		packed := gzipped(t, string(content))

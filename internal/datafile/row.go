@@ -16,6 +16,7 @@ type rowEncoder struct {
 	columns  []column
 	trimText bool
 	numbers  numberStyle
+	dates    dateOrder
 	value    []byte
 }
 
@@ -27,15 +28,23 @@ func (c column) numeric() bool {
 	return c.declared.Unit != 0
 }
 
+// timed columns take any common spelling of a date. One with a layout takes only that.
+func (c column) timed() bool {
+	return (c.declared.Kind == columnar.Date || c.declared.Kind == columnar.Timestamp) && c.declared.Unit == 0 && c.declared.Layout == ""
+}
+
 func (c column) text() bool {
 	return c.declared.Kind == 0 || c.declared.Kind == columnar.String || c.declared.Kind == columnar.Bytes
 }
 
-// observe learns from a row how the file writes numbers.
+// observe learns from a row how the file writes numbers and dates.
 func (e *rowEncoder) observe(cells []string) {
 	for i, cell := range cells[:min(len(cells), len(e.columns))] {
 		if e.columns[i].numeric() {
-			e.numbers.observe(strings.TrimSpace(cell))
+			bare, _ := undress(strings.TrimSpace(cell))
+			e.numbers.observe(bare)
+		} else if e.columns[i].timed() {
+			e.dates.observe(strings.TrimSpace(cell))
 		}
 	}
 }
@@ -48,10 +57,9 @@ func (e *rowEncoder) encode(cells []string) ([]byte, error) {
 				i+1, cells[i], len(e.columns))
 		}
 	}
-	e.observe(cells)
 	e.value = append(e.value[:0], '{')
-	for i, c := range e.columns {
-		cell := ""
+	for i := range e.columns {
+		c, cell := &e.columns[i], ""
 		if i < len(cells) {
 			cell = cells[i]
 		}
@@ -70,7 +78,7 @@ func (e *rowEncoder) encode(cells []string) ([]byte, error) {
 	return e.value, nil
 }
 
-func (e *rowEncoder) appendCell(c column, cell string) error {
+func (e *rowEncoder) appendCell(c *column, cell string) (err error) {
 	cell, ok := asUTF8(cell)
 	if !ok {
 		return fmt.Errorf("%.40q is neither UTF-8 nor Windows-1252: save the file as UTF-8", cell)
@@ -83,8 +91,11 @@ func (e *rowEncoder) appendCell(c column, cell string) error {
 	case cell == "" || !c.text() && spellsNull(cell):
 		literal = "null"
 	case c.numeric():
-		var err error
-		if literal, err = e.numbers.literal(cell); err != nil {
+		if literal, err = c.number(cell, &e.numbers); err != nil {
+			return err
+		}
+	case c.timed():
+		if cell, err = e.dates.iso(cell, kind); err != nil {
 			return err
 		}
 	case kind == columnar.Bool:

@@ -1,11 +1,14 @@
 package pipeline
 
 import (
+	"bytes"
+	"reflect"
 	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -13,10 +16,69 @@ import (
 // lineBreak matches what YAML counts lines by.
 var lineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
 
-// decodeText follows a byte order mark, which Windows tools like to write.
+var (
+	codeFence = regexp.MustCompile("(?m)^```[a-zA-Z]*[ \t]*\r?$")
+	indent    = regexp.MustCompile(`(?m)^[ \t]+`)
+	// typeset matches what word processors and web pages put for quotes and spaces. It
+	// first matches comments and plain quotes, so that what stands in them is passed over.
+	typeset = regexp.MustCompile(`(?:^|[ \t\r\n])#[^\r\n]*|"(?:[^"\\]|\\.)*"|\B'[^']*'|` +
+		`[“„][^"“”\r\n]*[”“]|\B‘[^'‘\r\n]*?’\B|[\x{a0}\x{2007}\x{202f}\x{3000}]`)
+)
+
+// decodeText undoes what editors and copying do to a file. Every line keeps its number.
 func decodeText(text []byte) (string, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return string(decoded), err
+	var fallback transform.Transformer = transform.Nop
+	switch {
+	case len(text) >= 2 && text[0] != 0 && text[1] == 0:
+		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	case len(text) >= 2 && text[0] == 0 && text[1] != 0:
+		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case !bytes.ContainsFunc(text, func(c rune) bool { return c >= utf8.RuneSelf && c != utf8.RuneError }) && !utf8.Valid(text):
+		fallback = charmap.Windows1252.NewDecoder()
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(fallback), text)
+	source := codeFence.ReplaceAllString(strings.TrimRight(string(decoded), "\x1a"), "")
+	return expandTabs(typeset.ReplaceAllStringFunc(source, asTyped)), err
+}
+
+func asTyped(match string) string {
+	switch runes := []rune(match); {
+	case len(runes) == 1 && runes[0] >= utf8.RuneSelf:
+		return " "
+	case runes[0] == '“' || runes[0] == '„':
+		return `"` + string(runes[1:len(runes)-1]) + `"`
+	case runes[0] == '‘':
+		return "'" + string(runes[1:len(runes)-1]) + "'"
+	}
+	return match
+}
+
+// expandTabs indents with spaces, if every usual width of a tab that gives YAML gives the same.
+func expandTabs(source string) string {
+	if !strings.Contains(source, "\t") || yaml.Unmarshal([]byte(source), new(yaml.Node)) == nil {
+		return source
+	}
+	chosen, meaning := source, any(nil)
+	for _, width := range []int{2, 4, 8} {
+		expanded := indent.ReplaceAllStringFunc(source, func(blanks string) string {
+			column := 0
+			for _, c := range blanks {
+				if column++; c == '\t' {
+					column = (column + width - 1) / width * width
+				}
+			}
+			return strings.Repeat(" ", column)
+		})
+		var document any
+		if yaml.Unmarshal([]byte(expanded), &document) != nil {
+			continue
+		}
+		if meaning != nil && !reflect.DeepEqual(meaning, document) {
+			return source
+		}
+		chosen, meaning = expanded, document
+	}
+	return chosen
 }
 
 // isTagged looks at the file itself, since YAML drops a lone ! without a trace,

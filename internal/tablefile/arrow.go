@@ -51,7 +51,7 @@ func readArrow(file *os.File, t *table) error {
 		return damaged(err)
 	}
 	defer from.Close()
-	positions, err := locate(fieldNames(from.Schema().Fields()), t.schema, t.optional)
+	positions, err := t.bind(from.Schema().Fields())
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func readArrow(file *os.File, t *table) error {
 }
 
 func damaged(err error) error {
-	return fmt.Errorf("the file is damaged, cut short, or not in a supported form of the format that its name gives: %w", err)
+	return fmt.Errorf("the file is damaged, cut short, or not in a supported form of its format: %w", err)
 }
 
 // checkFooter bounds the counts in a file's schema, for which Arrow allocates
@@ -98,6 +98,11 @@ func checkFooter(file *os.File) error {
 	if _, err := file.ReadAt(footer, end-size); err != nil {
 		return err
 	}
+	return checkSchema(footer, footerSchema)
+}
+
+// checkSchema checks the schema in a slot of a footer, or of a stream's message.
+func checkSchema(footer []byte, slot flatbuffers.VOffsetT) error {
 	room := len(footer) / flatbuffers.SizeUOffsetT
 	var fits func(at, children, metadata flatbuffers.UOffsetT, depth int) bool
 	fits = func(at, children, metadata flatbuffers.UOffsetT, depth int) bool {
@@ -118,7 +123,7 @@ func checkFooter(file *os.File) error {
 		return ok
 	}
 	root := flatbuffers.Table{Bytes: footer, Pos: flatbuffers.GetUOffsetT(footer)}
-	if !fits(root.Indirect(root.Pos+flatbuffers.UOffsetT(root.Offset(footerSchema))), schemaFields, schemaMetadata, 0) {
+	if !fits(root.Indirect(root.Pos+flatbuffers.UOffsetT(root.Offset(slot))), schemaFields, schemaMetadata, 0) {
 		return errors.New("its schema is larger than its footer")
 	}
 	return nil

@@ -15,7 +15,11 @@ import (
 	"github.com/varve-stream/varve/internal/scalar"
 )
 
-const secondsPerDay = 24 * 60 * 60
+const (
+	secondsPerDay = 24 * 60 * 60
+	// maxElements bounds one list, since an array of nulls can claim any length.
+	maxElements = 1 << 26
+)
 
 // addArrays adds rows from arrays, which positions index.
 func (t *table) addArrays(arrays []arrow.Array, positions []int, rows int) error {
@@ -49,6 +53,9 @@ func appendArrow(c *columnar.Column, from arrow.Array, row int) error {
 		return nil
 	}
 	kind := c.Type.Kind
+	if kind == columnar.String && c.Type.Layout == AsText.Layout {
+		return appendText(c, []byte(textOf(from, row)))
+	}
 	switch from := from.(type) {
 	case *array.Dictionary:
 		return appendArrow(c, from.Dictionary(), from.GetValueIndex(row))
@@ -85,15 +92,19 @@ func appendArrow(c *columnar.Column, from arrow.Array, row int) error {
 	case *array.Date64:
 		return appendTime(c, from, time.UnixMilli(int64(from.Value(row))))
 	case *array.Timestamp:
-		unit := int64(from.DataType().(*arrow.TimestampType).Unit.Multiplier())
-		value, perSecond := int64(from.Value(row)), int64(time.Second)/unit
-		return appendTime(c, from, time.Unix(value/perSecond, value%perSecond*unit))
+		return appendTime(c, from, timeAt(from, row))
 	default:
 		if kind == columnar.Int32 || kind == columnar.Int64 || kind == columnar.Uint64 || kind == columnar.Float64 || kind == columnar.Decimal {
 			return appendNumber(c, from, row)
 		}
 	}
 	return mismatch(c, from)
+}
+
+func timeAt(from *array.Timestamp, row int) time.Time {
+	unit := int64(from.DataType().(*arrow.TimestampType).Unit.Multiplier())
+	value, perSecond := int64(from.Value(row)), int64(time.Second)/unit
+	return time.Unix(value/perSecond, value%perSecond*unit)
 }
 
 func mismatch(c *columnar.Column, from arrow.Array) error {
@@ -105,9 +116,15 @@ func appendElements(c *columnar.Column, from array.ListLike, row int) error {
 	if start < 0 || start > end || end > int64(from.ListValues().Len()) {
 		return damaged(errors.New("a list's offsets are out of order"))
 	}
+	if end-start > maxElements {
+		return fmt.Errorf("a list has %d elements, and the limit is %d", end-start, maxElements)
+	}
 	for i := start; i < end; i++ {
 		if err := appendArrow(c.Children[0], from.ListValues(), int(i)); err != nil {
 			return err
+		}
+		if pairs := c.Children[0]; c.Type.IsMap() && pairs.Children[0].IsNull(pairs.Len()-1) {
+			return errors.New("a map's key is null")
 		}
 	}
 	c.Offsets = append(c.Offsets, int32(c.Children[0].Len()))

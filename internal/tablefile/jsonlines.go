@@ -89,7 +89,7 @@ func appendObject(columns []*columnar.Column, schema columnar.Schema, optional [
 	if object[0] != '{' {
 		return fmt.Errorf("%.60q is not a JSON object", object)
 	}
-	parts := splitJSON(object)
+	parts := SplitJSON(object)
 	names := make([]string, len(parts)/2)
 	for i := range names {
 		name, err := unquote(parts[2*i])
@@ -113,8 +113,19 @@ func appendJSON(c *columnar.Column, value []byte) error {
 		return nil
 	case kind == columnar.Struct:
 		return appendObject(c.Children, c.Type.Fields, nil, value)
+	case c.Type.IsMap() && first == '{':
+		pairs := c.Children[0]
+		for i, part := range SplitJSON(value) {
+			if err := appendJSON(pairs.Children[i%2], part); err != nil {
+				return err
+			}
+		}
+		c.Offsets = append(c.Offsets, int32(pairs.Len()))
+		return nil
+	case c.Type.IsMap():
+		return unreadable(c, value, errors.New("not a JSON object"))
 	case kind == columnar.List && first == '[':
-		for _, element := range splitJSON(value) {
+		for _, element := range SplitJSON(value) {
 			if err := appendJSON(c.Children[0], element); err != nil {
 				return err
 			}
@@ -135,8 +146,8 @@ func appendJSON(c *columnar.Column, value []byte) error {
 	return appendSpelt(c, value)
 }
 
-// splitJSON returns the elements of a checked array, or the names and values of an object in turn.
-func splitJSON(text []byte) (parts [][]byte) {
+// SplitJSON returns the elements of a checked array, or the names and values of an object in turn.
+func SplitJSON(text []byte) (parts [][]byte) {
 	start, depth, quoted := 1, 0, false
 	for i := 1; i < len(text); i++ {
 		switch c := text[i]; {

@@ -49,11 +49,12 @@ func readParquet(file *os.File, t *table) error {
 	if err != nil {
 		return damaged(err)
 	}
-	var names []string
+	var own []arrow.Field
 	for _, f := range from.Manifest.Fields {
-		names = append(names, f.Field.Name)
+		own = append(own, *f.Field)
 	}
-	positions, err := locate(names, t.schema, t.optional)
+	names := fieldNames(own)
+	positions, err := t.bind(own)
 	if err != nil {
 		return err
 	}

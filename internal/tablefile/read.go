@@ -58,7 +58,9 @@ type table struct {
 	optional []string
 	batch    *columnar.Batch
 	handOver func() error
-	rows     int
+	// review is set when the file gives the schema.
+	review func(columnar.Schema) error
+	rows   int
 }
 
 // endRow follows a value in every column.

@@ -38,6 +38,8 @@ func randomType(r *rand.Rand, depth int) columnar.Type {
 		return columnar.ListOf(randomType(r, depth-1))
 	case depth > 0 && r.IntN(5) == 0:
 		return columnar.Type{Kind: columnar.Struct, Fields: randomSchema(r, depth-1)}
+	case depth > 0 && r.IntN(5) == 0:
+		return columnar.MapOf(randomType(r, 0), randomType(r, depth-1))
 	case t.Kind == columnar.Decimal:
 		t.Precision = pick(r, 38, 1+r.IntN(38))
 		t.Scale = r.IntN(t.Precision + 1)
@@ -50,6 +52,10 @@ func appendRandom(r *rand.Rand, c *columnar.Column) {
 		c.AppendNull()
 		return
 	}
+	appendPresent(r, c)
+}
+
+func appendPresent(r *rand.Rand, c *columnar.Column) {
 	switch c.Type.Kind {
 	case columnar.Bool:
 		c.Ints = append(c.Ints, r.Int64N(2))
@@ -72,7 +78,12 @@ func appendRandom(r *rand.Rand, c *columnar.Column) {
 		c.AppendBytes([]byte(pick(r, "", "\xf8\xff", "\xff\x00\x01", pick(r, awkward...))))
 	case columnar.List:
 		for range r.IntN(4) {
-			appendRandom(r, c.Children[0])
+			if element := c.Children[0]; c.Type.IsMap() {
+				appendPresent(r, element.Children[0])
+				appendRandom(r, element.Children[1])
+			} else {
+				appendRandom(r, element)
+			}
 		}
 		c.Offsets = append(c.Offsets, int32(c.Children[0].Len()))
 	case columnar.Struct:
