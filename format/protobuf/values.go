@@ -1,0 +1,182 @@
+package protobuf
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/cell"
+	"github.com/varve-stream/varve/internal/scalar"
+)
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	// maxDecimalBytes leaves room for 38 digits and many trailing zeros.
+	maxDecimalBytes = 64
+)
+
+var (
+	errNotUTF8       = errors.New("the text is not UTF-8")
+	errColumnFull    = errors.New("the column would pass 2 GiB: use smaller batches")
+	earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
+)
+
+// appendValue adds the value that a slot holds, which is zero if it was absent.
+func (d *decoder) appendValue(s *slot, c *columnar.Column) (err error) {
+	switch {
+	case s.message != nil:
+		return d.appendMessage(s, c)
+	case s.wire == protowire.BytesType:
+		err = appendText(s.data, s.kind == protoreflect.StringKind, c)
+	case s.kind == protoreflect.DoubleKind:
+		err = cell.AppendFloat(math.Float64frombits(s.bits), c)
+	case s.kind == protoreflect.FloatKind:
+		err = d.appendFloat32(float64(math.Float32frombits(uint32(s.bits))), c)
+	case s.plain:
+		c.Ints = append(c.Ints, s.integer())
+	default:
+		err = d.appendInteger(s, c)
+	}
+	if err != nil {
+		return s.blame(err)
+	}
+	return nil
+}
+
+// integer returns the bits of an unsigned 64-bit kind, and the value of any other.
+func (s *slot) integer() int64 {
+	switch s.kind {
+	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind, protoreflect.EnumKind:
+		return int64(int32(s.bits))
+	case protoreflect.Uint32Kind:
+		return int64(uint32(s.bits))
+	case protoreflect.Sint32Kind:
+		return protowire.DecodeZigZag(s.bits & math.MaxUint32)
+	case protoreflect.Sint64Kind:
+		return protowire.DecodeZigZag(s.bits)
+	case protoreflect.BoolKind:
+		return int64(min(s.bits, 1))
+	}
+	return int64(s.bits)
+}
+
+func (d *decoder) appendInteger(s *slot, c *columnar.Column) error {
+	value := s.integer()
+	if s.names != nil && value == int64(int32(value)) {
+		if name, ok := s.names[int32(value)]; ok {
+			return appendText(name, false, c)
+		}
+	}
+	switch kinds[s.kind].column {
+	case columnar.Uint64:
+		return cell.AppendUint(s.bits, c)
+	case columnar.Bool:
+		d.text = strconv.AppendBool(d.text[:0], value != 0)
+		return appendText(d.text, false, c)
+	}
+	return cell.AppendInt(value, c)
+}
+
+// appendFloat32 gives an exact type the float's shortest spelling, so that 0.1 fits a decimal.
+func (d *decoder) appendFloat32(value float64, c *columnar.Column) error {
+	if c.Type.Kind == columnar.Float64 || math.IsNaN(value) || math.IsInf(value, 0) {
+		return cell.AppendFloat(value, c)
+	}
+	d.text = strconv.AppendFloat(d.text[:0], value, 'f', -1, 32)
+	return appendText(d.text, false, c)
+}
+
+func appendText(text []byte, isString bool, c *columnar.Column) error {
+	switch kind := c.Type.Kind; {
+	case (isString || kind != columnar.Bytes) && !utf8.Valid(text):
+		return errNotUTF8
+	case len(c.Data)+len(text) > math.MaxInt32:
+		return errColumnFull
+	case kind == columnar.String || kind == columnar.Bytes:
+		c.AppendBytes(text)
+	default:
+		if err := cell.AppendText(&c.Type, text, c); err != nil {
+			return fmt.Errorf("cannot read %.48q as %s: %w", text, c.Type, err)
+		}
+	}
+	return nil
+}
+
+func (d *decoder) appendMessage(s *slot, c *columnar.Column) (err error) {
+	switch parts := s.message.slots; s.meaning {
+	case ordinary:
+		return d.finish(s.message, c.Children)
+	case wrapper:
+		err = d.appendValue(parts[0], c)
+	case timestamp:
+		err = s.blame(d.appendTimestamp(parts[0].integer(), parts[1].integer(), c))
+	case date:
+		err = s.blame(d.appendDate(int(parts[0].integer()), time.Month(parts[1].integer()), int(parts[2].integer()), c))
+	case decimal:
+		err = s.blame(d.appendDecimal(parts[0].data, int(parts[2].integer()), c))
+	}
+	s.forget()
+	return err
+}
+
+func (d *decoder) appendTimestamp(seconds, nanos int64, c *columnar.Column) error {
+	if nanos < 0 || nanos >= 1e9 {
+		return fmt.Errorf("a Timestamp has %d nanos, which is not from 0 to 999999999", nanos)
+	}
+	t := time.Unix(seconds, nanos)
+	if seconds > latest.Unix() || t.Before(earliest) || t.After(latest) {
+		return fmt.Errorf("%d seconds is outside the range of timestamps, 1677-09-21 to 2262-04-11", seconds)
+	}
+	if c.Type.Kind == columnar.String {
+		d.text = scalar.AppendTimestamp(d.text[:0], t.UnixNano())
+		return appendText(d.text, false, c)
+	}
+	c.Ints = append(c.Ints, t.UnixNano())
+	return nil
+}
+
+func (d *decoder) appendDate(year int, month time.Month, day int, c *columnar.Column) error {
+	t := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	if y, m, dayOfMonth := t.Date(); year < 1 || year > 9999 || y != year || m != month || dayOfMonth != day {
+		return fmt.Errorf("%04d-%02d-%02d is not a whole date: declare struct<year: int32, month: int32, day: int32>", year, month, day)
+	}
+	if c.Type.Kind == columnar.String {
+		d.text = scalar.AppendDate(d.text[:0], t.Unix()/secondsPerDay)
+		return appendText(d.text, false, c)
+	}
+	c.Ints = append(c.Ints, t.Unix()/secondsPerDay)
+	return nil
+}
+
+// appendDecimal takes the unscaled value in big-endian two's complement.
+func (d *decoder) appendDecimal(unscaled []byte, scale int, c *columnar.Column) error {
+	negative := len(unscaled) > 0 && unscaled[0] >= 0x80
+	if len(unscaled) > maxDecimalBytes {
+		return fmt.Errorf("a Decimal of %d bytes does not fit %s", len(unscaled), c.Type)
+	}
+	if len(unscaled) <= 16 && scale >= 0 && scale <= columnar.MaxPrecision {
+		var high, low uint64
+		if negative {
+			high, low = math.MaxUint64, math.MaxUint64
+		}
+		for _, b := range unscaled {
+			high, low = high<<8|low>>56, low<<8|uint64(b)
+		}
+		return cell.AppendDecimal(decimal128.New(int64(high), low), scale, c)
+	}
+	value := new(big.Int).SetBytes(unscaled)
+	if negative {
+		value.Sub(value, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
+	}
+	d.text = fmt.Appendf(d.text[:0], "%de%d", value, -scale)
+	return appendText(d.text, false, c)
+}
