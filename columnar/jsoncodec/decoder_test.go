@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/cell"
 )
 
 var goodValues = []struct{ columnType, in, out string }{
@@ -33,6 +34,12 @@ var goodValues = []struct{ columnType, in, out string }{
 	{"timestamp(1/2/2006 15:04)", `"12/1/2010 8:26"`, `"2010-12-01T08:26:00Z"`},
 	{"list<int64>", `[ 1 , null,"3" ]`, `[1,null,3]`}, {"list<list<string>>", `[[ ],null,["\n","b"]]`, `[[],null,["\n","b"]]`},
 	{"list<struct<x: int64, y: bool>>", `[{"z":[{}],"y":true,"x":1},{ },null]`, `[{"x":1,"y":true},{"x":null,"y":null},null]`},
+	{"map<string, int64>", `{ "a" : 1 , "\u00e9\n":null,"":"3" }`, `{"a":1,"é\n":null,"":3}`}, {"map<string, bool>", `{ }`, `{}`},
+	{"map<string, bool>", `null`, `null`}, {"map<string, int32>", `{"a":1,"a":2}`, `{"a":1,"a":2}`},
+	{"map<int64, string>", `{"-1":"a","+02":"b"}`, `{"-1":"a","2":"b"}`}, {"map<bool, date>", `{"true":"2024/01/02"}`, `{"true":"2024-01-02"}`},
+	{"map<decimal(4,2), bool>", `{"1.5":true}`, `{"1.50":true}`}, {"map<bytes, int32>", `{"_-8":1}`, `{"/+8=":1}`},
+	{"map<float64, int32>", `{"0.5":1,"NaN":2}`, `{"0.5":1,"NaN":2}`}, {"map<date, int32>", `{"2024/01/02":1}`, `{"2024-01-02":1}`},
+	{"list<map<string, map<int32, list<bool>>>>", `[{"a":{"1":[true]},"b":null},null]`, `[{"a":{"1":[true]},"b":null},null]`},
 }
 
 func encodeLast(batch *columnar.Batch) string {
@@ -83,6 +90,8 @@ func TestBadValuesLeaveTheBatchAlone(t *testing.T) {
 		{"string", "\"\xff\"", "valid UTF-8"}, {"bytes", `"a"`, "base64"}, {"bytes", `1234`, "base64"},
 		{"date", `"2023-02-29"`, "no such day"}, {"timestamp", `1700000000`, "needs its unit"},
 		{"timestamp(s)", `1700000000000`, "range of timestamps"}, {"timestamp(ns)", `0.5`, "finer than"},
+		{"map<string, int64>", `[]`, "not an object"}, {"map<string, int64>", `{"a":1,"b":"c"}`, `cannot read "c"`},
+		{"map<int64, bool>", `{"1":true,"null":true}`, `cannot read "null"`}, {"map<string, bool>", `{"a"}`, "invalid JSON"},
 		{"list<int64>", `1`, "not an array"}, {"struct<x: int64>", `[]`, "not an object"},
 		{"list<struct<s: string, x: int64>>", `[null,{"s":"a","x":1},{"s":"b","x":"c"}]`, `column "v[].x": cannot read "c"`},
 	} {
@@ -96,6 +105,24 @@ func TestBadValuesLeaveTheBatchAlone(t *testing.T) {
 		require.Equal(t, before, describe(batch.Columns), c)
 		require.Equal(t, 1, batch.Rows)
 	}
+}
+
+func TestValuesPerRecordAreBounded(t *testing.T) {
+	const width = 1024
+	fields := make([]string, width-1)
+	for i := range fields {
+		fields[i] = fmt.Sprintf("f%d: string", i)
+	}
+	wide, most := "struct<"+strings.Join(fields, ", ")+">", cell.MaxPerRecord/width
+	batch := newBatch(t, "l: list<"+wide+">, m: map<string, "+wide+">")
+	decoder := jsoncodec.NewDecoder(batch.Schema)
+	list := func(items int) string { return `"l":[` + strings.Repeat("null,", items-1) + "{}]" }
+	for _, members := range []string{list(most + 1), list(most) + `,"m":{"a":null}`} {
+		require.ErrorIs(t, decoder.Decode([]byte("{"+members+"}"), batch), cell.ErrTooMany)
+		require.Zero(t, batch.Rows+batch.Columns[0].Children[0].Len())
+	}
+	require.NoError(t, decoder.Decode([]byte("{"+list(most)+"}"), batch))
+	require.NoError(t, decoder.Decode([]byte("{"+list(1)+"}"), batch), "each record has its own allowance")
 }
 
 func describe(columns []*columnar.Column) string {

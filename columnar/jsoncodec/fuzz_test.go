@@ -3,6 +3,7 @@ package jsoncodec_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math/big"
 	"strconv"
 	"testing"
@@ -29,7 +30,7 @@ func FuzzDecode(f *testing.F) {
 // compareWithStandardLibrary reads the records in turn, ignoring the field v and as each of several types.
 func compareWithStandardLibrary(t *testing.T, records ...[]byte) {
 	t.Helper()
-	for _, columns := range []string{"", "v: string", "v: int64", "v: float64"} {
+	for _, columns := range []string{"", "v: string", "v: int64", "v: float64", "v: list<string>", "v: map<string, string>"} {
 		batch := newBatch(t, columns)
 		decoder := jsoncodec.NewDecoder(batch.Schema)
 		for _, record := range records {
@@ -70,6 +71,8 @@ func compareValue(t *testing.T, raw json.RawMessage, c *columnar.Column, err err
 	case text == "" || text == "null":
 		require.NoError(t, err)
 		require.True(t, c.IsNull(0))
+	case c.Type.Kind == columnar.List:
+		compareItems(t, raw, c, err)
 	case text[0] == '[' || text[0] == '{':
 		require.Error(t, err, text)
 	case c.Type.Kind == columnar.String:
@@ -81,6 +84,31 @@ func compareValue(t *testing.T, raw json.RawMessage, c *columnar.Column, err err
 	case text[0] != '"':
 		compareNumber(t, text, c, err)
 	}
+}
+
+// compareItems checks a list or a map of strings, which takes any items that are not nested.
+func compareItems(t *testing.T, raw json.RawMessage, c *columnar.Column, err error) {
+	t.Helper()
+	columns, opening := c.Children, byte('[')
+	if c.Type.IsMap() {
+		columns, opening = c.Children[0].Children, '{'
+	}
+	if raw[0] != opening || depthOf(raw) > 1 {
+		require.Error(t, err, "%s", raw)
+		return
+	}
+	require.NoError(t, err, "%s", raw)
+	decoder, count := json.NewDecoder(bytes.NewReader(raw)), 0
+	decoder.UseNumber()
+	for _, err = decoder.Token(); decoder.More(); count++ {
+		require.NoError(t, err)
+		var item json.Token
+		item, err = decoder.Token()
+		column, row := columns[count%len(columns)], count/len(columns)
+		require.Equal(t, item == nil, column.IsNull(row), "%s", raw)
+		require.True(t, item == nil || fmt.Sprint(item) == string(column.Bytes(row)), "%s", raw)
+	}
+	require.Equal(t, count, int(c.Offsets[1])*len(columns), "%s", raw)
 }
 
 func compareNumber(t *testing.T, text string, c *columnar.Column, err error) {

@@ -16,9 +16,9 @@ import (
 
 const (
 	everyType = "b: bool, i: int32, l: int64, u: uint64, f: float64, m: decimal(30,2), s: string, y: bytes, " +
-		"d: date, t: timestamp, n: list<struct<x: int64, tags: list<string>>>"
+		"d: date, t: timestamp, n: list<struct<x: int64, tags: list<string>>>, p: map<string, list<int64>>"
 	full = `{"b":true,"i":-1,"l":2,"u":3,"f":0.5,"m":-1e25,"s":"one","y":"AAE=","d":"1960-01-01","t":"2024-01-01",` +
-		`"n":[{"x":1,"tags":["a",null]},null,{}]}`
+		`"n":[{"x":1,"tags":["a",null]},null,{}],"p":{"a":[1],"b":null}}`
 )
 
 func batchOf(t testing.TB, columns string, records ...string) *columnar.Batch {

@@ -1,0 +1,4 @@
+package arrowipc
+
+// ErrInternal lets tests tell a refusal from a recovered fault.
+var ErrInternal = errInternal
