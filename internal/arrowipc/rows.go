@@ -1,11 +1,8 @@
 package arrowipc
 
 import (
-	"math/bits"
 	"slices"
 	"sort"
-
-	"github.com/apache/arrow/go/v17/arrow/bitutil"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/cell"
@@ -55,7 +52,7 @@ func (r *reader) appendRows(p *plan, index, start, end int, share bool) {
 		return
 	}
 	validity := rows.buffers[0]
-	if p.direct && nullsAreBlank(p.source, &rows) {
+	if p.direct && nullsAreBlank(p.source, &rows) || p.source.kind == kindStruct && r.nullsReachFields(p, &rows) {
 		shift := p.column.Len() - start
 		r.appendValues(p, &rows)
 		markNulls(p.column, validity, start, end, shift)
@@ -71,50 +68,6 @@ func (r *reader) appendRows(p *plan, index, start, end int, share bool) {
 	}
 }
 
-// nextNull returns the first null row from row on, or end if there is none before that.
-func nextNull(validity []byte, row, end int) int {
-	for ; row < end; row = row&^7 + 8 {
-		if nulls := ^validity[row>>3] >> (row & 7); nulls != 0 {
-			return min(row+bits.TrailingZeros8(nulls), end)
-		}
-	}
-	return end
-}
-
-// nullsAreBlank reports whether null slots are zero or empty, as columns need. Arrow allows anything there.
-func nullsAreBlank(f *field, rows *run) bool {
-	validity, values, hasOffsets := rows.buffers[0], rows.buffers[1], f.hasOffsets()
-	for row := nextNull(validity, rows.start, rows.end); row < rows.end; row = nextNull(validity, row+1, rows.end) {
-		var blank bool
-		switch {
-		case hasOffsets:
-			blank = f.integer(values, row) == f.integer(values, row+1)
-		case f.kind == kindBool:
-			blank = bitutil.BitIsNotSet(values, row)
-		case f.kind == kindDecimal:
-			blank = [16]byte(values[16*row:]) == [16]byte{}
-		default:
-			blank = f.integer(values, row) == 0
-		}
-		if !blank {
-			return false
-		}
-	}
-	return true
-}
-
-func markNulls(c *columnar.Column, validity []byte, start, end, shift int) {
-	marked := len(c.Nulls)
-	for row := nextNull(validity, start, end); row < end; row = nextNull(validity, row+1, end) {
-		if len(c.Nulls) < end+shift {
-			c.Nulls = slices.Grow(c.Nulls, end+shift-marked)[:end+shift]
-			clear(c.Nulls[marked:])
-		}
-		c.Nulls[row+shift], marked = true, row+shift+1
-	}
-	c.Nulls = c.Nulls[:marked]
-}
-
 // appendValues adds rows as if none were null.
 func (r *reader) appendValues(p *plan, rows *run) {
 	switch f := p.source; f.kind {
@@ -123,8 +76,12 @@ func (r *reader) appendValues(p *plan, rows *run) {
 	case kindRunEnd:
 		r.appendRepeated(p, rows)
 	case kindUnion:
+		r.spendValues(rows.end - rows.start)
 		r.appendUnions(p, rows)
 	case kindStruct:
+		if !r.stored { // A struct takes no room in a stream, so the size of stored data does not bound it.
+			r.spendValues(rows.end - rows.start)
+		}
 		for _, child := range p.children {
 			r.appendChild(child, rows.array, rows.start, rows.end, rows.share)
 		}
