@@ -30,12 +30,9 @@ func TestOnlyFromRecordCopies(t *testing.T) {
 	record := batch.Record()
 	copied, err := columnar.FromRecord(record)
 	require.NoError(t, err)
-	adopted, err := columnar.AdoptRecord(record)
-	require.NoError(t, err)
 	batch.Column("l").Ints[0], batch.Column("s").Data[0] = 9, 'O'
 	require.Equal(t, "9", record.Column(2).ValueStr(0))
 	require.Equal(t, "One", record.Column(6).ValueStr(0))
-	require.Equal(t, "One", string(adopted.Column("s").Bytes(0)))
 	require.Equal(t, "one", string(copied.Column("s").Bytes(0)))
 	require.EqualValues(t, 2, copied.Column("l").Ints[0])
 }

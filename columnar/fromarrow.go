@@ -20,16 +20,7 @@ var arrowKinds = map[arrow.Type]Kind{
 
 // FromRecord copies an Arrow record into a new batch. Narrower numbers are
 // widened and timestamps become nanoseconds.
-func FromRecord(record arrow.Record) (*Batch, error) { return importer{}.batch(record) }
-
-// AdoptRecord is [FromRecord] without the copy: the batch takes over the record's
-// buffers and may write to them. They must be Go memory that nothing else uses,
-// and no two of them may overlap.
-func AdoptRecord(record arrow.Record) (*Batch, error) { return importer{adopt: true}.batch(record) }
-
-type importer struct{ adopt bool }
-
-func (im importer) batch(record arrow.Record) (batch *Batch, err error) {
+func FromRecord(record arrow.Record) (batch *Batch, err error) {
 	defer func() { // Arrow checks no length until a buffer is read.
 		if cause := recover(); cause != nil {
 			batch, err = nil, fmt.Errorf("malformed Arrow record: %v", cause)
@@ -40,7 +31,7 @@ func (im importer) batch(record arrow.Record) (batch *Batch, err error) {
 		return nil, err
 	}
 	for i, f := range batch.Schema {
-		c, err := im.column(f.Type, record.Column(i).Data(), 0, batch.Rows)
+		c, err := importColumn(f.Type, record.Column(i).Data(), 0, batch.Rows)
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
@@ -107,15 +98,8 @@ func view[T arrow.FixedWidthType](s span) []T {
 	return slices.Clip(arrow.GetData[T](s.buffer(1)))[s.start:s.end:s.end]
 }
 
-func own[T any](im importer, values []T) []T {
-	if im.adopt {
-		return slices.Clip(values)
-	}
-	return slices.Clone(values)
-}
-
-// column imports the rows of data that are at least start and below end.
-func (im importer) column(t Type, data arrow.ArrayData, start, end int) (*Column, error) {
+// importColumn copies the rows of data that are at least start and below end.
+func importColumn(t Type, data arrow.ArrayData, start, end int) (*Column, error) {
 	if start < 0 || start > end || end > data.Len() {
 		return nil, fmt.Errorf("malformed Arrow array: it has %d rows, but rows %d to %d are needed", data.Len(), start, end)
 	}
@@ -131,7 +115,7 @@ func (im importer) column(t Type, data arrow.ArrayData, start, end int) (*Column
 			}
 		}
 	}
-	if err := im.values(c, s); err != nil {
+	if err := importValues(c, s); err != nil {
 		return nil, err
 	}
 	c.blankNulls()
@@ -141,7 +125,7 @@ func (im importer) column(t Type, data arrow.ArrayData, start, end int) (*Column
 	return c, nil
 }
 
-func (im importer) values(c *Column, s span) (err error) {
+func importValues(c *Column, s span) (err error) {
 	switch s.data.DataType().ID() {
 	case arrow.BOOL:
 		c.Ints = unpackBools(s)
@@ -158,20 +142,20 @@ func (im importer) values(c *Column, s span) (err error) {
 	case arrow.UINT32:
 		c.Ints = convert[int64](view[uint32](s))
 	case arrow.INT64, arrow.UINT64, arrow.TIMESTAMP:
-		c.Ints = own(im, view[int64](s))
+		c.Ints = slices.Clone(view[int64](s))
 	case arrow.FLOAT32:
 		c.Floats = convert[float64](view[float32](s))
 	case arrow.FLOAT64:
-		c.Floats = own(im, view[float64](s))
+		c.Floats = slices.Clone(view[float64](s))
 	case arrow.DECIMAL128:
-		c.Decimals = own(im, view[decimal128.Num](s))
+		c.Decimals = slices.Clone(view[decimal128.Num](s))
 	case arrow.STRING, arrow.BINARY, arrow.LIST, arrow.MAP:
-		return importSpans[int32](im, c, s)
+		return importSpans[int32](c, s)
 	case arrow.LARGE_STRING, arrow.LARGE_BINARY, arrow.LARGE_LIST:
-		return importSpans[int64](im, c, s)
+		return importSpans[int64](c, s)
 	default:
 		for i, f := range c.Type.Fields {
-			if c.Children[i], err = im.column(f.Type, s.data.Children()[i], s.start, s.end); err != nil {
+			if c.Children[i], err = importColumn(f.Type, s.data.Children()[i], s.start, s.end); err != nil {
 				return fmt.Errorf("field %q: %w", f.Name, err)
 			}
 		}
@@ -188,7 +172,7 @@ func unpackBools(s span) []int64 {
 	return values
 }
 
-func importSpans[Offset int32 | int64](im importer, c *Column, s span) (err error) {
+func importSpans[Offset int32 | int64](c *Column, s span) (err error) {
 	offsets := view[Offset](span{s.data, s.start, s.end + 1})
 	first, last := offsets[0], offsets[len(offsets)-1]
 	if first < 0 || !slices.IsSorted(offsets) {
@@ -198,7 +182,7 @@ func importSpans[Offset int32 | int64](im importer, c *Column, s span) (err erro
 		return errors.New("it holds more than 2 GiB: use smaller records")
 	}
 	if narrow, ok := any(offsets).([]int32); ok && first == 0 {
-		c.Offsets = own(im, narrow)
+		c.Offsets = slices.Clone(narrow)
 	} else {
 		c.Offsets = make([]int32, len(offsets))
 		for i, offset := range offsets {
@@ -206,10 +190,10 @@ func importSpans[Offset int32 | int64](im importer, c *Column, s span) (err erro
 		}
 	}
 	if c.Type.Kind == List {
-		c.Children[0], err = im.column(c.Type.Fields[0].Type, s.data.Children()[0], int(first), int(last))
+		c.Children[0], err = importColumn(c.Type.Fields[0].Type, s.data.Children()[0], int(first), int(last))
 		return err
 	}
-	c.Data = own(im, s.buffer(2)[first:last])
+	c.Data = slices.Clone(s.buffer(2)[first:last])
 	return nil
 }
 
