@@ -136,9 +136,13 @@ func (n *node) spread(t columnar.Type) []int {
 	if t.Kind != columnar.Struct || n.choices() < 2 {
 		return nil
 	}
+	ordinals := make(map[string]int, len(t.Fields))
+	for i, f := range t.Fields {
+		ordinals[f.Name] = i + 1
+	}
 	var slots []int
 	for _, name := range n.branchNames() {
-		slots = append(slots, t.Fields.Index(name))
+		slots = append(slots, ordinals[name]-1)
 	}
 	if slices.Max(slots) < 0 {
 		return nil

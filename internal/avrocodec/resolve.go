@@ -126,8 +126,9 @@ func (p *resolver) intoUnion(written, wanted *node, t columnar.Type, path string
 	if slots == nil || written.kind == kindNull {
 		return p.value(written, wanted.branches[chosen], t, path)
 	}
+	sorted := slices.Sorted(slices.Values(slots))
 	for i, f := range t.Fields {
-		if !p.missingIsNull && !slices.Contains(slots, i) {
+		if _, isBranch := slices.BinarySearch(sorted, i); !isBranch && !p.missingIsNull {
 			return nil, errorAt(join(path, f.Name), "the Avro union %s has no such branch", wanted)
 		}
 	}
