@@ -63,8 +63,9 @@ func (r *cursor) long() int64 {
 }
 
 // whole reads an int or a long.
-func (r *cursor) whole(k kind) int64 {
-	value := r.long()
+func (r *cursor) whole(k kind) int64 { return r.fit(r.long(), k) }
+
+func (r *cursor) fit(value int64, k kind) int64 {
 	if k == kindInt && value != int64(int32(value)) {
 		r.fail(fmt.Errorf("%d is too large for an Avro int", value))
 		return 0
@@ -109,6 +110,10 @@ func (r *cursor) blob(n *node) []byte {
 	if n.kind == kindFixed {
 		return r.take(int64(n.size))
 	}
+	return r.sized()
+}
+
+func (r *cursor) sized() []byte {
 	size := r.long()
 	if size < 0 {
 		r.fail(fmt.Errorf("invalid Avro length %d", size))
@@ -195,7 +200,7 @@ func (r *cursor) skip(n *node, depth int) {
 		for count := r.block(n, 0); count > 0; count = r.block(n, 0) {
 			for ; count > 0 && r.err == nil && (n.kind == kindMap || !n.item.empty); count-- {
 				if n.kind == kindMap {
-					r.blob(mapKey)
+					r.sized()
 				}
 				r.skip(n.item, depth+1)
 			}

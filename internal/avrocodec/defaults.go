@@ -2,12 +2,50 @@ package avrocodec
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"maps"
 	"math"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/varve-stream/varve/internal/codec"
 )
+
+// defaultProperty is where hideDefaults puts a field's default.
+const defaultProperty = "varve.default"
+
+// hideDefaults turns the defaults of fields into properties. The library would expand
+// them without bound, and refuse a whole schema for a wrong default that nothing uses.
+func hideDefaults(text string) string {
+	var tree any
+	in := json.NewDecoder(strings.NewReader(text))
+	in.UseNumber()
+	if in.Decode(&tree) != nil || strings.TrimSpace(text[in.InputOffset():]) != "" {
+		return text // The library says what is wrong.
+	}
+	moveDefaults(tree, false)
+	hidden, _ := json.Marshal(tree) // What was decoded can be encoded.
+	return string(hidden)
+}
+
+func moveDefaults(tree any, isField bool) {
+	switch v := tree.(type) {
+	case []any:
+		for _, item := range v {
+			moveDefaults(item, isField)
+		}
+	case map[string]any:
+		delete(v, defaultProperty)
+		if value, given := v["default"]; given && isField {
+			v[defaultProperty] = value
+			delete(v, "default")
+		}
+		for _, key := range [...]string{"type", "items", "values", "fields"} {
+			moveDefaults(v[key], key == "fields")
+		}
+	}
+}
 
 // encodeDefault returns a field's default in the binary encoding.
 func encodeDefault(f field, path string) ([]byte, error) {
@@ -24,7 +62,7 @@ type defaultWriter struct {
 	work int
 }
 
-// write reports whether value, as the library gives defaults, is of type n.
+// write reports whether value, as the library gives properties, is of type n.
 func (w *defaultWriter) write(n *node, value any, depth int) bool {
 	if w.work++; w.work > maxPlanWork || depth > maxSkipDepth || len(w.out) > codec.MaxRecordBytes {
 		return false
@@ -45,32 +83,19 @@ func (w *defaultWriter) write(n *node, value any, depth int) bool {
 			w.out[len(w.out)-1] = 1
 		}
 		return n.kind == kindBoolean
-	case int32:
-		w.out = binary.AppendVarint(w.out, int64(v))
-		return n.kind == kindInt
 	case int64:
-		w.out = binary.AppendVarint(w.out, v)
-		return n.kind == kindLong
-	case float32:
-		w.out = binary.LittleEndian.AppendUint32(w.out, math.Float32bits(v))
-		return n.kind == kindFloat
-	case float64:
-		w.out = binary.LittleEndian.AppendUint64(w.out, math.Float64bits(v))
-		return n.kind == kindDouble
-	case string:
-		if i := slices.Index(n.symbols, v); i >= 0 {
-			w.out = binary.AppendVarint(w.out, int64(i))
+		if n.kind == kindLong || n.kind == kindInt && v == int64(int32(v)) {
+			w.out = binary.AppendVarint(w.out, v)
 			return true
 		}
-		w.out = appendSized(w.out, []byte(v))
-		return n.kind == kindString
-	case []byte:
-		if n.kind == kindFixed {
-			w.out = append(w.out, v...)
-			return len(v) == n.size
-		}
-		w.out = appendSized(w.out, v)
-		return n.kind == kindBytes
+		return w.float(n, float64(v))
+	case float64:
+		return w.float(n, v)
+	case json.Number:
+		number, err := v.Float64()
+		return err == nil && w.float(n, number)
+	case string:
+		return w.text(n, v)
 	case []any:
 		return n.kind == kindArray && w.items(len(v), func(i int) bool { return w.write(n.item, v[i], depth+1) })
 	case map[string]any:
@@ -78,6 +103,43 @@ func (w *defaultWriter) write(n *node, value any, depth int) bool {
 	}
 	return value == nil && n.kind == kindNull
 }
+
+func (w *defaultWriter) float(n *node, value float64) bool {
+	if n.kind == kindFloat {
+		w.out = binary.LittleEndian.AppendUint32(w.out, math.Float32bits(float32(value)))
+		return true
+	}
+	w.out = binary.LittleEndian.AppendUint64(w.out, math.Float64bits(value))
+	return n.kind == kindDouble
+}
+
+func (w *defaultWriter) text(n *node, text string) bool {
+	w.work += (len(text) + len(n.symbols)) / 64
+	switch n.kind {
+	case kindString:
+		w.out = appendSized(w.out, []byte(text))
+		return true
+	case kindEnum:
+		i := slices.Index(n.symbols, text)
+		w.out = binary.AppendVarint(w.out, int64(i))
+		return i >= 0
+	case kindFloat, kindDouble:
+		number, known := unspellable[text]
+		return known && w.float(n, number)
+	case kindBytes:
+		w.out = binary.AppendVarint(w.out, int64(utf8.RuneCountInString(text)))
+	}
+	for _, char := range text { // Each character stands for one byte.
+		if char > math.MaxUint8 {
+			return false
+		}
+		w.out = append(w.out, byte(char))
+	}
+	return n.kind == kindBytes || n.kind == kindFixed && utf8.RuneCountInString(text) == n.size
+}
+
+// unspellable are the floats that JSON has no numbers for.
+var unspellable = map[string]float64{"NaN": math.NaN(), "Infinity": math.Inf(1), "-Infinity": math.Inf(-1)}
 
 func (w *defaultWriter) object(n *node, members map[string]any, depth int) bool {
 	if n.kind == kindMap {

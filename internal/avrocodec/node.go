@@ -210,7 +210,8 @@ func (g *graph) build(slot **node, tree *avro.SchemaNode, namespace string) {
 		n.fields = make([]field, len(tree.Fields))
 		for i := range tree.Fields {
 			f := &tree.Fields[i]
-			n.fields[i] = field{name: f.Name, aliases: f.Aliases, defaultValue: f.Default, hasDefault: f.HasDefault}
+			value, given := f.Props[defaultProperty]
+			n.fields[i] = field{name: f.Name, aliases: f.Aliases, defaultValue: value, hasDefault: given}
 			g.build(&n.fields[i].typ, &f.Type, namespace)
 		}
 	}

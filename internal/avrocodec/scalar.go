@@ -63,7 +63,14 @@ func wholeStep(written, wanted *node, t columnar.Type) step {
 	k, means, unit := written.kind, cmp.Or(written.meaning, wanted.meaning), cmp.Or(written.unit, wanted.unit)
 	switch {
 	case t.Kind == columnar.Timestamp && (means == meansTimestamp || means == meansDate):
-		return func(r *cursor, c *columnar.Column) { r.check(cell.AppendTime(r.whole(k), unit, c)) }
+		limit := math.MaxInt64 / int64(unit) // This spares each row a division.
+		return func(r *cursor, c *columnar.Column) {
+			if count := r.long(); -limit <= count && count <= limit && k == kindLong {
+				c.Ints = append(c.Ints, count*int64(unit))
+			} else {
+				r.check(cell.AppendTime(r.fit(count, k), unit, c))
+			}
+		}
 	case t.Kind == columnar.String && (wanted.meaning == meansTimestamp || wanted.meaning == meansDate):
 		return func(r *cursor, c *columnar.Column) {
 			var room [48]byte
@@ -156,6 +163,8 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 		}
 	case described.meaning != plain, wanted.kind != kindString && t.Kind != columnar.String:
 		return nil
+	case t.Kind == columnar.String && written.kind != kindFixed:
+		return readString
 	}
 	return func(r *cursor, c *columnar.Column) {
 		if text := r.blob(written); utf8.Valid(text) {
@@ -163,6 +172,17 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 		} else {
 			r.fail(errNotUTF8)
 		}
+	}
+}
+
+func readString(r *cursor, c *columnar.Column) {
+	switch text := r.sized(); {
+	case !utf8.Valid(text):
+		r.fail(errNotUTF8)
+	case len(c.Data)+len(text) > math.MaxInt32:
+		r.fail(errColumnFull)
+	default:
+		c.AppendBytes(text)
 	}
 }
 

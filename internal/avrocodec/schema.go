@@ -35,7 +35,7 @@ func parseSchema(document codec.Document) (*schema, error) {
 	types := graph{named: map[string]*node{}}
 	add := func(text string) (*node, error) {
 		// Registries hold names that the specification forbids, such as namespaces with hyphens.
-		parsed, err := cache.Parse(text, avro.WithLaxNames(nil))
+		parsed, err := cache.Parse(hideDefaults(text), avro.WithLaxNames(nil))
 		if err != nil {
 			return nil, err
 		}
