@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/varve-stream/varve/internal/cell"
 	"github.com/varve-stream/varve/internal/codec"
@@ -46,16 +47,28 @@ func (r *cursor) check(err error) {
 }
 
 func (r *cursor) long() int64 {
-	var bits uint64
+	if rest := r.data[r.pos:]; len(rest) >= 8 {
+		// A number of up to 8 bytes ends at the first clear high bit. Its groups of 7 bits close up in three rounds.
+		word := binary.LittleEndian.Uint64(rest)
+		if ends := ^word & 0x8080808080808080; ends != 0 {
+			r.pos += bits.TrailingZeros64(ends)/8 + 1
+			word &= ends ^ (ends - 1)
+			word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
+			word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
+			word = word&0x000000000fffffff | word&0x0fffffff00000000>>4
+			return int64(word>>1) ^ -int64(word&1)
+		}
+	}
+	var word uint64
 	for i, b := range r.data[r.pos:] {
 		if i == binary.MaxVarintLen64-1 && b > 1 {
 			r.fail(errVarint)
 			return 0
 		}
-		bits |= uint64(b&0x7f) << (7 * uint(i) & 63)
+		word |= uint64(b&0x7f) << (7 * uint(i) & 63)
 		if b < 0x80 {
 			r.pos += i + 1
-			return int64(bits>>1) ^ -int64(bits&1)
+			return int64(word>>1) ^ -int64(word&1)
 		}
 	}
 	r.fail(errTruncated)
@@ -114,6 +127,12 @@ func (r *cursor) blob(n *node) []byte {
 }
 
 func (r *cursor) sized() []byte {
+	// Most lengths take one byte, and are even because they are not negative.
+	if rest := r.data[r.pos:]; len(rest) > 0 && rest[0]&0x81 == 0 && int(rest[0]>>1) < len(rest) {
+		end := 1 + int(rest[0]>>1)
+		r.pos += end
+		return rest[1:end]
+	}
 	size := r.long()
 	if size < 0 {
 		r.fail(fmt.Errorf("invalid Avro length %d", size))

@@ -226,3 +226,14 @@ func TestDecode(t *testing.T) {
 		})
 	}
 }
+
+func TestEveryByteOfAStringIsChecked(t *testing.T) {
+	for size := range 30 {
+		require.True(t, isASCII(make([]byte, size)))
+		for at := range size {
+			text := make([]byte, size)
+			text[at] = 0x80
+			require.False(t, isASCII(text))
+		}
+	}
+}

@@ -2,6 +2,7 @@ package avrocodec
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -9,8 +10,6 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
-
-	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/cell"
@@ -177,13 +176,28 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 
 func readString(r *cursor, c *columnar.Column) {
 	switch text := r.sized(); {
-	case !utf8.Valid(text):
+	case !isASCII(text) && !utf8.Valid(text):
 		r.fail(errNotUTF8)
 	case len(c.Data)+len(text) > math.MaxInt32:
 		r.fail(errColumnFull)
 	default:
 		c.AppendBytes(text)
 	}
+}
+
+// isASCII is quicker than utf8.Valid on short strings.
+func isASCII(text []byte) bool {
+	var seen uint64
+	if len(text) >= 8 {
+		for seen = binary.LittleEndian.Uint64(text[len(text)-8:]); len(text) > 8; text = text[8:] {
+			seen |= binary.LittleEndian.Uint64(text)
+		}
+	} else {
+		for _, b := range text {
+			seen |= uint64(b)
+		}
+	}
+	return seen&0x8080808080808080 == 0
 }
 
 // appendText copies text to a column of strings or bytes, and parses it for any other.
@@ -232,27 +246,4 @@ func (n *node) symbolIndexes() map[string]int64 {
 		indexes[symbol] = int64(i)
 	}
 	return indexes
-}
-
-func parseTwosComplement(b []byte) (decimal128.Num, error) {
-	if b = trimSign(b); len(b) == 0 {
-		return decimal128.Num{}, errors.New("the decimal has no bytes")
-	}
-	high := int64(int8(b[0])) >> 7
-	low := uint64(high)
-	for _, digit := range b[:min(len(b), 16)] {
-		high, low = high<<8|int64(low>>56), low<<8|uint64(digit)
-	}
-	if value := decimal128.New(high, low); len(b) <= 16 && high != math.MinInt64 && value.FitsInPrecision(columnar.MaxPrecision) {
-		return value, nil
-	}
-	return decimal128.Num{}, fmt.Errorf("the decimal has more than %d digits", columnar.MaxPrecision)
-}
-
-// trimSign drops the leading bytes that only repeat a number's sign.
-func trimSign(b []byte) []byte {
-	for len(b) > 1 && b[0] == byte(int8(b[1])>>7) {
-		b = b[1:]
-	}
-	return b
 }
