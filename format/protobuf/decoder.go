@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -76,11 +77,16 @@ func (d *decoder) scan(m *message, data []byte, columns []*columnar.Column) (err
 		s, wire := m.find(protowire.Number(tag>>3)), protowire.Type(tag&7)
 		var bits uint64
 		var body []byte
-		switch wire { // The two common cases are spared a call.
-		case protowire.VarintType:
+		switch short := len(data) > 0 && data[0] < 0x80; { // The common cases are spared a call.
+		case wire == protowire.VarintType && short:
+			bits, size = uint64(data[0]), 1
+		case wire == protowire.VarintType:
 			bits, size = protowire.ConsumeVarint(data)
-		case protowire.BytesType:
-			body, size = protowire.ConsumeBytes(data)
+		case wire == protowire.BytesType && short && int(data[0]) < len(data):
+			size = 1 + int(data[0])
+			body = data[1:size]
+		case wire == protowire.Fixed64Type && len(data) >= 8:
+			bits, size = binary.LittleEndian.Uint64(data), 8
 		default:
 			if bits, body, size, err = consume(tag, data, 0); err != nil {
 				return s.blame(err)
@@ -222,6 +228,8 @@ func (d *decoder) finish(m *message, columns []*columnar.Column) error {
 			c.Offsets = append(c.Offsets, int32(c.Children[0].Len()))
 		case s.nullable && !s.seen:
 			c.AppendNull()
+		case s.plain && s.wire == protowire.VarintType:
+			c.Ints = append(c.Ints, s.integer())
 		default:
 			if err := d.appendValue(s, c); err != nil {
 				return err
