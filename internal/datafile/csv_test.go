@@ -119,7 +119,7 @@ func TestFaultsNameLineAndFix(t *testing.T) {
 }
 
 func TestALateDecimalCommaExposesAnEarlierGuess(t *testing.T) {
-	_, _, err := read(t, "a.tsv", sales, "Name\tqty\tprice\n"+strings.Repeat("a\t1.000\t2\n", sampleBytes/9)+"b\t1\t2,5\n")
+	_, _, err := read(t, "a.tsv", sales, "Name\tqty\tprice\n"+strings.Repeat(strings.Repeat("a", 1024)+"\t1.000\t2\n", sampleBytes/1024)+"b\t1\t2,5\n")
 	require.ErrorContains(t, err, `"1.000" in an earlier row`)
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/varve-stream/varve/internal/suggest"
 )
 
+const noHeaderHint = "if the file has no header, add a first line that names its columns"
+
 func declaredAmong(cells []string, schema columnar.Schema) int {
 	named := 0
 	for _, field := range schema {
@@ -85,7 +87,7 @@ func matchHeader(header []string, schema columnar.Schema) ([]column, error) {
 		return columns, nil
 	}
 	if len(schema) > 0 && declaredAmong(header, schema) == 0 {
-		problems = append(problems, "if the file has no header, add a first line that names its columns")
+		problems = append(problems, noHeaderHint)
 	}
 	return nil, errors.New(strings.Join(problems, "\n  "))
 }

@@ -123,7 +123,9 @@ func layoutByShape(sample []byte, delimiters string, firstLine int) (best layout
 		if header.length > 1 {
 			score = lengths[header.length]
 		}
-		if score > bestScore || score == bestScore && header.filled > bestWidth {
+		// A comma loses a tie, being the likeliest to stand in titles and numbers.
+		yields := header.filled > bestWidth || header.filled == bestWidth && score > 0 && best.delimiter == ','
+		if score > bestScore || score == bestScore && yields {
 			best, bestWidth, bestScore = layout{delimiter: delimiter, headerLine: header.line}, header.filled, score
 		}
 	}

@@ -71,7 +71,7 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		{"a.parquet", "a\n1\n", "does not begin as"},
 		{"a.gz", "\x1f\x8b", "cut short"},
 		{"a.jsonl", "{}\n" + strings.Repeat("x", MaxRowBytes+1), "a.jsonl:2: the line is over 16 MiB"},
-		{"a.csv", "a\n1\n\"" + strings.Repeat("1,2,3,4\n", MaxRowBytes/7), "a.csv:3: no row ends in the next 16 MiB"},
+		{"a.csv", "a\n1\n\"" + strings.Repeat("1234567\n", MaxRowBytes/7), "a.csv:3: no row ends in the next 16 MiB"},
 	} {
 		_, _, err := read(t, c.name, "a: int64", c.content)
 		require.ErrorContains(t, err, c.want)

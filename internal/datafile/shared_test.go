@@ -13,6 +13,18 @@ import (
 	"github.com/varve-stream/varve/columnar"
 )
 
+func TestInferredColumnsReadEverySharedFile(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join(os.Getenv("VARVE_SHARED"), "data", "*"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		sample, err := Infer(t.Context(), path)
+		require.NoError(t, err)
+		t.Log(filepath.Base(path), sample)
+		require.GreaterOrEqual(t, loadWhole(t, path, sample.Columns), sample.Rows)
+	}
+}
+
 func TestAYearOfRetailSales(t *testing.T) {
 	schema, err := columnar.ParseSchema("Quantity: int64, UnitPrice: decimal(10,3), InvoiceDate: timestamp, CustomerID: int64")
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/avrocodec"
 	"github.com/varve-stream/varve/internal/tablefile"
 )
 
@@ -38,7 +40,11 @@ type typedReader struct {
 
 func (in input) readTyped(schema columnar.Schema) error {
 	r := &typedReader{in: in, declared: schema}
-	err := r.readTable()
+	read := r.readTable
+	if bytes.HasPrefix(arrived(in.text), []byte(avroMagic)) {
+		read = r.readAvro
+	}
+	err := read()
 	if r.stopped != nil {
 		return r.stopped
 	} else if err != nil && in.ctx.Err() != nil {
@@ -47,6 +53,17 @@ func (in input) readTyped(schema columnar.Schema) error {
 		return in.errorAt(0, err)
 	}
 	return nil
+}
+
+func (r *typedReader) readAvro() error {
+	return avrocodec.ReadContainer(r.in.text, func(batch *columnar.Batch) error {
+		if r.columns == nil {
+			if err := r.match(batch.Schema); err != nil {
+				return err
+			}
+		}
+		return r.add(batch)
+	})
 }
 
 // readTable reads formats that need random access.
@@ -89,7 +106,8 @@ func (r *typedReader) readTable() error {
 
 func (r *typedReader) match(own columnar.Schema) (err error) {
 	if r.columns, err = matchHeader(own.Names(), r.declared); err != nil {
-		return err
+		// Such a file cannot lack its header.
+		return errors.New(strings.TrimSuffix(err.Error(), "\n  "+noHeaderHint))
 	}
 	for i, c := range r.columns {
 		r.in.found.own = append(r.in.found.own, columnar.Field{Name: c.name, Type: own[i].Type})

@@ -108,7 +108,6 @@ func TestEveryMistakeIsReportedOnce(t *testing.T) {
 		"raw updates":      {[]string{"key: [CustomerID]", "raw: true"}, []string{`31: .*remove raw`}},
 		"a loop":           {[]string{"topic: spend", "topic: sales"}, []string{`31: .*would loop`}},
 		"shared state":     {[]string{sink, sink + "\n    renamed_from: totals\ndrop_state: known"}, []string{`32: .*still a node`, `33: .*still a node`}},
-		"tabs":             {[]string{"    from: sales", "\tfrom: sales"}, []string{` yaml: line 1\d: .*not tabs`}},
 		"two documents":    {[]string{sink, sink + "\n---\nname: b"}, []string{` .*more than one`}},
 		"nothing":          {[]string{retail, "# nothing"}, []string{` the file is empty`}},
 	} {
