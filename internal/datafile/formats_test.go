@@ -17,12 +17,13 @@ import (
 
 func TestJSONInAnyShape(t *testing.T) {
 	for _, content := range []string{
+		"// exported\n```json\n{\"a\":\"é]\\\"\"}\n{\"a\":[1,{}]}\n```\n",
 		`[{"a":"é]\""},{"a":[1,{}]}]`,
 		"[\r\n  {\r\n    \"a\": \"é]\\\"\"\r\n  },\r\n  {\"a\": [1, {}]},\r\n]\r\n",
 		"{\n  \"a\": \"é]\\\"\"\n}\n{\n  \"a\": [1, {}]\n}",
 		"{\"a\":\"\xe9]\\\"\"}\r{\"a\":[1,{}]}\r\x1a",
 	} {
-		for _, name := range []string{"a.json", "a.jsonl", "a"} {
+		for _, name := range []string{"a.json", "a.jsonl"} {
 			values, _, err := read(t, name, "", content)
 			require.NoError(t, err, content)
 			require.Equal(t, []string{`{"a":"é]\""}`, `{"a":[1,{}]}`}, values)

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
 )
 
 var (
@@ -16,13 +19,45 @@ var (
 )
 
 // readJSON tells by how a file begins whether it has one record a line.
-func (in input) readJSON() error {
+func (in input) readJSON(schema columnar.Schema) error {
+	each, checked := in.each, false
+	in.each = func(line int, value []byte) error {
+		if !checked {
+			if err := checkNames(value, schema); err != nil {
+				return in.errorAt(line, err)
+			}
+			checked = true
+		}
+		return each(line, value)
+	}
 	start := bytes.TrimSpace(arrived(in.text))
 	var first json.RawMessage
 	if jsonDocument.Match(start) || json.NewDecoder(bytes.NewReader(start)).Decode(&first) == nil && bytes.ContainsAny(first, "\n") {
 		return in.readJSONDocuments()
 	}
 	return in.readJSONLines()
+}
+
+// checkNames looks at a file's first record for what would turn whole columns into nulls without a word.
+func checkNames(record []byte, schema columnar.Schema) error {
+	if record = bytes.TrimSpace(record); len(schema) == 0 || !bytes.HasPrefix(record, []byte("{")) || !json.Valid(record) {
+		return nil
+	}
+	names, members := membersOf([][]byte{record})
+	for _, name := range names {
+		if at := fieldFor(name, schema); at >= 0 && !slices.Contains(names, schema[at].Name) {
+			return fmt.Errorf("the record has %q, but the column is %q, and names in JSON must match exactly: declare it as %[1]q", name, schema[at].Name)
+		}
+	}
+	if declaredAmong(names, schema) > 0 {
+		return nil
+	}
+	for _, name := range names {
+		if values := members[name]; len(values) > 0 && bytes.HasPrefix(bytes.Join(bytes.Fields(values[0][:min(len(values[0]), 64)]), nil), []byte("[{")) {
+			return fmt.Errorf("this object has none of the declared columns, and seems to wrap the records: take them out, as with jq -c '.[%q][]'", name)
+		}
+	}
+	return nil
 }
 
 // readJSONDocuments streams the elements of arrays, and objects that follow one another.

@@ -56,7 +56,7 @@ func (in input) readJSONLines() error {
 		}
 		// Files that were joined end to end repeat their BOM.
 		record := bytes.TrimSuffix(bytes.TrimPrefix(value, []byte("\ufeff")), []byte{ctrlZ})
-		if text := bytes.TrimSpace(record); len(text) > 0 && (text[0] == '{' || !isDebris(string(text))) {
+		if text := bytes.TrimSpace(record); len(text) > 0 && (text[0] == '{' || !isDebris(string(text)) && !bytes.HasPrefix(text, []byte("//"))) {
 			if err := in.emit(line, recoded(record)); err != nil {
 				return err
 			}

@@ -126,7 +126,7 @@ func (in input) read(schema columnar.Schema) error {
 	case ".tsv", ".tab":
 		return in.readCSV(schema, "\t,;|")
 	case ".json", ".jsonl", ".ndjson":
-		return in.readJSON()
+		return in.readJSON(schema)
 	case ".parquet", ".arrow", ".arrows", ".feather", ".avro":
 		return in.errorAt(0, errors.New("it does not begin as a file of that format does: fetch it again, or correct its name"))
 	}
@@ -140,7 +140,7 @@ func (in input) read(schema columnar.Schema) error {
 		}
 	}
 	if 2*objects > lines || jsonStart.Match(arrived(in.text)) {
-		return in.readJSON()
+		return in.readJSON(schema)
 	}
 	return in.readCSV(schema, ",;\t|")
 }

@@ -68,6 +68,8 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		{"a.json", "[\n  {\"a\": 1},\n", "a.json:3: the JSON ends before"},
 		{"a", "{\n  \"a\": 1\n} x", "where a record should start"},
 		{"a.json", "[{\"a\":" + strings.Repeat("[", MaxRowBytes), "the record is over 16 MiB"},
+		{"a.json", `{"items": [ {"a": 1}]}`, `jq -c '.["items"][]'`},
+		{"a.jsonl", `{"A": 1}`, `a.jsonl:1: the record has "A", but the column is "a"`},
 		{"a.parquet", "a\n1\n", "does not begin as"},
 		{"a.gz", "\x1f\x8b", "cut short"},
 		{"a.jsonl", "{}\n" + strings.Repeat("x", MaxRowBytes+1), "a.jsonl:2: the line is over 16 MiB"},
