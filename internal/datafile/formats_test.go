@@ -5,9 +5,13 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
@@ -110,6 +114,20 @@ func TestDamagedTypedFilesGiveRowsOrAnError(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestATimeOutOfRangeSparesItsFile(t *testing.T) {
+	schema := arrow.NewSchema([]arrow.Field{{Name: "until", Type: arrow.FixedWidthTypes.Timestamp_s}}, nil)
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"until":253402214400}]`))
+	require.NoError(t, err)
+	var stream bytes.Buffer
+	require.NoError(t, ipc.NewWriter(&stream, ipc.WithSchema(schema)).Write(record))
+	values, _, err := read(t, "a", "until: timestamp", stream.String())
+	require.NoError(t, err)
+	require.Equal(t, []string{`{"until":"9999-12-31T00:00:00Z"}`}, values)
+	sample, err := Infer(t.Context(), write(t, "a", stream.String()))
+	require.NoError(t, err)
+	require.Equal(t, "until: string", sample.Columns.String())
 }
 
 func TestAvroContainers(t *testing.T) {

@@ -52,7 +52,7 @@ func Infer(ctx context.Context, path string) (Sample, error) {
 		return Sample{}, err
 	}
 	if found.own != nil {
-		return Sample{Columns: plainTypes(found.own), Notes: map[string]string{}, Rows: len(values)}, nil
+		return ownSample(found.own, values), nil
 	}
 	sample, err := inferRecords(values, found)
 	if err != nil {
@@ -64,6 +64,18 @@ func Infer(ctx context.Context, path string) (Sample, error) {
 // InferJSON is [Infer] for records. It passes over those that are not JSON objects.
 func InferJSON(values [][]byte) (Sample, error) {
 	return inferRecords(values[:min(len(values), inferRows)], findings{})
+}
+
+// ownSample keeps a file's own types, but for times that a timestamp cannot hold.
+func ownSample(own columnar.Schema, values [][]byte) Sample {
+	sample := Sample{Columns: plainTypes(own), Notes: map[string]string{}, Rows: len(values)}
+	_, members := membersOf(values)
+	for i, f := range own {
+		if f.Type.Kind == columnar.Timestamp && slices.ContainsFunc(members[f.Name], func(value []byte) bool { return !isISO(textOf(value)) }) {
+			sample.Columns[i].Type, sample.Notes[f.Name] = textType, "has times outside 1677 to 2262, the range of a timestamp"
+		}
+	}
+	return sample
 }
 
 // plainTypes copies a schema without the mark of [tablefile.AsText].

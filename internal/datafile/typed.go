@@ -76,7 +76,7 @@ func (r *typedReader) readTable() error {
 		}
 		// Where an open file can be removed, not even a kill leaves it behind.
 		if os.Remove(spool.Name()) != nil {
-			defer os.Remove(spool.Name())
+			defer func() { _ = os.Remove(spool.Name()) }()
 		}
 		defer spool.Close()
 		if _, err := io.CopyN(spool, r.in.text, maxSpoolBytes+1); err == nil {
@@ -92,7 +92,7 @@ func (r *typedReader) readTable() error {
 		}
 		for i, c := range r.columns {
 			// As text, a time that no column can hold, such as the year 9999, costs at most its record.
-			if own[i].Type.Kind == columnar.Timestamp && len(r.declared) > 0 && c.declared.Unit == 0 && c.declared.Layout == "" {
+			if own[i].Type.Kind == columnar.Timestamp && c.declared.Unit == 0 && c.declared.Layout == "" {
 				own[i].Type = tablefile.AsText
 			}
 		}

@@ -59,7 +59,7 @@ func expandTabs(source string) string {
 		return source
 	}
 	chosen, meaning := source, any(nil)
-	for _, width := range []int{2, 4, 8} {
+	for _, width := range []int{2, 4, 6, 8} {
 		expanded := indent.ReplaceAllStringFunc(source, func(blanks string) string {
 			column := 0
 			for _, c := range blanks {
