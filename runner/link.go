@@ -192,6 +192,9 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 	if err := eachPartition(ctx, l.job.Partitions(), 8, l.job.Preflight); err != nil {
 		return err
 	}
+	if err := r.plan.CheckFormats(ctx); err != nil {
+		return commit.Fatal(err)
+	}
 	if err := l.cluster.EnsureTopics(ctx, l.job.Partitions(), nil, r.plan.Outputs...); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ package topology
 import (
 	"slices"
 
+	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
 )
 
@@ -41,7 +42,7 @@ type Builder struct {
 
 // NewBuilder starts a job. The name is its consumer group, and the prefix of its own topics.
 func NewBuilder(name string) *Builder {
-	return &Builder{definition: dataflow.Definition{Name: name}}
+	return &Builder{definition: dataflow.Definition{Name: name, Formats: codec.Environment{Dir: "."}}}
 }
 
 // OnError sets the job's error policy.
@@ -52,9 +53,22 @@ func (b *Builder) DropState(nodes ...string) {
 	b.definition.DropState = append(b.definition.DropState, nodes...)
 }
 
+// BuildOption is what a job needs from where it is deployed. Package schemaregistry makes one.
+type BuildOption func(*dataflow.Definition)
+
+func configure(job *dataflow.Definition, options []BuildOption) {
+	for _, apply := range options {
+		if apply != nil {
+			apply(job)
+		}
+	}
+}
+
 // Build checks the job. Its error lists every mistake, by node name.
-func (b *Builder) Build() (*Topology, error) {
-	plan, problems := dataflow.Compile(b.definition)
+func (b *Builder) Build(options ...BuildOption) (*Topology, error) {
+	job := b.definition
+	configure(&job, options)
+	plan, problems := dataflow.Compile(job)
 	if problems = slices.Concat(problems, b.problems, b.deadEnds()); len(problems) > 0 {
 		return nil, problems
 	}
@@ -66,7 +80,7 @@ func (b *Builder) Build() (*Topology, error) {
 func (b *Builder) deadEnds() (problems dataflow.Problems) {
 	for _, node := range b.definition.Nodes {
 		switch node.Step.(type) {
-		case *dataflow.Source, *dataflow.Filter, *dataflow.Derive, *dataflow.Select, *dataflow.Merge, *dataflow.Repartition, *dataflow.Predicate:
+		case *dataflow.Source, *dataflow.Filter, *dataflow.Derive, *dataflow.Select, *dataflow.Merge, *dataflow.Repartition, *dataflow.Predicate, *dataflow.Unnest:
 			if !slices.ContainsFunc(b.definition.Nodes, func(n dataflow.Node) bool { return slices.Contains(n.From, node.Name) }) {
 				problems = append(problems, dataflow.Problem{Node: node.Name, Message: "nothing reads it: add a node to the Stream that it returned, or remove it"})
 			}

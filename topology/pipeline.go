@@ -10,17 +10,18 @@ import (
 
 // ReadPipeline builds the job in a pipeline file. Its error lists every
 // mistake, each with its line and node.
-func ReadPipeline(path string) (*Topology, error) {
+func ReadPipeline(path string, options ...BuildOption) (*Topology, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the pipeline file: %w", err)
 	}
-	return ParsePipeline(path, text)
+	return ParsePipeline(path, text, options...)
 }
 
-// ParsePipeline is [ReadPipeline] for text in memory. Errors call it fileName.
-func ParsePipeline(fileName string, text []byte) (*Topology, error) {
-	plan, err := pipeline.Compile(fileName, text)
+// ParsePipeline is [ReadPipeline] for text in memory. Errors call it fileName,
+// and the paths of schemas start from its folder.
+func ParsePipeline(fileName string, text []byte, options ...BuildOption) (*Topology, error) {
+	plan, err := pipeline.Compile(fileName, text, func(job *dataflow.Definition) { configure(job, options) })
 	if err != nil {
 		return nil, err
 	}

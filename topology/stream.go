@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
 )
 
@@ -18,10 +19,13 @@ type Stream struct {
 // Source says what a source reads.
 type Source struct {
 	Topics []string
-	// Columns are the fields to take from each JSON value, as in
-	// "id: int64, price: decimal(10,2)". Without them the values are not looked
-	// at, and can only feed a raw sink.
+	Format Format
+	// Columns are the fields to take from each value, as in "id: int64, price: decimal(10,2)".
+	// They default to the schema's. JSON without them is not looked at, and can only feed a raw sink.
 	Columns string
+	// KeyFormat and KeyColumns, if either is set, make columns of the record's key.
+	KeyFormat  Format
+	KeyColumns string
 	// PartitionedBy is a promise: rows with equal values in these columns,
 	// nulls too, are in the same partition.
 	PartitionedBy []string
@@ -39,8 +43,17 @@ func (b *Builder) Source(name string, source Source) Stream {
 }
 
 func (b *Builder) sourceOf(name string, source Source, columns columnar.Schema) Stream {
+	keyColumns, err := columnar.ParseSchema(source.KeyColumns)
+	if err != nil {
+		b.refuse(name, err.Error())
+		return b.add(name, nil)
+	}
+	if source.Columns == "" { // a struct has the key's fields too
+		columns = slices.DeleteFunc(columns, func(f columnar.Field) bool { return keyColumns.Index(f.Name) >= 0 })
+	}
 	return b.add(name, &dataflow.Source{
 		Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy),
+		Format: codec.Spec(source.Format), KeyFormat: codec.Spec(source.KeyFormat), KeyColumns: keyColumns,
 		EventTime: dataflow.EventTime(source.EventTime),
 	})
 }
@@ -105,6 +118,21 @@ func (s Stream) Select(name string, columns ...string) Stream {
 	return s.then(name, &dataflow.Select{Columns: slices.Clone(columns)})
 }
 
+// Unnest says which list to turn into rows.
+type Unnest struct {
+	// Column is a list, whose place each item takes in turn, or a map, whose entries have a key and a value.
+	Column string
+	// As renames the column, and Index adds one with the item's position, from 0.
+	As, Index string
+	// KeepEmpty gives a row with a null item for a list that is empty or null.
+	KeepEmpty bool
+}
+
+// Unnest adds a node that gives a row for each item of a list.
+func (s Stream) Unnest(name string, unnest Unnest) Stream {
+	return s.then(name, new(dataflow.Unnest(unnest)))
+}
+
 // Aggregate says what an aggregate computes.
 type Aggregate struct {
 	By []string
@@ -135,14 +163,23 @@ func (s Stream) Repartition(name string, by ...string) Stream {
 
 // Sink says what a sink writes.
 type Sink struct {
-	Topic string
+	Topic  string
+	Format Format
 	// Key lists the columns of the record key. For updates it defaults to their key.
-	Key []string
-	// Raw copies each row's source record byte for byte, in place of the row as JSON.
+	Key       []string
+	KeyFormat Format
+	// Headers lists columns to write as headers. A map, or __headers, gives one for each entry.
+	Headers []string
+	// Timestamp names the column of the record's timestamp, which is otherwise the time of sending.
+	Timestamp string
+	// Raw copies each row's source record byte for byte, in place of the row.
 	Raw bool
 }
 
 // Sink adds a node that writes to a topic.
 func (s Stream) Sink(name string, sink Sink) {
-	s.then(name, &dataflow.Sink{Topic: sink.Topic, Key: slices.Clone(sink.Key), Raw: sink.Raw})
+	s.then(name, &dataflow.Sink{
+		Topic: sink.Topic, Format: codec.Spec(sink.Format), Key: slices.Clone(sink.Key), KeyFormat: codec.Spec(sink.KeyFormat),
+		Headers: slices.Clone(sink.Headers), Timestamp: sink.Timestamp, Raw: sink.Raw,
+	})
 }

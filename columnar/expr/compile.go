@@ -130,61 +130,6 @@ func (c *compiler) column(name string) (*node, error) {
 	return &node{typ: c.schema[index].Type, eval: func(f *frame) *column { return f.columns[index] }}, nil
 }
 
-func (c *compiler) member(tree *ast.MemberNode) (*node, error) {
-	if base, ok := tree.Node.(*ast.IdentifierNode); ok && base.Value == "$env" {
-		name, quoted := tree.Property.(*ast.StringNode)
-		if !quoted {
-			return nil, errors.New(`$env takes a column's name in quotes, as in $env["unit price"]`)
-		}
-		return c.column(name.Value)
-	}
-	args, err := c.compileAll(tree.Node, tree.Property)
-	if err != nil {
-		return nil, err
-	}
-	switch base, key := args[0], args[1]; {
-	case base.is(structs) && key.isLiteral(texts):
-		return field(base, key.literalText())
-	case base.is(lists) && key.is(integers):
-		return element(base, key), nil
-	default:
-		return nil, fmt.Errorf("cannot look up %s in %s: a struct takes a field's name, and a list an integer", tree.Property, base)
-	}
-}
-
-func field(parent *node, name string) (*node, error) {
-	fields := parent.typ.Fields
-	index := fields.Index(name)
-	if index < 0 {
-		return nil, fmt.Errorf("unknown field %q: %s", name, suggest.Among(name, fields.Names()))
-	}
-	out := columnar.NewColumn(fields[index].Type)
-	return &node{typ: out.Type, eval: func(f *frame) *column {
-		in := parent.eval(f)
-		if len(in.Nulls) == 0 {
-			return in.Children[index]
-		}
-		copyWithNulls(out, in.Children[index], in.Nulls)
-		return out
-	}}, nil
-}
-
-func element(list, index *node) *node {
-	return rowwise(list.typ.Fields[0].Type, func(out *column, in []*column, row int) error {
-		start, end := int64(in[0].Offsets[row]), int64(in[0].Offsets[row+1])
-		at := position(in[1], row)
-		if at < 0 {
-			at += end - start
-		}
-		if at < 0 || at >= end-start {
-			out.AppendNull()
-		} else {
-			out.AppendRange(in[0].Children[0], int(start+at), int(start+at+1))
-		}
-		return nil
-	}, list, index)
-}
-
 func (c *compiler) unary(tree *ast.UnaryNode) (*node, error) {
 	operand, err := c.compile(tree.Node)
 	if err != nil {

@@ -52,14 +52,20 @@ func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 		s.fail(pos, "nothing after the object")
 		return d.syntaxError(value, nil)
 	}
-	if err := d.appendFields(d.record.fields, into.Columns); err != nil {
-		for _, c := range into.Columns[:len(d.record.fields)] {
-			c.Truncate(into.Rows)
-		}
-		return err
+	columns := into.Columns[:len(d.record.fields)]
+	return endRow(into, columns, d.appendFields(d.record.fields, columns))
+}
+
+// endRow counts the row that columns were given, or after an error takes it back.
+func endRow(into *columnar.Batch, columns []*columnar.Column, err error) error {
+	if err == nil {
+		into.Rows++
+		return nil
 	}
-	into.Rows++
-	return nil
+	for _, c := range columns {
+		c.Truncate(into.Rows)
+	}
+	return err
 }
 
 func (d *Decoder) syntaxError(value []byte, culprit *field) error {

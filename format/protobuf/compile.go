@@ -64,6 +64,7 @@ func describe(name, text string) (file *descriptorpb.FileDescriptorProto, spells
 			return nil, false, fmt.Errorf("%s is neither .proto text nor a FileDescriptorProto in base64: %w", name, err)
 		}
 		file.Name = &name
+		nameFields(file.MessageType)
 		return file, true, nil
 	}
 	handler := reporter.NewHandler(nil)
@@ -77,6 +78,18 @@ func describe(name, text string) (file *descriptorpb.FileDescriptorProto, spells
 	}
 	file = result.FileDescriptorProto()
 	return file, markEntries(file.MessageType), nil
+}
+
+// nameFields gives each field a JSON name of its own. Python's descriptors have none, which the compiler takes for a clash.
+func nameFields(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		for _, field := range m.Field {
+			if field.JsonName == nil {
+				field.JsonName = field.Name
+			}
+		}
+		nameFields(m.NestedType)
+	}
 }
 
 // markEntries applies each `option map_entry = true`, which the compiler refuses in text.

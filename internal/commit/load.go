@@ -126,7 +126,7 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timel
 		Partition: partition, Partitions: j.Partitions(), Counts: Counts(j.Topics), Timeline: timeline,
 		MaxRecordBytes: j.MaxRecordBytes, Now: j.Now,
 		Retrying: func(node string, delay time.Duration, cause error) {
-			j.Logger.Warn("a function failed", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
+			j.Logger.Warn("a node will try again", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
 		},
 	})
 	if err != nil || from == nil {

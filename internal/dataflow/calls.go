@@ -7,7 +7,6 @@ import (
 	"iter"
 	"runtime/debug"
 	"slices"
-	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
@@ -187,21 +186,10 @@ func recoverCall(err *error) {
 // settle deals with one call's failure: it tries again while the error is marked
 // as passing, and otherwise applies the error policy.
 func (f *functionOperator) settle(cause error, about func() aside, again func() error) error {
-	ctx := f.partition.ctx
-	for delay := 10 * time.Millisecond; errors.As(cause, &scope.Retriable{}); delay = min(2*delay, 5*time.Second) {
-		f.partition.env.retrying(f.Name, delay, cause)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(delay):
-		}
-		cause = again()
-	}
+	cause, stopped := f.retry(cause, func(err error) bool { return errors.As(err, &scope.Retriable{}) }, again)
 	switch {
-	case cause == nil:
-		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
+	case cause == nil || stopped != nil:
+		return stopped
 	case errors.As(cause, &scope.Misuse{}):
 		return fmt.Errorf("node %q: %w", f.Name, cause)
 	}

@@ -52,6 +52,7 @@ var (
 const nameRule = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"
 
 type compiler struct {
+	job      Definition
 	problems Problems
 	byName   map[string]*node
 	declared []string
@@ -60,7 +61,7 @@ type compiler struct {
 
 // Compile checks a definition and returns its plan, or all its problems.
 func Compile(definition Definition) (*Plan, Problems) {
-	c := &compiler{byName: map[string]*node{}}
+	c := &compiler{job: definition, byName: map[string]*node{}}
 	if !legalName.MatchString(definition.Name) {
 		c.report("").at("name").errorf("the job needs a name for its consumer group, and %q is not one: %s", definition.Name, nameRule)
 	}
@@ -104,6 +105,9 @@ func (c *compiler) declare(declared Node) {
 		own := reflect.New(step.Type())
 		own.Elem().Set(step)
 		declared.Step = own.Interface().(Step)
+	}
+	if step, ok := declared.Step.(formatted); ok {
+		step.formats().setting = setting{c.job.Formats, schemaName(c.job.Name, declared.Name)}
 	}
 	c.byName[declared.Name] = &node{Node: declared}
 	c.declared = append(c.declared, declared.Name)

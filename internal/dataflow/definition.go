@@ -6,6 +6,8 @@ package dataflow
 import (
 	"fmt"
 	"strings"
+
+	"github.com/varve-stream/varve/internal/codec"
 )
 
 // Policy says what happens to a bad record.
@@ -24,6 +26,7 @@ type Definition struct {
 	OnError   Policy
 	DropState []string
 	Nodes     []Node
+	Formats   codec.Environment
 }
 
 // Node is one named step and the nodes that feed it.

@@ -106,12 +106,15 @@ func (s *sourceOperator) stamp(out *rows, times, watermarks *columnar.Column) {
 	clock.lead.note(watermark, out.Rows)
 }
 
-// fillOrder spells each row's time, topic, partition and offset so that bytes compare as they do.
+// fillOrder spells each row's time, topic, partition, offset and place in its record so that bytes compare as they do.
 func (s *sourceOperator) fillOrder(column *columnar.Column, origin []int32) {
 	p := s.partition
 	for row, i := range origin {
 		column.Data = append(append(appendOrdered(column.Data, s.orderTimes[row]), p.topic...), 0)
 		column.Data = appendOrdered(binary.BigEndian.AppendUint32(column.Data, uint32(p.env.Partition)), p.records[i].Offset)
+		if s.manyRows {
+			column.Data = binary.BigEndian.AppendUint32(column.Data, uint32(row))
+		}
 		column.AppendBytes(nil)
 	}
 }

@@ -2,12 +2,15 @@ package dataflow
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/klauspost/compress/s2"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/arrowipc"
+	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/cutwire"
 	"github.com/varve-stream/varve/internal/frame"
 )
@@ -96,4 +99,28 @@ func (b *messageBuffers) decodeRows(m message) (_ *columnar.Batch, err error) {
 		return nil, fmt.Errorf("decompressing: %w", err)
 	}
 	return arrowipc.Read(b.arrow)
+}
+
+// DescribeMessage spells a record of a repartition topic as JSON, for people.
+func DescribeMessage(value []byte) ([]byte, error) {
+	m, err := decodeMessage(value)
+	if err != nil {
+		return nil, err
+	}
+	shown := map[string]any{"timeline": m.timeline, "sender": m.sender}
+	if m.kind != markMessage {
+		batch, err := new(messageBuffers).decodeRows(m)
+		if err != nil {
+			return nil, err
+		}
+		shown[map[int64]string{rowsMessage: "rows", tombstonesMessage: "tombstones"}[m.kind]] = json.RawMessage(codec.AppendArray(nil, batch))
+		return json.Marshal(shown)
+	}
+	if m.marker != NoEpoch {
+		shown["epoch"] = m.marker
+	}
+	if m.mark.Time != never && m.mark.Time != forever {
+		shown["watermark"] = time.Unix(0, m.mark.Time).UTC()
+	}
+	return json.Marshal(shown)
 }

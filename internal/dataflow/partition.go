@@ -88,7 +88,7 @@ type Environment struct {
 	MaxRecordBytes map[string]int
 	// Now defaults to time.Now.
 	Now func() time.Time
-	// Retrying, if not nil, hears of each wait before a user's function is tried again.
+	// Retrying, if not nil, hears of each wait before a user's function or the schema registry is tried again.
 	Retrying func(node string, delay time.Duration, cause error)
 }
 
@@ -160,7 +160,11 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 func (p *Partition) Process(ctx context.Context, input int, records []record.In) (err error) {
 	defer recoverInto(&err)
 	p.ctx, p.topic = ctx, p.plan.Inputs[input]
-	for p.records = range slices.Chunk(records, batchRows) {
+	atOnce := batchRows
+	if slices.ContainsFunc(p.readers[input], func(s *sourceOperator) bool { return s.manyRows }) {
+		atOnce = 1 // time must move between batches, or windows would pile up
+	}
+	for p.records = range slices.Chunk(records, atOnce) {
 		p.output.counts.Read += int64(len(p.records))
 		for _, source := range p.readers[input] {
 			source.counted.In += int64(len(p.records))

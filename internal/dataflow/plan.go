@@ -54,6 +54,8 @@ type NodeInfo struct {
 	// Through are the repartition topics that its rows cross to reach it.
 	Through []string
 	Columns columnar.Schema
+	// Formats are those of a source or a sink.
+	Formats Formats
 	// PartitionedBy are columns whose equal values share a partition.
 	PartitionedBy []string
 	// UpdateKey is not nil when each row replaces the last with the same key.
@@ -79,9 +81,9 @@ func (p *Plan) Nodes() []NodeInfo {
 		}
 		switch step := n.Step.(type) {
 		case *Source:
-			info.Topics = step.Topics
+			info.Topics, info.Formats = step.Topics, step.resolved
 		case *Sink:
-			info.Topics = []string{step.Topic}
+			info.Topics, info.Formats = []string{step.Topic}, step.resolved
 		}
 		infos, through = append(infos, info), nil
 	}

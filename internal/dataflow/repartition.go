@@ -118,14 +118,6 @@ func (x *exchange) push(_ int, in *rows) error {
 	return nil
 }
 
-// columnBytes counts the variable-length bytes in columns.
-func columnBytes(columns []*columnar.Column) (size int) {
-	for _, c := range columns {
-		size += len(c.Data) + 8*len(c.Ints) + 8*len(c.Floats) + 16*len(c.Decimals) + columnBytes(c.Children)
-	}
-	return size
-}
-
 func (x *exchange) sendBuffered(to int) error {
 	buffered := x.targets[to].rows
 	if buffered.Rows == 0 {
@@ -151,17 +143,7 @@ func (x *exchange) sendRows(to int, batch *rows) error {
 	case batch.Rows == 1:
 		return x.reject(batch, []columnar.RowError{{Err: fmt.Errorf("it takes %d bytes, and max.message.bytes of topic %q is %d", sizeOf(r), x.topic, limit)}})
 	}
-	for _, bounds := range [][2]int{{0, batch.Rows / 2}, {batch.Rows / 2, batch.Rows}} {
-		half := newRows(batch.Schema)
-		half.Rows, half.batchKind = bounds[1]-bounds[0], batch.batchKind
-		for i, column := range half.Columns {
-			column.AppendRange(batch.Columns[i], bounds[0], bounds[1])
-		}
-		if err := x.sendRows(to, half); err != nil {
-			return err
-		}
-	}
-	return nil
+	return batch.inHalves(func(half *rows) error { return x.sendRows(to, half) })
 }
 
 func (x *exchange) newMessage() message {

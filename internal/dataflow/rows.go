@@ -118,3 +118,32 @@ func firstPerRow(failed []columnar.RowError) []columnar.RowError {
 
 // resize returns a slice of length n that reuses s. Its contents are stale.
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// columnBytes counts the variable-length bytes in columns.
+func columnBytes(columns []*columnar.Column) (size int) {
+	for _, c := range columns {
+		size += len(c.Data) + 8*len(c.Ints) + 8*len(c.Floats) + 16*len(c.Decimals) + columnBytes(c.Children)
+	}
+	return size
+}
+
+// appendRange adds the rows of from that are at least start and below end.
+func (r *rows) appendRange(from *rows, start, end int) {
+	for i, column := range r.Columns {
+		column.AppendRange(from.Columns[i], start, end)
+	}
+	r.Rows += end - start
+}
+
+// inHalves calls each with a copy of one half of the rows, and then of the other.
+func (r *rows) inHalves(each func(*rows) error) error {
+	for _, bounds := range [][2]int{{0, r.Rows / 2}, {r.Rows / 2, r.Rows}} {
+		half := newRows(r.Schema)
+		half.batchKind = r.batchKind
+		half.appendRange(r, bounds[0], bounds[1])
+		if err := each(half); err != nil {
+			return err
+		}
+	}
+	return nil
+}

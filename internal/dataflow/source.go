@@ -1,26 +1,28 @@
 package dataflow
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/codec"
 )
 
-// Source reads topics. Without columns it does not look inside the records.
+// Source reads topics. As JSON without columns it does not look inside the records.
 type Source struct {
-	Topics        []string
-	Columns       columnar.Schema
-	PartitionedBy []string
-	EventTime     EventTime
+	Topics              []string
+	Format, KeyFormat   codec.Spec
+	Columns, KeyColumns columnar.Schema
+	PartitionedBy       []string
+	EventTime           EventTime
 
-	// tableKey are the columns that a tombstone's key spells, when the source feeds a table.
+	resolved Formats
+	// tableKey are the columns that a tombstone's key spells, when the source feeds a table and declares no key.
 	tableKey []string
 }
 
 func (*Source) kind() string { return "source" }
+
+func (s *Source) formats() *Formats { return &s.resolved }
 
 func (s *Source) describe(_ []edge, report reporter) edge {
 	if len(s.Topics) == 0 {
@@ -29,12 +31,15 @@ func (s *Source) describe(_ []edge, report reporter) edge {
 	for _, topic := range s.Topics {
 		checkTopicName(topic, report.at("topic"))
 	}
+	if !s.findColumns(report) {
+		return edge{}
+	}
 	for _, f := range s.Columns {
 		checkColumnName(f.Name, report.at("columns", f.Name))
 	}
 	out := edge{
 		columns: s.Columns, hidden: slices.Concat(metadataSchema, timeSchema), topics: sortedUnion(s.Topics),
-		original: true, mayBeOvertaken: s.EventTime.IdleAfter > 0,
+		original: !s.resolved.Value.HasManyRows(), mayBeOvertaken: s.EventTime.IdleAfter > 0,
 	}
 	out.fields(s.PartitionedBy, report.at("partitioned_by"))
 	out.placedBy = sortedUnion(s.PartitionedBy)
@@ -42,10 +47,36 @@ func (s *Source) describe(_ []edge, report reporter) edge {
 	return out
 }
 
+// findColumns makes Columns the value's, and after them those that only the key has.
+func (s *Source) findColumns(report reporter) (ok bool) {
+	r, topic := &s.resolved, append(slices.Clip(s.Topics), "")[0]
+	if r.Value = r.resolve(s.Format, codec.Part{Topic: topic, Columns: s.Columns}, report); r.Value == nil {
+		return false
+	}
+	if s.Columns = slices.Clone(r.Value.Columns); len(s.KeyColumns) == 0 && s.KeyFormat.IsZero() {
+		return true
+	}
+	if r.Key = r.resolve(s.KeyFormat, codec.Part{Topic: topic, IsKey: true, Columns: s.KeyColumns}, report); r.Key == nil {
+		return false
+	}
+	if len(r.Key.Columns) == 0 {
+		report.at("key_format").errorf("a key in JSON needs key_columns")
+	}
+	for _, f := range r.Key.Columns {
+		if at := s.Columns.Index(f.Name); at < 0 {
+			s.Columns = append(s.Columns, f)
+		} else if other := s.Columns[at]; !other.Type.Equal(f.Type) && !isUntyped(f) && !isUntyped(other) {
+			report.at("key_columns").errorf("column %q is %s in the key and %s in the value: declare both alike, or leave one out", f.Name, f.Type, other.Type)
+		}
+	}
+	return true
+}
+
 func (*Source) needs(*node, names) names { return nil }
 
-func (s *Source) open(at *site) (operator, error) {
-	op := &sourceOperator{site: at, eventTime: s.EventTime, tableKey: s.tableKey, recorded: columnar.NewColumn(timestampType)}
+func (s *Source) open(at *site) (_ operator, err error) {
+	value := s.resolved.Value
+	op := &sourceOperator{site: at, eventTime: s.EventTime, recorded: columnar.NewColumn(timestampType), manyRows: value.HasManyRows()}
 	reads := names{}.with(at.carried.Names()...)
 	if at.feedsTime || len(reads.of(timeSchema)) > 0 {
 		reads = reads.with(timeColumn, watermarkColumn, s.EventTime.Column)
@@ -56,93 +87,34 @@ func (s *Source) open(at *site) (operator, error) {
 			}
 		}
 	}
-	decoded := reads.of(s.Columns)
-	op.decoded, op.batch = len(decoded), newRows(slices.Concat(decoded, reads.of(at.out.hidden)))
-	op.carry = newView(op.batch.Schema, at.carried)
-	if len(s.Columns) > 0 {
-		op.decoder = jsoncodec.NewDecoder(decoded)
+	fromValue, declared := reads.of(value.Columns), reads.of(s.Columns)
+	op.declared, op.batch = len(declared), newRows(slices.Concat(declared, reads.of(at.out.hidden)))
+	op.ownColumns, op.carry = slices.Clone(op.batch.Columns[:len(fromValue)]), newView(op.batch.Schema, at.carried)
+	op.maySwell = !value.IsPlain(codec.JSON) || slices.ContainsFunc(fromValue, func(f columnar.Field) bool { return len(f.Type.Fields) > 0 })
+	if len(value.Columns) > 0 {
+		if op.values, err = value.NewReader(fromValue); err != nil {
+			return nil, err
+		}
 	}
-	return op, nil
+	return op, s.openKey(op)
 }
 
-type sourceOperator struct {
-	*site
-	decoder  *jsoncodec.Decoder
-	decoded  int // the decoder fills this many columns; hidden ones follow
-	batch    *rows
-	carry    *view
-	tableKey []string
-
-	eventTime EventTime
-	clocks    map[string]*inputClock // by topic; nil when no node uses time
-	// waiters are the nodes after it that wait for event time.
-	waiters    []*site
-	recorded   *columnar.Column
-	orderTimes []int64
-}
-
-func (*sourceOperator) push(int, *rows) error { return errors.New("a source has no input") }
-
-// read turns the partition's current records into a batch, or, when it feeds a
-// table, into one for each run of rows and of tombstones.
-func (s *sourceOperator) read() error {
-	p, out := s.partition, s.batch
-	for i := range p.records {
-		r := &p.records[i]
-		isTombstone := r.Value == nil && s.decoder != nil
-		if isTombstone {
-			if p.output.counts.Tombstones++; !s.feedsTable {
-				continue
-			}
+func (s *Source) openKey(op *sourceOperator) (err error) {
+	key := s.resolved.Key
+	if key == nil && len(s.tableKey) > 0 {
+		part := codec.Part{IsKey: true}
+		for _, name := range s.tableKey {
+			part.Columns = append(part.Columns, s.Columns[s.Columns.Index(name)])
 		}
-		if isTombstone != out.tombstones {
-			if err := s.send(); err != nil {
-				return err
-			}
-			out.tombstones = isTombstone
-		}
-		if cause := s.decode(r); cause == nil {
-			out.origin = append(out.origin, int32(i))
-		} else if err := s.setAside(s.aboutRecord(r), cause); err != nil {
-			return err
-		}
+		key, err = codec.Resolve(codec.Environment{}, codec.Spec{}, part)
 	}
-	return s.send()
-}
-
-func (s *sourceOperator) decode(r *record.In) error {
-	switch {
-	case s.decoder == nil:
-		s.batch.Rows++
-		return nil
-	case r.Value == nil:
-		row, err := rowFromKey(r.Key, s.tableKey)
-		if err != nil {
-			return err
-		}
-		return s.decoder.Decode(row, &s.batch.Batch)
-	default:
-		return s.decoder.Decode(r.Value, &s.batch.Batch)
+	if key == nil || err != nil {
+		return err
 	}
-}
-
-func (s *sourceOperator) send() error {
-	out := s.batch
-	if out.Rows == 0 {
-		return nil
+	op.key = columnar.NewBatch(key.Columns)
+	for _, f := range op.batch.Schema[:op.declared] {
+		op.keyColumns = append(op.keyColumns, op.key.Column(f.Name))
 	}
-	for i := s.decoded; i < len(out.Columns); i++ {
-		switch name := out.Schema[i].Name; name {
-		case timeColumn:
-			s.stamp(out, out.Columns[i], out.Column(watermarkColumn))
-		case orderColumn:
-			s.fillOrder(out.Columns[i], out.origin)
-		default:
-			s.partition.fillMetadata(name, out.Columns[i], out.origin)
-		}
-	}
-	err := s.emit(s.carry.of(out))
-	out.Truncate(0)
-	out.origin = out.origin[:0]
+	op.keys, err = key.NewReader(key.Columns)
 	return err
 }

@@ -1,18 +1,15 @@
 package dataflow
 
-import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // routeTombstones marks the way from sources to a table whose key is given, so
 // that their tombstones take it. It ends at a node that makes rows of its own.
 func routeTombstones(n *node, key []string, report reporter) {
 	switch step := n.Step.(type) {
 	case *Source:
+		if step.resolved.Key != nil {
+			break
+		}
 		if len(step.PartitionedBy) > 0 {
 			key = step.PartitionedBy
 		}
@@ -31,25 +28,4 @@ func routeTombstones(n *node, key []string, report reporter) {
 		return
 	}
 	n.feedsTable = true
-}
-
-// rowFromKey spells a tombstone's key as a JSON row: one column is its text, and more are a JSON array.
-func rowFromKey(key []byte, columns []string) ([]byte, error) {
-	var values []json.RawMessage
-	switch {
-	case key == nil:
-		return nil, errors.New("a tombstone needs a key")
-	case len(columns) == 0:
-		return nil, errors.New("a tombstone's key cannot be read: declare the columns of the Kafka key as partitioned_by")
-	case len(columns) == 1:
-		text, _ := json.Marshal(string(key)) // a string always encodes
-		values = append(values, text)
-	case json.Unmarshal(key, &values) != nil || len(values) != len(columns):
-		return nil, fmt.Errorf("a tombstone's key must be a JSON array of %s", strings.Join(columns, ", "))
-	}
-	row := map[string]json.RawMessage{}
-	for i, name := range columns {
-		row[name] = values[i]
-	}
-	return json.Marshal(row)
 }

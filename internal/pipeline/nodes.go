@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
 )
 
@@ -23,6 +24,7 @@ var stepReaders = map[string]func(value) dataflow.Step{
 	"repartition": func(v value) dataflow.Step { return &dataflow.Repartition{By: v.settings("by")["by"].texts()} },
 	"join":        readJoin,
 	"dedupe":      readDedupe,
+	"unnest":      readUnnest,
 	"top":         readTop,
 }
 
@@ -47,11 +49,13 @@ func readNode(v value) dataflow.Node {
 }
 
 func readSource(v value) dataflow.Step {
-	settings := v.settings("topic", "topics", "format", "columns", "partitioned_by", "event_time")
-	settings["format"].choice("json")
+	settings := v.settings("topic", "topics", "format", "columns", "key_format", "key_columns", "partitioned_by", "event_time")
 	return &dataflow.Source{
 		Topics:        append(settings["topic"].texts(), settings["topics"].texts()...),
+		Format:        readFormat(settings["format"]),
+		KeyFormat:     readFormat(settings["key_format"]),
 		Columns:       readColumns(settings["columns"]),
+		KeyColumns:    readColumns(settings["key_columns"]),
 		PartitionedBy: settings["partitioned_by"].texts(),
 		EventTime:     readEventTime(settings["event_time"]),
 	}
@@ -72,7 +76,7 @@ func readColumns(v value) columnar.Schema {
 }
 
 // Aliases can make a type contain itself, or double in size at every line.
-const maxDepth, maxTypes = 32, 50_000
+const maxDepth, maxTypes = codec.MaxDepth, codec.MaxColumns
 
 // readType reads a type's name, [type] for a list, or a mapping for a struct.
 func readType(v value, depth int) columnar.Type {
@@ -119,7 +123,36 @@ func readAggregate(v value) dataflow.Step {
 }
 
 func readSink(v value) dataflow.Step {
-	settings := v.settings("topic", "format", "key", "raw")
-	settings["format"].choice("json")
-	return &dataflow.Sink{Topic: settings["topic"].text(), Key: settings["key"].texts(), Raw: settings["raw"].flag()}
+	settings := v.settings("topic", "format", "key", "key_format", "headers", "timestamp", "raw")
+	return &dataflow.Sink{
+		Topic: settings["topic"].text(), Format: readFormat(settings["format"]), Key: settings["key"].texts(), KeyFormat: readFormat(settings["key_format"]),
+		Headers: settings["headers"].texts(), Timestamp: settings["timestamp"].text(), Raw: settings["raw"].flag(),
+	}
+}
+
+// readFormat reads a format's name, or a mapping with its settings.
+func readFormat(v value) codec.Spec {
+	if !v.is(yaml.MappingNode) {
+		return codec.Spec{Type: v.text()}
+	}
+	settings := v.settings("type", "schema", "message", "framing", "subject", "subject_naming", "version", "no_register", "compression")
+	spec := codec.Spec{
+		Type: settings["type"].text(), Schema: settings["schema"].text(), Message: settings["message"].text(), Framing: settings["framing"].text(),
+		Subject: settings["subject"].text(), SubjectNaming: settings["subject_naming"].text(), NoRegister: settings["no_register"].flag(),
+		Compression: settings["compression"].text(),
+	}
+	if version := settings["version"]; version.text() == "latest" {
+		spec.Version = -1
+	} else if !version.isEmpty() && (version.yaml.Decode(&spec.Version) != nil || spec.Version < 1) {
+		version.errorf("version is latest, or a number from 1")
+	}
+	return spec
+}
+
+func readUnnest(v value) dataflow.Step {
+	if !v.is(yaml.MappingNode) {
+		return &dataflow.Unnest{Column: v.text()}
+	}
+	settings := v.settings("column", "as", "index", "keep_empty")
+	return &dataflow.Unnest{Column: settings["column"].text(), As: settings["as"].text(), Index: settings["index"].text(), KeepEmpty: settings["keep_empty"].flag()}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 )
 
 // Compile returns the plan for a pipeline file, or an error with a line for every mistake.
-func Compile(fileName string, text []byte) (*dataflow.Plan, error) {
+func Compile(fileName string, text []byte, options ...func(*dataflow.Definition)) (*dataflow.Plan, error) {
 	source, err := decodeText(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fileName, err)
@@ -26,7 +27,12 @@ func Compile(fileName string, text []byte) (*dataflow.Plan, error) {
 	}
 	f := &file{lines: lineBreak.Split(source, -1)}
 	top := value{file: f, yaml: root, line: root.Line}
-	plan, problems := dataflow.Compile(readJob(top))
+	job := readJob(top)
+	job.Formats.Dir = filepath.Dir(fileName)
+	for _, apply := range options {
+		apply(&job)
+	}
+	plan, problems := dataflow.Compile(job)
 	unread := f.mistakes
 	for _, p := range problems {
 		path := p.Path

@@ -86,7 +86,11 @@ func mapOf(t reflect.Type, depth int) (columnar.Type, value, error) {
 		{Name: "Key", Type: t.Key(), Tag: `varve:"key"`}, {Name: "Value", Type: t.Elem(), Tag: `varve:"value"`},
 	}))
 	columnType, list, err := listOf(pairs, depth)
-	return columnType, value{
+	if err != nil {
+		return columnType, value{}, err
+	}
+	pair := columnType.Fields[0].Type.Fields
+	return columnar.MapOf(pair[0].Type, pair[1].Type), value{
 		write: func(from reflect.Value, to *columnar.Column) error {
 			sorted := reflect.Zero(pairs)
 			if !from.IsNil() {
@@ -111,7 +115,7 @@ func mapOf(t reflect.Type, depth int) (columnar.Type, value, error) {
 				}
 			})
 		},
-	}, err
+	}, nil
 }
 
 func compareKeys(a, b reflect.Value) int {

@@ -1,7 +1,7 @@
 // Package topologytest runs a job inside a test, with no broker and no sleeps.
 //
 // The driver has one partition of every topic, and two clocks that move only
-// when told. It runs the same engine as a member, with JSON in and out.
+// when told. It runs the same engine as a member, and keeps any schemas to itself.
 package topologytest
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/rowtype"
@@ -37,6 +38,7 @@ type Driver struct {
 	// deployed says that the committed state is another plan's.
 	deployed bool
 	fence    scope.Fence
+	registry codec.Scratch
 }
 
 type input struct {
@@ -68,8 +70,8 @@ func (d *Driver) must(err error) {
 	}
 }
 
-// Send gives the job rows, as JSON on one of its input topics. A row is a
-// struct, or a [Record]. Nothing is committed until output or state is read.
+// Send gives the job rows on one of its input topics. A row is a [Record], or a struct, which
+// is written in the source's format. Nothing is committed until output or state is read.
 func (d *Driver) Send(topic string, rows ...any) {
 	d.t.Helper()
 	if !slices.Contains(d.plan.Inputs, topic) {
@@ -79,7 +81,8 @@ func (d *Driver) Send(topic string, rows ...any) {
 	for _, row := range rows {
 		r, isRaw := row.(Record)
 		if !isRaw {
-			r.Value = d.encode(row)
+			text, formats := d.encode(row), d.plan.FormatsOf(topic)
+			r.Key, r.Value = d.respell(formats.Key, text), d.respell(formats.Value, text)
 		}
 		if r.Timestamp.IsZero() {
 			r.Timestamp = d.now
@@ -104,6 +107,19 @@ func (d *Driver) encode(row any) []byte {
 	batch := columnar.NewBatch(rowType.Schema)
 	d.must(rowType.Write(reflect.ValueOf(row), batch.Columns))
 	return jsoncodec.NewEncoder(batch.Schema).AppendRow(nil, batch.Columns, 0)
+}
+
+// respell writes a row of JSON in a format, which may be nil.
+func (d *Driver) respell(format *codec.Format, row []byte) []byte {
+	d.t.Helper()
+	if format == nil {
+		return nil
+	}
+	transcoder, err := format.NewTranscoder(d.t.Context())
+	d.must(err)
+	spelt, err := transcoder.FromJSON(row)
+	d.must(err)
+	return spelt
 }
 
 // process makes one batch of each run of records from the same topic.
@@ -220,7 +236,7 @@ func (d *Driver) Redeploy(job *topology.Builder) {
 	if d.flow != nil {
 		d.Commit()
 	}
-	built, err := job.Build()
+	built, err := job.Build(func(job *dataflow.Definition) { job.Formats.Context, job.Formats.Registry = d.t.Context(), &d.registry })
 	d.must(err)
 	d.plan = dataflow.PlanOf(built)
 	d.must(d.plan.CheckTables(d.t.Context()))

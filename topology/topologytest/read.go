@@ -1,6 +1,7 @@
 package topologytest
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"time"
@@ -28,6 +29,9 @@ func (d *Driver) Records(topic string) (records []Record) {
 	d.Commit()
 	for _, out := range d.output[topic] {
 		r := Record{Key: out.Key, Value: out.Value}
+		if out.TimestampMs != 0 {
+			r.Timestamp = time.UnixMilli(out.TimestampMs)
+		}
 		for _, h := range out.Headers {
 			r.Headers = append(r.Headers, topology.Header(h))
 		}
@@ -41,10 +45,24 @@ func Output[T any](d *Driver, topic string) []T {
 	d.t.Helper()
 	rowType, err := rowtype.Of(reflect.TypeFor[T](), "value")
 	d.must(err)
-	batch, decoder := columnar.NewBatch(rowType.Schema), jsoncodec.NewDecoder(rowType.Schema)
+	batch, decoder, format := columnar.NewBatch(rowType.Schema), jsoncodec.NewDecoder(rowType.Schema), d.plan.FormatsOf(topic).Value
+	printer, err := format.NewPrinter()
+	d.must(err)
 	for _, r := range d.Records(topic) {
-		if r.Value != nil {
-			d.must(decoder.Decode(r.Value, batch))
+		if r.Value == nil {
+			continue
+		}
+		if printer != nil {
+			r.Value, err = printer.Print(d.t.Context(), r.Value)
+			d.must(err)
+		}
+		rows := []json.RawMessage{r.Value}
+		if printer != nil && format.HasManyRows() {
+			rows = nil
+			d.must(json.Unmarshal(r.Value, &rows))
+		}
+		for _, row := range rows {
+			d.must(decoder.Decode(row, batch))
 		}
 	}
 	return appendRows[T](d, nil, batch)

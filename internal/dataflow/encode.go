@@ -1,0 +1,192 @@
+package dataflow
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/record"
+)
+
+type writer struct {
+	*site
+	topic string
+	limit int
+}
+
+// write buffers the record for a row. One that its topic would refuse is a bad record.
+func (w *writer) write(in *rows, row int, r record.Out) error {
+	if size := sizeOf(r); size > w.limit {
+		return w.reject(in, []columnar.RowError{{Row: row, Err: fmt.Errorf(
+			"the output for key %q takes %d bytes, and max.message.bytes of topic %q is %d", shorten(string(r.Key), 100), size, w.topic, w.limit)}})
+	}
+	r.Topic = w.topic
+	w.partition.output.counts.Written++
+	w.counted.Out++
+	w.partition.output.add(r)
+	return nil
+}
+
+// sinkOperator writes a record for each row.
+type sinkOperator struct {
+	writer
+	// keys is nil without a key.
+	values, keys                   *codec.Writer
+	value, key, headers, timestamp *view
+	headerList                     []record.Header
+	headerText                     []byte
+}
+
+func (s *sinkOperator) prepare() error {
+	if err := s.values.Prepare(s.partition.ctx); err != nil || s.keys == nil {
+		return err
+	}
+	return s.keys.Prepare(s.partition.ctx)
+}
+
+func (s *sinkOperator) push(_ int, in *rows) error {
+	if cause, stopped := s.retry(s.prepare(), codec.IsUnavailable, s.prepare); cause != nil {
+		return cmp.Or(stopped, fmt.Errorf("node %q: %w", s.Name, cause))
+	}
+	for _, v := range [...]*view{s.value, s.key, s.headers, s.timestamp} {
+		v.of(in)
+	}
+	for row := range in.Rows {
+		r, err := s.encode(row, in.isDeleted(row))
+		if err == nil {
+			err = s.write(in, row, r)
+		} else {
+			err = s.reject(in, []columnar.RowError{{Row: row, Err: err}})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errBefore1970 = errors.New("a record's timestamp must be after the start of 1970")
+
+func (s *sinkOperator) encode(row int, deleted bool) (r record.Out, err error) {
+	if r.Partition = s.partition.env.Partition; s.keys != nil {
+		if r.Key, err = s.keys.Row(s.key.Columns, row); err != nil {
+			return r, fmt.Errorf("its key: %w", err)
+		}
+		r.Partition = record.ByKey
+	}
+	if deleted {
+		return r, nil
+	}
+	for _, c := range s.timestamp.Columns {
+		if r.TimestampMs = c.Ints[row] / int64(time.Millisecond); r.TimestampMs <= 0 && !c.IsNull(row) {
+			return r, errBefore1970
+		}
+	}
+	if len(s.headers.Columns) > 0 {
+		r.Headers = s.headersOf(row)
+	}
+	r.Value, err = s.values.Row(s.value.Columns, row)
+	return r, err
+}
+
+// headersOf spreads a map, or a list of keys and values, and names any other column's header for it.
+func (s *sinkOperator) headersOf(row int) []record.Header {
+	s.headerList, s.headerText = s.headerList[:0], s.headerText[:0]
+	text := func(one []*columnar.Column, row int) []byte {
+		start, isNull := len(s.headerText), false
+		if s.headerText, isNull = jsoncodec.AppendKey(s.headerText, one, row); isNull {
+			return nil
+		}
+		if len(s.headerText) == start {
+			return []byte{}
+		}
+		return s.headerText[start:]
+	}
+	for i, c := range s.headers.Columns {
+		switch {
+		case c.IsNull(row):
+		case isPairs(c.Type):
+			pair := c.Children[0].Children
+			for at := int(c.Offsets[row]); at < int(c.Offsets[row+1]); at++ {
+				s.headerList = append(s.headerList, record.Header{Key: string(text(pair[:1], at)), Value: text(pair[1:], at)})
+			}
+		default:
+			s.headerList = append(s.headerList, record.Header{Key: s.headers.Schema[i].Name, Value: text(s.headers.Columns[i:i+1], row)})
+		}
+	}
+	return s.headerList
+}
+
+func isPairs(t columnar.Type) bool {
+	if t.Kind != columnar.List {
+		return false
+	}
+	pair := t.Fields[0].Type.Fields
+	return len(pair) == 2 && pair[0].Name == "key" && pair[1].Name == "value"
+}
+
+// fullRecordBytes is about the size of a record of many rows, where its topic allows that.
+const fullRecordBytes = 512 << 10
+
+// batchSinkOperator writes many rows to a record.
+type batchSinkOperator struct {
+	writer
+	values *codec.Writer
+	value  *view
+	held   *rows
+}
+
+func (s *batchSinkOperator) push(_ int, in *rows) error {
+	value := s.value.of(in)
+	for start := 0; start < in.Rows; start += batchRows {
+		s.held.appendRange(value, start, min(in.Rows, start+batchRows))
+		if columnBytes(s.held.Columns) >= min(fullRecordBytes, s.limit/2) {
+			if err := s.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *batchSinkOperator) flush() error {
+	if s.held.Rows == 0 {
+		return nil
+	}
+	defer s.held.Truncate(0)
+	return s.send(s.held)
+}
+
+// send halves a batch until its pieces fit the topic, and a reader.
+func (s *batchSinkOperator) send(batch *rows) error {
+	if batch.Rows > 1 && columnBytes(batch.Columns) > codec.MaxRecordBytes/2 {
+		return batch.inHalves(s.send)
+	}
+	value, err := s.values.Rows(&batch.Batch)
+	if err != nil {
+		return fmt.Errorf("node %q: %w", s.Name, err)
+	}
+	r := record.Out{Partition: s.partition.env.Partition, Value: value}
+	if batch.Rows > 1 && sizeOf(r) > s.limit {
+		return batch.inHalves(s.send)
+	}
+	return s.write(batch, 0, r)
+}
+
+type rawSinkOperator struct{ writer }
+
+func (s *rawSinkOperator) push(_ int, in *rows) error {
+	p := s.partition
+	for row, i := range in.origin {
+		r := &p.records[i]
+		copied := record.Out{Partition: p.env.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, TimestampMs: max(0, r.TimestampMs)}
+		if err := s.write(in, row, copied); err != nil {
+			return err
+		}
+	}
+	return nil
+}
