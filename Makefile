@@ -60,7 +60,7 @@ lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 vet: ## Run go vet
 	go vet -tags $(CHECKED_TAGS) $(PACKAGES)
 
-test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, PostgreSQL, Chromium, Python with pyarrow and DuckDB, and VARVE_SHARED
+test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, PostgreSQL, Chromium, Python with scripts/test-requirements.txt, and VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
 	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
 	go test -race -timeout 30m -tags $(TAGS) $(PACKAGES)

@@ -29,13 +29,13 @@ const (
 func Main() { os.Exit((&app{}).execute()) }
 
 // MainFor runs the same commands on the builder's job, without the PIPELINE
-// argument and without the demo, and exits.
+// argument and without demo and init, and exits.
 func MainFor(builder *topology.Builder) {
-	build := func() (*topology.Topology, error) {
+	build := func(options ...topology.BuildOption) (*topology.Topology, error) {
 		if builder == nil {
 			return nil, errors.New("cli.MainFor needs a builder: make one with topology.NewBuilder")
 		}
-		return builder.Build()
+		return builder.Build(options...)
 	}
 	os.Exit((&app{ownJob: build}).execute())
 }
@@ -43,7 +43,8 @@ func MainFor(builder *topology.Builder) {
 // app is what the commands share.
 type app struct {
 	// ownJob is nil in the stock binary.
-	ownJob func() (*topology.Topology, error)
+	ownJob   func(...topology.BuildOption) (*topology.Topology, error)
+	registry registryFlags
 	// out takes results. It remembers a failed write, so only Flush is checked.
 	out *bufio.Writer
 	logs
@@ -120,9 +121,9 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	a.bindLogFlags(root.PersistentFlags())
 	if a.ownJob == nil {
-		root.AddCommand(a.demoCommand())
+		root.AddCommand(a.demoCommand(), a.initCommand())
 	}
-	root.AddCommand(a.checkCommand(), a.tryCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(),
+	root.AddCommand(a.checkCommand(), a.tryCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
 		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.restoreCommand(), a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
 	describeEnvironment(root)
 	return root

@@ -8,8 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/topology"
 )
+
+// isTrial annotates a command that must register no schema for real.
+const isTrial = "trial"
 
 // jobAction does a command's work. Its arguments are those after PIPELINE.
 type jobAction func(ctx context.Context, job *topology.Topology, args []string) error
@@ -20,24 +25,36 @@ func (a *app) jobCommand(usage, short string, act jobAction) *cobra.Command {
 	if a.ownJob == nil {
 		words = slices.Insert(words, 1, "PIPELINE")
 	}
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use: strings.Join(words, " "), Short: short, Args: exactly(words[1:]...),
 		RunE: func(command *cobra.Command, args []string) error {
-			job, args, err := a.job(args)
+			job, args, err := a.job(command, args)
 			if err != nil {
 				return wrongCall{err}
 			}
 			return act(command.Context(), job, args)
 		},
 	}
+	a.registry.bind(command.Flags())
+	return command
 }
 
-func (a *app) job(args []string) (job *topology.Topology, rest []string, err error) {
+func (a *app) job(command *cobra.Command, args []string) (job *topology.Topology, rest []string, err error) {
+	registry, err := a.registry.open()
+	if err != nil {
+		return nil, nil, err
+	}
+	if command.Annotations[isTrial] != "" {
+		registry = &codec.Scratch{Real: registry}
+	}
+	use := func(job *dataflow.Definition) {
+		job.Formats.Context, job.Formats.Registry = command.Context(), registry
+	}
 	if a.ownJob != nil {
-		job, err = a.ownJob()
+		job, err = a.ownJob(use)
 		return job, args, err
 	}
-	job, err = topology.ReadPipeline(args[0])
+	job, err = topology.ReadPipeline(args[0], use)
 	return job, args[1:], err
 }
 

@@ -25,7 +25,7 @@ func (a *app) loadCommand() *cobra.Command {
 		topic      string
 		asJSON     bool
 	)
-	command := a.jobCommand("load SOURCE FILE", "Send a CSV or JSON Lines file to a source's topic",
+	command := a.jobCommand("load SOURCE FILE", "Send a file of rows to a source's topic",
 		func(ctx context.Context, job *topology.Topology, args []string) error {
 			source, err := dataflow.PlanOf(job).Source(args[0])
 			if err != nil {

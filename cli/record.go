@@ -2,15 +2,28 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
+	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/dataflow"
 )
 
-// printedRecord is a Kafka record as JSON. A base64 field is there only when the text beside it is lossy.
+// printedRecord is a Kafka record as JSON. A base64 field is there only when what stands beside it is not the exact bytes.
 type printedRecord struct {
-	Topic       string          `json:"topic"`
+	Topic     string    `json:"topic"`
+	Partition *int32    `json:"partition,omitempty"`
+	Offset    *int64    `json:"offset,omitempty"`
+	Timestamp time.Time `json:"timestamp,omitzero"`
+	// Reason is why a record was set aside, and Undecoded why its format could not read it.
+	Reason      string          `json:"reason,omitempty"`
+	Undecoded   string          `json:"undecoded,omitempty"`
 	Key         any             `json:"key"`
 	KeyBase64   []byte          `json:"key_base64,omitempty"`
 	Value       any             `json:"value"`
@@ -24,19 +37,73 @@ type printedHeader struct {
 	ValueBase64 []byte `json:"value_base64,omitempty"`
 }
 
-func describeRecord(record *kgo.Record) printedRecord {
-	printed := printedRecord{Topic: record.Topic}
-	printed.Key, printed.KeyBase64 = asText(record.Key)
-	if isOneLineOfJSON(record.Value) {
-		printed.Value = json.RawMessage(record.Value)
-	} else {
-		printed.Value, printed.ValueBase64 = asText(record.Value)
-	}
+// describer decodes the records of a job's topics.
+type describer struct {
+	plan     *dataflow.Plan
+	printers map[*codec.Format]*codec.Printer
+}
+
+func newDescriber(plan *dataflow.Plan) describer {
+	return describer{plan, map[*codec.Format]*codec.Printer{}}
+}
+
+func (d describer) describe(ctx context.Context, record *kgo.Record) printedRecord {
+	printed, formats := printedRecord{Topic: record.Topic}, d.plan.FormatsOf(record.Topic)
+	isAside := formats.Value == nil
 	for _, header := range record.Headers {
 		text, exact := asText(header.Value)
 		printed.Headers = append(printed.Headers, printedHeader{header.Key, text, exact})
+		switch {
+		case !isAside:
+		case header.Key == "varve-topic":
+			formats = d.plan.FormatsOf(string(header.Value))
+		case header.Key == "varve-error" || header.Key == "varve-reason":
+			printed.Reason = string(header.Value)
+		}
+	}
+	key, keyErr := d.decode(ctx, formats.Key, record.Key)
+	value, valueErr := d.decode(ctx, formats.Value, record.Value)
+	if slices.Contains(d.plan.Repartitions, record.Topic) {
+		value, valueErr = dataflow.DescribeMessage(record.Value)
+	}
+	if err := cmp.Or(keyErr, valueErr); err != nil && !isAside {
+		printed.Undecoded = err.Error()
+	}
+	printed.Key, printed.KeyBase64 = show(record.Key, key)
+	printed.Value, printed.ValueBase64 = show(record.Value, value)
+	if value == nil && isOneLineOfJSON(record.Value) {
+		printed.Value = json.RawMessage(record.Value)
 	}
 	return printed
+}
+
+// decode returns nil for data that needs no decoding.
+func (d describer) decode(ctx context.Context, format *codec.Format, data []byte) (_ []byte, err error) {
+	printer, known := d.printers[format]
+	if !known {
+		if printer, err = format.NewPrinter(); err != nil {
+			return nil, err
+		}
+		d.printers[format] = printer
+	}
+	if printer == nil || data == nil {
+		return nil, nil
+	}
+	if err := format.Check(); err != nil {
+		return nil, err
+	}
+	decoded, err := printer.Print(ctx, data)
+	return slices.Clone(decoded), err
+}
+
+func show(data, decoded []byte) (shown any, exact []byte) {
+	switch {
+	case decoded == nil:
+		return asText(data)
+	case isOneLineOfJSON(decoded):
+		return json.RawMessage(decoded), data
+	}
+	return string(decoded), data
 }
 
 func asText(data []byte) (text any, exact []byte) {

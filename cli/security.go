@@ -44,12 +44,17 @@ func (f *securityFlags) encryption() (*tls.Config, error) {
 	if !f.tls && cmp.Or(f.ca, f.cert, f.key) == "" {
 		return nil, nil
 	}
-	authorities, err := readAuthorities("--tls-ca", f.ca)
+	return clientTLS("--tls", f.ca, f.cert, f.key)
+}
+
+// clientTLS takes the values of the flags prefix-ca, prefix-cert and prefix-key.
+func clientTLS(prefix, ca, cert, key string) (*tls.Config, error) {
+	authorities, err := readAuthorities(prefix+"-ca", ca)
 	config := &tls.Config{RootCAs: authorities}
-	if err != nil || f.cert == "" && f.key == "" {
+	if err != nil || cert == "" && key == "" {
 		return config, err
 	}
-	load, err := keyPair("--tls", f.cert, f.key)
+	load, err := keyPair(prefix, cert, key)
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return load() }
 	return config, err
 }
@@ -143,7 +148,7 @@ func (s secret) read() (string, error) {
 		if text := os.Getenv(s.variable); text != "" {
 			return text, nil
 		}
-		return "", fmt.Errorf("--sasl needs a secret: give %s, or set %s", s.flag, s.variable)
+		return "", fmt.Errorf("logging in needs a secret: give %s, or set %s", s.flag, s.variable)
 	}
 	content, err := os.ReadFile(s.file)
 	if err != nil {

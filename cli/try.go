@@ -35,8 +35,8 @@ func (a *app) tryCommand() *cobra.Command {
 			}
 			return a.try(ctx, job, loads, partitions)
 		})
-	command.Annotations = map[string]string{quietLogs: "true"}
-	command.Flags().StringArrayVar(&inputs, "input", nil, "a source's CSV or JSON Lines file, as `SOURCE=FILE`; repeat it for each source")
+	command.Annotations = map[string]string{quietLogs: "true", isTrial: "true"}
+	command.Flags().StringArrayVar(&inputs, "input", nil, "a source's file of rows, as `SOURCE=FILE`; repeat it for each source")
 	bindPartitions(command, &partitions)
 	return command
 }
@@ -88,8 +88,9 @@ func (a *app) try(ctx context.Context, job *topology.Topology, loads []load.Requ
 	if err := a.runOnTemporaryStore(ctx, brokers, job); err != nil {
 		return err
 	}
+	records := newDescriber(plan)
 	return kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(brokers...)}, plan.Outputs, func(record *kgo.Record) error {
-		return a.printJSON(describeRecord(record))
+		return a.printJSON(records.describe(ctx, record))
 	})
 }
 

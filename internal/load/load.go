@@ -1,9 +1,11 @@
-// Package load sends a CSV or JSON Lines file to a source's topic, placed so
+// Package load sends a file's rows to a source's topic, in its format, and placed so
 // that the source's partitioned_by holds.
 package load
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -48,11 +50,7 @@ type Result struct {
 // File sends a file. Unless it is a pipe it is read through first, so that a
 // fault in it is found before anything is sent.
 func File(ctx context.Context, request Request) (Result, error) {
-	keys, err := newKeyer(request.Source)
-	if err != nil {
-		return Result{}, err
-	}
-	l := &loader{Request: request, keys: keys}
+	l := &loader{Request: request}
 	largest, err := l.findLargest(ctx)
 	if err != nil {
 		return Result{}, err
@@ -73,31 +71,41 @@ func File(ctx context.Context, request Request) (Result, error) {
 
 type loader struct {
 	Request
-	keys      *keyer
 	maxBytes  int
 	delivered atomic.Int64
 }
 
 type recordSize struct{ line, bytes int }
 
-func (l *loader) read(ctx context.Context, pass string, each func(line int, key, value []byte) error) error {
+func (l *loader) read(ctx context.Context, pass string, each func(packed) error) error {
+	packer, err := newPacker(ctx, l.Source, l.Partitions, each)
+	if err != nil {
+		return err
+	}
 	progress := func(read, total int64) {
 		if l.Progress != nil {
 			l.Progress(pass, read, total)
 		}
 	}
-	return datafile.ReadWithProgress(ctx, l.Path, l.Source.Columns, progress, func(line int, value []byte) error {
-		return each(line, l.keys.of(value), value)
+	lastLine := 0
+	err = datafile.ReadWithProgress(ctx, l.Path, l.Source.Columns, progress, func(line int, row []byte) error {
+		lastLine = line
+		err := packer.add(line, row)
+		if errors.As(err, new(unfit)) {
+			return fmt.Errorf("%s, line %d: %w. The row cannot be written as %s: correct it, or remove it", l.Path, line, err, l.Source.Formats.Value.Type())
+		}
+		return err
 	})
+	return cmp.Or(err, packer.finish(lastLine))
 }
 
 func (l *loader) findLargest(ctx context.Context) (largest recordSize, err error) {
 	if info, err := os.Stat(l.Path); l.Path == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return largest, nil
 	}
-	err = l.read(ctx, "checking", func(line int, key, value []byte) error {
-		if size := len(key) + len(value); size > largest.bytes {
-			largest = recordSize{line, size}
+	err = l.read(ctx, "checking", func(r packed) error {
+		if size := len(r.key) + len(r.value); size > largest.bytes {
+			largest = recordSize{r.line, size}
 		}
 		return nil
 	})
@@ -144,13 +152,13 @@ func (l *loader) send(ctx context.Context) error {
 	defer fail(nil)
 
 	// One timestamp for the whole file leaves its order to the offsets, whatever the clock does meanwhile.
-	now, place := time.Now(), l.placement()
-	readErr := l.read(ctx, "sending", func(line int, key, value []byte) error {
-		if err := l.checkFits(recordSize{line, len(key) + len(value)}); err != nil {
+	now := time.Now()
+	readErr := l.read(ctx, "sending", func(r packed) error {
+		line := r.line
+		if err := l.checkFits(recordSize{line, len(r.key) + len(r.value)}); err != nil {
 			return err
 		}
-		record := &kgo.Record{Topic: l.Topic, Key: slices.Clone(key), Value: slices.Clone(value), Timestamp: now}
-		record.Partition = place(record)
+		record := &kgo.Record{Topic: l.Topic, Partition: r.partition, Key: slices.Clone(r.key), Value: slices.Clone(r.value), Timestamp: now}
 		client.Produce(ctx, record, func(_ *kgo.Record, err error) {
 			if err != nil {
 				fail(fmt.Errorf("%s, line %d: sending to topic %q: %w", l.Path, line, l.Topic, err))
@@ -165,19 +173,4 @@ func (l *loader) send(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	return readErr
-}
-
-// placement deals an unkeyed source's records out in turn, and places a keyed source's as a keyed sink does.
-func (l *loader) placement() func(*kgo.Record) int32 {
-	asJava, turn := kgo.StickyKeyPartitioner(nil).ForTopic(l.Topic), int32(-1)
-	return func(record *kgo.Record) int32 {
-		switch {
-		case len(l.Source.PartitionedBy) == 0:
-			turn = (turn + 1) % l.Partitions
-			return turn
-		case record.Key == nil:
-			return 0
-		}
-		return int32(asJava.Partition(record, int(l.Partitions)))
-	}
 }

@@ -1,4 +1,4 @@
-// Package pytest runs Python for tests that check our files against pyarrow and DuckDB.
+// Package pytest runs Python for tests that check our files and records against other libraries.
 package pytest
 
 import (
@@ -21,8 +21,8 @@ func Run(t testing.TB, script string, args ...string) (stdout string) {
 	if err == nil {
 		return string(printed)
 	}
-	if exec.CommandContext(t.Context(), python, "-c", "import pyarrow, duckdb").Run() != nil {
-		t.Fatalf("this test needs Python with pyarrow and DuckDB: run `%s -m pip install pyarrow duckdb`, or set VARVE_PYTHON to a Python that has them\n%v\n%s",
+	if exec.CommandContext(t.Context(), python, "-c", "import pyarrow, duckdb, confluent_kafka, grpc_tools").Run() != nil {
+		t.Fatalf("this test needs Python packages: run `%s -m pip install -r scripts/test-requirements.txt`, or set VARVE_PYTHON to a Python that has them\n%v\n%s",
 			python, err, &stderr)
 	}
 	t.Fatalf("the Python script failed: %v\n%s%s", err, printed, &stderr)

@@ -1,0 +1,56 @@
+//go:build peers
+
+package main
+
+import (
+	_ "embed"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/pytest"
+)
+
+//go:embed testdata/confluent.py
+var confluent string
+
+// Python writes a topic, the job copies it with the topic's own schema and with one that it derives, and Python reads both.
+func TestConfluentsSerializersAndPyarrowAgreeWithUs(t *testing.T) {
+	const first = `{"id":9007199254740993,"shop":"Zoë","status":"PAID","price":-12.34,"at":"2024-03-01T10:00:00.123Z","tags":{"a":1},"lines":[{"sku":"x","count":2}]`
+	for _, format := range []string{"avro", "protobuf", "json_schema", "arrow"} {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			cluster, registry := kafkatest.New(t), srfake.New()
+			t.Cleanup(registry.Close)
+			in, same, derived, plain := cluster.Name("in"), cluster.Name("same"), cluster.Name("derived"), cluster.Name("plain")
+			cluster.CreateTopic(in, 1)
+			python := func(args ...string) string {
+				return pytest.Run(t, confluent, append([]string{format, cluster.Brokers()[0], registry.URL(), t.TempDir()}, args...)...)
+			}
+			python("write", in)
+			source, sameFormat, key := "key_format: "+format, fmt.Sprintf("{type: %s, subject: %s-value, version: latest}", format, in), ", key: [number], key_format: "+format
+			columns := "[id, shop, status, price, at, tags, lines]"
+			if format == "arrow" {
+				source = `columns: {id: int64, shop: string, status: string, price: decimal(10,2), at: timestamp, tags: "map<string, int64>", lines: [{sku: string, count: int32}]}`
+				sameFormat, key = format, ""
+			}
+			pipeline := writeFile(t, "job.yaml", fmt.Sprintf(`
+name: %s
+nodes:
+  in: {source: {topic: %s, format: %s, %s}}
+  values: {from: in, select: %s}
+  same: {from: values, sink: {topic: %s, format: %s}}
+  derived: {from: in, sink: {topic: %s, format: %[3]s%[9]s}}
+  plain: {from: values, sink: {topic: %[10]s}}
+`, cluster.Name("job"), in, format, source, columns, same, sameFormat, derived, key, plain))
+			start(t, "run", pipeline, "--stop-at-end", "--brokers", cluster.Brokers()[0], "--state", t.TempDir(), "--schema-registry", registry.URL()).succeeds()
+			copies := cluster.ReadCommitted(plain)
+			require.Len(t, copies, 200)
+			require.Equal(t, first+"}", string(copies[0].Value))
+			require.Equal(t, "equal\n", python("read", same, derived))
+		})
+	}
+}
