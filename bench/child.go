@@ -36,6 +36,8 @@ type input struct {
 	EveryKey bool
 	// Uneven places bids by time, where they are otherwise placed by auction.
 	Uneven bool
+	// Format is empty for JSON.
+	Format string
 }
 
 // task is what a child is told.

@@ -64,19 +64,24 @@ func measureScenarios(ctx context.Context, o options, chosen []scenario, progres
 	return h.samples, nil
 }
 
-// takeTurns interleaves scenarios over one input, so that a change in the machine's load falls on all alike.
+// takeTurns interleaves scenarios over the same bids, so that a change in the machine's load falls on all alike.
 func (h *harness) takeTurns(ctx context.Context, peers []scenario) (err error) {
-	in := input{Topic: newName(), Records: h.records, Keys: peers[0].keys}
-	defer func() { err = errors.Join(err, h.deleteTopics(ctx, in.Topic)) }()
-	if err := h.load(ctx, in); err != nil {
-		return err
+	name, inputs := newName(), map[string]input{}
+	defer func() { err = errors.Join(err, h.deleteTopics(ctx, name)) }()
+	for _, s := range peers {
+		if _, loaded := inputs[s.format()]; !loaded {
+			inputs[s.format()] = input{Topic: name + s.format(), Records: h.records, Keys: s.keys, Format: s.format()}
+			if err := h.load(ctx, inputs[s.format()]); err != nil {
+				return err
+			}
+		}
 	}
 	for round := 1; round <= h.runs; round++ {
 		for _, s := range peers {
 			if s.once && round > 1 {
 				continue
 			}
-			got, err := h.runOnce(ctx, s, in, round)
+			got, err := h.runOnce(ctx, s, inputs[s.format()], round)
 			if err != nil {
 				return fmt.Errorf("%s, run %d: %w", s.name, round, err)
 			}
@@ -94,7 +99,7 @@ func (h *harness) load(ctx context.Context, in input) (err error) {
 		return err
 	}
 	client := h.client
-	if in.Uneven {
+	if in.Uneven || in.Format != "" {
 		if client, err = kgo.NewClient(kgo.SeedBrokers(h.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
 			return err
 		}
@@ -102,6 +107,9 @@ func (h *harness) load(ctx context.Context, in input) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
+	if in.Format != "" {
+		return produceAs(ctx, client, in, in.bids())
+	}
 	return produce(ctx, client, in.Topic, in.bids())
 }
 

@@ -31,12 +31,26 @@ var scenarios = []scenario{
 	{name: "tumbling-short", keys: 10_000, job: &shape{Size: time.Minute}, baseline: "job-10k", once: true},
 	{name: "repartition", keys: 10_000, job: &shape{Repartition: true}, baseline: "job-10k", target: timesPlain(2)},
 	{name: "struct-state", keys: 10_000, job: &shape{Typed: true}, baseline: "job-10k", target: timesPlain(2)},
+	{name: "avro", keys: 10_000, job: &shape{Format: "avro"}, baseline: "job-10k", target: timesJSON(1)},
+	{name: "protobuf", keys: 10_000, job: &shape{Format: "protobuf"}, baseline: "job-10k", target: timesJSON(1)},
+	{name: "arrow", keys: 10_000, job: &shape{Format: "arrow"}, baseline: "job-10k", target: timesJSON(0.25)},
 	{name: "bare-1m", keys: 1_000_000, once: true},
 	{name: "job-1m", keys: 1_000_000, job: &shape{}, baseline: "bare-1m", once: true},
 }
 
 func timesPlain(limit float64) *target {
 	return &target{Unit: "times the plain aggregate's CPU", Limit: limit}
+}
+
+func timesJSON(limit float64) *target {
+	return &target{Unit: "times the CPU of the same rows as JSON", Limit: limit}
+}
+
+func (s scenario) format() string {
+	if s.job == nil {
+		return ""
+	}
+	return s.job.Format
 }
 
 // A probe measures inside the harness, and adds its figures to the report.

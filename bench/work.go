@@ -57,6 +57,8 @@ type shape struct {
 	Repartition bool
 	// Typed keeps the totals with a Go function on struct state.
 	Typed bool
+	// Format is its input's, or empty for JSON.
+	Format string
 }
 
 // twoStages is a window behind a repartition.
@@ -66,7 +68,7 @@ var twoStages = shape{Size: time.Minute, Repartition: true}
 func totalsJob(name, from, to string, s shape, watch func(partition int32) topology.BatchOperator) (*topology.Topology, error) {
 	byAuction := []string{"auction"}
 	b := topology.NewBuilder(name)
-	source := topology.Source{Topics: []string{from}, Columns: bidColumns}
+	source := topology.Source{Topics: []string{from}, Columns: bidColumns, Format: formatOf(s.Format)}
 	if !s.Repartition {
 		source.PartitionedBy = byAuction
 	}
