@@ -28,9 +28,9 @@ func readEscape(text []byte) (r rune, size int) {
 	if !utf16.IsSurrogate(r) {
 		return r, unitBytes
 	}
-	second, _ := readUnit(text[unitBytes:])
-	if r = utf16.DecodeRune(r, second); r == utf8.RuneError {
-		return r, unitBytes
+	second, ok := readUnit(text[unitBytes:])
+	if r = utf16.DecodeRune(r, second); !ok || r == utf8.RuneError {
+		return utf8.RuneError, unitBytes
 	}
 	return r, 2 * unitBytes
 }

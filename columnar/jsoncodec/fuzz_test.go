@@ -24,6 +24,7 @@ func FuzzDecode(f *testing.F) {
 	for _, record := range badRecords {
 		f.Add([]byte(usual), []byte(record))
 	}
+	f.Add([]byte(usual), []byte(`{"v":"\ud800\udC0X"}`))
 	f.Fuzz(func(t *testing.T, earlier, record []byte) { compareWithStandardLibrary(t, earlier, record) })
 }
 
