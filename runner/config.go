@@ -14,6 +14,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/spill"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -24,6 +25,8 @@ type Config struct {
 	Brokers []string
 	// Store keeps the job's state. All members of the group must share it.
 	Store statestore.ColumnarStateStore
+	// StateCache, from package statecache, caps the memory that state takes. Without it all state is in memory.
+	StateCache StateCache
 	// TLS encrypts every connection. An empty config trusts the system's
 	// authorities; one with a certificate gives mutual TLS.
 	TLS *tls.Config
@@ -75,6 +78,9 @@ type Config struct {
 	AllowStateLoss bool
 }
 
+// StateCache is what statecache.Open returns.
+type StateCache interface{ spill.Carrier }
+
 var legalInstanceID = regexp.MustCompile(`^[a-zA-Z0-9._-]{0,249}$`)
 
 // settled checks a config and fills in its defaults.
@@ -91,6 +97,8 @@ func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 		return c, fmt.Errorf("the job repartitions through topic %q, which needs a built-in store: give it one, or partition its input by the key and declare partitioned_by", plan.Repartitions[0])
 	case kind != commit.Segments && len(plan.WrittenTables()) > 0:
 		return c, fmt.Errorf("the job writes table %q, which needs a built-in store to record the writes in: give it one", plan.WrittenTables()[0])
+	case kind != commit.Segments && c.StateCache != nil:
+		return c, errors.New("state beyond memory needs a built-in store, since others take whole snapshots: give it one, or remove the limit")
 	case c.Drain && (kind == commit.Nothing || c.FollowBarriers != ""):
 		return c, errors.New("a drain is done at an epoch of the job's own, so it needs a store and cannot follow a broker's barriers")
 	case kind == commit.Snapshots && !c.AllowAtLeastOnce:

@@ -17,6 +17,7 @@ import (
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/spill"
 )
 
 // link is a connection to a job: its topics as they are now, and its control topic read to the end.
@@ -112,7 +113,7 @@ func (r *GroupRunner) newJob() *commit.Job {
 	return &commit.Job{
 		Plan: r.plan, Store: r.store, Logger: r.config.Logger, Now: time.Now, InParallel: inParallel,
 		EpochInterval: max(0, r.config.BarrierInterval), EpochTimeout: r.config.BarrierTimeout,
-		SkipLostInput: r.config.SkipLostInput, FollowsBroker: r.config.FollowBarriers != "",
+		SkipLostInput: r.config.SkipLostInput, FollowsBroker: r.config.FollowBarriers != "", Budget: spill.Of(r.config.StateCache),
 	}
 }
 

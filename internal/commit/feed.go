@@ -35,6 +35,8 @@ func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, nex
 			fed.Held = true
 		case o.flow.BufferedBytes() >= maxBufferedBytes:
 			fed = Fed{Held: true, Urgent: true}
+		case !o.hasRoom():
+			fed = Fed{Held: true, Urgent: o.dirty}
 		case o.job.IsRepartition(topic):
 			fed = o.receive(ctx, view, topic, records, next)
 		default:
@@ -119,7 +121,7 @@ func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, 
 func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) error {
 	return o.locked(ctx, func() error {
 		view := o.job.Log.View()
-		if !o.mayWork(view) || o.isPaused(view) {
+		if !o.mayWork(view) || o.isPaused(view) || !o.hasRoom() {
 			return o.failure
 		}
 		backlogs, cut := map[string]dataflow.Backlog{}, view.NextStop(o.header.place())

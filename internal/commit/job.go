@@ -40,6 +40,7 @@ import (
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/meter"
 	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/spill"
 )
 
 // Offset is a group's committed position in one topic partition.
@@ -118,6 +119,8 @@ type Job struct {
 	LeavesRetention bool
 	// FollowsBroker stops all reading until a broker has published a cut.
 	FollowsBroker bool
+	// Budget is nil to keep all state in memory.
+	Budget *spill.Budget
 	// Queried gives each owner a View.
 	Queried bool
 	// Meter may be nil.

@@ -3,9 +3,11 @@ package commit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"sync/atomic"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/varve-stream/varve/internal/dataflow"
@@ -17,7 +19,7 @@ type Owner struct {
 	job       *Job
 	Partition int32
 
-	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions.
+	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions, the registry and the local disk.
 	lock     *semaphore.Weighted
 	flow     *dataflow.Partition // nil until loaded
 	header   Header              // where flow stands
@@ -28,6 +30,7 @@ type Owner struct {
 	unborn   bool  // the first commit is not yet confirmed
 	reminder *part // offsets to commit again before anything else
 	closing  bool
+	inFlight bool // a part is sealed and not yet confirmed
 	// awaitsTables keeps a restored partition from reading external tables until the old timeline's writes are in them.
 	awaitsTables bool
 	marked       int64 // the last epoch that this ownership has sealed for
@@ -76,7 +79,14 @@ func (o *Owner) Tidy(ctx context.Context) error {
 	var k keeper
 	var l *leader
 	var rebasing bool
-	if err := o.locked(ctx, func() error { k, l, rebasing = o.keeper, o.leader, o.prefersBase(); return nil }); err != nil {
+	if err := o.locked(ctx, func() error {
+		// An idle partition must also give back the memory that others have come to need.
+		if o.flow != nil && o.failure == nil {
+			o.hasRoom()
+		}
+		k, l, rebasing = o.keeper, o.leader, o.prefersBase()
+		return nil
+	}); err != nil {
 		return err
 	}
 	if l != nil {
@@ -96,11 +106,39 @@ const maxRebaseBytes = 32 << 20
 // prefersBase reports that the next commit should hold the whole state. Writing
 // it from memory costs far less than reading and merging its segments.
 func (o *Owner) prefersBase() bool {
-	return o.flow != nil && o.keeper.outgrown() && o.flow.StateBytes() <= maxRebaseBytes
+	return o.flow != nil && o.keeper.outgrown() && !o.flow.HasSpilled() && o.flow.StateBytes() <= maxRebaseBytes
 }
 
 func (o *Owner) install(l loaded) map[string]int64 {
-	o.flow, o.header = l.flow, l.header
 	o.view.Store(l.view)
+	o.flow.Close()
+	o.flow, o.header = l.flow, l.header
 	return maps.Clone(l.header.Offsets)
 }
+
+// hasRoom makes room for more state, if that is needed. It cannot until every change is committed.
+func (o *Owner) hasRoom() bool {
+	if !o.flow.IsFull() {
+		return true
+	}
+	if o.dirty = o.dirty || o.flow.HasChanges(); o.dirty || o.inFlight {
+		return false
+	}
+	if !o.flow.HasSpilled() {
+		o.job.Logger.Info("state has outgrown its memory, and cold keys now live on local disk", zap.Int32("partition", o.Partition))
+	}
+	o.failure = Fatal(o.flow.Evict())
+	return o.failure == nil
+}
+
+// Close frees what the ownership holds on local disk. Nothing may feed or commit it afterwards.
+func (o *Owner) Close() {
+	_ = o.locked(context.Background(), func() error { // only Tidy can hold the lock, and not across the network
+		o.view.Store(nil)
+		o.flow.Close()
+		o.failure = cmp.Or(o.failure, errClosed)
+		return nil
+	})
+}
+
+var errClosed = errors.New("the partition has been given up")

@@ -110,6 +110,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	if o.header.Clock = p.Clock; p.Aligned {
 		o.header.Epoch = sealing.Epoch
 	}
+	o.inFlight = true
 	p.keeper, p.header, p.first, p.view = o.keeper, o.header.clone(), o.unborn, o.view.Load()
 	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
@@ -123,7 +124,7 @@ func (o *Owner) confirm(ctx context.Context) {
 		return
 	}
 	_ = o.locked(context.WithoutCancel(ctx), func() error {
-		if o.unborn = false; p.keeper == nil {
+		if o.unborn, o.inFlight = false, false; p.keeper == nil {
 			return nil
 		}
 		p.keeper.confirm(p)

@@ -79,7 +79,15 @@ func (k *segmentKeeper) write(ctx context.Context, p *part) (_ string, err error
 	if err != nil {
 		return "", Fatal(err)
 	}
-	k.written, err = k.writer.Write(ctx, header, p.State, p.whole)
+	state := maps.Clone(p.State)
+	for node, spool := range p.Cold {
+		cold, err := spool.Bytes()
+		if err != nil {
+			return "", Fatal(err)
+		}
+		state[node] = slices.Concat(state[node], cold)
+	}
+	k.written, err = k.writer.Write(ctx, header, state, p.whole)
 	p.seq = k.written.Seq
 	return k.written.Name, err
 }

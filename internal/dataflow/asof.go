@@ -94,12 +94,24 @@ func (j *asOfOperator) dropOldVersions(watermark int64) {
 	}
 }
 
-func (j *asOfOperator) loaded() error {
-	j.schedule(leftSide, j.sides[leftSide].loaded(), 0)
+func (j *asOfOperator) index(rows func(*keyed.Table) []int32) {
+	j.schedule(leftSide, j.sides[leftSide].inOrder(rows), 0)
 	right := j.sides[rightSide]
-	ids := right.loaded()
+	ids := right.inOrder(rows)
 	right.file(ids)
-	// A version that the watermark has passed is its key's only such, and needs no appointment.
-	j.schedule(rightSide, slices.DeleteFunc(ids, func(id int32) bool { return right.time.Ints[id] < j.fired }), 0)
-	return nil
+	j.schedule(rightSide, slices.DeleteFunc(ids, j.isSettled), 0)
+}
+
+// isSettled tells a version that the watermark has passed. It is its key's only such, and needs no appointment.
+func (j *asOfOperator) isSettled(id int32) bool { return j.sides[rightSide].time.Ints[id] < j.fired }
+
+func (j *asOfOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
+	b := j.sideOf(table)
+	due := b.duesAfter(0)
+	return func(id int32) keyed.Dues {
+		if b == j.sides[rightSide] && j.isSettled(id) {
+			return firesAt(keyed.Never)
+		}
+		return due(id)
+	}
 }

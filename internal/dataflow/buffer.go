@@ -66,21 +66,28 @@ func (b *buffer) store(in *rows) []int32 {
 	return b.ids
 }
 
-// loaded returns every row in the order in which it was stored.
-func (b *buffer) loaded() []int32 {
-	var all []int32
-	for ids := range b.table.All(batchRows) {
-		all = append(all, ids...)
+// inOrder sorts rows that have come from a store or a shelf as they were first stored.
+func (b *buffer) inOrder(rows func(*keyed.Table) []int32) []int32 {
+	type numbered struct {
+		serial int64
+		id     int32
 	}
-	serials := columnar.NewColumn(int64Type)
-	b.table.GatherKeys([]*columnar.Column{serials}, all)
-	serialOf := make([]int64, 0, len(all))
-	for i, id := range all {
-		serialOf = reach(serialOf, id)
-		serialOf[id], b.nextSerial = serials.Ints[i], max(b.nextSerial, serials.Ints[i]+1)
+	ids, serials := rows(b.table), columnar.NewColumn(int64Type)
+	b.table.GatherKeys([]*columnar.Column{serials}, ids)
+	all := make([]numbered, len(ids))
+	for i, serial := range serials.Ints {
+		all[i], b.nextSerial = numbered{serial, ids[i]}, max(b.nextSerial, serial+1)
 	}
-	slices.SortFunc(all, func(x, y int32) int { return cmp.Compare(serialOf[x], serialOf[y]) })
-	return all
+	slices.SortFunc(all, func(x, y numbered) int { return cmp.Compare(x.serial, y.serial) })
+	for i, row := range all {
+		ids[i] = row.id
+	}
+	return ids
+}
+
+// duesAfter makes each row due once the watermark is more than wait past it.
+func (b *buffer) duesAfter(wait int64) func(int32) keyed.Dues {
+	return func(id int32) keyed.Dues { return firesAt(plus(b.time.Ints[id], wait+1)) }
 }
 
 // gather appends the named columns of the rows to a batch that it empties first.

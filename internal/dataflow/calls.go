@@ -17,6 +17,7 @@ func (f *Function) open(at *site) (operator, error) {
 	op := &functionOperator{site: at, function: f, reached: never, input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at)))}
 	op.call = &Call{Scope: scope.New(f.key, f.States, f.EventTimers || f.WallTimers, at.newTable)}
 	op.call.Context, op.upcomingKeys = func() context.Context { return at.partition.ctx }, op.yieldUpcoming
+	op.call.FetchAll = func() error { return at.pager.FetchAll() }
 	if f.Window != nil {
 		op.call.window = &windowCall{Window: f.Window, site: at, spanner: newSpanner(f.Window)}
 	}
@@ -262,6 +263,9 @@ func (f *functionOperator) aboutTimer(timer scope.Timer) aside {
 
 // tick fires the wall-clock timers, and frees the state that the wall clock has expired.
 func (f *functionOperator) tick(now int64) error {
+	if err := f.pager.FetchDue(wallClock, now); err != nil {
+		return err
+	}
 	if err := f.fireTimers(scope.WallClock, now); err != nil {
 		return err
 	}
@@ -282,4 +286,12 @@ func (f *functionOperator) flush() error {
 	return nil
 }
 
-func (f *functionOperator) loaded() error { return f.call.Loaded(f.partition.now()) }
+func (f *functionOperator) loaded() error { return f.call.Migrate() }
+
+func (f *functionOperator) index(rows func(*keyed.Table) []int32) {
+	f.call.Index(rows, f.partition.now())
+}
+
+func (f *functionOperator) forget() { f.call.Forget() }
+
+func (f *functionOperator) dues(table *keyed.Table) func(int32) keyed.Dues { return f.call.Dues(table) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/spill"
 )
 
 // cluster drives every partition of a job as package commit does, over logs in memory.
@@ -21,6 +22,8 @@ type cluster struct {
 	logs    map[string][][]record.In // by topic and partition
 	members []*member
 	limits  map[string]int
+	// budget is nil to keep all state in memory.
+	budget *spill.Budget
 
 	open, lastEpoch int64
 	drain           bool
@@ -69,13 +72,14 @@ func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map
 func (c *cluster) reload(m *member) {
 	env := dataflow.Environment{
 		Partition: int32(m.index), Partitions: int32(len(c.members)), Counts: map[string]int32{},
-		Timeline: m.committed.timeline, MaxRecordBytes: c.limits,
+		Timeline: m.committed.timeline, MaxRecordBytes: c.limits, Budget: c.budget,
 	}
 	for topic, log := range c.logs {
 		env.Counts[topic] = int32(len(log))
 	}
 	var clock dataflow.Clock
 	require.NoError(c.t, json.Unmarshal(m.committed.clock, &clock))
+	m.Close()
 	flow, err := c.plan.Open(env)
 	require.NoError(c.t, err)
 	require.NoError(c.t, flow.Load(c.t.Context(), c.plan.Shapes(), clock, m.committed.state))
@@ -136,6 +140,15 @@ func (c *cluster) commit(m *member) {
 	}
 	for node, data := range sealed.State {
 		next.state[node] = slices.Concat(next.state[node], data)
+	}
+	for node, spool := range sealed.Cold {
+		data, err := spool.Bytes()
+		require.NoError(c.t, err)
+		next.state[node] = slices.Concat(next.state[node], data)
+		spool.Close()
+	}
+	if m.IsFull() {
+		require.NoError(c.t, m.Evict())
 	}
 	next.counts.Add(sealed.Counts)
 	next.output = slices.Clip(next.output)

@@ -132,14 +132,20 @@ func (d *dedupeOperator) watch(key int32) {
 
 func (d *dedupeOperator) lastDue() int64 { return d.due.Last() }
 
-func (d *dedupeOperator) loaded() error {
-	d.schedule(d.waiting.loaded())
-	for keys := range d.seen.All(batchRows) {
-		for _, key := range keys {
-			d.watch(key)
-		}
+func (d *dedupeOperator) index(rows func(*keyed.Table) []int32) {
+	d.schedule(d.waiting.inOrder(rows))
+	for _, key := range rows(d.seen) {
+		d.watch(key)
 	}
-	return nil
+}
+
+func (d *dedupeOperator) forget() { d.due, d.expiries = agenda.Agenda{}, agenda.Agenda{} }
+
+func (d *dedupeOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
+	if table != d.seen {
+		return d.waiting.duesAfter(0)
+	}
+	return func(key int32) keyed.Dues { return firesAt(d.expiry(key)) }
 }
 
 // replay emits buffered rows as they came.

@@ -85,9 +85,9 @@ func (d *distinctCounter) remove(group int32) {
 	d.first[group] = 0
 }
 
-// relink rebuilds the chains after a load.
-func (d *distinctCounter) relink() {
-	for pairs := range d.seen.All(batchRows) {
+// relink chains rows of seen that have come from a store or a shelf.
+func (d *distinctCounter) relink(all []int32) {
+	for pairs := range slices.Chunk(all, batchRows) {
 		d.pair.Truncate(0)
 		d.seen.GatherKeys(d.pair.Columns, pairs)
 		d.owners = resize(d.owners, len(pairs))

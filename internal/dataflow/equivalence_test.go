@@ -15,7 +15,9 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/pebbleshelf"
 	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/spill"
 )
 
 var (
@@ -26,6 +28,24 @@ var (
 var originalRecord = regexp.MustCompile(`^(stage\d) a?/\S* \S*`)
 
 func TestRandomPipelinesEqualTheModel(t *testing.T) {
+	forEachScenario(t, func(t *testing.T, s *scenario, random *rand.Rand) { runScenario(t, s, random, nil) })
+}
+
+func TestRandomPipelinesEqualTheModelInTinyMemory(t *testing.T) {
+	dir, shelves := t.TempDir(), 0
+	disk, err := pebbleshelf.Open(dir, 1<<20, nil)
+	require.NoError(t, err)
+	defer disk.Close()
+	forEachScenario(t, func(t *testing.T, s *scenario, random *rand.Rand) {
+		runScenario(t, s, random, &spill.Budget{Limit: pickOne[int64](random, 1, 2000, 8000), Dir: dir, NewShelf: func() spill.Shelf {
+			shelves++
+			return disk.NewShelf()
+		}})
+	})
+	require.Positive(t, shelves)
+}
+
+func forEachScenario(t *testing.T, run func(*testing.T, *scenario, *rand.Rand)) {
 	first, count := uint64(0), *seedCount
 	if *onlySeed >= 0 {
 		first, count = uint64(*onlySeed), 1
@@ -39,16 +59,21 @@ func TestRandomPipelinesEqualTheModel(t *testing.T) {
 					t.Logf("replay with -seed %d; %d rows through:%s", seed, s.rows, s.nodes)
 				}
 			}()
-			runScenario(t, s, random)
+			run(t, s, random)
 		})
 	}
 }
 
-func runScenario(t *testing.T, s *scenario, random *rand.Rand) {
+func runScenario(t *testing.T, s *scenario, random *rand.Rand, budget *spill.Budget) {
 	widest := max(len(s.inputs["a"]), len(s.inputs["b"]))
 	// Repartition topics keep their count when an input grows, so they can be the narrower.
 	repartitions := pickOne(random, widest, widest, 1+random.IntN(widest))
 	c := newCluster(t, random, planOf(t, "dead_letter", s.nodes), s.inputs, repartitions, pickOne(random, 4000, 1<<20))
+	c.budget = budget
+	for _, m := range c.members {
+		c.reload(m)
+		defer func() { m.Close() }()
+	}
 	largestBatch := max(pickOne(random, 1, 4, 20, 5000), s.rows/60)
 	c.stumble(pickOne(random, 0, 100, 400), largestBatch)
 	if c.settle(largestBatch); !s.closing {

@@ -55,19 +55,13 @@ func (p *Plan) ReadStored(ctx context.Context, c *Catalog, from Stored, keep fun
 			return nil, err
 		}
 	}
-	if err := loader.End(); err != nil {
+	if err = loader.End(); err == nil {
+		err = s.finishLoad()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("loading node %q: %w", c.Node, err)
 	}
-	return &Excerpt{c, s}, s.finishLoad()
-}
-
-func (s *site) finishLoad() error {
-	if l, ok := s.operator.(loader); ok {
-		if err := l.loaded(); err != nil {
-			return fmt.Errorf("loading node %q: %w", s.Name, err)
-		}
-	}
-	return nil
+	return &Excerpt{c, s}, nil
 }
 
 // Show visits the rows as people see them.
@@ -124,6 +118,9 @@ func Pick(rows *columnar.Batch, names []string) []*columnar.Column {
 func (p *Partition) Dump(node string, each func(*columnar.Batch) error) error {
 	c, err := p.plan.Catalog(node)
 	if err != nil {
+		return err
+	}
+	if err := p.site(node).pager.FetchAll(); err != nil {
 		return err
 	}
 	return (&Excerpt{c, p.site(node)}).Show(func(table string, rows *columnar.Batch) error { return each(c.Label(table, rows)) })

@@ -15,7 +15,7 @@ func (p *Partition) TakeFigures() map[string]NodeFigures {
 		f := all[s.Name]
 		f.In, f.Bad, f.Late = f.In+s.counted.In, f.Bad+s.counted.Bad, f.Late+s.counted.Late
 		if !s.hidden {
-			f.Out, f.StateRows = s.counted.Out, int64(s.rows())
+			f.Out, f.StateRows = s.counted.Out, int64(s.rows())+s.pager.ColdRows()
 		}
 		for _, table := range s.tables {
 			f.StateBytes += table.Bytes()

@@ -151,10 +151,24 @@ func (g *groups) remove(ids ...int32) {
 	g.table.DeleteAll(ids)
 }
 
-func (g *groups) loaded() {
+func (g *groups) index(rows func(*keyed.Table) []int32) {
 	for _, d := range g.distinct {
-		d.relink()
+		d.relink(rows(d.seen))
 	}
+}
+
+func (g *groups) forget() {
+	for _, d := range g.distinct {
+		d.first, d.next = nil, nil
+	}
+}
+
+// dues gives each group's, and none for the other tables.
+func (g *groups) dues(table *keyed.Table, of func(id int32) keyed.Dues) func(int32) keyed.Dues {
+	if table != g.table {
+		return nil
+	}
+	return of
 }
 
 // reset empties scratch groups, and settle frees what they have deleted.

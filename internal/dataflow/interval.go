@@ -63,11 +63,14 @@ func (j *intervalOperator) lag() int64 {
 	return j.within
 }
 
-func (j *intervalOperator) loaded() error {
+func (j *intervalOperator) index(rows func(*keyed.Table) []int32) {
 	for side, b := range j.sides {
-		ids := b.loaded()
+		ids := b.inOrder(rows)
 		b.file(ids)
 		j.schedule(side, ids, j.within)
 	}
-	return nil
+}
+
+func (j *intervalOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
+	return j.sideOf(table).duesAfter(j.within)
 }

@@ -214,3 +214,14 @@ func (j *joinOperator) schedule(side int, ids []int32, wait int64) {
 }
 
 func (j *joinOperator) lastDue() int64 { return max(j.due[0].Last(), j.due[1].Last()) }
+
+func (j *joinOperator) forget() {
+	for side, b := range j.sides {
+		b.reset()
+		j.due[side] = agenda.Agenda{}
+	}
+}
+
+func (j *joinOperator) sideOf(table *keyed.Table) *keyedBuffer {
+	return j.sides[slices.IndexFunc(j.sides[:], func(b *keyedBuffer) bool { return b.table == table })]
+}

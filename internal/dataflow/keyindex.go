@@ -18,6 +18,11 @@ type keyIndex struct {
 
 func newKeyIndex(key columnar.Schema) *keyIndex { return &keyIndex{keys: keyed.New("index", key, nil)} }
 
+func (x *keyIndex) reset() {
+	x.keys.Clear()
+	x.lists, x.keyOf = nil, nil
+}
+
 // intern returns each row's key id, in a slice that it reuses. Call release for
 // those that end up with no rows.
 func (x *keyIndex) intern(key []*columnar.Column, count int) []int32 {

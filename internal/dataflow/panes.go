@@ -76,17 +76,46 @@ func (p *paneOperator) file(id int32, first, last int64) {
 	p.recent.ids = append(p.recent.ids, id)
 }
 
-func (p *paneOperator) loaded() error {
-	p.groups.loaded()
-	key, spanAt := columnar.NewBatch(p.groups.key), len(p.aggregate.key)
-	for ids := range p.groups.table.All(batchRows) {
-		key.Truncate(0)
-		p.groups.table.GatherKeys(key.Columns, ids)
-		for row, id := range ids {
-			p.file(id, key.Columns[spanAt].Ints[row], key.Columns[spanAt+1].Ints[row])
-		}
+func (p *paneOperator) index(rows func(*keyed.Table) []int32) {
+	p.groups.index(rows)
+	spanOf := p.spanReader()
+	for _, id := range rows(p.groups.table) {
+		first, last := spanOf(id)
+		p.file(id, first, last)
 	}
-	return nil
+	if p.slider != nil {
+		p.slider.backLeaves = never // its totals lack these keys, so it starts again
+	}
+}
+
+// spanReader returns what gives the first and last window ends of a group, which end its key.
+func (p *paneOperator) spanReader() func(id int32) (first, last int64) {
+	var key []byte
+	spanBytes := len(keyed.AppendInt(keyed.AppendInt(nil, 0), 0))
+	return func(id int32) (first, last int64) {
+		key = p.groups.table.AppendKeyOf(key[:0], id)
+		first, rest := keyed.ReadInt(key[len(key)-spanBytes:])
+		last, _ = keyed.ReadInt(rest)
+		return first, last
+	}
+}
+
+func (p *paneOperator) forget() {
+	p.groups.forget()
+	if p.panes, p.recent = nil, nil; p.slider != nil {
+		p.slider = newSlider(p.aggregate, p.site, p.groups)
+	}
+}
+
+func (p *paneOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
+	spanOf := p.spanReader()
+	return p.groups.dues(table, func(id int32) keyed.Dues {
+		first, _ := spanOf(id)
+		if first <= p.fired {
+			first = p.window.endAfter(p.fired)
+		}
+		return firesAt(first)
+	})
 }
 
 // lastDue is the same in every partition behind a combiner, so that after a drain

@@ -10,6 +10,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/spill"
 )
 
 // operator is a step at work in one partition.
@@ -20,9 +21,6 @@ type operator interface {
 
 // flusher is an operator that holds output or state back until the commit.
 type flusher interface{ flush() error }
-
-// loader is an operator with work to do once its tables are loaded.
-type loader interface{ loaded() error }
 
 // dumper is an operator that shows its state as other than its tables.
 type dumper interface {
@@ -37,6 +35,10 @@ type site struct {
 	previous  []*site
 	next      []link
 	tables    []*keyed.Table
+	// pager is nil without a budget or keyed state, and so are catalog, and owner, which is scratch space.
+	pager   *keyed.Pager
+	catalog *Catalog
+	owner   []*columnar.Column
 
 	mark  mark  // of its output
 	fired int64 // the time that a timed operator has reached
@@ -70,6 +72,11 @@ func (s *site) emit(out *rows) error {
 		if !s.hidden {
 			l.to.counted.In += int64(out.Rows)
 		}
+		if l.to.pager.HasSpilled() {
+			if err := l.to.fetch(l.input, out); err != nil {
+				return err
+			}
+		}
 		if err := l.to.operator.push(l.input, out); err != nil {
 			return err
 		}
@@ -86,6 +93,8 @@ type Environment struct {
 	Timeline int64
 	// MaxRecordBytes is each written topic's size limit. A topic that it lacks has none.
 	MaxRecordBytes map[string]int
+	// Budget is nil to keep all state in memory.
+	Budget *spill.Budget
 	// Now defaults to time.Now.
 	Now func() time.Time
 	// Retrying, if not nil, hears of each wait before a user's function or the schema registry is tried again.
@@ -121,6 +130,12 @@ type Partition struct {
 	output    output
 	ticked    int64 // the wall time of the last Observe
 
+	// account is nil without a budget. LeastBytes is what the last eviction could not get below it.
+	account       *spill.Account
+	paged         []*site
+	leastBytes    int64
+	changedByLoad bool
+
 	// The call in progress.
 	ctx     context.Context
 	topic   string
@@ -128,7 +143,7 @@ type Partition struct {
 	sealing Sealing
 }
 
-// Open starts a partition with no state.
+// Open starts a partition with no state. With a budget, Close must follow.
 func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 	defer recoverInto(&err)
 	partition := &Partition{plan: p, env: env, readers: make([][]*sourceOperator, len(p.Inputs)), exchanges: map[string]*exchange{}, ticked: never}
@@ -152,7 +167,11 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 		}
 		sites[n], partition.sites = s, append(partition.sites, s)
 	}
-	partition.findWaiters()
+	if partition.findWaiters(); env.Budget != nil {
+		if err := partition.openPagers(); err != nil {
+			return nil, err
+		}
+	}
 	return partition, partition.advance()
 }
 

@@ -143,12 +143,24 @@ func (t *topOperator) flush() error {
 	return err
 }
 
-func (t *topOperator) loaded() error {
-	for ids := range slices.Chunk(t.kept.loaded(), batchRows) {
+func (t *topOperator) index(rows func(*keyed.Table) []int32) {
+	changed := len(t.changed)
+	for ids := range slices.Chunk(t.kept.inOrder(rows), batchRows) {
 		t.rank(ids)
 	}
-	t.changed = nil
-	return nil
+	t.changed = t.changed[:changed]
+}
+
+func (t *topOperator) forget() {
+	t.kept.reset()
+	t.closings, t.changed = agenda.Agenda{}, nil
+}
+
+func (t *topOperator) dues(*keyed.Table) func(int32) keyed.Dues {
+	if t.top.Window == nil {
+		return nil
+	}
+	return func(id int32) keyed.Dues { return firesAt(t.endOf(t.kept.time.Ints[id])) }
 }
 
 func (t *topOperator) dump(each func(*columnar.Batch) error) error {

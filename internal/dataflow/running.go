@@ -5,6 +5,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/agenda"
+	"github.com/varve-stream/varve/internal/keyed"
 )
 
 var touchedSchema = columnar.Schema{{Name: "__touched", Type: timestampType}}
@@ -48,6 +49,9 @@ func (r *runningOperator) flush() error {
 		return err
 	}
 	now, touched := r.partition.now(), r.groups.extra[0]
+	if err := r.pager.FetchDue(wallClock, now); err != nil {
+		return err
+	}
 	r.groups.table.Touch(r.undated...)
 	r.undated = nil
 	r.touch(r.groups.table.Changed(), now)
@@ -75,24 +79,36 @@ func (r *runningOperator) touch(ids []int32, now int64) {
 }
 
 func (r *runningOperator) hasExpired(now int64) bool {
-	return r.expiries.Next() <= now || len(r.undated) > 0
+	return r.expiries.Next() <= now || len(r.undated) > 0 || r.pager.IsDue(wallClock, now)
 }
 
-func (r *runningOperator) loaded() error {
-	if r.groups.loaded(); r.ttl == 0 {
-		return nil
+func (r *runningOperator) index(rows func(*keyed.Table) []int32) {
+	if r.groups.index(rows); r.ttl == 0 {
+		return
 	}
 	touched := r.groups.extra[0]
-	for ids := range r.groups.table.All(batchRows) {
-		for _, id := range ids {
-			if touched.Valid[id] {
-				r.expiries.Add(plus(touched.Ints[id], r.ttl), id)
-			} else {
-				r.undated = append(r.undated, id)
-			}
+	for _, id := range rows(r.groups.table) {
+		if touched.Valid[id] {
+			r.expiries.Add(plus(touched.Ints[id], r.ttl), id)
+		} else {
+			r.undated = append(r.undated, id)
 		}
 	}
-	return nil
+}
+
+func (r *runningOperator) forget() {
+	r.groups.forget()
+	r.expiries, r.undated = agenda.Agenda{}, nil
+}
+
+// dues makes an undated key due at once, since its null cell holds zero.
+func (r *runningOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
+	if r.ttl == 0 {
+		return nil
+	}
+	return r.groups.dues(table, func(id int32) keyed.Dues {
+		return keyed.Dues{fireClock: keyed.Never, wallClock: plus(r.groups.extra[0].Ints[id], r.ttl)}
+	})
 }
 
 func (r *runningOperator) send(groups []int32, deleted bool) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/spill"
 )
 
 // Sealed is everything that a partition did between two commits.
@@ -16,6 +17,8 @@ type Sealed struct {
 	Output record.Buffer
 	// State holds each node's changes, or its whole state when that was asked for.
 	State map[string][]byte
+	// Cold holds the rest of a whole state, for each node that has some on local disk.
+	Cold map[string]*spill.Spool
 	// Writes are for external tables. They are applied once the commit is confirmed, and before the next Seal.
 	Writes []scope.Writes
 	Counts Counts
@@ -35,7 +38,10 @@ func (s *Sealed) RecycleState() {
 	for _, data := range s.State {
 		spareState.Put(new(data[:0]))
 	}
-	s.State = nil
+	for _, spool := range s.Cold {
+		spool.Close()
+	}
+	s.State, s.Cold = nil, nil
 }
 
 // Sealing says what a commit is for.
@@ -53,6 +59,9 @@ func hasChanges(table *keyed.Table) bool { return len(table.Changed()) > 0 }
 func (s *site) settle(sealing Sealing) error {
 	s.aligned = sealing.Epoch != NoEpoch && !slices.ContainsFunc(s.previous, func(from *site) bool { return !from.aligned })
 	if t, ok := s.operator.(timed); ok && s.aligned && sealing.Drain {
+		if err := s.pager.FetchDue(fireClock, forever); err != nil {
+			return err
+		}
 		// Twice, since the rows that a function has waiting may set timers.
 		for range 2 {
 			if err := s.fireUpTo(t.lastDue()); err != nil {
@@ -73,7 +82,7 @@ func (s *site) settle(sealing Sealing) error {
 func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err error) {
 	defer recoverInto(&err)
 	p.ctx, p.sealing = ctx, sealing
-	state, aligned := map[string][]byte{}, true
+	state, cold, aligned := map[string][]byte{}, map[string]*spill.Spool{}, true
 	for _, s := range p.sites {
 		if err := s.settle(sealing); err != nil {
 			return Sealed{}, err
@@ -94,6 +103,12 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 			}
 			table.Settle()
 		}
+		if sealing.WholeState && s.pager.ColdRows() > 0 {
+			cold[s.Name] = spill.NewSpool(p.env.Budget.Dir)
+			if err := s.pager.WriteCold(cold[s.Name]); err != nil {
+				return Sealed{}, fmt.Errorf("saving node %q: %w", s.Name, err)
+			}
+		}
 		if len(data) > 0 {
 			state[s.Name] = data
 		} else if cap(data) > 0 {
@@ -101,28 +116,9 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 		}
 	}
 	sealed := p.output.take(state)
+	sealed.Cold = cold
 	sealed.Clock, sealed.Times, sealed.Aligned, sealed.Nodes = p.Clock(), p.Times(), aligned, p.TakeFigures()
 	return sealed, nil
-}
-
-// Load gives a newly opened partition the state that was stored under shapes.
-func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, clock Clock, state map[string][]byte) (err error) {
-	defer recoverInto(&err)
-	claims, err := p.plan.Claims(shapes)
-	if err != nil {
-		return err
-	}
-	p.setClock(clock, claims)
-	for stored, owner := range claims {
-		s := p.site(owner)
-		if err := keyed.Load(ctx, state[stored], s.storedTables()); err != nil {
-			return fmt.Errorf("loading node %q: %w", owner, err)
-		}
-		if err := s.finishLoad(); err != nil {
-			return err
-		}
-	}
-	return p.recallMarks()
 }
 
 // MergeState compacts the bytes that successive calls of Seal gave for one node.

@@ -181,10 +181,20 @@ func (s *sessionOperator) flush() error {
 	return err
 }
 
-func (s *sessionOperator) loaded() error {
-	s.groups.loaded()
+func (s *sessionOperator) forget() {
+	s.groups.forget()
+	s.open.reset()
+	s.closings = agenda.Agenda{}
+}
+
+func (s *sessionOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
+	return s.groups.dues(table, func(id int32) keyed.Dues { return firesAt(s.end.Ints[id]) })
+}
+
+func (s *sessionOperator) index(rows func(*keyed.Table) []int32) {
+	s.groups.index(rows)
 	key := columnar.NewBatch(s.groups.key)
-	for ids := range s.groups.table.All(batchRows) {
+	for ids := range slices.Chunk(rows(s.groups.table), batchRows) {
 		key.Truncate(0)
 		s.groups.table.GatherKeys(key.Columns, ids)
 		for row, owner := range s.open.intern(key.Columns[:s.keyCount], len(ids)) {
@@ -193,7 +203,6 @@ func (s *sessionOperator) loaded() error {
 			s.closings.Add(s.end.Ints[id], id)
 		}
 	}
-	return nil
 }
 
 func (s *sessionOperator) dump(each func(*columnar.Batch) error) error {

@@ -76,6 +76,9 @@ func (s *site) fireUpTo(upTo int64) error {
 	if upTo <= s.fired {
 		return nil
 	}
+	if err := s.pager.FetchDue(fireClock, upTo); err != nil {
+		return err
+	}
 	err := s.operator.(timed).fire(upTo)
 	s.fired = upTo
 	return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/agenda"
+	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -109,12 +110,26 @@ func (f *timedFunction) lastDue() int64 {
 	return f.call.Timers.Last()
 }
 
-func (f *timedFunction) loaded() error {
+func (f *timedFunction) index(rows func(*keyed.Table) []int32) {
 	if f.waiting != nil {
-		f.schedule(f.waiting.loaded())
+		f.schedule(f.waiting.inOrder(rows))
 	}
 	if f.held != nil {
-		f.held.schedule(f.held.waiting.loaded())
+		f.held.schedule(f.held.waiting.inOrder(rows))
 	}
-	return f.functionOperator.loaded()
+	f.functionOperator.index(rows)
+}
+
+func (f *timedFunction) forget() {
+	if f.due = (agenda.Agenda{}); f.held != nil {
+		f.held.due = agenda.Agenda{}
+	}
+	f.functionOperator.forget()
+}
+
+func (f *timedFunction) dues(table *keyed.Table) func(int32) keyed.Dues {
+	if f.waiting != nil && table == f.waiting.table {
+		return f.waiting.duesAfter(0)
+	}
+	return f.functionOperator.dues(table)
 }

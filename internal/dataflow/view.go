@@ -3,6 +3,8 @@ package dataflow
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -41,6 +43,7 @@ type View struct {
 type viewedNode struct {
 	// tables are in the order of the site's, and nil where nobody may ask.
 	tables []*keyed.Committed
+	pager  *keyed.Pager
 	// spare holds sites that can show rows again once they are emptied.
 	spare sync.Pool
 }
@@ -48,9 +51,12 @@ type viewedNode struct {
 // Share returns the view of a partition that has just been opened or loaded. From then on, Confirm must follow each Seal.
 func (p *Partition) Share(at Position) (*View, error) {
 	catalogs, err := p.plan.Catalogs()
-	v := &View{plan: p.plan, nodes: map[string]*viewedNode{}, ready: true, at: at, clock: p.Clock()}
+	v := &View{plan: p.plan, nodes: map[string]*viewedNode{}, ready: !p.changedByLoad, at: at, clock: p.Clock()}
 	for _, c := range catalogs {
 		s, viewed := p.site(c.Node), &viewedNode{}
+		if viewed.pager = s.pager; s.pager != nil {
+			s.pager.Share(&v.lock)
+		}
 		_, isRunning := s.operator.(*runningOperator)
 		for i, table := range s.tables {
 			var shared *keyed.Committed
@@ -127,8 +133,17 @@ func (v *View) copy(from *viewedNode, into *site, tables []string, keys [][]byte
 	if fired, ok := v.clock.Fired[into.Name]; ok {
 		into.fired = fired
 	}
+	isWanted := func(i int) bool { return from.tables[i] != nil && isAmong(into.tables[i].Name(), tables) }
+	if err := from.pager.CopyCold(keys, func(name string) *keyed.Table {
+		if i := slices.IndexFunc(into.tables, func(t *keyed.Table) bool { return t.Name() == name }); isWanted(i) {
+			return into.tables[i]
+		}
+		return nil
+	}); err != nil {
+		return Position{}, fmt.Errorf("%w: %w", ErrNotReady, err) // the partition is leaving, or its member stopping
+	}
 	for i, table := range into.tables {
-		if from.tables[i] != nil && isAmong(table.Name(), tables) {
+		if isWanted(i) {
 			if from.tables[i].CopyOwned(keys, table, MaxExcerptRows); table.Len() > MaxExcerptRows {
 				return Position{}, ErrTooLarge
 			}
@@ -145,12 +160,24 @@ func isAmong(stored string, shown []string) bool {
 // EachKey calls each with the keys of the named tables, some more than once and some that have
 // no committed row. It lets the partition go on between steps, and misses no key whose rows stay.
 func (v *View) EachKey(ctx context.Context, c *Catalog, tables []string, each func(spelt []byte)) error {
-	const step = 4096
-	for _, table := range v.nodes[c.Node].tables {
+	viewed, spilled := v.nodes[c.Node], false
+	for _, table := range viewed.tables {
+		const step = 4096
 		for from, more := 0, table != nil && isAmong(table.Name(), tables); more && ctx.Err() == nil; from += step {
 			v.lock.RLock()
-			more = table.SomeOwners(from, step, each)
+			// An eviction gives rows new places. What it leaves is little, and is read in one step.
+			if spilled = viewed.pager.HasSpilled(); spilled {
+				more = table.SomeOwners(0, math.MaxInt32, each)
+			} else {
+				more = table.SomeOwners(from, step, each)
+			}
 			v.lock.RUnlock()
+		}
+	}
+	// A key reaches the shelf before it leaves memory, and stays there when it comes back.
+	if spilled {
+		if err := viewed.pager.EachShelved(func(owner []byte) bool { each(owner); return ctx.Err() == nil }); err != nil {
+			return fmt.Errorf("%w: %w", ErrNotReady, err)
 		}
 	}
 	return ctx.Err()

@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 
@@ -38,6 +39,45 @@ func (c chunk) append(dst []byte) ([]byte, error) {
 		dst = binary.BigEndian.AppendUint16(dst, uint16(len(c.table)))
 		return arrowipc.Append(append(dst, c.table...), c.rows)
 	})
+}
+
+// chunkStream finds the chunks in bytes that come in pieces.
+type chunkStream struct{ pending []byte }
+
+// feed keeps none of data.
+func (s *chunkStream) feed(ctx context.Context, data []byte, each func(chunk) error) error {
+	if len(s.pending) > 0 {
+		s.pending = append(s.pending, data...)
+		if data = s.pending; !frame.IsWhole(data) {
+			return nil
+		}
+	}
+	for frame.IsWhole(data) {
+		body, rest, err := chunkFormat.Next(data)
+		if data = rest; err != nil {
+			return err
+		}
+		c, err := parseChunk(body)
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err == nil {
+			err = each(c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	s.pending = append(s.pending[:0], data...)
+	return nil
+}
+
+func (s *chunkStream) end() error {
+	if len(s.pending) == 0 {
+		return nil
+	}
+	_, _, err := chunkFormat.Next(s.pending)
+	return err
 }
 
 // splitChunks checks every chunk's checksum and returns their bodies.

@@ -3,6 +3,7 @@ package keyed
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -27,46 +28,32 @@ type Loader struct {
 	Owner func(table string) []string
 	Keep  func(owner []byte) bool
 
-	pending []byte
-	ids     []int32
+	chunks chunkStream
+	ids    []int32
 }
 
 // Feed takes the next bytes, and keeps none of them.
 func (l *Loader) Feed(ctx context.Context, data []byte) error {
-	if len(l.pending) > 0 {
-		l.pending = append(l.pending, data...)
-		data = l.pending
-	}
-	for frame.IsWhole(data) {
-		body, rest, err := chunkFormat.Next(data)
-		if data = rest; err == nil {
-			err = l.replay(ctx, body)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	l.pending = append(l.pending[:0], data...)
-	return nil
+	return l.chunks.feed(ctx, data, l.replay)
 }
 
 // End checks that the bytes ended with a chunk.
-func (l *Loader) End() error {
-	if len(l.pending) == 0 {
-		return nil
+func (l *Loader) End() error { return l.chunks.end() }
+
+// Unload empties the tables, and writes bytes that stand for all that was fed.
+func (l *Loader) Unload(to io.Writer) error {
+	for _, table := range l.Tables {
+		if err := table.WriteAll(to); err != nil {
+			return err
+		}
+		table.Clear()
 	}
-	_, _, err := chunkFormat.Next(l.pending)
+	_, err := to.Write(l.chunks.pending)
+	l.chunks.pending = nil
 	return err
 }
 
-func (l *Loader) replay(ctx context.Context, body []byte) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	c, err := parseChunk(body)
-	if err != nil {
-		return err
-	}
+func (l *Loader) replay(c chunk) (err error) {
 	at := slices.IndexFunc(l.Tables, func(t *Table) bool { return t.name == c.table })
 	if at < 0 {
 		return fmt.Errorf("%w: the node has no table %q", frame.ErrCorrupt, c.table)

@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -29,6 +30,20 @@ func (t *Table) AppendAll(dst []byte) (_ []byte, err error) {
 		}
 	}
 	return dst, nil
+}
+
+// WriteAll is AppendAll, a chunk at a time.
+func (t *Table) WriteAll(to io.Writer) (err error) {
+	var chunks []byte
+	for ids := range t.All(chunkRows) {
+		if chunks, err = t.appendRows(chunks[:0], ids); err != nil {
+			return err
+		}
+		if _, err := to.Write(chunks); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Table) appendRows(dst []byte, ids []int32) (_ []byte, err error) {

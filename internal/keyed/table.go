@@ -232,6 +232,14 @@ func (t *Table) All(limit int) iter.Seq[[]int32] {
 	}
 }
 
+// Live returns every row.
+func (t *Table) Live() []int32 {
+	for ids := range t.All(max(1, t.rows)) {
+		return ids
+	}
+	return nil
+}
+
 // GatherKeys appends the keys of the given rows to the key columns.
 func (t *Table) GatherKeys(into []*columnar.Column, ids []int32) {
 	for _, id := range ids {

@@ -121,9 +121,11 @@ func (s *Session) handOver(partitions []int32) {
 	for _, t := range leaving {
 		if err := t.wait(ctx); err != nil {
 			s.Fail(fmt.Errorf("partition %d was still busy after %v: %w", t.owner.Partition, s.handoverTimeout(), err))
+			s.workers.Go(func() { closeAll(leaving) })
 			return
 		}
 	}
+	defer closeAll(leaving)
 	switch err := s.Job.Release(ctx, owners(leaving), s.transact); {
 	case errors.Is(err, commit.ErrUnknown) || commit.IsFatal(err):
 		s.Fail(err)
@@ -131,6 +133,13 @@ func (s *Session) handOver(partitions []int32) {
 		s.Job.Logger.Warn("the next owner goes on from the last commit", zap.Int32s("partitions", partitions), zap.Error(err))
 	default:
 		s.Job.Logger.Info("partitions saved and released", zap.Int32s("partitions", partitions))
+	}
+}
+
+func closeAll(tasks []*task) {
+	for _, t := range tasks {
+		<-t.done
+		t.owner.Close()
 	}
 }
 

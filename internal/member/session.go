@@ -132,6 +132,8 @@ func (s *Session) Run(ctx context.Context) error {
 	s.end(errStopped)
 	group.Leave(context.WithoutCancel(ctx))
 	s.workers.Wait()
+	left, _, _ := s.roster()
+	closeAll(left)
 	if cause := context.Cause(s.alive); !errors.Is(cause, errStopped) {
 		return cause
 	}

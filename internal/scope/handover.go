@@ -17,7 +17,16 @@ func (s *Scope) FormerTables() (tables []*keyed.Table) {
 	return tables
 }
 
-// migrate moves the rows of former states into this one.
+// Migrate moves the rows that a load has put in former states to those that take them over.
+func (s *Scope) Migrate() error {
+	for _, st := range s.stores {
+		if err := st.migrate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (st *store) migrate() error {
 	converted := columnar.NewBatch(st.Values)
 	for i, table := range st.formers {
@@ -40,8 +49,8 @@ func (st *store) migrate() error {
 				st.table.Values[at].Set(id, column, 0)
 			}
 		}
+		table.Clear()
 	}
-	st.formers = nil
 	return nil
 }
 
@@ -87,7 +96,7 @@ func (s *Scope) Reshare(before []*Scope, partition, count int) {
 			id, _ := st.table.InternOne(nil)
 			st.table.Values[0].Ints[id], st.table.Values[0].Valid[id] = lengths[st.Counts], true
 		}
-		st.loaded(s.Wall)
+		st.index((*keyed.Table).Live, s.Wall)
 	}
 }
 

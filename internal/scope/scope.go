@@ -64,6 +64,8 @@ type Scope struct {
 	Context func() context.Context
 	// Upcoming yields the keys of the calls that are likely to follow, so that their external state is read together.
 	Upcoming iter.Seq[[]byte]
+	// FetchAll brings every key's state into memory.
+	FetchAll func() error
 
 	stores        []*store
 	probe, subKey []byte
@@ -101,6 +103,9 @@ func (s *Scope) keyIn(st *store) []byte {
 
 // Keys returns every key that has state or a timer, in the order of their spelling.
 func (s *Scope) Keys() []string {
+	if err := s.FetchAll(); err != nil {
+		panic(Misuse{err}) // no record is to blame
+	}
 	keys := map[string]bool{}
 	for _, st := range s.stores {
 		if st.Reach == Keyed && st.External == nil {
@@ -184,18 +189,4 @@ func (s *Scope) Reclaim(byEventTime bool, now int64) {
 			st.reclaim(now)
 		}
 	}
-}
-
-// Loaded rebuilds what is not stored.
-func (s *Scope) Loaded(wall int64) error {
-	for _, st := range s.stores {
-		if err := st.migrate(); err != nil {
-			return err
-		}
-		st.loaded(wall)
-	}
-	if s.Timers != nil {
-		s.Timers.loaded()
-	}
-	return nil
 }

@@ -29,7 +29,7 @@ type store struct {
 	key     *columnar.Batch
 	spelt   []byte
 
-	// formers has a table for each of Formers, until the load is over.
+	// formers has a table for each of Formers, which only a load fills.
 	formers []*keyed.Table
 	// outside is nil unless the state is external.
 	outside *outside
@@ -125,22 +125,5 @@ func (st *store) refresh(id int32, now int64) {
 func (st *store) reclaim(now int64) {
 	for id, ok := st.expiries.due(now); ok; id, ok = st.expiries.due(now) {
 		st.remove(id)
-	}
-}
-
-func (st *store) loaded(wall int64) {
-	for ids := range st.table.All(1 << 12) {
-		for _, id := range ids {
-			if st.members != nil {
-				key, _ := st.owner(id)
-				st.added(id, key)
-			}
-			// A row from before the state had a TTL lives from now, or in event time from its next change.
-			if st.written != nil && st.written.Valid[id] {
-				st.expiries.set(id, st.expiry(id))
-			} else if !st.ByEventTime {
-				st.refresh(id, wall)
-			}
-		}
 	}
 }

@@ -221,11 +221,3 @@ func (t *Timers) Last() int64 {
 	}
 	return last
 }
-
-func (t *Timers) loaded() {
-	for ids := range t.table.All(1 << 12) {
-		for _, id := range ids {
-			t.schedules[t.clock.Ints[id]].set(id, t.at.Ints[id])
-		}
-	}
-}

@@ -1,0 +1,156 @@
+package dataflow
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/spill"
+)
+
+// Loading gives a newly opened partition its stored state, which may come in pieces and over time.
+type Loading struct {
+	partition *Partition
+	claims    map[string]string
+	nodes     map[string]*loadingNode // by stored name
+}
+
+type loadingNode struct {
+	*site
+	loader keyed.Loader
+	// spool takes the bytes in the loader's place, once they are too many for memory.
+	spool *spill.Spool
+}
+
+// StartLoad is for state that was stored under shapes.
+func (p *Partition) StartLoad(shapes map[string]Shape) (*Loading, error) {
+	claims, err := p.plan.Claims(shapes)
+	if err != nil {
+		return nil, err
+	}
+	l := &Loading{partition: p, claims: claims, nodes: map[string]*loadingNode{}}
+	for stored, owner := range claims {
+		s := p.site(owner)
+		l.nodes[stored] = &loadingNode{site: s, loader: keyed.Loader{Tables: s.storedTables()}}
+	}
+	return l, nil
+}
+
+// Feed takes a node's next bytes, and keeps none of them. It ignores those of a node that is being dropped.
+func (l *Loading) Feed(ctx context.Context, stored string, data []byte) (err error) {
+	defer recoverInto(&err)
+	n := l.nodes[stored]
+	switch {
+	case n == nil:
+	case n.spool != nil:
+		_, err = n.spool.Write(data)
+	default:
+		if err = n.loader.Feed(ctx, data); err == nil {
+			err = l.unloadIfFull()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("loading node %q: %w", n.Name, err)
+	}
+	return nil
+}
+
+func (l *Loading) unloadIfFull() error {
+	p, size := l.partition, int64(0)
+	for _, n := range l.nodes {
+		for _, table := range n.loader.Tables {
+			if n.pager != nil {
+				size += table.Bytes()
+			}
+		}
+	}
+	if p.account == nil || !p.account.IsOver(size) {
+		return nil
+	}
+	for _, n := range l.nodes {
+		if n.pager != nil && n.spool == nil {
+			n.spool = spill.NewSpool(p.env.Budget.Dir)
+			if err := n.loader.Unload(n.spool); err != nil {
+				return err
+			}
+		}
+	}
+	p.account.IsOver(0)
+	return nil
+}
+
+// Finish makes the partition ready to run. Clock is that of the last commit whose bytes were fed.
+func (l *Loading) Finish(ctx context.Context, clock Clock) (err error) {
+	defer recoverInto(&err)
+	l.partition.setClock(clock, l.claims)
+	for _, n := range l.nodes {
+		if n.spool != nil {
+			err = n.shelve(ctx)
+		} else if err = n.loader.End(); err == nil {
+			err = n.finishLoad()
+		}
+		if err != nil {
+			return fmt.Errorf("loading node %q: %w", n.Name, err)
+		}
+	}
+	return l.partition.recallMarks()
+}
+
+// shelve loads a few keys at a time, each with all its rows, and moves them to local disk.
+func (n *loadingNode) shelve(ctx context.Context) error {
+	p, c, from := n.partition, n.catalog, n.spool
+	// Where a row's owner is among its values, its tombstone does not name it.
+	if slices.ContainsFunc(c.Stored, func(t TableInfo) bool { return !t.Unkeyed && !containsAll(t.Identity, c.Key.Names()) }) {
+		from = spill.NewSpool(p.env.Budget.Dir)
+		if err := keyed.MergeLarge(ctx, n.spool, p.env.Budget.Dir, true, from); err != nil {
+			return err
+		}
+	}
+	const leastSliceBytes = 16 << 10
+	return keyed.Slices(ctx, from, p.env.Budget.Dir, max(p.account.Share()/2, leastSliceBytes), c.ownerIn, func(slice *spill.Spool) error {
+		err := slice.Each(func(data []byte) error { return n.loader.Feed(ctx, data) })
+		if err == nil {
+			err = n.loader.End()
+		}
+		if err == nil {
+			err = n.finishLoad()
+		}
+		if err != nil {
+			return err
+		}
+		p.changedByLoad = p.changedByLoad || p.HasChanges()
+		return n.pager.Stow(p.env.Budget)
+	})
+}
+
+// NeedsBase reports that the load changed state which has left memory, so that only a whole Seal would save it.
+func (p *Partition) NeedsBase() bool { return p.changedByLoad }
+
+// Load is a whole Loading at once.
+func (p *Partition) Load(ctx context.Context, shapes map[string]Shape, clock Clock, state map[string][]byte) error {
+	l, err := p.StartLoad(shapes)
+	if err != nil {
+		return err
+	}
+	for _, node := range slices.Sorted(maps.Keys(state)) {
+		if err := l.Feed(ctx, node, state[node]); err != nil {
+			return err
+		}
+	}
+	return l.Finish(ctx, clock)
+}
+
+// loader is an operator with work to do once its tables are loaded.
+type loader interface{ loaded() error }
+
+func (s *site) finishLoad() error {
+	if l, ok := s.operator.(loader); ok {
+		if err := l.loaded(); err != nil {
+			return err
+		}
+	}
+	s.Reindex()
+	return nil
+}

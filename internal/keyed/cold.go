@@ -1,0 +1,85 @@
+package keyed
+
+import (
+	"cmp"
+	"io"
+	"slices"
+)
+
+// These read the state that a Pager has shelved, and leave it there.
+
+func (p *Pager) scratchTables() []*Table {
+	tables := make([]*Table, len(p.tables))
+	for i, t := range p.tables {
+		tables[i] = t.emptyCopy()
+	}
+	return tables
+}
+
+// WriteCold writes, as chunks, every row that is not in memory.
+func (p *Pager) WriteCold(to io.Writer) (err error) {
+	const atOnce = 1 << 20
+	tables, held := p.scratchTables(), 0
+	flush := func() {
+		for _, t := range tables {
+			err = cmp.Or(err, t.WriteAll(to))
+			t.Reset()
+		}
+		held = 0
+	}
+	var owner []byte
+	scanErr := p.shelf.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, bundle []byte) bool {
+		if owner = p.flip(append(owner[:0], key[1:]...), 0); p.resident.FindOne(owner) != Missing {
+			return true
+		}
+		for p.reader.start(bundle); len(p.reader.rest) > 0; {
+			p.reader.row(owner, tables)
+		}
+		if held += len(key) + len(bundle); held >= atOnce {
+			flush()
+		}
+		return err == nil
+	})
+	flush()
+	return cmp.Or(err, scanErr)
+}
+
+// CopyCold adds the rows of those owners that are not resident to the tables, with the pager's
+// columns, that into returns by name. It is for any goroutine that holds the lock, and takes a nil Pager.
+func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
+	if !p.HasSpilled() {
+		return nil
+	}
+	var wanted keyList
+	for _, owner := range owners {
+		if len(owner) > 0 && p.resident.FindOne(owner) == Missing {
+			wanted.end(p.flip(append(append(wanted.bytes, bundleTag), owner...), len(wanted.bytes)+1))
+		}
+	}
+	if wanted.len() == 0 {
+		return nil
+	}
+	keys, tables := wanted.sorted(), make([]*Table, len(p.tables))
+	for i, t := range p.tables {
+		if tables[i] = into(t.name); tables[i] == nil {
+			tables[i] = t.emptyCopy()
+		}
+	}
+	var reader bundleReader
+	return p.shelf.Get(keys, func(at int, bundle []byte) {
+		owner := p.flip(slices.Clone(keys[at][1:]), 0)
+		for reader.start(bundle); len(reader.rest) > 0; {
+			reader.row(owner, tables)
+		}
+	})
+}
+
+// EachShelved calls each, until it returns false, with every owner that the shelf has. Some are also resident.
+// It is for any goroutine, which has seen HasSpilled under the lock and has let the lock go.
+func (p *Pager) EachShelved(each func(owner []byte) bool) error {
+	var owner []byte
+	return p.shelf.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, _ []byte) bool {
+		owner = p.flip(append(owner[:0], key[1:]...), 0)
+		return each(owner)
+	})
+}
