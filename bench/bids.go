@@ -16,6 +16,8 @@ const (
 	bidBytes   = 128
 	partitions = 4
 	seed       = 1
+	// scatter is a prime, so its multiples reach every key once.
+	scatter = 2_654_435_761
 	// startMs is the first bid's time. One follows every millisecond.
 	startMs = 1_700_000_000_000
 )
@@ -37,7 +39,11 @@ func (in input) bids() iter.Seq[bid] {
 		for i := range int64(in.Records) {
 			b := bid{auction: random.Int64N(int64(in.Keys)), price: 1 + random.Int64N(1_000_000), timeMs: startMs + i, noise: random.Uint64()}
 			if in.EveryKey && i < int64(in.Keys) {
-				b.auction = i
+				if b.auction = i; in.Scattered {
+					b.auction = i * scatter % int64(in.Keys)
+				}
+			} else if in.HotKeys > 0 && random.IntN(10) > 0 {
+				b.auction = b.auction % int64(in.HotKeys) * scatter % int64(in.Keys)
 			}
 			if in.Uneven {
 				b.partition = unevenPartition(i, int64(in.Records))

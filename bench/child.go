@@ -34,6 +34,9 @@ type input struct {
 	Records, Keys int
 	// EveryKey makes the first bids one for each key.
 	EveryKey bool
+	// Scattered puts those first bids in no order. HotKeys, if set, get nine in ten of the rest.
+	Scattered bool
+	HotKeys   int
 	// Uneven places bids by time, where they are otherwise placed by auction.
 	Uneven bool
 	// Format is empty for JSON.
@@ -50,6 +53,8 @@ type task struct {
 	Job         string
 	StateDir    string
 	ProfileFile string
+	// StateMemory, if set, is the member's budget.
+	StateMemory int64
 	// Serves makes a member answer HTTP. Epoch is the one to export.
 	Serves bool
 	Epoch  int64

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -98,6 +99,10 @@ func (h *harness) load(ctx context.Context, in input) (err error) {
 	if err := h.createTopic(ctx, in.Topic); err != nil {
 		return err
 	}
+	return h.send(ctx, in, in.bids())
+}
+
+func (h *harness) send(ctx context.Context, in input, bids iter.Seq[bid]) (err error) {
 	client := h.client
 	if in.Uneven || in.Format != "" {
 		if client, err = kgo.NewClient(kgo.SeedBrokers(h.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
@@ -108,9 +113,9 @@ func (h *harness) load(ctx context.Context, in input) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	if in.Format != "" {
-		return produceAs(ctx, client, in, in.bids())
+		return produceAs(ctx, client, in, bids)
 	}
-	return produce(ctx, client, in.Topic, in.bids())
+	return produce(ctx, client, in.Topic, bids)
 }
 
 func (h *harness) runOnce(ctx context.Context, s scenario, in input, round int) (got sample, err error) {
@@ -135,6 +140,10 @@ func (h *harness) runOnce(ctx context.Context, s scenario, in input, round int) 
 func newName() string { return "bench-" + strings.ToLower(rand.Text()) }
 
 func (h *harness) createTopic(ctx context.Context, name string) error {
+	return h.createTopicOf(ctx, name, partitions)
+}
+
+func (h *harness) createTopicOf(ctx context.Context, name string, partitions int32) error {
 	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
 	// The bids' timestamps are old enough for retention to delete them.

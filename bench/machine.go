@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 )
 
 func describeMachine() string {
@@ -36,4 +38,11 @@ func procField(path, name string) string {
 		}
 	}
 	return ""
+}
+
+// processCPU is the CPU time that this process has used.
+func processCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for wrong arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -70,6 +70,10 @@ var probes = []probe{
 	{"epoch-pause", probeEpochPause},
 	{"backlog-memory", probeBacklogMemory},
 	{"lookups", probeLookups},
+	{"large-epoch", probeLargeEpoch},
+	{"idle", probeIdle},
+	{"spill", probeSpill},
+	{"huge", probeHuge},
 }
 
 // choose returns the scenarios that match, and their baselines, which come before them in the table.

@@ -72,7 +72,7 @@ func (r *trickle) feed(ctx context.Context, h *harness, during func(context.Cont
 	if r.first, err = startWatched(ctx, r.task, r.fail); err != nil {
 		return err
 	}
-	defer r.first.stop()
+	defer func() { r.first.stop() }()
 	finished := make(chan error, 1)
 	go func() { finished <- during(ctx) }()
 	steps := time.NewTicker(trickleStep)

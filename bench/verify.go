@@ -26,6 +26,9 @@ func verify(ctx context.Context, t task) (outputs int, err error) {
 	if t.Shape.Typed {
 		return verifyTyped(ctx, t)
 	}
+	if t.Shape.OutputFormat != "" {
+		return verifyBatches(ctx, t)
+	}
 	if t.Shape.Size == 0 {
 		return verifyTotals(ctx, t)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/fetchpool"
 	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statecache"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
@@ -59,6 +61,8 @@ type shape struct {
 	Typed bool
 	// Format is its input's, or empty for JSON.
 	Format string
+	// OutputFormat is empty for JSON with a key.
+	OutputFormat string
 }
 
 // twoStages is a window behind a repartition.
@@ -81,7 +85,11 @@ func totalsJob(name, from, to string, s shape, watch func(partition int32) topol
 			topology.As("bids", "count()"), topology.As("total", "sum(price)"), topology.As("highest", "max(price)"),
 		}})
 	}
-	totals.Sink("output", topology.Sink{Topic: to, Key: byAuction})
+	sink := topology.Sink{Topic: to, Key: byAuction}
+	if s.OutputFormat != "" {
+		sink = topology.Sink{Topic: to, Format: formatOf(s.OutputFormat)}
+	}
+	totals.Sink("output", sink)
 	if watch != nil {
 		bids.Apply("watch", topology.Operator{Reads: byAuction, New: watch})
 	}
@@ -90,7 +98,16 @@ func totalsJob(name, from, to string, s shape, watch func(partition int32) topol
 
 // runJob runs the whole job to the end of its input, and closes its windows.
 func runJob(ctx context.Context, t task) error {
-	member, err := newMember(t, runner.Config{StopAtEnd: true, Drain: t.Shape.Size > 0}, nil)
+	config := runner.Config{StopAtEnd: true, Drain: t.Shape.Size > 0}
+	if t.StateMemory > 0 {
+		cache, err := statecache.Open(t.StateDir+"-cache", t.StateMemory)
+		if err != nil {
+			return err
+		}
+		defer func() { _, _ = cache.Close(), os.Remove(t.StateDir+"-cache") }()
+		config.StateCache = cache
+	}
+	member, err := newMember(t, config, nil)
 	if err != nil {
 		return err
 	}

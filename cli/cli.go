@@ -6,6 +6,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ type app struct {
 	// out takes results. It remembers a failed write, so only Flush is checked.
 	out *bufio.Writer
 	logs
+	// cleanups run when the command has ended.
+	cleanups []func() error
 	// parsed is true once the command line is accepted. Any error before that is a wrong call.
 	parsed bool
 }
@@ -61,6 +64,9 @@ func (a *app) execute() (exitCode int) {
 	a.out = bufio.NewWriterSize(os.Stdout, 64<<10)
 	ctx := untilSignal()
 	command, err := a.rootCommand().ExecuteContextC(ctx)
+	for _, cleanup := range a.cleanups {
+		err = cmp.Or(err, cleanup())
+	}
 	if flushErr := a.out.Flush(); err == nil {
 		err = flushErr
 	}

@@ -13,7 +13,7 @@ func (a *app) cutCommand() *cobra.Command {
 	var flags jobFlags
 	command := a.jobCommand("cut", "Take an epoch now, and print its number",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ func (a *app) epochsCommand() *cobra.Command {
 	)
 	command := a.jobCommand("epochs", "List the retained epochs, oldest first",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

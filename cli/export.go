@@ -64,7 +64,7 @@ func (a *app) importCommand() *cobra.Command {
 	)
 	command := a.jobCommand("import DIR", "Give a job that has never run the state in exported tables",
 		func(ctx context.Context, job *topology.Topology, args []string) error {
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
@@ -19,6 +18,7 @@ type jobFlags struct {
 	config   runner.Config
 	security securityFlags
 	storeFlags
+	cacheFlags
 }
 
 func (f *jobFlags) bindBrokers(flags *pflag.FlagSet) {
@@ -36,6 +36,7 @@ func (f *jobFlags) bindJob(flags *pflag.FlagSet) {
 // bindMember binds what a command that may join the group takes.
 func (f *jobFlags) bindMember(flags *pflag.FlagSet) {
 	f.bindJob(flags)
+	f.bindCache(flags)
 	flags.DurationVar(&f.config.SessionTimeout, "session-timeout", 15*time.Second, "how long a silent member keeps its partitions")
 	flags.DurationVar(&f.config.BarrierTimeout, "barrier-timeout", 2*time.Minute, "how long an epoch may take before it is published as partial")
 	flags.StringVar(&f.config.FollowBarriers, "follow-barriers", "", "take the cuts of a barrier-aware broker's barrier `GROUP` as epochs")
@@ -66,8 +67,8 @@ func (f *jobFlags) connection() (runner.Config, error) {
 	return f.config, nil
 }
 
-// newRunner connects to nothing, so all its errors are wrong calls.
-func (f *jobFlags) newRunner(job *topology.Topology, logger *zap.Logger) (*runner.GroupRunner, error) {
+// newRunner connects to nothing, so an error in its config is a wrong call.
+func (f *jobFlags) newRunner(job *topology.Topology, a *app) (*runner.GroupRunner, error) {
 	config, err := f.connection()
 	if err != nil {
 		return nil, err
@@ -75,7 +76,10 @@ func (f *jobFlags) newRunner(job *topology.Topology, logger *zap.Logger) (*runne
 	if config.Store, err = f.openStore(); err != nil {
 		return nil, err
 	}
-	config.Logger = logger
+	if config.StateCache, err = a.openCache(f.cacheFlags); err != nil {
+		return nil, err
+	}
+	config.Logger = a.logger
 	group, err := runner.NewGroupRunner(job, config)
 	if err != nil {
 		return nil, wrongCall{err}

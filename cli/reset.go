@@ -21,7 +21,7 @@ func (a *app) resetCommand() *cobra.Command {
 	)
 	command := a.jobCommand("reset", "Forget a stopped job's offsets, state and epochs",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

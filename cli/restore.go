@@ -22,7 +22,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	)
 	command := a.jobCommand("restore", "Take the whole group back to an epoch, or to a time",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

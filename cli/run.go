@@ -41,7 +41,7 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) runMember(ctx context.Context, job *topology.Topology, flags *jobFlags, web *httpFlags) error {
-	group, err := flags.newRunner(job, a.logger)
+	group, err := flags.newRunner(job, a)
 	if err != nil {
 		return err
 	}

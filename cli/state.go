@@ -40,7 +40,7 @@ func (r *stateReader) read(ctx context.Context, job *topology.Topology, use func
 	if err := r.check(); err != nil {
 		return err
 	}
-	group, err := r.newRunner(job, r.logger)
+	group, err := r.newRunner(job, r.app)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func (a *app) statusCommand() *cobra.Command {
 	)
 	command := a.jobCommand("status", "Show the job's members, lag, state size and newest epoch",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

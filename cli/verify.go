@@ -24,7 +24,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			if flags.state == "none" {
 				return wrongCallf("a job without a store has nothing to verify")
 			}
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

@@ -44,6 +44,9 @@ func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, sessio
 			}
 		}
 	})
+	if r.config.StateCache == nil {
+		watchers.Go(func() { r.watchMemory(ctx) })
+	}
 	if r.config.StopAtEnd {
 		watchers.Go(func() {
 			if err := r.finishAtEnd(ctx, l, role.ends, session); err != nil && ctx.Err() == nil {

@@ -41,7 +41,8 @@ func Open(dir string, memory int64) (*Cache, error) {
 	if err != nil {
 		return nil, errors.Join(err, own.remove())
 	}
-	return &Cache{spill.NewHandle(&spill.Budget{Limit: memory / 2, Dir: own.path, NewShelf: disk.NewShelf}), own, disk}, nil
+	budget := &spill.Budget{Limit: memory / 2, MaxKeyBytes: max(memory/2, 1<<20), Dir: own.path, NewShelf: disk.NewShelf}
+	return &Cache{spill.NewHandle(budget), own, disk}, nil
 }
 
 // Close removes the cache's folder. The member must have stopped.

@@ -23,7 +23,8 @@ type cluster struct {
 	members []*member
 	limits  map[string]int
 	// budget is nil to keep all state in memory.
-	budget *spill.Budget
+	budget  *spill.Budget
+	queried bool
 
 	open, lastEpoch int64
 	drain           bool
@@ -34,6 +35,7 @@ type cluster struct {
 
 type member struct {
 	*dataflow.Partition
+	view      *dataflow.View
 	index     int
 	offsets   map[string]int
 	committed checkpoint
@@ -83,6 +85,10 @@ func (c *cluster) reload(m *member) {
 	flow, err := c.plan.Open(env)
 	require.NoError(c.t, err)
 	require.NoError(c.t, flow.Load(c.t.Context(), c.plan.Shapes(), clock, m.committed.state))
+	if c.queried {
+		m.view, err = flow.Share(dataflow.Position{})
+		require.NoError(c.t, err)
+	}
 	m.Partition, m.offsets = flow, maps.Clone(m.committed.offsets)
 }
 
@@ -146,6 +152,9 @@ func (c *cluster) commit(m *member) {
 		require.NoError(c.t, err)
 		next.state[node] = slices.Concat(next.state[node], data)
 		spool.Close()
+	}
+	if m.view != nil {
+		m.view.Confirm(dataflow.Position{}, sealed.Clock)
 	}
 	if m.IsFull() {
 		require.NoError(c.t, m.Evict())

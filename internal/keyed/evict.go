@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -42,8 +43,7 @@ func (p *Pager) Stow(budget *spill.Budget) error {
 }
 
 func (p *Pager) evict(budget *spill.Budget, keep float64, unfetched bool) error {
-	const leastBundleLimit = 1 << 20
-	e := eviction{Pager: p, owners: p.resident, mostBytes: max(budget.Limit, leastBundleLimit)}
+	e := eviction{Pager: p, owners: p.resident, mostBytes: cmp.Or(budget.MaxKeyBytes, math.MaxInt64)}
 	if unfetched {
 		e.owners = New("resident", p.owner, nil)
 	}

@@ -21,6 +21,8 @@ type Shelf interface {
 // Budget is the memory that a member's tables may take.
 type Budget struct {
 	Limit int64
+	// MaxKeyBytes, unless it is zero, bounds one key's state, which is always in memory whole.
+	MaxKeyBytes int64
 	// Dir is for spools.
 	Dir      string
 	NewShelf func() Shelf

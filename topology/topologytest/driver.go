@@ -19,6 +19,7 @@ import (
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/rowtype"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/spill"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -39,6 +40,7 @@ type Driver struct {
 	deployed bool
 	fence    scope.Fence
 	registry codec.Scratch
+	budget   *spill.Budget
 }
 
 type input struct {
@@ -54,11 +56,14 @@ type Epoch struct {
 	inputs int
 }
 
+// budget is nil, except when this package's own tests are run again with state on disk.
+var budget *spill.Budget
+
 // New builds the job and starts it, with the wall clock at the real time.
 func New(t testing.TB, job *topology.Builder) *Driver {
 	t.Helper()
 	d := &Driver{t: t, now: time.Now().UTC().Truncate(time.Second), offsets: map[string]int64{}, output: map[string][]record.Out{}}
-	d.fence.Job = rand.Text()
+	d.fence.Job, d.budget = rand.Text(), budget
 	d.Redeploy(job)
 	return d
 }
@@ -188,6 +193,14 @@ func (d *Driver) commit(drain bool) Epoch {
 		for node, changes := range sealed.State {
 			state[node] = slices.Concat(state[node], changes)
 		}
+		for node, spool := range sealed.Cold {
+			cold, err := spool.Bytes()
+			d.must(err)
+			state[node] = slices.Concat(state[node], cold)
+		}
+		if d.flow.IsFull() {
+			d.must(d.flow.Evict())
+		}
 		for r := range sealed.Output.All() {
 			if !slices.Contains(d.plan.Repartitions, r.Topic) {
 				d.output[r.Topic] = append(d.output[r.Topic], r)
@@ -220,13 +233,14 @@ func (d *Driver) CommitAndCrash() {
 func (d *Driver) Restore(epoch Epoch) {
 	d.t.Helper()
 	var err error
-	d.flow, err = d.plan.Open(dataflow.Environment{Partitions: 1, Now: d.Now})
+	d.flow.Close()
+	d.flow, err = d.plan.Open(dataflow.Environment{Partitions: 1, Now: d.Now, Budget: d.budget})
 	d.must(err)
 	if epoch.plan != nil {
 		d.must(d.flow.Load(d.t.Context(), epoch.plan.Shapes(), epoch.clock, maps.Clone(epoch.state)))
 		d.flow.TakeLoadedWrites() // each commit's were applied with it
 	}
-	d.committed, d.deployed = epoch, epoch.plan != d.plan
+	d.committed, d.deployed = epoch, epoch.plan != d.plan || d.flow.NeedsBase()
 	d.process(d.inputs[epoch.inputs:])
 }
 
