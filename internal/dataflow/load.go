@@ -108,8 +108,9 @@ func (n *loadingNode) shelve(ctx context.Context) error {
 			return err
 		}
 	}
+	// Stored rows take about three times as much in tables, with their eviction.
 	const leastSliceBytes = 16 << 10
-	return keyed.Slices(ctx, from, p.env.Budget.Dir, max(p.account.Share()/2, leastSliceBytes), c.ownerIn, func(slice *spill.Spool) error {
+	return keyed.Slices(ctx, from, p.env.Budget.Dir, max(p.account.Share()/4, leastSliceBytes), c.ownerIn, func(slice *spill.Spool) error {
 		err := slice.Each(func(data []byte) error { return n.loader.Feed(ctx, data) })
 		if err == nil {
 			err = n.loader.End()

@@ -3,7 +3,6 @@ package keyed
 import (
 	"cmp"
 	"io"
-	"slices"
 )
 
 // These read the state that a Pager has shelved, and leave it there.
@@ -27,9 +26,9 @@ func (p *Pager) WriteCold(to io.Writer) (err error) {
 		}
 		held = 0
 	}
-	var owner []byte
 	scanErr := p.shelf.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, bundle []byte) bool {
-		if owner = p.flip(append(owner[:0], key[1:]...), 0); p.resident.FindOne(owner) != Missing {
+		owner := key[bundleKeyBytes:]
+		if p.resident.FindOne(owner) != Missing {
 			return true
 		}
 		for p.reader.start(bundle); len(p.reader.rest) > 0; {
@@ -53,7 +52,7 @@ func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
 	var wanted keyList
 	for _, owner := range owners {
 		if len(owner) > 0 && p.resident.FindOne(owner) == Missing {
-			wanted.end(p.flip(append(append(wanted.bytes, bundleTag), owner...), len(wanted.bytes)+1))
+			wanted.addOwner(owner)
 		}
 	}
 	if wanted.len() == 0 {
@@ -67,7 +66,7 @@ func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
 	}
 	var reader bundleReader
 	return p.shelf.Get(keys, func(at int, bundle []byte) {
-		owner := p.flip(slices.Clone(keys[at][1:]), 0)
+		owner := keys[at][bundleKeyBytes:]
 		for reader.start(bundle); len(reader.rest) > 0; {
 			reader.row(owner, tables)
 		}
@@ -77,9 +76,5 @@ func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
 // EachShelved calls each, until it returns false, with every owner that the shelf has. Some are also resident.
 // It is for any goroutine, which has seen HasSpilled under the lock and has let the lock go.
 func (p *Pager) EachShelved(each func(owner []byte) bool) error {
-	var owner []byte
-	return p.shelf.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, _ []byte) bool {
-		owner = p.flip(append(owner[:0], key[1:]...), 0)
-		return each(owner)
-	})
+	return p.shelf.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, _ []byte) bool { return each(key[bundleKeyBytes:]) })
 }

@@ -150,7 +150,8 @@ func (e *eviction) shelve() (err error) {
 	var owners []int32
 	for owner, leaves := range e.leaves {
 		if leaves && (e.residents[owner].shelved || len(e.rowsOf(int32(owner))) > 0) {
-			keys.end(e.flip(e.owners.AppendKeyOf(append(keys.bytes, bundleTag), int32(owner)), len(keys.bytes)+1))
+			e.spelt = e.owners.AppendKeyOf(e.spelt[:0], int32(owner))
+			keys.addOwner(e.spelt)
 			owners = append(owners, int32(owner))
 		}
 	}
@@ -158,23 +159,25 @@ func (e *eviction) shelve() (err error) {
 	for i, t := range e.tables {
 		duesOf[i] = e.keeper.Dues(t)
 	}
-	var dues dueChanges
-	var bundle, spelt, rowKey []byte
+	var dues [len(noDues)]dueChanges
+	var bundle, rowKey []byte
 	writeErr := e.shelf.Write(func(yield func(key, value []byte) bool) {
-		for _, s := range keys.ascending() {
-			key, owner, due := keys.key(s.at), owners[s.at], noDues
+		for at := range keys.ascending() {
+			key, owner, due := keys.key(at), owners[at], noDues
 			for _, r := range e.rowsOf(owner) {
 				if duesOf[r.table] != nil {
 					own := duesOf[r.table](r.id)
 					due = Dues{min(due[0], own[0]), min(due[1], own[1])}
 				}
 			}
-			dues.note(key[1:], e.residents[owner].dues, due)
+			for clock := range dues {
+				dues[clock].note(clock, key[bundleKeyBytes:], e.residents[owner].dues[clock], due[clock])
+			}
 			e.next = Dues{min(e.next[0], due[0]), min(e.next[1], due[1])}
-			bundle, spelt = appendDues(bundle[:0], due), e.owners.AppendKeyOf(spelt[:0], owner)
+			bundle = appendDues(bundle[:0], due)
 			for _, r := range e.rowsOf(owner) {
 				rowKey = e.tables[r.table].AppendKeyOf(rowKey[:0], r.id)
-				bundle = appendBundleRow(bundle, spelt, rowKey, int(r.table), e.tables[r.table], r.id)
+				bundle = appendBundleRow(bundle, key[bundleKeyBytes:], rowKey, int(r.table), e.tables[r.table], r.id)
 			}
 			value := bundle
 			if e.coldRows += int64(len(e.rowsOf(owner))); len(e.rowsOf(owner)) == 0 {
@@ -191,34 +194,32 @@ func (e *eviction) shelve() (err error) {
 	if err = errors.Join(err, writeErr); err != nil {
 		return err
 	}
-	return dues.write(e.shelf)
+	return errors.Join(dues[0].write(e.shelf), dues[1].write(e.shelf))
 }
 
-// dueChanges are entries to add to the shelf's order of dues, or to take out.
+// dueChanges are entries to add to the shelf's order of dues by one clock, or to take out.
 type dueChanges struct {
 	keys  keyList
 	added []bool
 }
 
-func (d *dueChanges) note(owner []byte, was, is Dues) {
-	for clock := range is {
-		for i, at := range [2]int64{was[clock], is[clock]} {
-			if at != Never && was[clock] != is[clock] {
-				d.keys.end(appendDueKey(d.keys.bytes, clock, at, owner))
-				d.added = append(d.added, i == 1)
-			}
+func (d *dueChanges) note(clock int, owner []byte, was, is int64) {
+	for i, at := range [2]int64{was, is} {
+		if at != Never && was != is {
+			d.keys.addDue(clock, at, owner)
+			d.added = append(d.added, i == 1)
 		}
 	}
 }
 
 func (d *dueChanges) write(shelf spill.Shelf) error {
 	return shelf.Write(func(yield func(key, value []byte) bool) {
-		for _, s := range d.keys.ascending() {
+		for at := range d.keys.ascending() {
 			var value []byte
-			if d.added[s.at] {
+			if d.added[at] {
 				value = []byte{}
 			}
-			if !yield(d.keys.key(s.at), value) {
+			if !yield(d.keys.key(at), value) {
 				return
 			}
 		}

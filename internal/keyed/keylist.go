@@ -2,31 +2,50 @@ package keyed
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
+	"iter"
+	"math"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 )
 
-// keyList is byte strings in one buffer.
+// A shelf has each bundle under bundleTag, its owner's hash and its owner, and
+// each of its dues under a tag for the clock, the time and the owner.
+const (
+	bundleTag      = 0
+	bundleKeyBytes = 5
+	dueKeyBytes    = 9
+)
+
+// sliceHash orders both a shelf and the slices of a load, so that no slice overlaps another on disk.
+func sliceHash(owner []byte) uint32 { return uint32(xxh3.HashSeed(owner, 2)) }
+
+// keyList is a shelf's keys, in one buffer.
 type keyList struct {
 	bytes []byte
 	ends  []int
-	order []sortKey
+	order []uint64
 	keys  [][]byte
-}
-
-// sortKey settles most comparisons without a look at the key.
-type sortKey struct {
-	prefix [2]uint64
-	at     int32
 }
 
 func (l *keyList) len() int { return len(l.ends) }
 
 func (l *keyList) reset() { l.bytes, l.ends = l.bytes[:0], l.ends[:0] }
 
-// end takes the list's bytes with one more key appended.
-func (l *keyList) end(grown []byte) { l.bytes, l.ends = grown, append(l.ends, len(grown)) }
+func (l *keyList) addOwner(owner []byte) {
+	l.bytes = append(binary.BigEndian.AppendUint32(append(l.bytes, bundleTag), sliceHash(owner)), owner...)
+	l.ends = append(l.ends, len(l.bytes))
+}
+
+func (l *keyList) addDue(clock int, at int64, owner []byte) {
+	l.bytes = append(appendDue(l.bytes, clock, at), owner...)
+	l.ends = append(l.ends, len(l.bytes))
+}
+
+func appendDue(dst []byte, clock int, at int64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, byte(bundleTag+1+clock)), uint64(at^math.MinInt64))
+}
 
 func (l *keyList) key(at int32) []byte {
 	if at == 0 {
@@ -35,31 +54,38 @@ func (l *keyList) key(at int32) []byte {
 	return l.bytes[l.ends[at-1]:l.ends[at]]
 }
 
-// ascending returns the places of the keys in their order.
-func (l *keyList) ascending() []sortKey {
+// ascending yields the places of the keys in their order. All must have one tag.
+// Sorting plain integers, of the next four bytes and the place, settles most of it.
+func (l *keyList) ascending() iter.Seq[int32] {
 	l.order = l.order[:0]
 	for at := range int32(l.len()) {
-		var head [16]byte
-		copy(head[:], l.key(at))
-		l.order = append(l.order, sortKey{[2]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:])}, at})
+		l.order = append(l.order, uint64(binary.BigEndian.Uint32(l.key(at)[1:]))<<32|uint64(at))
 	}
-	slices.SortFunc(l.order, func(a, b sortKey) int {
-		switch {
-		case a.prefix[0] != b.prefix[0]:
-			return cmp.Compare(a.prefix[0], b.prefix[0])
-		case a.prefix[1] != b.prefix[1]:
-			return cmp.Compare(a.prefix[1], b.prefix[1])
+	slices.Sort(l.order)
+	return func(yield func(int32) bool) {
+		for rest := l.order; len(rest) > 0; {
+			tied := 1
+			for tied < len(rest) && rest[tied]>>32 == rest[0]>>32 {
+				tied++
+			}
+			if tied > 1 {
+				slices.SortFunc(rest[:tied], func(a, b uint64) int { return bytes.Compare(l.key(int32(a)), l.key(int32(b))) })
+			}
+			for _, entry := range rest[:tied] {
+				if !yield(int32(entry)) {
+					return
+				}
+			}
+			rest = rest[tied:]
 		}
-		return bytes.Compare(l.key(a.at), l.key(b.at))
-	})
-	return l.order
+	}
 }
 
 // sorted returns each key once, in order.
 func (l *keyList) sorted() [][]byte {
 	l.keys = l.keys[:0]
-	for _, s := range l.ascending() {
-		l.keys = append(l.keys, l.key(s.at))
+	for at := range l.ascending() {
+		l.keys = append(l.keys, l.key(at))
 	}
 	l.keys = slices.CompactFunc(l.keys, bytes.Equal)
 	return l.keys

@@ -40,11 +40,9 @@ type keys struct {
 func newKeys(schema columnar.Schema) keys {
 	return keys{
 		index: newIndex(), nullID: Missing, seed: rand.Uint64(), hashMask: ^uint32(0),
-		oneInt: isOneInt(schema),
+		oneInt: len(schema) == 1 && layoutOf(schema[0].Type) == asInts,
 	}
 }
-
-func isOneInt(key columnar.Schema) bool { return len(key) == 1 && layoutOf(key[0].Type) == asInts }
 
 func (k *keys) hashInt(key int64) uint32 {
 	high, low := bits.Mul64(uint64(key)^k.seed, 0x9e3779b97f4a7c15)

@@ -41,7 +41,6 @@ type Keeper interface {
 type Pager struct {
 	tables []*Table
 	owner  columnar.Schema
-	oneInt bool
 	keeper Keeper
 	// lock is that of the tables' readers, if they are shared. It guards shelf and resident.
 	lock *sync.RWMutex
@@ -55,6 +54,7 @@ type Pager struct {
 	coldRows int64
 
 	ids     []int32
+	spelt   []byte
 	wanted  keyList
 	adopted [][]int32
 	found   []byte
@@ -75,7 +75,7 @@ const residentBytes = 24
 
 // NewPager takes tables that all have the owner's columns.
 func NewPager(tables []*Table, owner columnar.Schema, keeper Keeper) *Pager {
-	return &Pager{tables: tables, owner: owner, oneInt: isOneInt(owner), keeper: keeper, next: noDues, adopted: make([][]int32, len(tables))}
+	return &Pager{tables: tables, owner: owner, keeper: keeper, next: noDues, adopted: make([][]int32, len(tables))}
 }
 
 // Share is told the lock that the tables were shared under.
@@ -121,7 +121,8 @@ func (p *Pager) Fetch(owner []*columnar.Column, rows int) error {
 	p.wanted.reset()
 	for row, id := range p.ids[:rows] {
 		if id == Missing {
-			p.wanted.end(p.flip(AppendKey(append(p.wanted.bytes, bundleTag), owner, row), len(p.wanted.bytes)+1))
+			p.spelt = AppendKey(p.spelt[:0], owner, row)
+			p.wanted.addOwner(p.spelt)
 		} else if r := &p.residents[id]; r.uses < math.MaxUint8 {
 			r.uses++
 		}
@@ -139,7 +140,7 @@ func (p *Pager) FetchDue(clock int, upTo int64) error {
 	if !p.IsDue(clock, upTo) {
 		return nil
 	}
-	from := appendDueKey(nil, clock, p.next[clock], nil)
+	from := appendDue(nil, clock, p.next[clock])
 	p.next[clock] = Never
 	return p.fetchScanned(from, []byte{from[0] + 1}, func(key []byte) []byte {
 		if at := int64(binary.BigEndian.Uint64(key[1:])) ^ math.MinInt64; at > upTo {
@@ -155,18 +156,17 @@ func (p *Pager) FetchAll() error {
 	if p.ColdRows() == 0 {
 		return nil
 	}
-	return p.fetchScanned([]byte{bundleTag}, []byte{bundleTag + 1}, func(key []byte) []byte { return key[1:] })
+	return p.fetchScanned([]byte{bundleTag}, []byte{bundleTag + 1}, func(key []byte) []byte { return key[bundleKeyBytes:] })
 }
 
 // fetchScanned loads the owners that a range of keys name, until ownerIn returns nil.
 func (p *Pager) fetchScanned(from, to []byte, ownerIn func(key []byte) []byte) (err error) {
 	const atOnce = 1 << 12
-	var spelt []byte
 	p.wanted.reset()
 	scanErr := p.shelf.Scan(from, to, func(key, _ []byte) bool {
 		owner := ownerIn(key)
-		if spelt = p.flip(append(spelt[:0], owner...), 0); owner != nil && p.resident.FindOne(spelt) == Missing {
-			p.wanted.end(append(append(p.wanted.bytes, bundleTag), owner...))
+		if owner != nil && p.resident.FindOne(owner) == Missing {
+			p.wanted.addOwner(owner)
 		}
 		if p.wanted.len() == atOnce {
 			err = p.load()
@@ -213,7 +213,7 @@ func (p *Pager) load() error {
 func (p *Pager) unpack(keys [][]byte) {
 	start := 0
 	for i, key := range keys {
-		owner, r := p.flip(key[1:], 0), resident{dues: noDues, shelved: p.ends[i] > 0, uses: 1}
+		owner, r := key[bundleKeyBytes:], resident{dues: noDues, shelved: p.ends[i] > 0, uses: 1}
 		if r.shelved {
 			for r.dues, start = p.reader.start(p.found[start:p.ends[i]]), p.ends[i]; len(p.reader.rest) > 0; p.coldRows-- {
 				at, id := p.reader.row(owner, p.tables)
@@ -235,25 +235,4 @@ func (p *Pager) Close() {
 	if p.HasSpilled() {
 		p.shelf.Close()
 	}
-}
-
-// A shelf has each bundle under bundleTag and its owner, and each of
-// its dues under a tag for the clock, the time and the owner.
-const (
-	bundleTag   = 0
-	dueKeyBytes = 9
-)
-
-func appendDueKey(dst []byte, clock int, at int64, owner []byte) []byte {
-	return append(binary.BigEndian.AppendUint64(append(dst, byte(bundleTag+1+clock)), uint64(at^math.MinInt64)), owner...)
-}
-
-// flip turns the owner that ends some bytes into its spelling on the shelf, or back. There an integer is
-// big-endian, so that ids which rise with time stay together, and the disk need not sort them again.
-func (p *Pager) flip(data []byte, ownerAt int) []byte {
-	if p.oneInt && len(data)-ownerAt == speltIntBytes {
-		number := data[ownerAt+1:]
-		binary.BigEndian.PutUint64(number, binary.LittleEndian.Uint64(number))
-	}
-	return data
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/frame"
 	"github.com/varve-stream/varve/internal/spill"
@@ -85,7 +83,7 @@ func Slices(ctx context.Context, from *spill.Spool, dir string, sliceBytes int64
 		}
 		for row := range parts {
 			spelt = AppendKey(spelt[:0], columns, row)
-			parts[row] = int32(xxh3.HashSeed(spelt, 2) % uint64(count))
+			parts[row] = int32(int64(sliceHash(spelt)) * count >> 32)
 		}
 		return nil
 	}

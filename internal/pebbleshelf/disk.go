@@ -29,9 +29,11 @@ type Disk struct {
 	wedged atomic.Bool
 	stuck  chan struct{}
 	// calls counts those in progress, and mu keeps one from starting once Close has.
-	calls   sync.WaitGroup
-	mu      sync.RWMutex
-	counter atomic.Uint64
+	calls sync.WaitGroup
+	mu    sync.RWMutex
+
+	shelves atomic.Uint32
+	files   atomic.Uint64
 }
 
 var errClosed = errors.New("it is closed")
@@ -44,16 +46,17 @@ func Open(dir string, cacheBytes int64, files vfs.FS) (*Disk, error) {
 	d := &Disk{dir: dir, stuck: make(chan struct{})}
 	d.healthy, d.fail = context.WithCancelCause(context.Background())
 	d.options = &pebble.Options{
-		FS: unsynced{files}, CacheSize: cacheBytes, DisableWAL: true, FormatMajorVersion: pebble.FormatNewest,
+		FS: unsynced{files}, CacheSize: max(cacheBytes, 1<<20), DisableWAL: true, FormatMajorVersion: pebble.FormatNewest,
 		// Everything arrives as sorted files, so the memtable stays empty.
-		MemTableSize: 256 << 10, L0CompactionThreshold: 4, L0StopWritesThreshold: 1 << 20, LBaseMaxBytes: 256 << 20,
+		MemTableSize: 256 << 10, L0CompactionThreshold: 8, L0StopWritesThreshold: 1 << 20, LBaseMaxBytes: max(4*cacheBytes, 16<<20),
 		Logger: logger{d}, EventListener: &pebble.EventListener{
 			BackgroundError: d.noteFailure,
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { d.noteFailure(info.Details) },
 		},
 	}
-	d.options.TargetFileSizes[0] = 8 << 20
 	for i := range d.options.Levels {
+		// A filter is a twentieth of its file. One too large to stay in the cache would be read again for every key.
+		d.options.TargetFileSizes[i] = min(max(cacheBytes/8, 256<<10), 32<<20)
 		d.options.Levels[i] = pebble.LevelOptions{
 			BlockSize: 2 << 10, IndexBlockSize: 16 << 10, FilterPolicy: bloom.FilterPolicy(10),
 			Compression: func() *sstable.CompressionProfile { return sstable.NoCompression },

@@ -23,20 +23,22 @@ type shelf struct {
 	disk       *Disk
 	start, end []byte
 	closed     atomic.Bool
+	// mostlyHits says that the last Get found most of its keys. The largest filters then only crowd the cache.
+	mostlyHits atomic.Bool
 }
 
 var errShelfClosed = errors.New("the partition has been given up")
 
 // NewShelf returns an empty shelf.
 func (d *Disk) NewShelf() spill.Shelf {
-	n := d.counter.Add(1)
-	return &shelf{disk: d, start: binary.BigEndian.AppendUint64(nil, n), end: binary.BigEndian.AppendUint64(nil, n+1)}
+	n := d.shelves.Add(1)
+	return &shelf{disk: d, start: binary.BigEndian.AppendUint32(nil, n), end: binary.BigEndian.AppendUint32(nil, n+1)}
 }
 
 // read fails if the shelf was closed meanwhile, since it may then have seen it empty.
 func (s *shelf) read(from, to []byte, use func(*pebble.Iterator)) error {
 	err := s.disk.guarded(func() error {
-		it, err := s.disk.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to, UseL6Filters: true})
+		it, err := s.disk.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to, UseL6Filters: !s.mostlyHits.Load()})
 		if err != nil {
 			return err
 		}
@@ -51,10 +53,12 @@ func (s *shelf) read(from, to []byte, use func(*pebble.Iterator)) error {
 
 func (s *shelf) Get(keys [][]byte, found func(int, []byte)) error {
 	return s.read(s.start, s.end, func(it *pebble.Iterator) {
-		full := slices.Clone(s.start)
+		full, hits := slices.Clone(s.start), 0
+		defer func() { s.mostlyHits.Store(2*hits > len(keys)) }()
 		for at, key := range keys {
 			if full = append(full[:len(s.start)], key...); it.SeekPrefixGE(full) {
 				found(at, it.Value())
+				hits++
 			} else if it.Error() != nil { // the next seek would forget it
 				return
 			}
@@ -70,38 +74,58 @@ func (s *shelf) Scan(from, to []byte, each func(key, value []byte) bool) error {
 	})
 }
 
-// Write makes a sorted file and hands it over. That costs less than the memtable, and a full disk is an error here and now.
+// Write makes sorted files and hands them over. That costs less than the memtable, and a full disk is an error here and now.
 func (s *shelf) Write(entries iter.Seq2[[]byte, []byte]) error {
-	d := s.disk
-	return d.guarded(func() (err error) {
-		path := filepath.Join(d.dir, fmt.Sprint("incoming-", d.counter.Add(1)))
-		var writer *sstable.Writer
-		full := slices.Clone(s.start)
+	return s.disk.guarded(func() (err error) {
+		files, full := sortedFiles{disk: s.disk}, slices.Clone(s.start)
 		for key, value := range entries {
-			if writer == nil {
-				file, err := d.options.FS.Create(path, vfs.WriteCategoryUnspecified)
-				if err != nil {
-					return err
-				}
-				writer = sstable.NewWriter(objstorageprovider.NewFileWritable(file), d.options.MakeWriterOptions(0, d.db.TableFormat()))
-			}
-			if full = append(full[:len(s.start)], key...); value == nil {
-				err = writer.Delete(full)
-			} else {
-				err = writer.Set(full, value)
-			}
-			if err != nil {
+			full = append(full[:len(s.start)], key...)
+			if err = files.add(full, value); err != nil {
 				break
 			}
 		}
-		if writer == nil {
-			return nil
-		}
-		if err = errors.Join(err, writer.Close()); err != nil {
+		if err = errors.Join(err, files.endFile()); err != nil || len(files.paths) == 0 {
 			return err
 		}
-		return d.db.Ingest(context.Background(), []string{path})
+		return s.disk.db.Ingest(context.Background(), files.paths)
 	})
+}
+
+// sortedFiles writes ascending entries to files of the size that compactions make.
+type sortedFiles struct {
+	disk   *Disk
+	paths  []string
+	writer *sstable.Writer
+	room   int64
+}
+
+func (f *sortedFiles) add(key, value []byte) (err error) {
+	if d := f.disk; f.writer == nil {
+		path := filepath.Join(d.dir, fmt.Sprint("incoming-", d.files.Add(1)))
+		file, err := d.options.FS.Create(path, vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		}
+		f.writer = sstable.NewWriter(objstorageprovider.NewFileWritable(file), d.options.MakeWriterOptions(0, d.db.TableFormat()))
+		f.paths, f.room = append(f.paths, path), d.options.TargetFileSizes[0]
+	}
+	if value == nil {
+		err = f.writer.Delete(key)
+	} else {
+		err = f.writer.Set(key, value)
+	}
+	if f.room -= int64(len(key) + len(value)); err == nil && f.room <= 0 {
+		return f.endFile()
+	}
+	return err
+}
+
+func (f *sortedFiles) endFile() error {
+	writer := f.writer
+	if f.writer = nil; writer == nil {
+		return nil
+	}
+	return writer.Close()
 }
 
 func (s *shelf) Close() {
