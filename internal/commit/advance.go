@@ -47,6 +47,7 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 		return nil, nil
 	}
 	var l loaded
+	defer o.closeUnused(&l)
 	var last *stored
 	err = j.atLastCommit(ctx, o.Partition, func(from *stored) (err error) {
 		if last = from; !isBehind(from, view, o.Partition) {
@@ -87,6 +88,13 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	return o.restore(ctx, view.Timeline, k, passed)
 }
 
+// closeUnused frees a partition that was loaded and then not installed.
+func (o *Owner) closeUnused(l *loaded) {
+	if l.flow != o.flow {
+		l.flow.Close()
+	}
+}
+
 func isBehind(from *stored, view *ledger.Ledger, partition int32) bool {
 	if from == nil {
 		return view.AwaitsRestore(partition)
@@ -115,6 +123,7 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
 	j := o.job
 	var l loaded
+	defer o.closeUnused(&l)
 	from, err := j.startOf(ctx, o.Partition, timeline.Snapshots())
 	if err == nil {
 		l, err = j.load(ctx, o.Partition, from, way{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})

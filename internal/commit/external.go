@@ -88,6 +88,7 @@ func (j *Job) settleTables(ctx context.Context, last *stored) error {
 	if err != nil {
 		return err
 	}
+	defer flow.Close()
 	return tableDebtOf(flow.TakeLoadedWrites(), last.header, last.commit.Seq).apply(ctx)
 }
 

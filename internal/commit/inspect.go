@@ -57,6 +57,9 @@ func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *ledger.Re
 	return restore, lease, nil
 }
 
+// maxTrialBytes is the largest stored snapshot that a check loads when there is no budget.
+const maxTrialBytes = 16 << 20
+
 func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) error {
 	from, err := j.startOf(ctx, partition, cut.Epoch)
 	if err != nil {
@@ -68,6 +71,14 @@ func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) 
 			return Refuse("the snapshot of partition %d is at offset %d of topic %q, and the cut at %d: choose another epoch", partition, offset, topic, want)
 		}
 	}
-	_, err = j.load(ctx, partition, from, way{skipLost: j.SkipLostInput, restoring: true})
+	if from.uncached = true; j.Budget == nil && from.commit.Size() > maxTrialBytes {
+		// It might not fit in memory, so it is decoded and dropped, and only its header is tried on the plan.
+		if err := j.Store.checkStored(ctx, partition, from); err != nil {
+			return err
+		}
+		from.state = statestore.Snapshot{}
+	}
+	l, err := j.load(ctx, partition, from, way{skipLost: j.SkipLostInput, restoring: true})
+	l.flow.Close()
 	return err
 }

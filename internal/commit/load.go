@@ -132,13 +132,11 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timel
 	if err != nil || from == nil {
 		return flow, Fatal(err)
 	}
-	state := from.state
-	if state == nil {
-		if state, err = j.Store.Engine.Read(ctx, partition, from.commit, j.loadProgress(partition)); err != nil {
-			return nil, err
-		}
+	if err := j.fill(ctx, flow, partition, from); err != nil {
+		flow.Close()
+		return nil, err
 	}
-	return flow, Fatal(flow.Load(ctx, from.header.Nodes, from.header.Clock, state))
+	return flow, nil
 }
 
 func (j *Job) loadProgress(partition int32) func(done, total int64) {

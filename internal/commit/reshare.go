@@ -2,7 +2,6 @@ package commit
 
 import (
 	"context"
-	"maps"
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/statestore"
@@ -60,10 +59,11 @@ func (j *Job) reshare(ctx context.Context, l loaded, epoch int64) error {
 			if err != nil {
 				return err
 			}
-			maps.DeleteFunc(from.state, func(node string, _ []byte) bool { return node != name })
+			from.only = name
 			if before[partition], err = j.openFlow(ctx, partition, from, 0); err != nil {
 				return err
 			}
+			defer before[partition].Close()
 		}
 		l.flow.Reshare(owner, before, now)
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/varve-stream/varve/internal/dataflow"
@@ -79,15 +80,10 @@ func (k *segmentKeeper) write(ctx context.Context, p *part) (_ string, err error
 	if err != nil {
 		return "", Fatal(err)
 	}
-	state := maps.Clone(p.State)
-	for node, spool := range p.Cold {
-		cold, err := spool.Bytes()
-		if err != nil {
-			return "", Fatal(err)
-		}
-		state[node] = slices.Concat(state[node], cold)
+	k.written, err = k.writer.WriteNodes(ctx, header, segstore.Nodes{Held: p.State, Spooled: p.Cold, Dir: k.job.Budget.SpoolDir()}, p.whole)
+	if errors.As(err, new(segstore.LocalError)) {
+		err = Fatal(err)
 	}
-	k.written, err = k.writer.Write(ctx, header, state, p.whole)
 	p.seq = k.written.Seq
 	return k.written.Name, err
 }
@@ -107,9 +103,28 @@ func (k *segmentKeeper) save(ctx context.Context, epoch int64) error {
 
 func (k *segmentKeeper) outgrown() bool { return k.writer.OutgrewBase() }
 
+// merging holds the budgets under which a merge is running. A process has one budget.
+var merging sync.Map
+
+func (k *segmentKeeper) merge(ctx context.Context) error {
+	budget := k.job.Budget
+	if budget == nil {
+		return k.writer.Merge(ctx, dataflow.MergeState)
+	}
+	if !k.writer.WantsMerge() {
+		return nil
+	}
+	// Waiting would hold up collection, and the next tidying tries again.
+	if _, busy := merging.LoadOrStore(budget, nil); busy {
+		return nil
+	}
+	defer merging.Delete(budget)
+	return k.writer.MergeLarge(ctx, largeMerge(ctx, budget.SpoolDir()))
+}
+
 func (k *segmentKeeper) tidy(ctx context.Context, merge bool) (err error) {
 	if merge {
-		err = k.writer.Merge(ctx, dataflow.MergeState)
+		err = k.merge(ctx)
 	}
 	// Collecting goes on when merging fails, since a full disk needs it most.
 	if now := k.job.Now(); now.Sub(k.collected) >= collectEvery {

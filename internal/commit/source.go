@@ -1,15 +1,15 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
+	"maps"
+	"os"
+	"slices"
 
-	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/spill"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -19,6 +19,9 @@ type Source struct {
 	// Bytes is about its size when compressed.
 	Bytes int64
 	dataflow.Stored
+	// Each gives every node's bytes in one pass, oldest first. A piece is valid
+	// during the call, and all are sound only if Each returns nil.
+	Each func(ctx context.Context, each func(node string, piece []byte) error) error
 }
 
 // Whole is one partition's whole state, in memory.
@@ -35,21 +38,65 @@ func (w Whole) Source() Source {
 		s.Bytes += int64(len(data)) / usualRatio
 	}
 	s.Stream = func(_ context.Context, node string, each func([]byte) error) error { return each(w.State[node]) }
+	s.Each = func(ctx context.Context, each func(string, []byte) error) error {
+		if w.State == nil {
+			return nil
+		}
+		return Store{}.each(ctx, w.Header.Partition, &stored{state: w.State}, nil, each)
+	}
 	return s
 }
 
-// LastCommit reads a partition's committed state. It is held in memory, since its owner may soon delete the segments.
+func (j *Job) sourceOf(partition int32, from *stored) Source {
+	s := Whole{from.header, from.state}.Source()
+	if from.state == nil {
+		s.Bytes = from.commit.Size()
+		s.Stream = func(ctx context.Context, node string, each func([]byte) error) error {
+			return j.Store.Engine.Stream(ctx, partition, from.commit, node, each)
+		}
+		s.Each = func(ctx context.Context, each func(string, []byte) error) error {
+			return j.Store.each(ctx, partition, from, nil, each)
+		}
+	}
+	return s
+}
+
+// copied returns a source that no longer needs the store. A large one waits in files
+// that have no name, and that are freed once nothing refers to it.
+func (j *Job) copied(ctx context.Context, s Source) (Source, error) {
+	const maxHeldBytes = 4 << 20
+	dir, nodes := "", spill.Spools{}
+	if s.Bytes > maxHeldBytes {
+		dir = cmp.Or(j.Budget.SpoolDir(), os.TempDir())
+	}
+	if err := s.Each(ctx, func(node string, piece []byte) error { return nodes.Add(dir, node, piece) }); err != nil {
+		nodes.Close()
+		return Source{}, err
+	}
+	s.Stream = func(_ context.Context, node string, each func([]byte) error) error {
+		return cmp.Or(nodes[node], &spill.Spool{}).Each(each)
+	}
+	s.Each = func(_ context.Context, each func(string, []byte) error) (err error) {
+		for _, node := range slices.Sorted(maps.Keys(nodes)) {
+			if err == nil {
+				err = nodes[node].Each(func(piece []byte) error { return each(node, piece) })
+			}
+		}
+		return err
+	}
+	return s, nil
+}
+
+// LastCommit reads a partition's committed state. It is copied, since its owner may soon delete the segments.
 func (j *Job) LastCommit(ctx context.Context, partition int32) (source Source, err error) {
 	const attempts = 10
 	for range attempts {
 		err = j.atLastCommit(ctx, partition, func(from *stored) (err error) {
-			whole := Whole{Header: j.NewHeader(partition)}
-			if from != nil {
-				if whole = (Whole{from.header, from.state}); from.state == nil {
-					whole.State, err = j.Store.Engine.Read(ctx, partition, from.commit, j.loadProgress(partition))
-				}
+			if from == nil {
+				source = Whole{Header: j.NewHeader(partition)}.Source()
+			} else if source = j.sourceOf(partition, from); from.state == nil {
+				source, err = j.copied(ctx, source)
 			}
-			source = whole.Source()
 			return err
 		})
 		if !errors.Is(err, errMoved) {
@@ -70,30 +117,14 @@ func (j *Job) LastHeader(ctx context.Context, partition int32) (h Header, bytes 
 	return h, bytes, err
 }
 
-// AtEpoch finds a partition's state at an epoch, which the caller has leased. It needs only the job's plan and store.
+// AtEpoch finds a partition's state at an epoch, which the caller has leased. It needs only the job's plan and store,
+// and reads only the header from a built-in one.
 func (j *Job) AtEpoch(ctx context.Context, partition int32, epoch int64) (source Source, err error) {
-	var c segstore.Commit
-	if j.Store.Engine != nil {
-		if c, err = j.Store.Engine.EpochCommit(ctx, partition, epoch); err != nil {
-			return source, err
-		}
+	from, err := j.Store.epoch(ctx, partition, epoch)
+	if err != nil {
+		return source, err
 	}
-	if len(c.Segments) == 0 {
-		from, err := j.Store.epoch(ctx, partition, epoch)
-		if err != nil {
-			return source, err
-		}
-		source = Whole{from.header, from.state}.Source()
-	} else {
-		header, err := decodeHeader(c.Header)
-		if err != nil {
-			return source, err
-		}
-		source = Whole{Header: header}.Source()
-		source.Bytes, source.Stream = c.Size(), func(ctx context.Context, node string, each func([]byte) error) error {
-			return j.Store.Engine.Stream(ctx, partition, c, node, each)
-		}
-	}
+	source = j.sourceOf(partition, from)
 	if source.Header.Group != j.Plan.Name {
 		return Source{}, Refuse("the store belongs to job %q, not %q: give this job its own store", source.Header.Group, j.Plan.Name)
 	}
@@ -110,37 +141,9 @@ func (j *Job) LoadEpoch(ctx context.Context, partition int32, epoch int64) (*dat
 	if err == nil {
 		err = j.reshare(ctx, l, epoch)
 	}
-	return l.flow, l.header, err
-}
-
-// Stage saves a state that no epoch holds, and does for it what PrepareRestore does.
-// Ancestor is the epoch that it comes from, or NoEpoch.
-func (j *Job) Stage(ctx context.Context, ancestor int64, state []Whole) (_ *ledger.Restore, _ statestore.EpochLease, err error) {
-	if j.Store.Kind != Segments {
-		return nil, nil, errors.New("this needs a directory or S3 as the job's store")
+	if err != nil {
+		l.flow.Close()
+		return nil, Header{}, err
 	}
-	cut := barrier.Cut{Epoch: segstore.FirstStaged + rand.Int64N(1<<48), Offsets: barrier.Offsets{}}
-	for partition, whole := range state {
-		for topic, offset := range whole.Header.sourceOffsets() {
-			cut.Offsets.Set(topic, int32(partition), offset)
-		}
-		if whole.State[segstore.HeaderKey], err = whole.Header.encode(); err == nil {
-			err = j.Store.Engine.Save(ctx, int32(partition), cut.Epoch, whole.State)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("saving partition %d: %w", partition, err)
-		}
-		if partition == 0 { // the earliest that it can be leased
-			lease, err := j.Store.Retain(ctx, cut.Epoch)
-			if err != nil {
-				return nil, nil, fmt.Errorf("retention met the state as it was being saved, so try again: %w", err)
-			}
-			defer lease.Close()
-		}
-	}
-	restore, lease, err := j.PrepareRestore(ctx, cut)
-	if err == nil {
-		restore.Epoch, restore.Staged = ancestor, cut.Epoch
-	}
-	return restore, lease, err
+	return l.flow, l.header, nil
 }

@@ -56,6 +56,10 @@ type stored struct {
 	unnamed bool
 	// forgotten is set when the group has no offsets at all, and only its being the newest vouches for it.
 	forgotten bool
+	// only, if set, names the one node to load.
+	only string
+	// uncached keeps local copies from standing in for the store.
+	uncached bool
 }
 
 // keeper stores the commits of one ownership.
@@ -73,7 +77,7 @@ type keeper interface {
 	tidy(ctx context.Context, merge bool) error
 }
 
-// epoch reads what one partition saved for an epoch.
+// epoch finds what one partition saved for an epoch.
 func (s Store) epoch(ctx context.Context, partition int32, epoch int64) (*stored, error) {
 	found, err := s.snapshot(ctx, partition, epoch)
 	if err == nil && found == nil {
@@ -82,17 +86,24 @@ func (s Store) epoch(ctx context.Context, partition int32, epoch int64) (*stored
 	return found, err
 }
 
-// snapshot returns nil when nothing is stored.
-func (s Store) snapshot(ctx context.Context, partition int32, epoch int64) (*stored, error) {
-	state, err := s.Public.Load(ctx, partition, epoch)
-	if err != nil || len(state) == 0 {
+// snapshot returns nil when nothing is stored. Of a built-in store it reads only the header.
+func (s Store) snapshot(ctx context.Context, partition int32, epoch int64) (found *stored, err error) {
+	found = &stored{unnamed: true}
+	var header []byte
+	if s.Engine != nil {
+		found.commit, err = s.Engine.EpochCommit(ctx, partition, epoch)
+		header = found.commit.Header
+	} else {
+		found.state, err = s.Public.Load(ctx, partition, epoch)
+		header = found.state[segstore.HeaderKey]
+	}
+	if err != nil || len(found.state) == 0 && found.commit.Name == "" {
 		return nil, err
 	}
-	header, err := decodeHeader(state[segstore.HeaderKey])
-	if err != nil {
+	if found.header, err = decodeHeader(header); err != nil {
 		return nil, fmt.Errorf("epoch %d of partition %d: %w", epoch, partition, err)
 	}
-	return &stored{header: header, state: state, unnamed: true}, nil
+	return found, nil
 }
 
 // refuseForeign refuses offsets that no member of the job committed.

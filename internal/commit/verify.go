@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 )
@@ -54,8 +53,7 @@ func (s Store) Verify(ctx context.Context, group string) (Verification, error) {
 	}
 	v := verifier{damage: map[string]Damage{}, epochs: []int64{}, Verifier: s.Engine.NewVerifier(
 		func(header []byte) error { _, err := decodeHeader(header); return err },
-		// Merging decodes every chunk, and needs no plan, so it also reads nodes that the job no longer has.
-		func(node []byte) error { _, err := dataflow.MergeState(node, true); return err },
+		func(node segstore.Pieces) error { return checkChunks(ctx, node) },
 	)}
 	identity, _, err := v.Store.Identity(ctx)
 	switch damage, err := segstore.AsDamage(err); {

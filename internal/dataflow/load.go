@@ -98,6 +98,13 @@ func (l *Loading) Finish(ctx context.Context, clock Clock) (err error) {
 	return l.partition.recallMarks()
 }
 
+// Close frees what a load that did not finish has on local disk.
+func (l *Loading) Close() {
+	for _, n := range l.nodes {
+		n.spool.Close()
+	}
+}
+
 // shelve loads a few keys at a time, each with all its rows, and moves them to local disk.
 func (n *loadingNode) shelve(ctx context.Context) error {
 	p, c, from := n.partition, n.catalog, n.spool

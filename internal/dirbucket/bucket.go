@@ -46,6 +46,26 @@ func (b *Bucket) String() string { return b.root }
 // Put stores data under name. After an error the name holds the old data, or
 // all of the new if only the final sync failed.
 func (b *Bucket) Put(ctx context.Context, name string, data []byte) error {
+	return b.put(ctx, name, func(file io.Writer) error { _, err := file.Write(data); return err })
+}
+
+// PutFrom is Put for a file that may be too large to hold.
+func (b *Bucket) PutFrom(ctx context.Context, name string, data *io.SectionReader) error {
+	return b.put(ctx, name, func(file io.Writer) (err error) {
+		const pieceBytes = 1 << 20
+		buffer := make([]byte, min(data.Size(), pieceBytes))
+		for at := int64(0); at < data.Size() && err == nil; at += pieceBytes {
+			piece := buffer[:min(data.Size()-at, pieceBytes)]
+			if _, err = io.ReadFull(io.NewSectionReader(data, at, pieceBytes), piece); err == nil {
+				_, err = file.Write(piece)
+			}
+			err = errors.Join(err, ctx.Err())
+		}
+		return err
+	})
+}
+
+func (b *Bucket) put(ctx context.Context, name string, write func(io.Writer) error) error {
 	path, err := b.locate(ctx, name)
 	if err != nil {
 		return err
@@ -60,7 +80,7 @@ func (b *Bucket) Put(ctx context.Context, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
+	if err = write(file); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close(), ctx.Err()); err == nil {

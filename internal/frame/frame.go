@@ -52,6 +52,16 @@ func (f Format) Append(dst []byte, body func(dst []byte) ([]byte, error)) ([]byt
 	return binary.BigEndian.AppendUint32(out, crc32.Checksum(out[start:], castagnoli)), nil
 }
 
+// Envelope returns what goes before and after a body that is too large to hold. It reads the body through.
+func (f Format) Envelope(length int64, body io.Reader) (start, end []byte, err error) {
+	start = binary.BigEndian.AppendUint16(append(start, f.Magic[:]...), f.Version)
+	start = binary.BigEndian.AppendUint64(start, uint64(length))
+	sum := crc32.New(castagnoli)
+	_, _ = sum.Write(start) // a hash takes everything
+	_, err = io.CopyN(sum, body, length)
+	return start, sum.Sum(nil), err
+}
+
 // IsWhole reports whether data is as long as its first frame says. Next judges the rest.
 func IsWhole(data []byte) bool {
 	return len(data) >= bodyOffset+checksumBytes && binary.BigEndian.Uint64(data[lengthOffset:]) <= uint64(len(data)-bodyOffset-checksumBytes)
@@ -85,6 +95,9 @@ func (f Format) Stream(source io.Reader, read func(body io.Reader) error) error 
 	}
 	return unfit
 }
+
+// Remaining returns how many bytes a frame claims to have left, given the body that Stream passed.
+func Remaining(body io.Reader) int64 { return body.(*io.LimitedReader).N + checksumBytes }
 
 // CutShort takes an early end of a stream for damage, and leaves other errors as they are.
 func (f Format) CutShort(err error) error {

@@ -56,14 +56,7 @@ type block struct {
 
 func encodeDocument(format frame.Format, m manifest, nodes map[string][]byte) ([]byte, error) {
 	return format.Append(make([]byte, 0, encodedBound(m, nodes)), func(dst []byte) ([]byte, error) {
-		dst = appendField(dst, m.path)
-		dst = binary.BigEndian.AppendUint64(dst, uint64(m.savedAtMs))
-		dst = appendField(dst, m.header)
-		dst = binary.BigEndian.AppendUint32(dst, uint32(len(m.refs)))
-		for _, ref := range m.refs {
-			dst = binary.BigEndian.AppendUint64(appendField(dst, ref.Name), uint64(ref.Size))
-		}
-		dst = binary.BigEndian.AppendUint32(dst, uint32(len(nodes)))
+		dst = binary.BigEndian.AppendUint32(appendManifest(dst, m), uint32(len(nodes)))
 		for _, name := range slices.Sorted(maps.Keys(nodes)) {
 			dst = binary.BigEndian.AppendUint32(appendField(dst, name), uint32(blockCount(nodes[name])))
 			for raw := range slices.Chunk(nodes[name], maxBlockBytes) {
@@ -72,6 +65,15 @@ func encodeDocument(format frame.Format, m manifest, nodes map[string][]byte) ([
 		}
 		return dst, nil
 	})
+}
+
+func appendManifest(dst []byte, m manifest) []byte {
+	dst = binary.BigEndian.AppendUint64(appendField(dst, m.path), uint64(m.savedAtMs))
+	dst = binary.BigEndian.AppendUint32(appendField(dst, m.header), uint32(len(m.refs)))
+	for _, ref := range m.refs {
+		dst = binary.BigEndian.AppendUint64(appendField(dst, ref.Name), uint64(ref.Size))
+	}
+	return dst
 }
 
 // encodedBound is room enough to encode without growing the buffer.

@@ -75,7 +75,7 @@ func (w *Writer) markEpochSegments(ctx context.Context, l listing, confirmedSeq 
 		refs := w.epochRefs[pointer]
 		if len(refs) == 0 {
 			// A pointer that has been reclaimed since the listing needs nothing.
-			doc, _, err := w.store.getDocument(ctx, pointerFormat, pointer.path())
+			doc, _, err := w.store.getManifest(ctx, pointerFormat, pointer.path())
 			if err != nil {
 				return err
 			}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync/atomic"
 
@@ -38,8 +39,10 @@ type Commit struct {
 	// Segments is oldest first. It starts with a base and ends with the head.
 	Segments []Ref
 
-	// fetched carries the head from Head to the first Read, which takes it: the file may be large.
-	fetched *atomic.Pointer[document]
+	// fetched carries a small head's file from Head to the first reading, which takes it.
+	fetched *atomic.Pointer[[]byte]
+	// whole is the pointer file of a snapshot that has no segments. Its Name is a path.
+	whole Ref
 }
 
 func (c Commit) check() error {
@@ -56,18 +59,54 @@ func (s *Store) Head(ctx context.Context, partition int32, name string) (Commit,
 	if err != nil {
 		return Commit{}, fmt.Errorf("partition %d in store %s: %w", partition, s, err)
 	}
-	doc, err := s.getSegment(ctx, partition, name, seq)
+	path, file := segmentPath(partition, name), smallFile{limit: s.opts.LargeBytes}
+	var doc document
+	found, err := s.readFile(ctx, path, func(from io.Reader) (err error) {
+		doc, err = new(scanner).scan(segmentFormat, path, io.TeeReader(from, &file))
+		return err
+	})
+	if err == nil && !found {
+		err = s.missingSegment(ctx, partition, path, seq)
+	}
 	if err != nil {
 		return Commit{}, err
 	}
-	c := Commit{Name: name, Seq: seq, Header: bytes.Clone(doc.header), Segments: append(doc.refs, Ref{name, doc.size})}
-	c.fetched = new(atomic.Pointer[document])
-	c.fetched.Store(&doc)
+	c := Commit{Name: name, Seq: seq, Header: doc.header, Segments: append(doc.refs, Ref{name, doc.size})}
+	if file.data != nil {
+		c.fetched = new(atomic.Pointer[[]byte])
+		c.fetched.Store(&file.data)
+		s.cache.add(path, doc.size, bytes.NewReader(file.data))
+	}
 	return c, nil
 }
 
+// smallFile keeps all that is written to it, or nothing if that exceeds its limit.
+type smallFile struct {
+	data  []byte
+	limit int64
+}
+
+func (f *smallFile) Write(data []byte) (int, error) {
+	if f.limit -= int64(len(data)); f.limit < 0 {
+		f.data = nil
+	} else {
+		f.data = append(f.data, data...)
+	}
+	return len(data), nil
+}
+
+// takeHead returns the head's file if c still has it, and the segments that remain to be fetched.
+func (c Commit) takeHead() (refs []Ref, head []byte) {
+	if c.fetched != nil {
+		if file := c.fetched.Swap(nil); file != nil {
+			return c.Segments[:len(c.Segments)-1], *file
+		}
+	}
+	return c.Segments, nil
+}
+
 // Read returns each node's bytes from every segment of c, joined oldest first,
-// and the header under HeaderKey. Progress, if not nil, is told the stored bytes fetched.
+// and the header under HeaderKey, all in memory. Progress, if not nil, is told the stored bytes fetched.
 func (s *Store) Read(ctx context.Context, partition int32, c Commit, progress func(doneBytes, totalBytes int64)) (map[string][]byte, error) {
 	if c.Name == "" && len(c.Segments) == 0 {
 		return map[string][]byte{}, nil
@@ -75,17 +114,18 @@ func (s *Store) Read(ctx context.Context, partition int32, c Commit, progress fu
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	refs, head := c.Segments, []document(nil)
-	if c.fetched != nil {
-		if doc := c.fetched.Swap(nil); doc != nil {
-			refs, head = refs[:len(refs)-1], []document{*doc}
-		}
-	}
-	docs, err := s.getSegments(ctx, partition, refs, c.Seq, progress)
+	refs, head := c.takeHead()
+	docs, err := s.WithCache(nil).getSegments(ctx, partition, refs, c.Seq, progress)
 	if err != nil {
 		return nil, err
 	}
-	docs = append(docs, head...)
+	if head != nil {
+		doc, err := parseAt(segmentFormat, segmentPath(partition, c.Name), head)
+		if err != nil {
+			return nil, err
+		}
+		docs = append(docs, doc)
+	}
 	header := bytes.Clone(docs[len(docs)-1].header)
 	nodes, err := s.expand(ctx, docs)
 	if err != nil {
@@ -99,14 +139,19 @@ func (s *Store) getSegments(ctx context.Context, partition int32, refs []Ref, co
 	docs := make([]document, len(refs))
 	doneBytes, totalBytes := int64(0), totalSize(refs)
 	for i, ref := range refs {
-		doc, err := s.getSegment(ctx, partition, ref.Name, commitSeq)
-		if err != nil {
+		if err := s.readSegment(ctx, partition, ref, commitSeq, func(from io.Reader) (err error) {
+			const maxTrustedBytes = 1 << 30
+			file := bytes.NewBuffer(make([]byte, 0, min(ref.Size, maxTrustedBytes)+bytes.MinRead))
+			if _, err = file.ReadFrom(from); err != nil {
+				return err
+			}
+			if docs[i], err = parseAt(segmentFormat, segmentPath(partition, ref.Name), file.Bytes()); err != nil {
+				return err
+			}
+			return ref.checkSize(docs[i].size)
+		}); err != nil {
 			return nil, err
 		}
-		if err := ref.checkSize(doc.size); err != nil {
-			return nil, s.fileError("read", doc.path, err)
-		}
-		docs[i] = doc
 		if doneBytes += ref.Size; progress != nil {
 			progress(doneBytes, totalBytes)
 		}
@@ -114,32 +159,24 @@ func (s *Store) getSegments(ctx context.Context, partition int32, refs []Ref, co
 	return docs, nil
 }
 
-func (s *Store) getSegment(ctx context.Context, partition int32, name string, commitSeq uint64) (document, error) {
-	path := segmentPath(partition, name)
-	doc, found, err := s.getDocument(ctx, segmentFormat, path)
-	if found || err != nil {
-		return doc, err
-	}
+func (s *Store) missingSegment(ctx context.Context, partition int32, path string, commitSeq uint64) error {
 	live, _, err := s.findPointer(ctx, partition, LiveEpoch)
 	if err != nil {
-		return document{}, err
+		return err
 	}
 	err = corrupt("the segment is missing")
 	if live.seq > commitSeq {
 		err = fmt.Errorf("%w, and %w (%s)", err, ErrSuperseded, live.head)
 	}
-	return document{}, s.fileError("read", path, err)
+	return s.fileError("read", path, err)
 }
 
-func (s *Store) getDocument(ctx context.Context, format frame.Format, path string) (doc document, found bool, err error) {
-	data, found, err := s.get(ctx, path)
-	if !found {
-		return document{}, false, err
+func parseAt(format frame.Format, path string, data []byte) (document, error) {
+	doc, err := parseDocument(format, data)
+	if err == nil && doc.path != path {
+		err = corrupt("%s was written as %.200q", format.Name, doc.path)
 	}
-	if doc, err = parseDocument(format, data); err == nil && doc.path != path {
-		err = corrupt("%s was written as %q", format.Name, doc.path)
-	}
-	return doc, err == nil, s.fileError("read", path, err)
+	return doc, err
 }
 
 func (s *Store) putDocument(ctx context.Context, format frame.Format, m manifest, nodes map[string][]byte) (size int64, err error) {
@@ -148,7 +185,10 @@ func (s *Store) putDocument(ctx context.Context, format frame.Format, m manifest
 	if err != nil {
 		return 0, s.fileError("encode", m.path, err)
 	}
-	return int64(len(data)), s.put(ctx, m.path, data)
+	if err = s.put(ctx, m.path, data); err == nil && format == segmentFormat {
+		s.cache.add(m.path, int64(len(data)), bytes.NewReader(data))
+	}
+	return int64(len(data)), err
 }
 
 // expand joins each node's bytes across docs, in one allocation per node.

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
+
+	"github.com/varve-stream/varve/internal/spill"
 )
 
 // minEagerMergeBytes keeps a small state, which its changes outgrow at almost
@@ -80,11 +83,30 @@ func (w *Writer) nextRun() (start int, ok bool) {
 // merge with each node's bytes from the run; fromBase says that nothing comes
 // before them. It does nothing unless WantsMerge.
 func (w *Writer) Merge(ctx context.Context, merge func(concatenated []byte, fromBase bool) ([]byte, error)) error {
+	return w.runMerge(func(m *pendingMerge, seq uint64) (int64, error) { return w.writeMerge(ctx, m, seq, merge) })
+}
+
+// LargeMerge is how to merge in bounded memory.
+type LargeMerge struct {
+	// Dir holds the spools.
+	Dir string
+	// Merge may close from.
+	Merge func(from *spill.Spool, fromBase bool, to io.Writer) error
+	// Check tells whether a node's stored bytes are sound, without the local disk.
+	Check func(Pieces) error
+}
+
+// MergeLarge is Merge for segments that may not fit in memory.
+func (w *Writer) MergeLarge(ctx context.Context, how LargeMerge) error {
+	return w.runMerge(func(m *pendingMerge, seq uint64) (int64, error) { return w.writeLargeMerge(ctx, m, seq, how) })
+}
+
+func (w *Writer) runMerge(write func(m *pendingMerge, seq uint64) (size int64, err error)) error {
 	m, seq, err := w.beginMerge()
 	if m == nil {
 		return err
 	}
-	size, err := w.writeMerge(ctx, m, seq, merge)
+	size, err := write(m, seq)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -137,4 +159,31 @@ func (w *Writer) writeMerge(ctx context.Context, m *pendingMerge, seq uint64, me
 		}
 	}
 	return w.store.putDocument(ctx, segmentFormat, manifest{path: segmentPath(w.partition, m.result.Name)}, nodes)
+}
+
+func (w *Writer) writeLargeMerge(ctx context.Context, m *pendingMerge, seq uint64, how LargeMerge) (size int64, err error) {
+	run, merged := spill.Spools{}, spill.Spools{}
+	defer run.Close()
+	defer merged.Close()
+	if err := w.store.scanSegments(ctx, w.partition, m.run, seq, &scanner{visit: func(node string, pieces Pieces) error {
+		return pieces(func(piece []byte) error { return local(run.Add(how.Dir, node, piece)) })
+	}}); err != nil {
+		return 0, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(run)) {
+		merged[name] = spill.NewSpool(how.Dir)
+		err := how.Merge(run[name], m.start == 0, merged[name])
+		if run[name].Close(); unreadable(err) {
+			// The bytes have been on local disk since their checksum passed, so the store is asked again.
+			check := &scanner{visit: func(_ string, pieces Pieces) error { return how.Check(pieces) }}
+			if stored := w.store.scanSegments(ctx, w.partition, m.run, seq, check); stored != nil {
+				return 0, stored
+			}
+			err = local(spill.Failure(how.Dir, errors.New(err.Error())))
+		}
+		if err != nil {
+			return 0, fmt.Errorf("merge node %q of partition %d in store %s: %w", name, w.partition, w.store, err)
+		}
+	}
+	return w.store.putNodes(ctx, segmentFormat, manifest{path: segmentPath(w.partition, m.result.Name)}, Nodes{Spooled: merged, Dir: how.Dir})
 }

@@ -76,7 +76,7 @@ func (s *Store) reclaimSaved(ctx context.Context, prefix string) error {
 		own := partitions[partition]
 		expired, err := s.beyondRetention(own.epochs(), func(epoch int64) (int64, error) {
 			pointer, _ := own.winner(epoch)
-			doc, _, err := s.getDocument(ctx, pointerFormat, pointer.path())
+			doc, _, err := s.getManifest(ctx, pointerFormat, pointer.path())
 			return doc.savedAtMs, err
 		})
 		failures = append(failures, err)

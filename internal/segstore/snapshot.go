@@ -24,24 +24,34 @@ const (
 
 // Load returns the snapshot, which is empty if there is none.
 func (s *Store) Load(ctx context.Context, partition int32, epoch int64) (map[string][]byte, error) {
+	var nodes map[string][]byte
+	err := s.atPointer(ctx, partition, epoch, func(pointer pointerFile) (err error) {
+		nodes, err = s.follow(ctx, pointer)
+		return err
+	})
+	if err == nil && nodes == nil {
+		nodes = map[string][]byte{}
+	}
+	return nodes, err
+}
+
+// atPointer calls read with the epoch's pointer, if it has one, and again if that was replaced meanwhile.
+func (s *Store) atPointer(ctx context.Context, partition int32, epoch int64, read func(pointerFile) error) error {
 	if err := checkAddress(partition, epoch); err != nil {
-		return nil, err
+		return err
 	}
 	var failed pointerFile
 	var failure error
 	for {
 		pointer, found, err := s.findPointer(ctx, partition, epoch)
 		switch {
-		case err != nil:
-			return nil, err
-		case !found:
-			return map[string][]byte{}, nil
+		case err != nil || !found:
+			return err
 		case failure != nil && pointer == failed:
-			return nil, failure
+			return failure
 		}
-		nodes, err := s.follow(ctx, pointer)
-		if !errors.Is(err, frame.ErrCorrupt) {
-			return nodes, err
+		if err = read(pointer); !errors.Is(err, frame.ErrCorrupt) {
+			return err
 		}
 		// Files vanish under a reader whose pointer is replaced or reclaimed.
 		// It is damage only if the same pointer still stands.
@@ -50,12 +60,17 @@ func (s *Store) Load(ctx context.Context, partition int32, epoch int64) (map[str
 }
 
 func (s *Store) follow(ctx context.Context, pointer pointerFile) (map[string][]byte, error) {
-	doc, found, err := s.getDocument(ctx, pointerFormat, pointer.path())
+	data, found, err := s.get(ctx, pointer.path())
+	if err == nil && !found {
+		err = s.missingPointer(pointer.path())
+	}
+	if err != nil {
+		return nil, err
+	}
+	doc, err := parseAt(pointerFormat, pointer.path(), data)
 	switch {
 	case err != nil:
-		return nil, err
-	case !found:
-		return nil, s.fileError("read", pointer.path(), corrupt("the pointer is listed but missing"))
+		return nil, s.fileError("read", pointer.path(), err)
 	case len(doc.refs) == 0:
 		return s.expand(ctx, []document{doc})
 	}
@@ -145,7 +160,7 @@ func (s *Store) Newest(ctx context.Context, partition int32) (live Commit, statu
 		return Commit{}, Unsure, nil
 	}
 	// A pointer that has vanished since the listing was replaced by a newer one.
-	doc, found, err := s.getDocument(ctx, pointerFormat, pointer.path())
+	doc, found, err := s.getManifest(ctx, pointerFormat, pointer.path())
 	if !found || len(doc.refs) == 0 {
 		return Commit{}, Unsure, err
 	}

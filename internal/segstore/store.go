@@ -57,6 +57,8 @@ type Options struct {
 	MergeAfter int
 	// RebaseAfterBytes is the size of merge from which OutgrewBase can be true: 512 KiB by default.
 	RebaseAfterBytes int64
+	// LargeBytes is the size above which nodes are written as a stream, and apart from their head: 8 MiB by default.
+	LargeBytes int64
 	// Holder names this process in its leases: the host and process id by default.
 	Holder string
 	Now    func() time.Time
@@ -68,6 +70,7 @@ type Options struct {
 type Store struct {
 	bucket Bucket
 	opts   Options
+	cache  *Cache
 }
 
 // New returns the store in bucket, without touching the bucket.
@@ -86,6 +89,9 @@ func New(bucket Bucket, opts Options) *Store {
 	}
 	if opts.RebaseAfterBytes <= 0 {
 		opts.RebaseAfterBytes = 512 << 10
+	}
+	if opts.LargeBytes <= 0 {
+		opts.LargeBytes = 8 << 20
 	}
 	if opts.Holder == "" {
 		host, _ := os.Hostname() // the process id alone still helps
@@ -170,6 +176,7 @@ func (s *Store) remove(ctx context.Context, paths ...string) error {
 		if err := s.bucket.Delete(ctx, path); err != nil {
 			return s.fileError("delete", path, err)
 		}
+		s.cache.forget(path)
 	}
 	return nil
 }

@@ -18,9 +18,10 @@ type Verifier struct {
 	// Files and Bytes count the pointers and segments that have been read.
 	Files, Bytes int64
 
-	checkHeader, checkNode func([]byte) error
-	partitions             map[int32]listing
-	segments               map[string]checkedFile
+	checkHeader func([]byte) error
+	checkNode   func(Pieces) error
+	partitions  map[int32]listing
+	segments    map[string]checkedFile
 }
 
 type checkedFile struct {
@@ -39,8 +40,8 @@ type Checked struct {
 }
 
 // NewVerifier takes the checks for the bytes that the store cannot read itself.
-func (s *Store) NewVerifier(checkHeader, checkNode func([]byte) error) *Verifier {
-	reader := *s
+func (s *Store) NewVerifier(checkHeader func([]byte) error, checkNode func(Pieces) error) *Verifier {
+	reader := *s.WithCache(nil)
 	if tidy, ok := s.bucket.(interface{ WithoutUpkeep() Bucket }); ok {
 		reader.bucket = tidy.WithoutUpkeep()
 	}
@@ -107,40 +108,41 @@ func (v *Verifier) checkPointer(ctx context.Context, pointer pointerFile) (Check
 	return checked, nil
 }
 
+// read also puts the header of a snapshot that was saved whole where a commit's is.
 func (v *Verifier) read(ctx context.Context, format frame.Format, path string) (doc document, damage *FileError, err error) {
-	doc, found, err := v.Store.getDocument(ctx, format, path)
-	switch {
-	case found:
-		v.Files, v.Bytes = v.Files+1, v.Bytes+doc.size
-		err = v.checkContents(ctx, &doc)
-	case err == nil:
+	var saved []byte
+	doc, found, err := v.Store.scanFile(ctx, format, path, &scanner{visit: func(node string, pieces Pieces) error {
+		if node == HeaderKey {
+			return pieces(func(piece []byte) error { saved = append(saved, piece...); return nil })
+		}
+		if err := v.checkNode(pieces); err != nil {
+			return fmt.Errorf("node %q: %w", node, err)
+		}
+		return nil
+	}})
+	if saved != nil {
+		doc.header = saved
+	}
+	switch fault, inNode := errors.AsType[visitError](err); {
+	case ctx.Err() != nil:
+		return doc, nil, ctx.Err()
+	case inNode:
+		// A flipped bit is best reported as what it is.
+		if doc, found, err = v.Store.getManifest(ctx, format, path); err == nil {
+			err = v.Store.Damaged(path, fault.error)
+		}
+	case found && !isMerged(path):
+		if fault := v.checkHeader(doc.header); fault != nil {
+			err = v.Store.Damaged(path, fault)
+		}
+	case !found && err == nil:
 		err = v.Store.Damaged(path, corrupt("the %s is missing", format.Name))
+	}
+	if found {
+		v.Files, v.Bytes = v.Files+1, v.Bytes+doc.size
 	}
 	damage, err = AsDamage(err)
 	return doc, damage, err
-}
-
-// checkContents also puts the header of a snapshot that Save wrote where a commit's is.
-func (v *Verifier) checkContents(ctx context.Context, doc *document) error {
-	nodes, err := v.Store.expand(ctx, []document{*doc})
-	if err != nil {
-		return err
-	}
-	if saved, ok := nodes[HeaderKey]; ok {
-		doc.header = saved
-		delete(nodes, HeaderKey)
-	}
-	if !isMerged(doc.path) {
-		if err := v.checkHeader(doc.header); err != nil {
-			return v.Store.Damaged(doc.path, err)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if err := v.checkNode(nodes[name]); err != nil {
-			return v.Store.Damaged(doc.path, fmt.Errorf("node %q: %w", name, err))
-		}
-	}
-	return nil
 }
 
 // Damaged blames a file for a fault in what it holds.

@@ -8,7 +8,7 @@ import (
 
 func (f fixture) verifier() *Verifier {
 	accept := func([]byte) error { return nil }
-	v := f.NewVerifier(accept, accept)
+	v := f.NewVerifier(accept, func(pieces Pieces) error { return pieces(accept) })
 	_, err := v.Partitions(f.ctx)
 	f.ok(err)
 	return v

@@ -15,8 +15,8 @@ import (
 //
 //  1. A commit is numbered above the confirmed commit that it follows, and a
 //     merge is numbered as the confirmed commit that it began at.
-//  2. A commit lists only itself, segments of the commit that it follows, and a
-//     merge of its own Writer.
+//  2. A commit lists only itself, its bulk, which is numbered as it is, segments
+//     of the commit that it follows, and a merge of its own Writer.
 //  3. So whatever any later owner needs is either listed by this Writer's
 //     confirmed commit or numbered no lower, and Collect spares both.
 type Writer struct {
@@ -65,10 +65,15 @@ func (s *Store) HighestSeq(ctx context.Context, partition int32) (highest uint64
 // holds all that changed since then or, for a base, the whole state. A second
 // Write without a Confirm is an alternative to the first, not its successor.
 func (w *Writer) Write(ctx context.Context, header []byte, changes map[string][]byte, base bool) (Commit, error) {
+	return w.WriteNodes(ctx, header, Nodes{Held: changes}, base)
+}
+
+// WriteNodes is Write for changes that may be partly on local disk. It leaves the spools open, so it can be called again.
+func (w *Writer) WriteNodes(ctx context.Context, header []byte, changes Nodes, base bool) (Commit, error) {
 	if err := checkAddress(w.partition, LiveEpoch); err != nil {
 		return Commit{}, err
 	}
-	if _, taken := changes[HeaderKey]; taken {
+	if _, taken := changes.Held[HeaderKey]; taken || changes.Spooled[HeaderKey] != nil {
 		return Commit{}, fmt.Errorf("the node name %q is reserved; rename the node", HeaderKey)
 	}
 	id, err := w.store.newID()
@@ -84,8 +89,16 @@ func (w *Writer) Write(ctx context.Context, header []byte, changes map[string][]
 	w.mu.Unlock()
 
 	c.Name = formatNumber(c.Seq) + "-" + id
+	if changes.size() > w.store.opts.LargeBytes {
+		// A head must be read through to be believed, and often only its header is wanted, so the bulk goes before it.
+		bulk := Ref{Name: c.Name + mergedSuffix}
+		if bulk.Size, err = w.store.putNodes(ctx, segmentFormat, manifest{path: segmentPath(w.partition, bulk.Name)}, changes); err != nil {
+			return Commit{}, err
+		}
+		c.Segments, changes = append(c.Segments, bulk), Nodes{}
+	}
 	m := manifest{path: segmentPath(w.partition, c.Name), header: header, refs: c.Segments}
-	size, err := w.store.putDocument(ctx, segmentFormat, m, changes)
+	size, err := w.store.putNodes(ctx, segmentFormat, m, changes)
 	if err != nil {
 		return Commit{}, err
 	}
