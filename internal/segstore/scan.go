@@ -78,12 +78,12 @@ func (c *scanner) expectEnd(from io.Reader) error {
 }
 
 func (c *scanner) manifest(path string) (m manifest) {
-	if m.path = string(c.field(maxFieldBytes)); c.err == nil && m.path != path {
+	if m.path = c.text(); c.err == nil && m.path != path {
 		c.err = corrupt("%s was written as %.200q", c.format.Name, m.path)
 	}
 	m.savedAtMs, m.header = int64(c.number(8)), slices.Clone(c.field(maxFieldBytes))
 	for n := c.number(4); n > 0 && c.err == nil; n-- {
-		ref := Ref{Name: string(c.field(maxFieldBytes)), Size: int64(c.number(8))}
+		ref := Ref{Name: c.text(), Size: int64(c.number(8))}
 		_, named := parseSegment(0, ref.Name)
 		c.require(named && ref.Size > 0)
 		m.refs = append(m.refs, ref)
@@ -94,7 +94,7 @@ func (c *scanner) manifest(path string) (m manifest) {
 func (c *scanner) nodes() {
 	var last string
 	for i, count := uint64(0), c.number(4); i < count && c.err == nil; i++ {
-		name, blocks := string(c.field(maxFieldBytes)), c.number(4)
+		name, blocks := c.text(), c.number(4)
 		c.require(i == 0 || last < name)
 		pieces := func(each func([]byte) error) error {
 			for ; blocks > 0 && c.err == nil; blocks-- {
@@ -160,6 +160,8 @@ func (c *scanner) field(limit uint64) []byte {
 	}
 	return c.take(int(n))
 }
+
+func (c *scanner) text() string { return string(c.field(maxFieldBytes)) }
 
 type countingReader struct {
 	io.Reader
