@@ -25,6 +25,9 @@ func (a *app) runCommand() *cobra.Command {
 			case config.BarrierInterval == 0:
 				config.BarrierInterval = -1
 			}
+			if config.SegmentCacheMiB == 0 {
+				config.SegmentCacheMiB = -1
+			}
 			return a.runMember(ctx, job, &flags, &web)
 		})
 	set := command.Flags()
@@ -35,6 +38,7 @@ func (a *app) runCommand() *cobra.Command {
 	set.DurationVar(&config.BarrierInterval, "barrier-interval", time.Minute, "the time between epochs; 0 turns them off")
 	set.BoolVar(&config.StopAtEnd, "stop-at-end", false, "read to the inputs' ends as they are now, take an epoch and exit")
 	set.BoolVar(&config.Drain, "drain", false, "as --stop-at-end, and close every window at the end")
+	set.IntVar(&config.SegmentCacheMiB, "segment-cache-mib", 1024, "keep up to `N` MiB of segments from S3 on local disk; 0 turns that off")
 	set.IntVar(&flags.retention.Epochs, "keep-epochs", 0, "keep the newest `N` epochs; 100 unless --keep-age is set")
 	set.DurationVar(&flags.retention.Age, "keep-age", 0, "keep the epochs that are younger than this")
 	return command

@@ -27,6 +27,8 @@ type Config struct {
 	Store statestore.ColumnarStateStore
 	// StateCache, from package statecache, caps the memory that state takes. Without it all state is in memory.
 	StateCache StateCache
+	// SegmentCacheMiB bounds the copies of segments from S3 that a member keeps on local disk: 1024 by default. A negative one turns them off.
+	SegmentCacheMiB int
 	// TLS encrypts every connection. An empty config trusts the system's
 	// authorities; one with a certificate gives mutual TLS.
 	TLS *tls.Config

@@ -22,6 +22,7 @@ import (
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/member"
 	"github.com/varve-stream/varve/internal/meter"
+	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -37,6 +38,8 @@ type GroupRunner struct {
 	running atomic.Bool
 	session atomic.Pointer[session]
 	meter   meter.Meter
+	// segments holds copies only while the runner is a member.
+	segments segstore.Cache
 }
 
 // session is a member's present one, and its link.
@@ -57,6 +60,7 @@ func NewGroupRunner(job *topology.Topology, config Config) (*GroupRunner, error)
 		return nil, err
 	}
 	r := &GroupRunner{plan: plan, config: config, store: commit.StoreOf(config.Store)}
+	r.store.Engine = r.store.Engine.WithCache(&r.segments)
 	r.backstageHandle = backstage.NewHandle(inside{r})
 	return r, nil
 }
@@ -74,6 +78,8 @@ func (r *GroupRunner) run(ctx context.Context, url string) error {
 		return errors.New("this runner is already running: make another GroupRunner for another member")
 	}
 	defer r.running.Store(false)
+	r.cacheSegments()
+	defer r.segments.Stop()
 	return r.serve(ctx, &role{notified: notStarted, url: url})
 }
 

@@ -41,7 +41,9 @@ func (s *simulation) newJob(p *process, through disk) *Job {
 		KeepEpochs: 2, MergeAfter: 4, LeaseTTL: 100 * time.Hour, Holder: p.name, Now: s.now,
 		// Every other process writes a base where the rest would merge one.
 		RebaseAfterBytes: int64(p.name[len(p.name)-1] % 2),
-		NewID:            func() string { ids++; return p.name + "x" + itoa(ids) },
+		// Some keep every commit's nodes apart from its head, as all do with large ones.
+		LargeBytes: int64(p.name[len(p.name)-1] % 3 / 2),
+		NewID:      func() string { ids++; return p.name + "x" + itoa(ids) },
 	})
 	log := &controlReader{kafka: s.kafka, view: ledger.New(s.plan.Name)}
 	s.spawn(p, log.follow)

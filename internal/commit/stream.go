@@ -68,9 +68,14 @@ func (s Store) checkStored(ctx context.Context, partition int32, from *stored) e
 }
 
 // checkChunks decodes a node's bytes. It needs no plan, so it also reads nodes that the job no longer has.
-func checkChunks(ctx context.Context, node segstore.Pieces) (err error) {
+func checkChunks(ctx context.Context, node segstore.Pieces) error {
+	return eachChunk(ctx, node, func(*columnar.Batch) {})
+}
+
+func eachChunk(ctx context.Context, node segstore.Pieces, each func(*columnar.Batch)) (err error) {
 	defer recoverInto(&err)
-	return keyed.Split(ctx, node, func(_ string, _ *columnar.Batch, _ int, parts []int32) error {
+	return keyed.Split(ctx, node, func(_ string, rows *columnar.Batch, _ int, parts []int32) error {
+		each(rows)
 		for row := range parts {
 			parts[row] = -1
 		}

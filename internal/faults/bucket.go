@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 
 	"github.com/varve-stream/varve/internal/segstore"
@@ -48,6 +49,27 @@ func (b *Bucket) Get(ctx context.Context, name string) (data []byte, err error) 
 		return nil, err
 	}
 	return data, nil
+}
+
+// PutFrom implements segstore.Streamer. Hooks see it as Put.
+func (b *Bucket) PutFrom(ctx context.Context, name string, data *io.SectionReader) error {
+	return b.around(ctx, Put, name, func() error { return segstore.Streaming(b.inner).PutFrom(ctx, name, data) })
+}
+
+// Open implements segstore.Streamer. Hooks see it as Get.
+func (b *Bucket) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	if err := call(ctx, b.before.Load(), Get, name); err != nil {
+		return nil, err
+	}
+	file, err := segstore.Streaming(b.inner).Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := call(ctx, b.after.Load(), Get, name); err != nil {
+		_ = file.Close() // it was not read
+		return nil, err
+	}
+	return file, nil
 }
 
 // List implements segstore.Bucket.

@@ -39,14 +39,19 @@ func (b *Bucket) Metered() bool { return true }
 
 // Put stores data under name. After an error the name holds the old data or all of the new.
 func (b *Bucket) Put(ctx context.Context, name string, data []byte) error {
+	return b.PutFrom(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+}
+
+// PutFrom is Put for an object that may be too large to hold. Each attempt reads its part afresh.
+func (b *Bucket) PutFrom(ctx context.Context, name string, data *io.SectionReader) error {
 	if err := b.checkExists(ctx); err != nil {
 		return err
 	}
-	if len(data) > partBytes {
+	if data.Size() > partBytes {
 		return b.putLarge(ctx, b.key(name), data)
 	}
 	return b.request(ctx, func(ctx context.Context) error {
-		_, err := b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: b.key(name), Body: bytes.NewReader(data)})
+		_, err := b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: b.key(name), Body: io.NewSectionReader(data, 0, data.Size())})
 		return err
 	})
 }

@@ -1,11 +1,10 @@
 package s3bucket
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -19,7 +18,7 @@ const (
 	partsInFlight = 4
 )
 
-func (b *Bucket) putLarge(ctx context.Context, key *string, data []byte) error {
+func (b *Bucket) putLarge(ctx context.Context, key *string, data *io.SectionReader) error {
 	err := b.upload(ctx, key, data)
 	if codeOf(err) == "NoSuchUpload" {
 		// Either a lost reply hid its completion, or someone aborted it. A second upload is right for both.
@@ -28,7 +27,7 @@ func (b *Bucket) putLarge(ctx context.Context, key *string, data []byte) error {
 	return err
 }
 
-func (b *Bucket) upload(ctx context.Context, key *string, data []byte) error {
+func (b *Bucket) upload(ctx context.Context, key *string, data *io.SectionReader) error {
 	var created *s3.CreateMultipartUploadOutput
 	if err := b.request(ctx, func(ctx context.Context) (err error) {
 		created, err = b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &b.name, Key: key})
@@ -51,17 +50,17 @@ func (b *Bucket) upload(ctx context.Context, key *string, data []byte) error {
 	return nil
 }
 
-func (b *Bucket) uploadParts(ctx context.Context, key, uploadID *string, data []byte) ([]types.CompletedPart, error) {
-	chunks := slices.Collect(slices.Chunk(data, partBytes))
-	parts := make([]types.CompletedPart, len(chunks))
+func (b *Bucket) uploadParts(ctx context.Context, key, uploadID *string, data *io.SectionReader) ([]types.CompletedPart, error) {
+	parts := make([]types.CompletedPart, (data.Size()+partBytes-1)/partBytes)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(partsInFlight)
-	for i, chunk := range chunks {
+	for i := range parts {
+		at := int64(i) * partBytes
 		group.Go(func() error {
 			return b.request(ctx, func(ctx context.Context) error {
 				number := aws.Int32(int32(i + 1))
 				part, err := b.client.UploadPart(ctx, &s3.UploadPartInput{
-					Bucket: &b.name, Key: key, UploadId: uploadID, PartNumber: number, Body: bytes.NewReader(chunk),
+					Bucket: &b.name, Key: key, UploadId: uploadID, PartNumber: number, Body: io.NewSectionReader(data, at, min(partBytes, data.Size()-at)),
 				})
 				if err == nil {
 					parts[i] = types.CompletedPart{ETag: part.ETag, PartNumber: number}

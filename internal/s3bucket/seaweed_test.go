@@ -106,7 +106,7 @@ func (s realServer) ridesOutFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var seen sync.Map
 			b := s.open(t, func(w http.ResponseWriter, r *http.Request) {
-				if _, again := seen.LoadOrStore(r.Method+r.URL.Path+r.URL.Query().Get("partNumber")+fmt.Sprint(r.URL.Query().Has("uploads")), true); again {
+				if _, again := seen.LoadOrStore(r.Method+r.URL.Path+r.Header.Get("Range")+r.URL.Query().Get("partNumber")+fmt.Sprint(r.URL.Query().Has("uploads")), true); again {
 					s.pass(w, r)
 				} else {
 					fault(w, r)
@@ -115,6 +115,9 @@ func (s realServer) ridesOutFaults(t *testing.T) {
 			for name, data := range map[string][]byte{"small": randomBytes(1000), "multipart": randomBytes(2*partBytes + 1)} {
 				require.NoError(t, b.Put(t.Context(), name, data))
 				got, err := b.Get(t.Context(), name)
+				require.NoError(t, err)
+				require.True(t, bytes.Equal(data, got), name)
+				got, err = readOpened(t, b, name)
 				require.NoError(t, err)
 				require.True(t, bytes.Equal(data, got), name)
 				names, err := b.List(t.Context(), "")

@@ -17,6 +17,11 @@ type ReadBetween func(ctx context.Context, from, to barrier.Offsets, each func(b
 // cut, and returns their state. Repartitions are crossed in memory, and all other output is dropped.
 func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offsets, read ReadBetween) ([]commit.Whole, error) {
 	r := replay{plan: job.Plan, flows: make([]*dataflow.Partition, job.Partitions())}
+	defer func() {
+		for _, flow := range r.flows {
+			flow.Close()
+		}
+	}()
 	state, from := make([]commit.Whole, len(r.flows)), barrier.Offsets{}
 	for partition := range job.Partitions() {
 		var err error
@@ -42,6 +47,15 @@ func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offset
 		if err != nil {
 			return nil, err
 		}
+		for node, spool := range sealed.Cold {
+			defer spool.Close()
+			cold, err := spool.Bytes()
+			if err != nil {
+				return nil, err
+			}
+			sealed.State[node] = append(sealed.State[node], cold...)
+		}
+		flow.Close()
 		state[partition].State, state[partition].Header.Clock, r.flows[partition] = sealed.State, sealed.Clock, nil
 	}
 	return state, nil

@@ -12,8 +12,8 @@ import (
 )
 
 // A partition is read in slices of its keys, each with a pass over its segments.
-// Beyond maxSlices they grow instead, or the time would go with the square of the size.
-const sliceBytes, maxSlices = 8 << 20, 32
+// Beyond fewSlices they grow instead, since the time goes with the square of the size, but only as far as maxSliceBytes.
+const sliceBytes, fewSlices, maxSliceBytes = 8 << 20, 32, 24 << 20
 
 // Snapshot is a job's state at one moment.
 type Snapshot struct {
@@ -42,7 +42,7 @@ func (s *Snapshot) Partitions() int32 { return (&commit.Job{Topics: s.Topics}).P
 
 func slicesOf(sources ...commit.Source) (count uint64) {
 	for _, source := range sources {
-		count = max(count, min(uint64(source.Bytes/sliceBytes)+1, maxSlices))
+		count = max(count, min(uint64(source.Bytes/sliceBytes)+1, fewSlices), uint64(source.Bytes/maxSliceBytes)+1)
 	}
 	return count
 }
