@@ -24,7 +24,7 @@ var (
 	largeMemory = flag.Int64("memory", 512<<10, "the bytes of memory that those keys may take")
 )
 
-// largeState stages keys that were each counted once, and never holds more than a few of them.
+// largeState stages keys that were each counted once, and holds only a batch of them at a time.
 func largeState(t testing.TB, keys int, largeBytes int64) (*Job, *stored) {
 	pipeline, err := topology.ParsePipeline("job", []byte(simulatedJob))
 	require.NoError(t, err)

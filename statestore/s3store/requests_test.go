@@ -70,7 +70,7 @@ func BenchmarkRequestsPerHour(b *testing.B) {
 		Sink("out", topology.Sink{Topic: kafka.Name("out")})
 	job, err := builder.Build()
 	require.NoError(b, err)
-	group, err := runner.NewGroupRunner(job, runner.Config{Brokers: kafka.Brokers(), Store: store})
+	group, err := runner.NewGroupRunner(job, runner.Config{SegmentCacheMiB: -1, Brokers: kafka.Brokers(), Store: store})
 	require.NoError(b, err)
 	ctx, stop := context.WithCancel(b.Context())
 	defer stop()
