@@ -12,6 +12,7 @@ import (
 // bindPlace binds the flags that say who a member is and where it begins.
 func (f *jobFlags) bindPlace(flags *pflag.FlagSet) {
 	flags.StringVar(&f.config.InstanceID, "instance-id", "", "be the static member `ID`, whose partitions wait for it across a restart")
+	flags.IntVar(&f.config.Standbys, "standbys", 0, "have `N` other members keep a copy of each partition's state, to take over after a crash")
 	f.bindStart(flags)
 }
 

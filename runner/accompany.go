@@ -28,6 +28,8 @@ func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, sessio
 			role.notified = verdicts[len(verdicts)-1].Epoch
 		}
 	}
+	// A member that is leaving runs on for a while after ctx has ended.
+	running, ended := context.WithCancel(context.WithoutCancel(ctx))
 	var watchers sync.WaitGroup
 	watchers.Go(func() {
 		for {
@@ -35,12 +37,12 @@ func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, sessio
 			if err := r.announceEpochs(l.log.View(), role); err != nil {
 				session.Fail(err)
 			}
-			if ctx.Err() != nil {
+			if running.Err() != nil {
 				return
 			}
 			select {
 			case <-changed:
-			case <-ctx.Done():
+			case <-running.Done():
 			}
 		}
 	})
@@ -54,6 +56,7 @@ func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, sessio
 	}
 	err := session.Run(ctx)
 	stop()
+	ended()
 	watchers.Wait()
 	return err
 }

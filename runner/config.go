@@ -52,6 +52,9 @@ type Config struct {
 	// InstanceID makes the member static: when it stops, its partitions wait for it
 	// until SessionTimeout. Each member needs an id of its own, the same at every start.
 	InstanceID string
+	// Standbys is how many other members keep a copy of each partition's state, ready to take
+	// over after a crash. It needs a built-in store. The group goes by its members' largest.
+	Standbys int
 	// StartAt is where to begin inputs that the job has never read: the earliest record by default.
 	StartAt Start
 
@@ -91,6 +94,10 @@ func (c Config) settled(plan *dataflow.Plan) (Config, error) {
 	switch kind := commit.StoreOf(c.Store).Kind; {
 	case c.CommitInterval < 0 || c.BarrierTimeout < 0 || c.SessionTimeout < 0:
 		return c, errors.New("the commit interval, barrier timeout and session timeout cannot be negative")
+	case c.Standbys < 0:
+		return c, fmt.Errorf("the number of standbys cannot be negative, as %d is", c.Standbys)
+	case kind != commit.Segments && c.Standbys > 0:
+		return c, errors.New("standbys follow the commits in a built-in store: give the job one, or run it without standbys")
 	case !legalInstanceID.MatchString(c.InstanceID):
 		return c, fmt.Errorf("an instance id has at most 249 letters, digits, dots, underscores and hyphens, unlike %q", c.InstanceID)
 	case kind != commit.Segments && len(plan.Repartitions) > 0:

@@ -62,7 +62,8 @@ func NewGroupRunner(job *topology.Topology, config Config) (*GroupRunner, error)
 }
 
 // Run joins the group and processes its share of the partitions. When ctx ends
-// it commits, saves [statestore.LiveEpoch], leaves, and returns nil.
+// it commits, saves [statestore.LiveEpoch], leaves, and returns nil. With large state
+// and other members, it first runs on for up to 20 s while they load that state.
 //
 // It saves LiveEpoch when a partition is revoked, saves each epoch at its cut,
 // and loads on assignment. Once started it rides out passing faults, and
@@ -142,6 +143,7 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role) (committed boo
 	session, err := member.Start(ctx, member.Config{
 		Job: link.job, Cluster: link.cluster, Log: link.log, StandIn: role.standIn, Control: link.control,
 		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url,
+		Warms: r.store.Kind == commit.Segments && !role.standIn && !r.config.StopAtEnd, Standbys: r.config.Standbys,
 		CommitInterval: r.config.CommitInterval, SessionTimeout: r.config.SessionTimeout,
 	})
 	if err != nil {

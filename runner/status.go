@@ -17,6 +17,8 @@ type Status struct {
 	Ready bool `json:"ready"`
 	// Partitions are those that it owns, in order.
 	Partitions []PartitionStatus `json:"partitions"`
+	// Following are those that it keeps a copy of, as a standby or as their next owner, in order.
+	Following []FollowerStatus `json:"following,omitempty"`
 	// Nodes come each after those that feed it.
 	Nodes []NodeStatus `json:"nodes"`
 
@@ -49,6 +51,13 @@ type PartitionStatus struct {
 	Tombstones int64 `json:"tombstones"`
 	// Watermarks has an entry for each node that waits for event time.
 	Watermarks []Watermark `json:"watermarks,omitempty"`
+}
+
+// FollowerStatus is a member's copy of a partition that another owns.
+type FollowerStatus struct {
+	Partition int32 `json:"partition"`
+	// Warm says that the copy has caught up with the owner's commits.
+	Warm bool `json:"warm"`
 }
 
 // Watermark is how far event time has come at one node.
@@ -102,6 +111,10 @@ func (r *GroupRunner) Status(context.Context) Status {
 	if s := r.session.Load(); s != nil {
 		owned, _ = s.Progress()
 		status.Ready = s.HasJoined()
+		following := s.Following()
+		for _, partition := range slices.Sorted(maps.Keys(following)) {
+			status.Following = append(status.Following, FollowerStatus{partition, following[partition]})
+		}
 		for _, partition := range slices.Sorted(maps.Keys(owned)) {
 			status.Partitions = append(status.Partitions, partitionStatus(partition, owned[partition], s.Ends()))
 			status.Ready = status.Ready && owned[partition].Offsets != nil

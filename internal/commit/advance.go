@@ -52,7 +52,7 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 		if last = from; !isBehind(from, view, o.Partition) {
 			how := way{skipLost: j.SkipLostInput, timeline: view.Timeline.Number}
 			if from != nil {
-				how.timeline = from.header.Timeline
+				how.timeline, from.warm = from.header.Timeline, o.warm
 			}
 			l, err = j.load(ctx, o.Partition, from, how)
 			if err == nil && from != nil {
@@ -114,6 +114,7 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 
 func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
 	j := o.job
+	o.warm.Close()
 	var l loaded
 	from, err := j.startOf(ctx, o.Partition, timeline.Snapshots())
 	if err == nil {

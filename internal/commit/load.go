@@ -115,7 +115,10 @@ func (j *Job) load(ctx context.Context, partition int32, from *stored, how way) 
 		_, l.header.Dormant = from.header.positions(j.Topics)
 		l.reshaped = !maps.EqualFunc(from.header.Nodes, l.header.Nodes, dataflow.Shape.Equal)
 	}
-	if l.flow, err = j.openFlow(ctx, partition, from, how.timeline); err == nil {
+	if l.flow = j.warmFlow(ctx, from); l.flow == nil {
+		l.flow, err = j.openFlow(ctx, partition, from, how.timeline)
+	}
+	if err == nil {
 		l.header.Clock, l.reshaped = l.flow.Clock(), l.reshaped || l.flow.NeedsBase()
 	}
 	return l, err

@@ -37,6 +37,8 @@ type Owner struct {
 	failure      error // flow is unfit to commit
 	debt         debt
 
+	// Only Advance touches warm, which may be nil.
+	warm *Follower
 	// Only Commit touches pending.
 	pending *part
 	// These are set under the lock, and read without it.
@@ -111,6 +113,7 @@ func (o *Owner) prefersBase() bool {
 
 func (o *Owner) install(l loaded) map[string]int64 {
 	o.view.Store(l.view)
+	o.warm.Close()
 	o.flow.Close()
 	o.flow, o.header = l.flow, l.header
 	return maps.Clone(l.header.Offsets)
@@ -135,6 +138,7 @@ func (o *Owner) hasRoom() bool {
 func (o *Owner) Close() {
 	_ = o.locked(context.Background(), func() error { // only Tidy can hold the lock, and not across the network
 		o.view.Store(nil)
+		o.warm.Close()
 		o.flow.Close()
 		o.failure = cmp.Or(o.failure, errClosed)
 		return nil

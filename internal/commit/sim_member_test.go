@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/varve-stream/varve/internal/dirbucket"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
@@ -20,6 +18,7 @@ type session struct {
 	sim       *simulation
 	job       *Job
 	tasks     map[int32]*task
+	standbys  map[int32]*standby
 	revoking  []int32
 	lastHeard int
 	lastTxn   *transaction
@@ -53,7 +52,7 @@ func (s *simulation) newJob(p *process, through disk) *Job {
 		topics[name] = Topic{Partitions: int32(len(logs))}
 	}
 	return &Job{
-		Plan: s.plan, Store: StoreOf(segstore.FacadeOf(store)), Broker: s.kafka, Log: log, Logger: zap.NewNop(), Now: s.now,
+		Plan: s.plan, Store: StoreOf(segstore.FacadeOf(store)), Broker: s.kafka, Log: log, Logger: s.countingLogger(), Now: s.now,
 		InParallel: s.inParallel, Topics: topics, EpochInterval: s.epochInterval, EpochTimeout: 1500 * stepTime,
 	}
 }
@@ -65,7 +64,7 @@ func (s *simulation) inParallel(n int, do func(int)) {
 }
 
 func (s *simulation) startMember() *session {
-	m := &session{process: s.newProcess("member"), sim: s, tasks: map[int32]*task{}, lastHeard: s.steps}
+	m := &session{process: s.newProcess("member"), sim: s, tasks: map[int32]*task{}, standbys: map[int32]*standby{}, lastHeard: s.steps}
 	m.job = s.newJob(m.process, disk{s.root, s})
 	s.kafka.members = append(s.kafka.members, m)
 	s.spawn(m.process, m.run)
@@ -92,6 +91,8 @@ func (m *session) run() {
 		for partition := range s.partitions {
 			if k.owners[partition] == m && m.tasks[partition] == nil {
 				m.tasks[partition] = m.startTask(partition)
+			} else if s.withStandbys && m.tasks[partition] == nil && m.standbys[partition] == nil {
+				m.standbys[partition] = m.startStandby(partition)
 			}
 		}
 		if len(m.revoking) > 0 {
@@ -128,7 +129,12 @@ func (m *session) handOver(partition int32) {
 func (m *session) startTask(partition int32) *task {
 	s, t := m.sim, &task{owner: m.job.NewOwner(partition)}
 	t.ctx, t.stop = context.WithCancel(m.ctx)
+	warm := m.standbys[partition]
+	delete(m.standbys, partition)
 	t.runner = s.spawn(m.process, func() {
+		if warm != nil {
+			t.owner.Inherit(warm.yield(s))
+		}
 		for s.sleep(10) == nil && t.ctx.Err() == nil {
 			offsets, err := t.owner.Advance(t.ctx)
 			if offsets != nil {

@@ -43,7 +43,7 @@ nodes:
   totals: {from: count, sink: {topic: totals}}
 `
 
-type statistics struct{ commits, complete, partial, restores, leasedReads int }
+type statistics struct{ commits, complete, partial, restores, leasedReads, warmLoads int }
 
 type simulation struct {
 	*scheduler
@@ -55,6 +55,7 @@ type simulation struct {
 	root          *inode
 	running       []*session
 	commands      int
+	withStandbys  bool
 
 	diskErrorRate, abortRate, lossRate float64
 	diskFullUntil                      int
@@ -143,6 +144,7 @@ func (s *simulation) cutPower() {
 
 func simulateAtRandom(t *testing.T, seed uint64) *simulation {
 	s := newSimulation(t, seed, 1+int32(seed%3), 2+int(seed/2%2), []string{simulatedJob, stagedJob}[seed%2])
+	s.withStandbys = seed%5 != 4
 	s.epochInterval = time.Duration(100+s.random.IntN(600)) * stepTime
 	s.diskErrorRate, s.abortRate, s.lossRate = s.random.Float64()*0.01, s.random.Float64()*0.1, s.random.Float64()*0.02
 	events := []struct {
@@ -181,12 +183,12 @@ func TestSimulationAtRandom(t *testing.T) {
 		stats := simulateAtRandom(t, seed).stats
 		total = statistics{
 			total.commits + stats.commits, total.complete + stats.complete, total.partial + stats.partial,
-			total.restores + stats.restores, total.leasedReads + stats.leasedReads,
+			total.restores + stats.restores, total.leasedReads + stats.leasedReads, total.warmLoads + stats.warmLoads,
 		}
 	}
 	t.Logf("%+v", total)
 	if *seedCount >= 20 {
-		require.NotContains(t, []int{total.complete, total.partial, total.restores, total.leasedReads}, 0, "part of the protocol went untried")
+		require.NotContains(t, []int{total.complete, total.partial, total.restores, total.leasedReads, total.warmLoads}, 0, "part of the protocol went untried")
 	}
 }
 

@@ -56,6 +56,8 @@ type stored struct {
 	unnamed bool
 	// forgotten is set when the group has no offsets at all, and only its being the newest vouches for it.
 	forgotten bool
+	// warm may hold most of the state already.
+	warm *Follower
 }
 
 // keeper stores the commits of one ownership.

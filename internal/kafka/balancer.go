@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,7 +14,11 @@ import (
 
 // balancer is cooperative and sticky, and gives partition p of every topic to
 // one member. None of the client's own balancers does all three.
-type balancer struct{ offer offer }
+type balancer struct {
+	offer   offer
+	stance  func() Stance
+	ordered func(Orders)
+}
 
 // offer is the user data with which a member joins. Members state their own
 // partition counts, so none is given a partition that it does not know of.
@@ -24,6 +27,7 @@ type offer struct {
 	Run    string                  `json:"run,omitempty"`
 	// URL is where the member answers queries, if it does.
 	URL string `json:"url,omitempty"`
+	Stance
 }
 
 func (balancer) ProtocolName() string { return "varve" }
@@ -32,6 +36,9 @@ func (balancer) IsCooperative() bool  { return true }
 func (b balancer) JoinGroupMetadata(interests []string, owned map[string][]int32, generation int32) []byte {
 	meta := kmsg.NewConsumerMemberMetadata()
 	meta.Version, meta.Topics, meta.Generation = 3, interests, generation
+	if b.stance != nil {
+		b.offer.Stance = b.stance()
+	}
 	meta.UserData, _ = json.Marshal(b.offer) // an offer holds nothing that can fail to encode
 	for _, topic := range slices.Sorted(maps.Keys(owned)) {
 		meta.OwnedPartitions = append(meta.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: owned[topic]})
@@ -39,7 +46,15 @@ func (b balancer) JoinGroupMetadata(interests []string, owned map[string][]int32
 	return meta.AppendTo(nil)
 }
 
-func (balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
+func (b balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
+	var assigned kmsg.ConsumerMemberAssignment
+	var orders Orders
+	if assigned.ReadFrom(assignment) != nil || json.Unmarshal(assigned.UserData, &orders) != nil {
+		orders = Orders{} // without them, moves are only slower
+	}
+	if b.ordered != nil {
+		b.ordered(orders)
+	}
 	return kgo.ParseConsumerSyncAssignment(assignment)
 }
 
@@ -59,7 +74,7 @@ func (balancer) Balance(group *kgo.ConsumerBalancer, _ map[string]int32) kgo.Int
 			group.SetError(fmt.Errorf("member %s is not a Varve member: %w", member.MemberID, err))
 			return nil
 		}
-		claims[i].generation = meta.Generation
+		claims[i].generation, claims[i].Stance = meta.Generation, offers[i].Stance
 		for _, topic := range offers[i].Topics {
 			claims[i].partitions = max(claims[i].partitions, topic.Partitions)
 		}
@@ -67,84 +82,34 @@ func (balancer) Balance(group *kgo.ConsumerBalancer, _ map[string]int32) kgo.Int
 			claims[i].owned = append(claims[i].owned, owned.Partitions...)
 		}
 	}
-	plan := group.NewPlan()
-	for i, partitions := range assign(claims) {
+	plan, orders := group.NewPlan(), map[string]Orders{}
+	for i, share := range assign(claims) {
 		member, _ := group.MemberAt(i)
+		orders[member.MemberID] = share.Orders
 		for name, topic := range offers[i].Topics {
-			for _, partition := range partitions {
+			for _, partition := range share.owned {
 				if partition < topic.Partitions {
 					plan.AddPartition(member, name, partition)
 				}
 			}
 		}
 	}
-	return plan
+	return assignments{plan, orders}
 }
 
-// claim is what one member can run, and what it runs now.
-type claim struct {
-	partitions int32
-	generation int32
-	owned      []int32
+// assignments is a plan with each member's orders as its user data.
+type assignments struct {
+	plan   *kgo.BalancePlan
+	orders map[string]Orders
 }
 
-// assign returns each member's partitions for this round. One that must move
-// goes to nobody: its owner lets go and rejoins, and the next round places it.
-func assign(claims []claim) [][]int32 {
-	owners, total := map[int32]int{}, int32(0)
-	for member, c := range claims {
-		total = max(total, c.partitions)
-		for _, partition := range c.owned {
-			if rival, taken := owners[partition]; partition < c.partitions && (!taken || c.generation > claims[rival].generation) {
-				owners[partition] = member
-			}
-		}
-	}
-	shares := make([][]int32, len(claims))
-	lightest := func(partition int32) int {
-		best := -1
-		for member, c := range claims {
-			if partition < c.partitions && (best < 0 || len(shares[member]) < len(shares[best])) {
-				best = member
-			}
-		}
-		return best
-	}
-	var free []int32
-	for partition := range total {
-		if member, owned := owners[partition]; owned {
-			shares[member] = append(shares[member], partition)
-		} else {
-			free = append(free, partition)
-		}
-	}
-	for _, partition := range free {
-		member := lightest(partition)
-		shares[member] = append(shares[member], partition)
-	}
-	for {
-		heaviest := slices.MaxFunc(indexes(len(shares)), func(a, b int) int { return cmp.Compare(len(shares[a]), len(shares[b])) })
-		last := len(shares[heaviest]) - 1
-		if last < 1 || len(shares[lightest(shares[heaviest][last])]) >= last {
-			break
-		}
-		partition := shares[heaviest][last]
-		to := lightest(partition)
-		shares[heaviest], shares[to] = shares[heaviest][:last], append(shares[to], partition)
-	}
-	for member := range shares {
-		shares[member] = slices.DeleteFunc(shares[member], func(partition int32) bool {
-			owner, owned := owners[partition]
-			return owned && owner != member
-		})
-	}
-	return shares
-}
-
-func indexes(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
+func (a assignments) IntoSyncAssignment() []kmsg.SyncGroupRequestGroupAssignment {
+	all := a.plan.IntoSyncAssignment()
+	for i, member := range all {
+		var assigned kmsg.ConsumerMemberAssignment
+		_ = assigned.ReadFrom(member.MemberAssignment) // the plan has just written it
+		assigned.UserData, _ = json.Marshal(a.orders[member.MemberID])
+		all[i].MemberAssignment = assigned.AppendTo(nil)
 	}
 	return all
 }

@@ -35,6 +35,9 @@ type GroupConfig struct {
 	URL string
 	// Revoked comes before every rejoin, with no partitions if it takes none, and Assigned after.
 	Assigned, Revoked func(member Member, partitions []int32)
+	// Stance is asked at every rejoin, and Ordered is told the answer, before Revoked and Assigned. Both may be nil.
+	Stance  func() Stance
+	Ordered func(Orders)
 	// Lost says that the member is no longer in the group.
 	Lost func(cause error)
 	// Heard gives a time from which the coordinator counts the session anew, at the earliest. It may run beside the others.
@@ -54,7 +57,7 @@ func (c *Cluster) Join(config GroupConfig) (*Group, error) {
 	}
 	options := []kgo.Opt{
 		kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(slices.Collect(maps.Keys(config.Topics))...),
-		kgo.Balancers(balancer{offer{config.Topics, c.run, config.URL}}), kgo.DisableAutoCommit(),
+		kgo.Balancers(balancer{offer{Topics: config.Topics, Run: c.run, URL: config.URL}, config.Stance, config.Ordered}), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(config.SessionTimeout), kgo.RebalanceTimeout(config.RebalanceTimeout),
 		// Members learn of a rebalance by heartbeat, and a moving partition waits for the slowest.
 		kgo.HeartbeatInterval(250 * time.Millisecond),
@@ -100,6 +103,9 @@ func (h *heartbeatHook) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, e2e kgo.Bro
 		h.heard(*before)
 	}
 }
+
+// Rejoin starts a rebalance, so that the balancer hears a new stance.
+func (g *Group) Rejoin() { g.client.ForceRebalance() }
 
 // Leave leaves the group, unless the membership is static, and closes the client.
 func (g *Group) Leave(ctx context.Context) {

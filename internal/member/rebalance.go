@@ -45,15 +45,18 @@ func (s *Session) onAssigned(member kafka.Member, partitions []int32) {
 	}
 	s.assigned = true
 	kafka.Signal(s.commitNow)
-	if s.stopping || len(partitions) == 0 {
+	if s.stopping {
 		return
 	}
-	s.Job.Logger.Info("partitions assigned", zap.Int32s("partitions", partitions))
+	if len(partitions) > 0 {
+		s.Job.Logger.Info("partitions assigned", zap.Int32s("partitions", partitions))
+	}
 	for _, partition := range partitions {
 		if s.tasks[partition] == nil {
 			s.tasks[partition] = s.startTask(partition)
 		}
 	}
+	s.followOrders()
 }
 
 func (s *Session) onRevoked(member kafka.Member, partitions []int32) {

@@ -29,6 +29,9 @@ type Config struct {
 	Control commit.Topic
 	// StandIn is a member that only serves a cut or a restore. Its clock stands still.
 	StandIn bool
+	// Warms lets the member follow partitions that it does not own, and Standbys is how many should follow each.
+	Warms    bool
+	Standbys int
 	// URL is where the member answers queries, if it does.
 	URL string
 
@@ -66,6 +69,10 @@ type Session struct {
 	// assigned is false from the start of a rebalance to its end. A commit then would be aborted.
 	assigned bool
 	stopping bool
+	// leaving is set while a member that is to stop waits for others to warm.
+	leaving   bool
+	orders    kafka.Orders
+	followers map[int32]*follower
 	// heard is when the coordinator last heard from the member. A session later, others may own its partitions.
 	heard time.Time
 	// hurry cancels the writes of the round in progress, which a later round repeats.
@@ -74,7 +81,7 @@ type Session struct {
 
 // Start readies a session. Run must follow.
 func Start(ctx context.Context, config Config) (*Session, error) {
-	s := &Session{Config: config, turn: semaphore.NewWeighted(1), sending: semaphore.NewWeighted(1), hurry: func() {}, commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}}
+	s := &Session{Config: config, turn: semaphore.NewWeighted(1), sending: semaphore.NewWeighted(1), hurry: func() {}, commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}, followers: map[int32]*follower{}}
 	topics := maps.Clone(s.Job.Topics)
 	topics[s.Job.Plan.ControlTopic()] = s.Control
 	var err error
@@ -102,7 +109,7 @@ func (s *Session) Run(ctx context.Context) error {
 	defer s.fetcher.Close()
 	group, err := s.Cluster.Join(kafka.GroupConfig{
 		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * s.handoverTimeout(), InstanceID: s.InstanceID, URL: s.URL,
-		Revoked: s.onRevoked, Lost: s.Fail, Heard: s.noteHeard,
+		Revoked: s.onRevoked, Lost: s.Fail, Heard: s.noteHeard, Stance: s.stance, Ordered: s.onOrdered,
 		Assigned: func(member kafka.Member, partitions []int32) {
 			s.noteHeard(time.Now())
 			s.onAssigned(member, partitions)
@@ -121,11 +128,13 @@ func (s *Session) Run(ctx context.Context) error {
 	s.workers.Go(s.watchInputs)
 	s.workers.Go(s.watchEnds)
 	s.workers.Go(s.trimRegularly)
+	s.workers.Go(func() { s.rejoinWhenWarm(group) })
 	if s.Job.Plan.UsesTime() && !s.StandIn {
 		s.workers.Go(s.keepTime)
 	}
 	select {
 	case <-ctx.Done():
+		s.linger(group)
 		s.stop()
 	case <-s.alive.Done():
 	}

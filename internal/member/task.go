@@ -41,8 +41,13 @@ func (s *Session) startTask(partition int32) *task {
 	var loading context.Context
 	loading, t.loaded = context.WithCancel(t.owned)
 	s.workers.Go(func() { t.reportWhile(loading) })
+	warm := s.followers[partition]
+	delete(s.followers, partition)
 	s.workers.Go(func() {
 		defer close(t.done)
+		if warm != nil {
+			t.owner.Inherit(warm.yield(t.owned))
+		}
 		if err := t.run(); err != nil {
 			s.Fail(err)
 		}
