@@ -42,7 +42,7 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 	// Under a budget the bytes may be piling up in a spool, which nothing merges.
 	const spoolSlack = 1 << 20
 	if !f.leadsTo(last) || f.job.Budget != nil && f.trail.Bytes > 3*last.commit.Size()+spoolSlack {
-		if err := f.startOver(last.header); err != nil {
+		if err := f.startOver(ctx, last.header); err != nil {
 			return err
 		}
 	}
@@ -58,9 +58,9 @@ func (f *Follower) leadsTo(to *stored) bool {
 		maps.EqualFunc(was.Nodes, is.Nodes, dataflow.Shape.Equal) && f.trail.LeadsTo(to.commit)
 }
 
-func (f *Follower) startOver(header Header) error {
+func (f *Follower) startOver(ctx context.Context, header Header) error {
 	f.Close()
-	flow, err := f.job.openFlow(context.Background(), f.partition, nil, header.Timeline)
+	flow, err := f.job.openFlow(ctx, f.partition, nil, header.Timeline)
 	if err != nil {
 		return err
 	}
@@ -80,6 +80,9 @@ func (f *Follower) read(ctx context.Context, to *stored) error {
 // Close drops the copy. It takes nil.
 func (f *Follower) Close() {
 	if f != nil {
+		if f.loading != nil {
+			f.loading.Close()
+		}
 		f.flow.Close()
 		*f = Follower{job: f.job, partition: f.partition}
 	}
@@ -99,7 +102,11 @@ func (j *Job) warmFlow(ctx context.Context, from *stored) *dataflow.Partition {
 		return nil
 	}
 	before := f.trail.Bytes
-	err := f.read(ctx, from)
+	// A cold load would refuse a commit that has lost a segment, and nothing may be built on one.
+	err := j.Store.Engine.CheckListed(ctx, f.partition, from.commit)
+	if err == nil {
+		err = f.read(ctx, from)
+	}
 	if err == nil {
 		err = f.loading.Finish(ctx, from.header.Clock)
 	}

@@ -3,7 +3,6 @@ package segstore
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -50,15 +49,16 @@ func (s *Store) Follow(ctx context.Context, partition int32, t *Trail, c Commit,
 		return errors.New("the commit does not follow from what was read before")
 	}
 	t.listed = c.Segments
+	sc := &scanner{visit: func(node string, pieces Pieces) error {
+		t.torn = true
+		return pieces(func(piece []byte) error { return each(node, piece) })
+	}}
 	for _, ref := range c.Segments {
 		seq, _ := ref.number()
 		if seq <= t.seq {
 			continue
 		}
-		if err := s.readSegment(ctx, partition, c, ref, func(node string, data []byte) error {
-			t.torn = true
-			return each(node, data)
-		}); err != nil {
+		if err := s.scanSegments(ctx, partition, []Ref{ref}, c.Seq, sc); err != nil {
 			return err
 		}
 		t.seq, t.torn, t.Bytes = seq, false, t.Bytes+ref.Size
@@ -66,15 +66,12 @@ func (s *Store) Follow(ctx context.Context, partition int32, t *Trail, c Commit,
 	return nil
 }
 
-func (s *Store) readSegment(ctx context.Context, partition int32, c Commit, ref Ref, each func(string, []byte) error) error {
-	docs, err := s.getSegments(ctx, partition, []Ref{ref}, c.Seq, nil)
-	if err != nil {
-		return err
-	}
-	nodes, err := s.expand(ctx, docs)
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if err == nil {
-			err = each(name, nodes[name])
+// CheckListed checks that the bucket still has every segment of c, and reads none.
+func (s *Store) CheckListed(ctx context.Context, partition int32, c Commit) error {
+	listed, err := s.list(ctx, partitionDir(partition)+segmentsDir)
+	for _, ref := range c.Segments {
+		if path := segmentPath(partition, ref.Name); err == nil && !slices.Contains(listed, path) {
+			return s.missingSegment(ctx, partition, path, c.Seq)
 		}
 	}
 	return err
