@@ -41,7 +41,12 @@ func TestAFollowerAgreesWithAColdRead(t *testing.T) {
 			replayPairs(truth, change, false)
 			isBase := step == 0 || random.IntN(60) == 0
 			if isBase {
-				change = spellPairs(truth)
+				change = nil
+				for range 1000 { // so that some merges leave the base alone
+					change = append(change, '0'+byte(random.IntN(40)), byte(random.Uint32()))
+				}
+				replayPairs(truth, change, false)
+				change = append(change, spellPairs(truth)...)
 			}
 			f.write(w, "z9", false) // never confirmed
 			commits = append(commits, f.commit(w, string(change), isBase))
