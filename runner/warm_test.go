@@ -39,8 +39,11 @@ func newHeavyWorld(t *testing.T, changes ...func(*runner.Config)) (*world, *rig,
 	r := w.rig()
 	first := r.start(changes...)
 	first.awaitIdle()
-	w.send(20, 1)
-	first.awaitIdle()
+	// The large segments become one base now, and not in the middle of a handover.
+	for range 20 {
+		w.send(20, 1)
+		first.awaitIdle()
+	}
 	return w, r, first
 }
 
