@@ -93,7 +93,7 @@ func TestVerificationCatchesWrongOutput(t *testing.T) {
 func TestHandoverIsMeasuredAndVerified(t *testing.T) {
 	got, err := measureHandovers(t.Context(), options{runs: 1}, 1000, 500*time.Millisecond)
 	require.NoError(t, err)
-	for _, gap := range []time.Duration{got.pause, got.quiet.processing, got.quiet.commits, got.during.processing, got.during.commits} {
+	for _, gap := range []time.Duration{got.join, got.leave, got.quiet.processing, got.quiet.commits, got.during.processing, got.during.commits} {
 		require.Positive(t, gap)
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/varve-stream/varve/internal/kafka"
@@ -10,7 +11,7 @@ import (
 
 // probeHandover measures what a planned handover costs the partitions that move, and those that stay.
 func probeHandover(ctx context.Context, o options, r *report) error {
-	got, err := measureHandovers(ctx, o, 1_000_000, 3*time.Second)
+	got, err := measureHandovers(ctx, o, 10_000_000/partitions, 3*time.Second)
 	if err != nil {
 		return err
 	}
@@ -19,7 +20,9 @@ func probeHandover(ctx context.Context, o options, r *report) error {
 		figure{"staying-during", ms(got.during.processing), "ms at most between batches, in a handover"},
 		figure{"commits-quiet", ms(got.quiet.commits), "ms at most between commits, with no handover"},
 		figure{"commits-during", ms(got.during.commits), "ms at most between commits, in a handover"})
-	r.addVerdict("handover-moving", target{Unit: "s without processing, at 1M keys a partition", Limit: 2, Exclusive: true}, got.pause.Seconds())
+	moving := target{Unit: "s without processing, at 10M keys", Limit: 1, Exclusive: true}
+	r.addVerdict("handover-join", moving, got.join.Seconds())
+	r.addVerdict("handover-leave", moving, got.leave.Seconds())
 	// A partition that waited for any step of a rebalance would lose a heartbeat's 250 ms or more.
 	r.addVerdict("handover-staying", target{Unit: "ms added to the longest gap between batches", Limit: 100, Exclusive: true},
 		ms(max(0, got.during.processing-got.quiet.processing)))
@@ -36,8 +39,8 @@ func (g *gaps) widen(a activity, partition int, from, to time.Time) {
 
 // handovers holds the worst figures of all the runs.
 type handovers struct {
-	// pause runs from the old owner's last batch of a partition to the new owner's first.
-	pause         time.Duration
+	// join and leave run from the old owner's last batch of a partition to the new owner's first.
+	join, leave   time.Duration
 	quiet, during gaps
 }
 
@@ -87,10 +90,32 @@ func (r *handoverRun) handOverOnce(ctx context.Context) error {
 	old, taken := r.first.activity(), second.activity()
 	for partition, batches := range old.batches {
 		if moved := taken.batches[partition]; len(moved) > 0 {
-			r.worst.pause = max(r.worst.pause, moved[0].Sub(batches[len(batches)-1]))
+			r.worst.join = max(r.worst.join, moved[0].Sub(batches[len(batches)-1]))
 		} else {
 			r.worst.quiet.widen(old, partition, joined.Add(-r.period), joined)
 			r.worst.during.widen(old, partition, joined, ended)
+		}
+	}
+	second.stop()
+	return r.measureLeave(ctx, second.activity())
+}
+
+// measureLeave waits for the first member to run the partitions of one that has left.
+func (r *handoverRun) measureLeave(ctx context.Context, left activity) error {
+	for partition, batches := range left.batches {
+		if len(batches) == 0 {
+			continue
+		}
+		last := batches[len(batches)-1]
+		if err := await(ctx, func() bool {
+			resumed := r.first.activity().batches[partition]
+			next := slices.IndexFunc(resumed, last.Before)
+			if next >= 0 {
+				r.worst.leave = max(r.worst.leave, resumed[next].Sub(last))
+			}
+			return next >= 0
+		}); err != nil {
+			return err
 		}
 	}
 	return nil

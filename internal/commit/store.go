@@ -56,6 +56,8 @@ type stored struct {
 	unnamed bool
 	// forgotten is set when the group has no offsets at all, and only its being the newest vouches for it.
 	forgotten bool
+	// warm may hold most of the state already.
+	warm *Follower
 	// only, if set, names the one node to load.
 	only string
 	// uncached keeps local copies from standing in for the store.
