@@ -45,6 +45,7 @@ type app struct {
 	// ownJob is nil in the stock binary.
 	ownJob   func(...topology.BuildOption) (*topology.Topology, error)
 	registry registryFlags
+	naming   nameFlags
 	// out takes results. It remembers a failed write, so only Flush is checked.
 	out *bufio.Writer
 	logs
@@ -125,6 +126,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.AddCommand(a.checkCommand(), a.tryCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
 		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.restoreCommand(), a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
+	root.AddCommand(a.pinCommand(), a.unpinCommand(), a.forkCommand())
 	describeEnvironment(root)
 	return root
 }

@@ -36,6 +36,7 @@ func (a *app) jobCommand(usage, short string, act jobAction) *cobra.Command {
 		},
 	}
 	a.registry.bind(command.Flags())
+	a.naming.bind(command.Flags())
 	return command
 }
 
@@ -51,10 +52,10 @@ func (a *app) job(command *cobra.Command, args []string) (job *topology.Topology
 		job.Formats.Context, job.Formats.Registry = command.Context(), registry
 	}
 	if a.ownJob != nil {
-		job, err = a.ownJob(use)
+		job, err = a.ownJob(use, a.naming.option())
 		return job, args, err
 	}
-	job, err = topology.ReadPipeline(args[0], use)
+	job, err = topology.ReadPipeline(args[0], use, a.naming.option())
 	return job, args[1:], err
 }
 

@@ -23,7 +23,7 @@ func (a *app) stateDiffCommand() *cobra.Command {
 				return wrongCall{err}
 			}
 			if from == "" {
-				return wrongCallf("diff needs --from, with an epoch's number, latest, or a time")
+				return wrongCallf("diff needs --from, with an epoch's number or name, latest, or a time")
 			}
 			if err := momentOf(to).check(); err != nil {
 				return err
@@ -39,7 +39,7 @@ func (a *app) stateDiffCommand() *cobra.Command {
 			})
 		})
 	r.bindJob(command.Flags())
-	command.Flags().StringVar(&from, "from", "", "the earlier `MOMENT`: an epoch's number, latest, or a time (required)")
+	command.Flags().StringVar(&from, "from", "", "the earlier `MOMENT`: an epoch's number or name, latest, or a time (required)")
 	command.Flags().StringVar(&to, "to", "", "the later `MOMENT`; the last commit by default")
 	return command
 }

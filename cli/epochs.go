@@ -37,9 +37,9 @@ func (a *app) epochsCommand() *cobra.Command {
 				if !epoch.Complete {
 					status = "partial"
 				}
-				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), sumsText(epoch.Offsets)})
+				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), sumsText(epoch.Offsets), strings.Join(epoch.Names, " ")})
 			}
-			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "SUM OF OFFSETS"}, rows)
+			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "SUM OF OFFSETS", "PINNED AS"}, rows)
 		})
 	flags.bindJob(command.Flags())
 	bindJSON(command, &asJSON)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -14,13 +15,13 @@ import (
 type moment struct{ epoch, at string }
 
 func (m *moment) bindMoment(flags *pflag.FlagSet) {
-	flags.StringVar(&m.epoch, "epoch", "", "read epoch `N`, or latest, which needs no brokers")
+	flags.StringVar(&m.epoch, "epoch", "", "read epoch `N`, a named one, or latest, which needs no brokers")
 	flags.StringVar(&m.at, "at", "", "replay the input up to `TIME`, such as 2026-01-31T09:00:00Z, from the epoch before it")
 }
 
-// momentOf reads an epoch's number, latest or a time.
+// momentOf reads an epoch's number or name, latest or a time.
 func momentOf(text string) moment {
-	if _, isEpoch := parseEpoch(text); isEpoch || text == "latest" {
+	if segstore.IsEpochText(text) {
 		return moment{epoch: text}
 	}
 	return moment{at: text}
@@ -28,14 +29,13 @@ func momentOf(text string) moment {
 
 // check is for before anything is opened.
 func (m moment) check() error {
-	_, isNumber := parseEpoch(m.epoch)
 	switch _, err := m.time(); {
 	case m.epoch != "" && m.at != "":
 		return wrongCallf("give --epoch or --at, not both")
 	case m.at != "" && err != nil:
 		return wrongCallf("a time has its zone, such as 2026-01-31T09:00:00Z, and %q is none", m.at)
-	case m.epoch != "" && m.epoch != "latest" && !isNumber:
-		return wrongCallf("--epoch takes latest, or a number that `epochs` lists, not %q", m.epoch)
+	case m.epoch != "" && !segstore.IsEpochText(m.epoch):
+		return wrongCallf("--epoch takes latest, or a number or name that `epochs` lists, not %q", m.epoch)
 	}
 	return nil
 }
@@ -47,13 +47,11 @@ func (m moment) open(ctx context.Context, group *runner.GroupRunner) (_ *runner.
 	if at, err := m.time(); err == nil {
 		return group.SnapshotAt(ctx, at)
 	}
-	epoch, isNumber := parseEpoch(m.epoch)
-	if m.epoch == "latest" {
-		if epoch, err = group.LatestEpoch(ctx); err != nil {
+	epoch := statestore.LiveEpoch
+	if m.epoch != "" {
+		if epoch, err = group.FindEpoch(ctx, m.epoch); err != nil {
 			return nil, err
 		}
-	} else if !isNumber {
-		epoch = statestore.LiveEpoch
 	}
 	return group.Snapshot(ctx, epoch)
 }

@@ -25,14 +25,21 @@ func (a *app) resetCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			pinned, err := pinnedText(ctx, group)
+			if err != nil {
+				return err
+			}
 			if !yes {
-				if err := confirmReset(ctx, job.Name(), flags.state); err != nil {
+				if err := confirmReset(ctx, job.Name(), flags.state+pinned); err != nil {
 					return err
 				}
 			}
 			defer a.showProgress(ctx, "resetting", nil)()
 			if err := group.Reset(ctx); err != nil {
 				return err
+			}
+			if pinned != "" {
+				fmt.Fprintf(a.out, "Deleted every epoch%s.\n", pinned)
 			}
 			fmt.Fprintf(a.out, "Job %s is reset. Its next run starts from the beginning; its earlier output stays.\n", job.Name())
 			return nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +37,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		})
 	flags.bindMember(command.Flags())
 	flags.bindRewind(command.Flags())
-	command.Flags().StringVar(&to.epoch, "epoch", "", "the epoch's number `N`, or latest")
+	command.Flags().StringVar(&to.epoch, "epoch", "", "the epoch's number `N`, its name, or latest")
 	command.Flags().StringVar(&to.at, "at", "", "in place of an epoch, a `TIME` such as 2026-01-31T09:00:00Z, up to which the input is replayed")
 	bindJSON(command, &asJSON)
 	return command
@@ -54,16 +53,14 @@ func restore(ctx context.Context, group *runner.GroupRunner, to moment) (runner.
 	if to.epoch == "latest" {
 		return group.RestoreToLatestCut(ctx)
 	}
-	number, ok := parseEpoch(to.epoch)
-	if !ok {
-		return runner.Restored{}, wrongCallf("restore needs --epoch N, with a number that `epochs` lists, or --epoch latest, or --at TIME")
+	if to.epoch == "" {
+		return runner.Restored{}, wrongCallf("restore needs --epoch N, with a number or name that `epochs` lists, or --epoch latest, or --at TIME")
+	}
+	number, err := group.FindEpoch(ctx, to.epoch)
+	if err != nil {
+		return runner.Restored{}, err
 	}
 	return group.RestoreToEpoch(ctx, number)
-}
-
-func parseEpoch(text string) (epoch int64, ok bool) {
-	epoch, err := strconv.ParseInt(text, 10, 64)
-	return epoch, err == nil && epoch >= 0
 }
 
 func (a *app) printRestored(plan *dataflow.Plan, to moment, restored runner.Restored) error {

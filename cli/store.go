@@ -25,6 +25,8 @@ func (f *storeFlags) bindStore(flags *pflag.FlagSet) {
 	flags.StringVar(&f.s3Endpoint, "s3-endpoint", "", "the `URL` of an S3 server other than AWS; AWS_ENDPOINT_URL by default")
 }
 
+func isOnS3(state string) bool { return strings.HasPrefix(state, "s3://") }
+
 func (f *storeFlags) openStore() (store statestore.ColumnarStateStore, err error) {
 	location, onS3 := strings.CutPrefix(f.state, "s3://")
 	switch scheme := urlScheme.FindString(f.state); {

@@ -39,6 +39,9 @@ func (n Node) State(name string) Node { return n.with("state", name) }
 // AtEpoch reads a retained epoch in place of the last commit.
 func (n Node) AtEpoch(epoch int64) Node { return n.with("epoch", strconv.FormatInt(epoch, 10)) }
 
+// AtPin reads the epoch that is pinned under a name.
+func (n Node) AtPin(name string) Node { return n.with("epoch", name) }
+
 // Windows keeps the open windows that start at or after from, and before to. A zero time is no bound.
 func (n Node) Windows(from, to time.Time) Node {
 	for name, bound := range map[string]time.Time{"from": from, "to": to} {

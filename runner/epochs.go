@@ -22,9 +22,11 @@ type Epoch struct {
 	barrier.Cut
 	// Timeline is the number of restores that came before the epoch.
 	Timeline int64 `json:"timeline"`
+	// Names are those that it is pinned under.
+	Names []string `json:"names,omitempty"`
 }
 
-func epochOf(verdict ledger.Verdict) Epoch { return Epoch(verdict) }
+func epochOf(verdict ledger.Verdict) Epoch { return Epoch{Cut: verdict.Cut, Timeline: verdict.Timeline} }
 
 // Cut takes an epoch now, wherever each partition stands, and waits until it is
 // complete. With no member running it joins as one that reads no new input.
@@ -150,7 +152,7 @@ func (r *GroupRunner) epochs(ctx context.Context, view *ledger.Ledger) ([]Epoch,
 		}
 	}
 	slices.SortFunc(epochs, func(a, b Epoch) int { return cmp.Compare(a.Epoch, b.Epoch) })
-	return epochs, nil
+	return r.withNames(ctx, epochs)
 }
 
 // retained returns the epochs that the store may hold, ascending.

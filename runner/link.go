@@ -89,10 +89,7 @@ func (r *GroupRunner) addRepartitions(ctx context.Context, l *link, why intent) 
 	own, err := l.cluster.Topics(ctx, r.plan.Repartitions...)
 	if err == nil && why == claimJob && len(own) < len(r.plan.Repartitions) {
 		count := cmp.Or((&commit.Job{Topics: own}).Partitions(), l.job.Partitions())
-		// Retention would lose rows in flight. Members delete what they have read.
-		forever, policy := "-1", "delete"
-		configs := map[string]*string{"retention.ms": &forever, "retention.bytes": &forever, "cleanup.policy": &policy}
-		if err = l.cluster.EnsureTopics(ctx, count, configs, r.plan.Repartitions...); err == nil {
+		if err = r.createRepartitions(ctx, l.cluster, count); err == nil {
 			own, err = l.cluster.ExpectedTopics(ctx, r.plan.Repartitions...)
 		}
 	}
@@ -100,6 +97,13 @@ func (r *GroupRunner) addRepartitions(ctx context.Context, l *link, why intent) 
 		return err
 	}
 	return commit.Fatal(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
+}
+
+func (r *GroupRunner) createRepartitions(ctx context.Context, cluster *kafka.Cluster, count int32) error {
+	// Retention would lose rows in flight. Members delete what they have read.
+	forever, policy := "-1", "delete"
+	configs := map[string]*string{"retention.ms": &forever, "retention.bytes": &forever, "cleanup.policy": &policy}
+	return cluster.EnsureTopics(ctx, count, configs, r.plan.Repartitions...)
 }
 
 func (l *link) close() {
@@ -185,6 +189,9 @@ func (r *GroupRunner) follows(cut barrier.Cut, inputs map[string]commit.Topic) b
 
 // prepare does what a member must before it joins, every refusal included.
 func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err error) {
+	if l.log.View().AwaitsFork() {
+		return commit.Refuse("job %q is a fork that has not got its state: run `fork` again, or give it up with `reset`", r.plan.Name)
+	}
 	if err := r.plan.CheckTables(ctx); errors.As(err, &scope.Retriable{}) {
 		return err
 	} else if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/varve-stream/varve/statestore"
 )
 
-// Reset forgets a stopped job's offsets, state and epochs, so that its next run
+// Reset forgets a stopped job's offsets, state, epochs and pins, so that its next run
 // starts from the beginning. Its output stays. An interrupted Reset can be run again.
 func (r *GroupRunner) Reset(ctx context.Context) error {
 	if err := r.checkMayRewind(); err != nil {

@@ -29,7 +29,7 @@ type request struct {
 	lookup.Question
 	// keys is nil for a scan.
 	keys *columnar.Batch
-	// epoch is a number, or latest, or empty for the last commit.
+	// epoch is a number, a name or latest, or empty for the last commit.
 	epoch   string
 	asArrow bool
 }

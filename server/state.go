@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/columnar/jsoncodec"
@@ -15,6 +14,7 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/lookup"
 	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/internal/snapshot"
 	"github.com/varve-stream/varve/runner"
 )
@@ -55,13 +55,12 @@ func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) openEpoch(ctx context.Context, text string) (*runner.Snapshot, error) {
-	epoch, err := strconv.ParseInt(text, 10, 64)
-	if text == "latest" {
-		if epoch, err = h.group.LatestEpoch(ctx); err != nil {
-			return nil, err
-		}
-	} else if err != nil || epoch < 0 {
-		return nil, wrongRequest(fmt.Errorf("epoch is latest, or a number from /v1/epochs, not %q", text))
+	if !segstore.IsEpochText(text) {
+		return nil, wrongRequest(fmt.Errorf("epoch is latest, or a number or name from /v1/epochs, not %q", text))
+	}
+	epoch, err := h.group.FindEpoch(ctx, text)
+	if err != nil {
+		return nil, err
 	}
 	return h.group.Snapshot(ctx, epoch)
 }

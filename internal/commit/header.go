@@ -22,6 +22,8 @@ type Header struct {
 	// Topics holds all the job's inputs, and Offsets the next to read in each that has this partition.
 	Topics  map[string]Topic `json:"topics"`
 	Offsets map[string]int64 `json:"offsets"`
+	// Outputs are the topics that the job writes, which a fork must keep clear of.
+	Outputs []string `json:"outputs,omitempty"`
 	// Dormant holds the inputs that the job once read, so that one that comes back is not counted again.
 	Dormant  map[string]DormantInput `json:"dormant,omitempty"`
 	Timeline int64                   `json:"timeline"`

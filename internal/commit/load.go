@@ -51,6 +51,7 @@ func (j *Job) NewHeader(partition int32) Header {
 	return Header{
 		Group: j.Plan.Name, Job: j.Log.View().Identity.ID, Partition: partition, Partitions: j.Partitions(),
 		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: ledger.NoEpoch, Marking: ledger.NoEpoch, Nodes: j.Plan.Shapes(),
+		Outputs: j.Plan.Outputs,
 	}
 }
 

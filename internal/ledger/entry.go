@@ -34,6 +34,8 @@ type Record struct{ Key, Value []byte }
 type Identity struct {
 	ID    string `json:"id"`
 	Store string `json:"store"`
+	// Fork says that the job must start from a restore, and never empty.
+	Fork bool `json:"fork,omitempty"`
 }
 
 // Request asks for a cut or a restore.
@@ -57,6 +59,8 @@ type Restore struct {
 	// Lease holds the epoch until every partition has applied the restore.
 	Lease         string `json:"lease,omitempty"`
 	SkipLostInput bool   `json:"skip_lost_input,omitempty"`
+	// Origin says, for a fork, whose epoch the staged snapshots are.
+	Origin string `json:"origin,omitempty"`
 }
 
 // Snapshots returns the number that the snapshots to load are saved under.

@@ -42,6 +42,9 @@ func (l *Ledger) lastVerdict(matches func(Verdict) bool) (Verdict, bool) {
 // RestoreRequested reports whether a restore waits to be numbered.
 func (l *Ledger) RestoreRequested() bool { return slices.ContainsFunc(l.requests, isRestore) }
 
+// AwaitsFork reports whether the job is a fork whose state has yet to be requested.
+func (l *Ledger) AwaitsFork() bool { return l.Identity.Fork && !l.HasWork() && !l.RestoreRequested() }
+
 func isRestore(r Request) bool { return r.Restore != nil }
 
 // AwaitsRestore reports whether a partition has yet to confirm the current timeline.

@@ -45,7 +45,14 @@ func (s *Store) Wipe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pins, err := s.pinFiles(ctx)
+	if err != nil {
+		return err
+	}
 	var paths []string
+	for _, pin := range pins {
+		paths = append(paths, pin.path())
+	}
 	for _, epoch := range complete {
 		paths = append(paths, CompletePath(epoch))
 	}

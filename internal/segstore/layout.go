@@ -18,6 +18,7 @@ const (
 	completeDir   = "complete/"
 	retiredDir    = "retired/"
 	leasesDir     = "leases/"
+	pinsDir       = "pins/"
 
 	segmentsDir = "segments/"
 	liveDir     = "live/"

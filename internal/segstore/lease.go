@@ -1,10 +1,10 @@
 package segstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 )
@@ -57,12 +57,14 @@ func (l *Lease) acquire(ctx context.Context) error {
 	if err := l.write(ctx, grantKind); err != nil {
 		return err
 	}
-	marks, err := l.store.retiredMarks(ctx)
+	retiring, err := l.store.isRetiring(ctx, l.epoch)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(marks, func(m retiredMark) bool { return m.epoch == l.epoch }) {
-		return l.store.notRetained(l.epoch, "retention is removing it")
+	if retiring {
+		if pinned, err := l.store.isPinned(ctx, l.epoch); err != nil || !pinned {
+			return cmp.Or(err, l.store.notRetained(l.epoch, "retention is removing it"))
+		}
 	}
 	return l.store.checkStored(ctx, l.epoch)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Reclaim deletes the snapshots of the epochs that retention no longer covers
-// and no lease holds. Each partition's owner then collects their segments.
+// and no lease or pin holds. Each partition's owner then collects their segments.
 func (s *Store) Reclaim(ctx context.Context) error {
 	_, owned, err := s.Identity(ctx)
 	if err != nil {
@@ -30,7 +30,11 @@ func (s *Store) Reclaim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	expired, ageErr := s.beyondRetention(complete, func(epoch int64) (int64, error) {
+	pins, err := s.pinFiles(ctx)
+	if err != nil {
+		return err
+	}
+	expired, ageErr := s.beyondRetention(unpinned(complete, pins), func(epoch int64) (int64, error) {
 		record, _, err := s.getComplete(ctx, epoch)
 		return record.AtMs, err
 	})
@@ -69,12 +73,16 @@ func (s *Store) reclaimSaved(ctx context.Context, prefix string) error {
 	if err != nil {
 		return err
 	}
+	pins, err := s.pinFiles(ctx)
+	if err != nil {
+		return err
+	}
 	partitions := l.byPartition()
 	var doomed []target
 	var failures []error
 	for _, partition := range slices.Sorted(maps.Keys(partitions)) {
 		own := partitions[partition]
-		expired, err := s.beyondRetention(own.epochs(), func(epoch int64) (int64, error) {
+		expired, err := s.beyondRetention(unpinned(own.epochs(), pins), func(epoch int64) (int64, error) {
 			pointer, _ := own.winner(epoch)
 			doc, _, err := s.getDocument(ctx, pointerFormat, pointer.path())
 			return doc.savedAtMs, err

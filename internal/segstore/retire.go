@@ -19,6 +19,8 @@ import (
 //  3. Another's mark is removed only when the epoch is gone. Its owner may be
 //     frozen just before deleting, and then wakes to find nothing to harm.
 //  4. Any reclaimer finishes a marked epoch, so a dead one leaves nothing for good.
+//  5. A reclaimer lists pins and then leases. So a mark on a pinned epoch, which a dead
+//     one may leave, need not stop Retain: if the pin goes unseen, the lease is seen.
 
 const (
 	allPartitions     int32 = -1
@@ -60,7 +62,12 @@ func (s *Store) retiredMarks(ctx context.Context) ([]retiredMark, error) {
 	})
 }
 
-// retireAll deletes the doomed targets that no lease holds, and finishes those
+func (s *Store) isRetiring(ctx context.Context, epoch int64) (bool, error) {
+	marks, err := s.retiredMarks(ctx)
+	return slices.ContainsFunc(marks, func(m retiredMark) bool { return m.epoch == epoch }), err
+}
+
+// retireAll deletes the doomed targets that no lease or pin holds, and finishes those
 // that other reclaimers began, if l covers them.
 func (s *Store) retireAll(ctx context.Context, doomed []target, l listing, covered func(target) bool) error {
 	marks, err := s.retiredMarks(ctx)
@@ -112,10 +119,14 @@ func (s *Store) retire(ctx context.Context, t target, paths []string) error {
 	}
 	mark := retiredMark{t, id}.path()
 	var leases []leaseFile
+	var pinned bool
 	if err = s.putRecord(ctx, retiredFormat, mark, retiredRecord{Holder: s.opts.Holder}); err == nil {
+		pinned, err = s.isPinned(ctx, t.epoch)
+	}
+	if err == nil {
 		leases, err = s.leaseFiles(ctx)
 	}
-	if err != nil || slices.ContainsFunc(leases, func(f leaseFile) bool { return f.epoch == t.epoch && f.kind != renewalKind }) {
+	if err != nil || pinned || slices.ContainsFunc(leases, func(f leaseFile) bool { return f.epoch == t.epoch && f.kind != renewalKind }) {
 		return errors.Join(err, s.remove(ctx, mark))
 	}
 	return s.remove(ctx, append(paths, mark)...)

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/topology"
+)
+
+// nameFlags make one pipeline, or one binary, serve as another job.
+type nameFlags struct {
+	name        string
+	sameOutputs bool
+}
+
+func (f *nameFlags) bind(flags *pflag.FlagSet) {
+	flags.StringVar(&f.name, "name", "", "be the job `NAME`, such as a fork, whose sinks write to NAME-TOPIC")
+	flags.BoolVar(&f.sameOutputs, "same-outputs", false, "with --name, write to the sinks' own topics, even if the job that was forked does")
+}
+
+func (f *nameFlags) option() topology.BuildOption {
+	switch {
+	case f.name == "":
+		return nil
+	case f.sameOutputs:
+		return topology.Named(f.name)
+	}
+	return topology.Forked(f.name)
+}
+
+func (a *app) forkCommand() *cobra.Command {
+	var (
+		flags     jobFlags
+		from      moment
+		fromState string
+		asJSON    bool
+	)
+	command := a.jobCommand("fork", "Start a separate job from another's epoch",
+		func(ctx context.Context, job *topology.Topology, _ []string) error {
+			if from.epoch == "" || fromState == "" || flags.state == "" {
+				return wrongCallf("fork needs --from-state with the source job's store, --epoch with one of its epochs, and --state with an empty store for the new job")
+			}
+			if err := from.check(); err != nil {
+				return err
+			}
+			source := storeFlags{state: fromState}
+			// The endpoint serves whichever of the two stores is on S3.
+			if isOnS3(fromState) {
+				if source.s3Endpoint = flags.s3Endpoint; !isOnS3(flags.state) {
+					flags.s3Endpoint = ""
+				}
+			}
+			store, err := source.openStore()
+			if err != nil {
+				return fmt.Errorf("--from-state: %w", err)
+			}
+			group, err := flags.newRunner(job, a.logger)
+			if err != nil {
+				return err
+			}
+			defer a.showProgress(ctx, "forking", nil)()
+			done, err := group.Fork(ctx, runner.Origin{Store: store, Epoch: from.epoch, SameOutputs: a.naming.sameOutputs})
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return a.printJSON(done)
+			}
+			fmt.Fprintf(a.out, "Forked job %s from epoch %d of job %s, as its epoch %d.\n", job.Name(), done.SourceEpoch, done.Source, done.Epoch)
+			if outputs := dataflow.PlanOf(job).Outputs; len(outputs) > 0 {
+				fmt.Fprintf(a.out, "It will write to %s.\n", listText(outputs))
+			}
+			fmt.Fprintf(a.out, "Give `run`, and every other command on it: %s--state %s\n", a.naming.text(), flags.state)
+			return nil
+		})
+	flags.bindMember(command.Flags())
+	flags.bindRewind(command.Flags())
+	flags.bindStart(command.Flags())
+	command.Flags().StringVar(&fromState, "from-state", "", "the source job's `DIR` or s3://BUCKET/PREFIX (required)")
+	command.Flags().StringVar(&from.epoch, "epoch", "", "the source's epoch: its number `N`, its name, or latest (required)")
+	bindJSON(command, &asJSON)
+	return command
+}
+
+func (f *nameFlags) text() string {
+	switch {
+	case f.name == "":
+		return ""
+	case f.sameOutputs:
+		return "--name " + f.name + " --same-outputs "
+	}
+	return "--name " + f.name + " "
+}
