@@ -56,17 +56,27 @@ func (r inside) Import(ctx context.Context, build func(*commit.Job) ([]commit.Wh
 	if err != nil {
 		return 0, err
 	}
+	return r.startFrom(ctx, l, state, "")
+}
+
+// startFrom restores a new job to a state, and takes its first epoch. Origin is empty except for a fork.
+func (r *GroupRunner) startFrom(ctx context.Context, l *link, state []commit.Whole, origin string) (int64, error) {
 	restore, lease, err := l.job.Stage(ctx, ledger.NoEpoch, state)
 	if err != nil {
-		return 0, fmt.Errorf("the state cannot be imported: %w", err)
+		return 0, fmt.Errorf("the job cannot take over the state: %w", err)
 	}
 	defer lease.Close()
+	restore.Origin = origin
 	if _, err := r.requestRestore(ctx, l, ledger.Request{ID: rand.Text(), Restore: restore}); err != nil {
 		return 0, err
 	}
+	return r.takeFirstEpoch(ctx, l)
+}
+
+func (r *GroupRunner) takeFirstEpoch(ctx context.Context, l *link) (int64, error) {
 	first, err := r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l))
 	if err != nil {
-		return 0, fmt.Errorf("the state is imported, but taking its first epoch failed: %w", err)
+		return 0, fmt.Errorf("the job has its state, but taking its first epoch failed: %w", err)
 	}
 	return first.Epoch, nil
 }

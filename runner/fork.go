@@ -66,7 +66,17 @@ func (r *GroupRunner) Fork(ctx context.Context, from Origin) (done Forked, err e
 	case !view.Identity.Fork:
 		return done, r.nameInUse("another process has just started a job under it")
 	case view.AwaitsFork():
-		done.Epoch, err = r.startFrom(ctx, l, origin.For(l.job), origin.String())
+		var state []commit.Whole
+		for _, source := range origin.For(l.job) {
+			whole := commit.Whole{Header: source.Header, State: statestore.Snapshot{}}
+			for node := range source.Shapes {
+				if err := source.Stream(ctx, node, func(data []byte) error { whole.State[node] = append(whole.State[node], data...); return nil }); err != nil {
+					return done, err
+				}
+			}
+			state = append(state, whole)
+		}
+		done.Epoch, err = r.startFrom(ctx, l, state, origin.String())
 	default:
 		done.Epoch, err = r.finishFork(ctx, l, origin)
 	}
