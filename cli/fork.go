@@ -20,15 +20,15 @@ type nameFlags struct {
 
 func (f *nameFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.name, "name", "", "be the job `NAME`, such as a fork, whose sinks write to NAME-TOPIC")
-	flags.BoolVar(&f.sameOutputs, "same-outputs", false, "with --name, write to the sinks' own topics, even if the job that was forked does")
+	flags.BoolVar(&f.sameOutputs, "same-outputs", false, "as a fork, write to the sinks' own topics, even if the job that was forked does")
 }
 
 func (f *nameFlags) option() topology.BuildOption {
 	switch {
+	case f.sameOutputs:
+		return topology.CutOver(f.name)
 	case f.name == "":
 		return nil
-	case f.sameOutputs:
-		return topology.Named(f.name)
 	}
 	return topology.Forked(f.name)
 }
@@ -64,7 +64,7 @@ func (a *app) forkCommand() *cobra.Command {
 				return err
 			}
 			defer a.showProgress(ctx, "forking", nil)()
-			done, err := group.Fork(ctx, runner.Origin{Store: store, Epoch: from.epoch, SameOutputs: a.naming.sameOutputs})
+			done, err := group.Fork(ctx, runner.Origin{Store: store, Epoch: from.epoch})
 			if err != nil {
 				return err
 			}
@@ -87,12 +87,12 @@ func (a *app) forkCommand() *cobra.Command {
 	return command
 }
 
-func (f *nameFlags) text() string {
-	switch {
-	case f.name == "":
-		return ""
-	case f.sameOutputs:
-		return "--name " + f.name + " --same-outputs "
+func (f *nameFlags) text() (flags string) {
+	if f.name != "" {
+		flags = "--name " + f.name + " "
 	}
-	return "--name " + f.name + " "
+	if f.sameOutputs {
+		flags += "--same-outputs "
+	}
+	return flags
 }

@@ -56,17 +56,16 @@ func (r inside) Import(ctx context.Context, build func(*commit.Job) ([]commit.Wh
 	if err != nil {
 		return 0, err
 	}
-	return r.startFrom(ctx, l, state, "")
-}
-
-// startFrom restores a new job to a state, and takes its first epoch. Origin is empty except for a fork.
-func (r *GroupRunner) startFrom(ctx context.Context, l *link, state []commit.Whole, origin string) (int64, error) {
 	restore, lease, err := l.job.Stage(ctx, ledger.NoEpoch, state)
 	if err != nil {
-		return 0, fmt.Errorf("the job cannot take over the state: %w", err)
+		return 0, fmt.Errorf("the state cannot be imported: %w", err)
 	}
 	defer lease.Close()
-	restore.Origin = origin
+	return r.startFrom(ctx, l, restore)
+}
+
+// startFrom restores a new job to a staged state, and takes its first epoch.
+func (r *GroupRunner) startFrom(ctx context.Context, l *link, restore *ledger.Restore) (int64, error) {
 	if _, err := r.requestRestore(ctx, l, ledger.Request{ID: rand.Text(), Restore: restore}); err != nil {
 		return 0, err
 	}

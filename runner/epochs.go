@@ -26,7 +26,9 @@ type Epoch struct {
 	Names []string `json:"names,omitempty"`
 }
 
-func epochOf(verdict ledger.Verdict) Epoch { return Epoch{Cut: verdict.Cut, Timeline: verdict.Timeline} }
+func epochOf(verdict ledger.Verdict) Epoch {
+	return Epoch{Cut: verdict.Cut, Timeline: verdict.Timeline}
+}
 
 // Cut takes an epoch now, wherever each partition stands, and waits until it is
 // complete. With no member running it joins as one that reads no new input.

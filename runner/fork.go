@@ -20,9 +20,6 @@ type Origin struct {
 	Store statestore.ColumnarStateStore
 	// Epoch is one of the source's: a number, a pin's name, or "latest".
 	Epoch string
-	// SameOutputs accepts that the fork writes to topics that the source does. Stop the
-	// source at this epoch before the fork runs, or they get the later output twice.
-	SameOutputs bool
 }
 
 // Forked describes a finished fork.
@@ -35,7 +32,8 @@ type Forked struct {
 
 // Fork gives this job, which has never run, the state and positions of another job's
 // epoch. [GroupRunner.Run] then goes on from there. The source may be running, and is not
-// disturbed. Build the topology with [topology.Forked], or give it a name and sinks of its own.
+// disturbed. Build the topology with topology.Forked or topology.CutOver, or give
+// it a name and sinks of its own.
 //
 // A fork that was interrupted can be made again.
 func (r *GroupRunner) Fork(ctx context.Context, from Origin) (done Forked, err error) {
@@ -51,7 +49,7 @@ func (r *GroupRunner) Fork(ctx context.Context, from Origin) (done Forked, err e
 	}
 	defer origin.Close()
 	done = Forked{Source: origin.Group, SourceEpoch: origin.Epoch}
-	if err := r.checkApart(ctx, origin, from.SameOutputs); err != nil {
+	if err := r.checkApart(ctx, origin); err != nil {
 		return done, err
 	}
 	if err := r.claimForFork(ctx, origin); err != nil {
@@ -66,17 +64,13 @@ func (r *GroupRunner) Fork(ctx context.Context, from Origin) (done Forked, err e
 	case !view.Identity.Fork:
 		return done, r.nameInUse("another process has just started a job under it")
 	case view.AwaitsFork():
-		var state []commit.Whole
-		for _, source := range origin.For(l.job) {
-			whole := commit.Whole{Header: source.Header, State: statestore.Snapshot{}}
-			for node := range source.Shapes {
-				if err := source.Stream(ctx, node, func(data []byte) error { whole.State[node] = append(whole.State[node], data...); return nil }); err != nil {
-					return done, err
-				}
-			}
-			state = append(state, whole)
+		restore, lease, err := origin.Stage(ctx, l.job)
+		if err != nil {
+			return done, fmt.Errorf("epoch %d of job %q cannot be forked: %w", origin.Epoch, origin.Group, err)
 		}
-		done.Epoch, err = r.startFrom(ctx, l, state, origin.String())
+		defer lease.Close()
+		done.Epoch, err = r.startFrom(ctx, l, restore)
+		return done, err
 	default:
 		done.Epoch, err = r.finishFork(ctx, l, origin)
 	}
@@ -84,7 +78,7 @@ func (r *GroupRunner) Fork(ctx context.Context, from Origin) (done Forked, err e
 }
 
 // checkApart refuses a fork that would share its name, its store or a topic that it writes with its source.
-func (r *GroupRunner) checkApart(ctx context.Context, origin *commit.Origin, sameOutputs bool) error {
+func (r *GroupRunner) checkApart(ctx context.Context, origin *commit.Origin) error {
 	if origin.Group == r.plan.Name {
 		return r.nameInUse("it is the source's")
 	}
@@ -94,15 +88,29 @@ func (r *GroupRunner) checkApart(ctx context.Context, origin *commit.Origin, sam
 		return fmt.Errorf("the store %s is the source's: give the fork an empty one of its own", r.store.Engine)
 	}
 	for _, topic := range slices.Concat(r.plan.Outputs, r.plan.Repartitions, []string{r.plan.ControlTopic()}) {
-		switch isOutput := slices.Contains(r.plan.Outputs, topic); {
-		case slices.Contains(origin.Taken, topic), !isOutput && slices.Contains(origin.Outputs, topic):
+		if slices.Contains(origin.Taken, topic) || slices.Contains(origin.Outputs, topic) && !slices.Contains(r.plan.Outputs, topic) {
 			return fmt.Errorf("the fork would write to topic %q, which job %q depends on: give the fork another name, or its sink another topic", topic, origin.Group)
-		case slices.Contains(origin.Outputs, topic) && !sameOutputs:
-			return fmt.Errorf("job %q also writes to topic %q, which would get its output twice: give the fork's sink another topic or, to cut over from that job, pass --same-outputs (SameOutputs in Go)", origin.Group, topic)
 		}
 	}
 	_, err := r.storeIdentity(ctx)
-	return err
+	return cmp.Or(err, r.checkOutputs(origin.Outputs))
+}
+
+func (r *GroupRunner) checkOutputs(sources []string) error {
+	for _, topic := range r.plan.Outputs {
+		if slices.Contains(sources, topic) && !r.plan.CutsOver {
+			return commit.Refuse("the job that %q is forked from also writes to topic %q, which would get its output twice: give the sink another topic or, to cut over from that job, pass --same-outputs (topology.CutOver in Go)", r.plan.Name, topic)
+		}
+	}
+	return nil
+}
+
+// checkFork is for a member, which may have been given another pipeline than the fork was.
+func (r *GroupRunner) checkFork(view *ledger.Ledger) error {
+	if view.AwaitsFork() {
+		return commit.Refuse("job %q is a fork that has not got its state: run `fork` again, or give it up with `reset`", r.plan.Name)
+	}
+	return r.checkOutputs(view.Identity.Avoid)
 }
 
 func (r *GroupRunner) nameInUse(why string) error {
@@ -155,7 +163,11 @@ func (r *GroupRunner) claimForFork(ctx context.Context, origin *commit.Origin) (
 	if err := r.createRepartitions(ctx, l.cluster, cmp.Or(origin.Homes(), l.job.Partitions())); err != nil || view.Identity.Fork {
 		return err
 	}
-	return l.log.Append(ctx, ledger.Encode(r.plan.Name, ledger.Identity{ID: rand.Text(), Store: r.store.Kind, Fork: true}))
+	identity := ledger.Identity{ID: rand.Text(), Store: r.store.Kind, Fork: true}
+	if !r.plan.CutsOver {
+		identity.Avoid = slices.Compact(slices.Sorted(slices.Values(origin.Outputs)))
+	}
+	return l.log.Append(ctx, ledger.Encode(r.plan.Name, identity))
 }
 
 // checkNameIsFree looks for users of the name that the control topic does not know.

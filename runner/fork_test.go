@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/faults"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/runner"
@@ -170,6 +171,29 @@ func TestAnInterruptedForkCanBeMadeAgain(t *testing.T) {
 	}
 }
 
+func TestForkOfAJobThatWritesATableMustBeAskedFor(t *testing.T) {
+	w := newTableWorld(t, 1)
+	w.send(3, 2)
+	w.runToEnd()
+	f := &tableWorld{w.sibling("fork"), w.db}
+	f.redefine(nil)
+	require.ErrorContains(t, f.forkFrom(w.world, 1), "--keep-external-state")
+	require.NoError(t, f.forkFrom(w.world, 1, func(c *runner.Config) { c.KeepExternalState = true }))
+}
+
+func TestBuildingAForkLeavesTheBuilderAlone(t *testing.T) {
+	b := topology.NewBuilder("job")
+	b.Source("in", topology.Source{Topics: []string{"in"}, Columns: "id: int64"}).Sink("out", topology.Sink{Topic: "out"})
+	for _, c := range []struct {
+		option topology.BuildOption
+		want   []string
+	}{{topology.Forked("new"), []string{"new", "new-out"}}, {topology.CutOver("new"), []string{"new", "out"}}, {topology.Forked("job"), []string{"job", "out"}}} {
+		job, err := b.Build(c.option)
+		require.NoError(t, err)
+		require.Equal(t, c.want, append([]string{job.Name()}, dataflow.PlanOf(job).Outputs...))
+	}
+}
+
 func TestForkRefusals(t *testing.T) {
 	w := newWorld(t, 1)
 	then := w.send(10, 5)
@@ -207,6 +231,9 @@ func TestForkRefusals(t *testing.T) {
 	require.ErrorContains(t, f.forkFrom(f, 1), "holds no job")
 	require.True(t, maps.Equal(source, w.files()) && maps.Equal(usedFiles, used.files()))
 	used.requireExact()
+	used.out = w.out
+	used.define(func(in topology.Stream) { used.count(in, "count") })
+	require.ErrorContains(t, used.tryToEnd(), "--same-outputs")
 
 	offsets.AddOffset(w.in, 0, 60, -1)
 	_, err := w.kafka.Admin().DeleteRecords(w.ctx(), offsets)

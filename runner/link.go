@@ -189,8 +189,8 @@ func (r *GroupRunner) follows(cut barrier.Cut, inputs map[string]commit.Topic) b
 
 // prepare does what a member must before it joins, every refusal included.
 func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err error) {
-	if l.log.View().AwaitsFork() {
-		return commit.Refuse("job %q is a fork that has not got its state: run `fork` again, or give it up with `reset`", r.plan.Name)
+	if err := r.checkFork(l.log.View()); err != nil {
+		return err
 	}
 	if err := r.plan.CheckTables(ctx); errors.As(err, &scope.Retriable{}) {
 		return err

@@ -87,6 +87,10 @@ func TestEpochsAndRestoresShowInAnswers(t *testing.T) {
 	require.Equal(t, []string{`{"id":3,"n":1}`}, texts(then.Rows))
 	require.Equal(t, epoch.Epoch, *then.Epoch)
 	w.expect(http.StatusGone, state+"&epoch=77", "")
+	w.expect(http.StatusGone, state+"&epoch=good", "")
+	require.NoError(t, m.Pin(t.Context(), "good", epoch.Epoch))
+	require.Equal(t, then, w.get(state+"&epoch=good"))
+	require.Contains(t, w.expect(http.StatusOK, m.url+"/v1/epochs", "").body, `"names":["good"]`)
 	require.Contains(t, w.expect(http.StatusOK, m.url+"/v1/epochs", "").body, `"complete":true`)
 
 	node := w.client(m.url).Node("count")

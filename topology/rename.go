@@ -1,15 +1,20 @@
 package topology
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/varve-stream/varve/internal/dataflow"
 )
 
-// Named builds the job under another name, and so with a group and topics of its own. Its sinks keep their topics.
-func Named(name string) BuildOption { return func(job *dataflow.Definition) { job.Name = name } }
+// CutOver builds the job as a fork that takes its source's place: under another name, unless that is empty,
+// and with its sinks' own topics. Stop the source at the forked epoch, or they get the later output twice.
+func CutOver(name string) BuildOption {
+	return func(job *dataflow.Definition) { job.Name, job.CutsOver = cmp.Or(name, job.Name), true }
+}
 
-// Forked is [Named] that also makes each sink write to "<name>-<topic>". It changes nothing for a job that has that name.
+// Forked builds the job under another name, and so with a group and topics of its own.
+// Each sink writes to "<name>-<topic>". It changes nothing for a job that has that name.
 func Forked(name string) BuildOption {
 	return func(job *dataflow.Definition) {
 		if job.Name == name {

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/spill"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -87,7 +89,9 @@ func liveHeader(ctx context.Context, store Store, partition int32) (h Header, er
 }
 
 // String tells the origin from every other.
-func (o *Origin) String() string { return fmt.Sprintf("epoch %d of job %q (id %s)", o.Epoch, o.Group, o.ID) }
+func (o *Origin) String() string {
+	return fmt.Sprintf("epoch %d of job %q (id %s)", o.Epoch, o.Group, o.ID)
+}
 
 // Homes returns the partition count of the job's repartition topics, or 0 if it had none.
 func (o *Origin) Homes() int32 {
@@ -98,8 +102,8 @@ func (o *Origin) Homes() int32 {
 	return 0
 }
 
-// For returns the epoch as if the given job had taken it, which then takes it over as at any restore.
-func (o *Origin) For(j *Job) []Source {
+// movedTo returns the epoch as if the given job had taken it, which then takes it over as at any restore.
+func (o *Origin) movedTo(j *Job) []Source {
 	state := slices.Clone(o.partitions)
 	for partition := range state {
 		from, h := state[partition].Header, j.NewHeader(int32(partition))
@@ -116,6 +120,20 @@ func (o *Origin) For(j *Job) []Source {
 	return state
 }
 
+// Stage copies the epoch into the job's store in bounded memory, ready to be restored.
+func (o *Origin) Stage(ctx context.Context, j *Job) (*ledger.Restore, statestore.EpochLease, error) {
+	state, dir := o.movedTo(j), cmp.Or(j.Budget.SpoolDir(), os.TempDir())
+	restore, lease, err := j.StageSpools(ctx, ledger.NoEpoch, int32(len(state)), func(partition int32) (Header, map[string]*spill.Spool, error) {
+		nodes := spill.Spools{}
+		err := state[partition].Each(ctx, func(node string, piece []byte) error { return nodes.Add(dir, node, piece) })
+		return state[partition].Header, nodes, err
+	})
+	if err == nil {
+		restore.Origin = o.String()
+	}
+	return restore, lease, err
+}
+
 // Check makes the refusals that need only headers, for a job that has no topics of its own yet.
 func (o *Origin) Check(ctx context.Context, j Job) error {
 	j.Log = emptyLog{}
@@ -124,7 +142,7 @@ func (o *Origin) Check(ctx context.Context, j Job) error {
 			return Refuse("topic %q is not the one that job %q read, so its offsets mean nothing in it: fork on that job's brokers, or use `state export` and `state import --ignore-offsets`", name, o.Group)
 		}
 	}
-	for partition, source := range o.For(&j) {
+	for partition, source := range o.movedTo(&j) {
 		if _, err := j.check(ctx, int32(partition), &stored{header: source.Header}, way{skipLost: j.SkipLostInput, restoring: true}); err != nil {
 			return err
 		}

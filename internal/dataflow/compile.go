@@ -78,7 +78,7 @@ func Compile(definition Definition) (*Plan, Problems) {
 		c.visit(c.byName[name])
 	}
 	c.checkStateNames(definition.DropState)
-	plan := &Plan{Name: definition.Name, onError: definition.OnError, dropState: definition.DropState, nodes: c.ordered}
+	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, onError: definition.OnError, dropState: definition.DropState, nodes: c.ordered}
 	traceTime(plan)
 	c.collectTopics(plan)
 	c.checkTableWriters(plan)

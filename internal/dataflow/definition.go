@@ -27,6 +27,8 @@ type Definition struct {
 	DropState []string
 	Nodes     []Node
 	Formats   codec.Environment
+	// CutsOver lets a fork write to its source's outputs.
+	CutsOver bool
 }
 
 // Node is one named step and the nodes that feed it.

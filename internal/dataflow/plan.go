@@ -16,6 +16,8 @@ type Plan struct {
 	Inputs, Outputs []string
 	// Repartitions are the job's own topics, which it both writes and reads.
 	Repartitions []string
+	// CutsOver lets a fork write to its source's outputs.
+	CutsOver bool
 
 	onError   Policy
 	dropState []string

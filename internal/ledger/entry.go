@@ -36,6 +36,8 @@ type Identity struct {
 	Store string `json:"store"`
 	// Fork says that the job must start from a restore, and never empty.
 	Fork bool `json:"fork,omitempty"`
+	// Avoid are the outputs of a fork's source, which it may write only to cut over.
+	Avoid []string `json:"avoid,omitempty"`
 }
 
 // Request asks for a cut or a restore.
