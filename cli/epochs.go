@@ -37,9 +37,9 @@ func (a *app) epochsCommand() *cobra.Command {
 				if !epoch.Complete {
 					status = "partial"
 				}
-				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), sumsText(epoch.Offsets), strings.Join(epoch.Names, " ")})
+				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), strings.Join(epoch.Names, " "), sumsText(epoch.Offsets)})
 			}
-			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "SUM OF OFFSETS", "PINNED AS"}, rows)
+			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "PINNED AS", "SUM OF OFFSETS"}, rows)
 		})
 	flags.bindJob(command.Flags())
 	bindJSON(command, &asJSON)

@@ -17,6 +17,7 @@ import (
 	"github.com/varve-stream/varve/internal/faults"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statecache"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
@@ -169,6 +170,21 @@ func TestAnInterruptedForkCanBeMadeAgain(t *testing.T) {
 			f.requireExact()
 		})
 	}
+}
+
+func TestForkUnderAMemoryCap(t *testing.T) {
+	w := newWorld(t, 2)
+	w.send(60_000, 1)
+	w.runToEnd()
+	w.send(100, 1)
+	f := w.sibling("fork")
+	cache, err := statecache.Open(t.TempDir(), 1<<20)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, cache.Close()) })
+	f.config.StateCache = cache
+	require.NoError(t, f.forkFrom(w, "latest"))
+	f.runToEnd()
+	require.Equal(t, w.sent, f.state("count", statestore.LiveEpoch))
 }
 
 func TestForkOfAJobThatWritesATableMustBeAskedFor(t *testing.T) {
