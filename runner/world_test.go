@@ -193,7 +193,8 @@ func (w *world) state(node string, epoch int64) counts {
 	got := counts{}
 	require.NoError(w, w.runner().ReadState(w.ctx(), node, epoch, func(b *columnar.Batch) error {
 		for row := range b.Rows {
-			require.NotContains(w, got, b.Columns[0].Ints[row], "a key has two homes")
+			_, seen := got[b.Columns[0].Ints[row]]
+			require.False(w, seen, "a key has two homes")
 			got[b.Columns[0].Ints[row]] = b.Columns[1].Ints[row]
 		}
 		return nil
