@@ -61,12 +61,21 @@ func (r inside) Import(ctx context.Context, build func(*commit.Job) ([]commit.Wh
 		return 0, fmt.Errorf("the state cannot be imported: %w", err)
 	}
 	defer lease.Close()
+	return r.startFrom(ctx, l, restore)
+}
+
+// startFrom restores a new job to a staged state, and takes its first epoch.
+func (r *GroupRunner) startFrom(ctx context.Context, l *link, restore *ledger.Restore) (int64, error) {
 	if _, err := r.requestRestore(ctx, l, ledger.Request{ID: rand.Text(), Restore: restore}); err != nil {
 		return 0, err
 	}
+	return r.takeFirstEpoch(ctx, l)
+}
+
+func (r *GroupRunner) takeFirstEpoch(ctx context.Context, l *link) (int64, error) {
 	first, err := r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l))
 	if err != nil {
-		return 0, fmt.Errorf("the state is imported, but taking its first epoch failed: %w", err)
+		return 0, fmt.Errorf("the job has its state, but taking its first epoch failed: %w", err)
 	}
 	return first.Epoch, nil
 }
