@@ -124,7 +124,7 @@ func (a *app) rootCommand() *cobra.Command {
 		root.AddCommand(a.demoCommand(), a.initCommand())
 	}
 	root.AddCommand(a.checkCommand(), a.tryCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
-		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.restoreCommand(), a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
+		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.restoreCommand(), a.rescaleCommand(), a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
 	describeEnvironment(root)
 	return root
 }

@@ -60,7 +60,7 @@ func TestAnInputThatGrewWhileStoppedNamesTheWayToMigrate(t *testing.T) {
 		ends, err := admin.ListEndOffsets(w.ctx(), w.in)
 		return err == nil && ends.Error() == nil && len(ends[w.in]) == 8
 	})
-	w.requireRefused("had 4 partitions and now has 8", "to a new topic and run the job on that under a new name")
+	w.requireRefused("had 4 partitions and now has 8", "move its state with `rescale`")
 }
 
 func TestRestoringOneEpochTwiceAcrossATransactionTimeout(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/internal/spill"
 )
@@ -80,15 +81,26 @@ func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err err
 	if err := r.addRepartitions(ctx, l, why); err != nil {
 		return nil, err
 	}
-	l.job.Broker, l.job.Log = kafka.Reader{Cluster: l.cluster, Topics: l.job.Topics, Begin: r.config.StartAt.position()}, l.log
+	l.job.Broker, l.job.Log = l.reader(l.job.Topics, r.config.StartAt), l.log
 	return l, nil
 }
 
-// addRepartitions finds the job's own topics, and makes any that are missing like the rest.
+func (l *link) reader(topics map[string]commit.Topic, begin Start) kafka.Reader {
+	return kafka.Reader{Cluster: l.cluster, Topics: topics, Begin: begin.position()}
+}
+
+// addRepartitions finds the job's own topics, and makes any that are missing like the rest, or as a rescale says.
 func (r *GroupRunner) addRepartitions(ctx context.Context, l *link, why intent) error {
 	own, err := l.cluster.Topics(ctx, r.plan.Repartitions...)
 	if err == nil && why == claimJob && len(own) < len(r.plan.Repartitions) {
-		count := cmp.Or((&commit.Job{Topics: own}).Partitions(), l.job.Partitions())
+		err = l.log.Sync(ctx) // a rescale that was decided just now may be why
+	}
+	if err == nil && why == claimJob {
+		err = dropReplaced(ctx, l, own)
+	}
+	if err == nil && why == claimJob && len(own) < len(r.plan.Repartitions) {
+		rescaled := cmp.Or(l.log.View().LastRescale(), &ledger.Rescale{})
+		count := cmp.Or((&commit.Job{Topics: own}).Partitions(), rescaled.Repartitions, l.job.Partitions())
 		// Retention would lose rows in flight. Members delete what they have read.
 		forever, policy := "-1", "delete"
 		configs := map[string]*string{"retention.ms": &forever, "retention.bytes": &forever, "cleanup.policy": &policy}
@@ -209,7 +221,7 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 	}
 	switch {
 	case role.standIn:
-		l.job.StopAt, l.job.EpochInterval, l.job.LeavesRetention = barrier.Offsets{}, 0, true
+		l.job.StopAt, l.job.EpochInterval, l.job.LeavesRetention, l.job.StandsStill = barrier.Offsets{}, 0, true, true
 	case r.config.StopAtEnd && role.ends == nil:
 		role.ends, err = l.cluster.List(ctx, kafka.AllOf(l.job.Sources()), kafka.Stable)
 		fallthrough

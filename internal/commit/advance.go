@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,10 +70,14 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	case err != nil:
 		return nil, err
 	case !isBehind(last, view, o.Partition):
-		if err := j.share(&l); err != nil {
+		var above keeper
+		if last == nil {
+			above, err = j.keeperAboveRetired(ctx, o.Partition, view)
+		}
+		if err := cmp.Or(err, j.share(&l)); err != nil {
 			return nil, err
 		}
-		err = o.locked(ctx, func() error { offsets = o.takeOver(l, view); return nil })
+		err = o.locked(ctx, func() error { offsets = o.takeOver(l, view); o.keeper = cmp.Or(above, o.keeper); return nil })
 		return offsets, err
 	}
 	k, err := j.keeperAboveAll(ctx, o.Partition)
@@ -114,6 +119,9 @@ func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 
 func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
 	j := o.job
+	if err := j.checkTopicsAreNew(timeline); err != nil {
+		return nil, err
+	}
 	var l loaded
 	from, err := j.startOf(ctx, o.Partition, timeline.Snapshots())
 	if err == nil {

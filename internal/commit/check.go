@@ -3,6 +3,7 @@ package commit
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -40,9 +41,9 @@ func (j *Job) checkFit(h Header, how way) error {
 			switch shape := h.Nodes[node]; {
 			case now.Partitions == 0 || was.Partitions == now.Partitions || !shape.LivesIn(name, isRepartition):
 			case !shape.Unkeyed:
-				return refuseRegrown(name, was, now, claims[node], isRepartition)
+				return refuseRegrown(h, name, now, claims[node], how)
 			case !how.restoring:
-				return Refuse("topic %q had %d partitions and now has %d, so the state of node %q must be shared out again, from an epoch: run `restore --epoch latest`",
+				return Refuse("topic %q had %d partitions and now has %d, so the state of node %q must be shared out again, from an epoch: run `rescale`",
 					name, was.Partitions, now.Partitions, claims[node])
 			}
 		}
@@ -50,13 +51,16 @@ func (j *Job) checkFit(h Header, how way) error {
 	return nil
 }
 
-func refuseRegrown(topic string, was, now Topic, node string, isRepartition bool) error {
-	if isRepartition {
-		return Refuse("node %q holds keys that were placed over %d partitions, and the job's repartition topics now have %d: delete them, create them with %[2]d, and `restore --epoch latest`",
-			node, was.Partitions, now.Partitions)
+func refuseRegrown(h Header, topic string, now Topic, node string, how way) error {
+	was, wayOut := h.Topics[topic], "rescale"
+	if how.restoring {
+		wayOut = fmt.Sprint("rescale --epoch ", h.Epoch)
 	}
-	return Refuse("topic %q had %d partitions and now has %d, so keys have moved and node %q would hold two totals for one key: copy the topic's records, by key, to a new topic and run the job on that under a new name",
-		topic, was.Partitions, now.Partitions, node)
+	if h.isRepartition(topic) {
+		return Refuse("node %q holds keys that were placed over %d partitions, and the job's repartition topics now have %d: move them with `%s`", node, was.Partitions, now.Partitions, wayOut)
+	}
+	return Refuse("topic %q had %d partitions and now has %d, so keys have moved and node %q would hold two totals for one key: move its state with `%s`",
+		topic, was.Partitions, now.Partitions, node, wayOut)
 }
 
 // resume returns the offsets to read from, given those that were stored.

@@ -121,7 +121,7 @@ func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, 
 func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) error {
 	return o.locked(ctx, func() error {
 		view := o.job.Log.View()
-		if !o.mayWork(view) || o.isPaused(view) || !o.hasRoom() {
+		if o.job.StandsStill || !o.mayWork(view) || o.isPaused(view) || !o.hasRoom() {
 			return o.failure
 		}
 		backlogs, cut := map[string]dataflow.Backlog{}, view.NextStop(o.header.place())

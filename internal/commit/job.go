@@ -117,6 +117,8 @@ type Job struct {
 	StopAt barrier.Offsets
 	// LeavesRetention is for a member that may not know how long the job keeps its epochs.
 	LeavesRetention bool
+	// StandsStill keeps the wall clock from closing windows and firing timers, so that nothing is output after a stand-in's epoch.
+	StandsStill bool
 	// FollowsBroker stops all reading until a broker has published a cut.
 	FollowsBroker bool
 	// Budget is nil to keep all state in memory.

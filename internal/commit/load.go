@@ -92,6 +92,9 @@ func (j *Job) find(ctx context.Context, partition int32, offsets map[string]Offs
 	} else {
 		found, err = j.findInSnapshots(ctx, partition, offsets)
 	}
+	if isRetired(found, j.Log.View()) {
+		return nil, err
+	}
 	if err != nil || found != nil {
 		return found, err
 	}

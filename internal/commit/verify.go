@@ -177,9 +177,7 @@ func (v *verifier) checkSnapshot(ctx context.Context, f *finding, partition int3
 	if err != nil {
 		return checked, err
 	}
-	if f.cut == nil {
-		f.partitions = max(f.partitions, header.Partitions)
-	}
+	f.partitions = max(f.partitions, header.Partitions)
 	if misfit := v.checkPlace(header, partition, f.cut); misfit != nil {
 		f.damage = append(f.damage, v.Store.Damaged(checked.Path, misfit))
 	}
@@ -190,7 +188,7 @@ func (v *verifier) checkPlace(h Header, partition int32, cut barrier.Offsets) er
 	if h.Partition != partition || v.job != "" && h.Job != v.job {
 		return fmt.Errorf("it holds partition %d of job %q with id %s", h.Partition, h.Group, h.Job)
 	}
-	for _, topic := range slices.Sorted(maps.Keys(h.Offsets)) {
+	for _, topic := range slices.Sorted(maps.Keys(h.sourceOffsets())) {
 		if at, want := h.Offsets[topic], cut[topic][partition]; cut != nil && at != want {
 			return fmt.Errorf("it is at offset %d of topic %q, and its epoch's cut at %d", at, topic, want)
 		}

@@ -114,7 +114,7 @@ func (p *Plan) describeState() (all []*Catalog, err error) {
 
 // scratchSite opens one node with nothing around it, to hold some of its state.
 func (p *Plan) scratchSite(n *node) (s *site, err error) {
-	s = &site{node: n, partition: &Partition{plan: p}, fired: never}
+	s = &site{node: n, partition: &Partition{plan: p}, fired: never, closed: never}
 	if custom, ok := n.Step.(*Custom); ok && custom.stateful {
 		s.newTable(snapshotTable, nil, snapshotSchema) // without making or restoring the user's operator
 		return s, nil
@@ -243,6 +243,13 @@ func (c *Catalog) Table(name string) (TableInfo, error) {
 // ownerIn returns the columns by which a stored table's rows are found. A table
 // that is being migrated has those of the state that takes it over.
 func (c *Catalog) ownerIn(table string) []string {
+	if c.isUnkeyed(table) {
+		return []string{}
+	}
+	return c.Key.Names()
+}
+
+func (c *Catalog) isUnkeyed(table string) bool {
 	if f, ok := c.node.Step.(*Function); ok {
 		for _, d := range f.States {
 			if slices.ContainsFunc(d.Formers, func(former scope.Former) bool { return former.Name == table }) {
@@ -250,8 +257,5 @@ func (c *Catalog) ownerIn(table string) []string {
 			}
 		}
 	}
-	if slices.ContainsFunc(c.Stored, func(t TableInfo) bool { return t.Name == table && t.Unkeyed }) {
-		return []string{}
-	}
-	return c.Key.Names()
+	return slices.ContainsFunc(c.Stored, func(t TableInfo) bool { return t.Name == table && t.Unkeyed })
 }

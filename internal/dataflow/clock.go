@@ -18,6 +18,8 @@ type Clock struct {
 	Inputs map[string]InputClock `json:"inputs,omitempty"`
 	// Fired is the time that each node has reached.
 	Fired map[string]int64 `json:"fired,omitempty"`
+	// Closed is the time below which a node takes no row, where a rescale has left that above Fired.
+	Closed map[string]int64 `json:"closed,omitempty"`
 	// Stages are by repartition topic.
 	Stages map[string]Stage `json:"stages,omitempty"`
 }
@@ -57,7 +59,7 @@ func (s *sourceOperator) clockName(topic string) string {
 
 // Clock returns where the partition stands.
 func (p *Partition) Clock() Clock {
-	clock := Clock{Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Stages: map[string]Stage{}}
+	clock := Clock{Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Stages: map[string]Stage{}}
 	for _, s := range p.sites {
 		switch op := s.operator.(type) {
 		case *sourceOperator:
@@ -69,7 +71,9 @@ func (p *Partition) Clock() Clock {
 			stage.Senders = slices.Clone(stage.Senders)
 			clock.Stages[op.topic] = stage
 		case timed:
-			clock.Fired[s.Name] = s.fired
+			if clock.Fired[s.Name] = s.fired; s.closed > s.fired {
+				clock.Closed[s.Name] = s.closed
+			}
 		}
 	}
 	return clock
@@ -80,6 +84,7 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 		if fired, ok := clock.Fired[stored]; ok {
 			p.site(owner).fired = fired
 		}
+		p.site(owner).closed = clock.closedOf(stored)
 	}
 	for _, s := range p.sites {
 		switch op := s.operator.(type) {

@@ -30,6 +30,8 @@ type cluster struct {
 	complete        []int64
 	// timeline started from the epoch restored.
 	timeline, restored int64
+	// earlier is the output from before the last rescale.
+	earlier checkpoint
 }
 
 type member struct {

@@ -31,7 +31,9 @@ func TestRandomPipelinesEqualTheModel(t *testing.T) {
 	forEachScenario(t, func(t *testing.T, s *scenario, random *rand.Rand) { runScenario(t, s, random, nil) })
 }
 
-func TestRandomPipelinesEqualTheModelInTinyMemory(t *testing.T) {
+func TestRandomPipelinesEqualTheModelInTinyMemory(t *testing.T) { inTinyMemory(t) }
+
+func inTinyMemory(t *testing.T, rescales ...int) {
 	dir, shelves := t.TempDir(), 0
 	disk, err := pebbleshelf.Open(dir, 1<<20, nil)
 	require.NoError(t, err)
@@ -40,7 +42,7 @@ func TestRandomPipelinesEqualTheModelInTinyMemory(t *testing.T) {
 		runScenario(t, s, random, &spill.Budget{Limit: pickOne[int64](random, 1, 2000, 8000), Dir: dir, NewShelf: func() spill.Shelf {
 			shelves++
 			return disk.NewShelf()
-		}})
+		}}, rescales...)
 	})
 	require.Positive(t, shelves)
 }
@@ -64,34 +66,43 @@ func forEachScenario(t *testing.T, run func(*testing.T, *scenario, *rand.Rand)) 
 	}
 }
 
-func runScenario(t *testing.T, s *scenario, random *rand.Rand, budget *spill.Budget) {
+func runScenario(t *testing.T, s *scenario, random *rand.Rand, budget *spill.Budget, rescales ...int) {
 	widest := max(len(s.inputs["a"]), len(s.inputs["b"]))
 	// Repartition topics keep their count when an input grows, so they can be the narrower.
 	repartitions := pickOne(random, widest, widest, 1+random.IntN(widest))
+	if len(rescales) > 0 {
+		repartitions = 4
+	}
 	c := newCluster(t, random, planOf(t, "dead_letter", s.nodes), s.inputs, repartitions, pickOne(random, 4000, 1<<20))
 	c.budget = budget
 	for _, m := range c.members {
 		c.reload(m)
-		defer func() { m.Close() }()
 	}
+	defer c.close()
 	largestBatch := max(pickOne(random, 1, 4, 20, 5000), s.rows/60)
+	if len(rescales) > 0 {
+		largestBatch = max(1, s.rows/30) // so that input is left for after each
+	}
 	c.stumble(pickOne(random, 0, 100, 400), largestBatch)
+	for _, count := range rescales {
+		if random.IntN(2) == 0 {
+			c.dropPromises(s)
+		}
+		c.rescale(count)
+		c.stumble(pickOne(random, 0, 100, 200), largestBatch)
+	}
 	if c.settle(largestBatch); !s.closing {
 		c.startEpoch(true)
 		c.stumbleThroughDrain()
 	}
 
-	var want, got, late, bad []string
-	var counts dataflow.Counts
+	var want []string
 	for _, f := range s.facts {
 		want = append(want, canonical(t, f.columns))
 	}
-	for _, m := range c.members {
-		sent := committed{Output: m.committed.output}
-		got = append(got, resultsIn(t, sent.records("out"), s.updates)...)
-		late, bad = append(late, letters(sent.records(lateRows))...), append(bad, letters(sent.records(deadLetters))...)
-		counts.Add(m.committed.counts)
-	}
+	c.collect()
+	sent, counts := committed{Output: c.earlier.output}, c.earlier.counts
+	got, late, bad := resultsIn(t, sent.records("out"), s.updates), letters(sent.records(lateRows)), letters(sent.records(deadLetters))
 	requireSameLines(t, "output", want, got)
 	if s.moved { // behind a repartition the original records are gone
 		for _, lines := range [][]string{s.late, late, s.bad, bad} {
@@ -126,7 +137,7 @@ func canonical(t *testing.T, columns map[string]any) string {
 	return string(text)
 }
 
-// resultsIn returns one partition's output. Of updates it keeps each key's last.
+// resultsIn returns the output. Of updates it keeps each key's last.
 func resultsIn(t *testing.T, output []record.Out, updates bool) []string {
 	results := map[string]string{}
 	for i, r := range output {

@@ -74,17 +74,17 @@ func (g *gateOperator) closedUpTo() int64 {
 	for after.hidden {
 		after = after.next[0].to
 	}
-	return after.fired
+	return after.passed()
 }
 
 func movedOn(to int64) string {
-	return fmt.Sprintf("late: the node had moved on to %s while its partition was idle, or at a drain", spellTime(to))
+	return fmt.Sprintf("late: the node had moved on to %s while its partition was idle, or at a drain or a rescale", spellTime(to))
 }
 
 func spellTime(t int64) string { return string(scalar.AppendTimestamp(nil, t)) }
 
 // overtaken sends aside the rows that the node has already fired past, which
-// only idleness or a drain allows.
+// only idleness, a drain or a rescale allows.
 type overtaken struct {
 	sieve sieve
 	late  []columnar.RowError
@@ -93,9 +93,10 @@ type overtaken struct {
 // admit returns the rows whose entry in due is not behind the site's time.
 func (o *overtaken) admit(at *site, in *rows, due []int64, strictly bool) *rows {
 	o.late = o.late[:0]
+	passed := at.passed()
 	for row, t := range due {
-		if t < at.fired || strictly && t == at.fired {
-			at.sendLate(in, row, movedOn(at.fired))
+		if t < passed || strictly && t == passed {
+			at.sendLate(in, row, movedOn(passed))
 			o.late = append(o.late, columnar.RowError{Row: row})
 		}
 	}

@@ -42,9 +42,9 @@ func newPaneOperator(a *Aggregate, in *intake) *paneOperator {
 }
 
 func (p *paneOperator) push(_ int, in *rows) error {
-	spans := p.spans.of(in, p.fired, p.partition.now())
+	spans := p.spans.of(in, p.passed(), p.partition.now())
 	if onTime := p.overtaken.admit(p.site, in, spans[1].Ints, true); onTime != in {
-		in, spans = onTime, p.spans.of(onTime, p.fired, p.partition.now())
+		in, spans = onTime, p.spans.of(onTime, p.passed(), p.partition.now())
 	}
 	shaped, err := p.take(in, spans...)
 	if err != nil {

@@ -42,6 +42,8 @@ type site struct {
 
 	mark  mark  // of its output
 	fired int64 // the time that a timed operator has reached
+	// closed is a later time that some of its keys had reached, in the partition that a rescale took them from.
+	closed int64
 	// aligned says, during Seal, that it will emit nothing more of the epoch being taken.
 	aligned bool
 	counted NodeFigures
@@ -149,7 +151,7 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 	partition := &Partition{plan: p, env: env, readers: make([][]*sourceOperator, len(p.Inputs)), exchanges: map[string]*exchange{}, ticked: never}
 	sites := map[*node]*site{}
 	for _, n := range p.nodes {
-		s := &site{node: n, partition: partition, fired: never}
+		s := &site{node: n, partition: partition, fired: never, closed: never}
 		if s.operator, err = n.Step.open(s); err != nil {
 			return nil, fmt.Errorf("node %q: %w", n.Name, err)
 		}

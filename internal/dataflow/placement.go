@@ -26,6 +26,11 @@ var partitioners = []struct {
 // Partitioners are the names of partitioners, in order.
 var Partitioners = []string{"murmur2", "crc32", "fnv1a"}
 
+// PlaceKey returns where the partitioner at some place in Partitioners puts a record's key.
+func PlaceKey(partitioner int, key []byte, partitions int32) int32 {
+	return partitioners[partitioner].place(key, partitions)
+}
+
 // placementCheck catches a join's inputs that are promised to be copartitioned
 // and are written with different partitioners. One partition cannot see a key
 // that went elsewhere, but it can see which hash brought its own keys here.

@@ -11,12 +11,12 @@ import (
 	"github.com/varve-stream/varve/internal/record"
 )
 
-// keyGroups is the number of groups that keys hash into. A partition holds a
+// KeyGroups is the number of groups that keys hash into. A partition holds a
 // range of them. Both the number and the hash are part of the stored format.
-const keyGroups = 1 << 15
+const KeyGroups = 1 << 15
 
 func partitionOf(key []byte, partitions int) int {
-	return int(xxh3.Hash(key)%keyGroups) * partitions / keyGroups
+	return int(xxh3.Hash(key)%KeyGroups) * partitions / KeyGroups
 }
 
 // Repartition sends each row to its key's partition, through a topic of the job's own.

@@ -66,6 +66,10 @@ func (p *Plan) Shapes() map[string]Shape {
 // Claims maps stored state to the nodes that own it now, by stored name. It
 // refuses state that no node claims and state that does not fit its node.
 func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {
+	return p.claims(stored, false)
+}
+
+func (p *Plan) claims(stored map[string]Shape, mayMove bool) (map[string]string, error) {
 	claims, shapes := map[string]string{}, p.Shapes()
 	var refusals []error
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
@@ -83,6 +87,9 @@ func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {
 		} else if differences := stored[name].differences(p.nodes[at].expected(shapes[owner], stored[name])); len(differences) > 0 {
 			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
 				owner, strings.Join(differences, "; "), name))
+		} else if !mayMove && stored[name].changesHome(shapes[owner]) {
+			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: its keys would change partition, from %s to %s. Undo the change, or move them with `rescale` (`rescale --epoch N` to go back to an epoch)",
+				owner, stored[name].home(), shapes[owner].home()))
 		}
 		claims[name] = owner
 	}
@@ -109,11 +116,12 @@ func (s Shape) differences(now Shape) []string {
 			found = append(found, fmt.Sprintf("%s was %s and is now %s", part, was, is))
 		}
 	}
-	sharesTopic := slices.ContainsFunc(s.Topics, func(topic string) bool { return slices.Contains(now.Topics, topic) })
-	if !sharesTopic || !slices.Equal(s.PlacedBy, now.PlacedBy) {
-		found = append(found, fmt.Sprintf("its keys would change partition, from %s to %s", s.home(), now.home()))
-	}
 	return found
+}
+
+func (s Shape) changesHome(now Shape) bool {
+	sharesTopic := slices.ContainsFunc(s.Topics, func(topic string) bool { return slices.Contains(now.Topics, topic) })
+	return !sharesTopic || !slices.Equal(s.PlacedBy, now.PlacedBy)
 }
 
 var wideningType = regexp.MustCompile(`(^|: |of )(int32|int64|decimal\(\d+,\d+\))`)

@@ -14,6 +14,11 @@ func (p *Plan) deadLetterTopic() string { return p.Name + "-dead-letters" }
 
 func (p *Plan) lateTopic() string { return p.Name + "-late" }
 
+// IsRepartitionOf reports whether a topic is named as a repartition of some version of a job.
+func IsRepartitionOf(job, topic string) bool {
+	return strings.HasPrefix(topic, job+"-") && strings.HasSuffix(topic, "-repartition")
+}
+
 func (c *compiler) collectTopics(plan *Plan) {
 	for _, n := range plan.nodes {
 		switch step := n.Step.(type) {
@@ -59,7 +64,7 @@ func (p *Plan) CheckPartitionCounts(counts map[string]int32) error {
 	sameCount := func(topics []string, promise string) error {
 		for _, topic := range topics {
 			if first := topics[0]; counts[topic] != counts[first] {
-				return fmt.Errorf("%s, but topic %q has %d partitions and %q has %d: give them the same count", promise, first, counts[first], topic, counts[topic])
+				return fmt.Errorf("%s, but topic %q has %d partitions and %q has %d: give them the same count or remove the promise, and run `rescale`", promise, first, counts[first], topic, counts[topic])
 			}
 		}
 		return nil
@@ -87,7 +92,7 @@ func (n *node) checkBroadcastReach(counts map[string]int32) error {
 	own := n.inputs[broadcastInput].Step.(*Repartition).topic
 	for _, topic := range n.out.topics {
 		if counts[topic] > counts[own] {
-			return fmt.Errorf("the broadcast of node %q must reach the %d partitions of topic %q, and its topic %q has %d: delete that, and `restore --epoch latest`",
+			return fmt.Errorf("the broadcast of node %q must reach the %d partitions of topic %q, and its topic %q has %d: run `rescale --partitions %[2]d`",
 				n.Name, counts[topic], topic, own, counts[own])
 		}
 	}

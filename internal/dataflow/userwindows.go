@@ -36,8 +36,8 @@ func (w *windowCall) admit(in *rows, late *overtaken) *rows {
 	now := max(w.site.partition.now(), w.site.fired)
 	switch {
 	case w.Session == 0:
-		in = late.admit(w.site, in, w.spanner.of(in, w.site.fired, now)[1].Ints, true)
-		spans := w.spanner.of(in, w.site.fired, now)
+		in = late.admit(w.site, in, w.spanner.of(in, w.site.passed(), now)[1].Ints, true)
+		spans := w.spanner.of(in, w.site.passed(), now)
 		w.firsts, w.lasts = spans[0].Ints, spans[1].Ints
 	case w.ProcessingTime:
 		w.firsts = slices.Repeat([]int64{now}, in.Rows)

@@ -103,6 +103,26 @@ func (c *Cluster) DeleteTopic(ctx context.Context, name string) error {
 	}), "waiting for topic %q to go", name)
 }
 
+// DeleteTopicByID deletes a topic if it still has that id, and waits until it is gone.
+func (c *Cluster) DeleteTopicByID(ctx context.Context, name, id string) error {
+	request, topic := kmsg.NewPtrDeleteTopicsRequest(), kmsg.NewDeleteTopicsRequestTopic()
+	if _, err := hex.AppendDecode(topic.TopicID[:0], []byte(id)); err != nil {
+		return failure(err, "reading the id of topic %q", name)
+	}
+	request.Topics = append(request.Topics, topic)
+	response, err := request.RequestWith(ctx, c.client)
+	for i := 0; err == nil && i < len(response.Topics); i++ {
+		err = kerr.ErrorForCode(response.Topics[i].ErrorCode)
+	}
+	if err != nil && !errors.Is(err, kerr.UnknownTopicID) && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return failure(err, "deleting topic %q", name)
+	}
+	return failure(until(ctx, func(ctx context.Context) (bool, error) {
+		left, err := c.Topics(ctx, name)
+		return left[name].ID != id, err
+	}), "waiting for topic %q to go", name)
+}
+
 // DeleteBefore deletes the records below the offsets.
 func (c *Cluster) DeleteBefore(ctx context.Context, offsets barrier.Offsets) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

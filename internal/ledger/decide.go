@@ -37,6 +37,9 @@ func (l *Ledger) Decide(rules Rules, now time.Time) []Record {
 	case restore >= 0:
 		r := l.requests[restore]
 		timeline := Timeline{Number: l.Timeline.Number + 1, Restore: *r.Restore, Request: r.ID, Partitions: rules.Partitions}
+		if r.Restore.Rescale != nil {
+			timeline.Partitions = r.Restore.Rescale.Partitions
+		}
 		return []Record{Encode(l.Group, timeline), Tombstone(l.Group, r)}
 	case len(l.requests) > 0:
 		return l.start(l.requests, max(l.lastEpoch, 0)+1, now)

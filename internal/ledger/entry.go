@@ -7,6 +7,7 @@ package ledger
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
@@ -57,7 +58,21 @@ type Restore struct {
 	// Lease holds the epoch until every partition has applied the restore.
 	Lease         string `json:"lease,omitempty"`
 	SkipLostInput bool   `json:"skip_lost_input,omitempty"`
+	// Rescale is set when the staged snapshots are for other partition counts.
+	Rescale *Rescale `json:"rescale,omitempty"`
 }
+
+// Rescale says what the job's topics must become before a restore is applied.
+type Rescale struct {
+	// Partitions counts the logical partitions, and Repartitions those of the job's own topics.
+	Partitions   int32 `json:"partitions"`
+	Repartitions int32 `json:"repartitions,omitempty"`
+	// Old holds the ids of the repartition topics to delete and make again.
+	Old []string `json:"old,omitempty"`
+}
+
+// Replaces reports whether the topic with that id must go. It takes nil.
+func (r *Rescale) Replaces(id string) bool { return r != nil && slices.Contains(r.Old, id) }
 
 // Snapshots returns the number that the snapshots to load are saved under.
 func (r Restore) Snapshots() int64 { return cmp.Or(r.Staged, r.Epoch) }

@@ -40,6 +40,8 @@ type Ledger struct {
 	// Open is nil between epochs. There is never more than one.
 	Open     *OpenEpoch
 	Timeline Timeline
+	// Rescaled is the last timeline that began with a rescale, or zero.
+	Rescaled Timeline
 	// Verdicts are the newest, oldest first.
 	Verdicts []Verdict
 	// Latest is the newest complete epoch in the timeline's ancestry.
@@ -175,6 +177,9 @@ func (l *Ledger) numbered(epoch int64, started time.Time) {
 
 func (l *Ledger) applyTimeline(timeline Timeline) {
 	l.Timeline, l.Latest, l.applied = timeline, timeline.Epoch, map[int32]bool{}
+	if timeline.Rescale != nil {
+		l.Rescaled = timeline
+	}
 	if timeline.Lease != "" {
 		l.Leases = remember(l.Leases, timeline.Lease)
 	}

@@ -44,6 +44,16 @@ func (l *Ledger) RestoreRequested() bool { return slices.ContainsFunc(l.requests
 
 func isRestore(r Request) bool { return r.Restore != nil }
 
+// LastRescale returns the newest rescale that was requested, numbered or not, or nil.
+func (l *Ledger) LastRescale() *Rescale {
+	for _, r := range slices.Backward(l.requests) {
+		if isRestore(r) && r.Restore.Rescale != nil {
+			return r.Restore.Rescale
+		}
+	}
+	return l.Rescaled.Rescale
+}
+
 // AwaitsRestore reports whether a partition has yet to confirm the current timeline.
 func (l *Ledger) AwaitsRestore(partition int32) bool {
 	return partition < l.Timeline.Partitions && !l.applied[partition]
