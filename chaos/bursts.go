@@ -70,7 +70,7 @@ func (b *bursts) topics() (inputs, outputs []string) {
 }
 
 func (b *bursts) record(random *rand.Rand, n int64) *kgo.Record {
-	return timedRecord(b.name+"-a", random, n)
+	return timedRecord(b.name+"-a", random, n, fewKeys)
 }
 
 func (*bursts) state() map[string]func(*columnar.Batch, int) string {

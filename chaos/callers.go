@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,6 +27,7 @@ func (t *trial) restore(random *rand.Rand) (string, error) {
 	return t.callUntilDone(random, "restore", func() *call {
 		// Going back as far as retention does makes the restore race with collection.
 		epochs, reach := t.auditor.epochs(), oneOf(random, 3, 3, keptEpochs)
+		epochs = slices.DeleteFunc(epochs, func(epoch int64) bool { return epoch < t.oldestRestorable })
 		return &call{Restore: new(oneOf(random, epochs[max(0, len(epochs)-reach):]...))}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/faults"
 	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statecache"
 )
 
 // reporter writes a child's events.
@@ -47,8 +49,17 @@ func runChild(ctx context.Context, encoded string) error {
 		return err
 	}
 	injector.wrap(faults.NewBucket(bucket))
+	var cache runner.StateCache
+	if role.Site.StateMemory > 0 {
+		opened, err := statecache.Open(filepath.Join(role.Site.Dir, "cache"), role.Site.StateMemory)
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		cache = opened
+	}
 	job, err := role.Site.newRunner(storeIn(injector.bucket), runner.Config{
-		Logger: logger, KafkaOptions: []kgo.Opt{injector.network.Option(), kgo.WithHooks(events)},
+		StateCache: cache, Logger: logger, KafkaOptions: []kgo.Opt{injector.network.Option(), kgo.WithHooks(events)},
 		OnEpoch: func(epoch runner.Epoch) { events.report(event{Epoch: &epoch}) },
 	})
 	if err != nil {
@@ -81,6 +92,12 @@ func (c call) make(ctx context.Context, job *runner.GroupRunner, events *reporte
 	case c.Restore != nil:
 		e.Restored = new(runner.Restored)
 		*e.Restored, err = job.RestoreToEpoch(ctx, *c.Restore)
+	case c.Rescale > 0:
+		done, err := job.Rescale(ctx, runner.RescaleOptions{Partitions: c.Rescale})
+		if err == nil && done.Timeline > 0 {
+			events.report(event{Restored: &done.Restored})
+		}
+		return err
 	case c.CutAt != nil:
 		e.Epoch = new(runner.Epoch)
 		*e.Epoch, err = job.CutAt(ctx, c.CutAt)

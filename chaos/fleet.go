@@ -108,7 +108,9 @@ func (f *fleet) hasCommitted(offsets barrier.Offsets) bool {
 			return false
 		}
 		for _, p := range loaded {
-			reached[p.Partition] = true
+			if p.Partition < partitions { // a repartition may have more than the inputs
+				reached[p.Partition] = true
+			}
 			for topic := range offsets {
 				if p.Offsets[topic] < offsets[topic][p.Partition] {
 					return false

@@ -19,6 +19,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/varve-stream/varve/internal/apachekafka"
 	"github.com/varve-stream/varve/internal/postgres"
 	"github.com/varve-stream/varve/internal/seaweed"
@@ -35,7 +37,8 @@ type options struct {
 	kinds             []kind
 	faults            int
 	seed              uint64
-	keep              bool
+	keep, rescale     bool
+	stateMemory       int64
 }
 
 func main() {
@@ -81,6 +84,12 @@ func parseOptions(args []string) (o options, err error) {
 	flags.IntVar(&o.faults, "faults", 200, "the number of faults for each job and store")
 	flags.Uint64Var(&o.seed, "seed", 0, "the seed of the input and the faults; 0 picks one")
 	flags.BoolVar(&o.keep, "keep", false, "keep the logs and data of a run that passes")
+	flags.BoolVar(&o.rescale, "rescale", false, "take the stages job's repartitions from 4 partitions to 7 to 2, between the faults")
+	flags.Func("state-memory", "give each member this `SIZE` of memory for state, such as 64KiB, and fail if none outgrows it", func(text string) error {
+		size, err := humanize.ParseBytes(text)
+		o.stateMemory = int64(size)
+		return err
+	})
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -89,6 +98,8 @@ func parseOptions(args []string) (o options, err error) {
 	switch {
 	case slices.ContainsFunc(o.workloads, func(name string) bool { return workloads[name] == nil }):
 		return o, fmt.Errorf("-workload is %q: list any of totals, stages and bursts", *workload)
+	case o.rescale && !slices.Equal(o.workloads, []string{"stages"}):
+		return o, errors.New("-rescale needs a job with repartitions: add -workload stages")
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("%q is not a flag: see -help", flags.Arg(0))
 	case o.stores == nil:
@@ -113,7 +124,7 @@ func runAll(ctx context.Context, o options, dir string) error {
 	for _, workload := range o.workloads {
 		for _, store := range o.stores {
 			job := workload + "-" + store
-			if err := runOn(ctx, o, cluster, site{Workload: workload, Job: job, Brokers: cluster.Addrs(), Store: store, Dir: filepath.Join(dir, job)}); err != nil {
+			if err := runOn(ctx, o, cluster, site{Workload: workload, Job: job, Brokers: cluster.Addrs(), Store: store, Dir: filepath.Join(dir, job), StateMemory: o.stateMemory}); err != nil {
 				return fmt.Errorf("%s on the %s store: %w", workload, store, err)
 			}
 		}

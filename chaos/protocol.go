@@ -18,9 +18,10 @@ type role struct {
 	Call *call
 }
 
-// call is a restore, a cut at offsets, or else a cut. It waits for the order begin.
+// call is a restore, a rescale, a cut at offsets, or else a cut. It waits for the order begin.
 type call struct {
 	Restore *int64
+	Rescale int32
 	CutAt   barrier.Offsets
 }
 

@@ -25,6 +25,8 @@ type site struct {
 	Store, Dir       string
 	Endpoint, Bucket string
 	Database         string
+	// StateMemory is zero to keep all state in memory.
+	StateMemory int64
 }
 
 func (s site) workload() workload { return workloads[s.Workload](s) }

@@ -16,11 +16,17 @@ import (
 type stages struct {
 	name  string
 	names check.StagesTopics
+	keys  int
 }
 
+const fewKeys = 200
+
 func newStages(s site) workload {
-	job := s.Job
-	return stages{job, check.StagesTopics{Left: job + "-a", Right: job + "-b", Windows: job + "-windows", Pairs: job + "-pairs"}}
+	job, keys := s.Job, fewKeys
+	if s.StateMemory > 0 {
+		keys *= 10
+	}
+	return stages{job, check.StagesTopics{Left: job + "-a", Right: job + "-b", Windows: job + "-windows", Pairs: job + "-pairs"}, keys}
 }
 
 func (s stages) job() (*topology.Topology, error) {
@@ -46,12 +52,12 @@ func (s stages) topics() (inputs, outputs []string) {
 }
 
 func (s stages) record(random *rand.Rand, n int64) *kgo.Record {
-	return timedRecord([]string{s.names.Left, s.names.Right}[random.IntN(2)], random, n)
+	return timedRecord([]string{s.names.Left, s.names.Right}[random.IntN(2)], random, n, s.keys)
 }
 
 // timedRecord has the time n, in milliseconds, and a partition that has nothing to do with its key.
-func timedRecord(topic string, random *rand.Rand, n int64) *kgo.Record {
-	return &kgo.Record{Topic: topic, Partition: random.Int32N(partitions), Value: fmt.Appendf(nil, `{"key":%d,"n":%d,"at":%d}`, random.IntN(200), n, n)}
+func timedRecord(topic string, random *rand.Rand, n int64, keys int) *kgo.Record {
+	return &kgo.Record{Topic: topic, Partition: random.Int32N(partitions), Value: fmt.Appendf(nil, `{"key":%d,"n":%d,"at":%d}`, random.IntN(keys), n, n)}
 }
 
 func (stages) state() map[string]func(*columnar.Batch, int) string {

@@ -44,6 +44,9 @@ type trial struct {
 	fleet    fleet
 	summary  summary
 	spawned  atomic.Int64
+	// rescaled counts the rescales so far, and oldestRestorable is the first epoch after the last. They change between faults.
+	rescaled         int
+	oldestRestorable int64
 
 	// Faults that share one of these take turns. resizing guards size.
 	killingBroker, breakingStore, resizing sync.Mutex
@@ -91,12 +94,18 @@ func (t *trial) run(o options) (verdict string, err error) {
 	}
 	began, done := time.Now(), 0
 	for _, group := range plan(rand.New(rand.NewPCG(o.seed, 1)), kinds, o.faults) {
+		if err := t.rescaleIfDue(o, done); err != nil {
+			return "", err
+		}
 		names := t.injectTogether(group)
 		if err := t.awaitProgress(); err != nil {
 			return "", err
 		}
 		done += len(group)
 		fmt.Printf("%s %4.0f s %4d/%d  %s\n", t.site.Job, time.Since(began).Seconds(), done, o.faults, strings.Join(names, ", "))
+	}
+	if err := cmp.Or(t.rescaleIfDue(o, done), t.checkSpilled()); err != nil {
+		return "", err
 	}
 	took := time.Since(began).Round(time.Second)
 	if err := t.drain(); err != nil {

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -194,11 +193,4 @@ func (r *GroupRunner) cutAfterRescale(ctx context.Context, l *link) error {
 		return fmt.Errorf("the job is rescaled, but taking its first epoch failed: %w", err)
 	}
 	return nil
-}
-
-func scratchDir(job *commit.Job) string {
-	if job.Budget != nil {
-		return job.Budget.Dir
-	}
-	return os.TempDir()
 }

@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -23,7 +25,7 @@ func (r *GroupRunner) stageRescale(ctx context.Context, l *link, target *commit.
 	}
 	defer lease.Close()
 	partitioner := slices.Index(dataflow.Partitioners, options.Partitioner)
-	state, err := target.Rescale(ctx, done.Epoch.Epoch, partitioner, scratchDir(target))
+	state, err := target.Rescale(ctx, done.Epoch.Epoch, partitioner, cmp.Or(target.Budget.SpoolDir(), os.TempDir()))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/spill"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -111,17 +112,7 @@ func (j *Job) checkTopicsAreNew(timeline ledger.Timeline) error {
 
 // StageRescaled is Stage for the result of Rescale.
 func (j *Job) StageRescaled(ctx context.Context, epoch int64, r Rescaled) (*ledger.Restore, statestore.EpochLease, error) {
-	var state []Whole
-	for partition, h := range r.Headers {
-		whole := Whole{h, statestore.Snapshot{}}
-		for node, spool := range r.State[partition] {
-			data, err := spool.Bytes()
-			if err != nil {
-				return nil, nil, err
-			}
-			whole.State[node] = data
-		}
-		state = append(state, whole)
-	}
-	return j.Stage(ctx, epoch, state)
+	return j.StageSpools(ctx, epoch, int32(len(r.Headers)), func(partition int32) (Header, map[string]*spill.Spool, error) {
+		return r.Headers[partition], r.State[partition], nil
+	})
 }

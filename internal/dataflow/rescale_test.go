@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ func (c *cluster) tryRescale(plan *dataflow.Plan, count int) error {
 	}
 	c.startEpoch(false)
 	c.stumbleThroughDrain()
-	how := dataflow.Rescaling{Was: map[string]int32{}, Now: map[string]int32{}, Partitioner: -1, Dir: c.t.TempDir()}
+	how := dataflow.Rescaling{Was: map[string]int32{}, Now: map[string]int32{}, Partitioner: -1, Dir: os.TempDir()}
 	for topic, log := range c.logs {
 		how.Was[topic] = int32(len(log))
 	}

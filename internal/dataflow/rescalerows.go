@@ -70,6 +70,9 @@ func (d *dealer) findPlacement() {
 			continue
 		}
 		d.unplaceable = fmt.Errorf("nothing tells which partition has each of its keys, behind node %q: put a repartition by its key before it, and rescale with that", n.Name)
+		if len(c.Key) == 0 {
+			d.unplaceable = fmt.Errorf("it has no key, so its state belongs to a whole partition and only lists can be shared out: keep its input as it was, or start it empty under a new name with drop_state: [%s]", d.stored)
+		}
 		return
 	}
 }

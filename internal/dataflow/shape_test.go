@@ -26,8 +26,9 @@ func TestChangingAJobThatHasState(t *testing.T) {
 		"a function":       {edits: []string{"sum(n)", "max(n)"}, refusal: "is now max of int64"},
 		"a value's name":   {edits: []string{"rows:", "lines:"}, refusal: `value "rows" is gone`},
 		"the key's type":   {edits: []string{"k: string", "k: bytes"}, refusal: "the key was (k: string) and is now (k: bytes)"},
+		"a repartition":    {edits: []string{", partitioned_by: [k]", ""}, refusal: "move them with `rescale`"},
 		"another topic":    {edits: []string{"topic: in", "topic: other"}, refusal: "would change partition, from topic in partitioned by (k) to topic other"},
-		"another home":     {edits: []string{"by: [k]", "by: [k, n]"}, refusal: "to topic in partitioned by (k, n)"},
+		"another home":     {edits: []string{"by: [k]", "by: [k, n]"}, refusal: "the key was (k: string) and is now (k: string, n: int64)"},
 		"no state":         {edits: []string{"aggregate: {by: [k], values: {rows: count(), total: sum(n)}}", "select: k"}, refusal: "now holds none"},
 	} {
 		t.Run(name, func(t *testing.T) {
