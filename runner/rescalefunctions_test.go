@@ -81,6 +81,20 @@ func TestTimersListsAndBroadcastsFollowARescale(t *testing.T) {
 	require.ElementsMatch(t, ids, slices.Concat(w.values("weigh", "split", statestore.LiveEpoch)...))
 }
 
+func TestATableKeepsItsRowsAcrossARescale(t *testing.T) {
+	w := newTableWorld(t, 1)
+	w.send(5, 1)
+	w.runToEnd()
+	w.growInputTo(3)
+	options := runner.RescaleOptions{Partitioner: "murmur2"}
+	w.requireRescaleRefused(options, "--keep-external-state")
+	w.config.KeepExternalState = true
+	w.rescale(options)
+	w.send(5, 1)
+	w.runToEnd()
+	require.Equal(t, w.sent, w.table())
+}
+
 type opaque struct{}
 
 func (opaque) Process(context.Context, *columnar.Batch, *columnar.Batch) ([]columnar.RowError, error) {
