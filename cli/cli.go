@@ -131,8 +131,8 @@ func (a *app) rootCommand() *cobra.Command {
 		root.AddCommand(a.demoCommand(), a.initCommand())
 	}
 	root.AddCommand(a.checkCommand(), a.tryCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
-		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.restoreCommand(), a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
-	root.AddCommand(a.pinCommand(), a.unpinCommand(), a.forkCommand())
+		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.pinCommand(), a.unpinCommand(), a.restoreCommand(), a.rescaleCommand(), a.forkCommand(),
+		a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
 	describeEnvironment(root)
 	return root
 }

@@ -59,7 +59,7 @@ func (a *app) forkCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--from-state: %w", err)
 			}
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}

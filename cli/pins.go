@@ -24,7 +24,7 @@ func (a *app) pinCommand() *cobra.Command {
 			if err := which.check(); err != nil {
 				return err
 			}
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}
@@ -47,7 +47,7 @@ func (a *app) unpinCommand() *cobra.Command {
 	var flags jobFlags
 	command := a.jobCommand("unpin NAME", "Give a named epoch back to retention",
 		func(ctx context.Context, job *topology.Topology, args []string) error {
-			group, err := flags.newRunner(job, a.logger)
+			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
 			}
