@@ -47,7 +47,7 @@ chaos: ## Run real members on Apache Kafka under faults; needs Java, Maven and P
 	go run ./chaos $(ARGS)
 
 bench: ## Run the benchmark; pass its flags in ARGS
-	go run ./bench $(ARGS)
+	CGO_ENABLED=0 go run ./bench $(ARGS)
 
 lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(patsubst %/...,%,$(PACKAGES))) || exit 1; \

@@ -2,12 +2,13 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/kafkaread"
 )
 
@@ -63,12 +64,12 @@ func verifyTotals(ctx context.Context, t task) (outputs int, err error) {
 
 func lastTotals(ctx context.Context, t task) (last []totals, outputs int, err error) {
 	last = make([]totals, t.Input.Keys)
-	placed := make([]int32, t.Input.Keys)
+	placed, read := make([]int32, t.Input.Keys), totalsReader()
 	err = t.eachOutput(ctx, func(r *kgo.Record) error {
 		outputs++
-		var row totals
+		row, readErr := read(r.Value)
 		auction, err := strconv.Atoi(string(r.Key))
-		if err != nil || auction < 0 || auction >= len(last) || json.Unmarshal(r.Value, &row) != nil || row.Bids == 0 {
+		if err != nil || auction < 0 || auction >= len(last) || readErr != nil || row.Bids == 0 {
 			return fmt.Errorf("unexpected output in partition %d at offset %d: key %q, value %q", r.Partition, r.Offset, r.Key, r.Value)
 		}
 		// A key has a last record only if it stays in one partition.
@@ -79,4 +80,20 @@ func lastTotals(ctx context.Context, t task) (last []totals, outputs int, err er
 		return nil
 	})
 	return last, outputs, err
+}
+
+// totalsReader is for tens of millions of rows, on which encoding/json would take minutes.
+func totalsReader() func([]byte) (totals, error) {
+	var schema columnar.Schema
+	for _, name := range []string{"auction", "bids", "total", "highest"} {
+		schema = append(schema, columnar.Field{Name: name, Type: columnar.Type{Kind: columnar.Int64}})
+	}
+	decoder, row := jsoncodec.NewDecoder(schema), columnar.NewBatch(schema)
+	return func(value []byte) (totals, error) {
+		row.Truncate(0)
+		if err := decoder.Decode(value, row); err != nil {
+			return totals{}, err
+		}
+		return totals{row.Columns[0].Ints[0], row.Columns[1].Ints[0], row.Columns[2].Ints[0], row.Columns[3].Ints[0]}, nil
+	}
 }

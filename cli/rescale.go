@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )
@@ -23,12 +24,8 @@ func (a *app) rescaleCommand() *cobra.Command {
 	)
 	command := a.jobCommand("rescale", "Move a stopped job's state to another partition count, or to its keys' new homes",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			number, isNumber := parseEpoch(epoch)
-			switch {
-			case isNumber:
-				options.Epoch = &number
-			case epoch != "":
-				return wrongCallf("--epoch is %q: give a number that `epochs` lists, or leave it out for the newest state", epoch)
+			if epoch != "" && !segstore.IsEpochText(epoch) {
+				return wrongCallf("--epoch is %q: give a number or name that `epochs` lists, or leave it out for the newest state", epoch)
 			}
 			if options.Partitions < 0 || options.Partitions > dataflow.KeyGroups {
 				return wrongCallf("--partitions is %d: make it from 1 to %d", options.Partitions, dataflow.KeyGroups)
@@ -39,6 +36,13 @@ func (a *app) rescaleCommand() *cobra.Command {
 			group, err := flags.newRunner(job, a)
 			if err != nil {
 				return err
+			}
+			if epoch != "" {
+				number, err := group.FindEpoch(ctx, epoch)
+				if err != nil {
+					return err
+				}
+				options.Epoch = &number
 			}
 			defer a.showProgress(ctx, "rescaling", nil)()
 			done, err := group.Rescale(ctx, options)
