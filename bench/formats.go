@@ -15,6 +15,7 @@ import (
 	"github.com/varve-stream/varve/format/avro"
 	"github.com/varve-stream/varve/format/protobuf"
 	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -35,11 +36,44 @@ func formatOf(name string) topology.Format {
 
 // produceAs is produce for a format other than JSON. The client must leave the placing to it.
 func produceAs(ctx context.Context, client *kgo.Client, in input, bids iter.Seq[bid]) error {
+	sent := kgo.AbortingFirstErrPromise(client)
+	err := spellAs(ctx, in.Format, bids, func(r kgo.Record) {
+		r.Topic = in.Topic
+		client.Produce(ctx, &r, sent.Promise())
+	})
+	return errors.Join(err, sent.Err())
+}
+
+// probeDecode gives the job the same bids in each format, with no broker: no fetch, no decompression and no commit.
+func probeDecode(ctx context.Context, o options, r *report) error {
+	in, costs := input{Records: min(o.records, 1_000_000), Keys: 10_000}, map[string]float64{}
+	for _, name := range []string{topology.JSON, avro.Type, protobuf.Type, topology.Arrow} {
+		var records []record.In
+		err := spellAs(ctx, name, in.bids(), func(r kgo.Record) { records = append(records, record.In{Value: r.Value}) })
+		_, partition, openErr := openPartition(shape{Format: name})
+		runs := make([]sample, 5*o.runs)
+		for i := 0; i < len(runs) && errors.Join(err, openErr) == nil; i++ {
+			started := time.Now()
+			err = partition.Process(ctx, 0, records)
+			runs[i].WallSeconds = time.Since(started).Seconds()
+		}
+		if err = errors.Join(err, openErr); err != nil {
+			return err
+		}
+		costs[name], _ = summarize(runs, func(s sample) float64 { return s.WallSeconds })
+		r.Figures = append(r.Figures, figure{"decode-" + name, costs[name] * 1e9 / float64(in.Records), "ns a row, to decode and aggregate"})
+	}
+	r.addVerdict("decode-arrow", target{Unit: "times as long as JSON, with no broker", Limit: 0.25}, costs[topology.Arrow]/costs[topology.JSON])
+	return nil
+}
+
+// spellAs calls each with records that it may keep.
+func spellAs(ctx context.Context, name string, bids iter.Seq[bid], each func(kgo.Record)) error {
 	columns, err := columnar.ParseSchema(bidColumns)
 	if err != nil {
 		return err
 	}
-	format, err := codec.Resolve(codec.Environment{}, codec.Spec(formatOf(in.Format)), codec.Part{Columns: columns})
+	format, err := codec.Resolve(codec.Environment{}, codec.Spec(formatOf(name)), codec.Part{Columns: columns})
 	if err != nil {
 		return err
 	}
@@ -47,10 +81,9 @@ func produceAs(ctx context.Context, client *kgo.Client, in input, bids iter.Seq[
 	if err != nil {
 		return err
 	}
-	sent := kgo.AbortingFirstErrPromise(client)
 	send := func(r kgo.Record) {
-		r.Topic, r.Value = in.Topic, slices.Clone(r.Value)
-		client.Produce(ctx, &r, sent.Promise())
+		r.Value = slices.Clone(r.Value)
+		each(r)
 	}
 	var held [partitions]*columnar.Batch
 	for i := range held {
@@ -80,5 +113,5 @@ func produceAs(ctx context.Context, client *kgo.Client, in input, bids iter.Seq[
 			err = errors.Join(err, release(int32(partition)))
 		}
 	}
-	return errors.Join(err, sent.Err())
+	return err
 }

@@ -70,6 +70,7 @@ var probes = []probe{
 	{"epoch-pause", probeEpochPause},
 	{"backlog-memory", probeBacklogMemory},
 	{"lookups", probeLookups},
+	{"decode", probeDecode},
 	{"large-epoch", probeLargeEpoch},
 	{"idle", probeIdle},
 	{"spill", probeSpill},

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/varve-stream/varve/internal/threads"
+	"github.com/varve-stream/varve/internal/goruntime"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/server"
 	"github.com/varve-stream/varve/statefiles"
@@ -23,7 +23,7 @@ func runBacklog(ctx context.Context, t task) error {
 	}
 	url, run := "none", member.Run
 	if t.Serves {
-		threads.Spare() // as `run --http` does
+		goruntime.SpareThreads() // as `run --http` does
 		s, err := server.Listen(server.Config{Address: "0"})
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/fetchpool"
+	"github.com/varve-stream/varve/internal/goruntime"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statecache"
 	"github.com/varve-stream/varve/statestore"
@@ -106,6 +107,7 @@ func runJob(ctx context.Context, t task) error {
 		}
 		defer func() { _, _ = cache.Close(), os.Remove(t.StateDir+"-cache") }()
 		config.StateCache = cache
+		goruntime.CollectSooner() // as --state-memory does
 	}
 	member, err := newMember(t, config, nil)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/varve-stream/varve/internal/goruntime"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statecache"
 )
@@ -43,6 +44,7 @@ func (a *app) openCache(f cacheFlags) (runner.StateCache, error) {
 	case err != nil:
 		return nil, wrongCallf("--state-memory: %w", err)
 	}
+	goruntime.CollectSooner()
 	a.cleanups = append(a.cleanups, cache.Close)
 	return cache, nil
 }

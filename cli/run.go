@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/threads"
+	"github.com/varve-stream/varve/internal/goruntime"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -63,7 +63,7 @@ func (a *app) runMember(ctx context.Context, job *topology.Topology, flags *jobF
 	case err != nil:
 		return err
 	case listening != nil:
-		threads.Spare()
+		goruntime.SpareThreads()
 		return listening.Run(ctx, group)
 	}
 	return group.Run(ctx)

@@ -117,11 +117,14 @@ func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, 
 
 // Observe tells the partition the time, and where its inputs ended at or after
 // it. Idleness and the wall clock move only so: a partition whose inputs cannot
-// be seen is never taken for idle.
-func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) error {
-	return o.locked(ctx, func() error {
+// be seen is never taken for idle. If it is held for want of memory, tell it again after a commit.
+func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) (held bool, err error) {
+	err = o.locked(ctx, func() error {
 		view := o.job.Log.View()
-		if o.job.StandsStill || !o.mayWork(view) || o.isPaused(view) || !o.hasRoom() {
+		if o.job.StandsStill || !o.mayWork(view) || o.isPaused(view) {
+			return o.failure
+		}
+		if held = !o.hasRoom(); held {
 			return o.failure
 		}
 		backlogs, cut := map[string]dataflow.Backlog{}, view.NextStop(o.header.place())
@@ -136,4 +139,5 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 		o.dirty, o.failure = o.dirty || changed, Fatal(err)
 		return o.failure
 	})
+	return held, err
 }

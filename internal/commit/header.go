@@ -34,6 +34,8 @@ type Header struct {
 	Marking int64                     `json:"marking"`
 	Clock   dataflow.Clock            `json:"clock,omitzero"`
 	Nodes   map[string]dataflow.Shape `json:"nodes"`
+	// Rows lets a load make room for large tables at once. It is only a hint.
+	Rows map[string]int `json:"rows,omitempty"`
 	// Tables are the external tables that this commit writes, each with its writer and columns.
 	Tables map[string]dataflow.TableWriter `json:"tables,omitempty"`
 	At     time.Time                       `json:"at"`

@@ -112,6 +112,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	}
 	o.inFlight = true
 	p.keeper, p.header, p.first, p.view = o.keeper, o.header.clone(), o.unborn, o.view.Load()
+	p.header.Rows = p.Rows
 	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
 }

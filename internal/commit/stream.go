@@ -39,6 +39,9 @@ func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int3
 		return Fatal(err)
 	}
 	defer loading.Close()
+	if from.only == "" {
+		loading.Expect(from.header.Rows)
+	}
 	store := j.Store
 	if from.uncached {
 		store.Engine = store.Engine.WithCache(nil)

@@ -31,6 +31,13 @@ func (j *Job) NewFollower(partition int32) *Follower { return &Follower{job: j, 
 
 // CatchUp reads what has been committed since the last call. It can be called again after any error.
 func (f *Follower) CatchUp(ctx context.Context) error {
+	// The copy of an idle partition must also give back the memory that others have come to need.
+	if f.loading != nil {
+		if err := f.loading.MakeRoom(); err != nil {
+			f.Close()
+			return err
+		}
+	}
 	offsets, err := f.job.Broker.Offsets(ctx, f.partition)
 	if err != nil || len(offsets) == 0 || maps.Equal(offsets, f.offsets) {
 		return err
@@ -67,8 +74,10 @@ func (f *Follower) startOver(ctx context.Context, header Header) error {
 	f.flow, f.header = flow, header
 	if f.loading, err = flow.StartLoad(header.Nodes); err != nil {
 		f.Close()
+		return err
 	}
-	return err
+	f.loading.Expect(header.Rows)
+	return nil
 }
 
 func (f *Follower) read(ctx context.Context, to *stored) error {

@@ -92,6 +92,8 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 			for topic, input := range op.clocks {
 				if stored, ok := clock.Inputs[op.clockName(topic)]; ok {
 					input.InputClock = stored
+				} else {
+					input.SeenAt = p.now() // a warm copy may have been opened long ago
 				}
 			}
 		case *exchange:

@@ -38,6 +38,19 @@ func (p *Partition) StartLoad(shapes map[string]Shape) (*Loading, error) {
 	return l, nil
 }
 
+// Expect takes the Rows of the commit to be loaded, before any Feed. Under a budget most of them may never be in memory.
+func (l *Loading) Expect(rows map[string]int) {
+	for stored, n := range l.nodes {
+		for _, table := range n.tables {
+			if count := rows[tablePath(stored, table)]; count > 0 && n.pager == nil {
+				table.Expect(count)
+			}
+		}
+	}
+}
+
+func tablePath(node string, table *keyed.Table) string { return node + "/" + table.Name() }
+
 // Feed takes a node's next bytes, and keeps none of them. It ignores those of a node that is being dropped.
 func (l *Loading) Feed(ctx context.Context, stored string, data []byte) (err error) {
 	defer recoverInto(&err)
@@ -48,7 +61,7 @@ func (l *Loading) Feed(ctx context.Context, stored string, data []byte) (err err
 		_, err = n.spool.Write(data)
 	default:
 		if err = n.loader.Feed(ctx, data); err == nil {
-			err = l.unloadIfFull()
+			err = l.MakeRoom()
 		}
 	}
 	if err != nil {
@@ -57,7 +70,8 @@ func (l *Loading) Feed(ctx context.Context, stored string, data []byte) (err err
 	return nil
 }
 
-func (l *Loading) unloadIfFull() error {
+// MakeRoom moves what has been fed to local disk, if the memory is needed.
+func (l *Loading) MakeRoom() error {
 	p, size := l.partition, int64(0)
 	for _, n := range l.nodes {
 		for _, table := range n.loader.Tables {

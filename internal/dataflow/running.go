@@ -49,7 +49,8 @@ func (r *runningOperator) flush() error {
 		return err
 	}
 	now, touched := r.partition.now(), r.groups.extra[0]
-	if err := r.pager.FetchDue(wallClock, now); err != nil {
+	// After a long stop every key may be due. The rest then expire in the next commits.
+	if err := r.pager.FetchFirstDue(wallClock, now, 8*batchRows); err != nil {
 		return err
 	}
 	r.groups.table.Touch(r.undated...)

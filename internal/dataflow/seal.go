@@ -19,6 +19,8 @@ type Sealed struct {
 	State map[string][]byte
 	// Cold holds the rest of a whole state, for each node that has some on local disk.
 	Cold map[string]*spill.Spool
+	// Rows counts those in memory of each large table.
+	Rows map[string]int
 	// Writes are for external tables. They are applied once the commit is confirmed, and before the next Seal.
 	Writes []scope.Writes
 	Counts Counts
@@ -83,6 +85,8 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 	defer recoverInto(&err)
 	p.ctx, p.sealing = ctx, sealing
 	state, cold, aligned := map[string][]byte{}, map[string]*spill.Spool{}, true
+	const largeTableRows = 1 << 16
+	rows := map[string]int{}
 	for _, s := range p.sites {
 		if err := s.settle(sealing); err != nil {
 			return Sealed{}, err
@@ -101,7 +105,9 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 			if err != nil {
 				return Sealed{}, fmt.Errorf("saving node %q: %w", s.Name, err)
 			}
-			table.Settle()
+			if table.Settle(); table.Len() >= largeTableRows {
+				rows[tablePath(s.Name, table)] = table.Len()
+			}
 		}
 		if sealing.WholeState && s.pager.ColdRows() > 0 {
 			cold[s.Name] = spill.NewSpool(p.env.Budget.Dir)
@@ -116,7 +122,7 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 		}
 	}
 	sealed := p.output.take(state)
-	sealed.Cold = cold
+	sealed.Cold, sealed.Rows = cold, rows
 	sealed.Clock, sealed.Times, sealed.Aligned, sealed.Nodes = p.Clock(), p.Times(), aligned, p.TakeFigures()
 	return sealed, nil
 }

@@ -29,11 +29,14 @@ type Fetcher struct {
 	interrupt context.CancelFunc
 }
 
+// SmallFetches is for a member that is short of memory. A fetch takes some eight times its size once it is unpacked.
+func SmallFetches() kgo.Opt { return kgo.FetchMaxPartitionBytes(256 << 10) }
+
 // NewFetcher returns a fetcher that reads nothing yet.
-func (c *Cluster) NewFetcher() (*Fetcher, error) {
-	client, err := c.newClient(
+func (c *Cluster) NewFetcher(options ...kgo.Opt) (*Fetcher, error) {
+	client, err := c.newClient(append(options,
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()), fetchpool.Option())
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()), fetchpool.Option())...)
 	return &Fetcher{
 		client: client, routes: map[barrier.Partition]*Inbox{}, wanted: map[barrier.Partition]*Inbox{},
 		drained: make(chan struct{}, 1), interrupt: func() {},

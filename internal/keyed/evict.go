@@ -67,8 +67,8 @@ func (p *Pager) evict(budget *spill.Budget, keep float64, unfetched bool) error 
 
 // group sorts the rows by owner, by counting.
 func (e *eviction) group(unfetched bool) error {
-	var all []tableRow
-	var ownerOf []int32
+	_, count := e.Bytes()
+	all, ownerOf := make([]tableRow, 0, count), make([]int32, 0, count)
 	key := columnar.NewBatch(e.owner)
 	for index, t := range e.tables {
 		if len(t.changes) > 0 {
@@ -146,8 +146,9 @@ func (e *eviction) choose(keep float64) {
 }
 
 func (e *eviction) shelve() (err error) {
-	var keys keyList
-	var owners []int32
+	// Room for integer keys, so that the usual list never grows.
+	keys := keyList{bytes: make([]byte, 0, len(e.leaves)*(bundleKeyBytes+speltIntBytes)), ends: make([]int, 0, len(e.leaves))}
+	owners := make([]int32, 0, len(e.leaves))
 	for owner, leaves := range e.leaves {
 		if leaves && (e.residents[owner].shelved || len(e.rowsOf(int32(owner))) > 0) {
 			e.spelt = e.owners.AppendKeyOf(e.spelt[:0], int32(owner))

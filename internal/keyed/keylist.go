@@ -57,7 +57,7 @@ func (l *keyList) key(at int32) []byte {
 // ascending yields the places of the keys in their order. All must have one tag.
 // Sorting plain integers, of the next four bytes and the place, settles most of it.
 func (l *keyList) ascending() iter.Seq[int32] {
-	l.order = l.order[:0]
+	l.order = slices.Grow(l.order[:0], l.len())
 	for at := range int32(l.len()) {
 		l.order = append(l.order, uint64(binary.BigEndian.Uint32(l.key(at)[1:]))<<32|uint64(at))
 	}

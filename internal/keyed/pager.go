@@ -137,15 +137,23 @@ func (p *Pager) IsDue(clock int, upTo int64) bool {
 
 // FetchDue makes resident every owner that is due by a time. It takes a nil Pager.
 func (p *Pager) FetchDue(clock int, upTo int64) error {
+	return p.FetchFirstDue(clock, upTo, math.MaxInt)
+}
+
+// FetchFirstDue is FetchDue for at most so many owners. IsDue then says whether more wait.
+func (p *Pager) FetchFirstDue(clock int, upTo int64, most int) error {
 	if !p.IsDue(clock, upTo) {
 		return nil
 	}
 	from := appendDue(nil, clock, p.next[clock])
 	p.next[clock] = Never
 	return p.fetchScanned(from, []byte{from[0] + 1}, func(key []byte) []byte {
-		if at := int64(binary.BigEndian.Uint64(key[1:])) ^ math.MinInt64; at > upTo {
+		if at := int64(binary.BigEndian.Uint64(key[1:])) ^ math.MinInt64; at > upTo || most == 0 {
 			p.next[clock] = at
 			return nil
+		}
+		if p.resident.FindOne(key[dueKeyBytes:]) == Missing {
+			most--
 		}
 		return key[dueKeyBytes:]
 	})

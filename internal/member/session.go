@@ -15,6 +15,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
@@ -92,7 +94,11 @@ func Start(ctx context.Context, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.fetcher, err = s.Cluster.NewFetcher(); err != nil {
+	var fetching []kgo.Opt
+	if s.Job.Budget != nil {
+		fetching = append(fetching, kafka.SmallFetches())
+	}
+	if s.fetcher, err = s.Cluster.NewFetcher(fetching...); err != nil {
 		s.transactor.Close()
 		return nil, err
 	}

@@ -135,8 +135,12 @@ func (t *task) advance() error {
 // feed gives each input a turn, and reports whether any moved.
 func (t *task) feed() (busy bool, err error) {
 	if seen := t.observed.Swap(nil); seen != nil {
-		if err := t.owner.Observe(t.session.alive, seen.at, seen.ends); err != nil {
+		held, err := t.owner.Observe(t.session.alive, seen.at, seen.ends)
+		if err != nil {
 			return false, err
+		}
+		if held { // or a backlog that keeps the partition full would stop its clock
+			t.observed.CompareAndSwap(nil, seen)
 		}
 	}
 	for i, inbox := range t.inboxes {

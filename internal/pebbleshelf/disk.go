@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -62,6 +63,9 @@ func Open(dir string, cacheBytes int64, files vfs.FS) (*Disk, error) {
 			Compression: func() *sstable.CompressionProfile { return sstable.NoCompression },
 		}
 	}
+	// A batch's sorted keys look like a scan, and reading ahead of them is waste.
+	d.options.Local.ReadaheadConfig = objstorageprovider.NewReadaheadConfig()
+	d.options.Local.ReadaheadConfig.Set(objstorageprovider.FadviseSequential, objstorageprovider.NoReadahead)
 	d.options.EnsureDefaults()
 	if err := d.guarded(func() (err error) {
 		d.db, err = pebble.Open(filepath.Join(dir, "pebble"), d.options)

@@ -15,6 +15,9 @@ import (
 // every commit, from being rewritten before its list is long.
 const minEagerMergeBytes = 4 << 20
 
+// largeCommitBytes is the size from which a longer list hardly slows a load, and saves rewriting small changes again and again.
+const largeCommitBytes = 16 << 20
+
 // pendingMerge replaces run, which stands at index start of the segment list, with result.
 type pendingMerge struct {
 	start int
@@ -46,6 +49,9 @@ func (m *pendingMerge) applyTo(segments []Ref) []Ref {
 // sizes more than halve along the list, which is then logarithmically short.
 func chooseRun(segments []Ref, mergeAfter int) (start int, ok bool) {
 	newer := totalSize(segments)
+	if newer >= largeCommitBytes {
+		mergeAfter *= 3
+	}
 	for i, segment := range segments {
 		newer -= segment.Size
 		if segment.Size <= newer {

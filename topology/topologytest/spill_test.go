@@ -127,3 +127,19 @@ func TestFunctionsSayTheSameWithTheirStateOnDisk(t *testing.T) {
 		require.Equal(t, want, play(seed, &spill.Budget{Limit: 20_000, Dir: tiny.Dir, NewShelf: tiny.NewShelf}), "seed %d", seed)
 	}
 }
+
+func TestKeysThatExpireTogetherAllGoOnce(t *testing.T) {
+	const keys = 20_000
+	b := topology.NewBuilder("job")
+	b.Source("in", topology.Source{Topics: []string{"in"}, Columns: "N: int64", PartitionedBy: []string{"N"}}).
+		Aggregate("count", topology.Aggregate{By: []string{"N"}, Values: []topology.Column{topology.As("rows", "count()")}, TTL: time.Hour}).Sink("out", toOut)
+	d := topologytest.New(t, b)
+	var rows []any
+	for n := range keys {
+		rows = append(rows, topologytest.Record{Value: fmt.Appendf(nil, `{"N":%d}`, n)})
+	}
+	d.Send("in", rows...)
+	d.AdvanceWallClock(2 * time.Hour)
+	require.Len(t, d.Records("out"), 2*keys)
+	require.Empty(t, topologytest.State[struct{ N int64 }](d, "count", ""))
+}
