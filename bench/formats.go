@@ -5,6 +5,7 @@ import (
 	"embed"
 	"errors"
 	"iter"
+	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/varve-stream/varve/format/avro"
 	"github.com/varve-stream/varve/format/protobuf"
 	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/topology"
 )
@@ -46,24 +48,37 @@ func produceAs(ctx context.Context, client *kgo.Client, in input, bids iter.Seq[
 
 // probeDecode gives the job the same bids in each format, with no broker: no fetch, no decompression and no commit.
 func probeDecode(ctx context.Context, o options, r *report) error {
-	in, costs := input{Records: min(o.records, 1_000_000), Keys: 10_000}, map[string]float64{}
-	for _, name := range []string{topology.JSON, avro.Type, protobuf.Type, topology.Arrow} {
-		var records []record.In
-		err := spellAs(ctx, name, in.bids(), func(r kgo.Record) { records = append(records, record.In{Value: r.Value}) })
-		_, partition, openErr := openPartition(shape{Format: name})
-		runs := make([]sample, 5*o.runs)
-		for i := 0; i < len(runs) && errors.Join(err, openErr) == nil; i++ {
-			started := time.Now()
-			err = partition.Process(ctx, 0, records)
-			runs[i].WallSeconds = time.Since(started).Seconds()
-		}
-		if err = errors.Join(err, openErr); err != nil {
+	in, names := input{Records: min(o.records, 1_000_000), Keys: 10_000}, []string{topology.JSON, avro.Type, protobuf.Type, topology.Arrow}
+	records, jobs, runs := make([][]record.In, len(names)), make([]*dataflow.Partition, len(names)), make([][]sample, len(names))
+	for i, name := range names {
+		values := make([]byte, 0, in.Records*bidBytes) // side by side, as in a fetch
+		err := spellAs(ctx, name, in.bids(), func(r kgo.Record) {
+			values = append(values, r.Value...)
+			records[i] = append(records[i], record.In{Value: values[len(values)-len(r.Value):]})
+		})
+		if err != nil {
 			return err
 		}
-		costs[name], _ = summarize(runs, func(s sample) float64 { return s.WallSeconds })
-		r.Figures = append(r.Figures, figure{"decode-" + name, costs[name] * 1e9 / float64(in.Records), "ns a row, to decode and aggregate"})
+		if _, jobs[i], err = openPartition(shape{Format: name}); err != nil {
+			return err
+		}
 	}
-	r.addVerdict("decode-arrow", target{Unit: "times as long as JSON, with no broker", Limit: 0.25}, costs[topology.Arrow]/costs[topology.JSON])
+	runtime.GC()
+	for turn := range 5 * o.runs * len(names) {
+		i, started := turn%len(names), time.Now()
+		if err := jobs[i].Process(ctx, 0, records[i]); err != nil {
+			return err
+		}
+		runs[i] = append(runs[i], sample{WallSeconds: time.Since(started).Seconds()})
+	}
+	costs := make([]float64, len(names))
+	for i, name := range names {
+		costs[i], _ = summarize(runs[i], func(s sample) float64 { return s.WallSeconds })
+		r.Figures = append(r.Figures, figure{"decode-" + name, costs[i] * 1e9 / float64(in.Records), "ns a row, to decode and aggregate"})
+		if limit := []float64{0, 1, 1, 0.25}[i]; limit > 0 {
+			r.addVerdict("decode-"+name, target{Unit: "times as long as JSON, with no broker", Limit: limit}, costs[i]/costs[0])
+		}
+	}
 	return nil
 }
 

@@ -40,8 +40,8 @@ func probeHuge(ctx context.Context, o options, r *report) error {
 	if err == nil {
 		r.Figures = append(r.Figures,
 			figure{"huge-memory", max(runs[0][0].PeakBytes, runs[0][1].PeakBytes) / mib, "MiB at the peak, for 100M keys in 1 GiB"},
-			figure{"huge-fill", runs[0][0].WallSeconds, "s to add them"},
-			figure{"huge-again", runs[0][1].WallSeconds, "s to load them in a new process, and update 1M"})
+			figure{"huge-fill", runs[0][0].CPUSeconds, "s of CPU to add them"},
+			figure{"huge-again", runs[0][1].CPUSeconds, "s of CPU to load them in a new process, and update 1M"})
 	}
 	return err
 }

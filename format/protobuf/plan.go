@@ -52,6 +52,9 @@ func (m *message) find(number protowire.Number) *slot {
 	if int(number) < len(m.dense) {
 		return m.dense[number]
 	}
+	if number < denseNumbers {
+		return nil
+	}
 	return m.sparse[number]
 }
 

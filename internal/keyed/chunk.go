@@ -16,7 +16,7 @@ var chunkFormat = frame.Format{Name: "state chunk", Magic: [4]byte{'V', 'R', 'V'
 
 // A chunk ends at whichever limit it meets first. Arrow's offsets are 32 bits.
 const (
-	chunkRows  = 1 << 16
+	chunkRows  = 1 << 14
 	chunkBytes = 32 << 20
 )
 

@@ -106,8 +106,10 @@ func (p *Pager) Bytes() (size, rows int64) {
 		size, rows = size+t.Bytes(), rows+int64(len(t.flags))
 	}
 	if p.resident != nil {
-		size += p.resident.Bytes() + residentBytes*int64(len(p.residents))
+		return size + p.resident.Bytes() + residentBytes*int64(len(p.residents)), rows
 	}
+	// The first eviction has to list the owners, and there must be room for that.
+	size += 2 * residentBytes * rows
 	return size, rows
 }
 

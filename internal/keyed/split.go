@@ -112,7 +112,7 @@ func ownerColumns(table string, rows *columnar.Batch, names []string) (columns [
 }
 
 // mergeSliceBytes is how much of a large merge is in memory at once.
-const mergeSliceBytes = 8 << 20
+const mergeSliceBytes = 4 << 20
 
 // MergeLarge is Merge for bytes that may not fit in memory, unless dir is empty. It closes from.
 func MergeLarge(ctx context.Context, from *spill.Spool, dir string, fromBase bool, to io.Writer) error {
