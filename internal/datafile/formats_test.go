@@ -25,7 +25,7 @@ func TestJSONInAnyShape(t *testing.T) {
 		`[{"a":"é]\""},{"a":[1,{}]}]`,
 		"[\r\n  {\r\n    \"a\": \"é]\\\"\"\r\n  },\r\n  {\"a\": [1, {}]},\r\n]\r\n",
 		"{\n  \"a\": \"é]\\\"\"\n}\n{\n  \"a\": [1, {}]\n}",
-		"{\"a\":\"\xe9]\\\"\"}\r{\"a\":[1,{}]}\r\x1a",
+		"{\"a\":\"é]\\\"\"}\r{\"a\":[1,{}]}\r\x1a",
 	} {
 		for _, name := range []string{"a.json", "a.jsonl"} {
 			values, _, err := read(t, name, "", content)

@@ -74,7 +74,7 @@ func (in input) readJSONDocuments() error {
 		if len(value) == 0 {
 			return nil
 		}
-		record := recoded(value)
+		record := value
 		if compact.Reset(); json.Compact(&compact, record) == nil {
 			record = compact.Bytes()
 		}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 )
 
 // codeFence is a line that comes along when text is copied from Markdown.
@@ -17,18 +16,6 @@ var codeFence = regexp.MustCompile("^```[a-zA-Z]*$")
 // isDebris reports whether a trimmed line was left by a tool, and is no row.
 func isDebris(line string) bool {
 	return line == string(rune(ctrlZ)) || strings.HasPrefix(line, "```") && codeFence.MatchString(line)
-}
-
-// recoded takes an object to be Windows-1252 if none of it beyond ASCII is UTF-8.
-func recoded(value []byte) []byte {
-	if utf8.Valid(value) || !bytes.HasPrefix(bytes.TrimSpace(value), []byte("{")) ||
-		bytes.ContainsFunc(value, func(c rune) bool { return c >= utf8.RuneSelf && c != utf8.RuneError }) {
-		return value
-	}
-	if text, ok := asUTF8(string(value)); ok {
-		return []byte(text)
-	}
-	return value
 }
 
 // readJSONLines avoids bufio.Scanner, which passes off the half line before a read error as whole.
@@ -57,7 +44,7 @@ func (in input) readJSONLines() error {
 		// Files that were joined end to end repeat their BOM.
 		record := bytes.TrimSuffix(bytes.TrimPrefix(value, []byte("\ufeff")), []byte{ctrlZ})
 		if text := bytes.TrimSpace(record); len(text) > 0 && (text[0] == '{' || !isDebris(string(text)) && !bytes.HasPrefix(text, []byte("//"))) {
-			if err := in.emit(line, recoded(record)); err != nil {
+			if err := in.emit(line, record); err != nil {
 				return err
 			}
 		}
