@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -78,7 +79,7 @@ func TestVerificationCatchesWrongOutput(t *testing.T) {
 	verifyAfter := func(row totals) error {
 		value, err := json.Marshal(row)
 		require.NoError(t, err)
-		forged := &kgo.Record{Topic: job.outputTopic(), Key: strconv.AppendInt(nil, row.Auction, 10), Value: value}
+		forged := &kgo.Record{Topic: job.outputTopic(), Key: strconv.AppendInt(nil, row.Auction, 10), Value: bytes.ToLower(value)}
 		require.NoError(t, client.ProduceSync(ctx, forged).FirstErr())
 		return check(job)
 	}

@@ -13,12 +13,7 @@ import (
 )
 
 // totals is an output row. It is zero for an auction that has none.
-type totals struct {
-	Auction int64 `json:"auction"`
-	Bids    int64 `json:"bids"`
-	Total   int64 `json:"total"`
-	Highest int64 `json:"highest"`
-}
+type totals struct{ Auction, Bids, Total, Highest int64 }
 
 // with returns the totals of the bids in both.
 func (t totals) with(other totals) totals {
