@@ -2,6 +2,7 @@ package segstore
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"maps"
 	"runtime"
@@ -143,11 +144,20 @@ func FuzzParseSegment(f *testing.F) {
 			nodes, err := store.expand(t.Context(), []document{doc})
 			return doc, nodes, err
 		}
-		doc, nodes, err := decode(reframe(t, segmentFormat, body))
-		if err != nil {
-			require.ErrorIs(t, err, frame.ErrCorrupt)
+		file, streamed := reframe(t, segmentFormat, body), map[string][]byte{}
+		doc, nodes, err := decode(file)
+		scanned, scanErr := (&scanner{visit: func(node string, pieces Pieces) error {
+			streamed[node] = nil
+			return pieces(func(piece []byte) error { streamed[node] = append(streamed[node], piece...); return nil })
+		}}).scan(segmentFormat, cmp.Or(doc.path, "p"), bytes.NewReader(file))
+		if err != nil || doc.path == "" {
+			require.ErrorIs(t, cmp.Or(err, scanErr), frame.ErrCorrupt)
+			require.ErrorIs(t, scanErr, frame.ErrCorrupt)
 			return
 		}
+		require.NoError(t, scanErr)
+		require.Equal(t, doc.refs, scanned.refs)
+		require.True(t, maps.EqualFunc(nodes, streamed, bytes.Equal), "the stream gives what the whole file does")
 		data, err := encodeDocument(segmentFormat, doc.manifest, nodes)
 		require.NoError(t, err)
 		again, nodesAgain, err := decode(data)
