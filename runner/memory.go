@@ -21,7 +21,7 @@ func memoryLimit() int64 {
 }
 
 // watchMemory warns while there is still time. The garbage collector lets the heap double, and
-// a merge holds a partition's state again, so a third of the limit is where trouble starts.
+// a merge holds a partition's state again, so trouble starts at about a third of the limit, and it warns at a quarter.
 func (r *GroupRunner) watchMemory(ctx context.Context) {
 	limit := memoryLimit()
 	for warnAt := limit / 4; kafka.Sleep(ctx, time.Second) == nil; {

@@ -113,9 +113,6 @@ func (p *Pager) Bytes() (size, rows int64) {
 	return size, rows
 }
 
-// Owns reports whether the pager moves a table.
-func (p *Pager) Owns(t *Table) bool { return slices.Contains(p.tables, t) }
-
 // Fetch makes a batch's owners resident, and reads those that are not in one pass over the shelf.
 func (p *Pager) Fetch(owner []*columnar.Column, rows int) error {
 	p.ids = extend(p.ids, rows)

@@ -17,11 +17,10 @@ import (
 	"github.com/varve-stream/varve/topology/topologytest"
 )
 
+var tiny *spill.Budget
+
 // TestMain runs every test twice: the second time, each commit moves cold keys to disk.
 func TestMain(m *testing.M) {
-	if code := m.Run(); code != 0 {
-		os.Exit(code)
-	}
 	dir, err := os.MkdirTemp("", "varve-test-")
 	if err != nil {
 		panic(err)
@@ -30,8 +29,11 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	topologytest.UseBudget(&spill.Budget{Limit: 1, Dir: dir, NewShelf: disk.NewShelf})
+	tiny = &spill.Budget{Limit: 1, Dir: dir, NewShelf: disk.NewShelf}
 	code := m.Run()
+	if topologytest.UseBudget(tiny); code == 0 {
+		code = m.Run()
+	}
 	disk.Close()
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
@@ -92,11 +94,7 @@ func everyKindOfState() *topology.Builder {
 }
 
 func TestFunctionsSayTheSameWithTheirStateOnDisk(t *testing.T) {
-	tiny := topologytest.UseBudget(nil)
-	defer topologytest.UseBudget(tiny)
-	if tiny == nil {
-		t.Skip("it compares the second run with the first")
-	}
+	defer topologytest.UseBudget(topologytest.UseBudget(nil))
 	play := func(seed uint64, budget *spill.Budget) []string {
 		topologytest.UseBudget(budget)
 		d, random, now := topologytest.New(t, everyKindOfState()), rand.New(rand.NewPCG(seed, 2)), 0
