@@ -50,6 +50,10 @@ func (m *pendingMerge) applyTo(segments []Ref) []Ref {
 func chooseRun(segments []Ref, mergeAfter int) (start int, ok bool) {
 	newer := totalSize(segments)
 	if newer >= largeCommitBytes {
+		// A load replays every change, so one base and as much again would take over twice as long.
+		if base := segments[0].Size; newer-base >= base*2/3 {
+			return 0, true
+		}
 		mergeAfter *= 3
 	}
 	for i, segment := range segments {
