@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/internal/faults"
 	"github.com/varve-stream/varve/internal/kafkatest"
@@ -102,8 +103,8 @@ func pollThroughARollingRestart(w *world, send func()) {
 		}
 	})
 	for i := range members {
-		if i == 1 { // it goes on with what it has fetched, and can commit none of it
-			networks[i].Cut()
+		if i == 1 { // it is cut off inside a transaction, goes on with what it has fetched, and can commit none of it
+			networks[i].Once(kmsg.Produce.Int16(), faults.BeforeReply, networks[i].Cut)
 			w.settleOwners(members[0], members[2])
 			networks[i].Heal()
 		}

@@ -22,7 +22,7 @@ func newTopic(t *testing.T, partitions int32) (*kafkatest.Cluster, string) {
 
 func values(c *kafkatest.Cluster, topic string) []string {
 	var all []string
-	for _, record := range c.ReadCommitted(topic) {
+	for _, record := range c.ReadStable(topic) {
 		all = append(all, string(record.Value))
 	}
 	return all

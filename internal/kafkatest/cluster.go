@@ -5,8 +5,10 @@
 package kafkatest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"regexp"
 	"slices"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/internal/devbroker"
@@ -158,9 +161,35 @@ func (c *Cluster) produce(partitioner kgo.Partitioner, records []*kgo.Record) {
 	require.NoError(c.t, client.ProduceSync(ctx, records...).FirstErr(), "produce")
 }
 
-// ReadCommitted returns everything committed up to the last stable offsets as
-// they are now, by partition and then offset. A missing topic gives nil.
+// ReadCommitted returns everything that has been committed, by partition and then offset. A missing topic gives nil.
+// It first waits for the transactions that are open now, since each hides whatever others committed after it began.
 func (c *Cluster) ReadCommitted(topic string) []*kgo.Record {
+	c.t.Helper()
+	admin := kadm.NewClient(c.connect())
+	defer admin.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
+	defer cancel()
+	var ends kadm.ListedOffsets
+	Eventually(c.t, "the ends of "+topic, func() bool {
+		var err error
+		ends, err = admin.ListEndOffsets(ctx, topic)
+		err = cmp.Or(err, ends.Error())
+		return err == nil || errors.Is(err, kerr.UnknownTopicOrPartition)
+	})
+	Eventually(c.t, "the open transactions on "+topic+" to end", func() bool {
+		stable, _ := admin.ListCommittedOffsets(ctx, topic) // what is not listed is not stable
+		for partition, end := range ends[topic] {
+			if end.Err == nil && stable[topic][partition].Offset < end.Offset {
+				return false
+			}
+		}
+		return true
+	})
+	return c.ReadStable(topic)
+}
+
+// ReadStable is ReadCommitted without the wait: it stops at the first transaction that is open.
+func (c *Cluster) ReadStable(topic string) []*kgo.Record {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
