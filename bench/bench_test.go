@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
 // TestMain lets the harness start the test binary as its children.
@@ -49,7 +51,7 @@ func TestHarnessReportsVerifiedRuns(t *testing.T) {
 		targets, missed = append(targets, v.Name), missed || !v.Met
 	}
 	require.Subset(t, targets, []string{"job-10k", "tumbling", "hopping", "repartition", "allocations"})
-	require.Equal(t, peakMemoryBytes() > 0, slices.Contains(targets, "backlog-memory"))
+	require.Equal(t, rig.PeakMemory(os.Getpid()) > 0, slices.Contains(targets, "backlog-memory"))
 	require.Equal(t, missed, errors.Is(runErr, errMissed))
 }
 

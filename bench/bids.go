@@ -2,27 +2,26 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"math/rand/v2"
 	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
 const (
 	bidColumns = "auction: int64, bidder: int64, price: int64, channel: string, time_ms: int64, extra: string"
-	bidBytes   = 128
-	partitions = 4
+	bidBytes   = rig.BidBytes
+	partitions = rig.Partitions
 	seed       = 1
 	// scatter is a prime, so its multiples reach every key once.
 	scatter = 2_654_435_761
 	// startMs is the first bid's time. One follows every millisecond.
 	startMs = 1_700_000_000_000
 )
-
-var channels = [...]string{"web", "ios", "android", "partner"}
 
 // A bid's noise decides the fields that no job reads.
 type bid struct {
@@ -66,21 +65,8 @@ func unevenPartition(i, records int64) int32 {
 	return partition
 }
 
-// appendJSON appends bidBytes bytes. It pads with random letters, which flatter no compression.
 func (b bid) appendJSON(to []byte) []byte {
-	end := len(to) + bidBytes - len(`"}`)
-	var noise rand.PCG
-	noise.Seed(seed, b.noise)
-	to = strconv.AppendInt(append(to, `{"auction":`...), b.auction, 10)
-	to = strconv.AppendUint(append(to, `,"bidder":`...), noise.Uint64()%1_000_000, 10)
-	to = strconv.AppendInt(append(to, `,"price":`...), b.price, 10)
-	to = append(append(to, `,"channel":"`...), channels[noise.Uint64()%uint64(len(channels))]...)
-	to = strconv.AppendInt(append(to, `","time_ms":`...), b.timeMs, 10)
-	to = append(to, `,"extra":"`...)
-	for len(to) < end {
-		to = append(to, 'a'+byte(noise.Uint64()%26))
-	}
-	return append(to, `"}`...)
+	return rig.AppendBid(to, b.auction, b.price, b.timeMs, b.noise)
 }
 
 // take yields the next bids of a pulled sequence, which keeps its place between calls.
@@ -96,23 +82,12 @@ func take(next func() (bid, bool), count int) iter.Seq[bid] {
 
 // produce writes bids, keyed by auction and stamped with their time. The client's partitioner places them.
 func produce(ctx context.Context, client *kgo.Client, topic string, bids iter.Seq[bid]) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	sent := func(_ *kgo.Record, err error) {
-		if err != nil {
-			fail(err)
+	return rig.Produce(ctx, client, func(yield func(*kgo.Record) bool) {
+		for b := range bids {
+			key, value := strconv.AppendInt(nil, b.auction, 10), b.appendJSON(make([]byte, 0, bidBytes))
+			if !yield(&kgo.Record{Topic: topic, Key: key, Value: value, Timestamp: time.UnixMilli(b.timeMs), Partition: b.partition}) {
+				return
+			}
 		}
-	}
-	for b := range bids {
-		if ctx.Err() != nil {
-			break
-		}
-		key, value := strconv.AppendInt(nil, b.auction, 10), b.appendJSON(make([]byte, 0, bidBytes))
-		client.Produce(ctx, &kgo.Record{Topic: topic, Key: key, Value: value, Timestamp: time.UnixMilli(b.timeMs), Partition: b.partition}, sent)
-	}
-	sent(nil, client.Flush(ctx))
-	if err := context.Cause(ctx); err != nil {
-		return fmt.Errorf("writing the input to topic %q: %w", topic, err)
-	}
-	return nil
+	})
 }

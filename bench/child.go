@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,10 +9,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime/pprof"
 	"strings"
 	"time"
 
+	"github.com/varve-stream/varve/bench/internal/rig"
 	"github.com/varve-stream/varve/internal/devbroker"
 )
 
@@ -143,10 +142,10 @@ func runChild(ctx context.Context, encoded string) error {
 	if work == nil {
 		return fmt.Errorf("%s names no role. Unset it", taskVariable)
 	}
-	if err := profiled(t.ProfileFile, func() error { return work(ctx, t) }); err != nil {
+	if err := rig.Profiled(t.ProfileFile, func() error { return work(ctx, t) }); err != nil {
 		return err
 	}
-	if fmt.Println(peakMemoryBytes()); t.Role == backlogRole { // the end of its lifeline is its proper end
+	if fmt.Println(rig.PeakMemory(os.Getpid())); t.Role == backlogRole { // the end of its lifeline is its proper end
 		return nil
 	}
 	return ctx.Err()
@@ -161,21 +160,4 @@ func serveBroker(ctx context.Context) error {
 	fmt.Println(broker.Addr())
 	<-ctx.Done()
 	return nil
-}
-
-func profiled(path string, work func() error) error {
-	if path == "" {
-		return work()
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	if err = pprof.StartCPUProfile(file); err == nil {
-		err = work()
-		pprof.StopCPUProfile()
-	}
-	var allocations bytes.Buffer
-	err = errors.Join(err, pprof.Lookup("allocs").WriteTo(&allocations, 0))
-	return errors.Join(err, file.Close(), os.WriteFile(strings.TrimSuffix(path, ".pprof")+"-allocs.pprof", allocations.Bytes(), 0o644))
 }

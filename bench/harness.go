@@ -12,8 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
 const (
@@ -140,33 +141,9 @@ func (h *harness) runOnce(ctx context.Context, s scenario, in input, round int) 
 func newName() string { return "bench-" + strings.ToLower(rand.Text()) }
 
 func (h *harness) createTopic(ctx context.Context, name string) error {
-	return h.createTopicOf(ctx, name, partitions)
+	return rig.CreateTopic(ctx, h.client, name, partitions)
 }
 
-func (h *harness) createTopicOf(ctx context.Context, name string, partitions int32) error {
-	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
-	defer cancel()
-	// The bids' timestamps are old enough for retention to delete them.
-	keep := map[string]*string{"retention.ms": kadm.StringPtr("-1")}
-	if _, err := kadm.NewClient(h.client).CreateTopic(ctx, partitions, -1, keep, name); err != nil {
-		return fmt.Errorf("creating the input topic at %s: %w", strings.Join(h.brokers, ", "), err)
-	}
-	return nil
-}
-
-// deleteTopics frees the brokers of the topics under a name from newName, even after an interrupt.
 func (h *harness) deleteTopics(ctx context.Context, prefix string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adminTimeout)
-	defer cancel()
-	admin := kadm.NewClient(h.client)
-	topics, err := admin.ListTopics(ctx)
-	for _, name := range topics.Names() {
-		if err == nil && strings.HasPrefix(name, prefix) {
-			_, err = admin.DeleteTopic(ctx, name)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("deleting the topics %s*: %w", prefix, err)
-	}
-	return nil
+	return rig.DeleteTopics(ctx, h.client, prefix)
 }

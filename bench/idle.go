@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/varve-stream/varve/bench/internal/rig"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/runner"
 )
@@ -34,7 +35,7 @@ func (h *harness) idle(ctx context.Context, count int32) (cores, bytes float64, 
 	t.Input = input{Topic: t.Job + "-bids", Records: 20 * int(count), Keys: 1 << 30}
 	t.StateDir, err = os.MkdirTemp("", "varve-bench-")
 	defer func() { err = errors.Join(err, os.RemoveAll(t.StateDir), h.deleteTopics(ctx, t.Job)) }()
-	if err = errors.Join(err, h.createTopicOf(ctx, t.Input.Topic, count), h.send(ctx, t.Input, t.Input.bids())); err != nil {
+	if err = errors.Join(err, rig.CreateTopic(ctx, h.client, t.Input.Topic, count), h.send(ctx, t.Input, t.Input.bids())); err != nil {
 		return 0, 0, err
 	}
 	member, err := newMember(t, runner.Config{}, nil)
@@ -46,7 +47,7 @@ func (h *harness) idle(ctx context.Context, count int32) (cores, bytes float64, 
 	go func() { defer close(ended); stop(member.Run(running)) }()
 	defer func() { stop(nil); <-ended }()
 	err = await(running, func() bool { return member.Status(ctx).Nodes[0].In == int64(t.Input.Records) })
-	after, started := collectedHeap(), processCPU()
+	after, started := collectedHeap(), rig.ProcessCPU()
 	err = errors.Join(err, kafka.Sleep(running, period), context.Cause(running))
-	return (processCPU() - started).Seconds() / period.Seconds(), float64(after.HeapAlloc+after.StackInuse) - float64(before.HeapAlloc+before.StackInuse), err
+	return (rig.ProcessCPU() - started).Seconds() / period.Seconds(), float64(after.HeapAlloc+after.StackInuse) - float64(before.HeapAlloc+before.StackInuse), err
 }

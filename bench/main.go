@@ -10,7 +10,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -18,6 +17,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
 type options struct {
@@ -76,7 +77,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	}
 	for _, p := range chosenProbes {
 		fmt.Fprintln(progress, "measuring", p.name)
-		if err := profiled(o.profileFile(p.name), func() error { return p.measure(ctx, o, r) }); err != nil {
+		if err := rig.Profiled(o.profileFile(p.name), func() error { return p.measure(ctx, o, r) }); err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
 	}
@@ -107,8 +108,8 @@ func parseOptions(args []string) (o options, err error) {
 		o.brokers = strings.Split(*brokers, ",")
 	}
 	for _, broker := range o.brokers {
-		if host, _, err := net.SplitHostPort(broker); err != nil || host != "localhost" && !net.ParseIP(host).IsLoopback() {
-			return o, fmt.Errorf("-brokers: %q is not a loopback HOST:PORT, such as 127.0.0.1:9092", broker)
+		if err := rig.CheckLoopback(broker); err != nil {
+			return o, err
 		}
 	}
 	return o, nil

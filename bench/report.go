@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
 // target is an upper bound on a figure.
@@ -61,7 +63,7 @@ type report struct {
 }
 
 func newReport(o options) *report {
-	r := &report{Machine: describeMachine(), Broker: "embedded, in its own process", Records: o.records, Runs: o.runs}
+	r := &report{Machine: rig.Machine(), Broker: "embedded, in its own process", Records: o.records, Runs: o.runs}
 	if len(o.brokers) > 0 {
 		r.Broker = strings.Join(o.brokers, ",")
 	}

@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/fetchpool"
+	"github.com/varve-stream/varve/bench/internal/rig"
 	"github.com/varve-stream/varve/internal/goruntime"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statecache"
@@ -17,39 +15,8 @@ import (
 	"github.com/varve-stream/varve/topology"
 )
 
-// consumeBare is the floor: it fetches as the runner does, and only counts.
 func consumeBare(ctx context.Context, t task) error {
-	starts := map[int32]kgo.Offset{}
-	for partition := range int32(partitions) {
-		starts[partition] = kgo.NoResetOffset().At(0)
-	}
-	client, err := kgo.NewClient(
-		kgo.SeedBrokers(t.Brokers...), kgo.DisableClientMetrics(),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.Input.Topic: starts}),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxWait(100*time.Millisecond), fetchpool.Option())
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	records, bytes := 0, 0
-	for records < t.Input.Records {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("reading topic %q: %w", t.Input.Topic, err)
-		}
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			records += len(p.Records)
-			for _, r := range p.Records {
-				bytes += len(r.Value)
-				r.Recycle()
-			}
-		})
-	}
-	if want := t.Input.Records * bidBytes; bytes != want {
-		return fmt.Errorf("read %d bytes of values from topic %q, want %d", bytes, t.Input.Topic, want)
-	}
-	return nil
+	return rig.ConsumeBare(ctx, t.Brokers, t.Input.Topic, t.Input.Records)
 }
 
 // shape is how a job differs from the plain aggregate.

@@ -1,4 +1,5 @@
-package main
+// Package rig holds what the benchmark and the comparison with peers share.
+package rig
 
 import (
 	"cmp"
@@ -11,15 +12,16 @@ import (
 	"time"
 )
 
-func describeMachine() string {
+// Machine names the processor and the Go release.
+func Machine() string {
 	return fmt.Sprintf("%s, %d cores, %s %s/%s", cmp.Or(procField("/proc/cpuinfo", "model name"), "unknown CPU"),
 		runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
-// peakMemoryBytes is this process's peak resident size, or 0 outside Linux.
+// PeakMemory is a process's peak resident size in bytes, or 0 outside Linux.
 // The figure in rusage will not do: a child inherits its parent's peak.
-func peakMemoryBytes() int64 {
-	kibibytes, err := strconv.ParseInt(strings.TrimSuffix(procField("/proc/self/status", "VmHWM"), " kB"), 10, 64)
+func PeakMemory(pid int) int64 {
+	kibibytes, err := strconv.ParseInt(strings.TrimSuffix(procField(fmt.Sprintf("/proc/%d/status", pid), "VmHWM"), " kB"), 10, 64)
 	if err != nil {
 		return 0
 	}
@@ -40,8 +42,8 @@ func procField(path, name string) string {
 	return ""
 }
 
-// processCPU is the CPU time that this process has used.
-func processCPU() time.Duration {
+// ProcessCPU is the CPU time that this process has used.
+func ProcessCPU() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for wrong arguments
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statestore"
+	"github.com/varve-stream/varve/topology"
+)
+
+const (
+	// roleVariable makes this program an engine: Varve, or the bare loop.
+	roleVariable    = "VARVE_PEERS_ROLE"
+	profileVariable = "VARVE_PEERS_PROFILES"
+)
+
+//go:embed varve/*.yaml
+var pipelines embed.FS
+
+// serve takes one order, as [process] describes, and then waits for the end of standard input.
+// Unlike a JVM it is never warmed, and its figures include joining the group.
+func serve(ctx context.Context, role string, args []string) error {
+	if len(args) != 5 {
+		return fmt.Errorf("%s is set, and only the harness should set it", roleVariable)
+	}
+	brokers, dir := args[:1], args[2]
+	var verb, query, job, in string
+	if _, err := fmt.Scanln(&verb, &query, &job, &in); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin) // any end will do
+		cancel()
+	}()
+	prepare, profile := prepareJob, ""
+	if role == bare {
+		prepare = prepareBare
+	}
+	work, err := prepare(ctx, brokers, dir, verb, query, job, in)
+	if err != nil {
+		return err
+	}
+	if dir := os.Getenv(profileVariable); dir != "" {
+		profile = filepath.Join(dir, role+"-"+query+"-"+job+".pprof")
+	}
+	err = rig.Profiled(profile, func() error {
+		fmt.Println("launching\nstarted")
+		if err := work(ctx); err != nil {
+			return err
+		}
+		fmt.Println("done")
+		return nil
+	})
+	if err == nil {
+		fmt.Println("closed")
+		<-ctx.Done()
+	}
+	return err
+}
+
+func prepareBare(ctx context.Context, brokers []string, _, _, _, _, in string) (func(context.Context) error, error) {
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(brokers...))
+	if err != nil {
+		return nil, err
+	}
+	defer admin.Close()
+	ends, err := admin.ListEndOffsets(ctx, in+"-bid")
+	bids := 0
+	ends.Each(func(end kadm.ListedOffset) { bids += int(end.Offset) })
+	return func(ctx context.Context) error { return rig.ConsumeBare(ctx, brokers, in+"-bid", bids) }, errors.Join(err, ends.Error())
+}
+
+func prepareJob(_ context.Context, brokers []string, dir, verb, query, job, in string) (func(context.Context) error, error) {
+	text, err := pipelines.ReadFile("varve/" + query + ".yaml")
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, "pipeline.yaml")
+	if err := os.WriteFile(path, []byte(strings.NewReplacer("JOB", job, "INPUT", in).Replace(string(text))), 0o600); err != nil {
+		return nil, err
+	}
+	graph, err := topology.ReadPipeline(path)
+	if err != nil {
+		return nil, err
+	}
+	config := runner.Config{Brokers: brokers, CommitInterval: commitInterval, SessionTimeout: sessionTimeout, Drain: verb == "run"}
+	if config.Store, err = statestore.NewFileColumnarStateStore(filepath.Join(dir, "durable", job), statestore.Retention{}); err != nil {
+		return nil, err
+	}
+	if config.Logger, err = zap.NewDevelopment(zap.IncreaseLevel(zap.WarnLevel), zap.AddStacktrace(zap.FatalLevel)); err != nil {
+		return nil, err
+	}
+	member, err := runner.NewGroupRunner(graph, config)
+	return member.Run, err
+}

@@ -1,0 +1,119 @@
+// Command peers runs Varve, a bare consume loop, Kafka Streams and Flink one after another, on one
+// Apache Kafka broker and the same input. Run it with "make bench-peers", on Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
+)
+
+type options struct {
+	only            *regexp.Regexp
+	engines, states []string
+	brokers         string
+	scale           float64
+	runs            int
+	out, profiles   string
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if role, isChild := os.LookupEnv(roleVariable); isChild {
+		err = serve(ctx, role, os.Args[1:])
+	} else {
+		err = run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "peers:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out, progress io.Writer) error {
+	o, err := parseOptions(args)
+	if err != nil {
+		return err
+	}
+	h, err := newHarness(ctx, o, progress)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	// A row that fails does not count, and costs only itself.
+	var failures []error
+	for _, m := range measurements() {
+		if !o.only.MatchString(m.name) || ctx.Err() != nil {
+			continue
+		}
+		if err := errors.Join(m.take(ctx, h), h.deleteTopics(ctx, h.prefix), h.results.save(o.out)); err != nil {
+			fmt.Fprintln(progress, m.name, "failed:", err)
+			failures = append(failures, fmt.Errorf("%s: %w", m.name, err))
+		}
+	}
+	_, err = io.WriteString(out, h.results.tables())
+	return errors.Join(append(failures, err, ctx.Err())...)
+}
+
+type measurement struct {
+	name string
+	take func(context.Context, *harness) error
+}
+
+// measurements puts the workloads first, since the rest go by their rates and their best kinds of state.
+func measurements() (all []measurement) {
+	for _, w := range workloads {
+		all = append(all, measurement{w.name, w.measure})
+	}
+	return append(all, measurement{"scaling", measureScaling}, measurement{"latency", measureLatency}, measurement{"recovery", measureRecovery})
+}
+
+func parseOptions(args []string) (o options, err error) {
+	flags := flag.NewFlagSet("peers", flag.ExitOnError)
+	only := flags.String("only", "", "measure only names that match this `regexp`: totals-10k, totals-1m-skewed, q5, scaling, latency, recovery and so on")
+	quick := flags.Bool("quick", false, "measure three workloads, with state on the heap")
+	engines := flags.String("engines", strings.Join(engineNames, ","), "the engines to run")
+	states := flags.String("state", "heap,rocksdb", "the kinds of state that the peers try")
+	flags.StringVar(&o.brokers, "brokers", "", "the loopback `HOST:PORT` of a broker that you started")
+	flags.Float64Var(&o.scale, "scale", 1, "multiplies the number of records")
+	flags.IntVar(&o.runs, "runs", 3, "runs for each figure")
+	flags.StringVar(&o.out, "out", "", "write peers.json, peers.md and peers.svg into this `directory`")
+	flags.StringVar(&o.profiles, "cpuprofile", "", "write Varve's profiles into this `directory`")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if *quick {
+		*only, *states = "^(totals-10k|q2|q5)$", "heap"
+	}
+	o.engines, o.states = strings.Split(*engines, ","), strings.Split(*states, ",")
+	if o.only, err = regexp.Compile(*only); err != nil {
+		return o, fmt.Errorf("-only: %w", err)
+	}
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q: choose with -only", flags.Arg(0))
+	case o.scale < 0.001 || o.runs < 1:
+		return o, errors.New("-scale must be at least 0.001, and -runs at least 1")
+	case !slices.ContainsFunc(measurements(), func(m measurement) bool { return o.only.MatchString(m.name) }):
+		return o, fmt.Errorf("-only %q matches nothing: see -help", *only)
+	case slices.ContainsFunc(o.engines, func(name string) bool { return !slices.Contains(engineNames, name) }):
+		return o, fmt.Errorf("-engines takes some of %s", strings.Join(engineNames, ","))
+	case slices.ContainsFunc(o.states, func(name string) bool { return name != "heap" && name != "rocksdb" }):
+		return o, errors.New("-state takes heap, rocksdb or both")
+	case o.brokers != "":
+		return o, rig.CheckLoopback(o.brokers)
+	}
+	return o, nil
+}

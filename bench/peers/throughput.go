@@ -1,0 +1,202 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/varve-stream/varve/bench/internal/rig"
+)
+
+const (
+	bothCores = 2
+	// hopeless is how many times the best CPU so far a kind of state may take in its first run, and still get the rest.
+	hopeless = 1.2
+)
+
+// trial is a workload, ready to run.
+type trial struct {
+	workload
+	warmUp, whole input
+	want          expectation
+}
+
+func (h *harness) prepare(ctx context.Context, w workload) (t trial, err error) {
+	t = trial{workload: w, want: expect(w.query, w.events(h.scaled(w.records)))}
+	if t.warmUp, err = h.load(ctx, w, h.scaled(warmUpRecords)); err != nil {
+		return t, err
+	}
+	t.whole, err = h.load(ctx, w, h.scaled(w.records))
+	return t, err
+}
+
+func (w workload) measure(ctx context.Context, h *harness) error {
+	t, err := h.prepare(ctx, w)
+	if err != nil {
+		return err
+	}
+	result := workloadResult{Name: w.name, Family: w.family, Records: t.whole.records, Rows: t.want.rows}
+	for _, engine := range h.engines {
+		if engine == bare && w.name != workloads[0].name {
+			continue
+		}
+		giveUpAt := math.Inf(1)
+		for _, state := range h.statesOf(engine, w) {
+			runs, err := h.repeat(ctx, t, setup{engine, state, bothCores, w.heapMiB}, giveUpAt)
+			if err != nil {
+				return fmt.Errorf("%s %s: %w", engine, state, err)
+			}
+			result.Setups, giveUpAt = append(result.Setups, runs), min(giveUpAt, hopeless*runs.CPUNanos.median())
+		}
+	}
+	h.results.Workloads = append(h.results.Workloads, result)
+	return nil
+}
+
+func (h *harness) statesOf(engine string, w workload) []string {
+	switch {
+	case !onJVM(engine):
+		return []string{"heap"}
+	case slices.Contains([]string{"q0", "q1", "q2"}, w.query): // they keep no state
+		return h.states[:1]
+	}
+	return h.states
+}
+
+// measureScaling runs the first workload again, on one core and on two.
+func measureScaling(ctx context.Context, h *harness) error {
+	t, err := h.prepare(ctx, workloads[0])
+	if err != nil {
+		return err
+	}
+	for _, engine := range h.enginesWithState() {
+		two, err := h.best(ctx, t, engine)
+		if err != nil {
+			return err
+		}
+		one, err := h.repeat(ctx, t, setup{engine, two.State, 1, t.heapMiB}, math.Inf(1))
+		if err != nil {
+			return fmt.Errorf("%s: %w", engine, err)
+		}
+		h.results.Scaling = append(h.results.Scaling, scalingResult{engine, one.PerSecond, two.PerSecond})
+	}
+	return nil
+}
+
+func (h *harness) enginesWithState() []string {
+	return slices.DeleteFunc(slices.Clone(h.engines), func(engine string) bool { return engine == bare })
+}
+
+// best is an engine's cheapest setup for a workload, which it runs now if it has not yet.
+func (h *harness) best(ctx context.Context, t trial, engine string) (setupResult, error) {
+	for _, w := range h.results.Workloads {
+		if w.Name == t.name {
+			return w.cheapest(engine), nil
+		}
+	}
+	return h.repeat(ctx, t, setup{engine, h.statesOf(engine, t.workload)[0], bothCores, t.heapMiB}, math.Inf(1))
+}
+
+// session is an engine's process, and the folder that outlives it.
+type session struct {
+	*process
+	setup
+	dir string
+}
+
+func (h *harness) open(s setup) (*session, error) {
+	dir, err := os.MkdirTemp("", "varve-peers-")
+	return &session{setup: s, dir: dir}, err
+}
+
+// restart kills the process and loses its local files, as the loss of a machine would. A new JVM is warmed.
+func (h *harness) restart(ctx context.Context, s *session, t trial) (err error) {
+	if s.process != nil {
+		s.kill()
+	}
+	if err := os.RemoveAll(filepath.Join(s.dir, "local")); err != nil {
+		return err
+	}
+	if s.process, err = h.start(ctx, s.setup, s.dir); err != nil || !onJVM(s.engine) {
+		return err
+	}
+	job, _, err := h.runOnce(ctx, s.process, t.query, t.warmUp)
+	return errors.Join(err, h.deleteTopics(ctx, job))
+}
+
+func (s *session) close() {
+	if s.process != nil {
+		s.kill()
+	}
+	_ = os.RemoveAll(s.dir) // a leftover temporary folder harms nothing
+}
+
+// repeat runs a workload in one setup, and checks every run's output. It stops early if the first takes over giveUpAt ns a record.
+func (h *harness) repeat(ctx context.Context, t trial, how setup, giveUpAt float64) (runs setupResult, err error) {
+	runs = setupResult{Engine: how.engine, State: how.state}
+	s, err := h.open(how)
+	if err != nil {
+		return runs, err
+	}
+	defer s.close()
+	for run := range h.runs {
+		if run == 0 || !onJVM(how.engine) {
+			if err := h.restart(ctx, s, t); err != nil {
+				return runs, err
+			}
+		}
+		job, used, err := h.runOnce(ctx, s.process, t.query, t.whole)
+		outputs := 0
+		if err == nil && how.engine != bare {
+			outputs, err = h.check(ctx, job, t.want)
+		}
+		if err = errors.Join(err, h.deleteTopics(ctx, job)); err != nil {
+			return runs, err
+		}
+		records := float64(t.whole.records)
+		runs.CPUNanos, runs.PerSecond = append(runs.CPUNanos, math.Round(float64(used.cpu)/records)), append(runs.PerSecond, math.Round(records/used.wall.Seconds()))
+		runs.PeakMiB, runs.Outputs = append(runs.PeakMiB, float64(used.peakBytes>>20)), append(runs.Outputs, float64(outputs))
+		fmt.Fprintf(h.progress, "%s, %s, %s: %.0f ns of CPU a record, %.1f s, %.0f MiB, %d records out\n",
+			t.name, how.engine, how.state, runs.CPUNanos[run], used.wall.Seconds(), runs.PeakMiB[run], outputs)
+		if runs.CPUNanos[0] > giveUpAt {
+			break
+		}
+	}
+	return runs, nil
+}
+
+type usage struct {
+	cpu, wall time.Duration
+	peakBytes int64
+}
+
+func (h *harness) runOnce(ctx context.Context, p *process, query string, in input) (job string, used usage, err error) {
+	if job, err = h.newJob(ctx); err != nil {
+		return job, used, err
+	}
+	debug.FreeOSMemory() // or this process would collect while the engine is measured
+	const resetPeak = "5"
+	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.command.Process.Pid), []byte(resetPeak), 0); err != nil {
+		return job, used, err
+	}
+	if err := p.order(ctx, "run", query, job, in.name); err != nil {
+		return job, used, err
+	}
+	if err := p.await(ctx, "started"); err != nil {
+		return job, used, err
+	}
+	started := time.Now()
+	before, err := p.cpu()
+	if err = errors.Join(err, p.await(ctx, "done")); err != nil {
+		return job, used, err
+	}
+	after, err := p.cpu()
+	used = usage{after - before, time.Since(started), rig.PeakMemory(p.command.Process.Pid)}
+	return job, used, errors.Join(err, p.await(ctx, "closed"))
+}
