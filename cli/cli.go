@@ -130,7 +130,7 @@ func (a *app) rootCommand() *cobra.Command {
 	if a.ownJob == nil {
 		root.AddCommand(a.demoCommand(), a.initCommand())
 	}
-	root.AddCommand(a.checkCommand(), a.tryCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
+	root.AddCommand(a.checkCommand(), a.tryCommand(), a.benchCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
 		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.pinCommand(), a.unpinCommand(), a.restoreCommand(), a.rescaleCommand(), a.forkCommand(),
 		a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
 	describeEnvironment(root)

@@ -36,9 +36,13 @@ func (a *app) tryCommand() *cobra.Command {
 			return a.try(ctx, job, loads, partitions)
 		})
 	command.Annotations = map[string]string{quietLogs: "true", isTrial: "true"}
-	command.Flags().StringArrayVar(&inputs, "input", nil, "a source's file of rows, as `SOURCE=FILE`; repeat it for each source")
+	bindInputs(command, &inputs)
 	bindPartitions(command, &partitions)
 	return command
+}
+
+func bindInputs(command *cobra.Command, inputs *[]string) {
+	command.Flags().StringArrayVar(inputs, "input", nil, "a source's file of rows, as `SOURCE=FILE`; repeat it for each source")
 }
 
 func parseInputs(plan *dataflow.Plan, inputs []string) ([]load.Request, error) {

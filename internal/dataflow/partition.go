@@ -47,6 +47,7 @@ type site struct {
 	// aligned says, during Seal, that it will emit nothing more of the epoch being taken.
 	aligned bool
 	counted NodeFigures
+	cost    Cost
 }
 
 type link struct {
@@ -79,9 +80,11 @@ func (s *site) emit(out *rows) error {
 				return err
 			}
 		}
+		caller := s.partition.env.Stopwatch.charge(&l.to.cost.Working)
 		if err := l.to.operator.push(l.input, out); err != nil {
 			return err
 		}
+		s.partition.env.Stopwatch.charge(caller)
 	}
 	return nil
 }
@@ -101,6 +104,8 @@ type Environment struct {
 	Now func() time.Time
 	// Retrying, if not nil, hears of each wait before a user's function or the schema registry is tried again.
 	Retrying func(node string, delay time.Duration, cause error)
+	// Stopwatch, if not nil, times the nodes.
+	Stopwatch *Stopwatch
 }
 
 func (e Environment) retrying(node string, delay time.Duration, cause error) {
@@ -189,6 +194,7 @@ func (p *Partition) Process(ctx context.Context, input int, records []record.In)
 		p.output.counts.Read += int64(len(p.records))
 		for _, source := range p.readers[input] {
 			source.counted.In += int64(len(p.records))
+			p.env.Stopwatch.charge(&source.cost.Working)
 			if err := source.read(); err != nil {
 				return err
 			}

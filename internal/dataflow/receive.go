@@ -16,6 +16,7 @@ func (p *Partition) Receive(ctx context.Context, topic string, records []record.
 	p.ctx, p.records = ctx, nil
 	x := p.exchanges[topic]
 	for ; taken < len(records) && !x.isAligned(aligning); taken++ {
+		p.env.Stopwatch.charge(&x.cost.Working)
 		m, err := decodeMessage(records[taken].Value)
 		if err == nil && m.timeline > p.env.Timeline {
 			break

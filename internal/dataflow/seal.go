@@ -88,12 +88,14 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 	const largeTableRows = 1 << 16
 	rows := map[string]int{}
 	for _, s := range p.sites {
+		p.env.Stopwatch.charge(&s.cost.Working)
 		if err := s.settle(sealing); err != nil {
 			return Sealed{}, err
 		}
 		aligned = aligned && s.aligned
 		var data []byte
 		if len(s.tables) > 0 {
+			p.env.Stopwatch.charge(&s.cost.Saving)
 			data = *spareState.Get().(*[]byte)
 		}
 		for _, table := range s.tables {
@@ -121,6 +123,7 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 			spareState.Put(&data)
 		}
 	}
+	p.tallyCosts()
 	sealed := p.output.take(state)
 	sealed.Cold, sealed.Rows = cold, rows
 	sealed.Clock, sealed.Times, sealed.Aligned, sealed.Nodes = p.Clock(), p.Times(), aligned, p.TakeFigures()

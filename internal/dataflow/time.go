@@ -79,6 +79,7 @@ func (s *site) fireUpTo(upTo int64) error {
 	if err := s.pager.FetchDue(fireClock, upTo); err != nil {
 		return err
 	}
+	s.partition.env.Stopwatch.charge(&s.cost.Working)
 	err := s.operator.(timed).fire(upTo)
 	s.fired = upTo
 	return err

@@ -5,7 +5,6 @@ package load
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -90,11 +89,7 @@ func (l *loader) read(ctx context.Context, pass string, each func(packed) error)
 	lastLine := 0
 	err = datafile.ReadWithProgress(ctx, l.Path, l.Source.Columns, progress, func(line int, row []byte) error {
 		lastLine = line
-		err := packer.add(line, row)
-		if errors.As(err, new(unfit)) {
-			return fmt.Errorf("%s, line %d: %w. The row cannot be written as %s: correct it, or remove it", l.Path, line, err, l.Source.Formats.Value.Type())
-		}
-		return err
+		return l.explain(line, packer.add(line, row))
 	})
 	return cmp.Or(err, packer.finish(lastLine))
 }
