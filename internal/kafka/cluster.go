@@ -127,3 +127,11 @@ func until(ctx context.Context, done func(context.Context) (bool, error)) error 
 		}
 	}
 }
+
+// Signal wakes whoever waits on a channel of capacity one, without blocking.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

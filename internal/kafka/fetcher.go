@@ -2,44 +2,64 @@ package kafka
 
 import (
 	"context"
-	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/fetchpool"
 )
 
-// fetchWait is short because a partition that is added or resumed waits for the fetch in flight.
-const fetchWait = 100 * time.Millisecond
+const (
+	// fetchWait is short because a partition that is added waits for the fetch in flight.
+	fetchWait = 100 * time.Millisecond
+	noLeader  = -1
+)
 
-// Fetcher reads input partitions into inboxes.
+// Fetcher reads input partitions into inboxes. It sends its own fetches, one at a time to each
+// leader, so that records reach an inbox still compressed; its client only carries them.
 type Fetcher struct {
 	client *kgo.Client
-	// routes belongs to the goroutine in Run. Changing it only between polls is
-	// what keeps records from before a seek out of the inbox that follows it.
-	routes  map[barrier.Partition]*Inbox
-	drained chan struct{}
+	// wake tells Run that an inbox has room, or that wanted has changed.
+	wake chan struct{}
 
 	mu sync.Mutex
-	// wanted holds the routes to change. Nil stops reading the partition.
-	wanted    map[barrier.Partition]*Inbox
-	interrupt context.CancelFunc
+	// wanted holds the readings to change. Nil stops reading the partition.
+	wanted map[barrier.Partition]*reading
+
+	// The rest belongs to the goroutine in Run, as does every reading.
+	readings map[barrier.Partition]*reading
+	// asking has the brokers with a fetch in flight, and noLeader while leaders are being looked up.
+	asking   map[int32]bool
+	lookedUp time.Time
+	// answers carries what to do with each reply.
+	answers  chan func() error
+	requests sync.WaitGroup
 }
 
-// SmallFetches is for a member that is short of memory. A fetch takes some eight times its size once it is unpacked.
+// reading is a position in a partition. Each has an inbox of its own, so no record from before a seek can follow it.
+type reading struct {
+	inbox  *Inbox
+	offset int64
+	// offsetEpoch is the leader epoch of the last batch read, by which a new leader tells whether it has that batch.
+	offsetEpoch         int32
+	topicID             [16]byte
+	leader, leaderEpoch int32
+	// dry says that its last fetch brought nothing.
+	dry bool
+}
+
+// SmallFetches is for a member that is short of memory.
 func SmallFetches() kgo.Opt { return kgo.FetchMaxPartitionBytes(256 << 10) }
 
 // NewFetcher returns a fetcher that reads nothing yet.
 func (c *Cluster) NewFetcher(options ...kgo.Opt) (*Fetcher, error) {
-	client, err := c.newClient(append(options,
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()), fetchpool.Option())...)
+	client, err := c.newClient(options...)
 	return &Fetcher{
-		client: client, routes: map[barrier.Partition]*Inbox{}, wanted: map[barrier.Partition]*Inbox{},
-		drained: make(chan struct{}, 1), interrupt: func() {},
+		client: client, wake: make(chan struct{}, 1), wanted: map[barrier.Partition]*reading{},
+		readings: map[barrier.Partition]*reading{}, asking: map[int32]bool{}, answers: make(chan func() error),
 	}, err
 }
 
@@ -49,94 +69,88 @@ func (f *Fetcher) Close() { f.client.Close() }
 // Read reads a partition from an offset, in place of any earlier reading of it.
 // It signals arrived, without blocking, whenever the inbox gains records.
 func (f *Fetcher) Read(from barrier.Partition, offset int64, arrived chan<- struct{}) *Inbox {
-	inbox := &Inbox{fetcher: f, from: from, start: offset, arrived: arrived}
-	f.reroute(from, inbox)
+	inbox := &Inbox{from: from, arrived: arrived, drained: f.wake}
+	f.want(from, &reading{inbox: inbox, offset: offset, offsetEpoch: -1, leader: noLeader})
 	return inbox
 }
 
 // Stop stops reading a partition.
-func (f *Fetcher) Stop(from barrier.Partition) { f.reroute(from, nil) }
+func (f *Fetcher) Stop(from barrier.Partition) { f.want(from, nil) }
 
-func (f *Fetcher) reroute(from barrier.Partition, to *Inbox) {
+func (f *Fetcher) want(from barrier.Partition, r *reading) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.wanted[from] = to
-	f.interrupt()
+	f.wanted[from] = r
+	Signal(f.wake)
 }
 
 // Run fetches until the context ends or a partition cannot be read.
 func (f *Fetcher) Run(ctx context.Context) error {
-	for ctx.Err() == nil {
-		poll, cancel := context.WithCancel(ctx)
-		f.applyRoutes(cancel)
-		f.makeRoom(poll)
-		fetches := f.client.PollFetches(poll)
-		cancel()
-		for _, e := range fetches.Errors() {
-			if !errors.Is(e.Err, context.Canceled) {
-				return failure(e.Err, "reading topic %q, partition %d", e.Topic, e.Partition)
+	defer f.requests.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tick := time.NewTicker(fetchWait)
+	defer tick.Stop()
+	for due := true; ctx.Err() == nil; {
+		f.mu.Lock()
+		maps.Copy(f.readings, f.wanted)
+		maps.DeleteFunc(f.readings, func(_ barrier.Partition, r *reading) bool { return r == nil })
+		clear(f.wanted)
+		f.mu.Unlock()
+		f.ask(ctx, due)
+		due = false
+		select {
+		case apply := <-f.answers:
+			if err := apply(); err != nil && ctx.Err() == nil {
+				return err
 			}
+		case <-f.wake:
+		case <-tick.C:
+			due = true
+		case <-ctx.Done():
 		}
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			if inbox := f.routes[barrier.Partition{Topic: p.Topic, Partition: p.Partition}]; inbox != nil && len(p.Records) > 0 {
-				inbox.put(p.Records)
-			}
-		})
 	}
 	return nil
 }
 
-func (f *Fetcher) applyRoutes(interrupt context.CancelFunc) {
-	f.mu.Lock()
-	wanted := f.wanted
-	f.wanted, f.interrupt = map[barrier.Partition]*Inbox{}, interrupt
-	f.mu.Unlock()
-	removed, added := map[string][]int32{}, map[string]map[int32]kgo.Offset{}
-	for from, inbox := range wanted {
-		if old := f.routes[from]; old != nil {
-			old.resume()
-			removed[from.Topic] = append(removed[from.Topic], from.Partition)
-			delete(f.routes, from)
-		}
-		if inbox != nil {
-			if added[from.Topic] == nil {
-				added[from.Topic] = map[int32]kgo.Offset{}
-			}
-			f.routes[from], added[from.Topic][from.Partition] = inbox, kgo.NoResetOffset().At(inbox.start)
+// ask sends a fetch to each leader that has none, for the partitions with room. While some have no room, the
+// broker must not wait for the dry ones, or an idle partition would starve a busy one. They are then asked when due.
+func (f *Fetcher) ask(ctx context.Context, due bool) {
+	ready, anyFull := map[int32][]*reading{}, map[int32]bool{}
+	for _, r := range f.readings { // in random order, so that none is always cut off by the limit on an answer
+		switch {
+		case f.asking[r.leader]:
+		case r.inbox.isFull():
+			anyFull[r.leader] = true
+		default:
+			ready[r.leader] = append(ready[r.leader], r)
 		}
 	}
-	if len(removed) > 0 {
-		f.client.RemoveConsumePartitions(removed)
-	}
-	if len(added) > 0 {
-		f.client.AddConsumePartitions(added)
-	}
-}
-
-// makeRoom waits for full inboxes to drain, since pausing a partition throws
-// away what was fetched for it. Those that are held or slow are paused, so that
-// they do not hold up the others.
-func (f *Fetcher) makeRoom(ctx context.Context) {
-	patience := time.NewTimer(2 * fetchWait)
-	defer patience.Stop()
-	impatient := false
-	for _, inbox := range f.routes {
-		for !inbox.readyForMore(impatient) {
-			select {
-			case <-f.drained:
-			case <-patience.C:
-				impatient = true
-			case <-ctx.Done():
-				impatient = true
+	for leader, readings := range ready {
+		switch {
+		case leader == noLeader:
+			if time.Since(f.lookedUp) >= fetchWait {
+				f.lookedUp = time.Now()
+				f.send(ctx, leader, f.lookUp(readings))
 			}
+		case !anyFull[leader]:
+			f.send(ctx, leader, f.fetch(leader, readings, fetchWait))
+		case due || slices.ContainsFunc(readings, func(r *reading) bool { return !r.dry }):
+			f.send(ctx, leader, f.fetch(leader, readings, 0))
 		}
 	}
 }
 
-// Signal wakes whoever waits on a channel of capacity one, without blocking.
-func Signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+// A question talks to a broker on a goroutine of its own, and returns what the goroutine in Run must do with the reply.
+type question func(context.Context) (apply func() error)
+
+func (f *Fetcher) send(ctx context.Context, to int32, ask question) {
+	f.asking[to] = true
+	f.requests.Go(func() {
+		apply := ask(ctx)
+		select {
+		case f.answers <- func() error { f.asking[to] = false; return apply() }:
+		case <-ctx.Done():
+		}
+	})
 }

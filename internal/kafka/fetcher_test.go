@@ -38,7 +38,8 @@ func TestMarkersMoveThePositionPastAbortedRecords(t *testing.T) {
 	go func() { ended <- fetcher.Run(ctx) }()
 	var values []string
 	kafkatest.Eventually(t, "the position to reach the end", func() bool {
-		records, next, ok := inbox.Peek()
+		records, next, ok, err := inbox.Peek()
+		require.NoError(t, err)
 		for _, r := range records {
 			values = append(values, string(r.Value))
 		}
@@ -63,7 +64,7 @@ func TestAnOffsetOutOfRangeIsNeverReset(t *testing.T) {
 			require.EqualValues(t, 2, f.list(f.in, Start))
 			fetcher, inbox := f.fetch(f.in, from)
 			require.ErrorIs(t, fetcher.Run(f.ctx), kerr.OffsetOutOfRange)
-			_, _, arrived := inbox.Peek()
+			_, _, arrived, _ := inbox.Peek()
 			require.False(t, arrived)
 		})
 	}

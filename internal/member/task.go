@@ -144,7 +144,10 @@ func (t *task) feed() (busy bool, err error) {
 		}
 	}
 	for i, inbox := range t.inboxes {
-		records, next, ok := inbox.Peek()
+		records, next, ok, err := inbox.Peek()
+		if err != nil {
+			return false, err
+		}
 		if !ok || t.owned.Err() != nil {
 			continue
 		}

@@ -6,11 +6,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/varve-stream/varve/internal/fetchpool"
 )
 
-// ConsumeBare is the floor: it fetches bids as the runner does, and only counts.
+// ConsumeBare reads bids with franz-go's consumer at its cheapest, and only counts them.
 func ConsumeBare(ctx context.Context, brokers []string, topic string, bids int) error {
 	starts := map[int32]kgo.Offset{}
 	for partition := range int32(Partitions) {
@@ -20,7 +18,7 @@ func ConsumeBare(ctx context.Context, brokers []string, topic string, bids int) 
 		kgo.SeedBrokers(brokers...), kgo.DisableClientMetrics(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: starts}),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxWait(100*time.Millisecond), fetchpool.Option())
+		kgo.FetchMaxWait(100*time.Millisecond), kgo.WithPools(&pools{}))
 	if err != nil {
 		return err
 	}
