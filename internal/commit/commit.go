@@ -32,6 +32,7 @@ type Round struct {
 func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (Round, error) {
 	failures := make([]error, len(owners))
 	j.InParallel(len(owners), func(i int) {
+		owners[i].committedWith.Store(int32(len(owners)))
 		if err := owners[i].prepare(ctx); err != nil {
 			failures[i] = fmt.Errorf("partition %d: %w", owners[i].Partition, err)
 		}

@@ -13,8 +13,19 @@ import (
 	"github.com/varve-stream/varve/internal/record"
 )
 
-// maxBufferedBytes bounds the output that a partition holds for its next commit.
-const maxBufferedBytes = 32 << 20
+// A member's transaction must end within its timeout, so its partitions share a bound on what waits
+// for the next commit. A changed row counts because it becomes output and stored bytes only then.
+const (
+	memberOutputBytes, mostOutputBytes = 128 << 20, 32 << 20
+	memberChangedRows                  = 1 << 20
+	// mostShares keeps the commits of one busy partition among many from becoming tiny.
+	mostShares = 32
+)
+
+func (o *Owner) holdsEnough() bool {
+	shares := min(max(int(o.committedWith.Load()), 1), mostShares)
+	return o.flow.BufferedBytes() >= min(memberOutputBytes/shares, mostOutputBytes) || o.dirty && o.flow.ChangedRows() >= memberChangedRows/shares
+}
 
 // Fed is what came of a call of Feed.
 type Fed struct {
@@ -33,7 +44,7 @@ func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, nex
 		switch view := o.job.Log.View(); {
 		case !o.mayWork(view):
 			fed.Held = true
-		case o.flow.BufferedBytes() >= maxBufferedBytes:
+		case o.holdsEnough():
 			fed = Fed{Held: true, Urgent: true}
 		case !o.hasRoom():
 			fed = Fed{Held: true, Urgent: o.dirty}

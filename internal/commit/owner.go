@@ -36,6 +36,7 @@ type Owner struct {
 	marked       int64 // the last epoch that this ownership has sealed for
 	failure      error // flow is unfit to commit
 	debt         debt
+	churn        churn
 
 	// Only Advance touches warm, which may be nil.
 	warm *Follower
@@ -43,7 +44,9 @@ type Owner struct {
 	pending *part
 	// These are set under the lock, and read without it.
 	progress atomic.Pointer[Progress]
-	view     atomic.Pointer[dataflow.View]
+	// committedWith is the number of owners in the member's last commit.
+	committedWith atomic.Int32
+	view          atomic.Pointer[dataflow.View]
 }
 
 // Progress is what an ownership has committed.
@@ -80,13 +83,13 @@ func (o *Owner) View() *dataflow.View { return o.view.Load() }
 func (o *Owner) Tidy(ctx context.Context) error {
 	var k keeper
 	var l *leader
-	var rebasing bool
+	var merging bool
 	if err := o.locked(ctx, func() error {
 		// An idle partition must also give back the memory that others have come to need.
 		if o.flow != nil && o.failure == nil {
 			o.hasRoom()
 		}
-		k, l, rebasing = o.keeper, o.leader, o.prefersBase()
+		k, l, merging = o.keeper, o.leader, o.isWorthMerging() && !o.prefersBase()
 		return nil
 	}); err != nil {
 		return err
@@ -99,7 +102,7 @@ func (o *Owner) Tidy(ctx context.Context) error {
 	if k == nil {
 		return nil
 	}
-	return k.tidy(ctx, !rebasing)
+	return k.tidy(ctx, merging)
 }
 
 // maxRebaseBytes bounds the state that is written whole in place of a merge, since processing waits for that.
@@ -108,7 +111,7 @@ const maxRebaseBytes = 32 << 20
 // prefersBase reports that the next commit should hold the whole state. Writing
 // it from memory costs far less than reading and merging its segments.
 func (o *Owner) prefersBase() bool {
-	return o.flow != nil && o.keeper.outgrown() && !o.flow.HasSpilled() && o.flow.StateBytes() <= maxRebaseBytes
+	return o.isWorthMerging() && o.keeper.outgrown() && !o.flow.HasSpilled() && o.flow.StateBytes() <= maxRebaseBytes
 }
 
 func (o *Owner) install(l loaded) map[string]int64 {

@@ -107,6 +107,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	if p.Sealed, err = o.flow.Seal(context.WithoutCancel(ctx), sealing); err != nil {
 		return Fatal(err)
 	}
+	o.churn.add(p.ChangedRows, p.ReplacedRows)
 	if o.header.Clock = p.Clock; p.Aligned {
 		o.header.Epoch = sealing.Epoch
 	}

@@ -103,6 +103,8 @@ func (k *segmentKeeper) save(ctx context.Context, epoch int64) error {
 
 func (k *segmentKeeper) outgrown() bool { return k.writer.OutgrewBase() }
 
+func (k *segmentKeeper) isLong() bool { return k.writer.IsLong() }
+
 // merging holds the budgets under which a merge is running. A process has one budget.
 var merging sync.Map
 

@@ -72,4 +72,6 @@ func (k *snapshotKeeper) save(ctx context.Context, epoch int64) error {
 
 func (*snapshotKeeper) outgrown() bool { return false }
 
+func (*snapshotKeeper) isLong() bool { return false }
+
 func (*snapshotKeeper) tidy(context.Context, bool) error { return nil }

@@ -75,6 +75,8 @@ type keeper interface {
 	save(ctx context.Context, epoch int64) error
 	// outgrown reports that the next merge would rewrite much of the state.
 	outgrown() bool
+	// isLong reports that the list of segments needs merging whatever they hold.
+	isLong() bool
 	// tidy collects, and may merge. It may run beside the other methods.
 	tidy(ctx context.Context, merge bool) error
 }

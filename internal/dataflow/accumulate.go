@@ -101,12 +101,25 @@ type picker struct {
 	holder
 	order    *keyed.Cells
 	wantLast bool
+	// latest guesses the batch's last row for a key, which spares copying the values that it would replace.
+	latest [256]int32
 }
 
 func (p *picker) add(ids []int32, operands []*columnar.Column) {
 	values, order := operands[0], operands[1]
 	for row, id := range ids {
-		if values.IsNull(row) || p.cells.Valid[id] && compareToCell(order, row, p.order, id) >= 0 != p.wantLast {
+		if !values.IsNull(row) {
+			p.latest[uint8(id)] = int32(row)
+		}
+	}
+	for row, id := range ids {
+		if values.IsNull(row) {
+			continue
+		}
+		if later := int(p.latest[uint8(id)]); p.wantLast && later != row && ids[later] == id && compareRows(order, later, row) >= 0 {
+			continue
+		}
+		if p.cells.Valid[id] && compareToCell(order, row, p.order, id) >= 0 != p.wantLast {
 			continue
 		}
 		p.cells.Set(id, values, row)

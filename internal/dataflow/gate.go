@@ -65,10 +65,12 @@ func (g *gateOperator) push(_ int, in *rows) error {
 	return g.emit(g.sieve.without(g.carry.of(in), g.failed))
 }
 
-// closedUpTo is how far the windows behind a combiner have been closed, or never.
+// closedUpTo is how far the windows behind a combiner or shortlist have been closed, or never.
 func (g *gateOperator) closedUpTo() int64 {
 	after := g.next[0].to
-	if _, combines := after.Step.(*combine); !combines {
+	switch after.Step.(type) {
+	case *combine, *shortlist:
+	default:
 		return never
 	}
 	for after.hidden {
@@ -101,4 +103,16 @@ func (o *overtaken) admit(at *site, in *rows, due []int64, strictly bool) *rows 
 		}
 	}
 	return o.sieve.without(in, o.late)
+}
+
+// sendersReach is the last window that any partition has combined or shortlisted rows for. A drain closes
+// that far in every partition, so that each one's gate knows which rows are late before they are merged or dropped.
+func (s *site) sendersReach() int64 {
+	last := never
+	if x, ok := s.previous[0].operator.(*exchange); ok {
+		for _, sender := range x.Senders {
+			last = max(last, sender.Reach)
+		}
+	}
+	return last
 }

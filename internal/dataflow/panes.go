@@ -118,19 +118,11 @@ func (p *paneOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
 	})
 }
 
-// lastDue is the same in every partition behind a combiner, so that after a drain
-// each one's gate knows which rows are late before they are combined.
 func (p *paneOperator) lastDue() int64 {
-	last := never
-	if len(p.panes) > 0 {
-		last = p.panes[len(p.panes)-1].last
+	if len(p.panes) == 0 {
+		return p.sendersReach()
 	}
-	if x, ok := p.previous[0].operator.(*exchange); ok {
-		for _, sender := range x.Senders {
-			last = max(last, sender.Reach)
-		}
-	}
-	return last
+	return max(p.panes[len(p.panes)-1].last, p.sendersReach())
 }
 
 // nextEnd returns the first end after a time of a window that has rows, and the panes in that window.

@@ -210,6 +210,16 @@ func (p *Partition) Process(ctx context.Context, input int, records []record.In)
 // BufferedBytes is the size of the output that waits for Seal.
 func (p *Partition) BufferedBytes() int { return p.output.bytes }
 
+// ChangedRows counts the rows of state that wait for the next commit.
+func (p *Partition) ChangedRows() (count int) {
+	for _, s := range p.sites {
+		for _, table := range s.tables {
+			count += len(table.Changed())
+		}
+	}
+	return count
+}
+
 // StateBytes is about how much memory the state takes.
 func (p *Partition) StateBytes() (size int64) {
 	for _, s := range p.sites {

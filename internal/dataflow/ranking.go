@@ -22,7 +22,7 @@ type topOperator struct {
 	changed   []int32
 	overtaken overtaken
 
-	ends   []int64
+	heat   *heat
 	ranked []int32
 	ranks  []int64
 	out    *rows
@@ -39,13 +39,9 @@ func (t *topOperator) endOf(time int64) int64 {
 
 func (t *topOperator) push(_ int, in *rows) error {
 	if t.top.Window != nil {
-		t.ends = t.ends[:0]
-		for _, time := range in.Column(timeColumn).Ints {
-			t.ends = append(t.ends, t.endOf(time))
-		}
-		in = t.overtaken.admit(t.site, in, t.ends, true)
+		in = t.overtaken.admit(t.site, in, t.heat.endsOf(in), true)
 	}
-	t.rank(t.kept.store(in))
+	t.rank(t.kept.store(t.heat.best(in, t.heat.endsOf(in))))
 	return nil
 }
 
@@ -186,4 +182,4 @@ func (t windowedTop) fire(upTo int64) error {
 	return err
 }
 
-func (t windowedTop) lastDue() int64 { return t.closings.Last() }
+func (t windowedTop) lastDue() int64 { return max(t.closings.Last(), t.sendersReach()) }

@@ -68,6 +68,23 @@ func TestAHotKeyCostsOneRowOfOnlyTheNeededColumns(t *testing.T) {
 	require.Equal(t, "(k: string, total: int64) by (k: string)", one.Clock.Stages["job-sums-repartition"].Layout)
 }
 
+func TestOnlyABatchsBestRowsTravelToATop(t *testing.T) {
+	j := startTimed(t, planOf(t, "fail", looseSource+`
+  best: {from: in, top: {n: 2, of: n}}
+  out: {from: best, sink: {topic: out}}`))
+	var values []string
+	for i := range 500 {
+		values = append(values, fmt.Sprintf(`{"n":%d,"text":%q}`, i%250, noise(i, 1)))
+	}
+	j.send("in", values...)
+	crossing := j.commit().records("job-best-repartition")
+	require.Len(t, crossing, 1)
+	rows, err := dataflow.DescribeMessage(crossing[0].Value)
+	require.NoError(t, err)
+	require.Equal(t, 2, strings.Count(string(rows), `"n":`))
+	require.Equal(t, 2, strings.Count(string(rows), `"n":249,`))
+}
+
 func TestAJoinDoesNotAskOneInputForTheOthersColumns(t *testing.T) {
 	j := startTimed(t, planOf(t, "fail", looseSource+`
   other: {source: {topic: other, columns: {k: string, n: int64}}}

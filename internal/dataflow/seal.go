@@ -21,6 +21,8 @@ type Sealed struct {
 	Cold map[string]*spill.Spool
 	// Rows counts those in memory of each large table.
 	Rows map[string]int
+	// ChangedRows counts the rows of state that it stores, and ReplacedRows those of them that were stored before.
+	ChangedRows, ReplacedRows int
 	// Writes are for external tables. They are applied once the commit is confirmed, and before the next Seal.
 	Writes []scope.Writes
 	Counts Counts
@@ -86,7 +88,7 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 	p.ctx, p.sealing = ctx, sealing
 	state, cold, aligned := map[string][]byte{}, map[string]*spill.Spool{}, true
 	const largeTableRows = 1 << 16
-	rows := map[string]int{}
+	rows, changed, replaced := map[string]int{}, 0, 0
 	for _, s := range p.sites {
 		p.env.Stopwatch.charge(&s.cost.Working)
 		if err := s.settle(sealing); err != nil {
@@ -99,6 +101,7 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 			data = *spareState.Get().(*[]byte)
 		}
 		for _, table := range s.tables {
+			changed, replaced = changed+len(table.Changed()), replaced+table.Replaced()
 			if sealing.WholeState {
 				data, err = table.AppendAll(data)
 			} else {
@@ -125,7 +128,7 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 	}
 	p.tallyCosts()
 	sealed := p.output.take(state)
-	sealed.Cold, sealed.Rows = cold, rows
+	sealed.Cold, sealed.Rows, sealed.ChangedRows, sealed.ReplacedRows = cold, rows, changed, replaced
 	sealed.Clock, sealed.Times, sealed.Aligned, sealed.Nodes = p.Clock(), p.Times(), aligned, p.TakeFigures()
 	return sealed, nil
 }

@@ -62,6 +62,10 @@ func (t *Top) approach(inputs []edge) approach {
 	if t.Window != nil {
 		way.gate = t.Window.gate()
 	}
+	// A row that is late on arrival must arrive, to be sent aside.
+	if !way.local && (t.Window == nil || !inputs[0].mayBeOvertaken) {
+		way.combiner = &shortlist{t}
+	}
 	return way
 }
 
@@ -83,7 +87,7 @@ func (t *Top) stateParts(n *node) map[string]string {
 func (t *Top) open(at *site) (operator, error) {
 	// The window's end is part of the key, and is zero without one.
 	op := &topOperator{
-		site: at, top: t, kept: newKeyedBuffer(at, "rows", 0, slices.Concat(t.key, spanSchema[1:]), nil),
+		site: at, top: t, heat: newHeat(t, at.inputSchema()), kept: newKeyedBuffer(at, "rows", 0, slices.Concat(t.key, spanSchema[1:]), nil),
 		out: newRows(at.out.columns), carry: newView(at.out.columns, at.carried), stamps: newStamps(at),
 	}
 	if op.values = op.kept.cells(t.Of); t.Window != nil {

@@ -81,3 +81,13 @@ func TestFirstAndLastKeepAPartitionsOrderWithoutTimestamps(t *testing.T) {
 		record.In{Value: []byte(`{"n":1}`), TimestampMs: 5000}, record.In{Value: []byte(`{"n":2}`), TimestampMs: -1}))
 	require.Equal(t, []string{`{"k":null,"first":1,"last":2}`}, j.dump("ends"))
 }
+
+func TestRowsForADrainedTopAreLateAndNotOutranked(t *testing.T) {
+	inBothLayouts(t, func(t *testing.T, placement string) {
+		j := startTimed(t, planOf(t, "fail", timedSource("a", placement, "")+`
+  best: {from: a, top: {n: 1, of: t, by: k, window: {tumble: 10s}}}
+  out: {from: best, sink: {topic: out}}`))
+		require.Len(t, j.at("a", "x", 1, 2, 3).settleFor(dataflow.Sealing{Epoch: 1, Drain: true}).lines("out"), 1)
+		require.EqualValues(t, 4, j.at("a", "x", 4, 5, 6, 7).settle().Counts.Late)
+	})
+}

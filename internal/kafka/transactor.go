@@ -142,8 +142,8 @@ func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error 
 			if len(t.records) == cap(t.records) { // append would read records that the client is changing
 				t.records = make([]kgo.Record, len(t.records), min(max(256, 4*len(t.records)), flushRecords))
 			}
-			t.records = append(t.records, convert(&r, marks, now))
-			t.session.Produce(ctx, &t.records[len(t.records)-1], promise)
+			t.records = t.records[:len(t.records)+1]
+			t.session.Produce(ctx, convert(&t.records[len(t.records)-1], &r, marks, now), promise)
 		}
 	}
 	for _, r := range txn.Control {
@@ -152,8 +152,10 @@ func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error 
 	return flush()
 }
 
-func convert(from *record.Out, marks []kgo.RecordHeader, now time.Time) kgo.Record {
-	to := kgo.Record{Topic: from.Topic, Partition: from.Partition, Key: from.Key, Value: from.Value, Headers: marks, Timestamp: now}
+// convert fills a record in place, since it is too large to copy cheaply.
+func convert(to *kgo.Record, from *record.Out, marks []kgo.RecordHeader, now time.Time) *kgo.Record {
+	*to = kgo.Record{}
+	to.Topic, to.Partition, to.Key, to.Value, to.Headers, to.Timestamp = from.Topic, from.Partition, from.Key, from.Value, marks, now
 	if from.TimestampMs != 0 {
 		to.Timestamp = time.UnixMilli(from.TimestampMs)
 	}

@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"slices"
 	"sync"
 	"unsafe"
 )
@@ -81,12 +80,16 @@ func extend[T any](s []T, n int) []T {
 	return append(reserve(s, n-len(s)), make([]T, n-len(s))...)
 }
 
-// reserve doubles a slice that lacks room, until it is so large that the waste
-// would matter more than the copying. Append adds only a quarter.
+// reserve doubles a slice that lacks room, or adds half once it is so large that the waste would matter
+// more than the copying. Append would add only a quarter, and would touch every page of the spare room.
 func reserve[T any](s []T, more int) []T {
 	const doublesUpTo = 8 << 20
-	if len(s)+more <= cap(s) || uintptr(len(s))*unsafe.Sizeof(*new(T)) >= doublesUpTo {
+	if len(s)+more <= cap(s) {
 		return s
 	}
-	return slices.Grow(s, max(more, len(s)))
+	spare := len(s)
+	if uintptr(len(s))*unsafe.Sizeof(*new(T)) >= doublesUpTo {
+		spare /= 2
+	}
+	return append(make([]T, 0, len(s)+max(more, spare, 8)), s...)
 }

@@ -142,8 +142,17 @@ func (c *Cells) Scatter(ids []int32, from *columnar.Column) {
 
 // Gather appends the given cells to a column.
 func (c *Cells) Gather(into *columnar.Column, ids []int32) {
-	if c.layout == asInts {
-		into.Ints = slices.Grow(into.Ints, len(ids))
+	switch c.layout {
+	case asInts:
+		if c.gatherInts(into, ids) {
+			return
+		}
+	case asBytes:
+		size := 0
+		for _, id := range ids {
+			size += int(c.blobs.lengths[id])
+		}
+		into.Data, into.Offsets = reserve(into.Data, size), reserve(into.Offsets, len(ids))
 	}
 	for _, id := range ids {
 		switch {
@@ -161,4 +170,20 @@ func (c *Cells) Gather(into *columnar.Column, ids []int32) {
 			readValue(c.blobs.get(id), into)
 		}
 	}
+}
+
+// gatherInts does nothing if a cell is null. Its loop has no branch that waits for a cell, so cache misses overlap.
+func (c *Cells) gatherInts(into *columnar.Column, ids []int32) bool {
+	into.Ints = slices.Grow(into.Ints, len(ids))
+	added := into.Ints[len(into.Ints):][:len(ids)]
+	for i, id := range ids {
+		added[i] = c.Ints[id]
+	}
+	for _, id := range ids {
+		if !c.Valid[id] {
+			return false
+		}
+	}
+	into.Ints = into.Ints[:len(into.Ints)+len(ids)]
+	return true
 }

@@ -9,7 +9,10 @@ type index struct {
 	used  int
 }
 
-const firstIndexBits = 4
+const (
+	firstIndexBits = 4
+	slotsInCache   = 1 << 15
+)
 
 func newIndex() index {
 	return index{slots: make([]uint64, 1<<firstIndexBits), shift: 32 - firstIndexBits}
@@ -46,7 +49,6 @@ func (x *index) reserve(more int) {
 // other, so their cache misses overlap; probing would take them one by one.
 // The caller keeps the result so that the loop is not optimised away.
 func (x *index) warm(hashes []uint32) (sum uint64) {
-	const slotsInCache = 1 << 15
 	if len(x.slots) <= slotsInCache {
 		return 0
 	}

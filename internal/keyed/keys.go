@@ -72,7 +72,7 @@ func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int3
 	for row, key := range values {
 		hashes[row] = k.hashInt(key)
 	}
-	k.warmed = k.index.warm(hashes)
+	k.warmed = k.index.warm(hashes) + k.warmInts(hashes)
 	slots := k.index.slots
 	for row, key := range values {
 		if column.IsNull(row) {
@@ -93,6 +93,17 @@ func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int3
 		}
 		ids[row] = idIn(slots[at])
 	}
+}
+
+// warmInts is index.warm for the keys that the home slots lead to.
+func (k *keys) warmInts(hashes []uint32) (sum uint64) {
+	if len(k.index.slots) <= slotsInCache || len(k.ints) == 0 {
+		return 0
+	}
+	for _, hash := range hashes {
+		sum += uint64(k.ints[max(idIn(k.index.slots[hash>>k.index.shift]), 0)])
+	}
+	return sum
 }
 
 // slotOfInt returns the slot that has the key, or the empty one that would.

@@ -14,7 +14,7 @@ func Merge(data []byte, fromBase bool) ([]byte, error) {
 		return nil, err
 	}
 	var (
-		merged    []byte
+		merged    = make([]byte, 0, len(data)) // growing would copy it many times, and spare room is never touched
 		ids, kept []int32
 		tables    []*merging
 	)
@@ -35,7 +35,9 @@ func Merge(data []byte, fromBase bool) ([]byte, error) {
 			if merged, err = m.flush(merged); err != nil {
 				return nil, err
 			}
-			m.out.rows = columnar.NewBatch(c.rows.Schema)
+			if m.out.rows.Truncate(0); !m.out.rows.Schema.Equal(c.rows.Schema) {
+				m.out.rows = columnar.NewBatch(c.rows.Schema)
+			}
 		}
 		m.out.rows.AppendRows(c.rows, kept)
 		m.bytes += len(body)

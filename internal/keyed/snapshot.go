@@ -58,10 +58,14 @@ func (t *Table) appendRows(dst []byte, ids []int32) (_ []byte, err error) {
 		for _, id := range ids[:count] {
 			deleted.Ints = append(deleted.Ints, int64(^t.flags[id]&live))
 		}
+		before := len(dst)
 		if dst, err = (chunk{t.name, len(t.keySchema), t.staged}).append(dst); err != nil {
 			return nil, fmt.Errorf("table %q: %w", t.name, err)
 		}
-		ids = ids[count:]
+		// The rest will be much like this chunk, unless it was cut short by huge values.
+		if ids = ids[count:]; count == chunkRows {
+			dst = reserve(dst, (len(dst)-before)/count*len(ids))
+		}
 	}
 	return dst, nil
 }

@@ -109,10 +109,10 @@ func (t *Table) allocate() int32 {
 	if last := len(t.free) - 1; last >= 0 {
 		id, t.free = t.free[last], t.free[:last]
 	} else {
-		t.flags = append(t.flags, 0)
+		t.flags = append(reserve(t.flags, 1), 0)
 	}
 	t.flags[id] = live | changed
-	t.changes = append(t.changes, id)
+	t.changes = append(reserve(t.changes, 1), id)
 	t.rows++
 	return id
 }
@@ -181,6 +181,16 @@ func (t *Table) IsChanged(id int32) bool { return t.flags[id]&changed != 0 }
 
 // Changed returns the rows added, touched or deleted since Settle.
 func (t *Table) Changed() []int32 { return t.changes }
+
+// Replaced counts the changed rows that a snapshot already holds.
+func (t *Table) Replaced() (count int) {
+	for _, id := range t.changes {
+		if t.flags[id]&stored != 0 {
+			count++
+		}
+	}
+	return count
+}
 
 // Settle forgets the changes, and frees the ids of deleted rows. In a shared table Confirm does the latter.
 func (t *Table) Settle() {

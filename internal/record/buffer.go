@@ -3,11 +3,19 @@ package record
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 	"slices"
 	"sync"
 )
 
-const blockBytes = 64 << 10
+const (
+	blockBytes = 64 << 10
+	// A record starts with its topic, partition, timestamp and number of headers. Varints would cost more time than they save room.
+	fixedBytes  = 4 + 4 + 8 + 4
+	lengthBytes = 4
+)
+
+var native = binary.LittleEndian
 
 var spareBlocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
 
@@ -28,18 +36,16 @@ func (b *Buffer) Add(r Out) {
 	if topic < 0 {
 		topic, b.topics = len(b.topics), append(b.topics, r.Topic)
 	}
-	size := 6*binary.MaxVarintLen64 + len(r.Key) + len(r.Value)
+	size := fixedBytes + 2*lengthBytes + len(r.Key) + len(r.Value)
 	for _, h := range r.Headers {
-		size += 2*binary.MaxVarintLen64 + len(h.Key) + len(h.Value)
+		size += 2*lengthBytes + len(h.Key) + len(h.Value)
 	}
 	block := b.room(size)
-	packed := *block
-	for _, n := range [...]int64{int64(topic), int64(r.Partition), r.TimestampMs, int64(len(r.Headers))} {
-		packed = binary.AppendVarint(packed, n)
-	}
+	packed := native.AppendUint32(native.AppendUint32(*block, uint32(topic)), uint32(r.Partition))
+	packed = native.AppendUint32(native.AppendUint64(packed, uint64(r.TimestampMs)), uint32(len(r.Headers)))
 	packed = pack(pack(packed, r.Key), r.Value)
 	for _, h := range r.Headers {
-		packed = pack(append(binary.AppendVarint(packed, int64(len(h.Key))), h.Key...), h.Value)
+		packed = pack(append(native.AppendUint32(packed, uint32(len(h.Key))), h.Key...), h.Value)
 	}
 	*block = packed
 	b.count++
@@ -60,37 +66,33 @@ func (b *Buffer) room(size int) *[]byte {
 // pack spells nil as a length of -1.
 func pack(dst, data []byte) []byte {
 	if data == nil {
-		return binary.AppendVarint(dst, -1)
+		return native.AppendUint32(dst, math.MaxUint32)
 	}
-	return append(binary.AppendVarint(dst, int64(len(data))), data...)
+	return append(native.AppendUint32(dst, uint32(len(data))), data...)
 }
 
-// unpacker is what is left of a block.
-type unpacker []byte
-
-func (u *unpacker) number() int64 {
-	n, width := binary.Varint(*u)
-	*u = (*u)[width:]
-	return n
-}
-
-func (u *unpacker) bytes() (data []byte) {
-	if length := u.number(); length >= 0 {
-		data, *u = (*u)[:length:length], (*u)[length:]
+func unpack(packed []byte) (data, rest []byte) {
+	length, rest := native.Uint32(packed), packed[lengthBytes:]
+	if length == math.MaxUint32 {
+		return nil, rest
 	}
-	return data
+	return rest[:length:length], rest[length:]
 }
 
 // All yields the records in order. Their bytes are valid until Recycle.
 func (b *Buffer) All() iter.Seq[Out] {
 	return func(yield func(Out) bool) {
-		for _, block := range b.blocks {
-			for u := unpacker(block); len(u) > 0; {
-				r := Out{Topic: b.topics[u.number()], Partition: int32(u.number()), TimestampMs: u.number()}
-				headers := u.number()
-				r.Key, r.Value = u.bytes(), u.bytes()
+		for _, rest := range b.blocks {
+			for len(rest) > 0 {
+				r := Out{Topic: b.topics[native.Uint32(rest)], Partition: int32(native.Uint32(rest[4:])), TimestampMs: int64(native.Uint64(rest[8:]))}
+				headers := native.Uint32(rest[16:])
+				r.Key, rest = unpack(rest[fixedBytes:])
+				r.Value, rest = unpack(rest)
 				for range headers {
-					r.Headers = append(r.Headers, Header{string(u.bytes()), u.bytes()})
+					var name, value []byte
+					name, rest = unpack(rest)
+					value, rest = unpack(rest)
+					r.Headers = append(r.Headers, Header{string(name), value})
 				}
 				if !yield(r) {
 					return

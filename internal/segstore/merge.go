@@ -49,18 +49,15 @@ func (m *pendingMerge) applyTo(segments []Ref) []Ref {
 // sizes more than halve along the list, which is then logarithmically short.
 func chooseRun(segments []Ref, mergeAfter int) (start int, ok bool) {
 	newer := totalSize(segments)
-	if newer >= largeCommitBytes {
-		// A load replays every change, so one base and as much again would take over twice as long.
-		if base := segments[0].Size; newer-base >= base*2/3 {
-			return 0, true
-		}
-		mergeAfter *= 3
+	// A load replays every change, so one base and as much again would take over twice as long.
+	if newer >= largeCommitBytes && newer-segments[0].Size >= segments[0].Size*2/3 {
+		return 0, true
 	}
 	for i, segment := range segments {
 		newer -= segment.Size
 		if segment.Size <= newer {
 			outgrewBase := i == 0 && newer >= minEagerMergeBytes
-			return i, outgrewBase || len(segments) >= mergeAfter
+			return i, outgrewBase || isLong(segments, mergeAfter)
 		}
 	}
 	return 0, false
@@ -72,6 +69,20 @@ func (w *Writer) OutgrewBase() bool {
 	defer w.mu.Unlock()
 	start, ok := w.nextRun()
 	return ok && totalSize(w.confirmed.Segments[start:]) >= max(totalSize(w.confirmed.Segments)/4, w.store.opts.RebaseAfterBytes)
+}
+
+// IsLong reports that the list of segments has reached the length at which it is merged.
+func (w *Writer) IsLong() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return isLong(w.confirmed.Segments, w.store.opts.MergeAfter)
+}
+
+func isLong(segments []Ref, mergeAfter int) bool {
+	if totalSize(segments) >= largeCommitBytes {
+		mergeAfter *= 3
+	}
+	return len(segments) >= mergeAfter
 }
 
 // WantsMerge reports whether Merge has work to do.
