@@ -34,13 +34,12 @@ record Settings(String brokers, boolean onHeap, Path scratch, int cores, int com
     config.put("state.dir", scratch.resolve("local").toString());
     config.put("dsl.store.suppliers.class", onHeap ? InMemoryDslStoreSuppliers.class : RocksDBDslStoreSuppliers.class);
     config.put("rocksdb.config.setter", RocksTuning.class);
-    // A small entry takes about three times the heap that the cache counts for it.
+    // The cache counts little more than keys and values, so small entries take far more heap than this.
     config.put("statestore.cache.max.bytes", Runtime.getRuntime().maxMemory() / 8);
 
     config.put("consumer.auto.offset.reset", "earliest");
     config.put("consumer.session.timeout.ms", 6000);
-    config.put("consumer.heartbeat.interval.ms", 2000);
-    config.put("consumer.max.partition.fetch.bytes", 4 << 20);
+    config.put("consumer.heartbeat.interval.ms", 1000);
     config.put("consumer.receive.buffer.bytes", 1 << 20);
     config.put("restore.consumer.max.poll.records", 10_000);
 
