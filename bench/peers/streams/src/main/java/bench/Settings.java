@@ -7,13 +7,16 @@ import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers.InMemoryDslStoreS
 import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers.RocksDBDslStoreSuppliers;
 
 /** The command line, and the configuration of Kafka Streams that follows from it. */
-record Settings(String brokers, boolean onHeap, Path scratch, int cores, int commitMs) {
+record Settings(String brokers, boolean onHeap, boolean cached, Path scratch, int cores, int commitMs) {
   static Settings parse(String[] args) {
-    if (args.length != 5 || !args[1].matches("heap|rocksdb")) {
-      throw new IllegalArgumentException("usage: bench.Main BROKERS heap|rocksdb DIR CORES COMMIT_MS");
+    if (args.length != 5 || !args[1].matches("(heap|rocksdb)(-uncached)?")) {
+      throw new IllegalArgumentException("usage: bench.Main BROKERS (heap|rocksdb)[-uncached] DIR CORES COMMIT_MS");
     }
+    // Where keys seldom repeat within a commit, the record cache costs more than it saves.
+    boolean cached = !args[1].endsWith("-uncached");
     return new Settings(
-        args[0], args[1].equals("heap"), Path.of(args[2]), Integer.parseInt(args[3]), Integer.parseInt(args[4]));
+        args[0], args[1].startsWith("heap"), cached, Path.of(args[2]),
+        Integer.parseInt(args[3]), Integer.parseInt(args[4]));
   }
 
   Map<String, Object> forAdmin() {
@@ -35,7 +38,7 @@ record Settings(String brokers, boolean onHeap, Path scratch, int cores, int com
     config.put("dsl.store.suppliers.class", onHeap ? InMemoryDslStoreSuppliers.class : RocksDBDslStoreSuppliers.class);
     config.put("rocksdb.config.setter", RocksTuning.class);
     // The cache counts little more than keys and values, so small entries take far more heap than this.
-    config.put("statestore.cache.max.bytes", Runtime.getRuntime().maxMemory() / 8);
+    config.put("statestore.cache.max.bytes", cached ? Runtime.getRuntime().maxMemory() / 8 : 0);
 
     config.put("consumer.auto.offset.reset", "earliest");
     config.put("consumer.session.timeout.ms", 6000);
