@@ -25,7 +25,9 @@ final class Queries {
 
   static Query named(String workload) {
     return switch (workload) {
-      case "totals" -> totals();
+      case "totals" -> totals(MINI_BATCH);
+      // Cheaper when a key hardly ever repeats between two checkpoints.
+      case "totals-unbatched" -> totals(Map.of());
       case "q0" -> passThrough();
       case "q1" -> currencyConversion();
       case "q2" -> selection();
@@ -40,12 +42,12 @@ final class Queries {
     };
   }
 
-  private static Query totals() {
+  private static Query totals(Map<String, String> options) {
     return new Query(
         Map.of("bid", "auction BIGINT NOT NULL, price BIGINT"),
         "auction BIGINT, bids BIGINT, total BIGINT, highest BIGINT, PRIMARY KEY (auction) NOT ENFORCED",
         "SELECT auction, COUNT(*), SUM(price), MAX(price) FROM bid GROUP BY auction",
-        MINI_BATCH);
+        options);
   }
 
   private static Query passThrough() {
