@@ -16,10 +16,10 @@ TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
 LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-all test-kafka test-s3 simulate chaos bench lint vet
+.PHONY: help build demo test test-all test-kafka test-s3 simulate chaos bench bench-peers peers lint vet
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/runner
 	CGO_ENABLED=0 go build -o bin/runner ./cmd/runner
@@ -48,6 +48,12 @@ chaos: ## Run real members on Apache Kafka under faults; needs Java, Maven and P
 
 bench: ## Run the benchmark; pass its flags in ARGS
 	CGO_ENABLED=0 go run ./bench $(ARGS)
+
+bench-peers: peers ## Compare with Kafka Streams and Flink; needs Linux, Java and Maven; ARGS=-quick runs a subset
+	CGO_ENABLED=0 go run ./bench/peers -out bin/peers $(ARGS)
+
+peers: ## Compile the peers' jobs, with warnings as errors; needs Java and Maven
+	for peer in streams flink; do mvn -B -q -f bench/peers/$$peer/pom.xml package || exit 1; done
 
 lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(patsubst %/...,%,$(PACKAGES))) || exit 1; \

@@ -7,14 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/varve-stream/varve/internal/kafkatest"
 	"github.com/varve-stream/varve/runner"
@@ -129,46 +126,4 @@ func (m *member) awaitRead(topic string) {
 			return p.Loading || p.Offsets[topic] < ends[topic][p.Partition].Offset
 		})
 	})
-}
-
-// valve stalls one member's fetches of chosen partitions, and nothing else.
-type valve struct {
-	mu          sync.Mutex
-	made, ready []*kgo.Client
-	shut        map[string][]int32
-}
-
-// fit takes hold of the member's clients at its assignment, when all are built and none reads input yet.
-func (v *valve) fit(c *runner.Config) {
-	c.KafkaOptions = append(c.KafkaOptions, kgo.WithHooks(v))
-	c.Logger = c.Logger.WithOptions(zap.Hooks(func(entry zapcore.Entry) error {
-		if entry.Message == "partitions assigned" {
-			v.mu.Lock()
-			defer v.mu.Unlock()
-			for _, client := range v.made {
-				client.PauseFetchPartitions(v.shut)
-			}
-			v.ready = v.made
-		}
-		return nil
-	}))
-}
-
-func (v *valve) OnNewClient(client *kgo.Client) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.made = append(v.made, client)
-}
-
-func stalling(topic string, partitions ...int32) *valve {
-	return &valve{shut: map[string][]int32{topic: partitions}}
-}
-
-func (v *valve) open() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, client := range v.ready {
-		client.ResumeFetchPartitions(v.shut)
-	}
-	v.shut = nil
 }

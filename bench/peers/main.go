@@ -19,12 +19,13 @@ import (
 )
 
 type options struct {
-	only            *regexp.Regexp
-	engines, states []string
-	brokers         string
-	scale           float64
-	runs            int
-	out, profiles   string
+	only          *regexp.Regexp
+	engines       []string
+	firstState    bool
+	brokers       string
+	scale         float64
+	runs          int
+	out, profiles string
 }
 
 func main() {
@@ -83,9 +84,9 @@ func measurements() (all []measurement) {
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("peers", flag.ExitOnError)
 	only := flags.String("only", "", "measure only names that match this `regexp`: totals-10k, totals-1m-skewed, q5, scaling, latency, recovery and so on")
-	quick := flags.Bool("quick", false, "measure three workloads, with state on the heap")
+	quick := flags.Bool("quick", false, "measure three workloads, with -first-state")
 	engines := flags.String("engines", strings.Join(engineNames, ","), "the engines to run")
-	states := flags.String("state", "heap,rocksdb", "the kinds of state that the peers try")
+	flags.BoolVar(&o.firstState, "first-state", false, "try only each engine's likely best kind of state")
 	flags.StringVar(&o.brokers, "brokers", "", "the loopback `HOST:PORT` of a broker that you started")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies the number of records")
 	flags.IntVar(&o.runs, "runs", 3, "runs for each figure")
@@ -95,9 +96,9 @@ func parseOptions(args []string) (o options, err error) {
 		return o, err
 	}
 	if *quick {
-		*only, *states = "^(totals-10k|q2|q5)$", "heap"
+		*only, o.firstState = "^(totals-10k|q2|q5)$", true
 	}
-	o.engines, o.states = strings.Split(*engines, ","), strings.Split(*states, ",")
+	o.engines = strings.Split(*engines, ",")
 	if o.only, err = regexp.Compile(*only); err != nil {
 		return o, fmt.Errorf("-only: %w", err)
 	}
@@ -110,8 +111,6 @@ func parseOptions(args []string) (o options, err error) {
 		return o, fmt.Errorf("-only %q matches nothing: see -help", *only)
 	case slices.ContainsFunc(o.engines, func(name string) bool { return !slices.Contains(engineNames, name) }):
 		return o, fmt.Errorf("-engines takes some of %s", strings.Join(engineNames, ","))
-	case slices.ContainsFunc(o.states, func(name string) bool { return name != "heap" && name != "rocksdb" }):
-		return o, errors.New("-state takes heap, rocksdb or both")
 	case o.brokers != "":
 		return o, rig.CheckLoopback(o.brokers)
 	}

@@ -75,13 +75,12 @@ func (h *harness) start(ctx context.Context, s setup, dir string) (*process, err
 }
 
 func javaProgram(s setup) ([]string, error) {
-	const besideRocksDB = 768
 	home := filepath.Join("bench", "peers", s.engine)
 	if _, err := os.Stat(filepath.Join(home, "target", "classes")); err != nil {
 		return nil, fmt.Errorf("%s is not built: run make bench-peers at the top of the repository: %w", s.engine, err)
 	}
-	if s.state == "rocksdb" {
-		s.heapMiB = besideRocksDB
+	if strings.HasPrefix(s.state, rocksDB) {
+		s.heapMiB = smallHeapMiB
 	}
 	// Compiler threads must not end, or their CPU could not be told from the rest.
 	program := []string{"java", "-XX:+UseParallelGC", "-XX:-UseDynamicNumberOfCompilerThreads", fmt.Sprintf("-Xmx%dm", s.heapMiB)}

@@ -22,13 +22,13 @@ func measureRecovery(ctx context.Context, h *harness) (err error) {
 	}
 	for _, engine := range h.enginesWithState() {
 		giveUpAt := math.Inf(1)
-		for _, state := range h.statesOf(engine, t.workload) {
+		for _, state := range slices.DeleteFunc(slices.Clone(h.statesOf(engine, t.workload)), func(state string) bool { return state == capped }) {
 			seconds, err := h.recover(ctx, t, setup{engine, state, bothCores, t.heapMiB}, giveUpAt)
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", engine, state, err)
 			}
 			fmt.Fprintf(h.progress, "recovery, %s, %s: %v s\n", engine, state, seconds)
-			h.results.Recovery, giveUpAt = append(h.results.Recovery, recoveryResult{engine, state, seconds}), min(giveUpAt, hopeless*seconds.median())
+			h.results.Recovery, giveUpAt = append(h.results.Recovery, recoveryResult{engine, state, seconds}), min(giveUpAt, hopeless*seconds[0])
 		}
 	}
 	return nil
@@ -71,7 +71,7 @@ func (h *harness) recover(ctx context.Context, t trial, how setup, giveUpAt floa
 			return nil, err
 		}
 		if life > 1 {
-			seconds = append(seconds, time.Since(launched).Round(10*time.Millisecond).Seconds())
+			seconds = append(seconds, float64(time.Since(launched).Milliseconds())/1000)
 		}
 	}
 	_, err = h.check(ctx, job, expect(totals, sent))

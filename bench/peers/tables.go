@@ -84,7 +84,7 @@ func (r *results) cpuTable(m *markdown) {
 	for _, w := range r.Workloads {
 		cell := func(engine string) string {
 			best := w.cheapest(engine)
-			return best.CPUNanos.show(1, 0) + map[string]string{"rocksdb": " R"}[best.State]
+			return best.CPUNanos.show(1, 0) + map[string]string{rocksDB: " R", heapUncached: " U", rocksDBUncached: " RU"}[best.State]
 		}
 		overStreams, overFlink := 2.0, 2.0
 		if w.Family == aggregating {

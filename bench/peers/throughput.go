@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -16,7 +15,7 @@ import (
 
 const (
 	bothCores = 2
-	// hopeless is how many times the best CPU so far a kind of state may take in its first run, and still get the rest.
+	// hopeless is how many times the best first run so far a setup may take in its own, and still get the rest.
 	hopeless = 1.2
 )
 
@@ -52,21 +51,11 @@ func (w workload) measure(ctx context.Context, h *harness) error {
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", engine, state, err)
 			}
-			result.Setups, giveUpAt = append(result.Setups, runs), min(giveUpAt, hopeless*runs.CPUNanos.median())
+			result.Setups, giveUpAt = append(result.Setups, runs), min(giveUpAt, hopeless*runs.CPUNanos[0])
 		}
 	}
 	h.results.Workloads = append(h.results.Workloads, result)
 	return nil
-}
-
-func (h *harness) statesOf(engine string, w workload) []string {
-	switch {
-	case !onJVM(engine):
-		return []string{"heap"}
-	case slices.Contains([]string{"q0", "q1", "q2"}, w.query): // they keep no state
-		return h.states[:1]
-	}
-	return h.states
 }
 
 // measureScaling runs the first workload again, on one core and on two.
@@ -101,40 +90,6 @@ func (h *harness) best(ctx context.Context, t trial, engine string) (setupResult
 		}
 	}
 	return h.repeat(ctx, t, setup{engine, h.statesOf(engine, t.workload)[0], bothCores, t.heapMiB}, math.Inf(1))
-}
-
-// session is an engine's process, and the folder that outlives it.
-type session struct {
-	*process
-	setup
-	dir string
-}
-
-func (h *harness) open(s setup) (*session, error) {
-	dir, err := os.MkdirTemp("", "varve-peers-")
-	return &session{setup: s, dir: dir}, err
-}
-
-// restart kills the process and loses its local files, as the loss of a machine would. A new JVM is warmed.
-func (h *harness) restart(ctx context.Context, s *session, t trial) (err error) {
-	if s.process != nil {
-		s.kill()
-	}
-	if err := os.RemoveAll(filepath.Join(s.dir, "local")); err != nil {
-		return err
-	}
-	if s.process, err = h.start(ctx, s.setup, s.dir); err != nil || !onJVM(s.engine) {
-		return err
-	}
-	job, _, err := h.runOnce(ctx, s.process, t.query, t.warmUp)
-	return errors.Join(err, h.deleteTopics(ctx, job))
-}
-
-func (s *session) close() {
-	if s.process != nil {
-		s.kill()
-	}
-	_ = os.RemoveAll(s.dir) // a leftover temporary folder harms nothing
 }
 
 // repeat runs a workload in one setup, and checks every run's output. It stops early if the first takes over giveUpAt ns a record.

@@ -6,6 +6,8 @@ const (
 	totals = "totals"
 	// warmUpRecords is what a JVM processes before it is measured.
 	warmUpRecords = 1_000_000
+	// smallHeapMiB is enough for a small state, or beside RocksDB.
+	smallHeapMiB = 768
 )
 
 // A family of workloads shares its targets.
@@ -22,28 +24,58 @@ type workload struct {
 	records     int
 	// heapMiB is a JVM's limit when state is on its heap.
 	heapMiB int
-	events  func(records int) iter.Seq[event]
+	// states are what the peers try, the likely best first. Uncached is without the record cache or mini-batch.
+	states []string
+	events func(records int) iter.Seq[event]
 }
+
+const (
+	heap, rocksDB                 = "heap", "rocksdb"
+	heapUncached, rocksDBUncached = "heap-uncached", "rocksdb-uncached"
+	// capped is Varve with its state beyond memory.
+	capped = "capped"
+)
+
+var (
+	stateless   = []string{heap}
+	repeating   = []string{heap, rocksDB}
+	inBetween   = []string{heap, heapUncached, rocksDB}
+	unrepeating = []string{heapUncached, rocksDBUncached}
+)
 
 var workloads = []workload{
-	{"totals-10k", totals, aggregating, 6_000_000, 768, uniformBids(10_000)},
-	{"totals-10k-skewed", totals, aggregating, 6_000_000, 768, skewedBids(10_000)},
-	{"totals-1m", totals, aggregating, 3_000_000, 1536, uniformBids(1_000_000)},
-	{"totals-1m-skewed", totals, aggregating, 3_000_000, 1536, skewedBids(1_000_000)},
-	{"totals-10m", totals, aggregating, 10_000_000, 8192, uniformBids(10_000_000)},
-	{"totals-10m-skewed", totals, aggregating, 10_000_000, 4096, skewedBids(10_000_000)},
-	nexmarkQuery("q0", other, 768),
-	nexmarkQuery("q1", other, 768),
-	nexmarkQuery("q2", other, 768),
-	nexmarkQuery("q3", other, 768),
-	nexmarkQuery("q5", aggregating, 768),
-	nexmarkQuery("q7", aggregating, 768),
-	nexmarkQuery("q8", aggregating, 768),
-	nexmarkQuery("q11", aggregating, 768),
-	nexmarkQuery("q17", aggregating, 768),
-	nexmarkQuery("q18", other, 2048),
+	{"totals-10k", totals, aggregating, 5_000_000, smallHeapMiB, repeating, uniformBids(10_000)},
+	{"totals-10k-skewed", totals, aggregating, 5_000_000, smallHeapMiB, repeating, skewedBids(10_000)},
+	{"totals-1m", totals, aggregating, 2_000_000, 1536, []string{heapUncached, heap, rocksDBUncached}, uniformBids(1_000_000)},
+	{"totals-1m-skewed", totals, aggregating, 2_000_000, 1536, inBetween, skewedBids(1_000_000)},
+	{"totals-10m", totals, aggregating, 10_000_000, 8192, unrepeating, uniformBids(10_000_000)},
+	{"totals-10m-skewed", totals, aggregating, 5_000_000, 4096, inBetween, skewedBids(10_000_000)},
+	nexmarkQuery("q0", other, smallHeapMiB, stateless),
+	nexmarkQuery("q1", other, smallHeapMiB, stateless),
+	nexmarkQuery("q2", other, smallHeapMiB, stateless),
+	nexmarkQuery("q3", other, smallHeapMiB, repeating),
+	nexmarkQuery("q5", aggregating, smallHeapMiB, repeating),
+	nexmarkQuery("q7", aggregating, smallHeapMiB, repeating),
+	nexmarkQuery("q8", aggregating, smallHeapMiB, repeating),
+	nexmarkQuery("q11", aggregating, smallHeapMiB, repeating),
+	nexmarkQuery("q17", aggregating, smallHeapMiB, repeating),
+	nexmarkQuery("q18", other, 2048, repeating),
 }
 
-func nexmarkQuery(name string, f family, heapMiB int) workload {
-	return workload{name, name, f, 2_000_000, heapMiB, nexmark}
+func nexmarkQuery(name string, f family, heapMiB int, states []string) workload {
+	return workload{name, name, f, 2_000_000, heapMiB, states, nexmark}
+}
+
+// statesOf lists an engine's setups. Where the peers need a larger heap, Varve also runs with a cap.
+func (h *harness) statesOf(engine string, w workload) []string {
+	states := w.states
+	if !onJVM(engine) {
+		if states = []string{heap}; engine == varve && w.heapMiB > smallHeapMiB {
+			states = append(states, capped)
+		}
+	}
+	if h.firstState {
+		return states[:1]
+	}
+	return states
 }

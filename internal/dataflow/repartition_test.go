@@ -85,6 +85,17 @@ func TestOnlyABatchsBestRowsTravelToATop(t *testing.T) {
 	require.Equal(t, 2, strings.Count(string(rows), `"n":249,`))
 }
 
+func TestARowThatCannotTravelBeatsNoOther(t *testing.T) {
+	j := startTimed(t, planOf(t, "skip", looseSource+`
+  best: {from: in, top: {n: 1, of: n}}
+  out: {from: best, sink: {topic: out}}`))
+	j.env.MaxRecordBytes["job-best-repartition"] = 20_000
+	j.send("in", `{"n":1}`, `{"n":90}`, fmt.Sprintf(`{"n":100,"text":%q}`, noise(0, 1000)), `{"n":2}`)
+	c := j.settle()
+	require.EqualValues(t, 1, c.Counts.Bad)
+	require.Contains(t, strings.Join(c.lines("out"), ""), `"n":90`)
+}
+
 func TestAJoinDoesNotAskOneInputForTheOthersColumns(t *testing.T) {
 	j := startTimed(t, planOf(t, "fail", looseSource+`
   other: {source: {topic: other, columns: {k: string, n: int64}}}

@@ -24,6 +24,9 @@ func (s *shortlist) open(at *site) (operator, error) {
 	return &shortlistOperator{site: at, heat: newHeat(s.of, at.inputSchema()), carry: newView(at.inputSchema(), at.carried)}, nil
 }
 
+// columnOverhead is more than a column's description takes in a repartition record.
+const columnOverhead = 1024
+
 type shortlistOperator struct {
 	*site
 	heat  *heat
@@ -32,10 +35,16 @@ type shortlistOperator struct {
 
 func (s *shortlistOperator) push(_ int, in *rows) error {
 	ends := s.heat.endsOf(in)
-	if x, ok := s.next[0].to.operator.(*exchange); ok && s.heat.top.Window != nil {
+	x := s.next[0].to.operator.(*exchange)
+	if s.heat.top.Window != nil {
 		x.Reach = max(x.Reach, slices.Max(ends))
 	}
-	return s.emit(s.carry.of(s.heat.best(in, ends)))
+	best := s.heat.best(in, ends)
+	// A row that is too large to travel must not have beaten one that can.
+	if 2*columnBytes(best.Columns)+columnOverhead*len(best.Columns) > s.partition.env.sizeLimit(x.topic) {
+		best = in
+	}
+	return s.emit(s.carry.of(best))
 }
 
 // heat ranks one batch by itself.

@@ -2,12 +2,12 @@ package kafka
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
 )
@@ -15,6 +15,10 @@ import (
 const (
 	// fetchWait is short because a partition that is added waits for the fetch in flight.
 	fetchWait = 100 * time.Millisecond
+	// leaderTrust is how long a leader is believed, since one that is deposed and cut off may never say so.
+	leaderTrust = 30 * time.Second
+	// warnEvery is how long a partition may fail before the log says so, and then the time between warnings.
+	warnEvery = 10 * time.Second
 	noLeader  = -1
 )
 
@@ -22,6 +26,7 @@ const (
 // leader, so that records reach an inbox still compressed; its client only carries them.
 type Fetcher struct {
 	client *kgo.Client
+	logger *zap.Logger
 	// wake tells Run that an inbox has room, or that wanted has changed.
 	wake chan struct{}
 
@@ -47,8 +52,11 @@ type reading struct {
 	offsetEpoch         int32
 	topicID             [16]byte
 	leader, leaderEpoch int32
-	// dry says that its last fetch brought nothing.
+	locatedAt           time.Time
+	// dry says that it has nothing to fetch at once.
 	dry bool
+	// failingSince is zero after a good answer, and restarts at each warning.
+	failingSince time.Time
 }
 
 // SmallFetches is for a member that is short of memory.
@@ -58,7 +66,7 @@ func SmallFetches() kgo.Opt { return kgo.FetchMaxPartitionBytes(256 << 10) }
 func (c *Cluster) NewFetcher(options ...kgo.Opt) (*Fetcher, error) {
 	client, err := c.newClient(options...)
 	return &Fetcher{
-		client: client, wake: make(chan struct{}, 1), wanted: map[barrier.Partition]*reading{},
+		client: client, logger: c.logger, wake: make(chan struct{}, 1), wanted: map[barrier.Partition]*reading{},
 		readings: map[barrier.Partition]*reading{}, asking: map[int32]bool{}, answers: make(chan func() error),
 	}, err
 }
@@ -92,15 +100,12 @@ func (f *Fetcher) Run(ctx context.Context) error {
 	tick := time.NewTicker(fetchWait)
 	defer tick.Stop()
 	for due := true; ctx.Err() == nil; {
-		f.mu.Lock()
-		maps.Copy(f.readings, f.wanted)
-		maps.DeleteFunc(f.readings, func(_ barrier.Partition, r *reading) bool { return r == nil })
-		clear(f.wanted)
-		f.mu.Unlock()
+		f.takeWanted()
 		f.ask(ctx, due)
 		due = false
 		select {
 		case apply := <-f.answers:
+			f.takeWanted()
 			if err := apply(); err != nil && ctx.Err() == nil {
 				return err
 			}
@@ -111,6 +116,17 @@ func (f *Fetcher) Run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (f *Fetcher) takeWanted() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for from, r := range f.wanted {
+		if f.readings[from] = r; r == nil {
+			delete(f.readings, from)
+		}
+	}
+	clear(f.wanted)
 }
 
 // ask sends a fetch to each leader that has none, for the partitions with room. While some have no room, the

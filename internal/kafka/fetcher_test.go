@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
@@ -68,4 +69,77 @@ func TestAnOffsetOutOfRangeIsNeverReset(t *testing.T) {
 			require.False(t, arrived)
 		})
 	}
+}
+
+func (f *fixture) runFetcher(fetcher *Fetcher) {
+	ctx, stop := context.WithCancel(f.ctx)
+	ended := make(chan error, 1)
+	go func() { ended <- fetcher.Run(ctx) }()
+	f.Cleanup(func() { stop(); require.NoError(f, <-ended) })
+}
+
+func (f *fixture) take(inbox *Inbox, count int) (values []string) {
+	kafkatest.Eventually(f, "the records to arrive", func() bool {
+		records, _, ok, err := inbox.Peek()
+		require.NoError(f, err)
+		for _, r := range records {
+			values = append(values, string(r.Value))
+		}
+		if ok {
+			inbox.Take(len(records), false)
+		}
+		return len(values) >= count
+	})
+	return values
+}
+
+func TestAPartitionThatIsNotTakenHoldsUpNoOtherAndStaysBounded(t *testing.T) {
+	f := newFixture(t)
+	fetcher, stuck := f.fetch(f.in, 0)
+	moving := fetcher.Read(barrier.Partition{Topic: f.out}, 0, make(chan struct{}, 1))
+	f.runFetcher(fetcher)
+	sent := []string{"a", "b", "c", "d", "e"}
+	for _, value := range sent {
+		f.brokers.ProduceTo(f.in, 0, value)
+		f.brokers.ProduceTo(f.out, 0, value)
+		require.Equal(t, []string{value}, f.take(moving, 1))
+	}
+	stuck.mu.Lock()
+	require.Len(t, stuck.fetches, inboxFetches)
+	stuck.mu.Unlock()
+	require.Equal(t, sent, f.take(stuck, len(sent)))
+}
+
+func TestASeekStartsInTheMiddleOfABatch(t *testing.T) {
+	f := newFixture(t)
+	f.brokers.ProduceTo(f.in, 0, "a", "b", "c")
+	fetcher, first := f.fetch(f.in, 0)
+	f.runFetcher(fetcher)
+	require.Equal(t, []string{"a", "b", "c"}, f.take(first, 3))
+	require.Equal(t, []string{"b", "c"}, f.take(fetcher.Read(barrier.Partition{Topic: f.in}, 1, make(chan struct{}, 1)), 2))
+}
+
+func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
+	f := newFixture(t)
+	f.brokers.ProduceTo(f.in, 0, "a")
+	fetcher, inbox := f.fetch(f.in, 0)
+	fetcher.takeWanted()
+	readings := []*reading{fetcher.readings[inbox.from]}
+	require.NoError(t, fetcher.lookUp(readings)(f.ctx)())
+	readings[0].topicID = [16]byte{}
+	require.NoError(t, fetcher.fetch(readings[0].leader, readings, 0)(f.ctx)())
+	require.Equal(t, []string{"a"}, f.take(inbox, 1))
+}
+
+func TestALogThatHasDivergedIsAnErrorOnlyWhileItIsWanted(t *testing.T) {
+	f := newFixture(t)
+	fetcher, inbox := f.fetch(f.in, 7)
+	fetcher.takeWanted()
+	readings, answer := []*reading{fetcher.readings[inbox.from]}, kmsg.NewFetchResponseTopicPartition()
+	answer.DivergingEpoch.EndOffset = 5
+	accept := func(r *reading) error { return r.accept(&answer, false) }
+	require.ErrorContains(t, fetcher.eachWanted(readings, accept), "lacks records from offset 5")
+	fetcher.Stop(inbox.from)
+	fetcher.takeWanted()
+	require.NoError(t, fetcher.eachWanted(readings, accept))
 }

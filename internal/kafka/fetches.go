@@ -1,7 +1,7 @@
 package kafka
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,100 +11,126 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/kafkabatch"
 )
 
+// eachWanted skips the readings that were stopped or replaced while a question was in flight.
+// Where do fails, the leader is looked up again, unless a broker has given a final answer.
+func (f *Fetcher) eachWanted(readings []*reading, do func(*reading) error) error {
+	for _, r := range readings {
+		if f.readings[r.inbox.from] != r {
+			continue
+		}
+		err := do(r)
+		if answered := new(kerr.Error); errors.As(err, &answered) && !answered.Retriable || errors.As(err, new(finalError)) {
+			return readFailure(err, r.inbox.from)
+		}
+		if err == nil {
+			continue
+		}
+		if r.leader = noLeader; r.failingSince.IsZero() {
+			r.failingSince = time.Now()
+		} else if time.Since(r.failingSince) >= warnEvery {
+			r.failingSince = time.Now()
+			f.logger.Warn("still trying to read a partition", zap.Error(readFailure(err, r.inbox.from)))
+		}
+	}
+	return nil
+}
+
+// finalError is a fault that asking again from the same position would not mend.
+type finalError struct{ error }
+
 // lookUp finds the leaders of readings that have none.
 func (f *Fetcher) lookUp(readings []*reading) question {
-	request, byTopic := kmsg.NewPtrMetadataRequest(), map[string][]*reading{}
+	request := kmsg.NewPtrMetadataRequest()
 	for _, r := range readings {
-		topic := r.inbox.from.Topic
-		if byTopic[topic] = append(byTopic[topic], r); len(byTopic[topic]) == 1 {
+		if topic := r.inbox.from.Topic; !slices.ContainsFunc(request.Topics, func(t kmsg.MetadataRequestTopic) bool { return *t.Topic == topic }) {
 			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 		}
 	}
 	return func(ctx context.Context) func() error {
 		response, err := request.RequestWith(ctx, f.client)
 		return func() error {
-			if err != nil {
-				return loseLeaders(err, readings...)
-			}
-			for _, topic := range response.Topics {
-				for _, r := range byTopic[*cmp.Or(topic.Topic, new(string))] {
-					if err := r.locate(&topic); err != nil {
-						return err
-					}
+			return f.eachWanted(readings, func(r *reading) error {
+				if err != nil {
+					return err
 				}
+				return r.locate(response)
+			})
+		}
+	}
+}
+
+func (r *reading) locate(response *kmsg.MetadataResponse) error {
+	for _, topic := range response.Topics {
+		if topic.Topic == nil || *topic.Topic != r.inbox.from.Topic {
+			continue
+		}
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+			return err
+		}
+		if r.topicID != [16]byte{} && r.topicID != topic.TopicID {
+			return finalError{errors.New("the topic was deleted and made again")}
+		}
+		for _, p := range topic.Partitions {
+			// A broker that is behind may name an earlier leader, whose log is no longer the true one.
+			if p.Partition == r.inbox.from.Partition && p.Leader >= 0 && (p.LeaderEpoch < 0 || p.LeaderEpoch >= r.offsetEpoch) {
+				r.topicID, r.leader, r.leaderEpoch, r.locatedAt = topic.TopicID, p.Leader, p.LeaderEpoch, time.Now()
+				return nil
 			}
-			return nil
 		}
 	}
+	return kerr.LeaderNotAvailable
 }
 
-func (r *reading) locate(topic *kmsg.MetadataResponseTopic) error {
-	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-		return loseLeaders(err, r)
-	}
-	if r.topicID != [16]byte{} && r.topicID != topic.TopicID {
-		return readFailure(errors.New("the topic was deleted and made again"), r.inbox.from)
-	}
-	for _, p := range topic.Partitions {
-		// A broker that is behind may name an earlier leader, which would answer from a log that is no longer the true one.
-		if p.Partition == r.inbox.from.Partition && p.Leader >= 0 && (p.LeaderEpoch < 0 || p.LeaderEpoch >= r.offsetEpoch) {
-			r.topicID, r.leader, r.leaderEpoch = topic.TopicID, p.Leader, p.LeaderEpoch
-		}
-	}
-	return nil
-}
+// fetchByName is for a cluster that gives its topics no ids.
+type fetchByName struct{ *kmsg.FetchRequest }
 
-// loseLeaders has the leaders looked up again, unless a broker has given a final answer.
-func loseLeaders(cause error, readings ...*reading) error {
-	if answered := new(kerr.Error); errors.As(cause, &answered) && !answered.Retriable {
-		return readFailure(cause, readings[0].inbox.from)
-	}
-	for _, r := range readings {
-		r.leader = noLeader
-	}
-	return nil
-}
+func (fetchByName) MaxVersion() int16 { return 12 }
 
 // fetch asks a leader for committed records. A reading changes leader only through a reply, so it is never in two fetches at once.
 func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) question {
 	const readCommitted = 1
-	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.MinBytes, request.MaxWaitMillis = readCommitted, 1, int32(wait.Milliseconds())
-	request.MaxBytes, _ = f.client.OptValue(kgo.FetchMaxBytes).(int32)
+	fetch := kmsg.NewPtrFetchRequest()
+	fetch.IsolationLevel, fetch.MinBytes, fetch.MaxWaitMillis = readCommitted, 1, int32(wait.Milliseconds())
+	fetch.MaxBytes, _ = f.client.OptValue(kgo.FetchMaxBytes).(int32)
 	partitionBytes, _ := f.client.OptValue(kgo.FetchMaxPartitionBytes).(int32)
-	asked := map[barrier.Partition]*reading{}
+	var request kmsg.Request = fetch
 	for _, r := range readings {
 		from, p := r.inbox.from, kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.FetchOffset, p.CurrentLeaderEpoch, p.LastFetchedEpoch, p.PartitionMaxBytes = from.Partition, r.offset, r.leaderEpoch, r.offsetEpoch, partitionBytes
-		at := slices.IndexFunc(request.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == from.Topic })
+		at := slices.IndexFunc(fetch.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == from.Topic })
 		if at < 0 {
-			at, request.Topics = len(request.Topics), append(request.Topics, kmsg.FetchRequestTopic{Topic: from.Topic, TopicID: r.topicID})
+			at, fetch.Topics = len(fetch.Topics), append(fetch.Topics, kmsg.FetchRequestTopic{Topic: from.Topic, TopicID: r.topicID})
 		}
-		request.Topics[at].Partitions, asked[from] = append(request.Topics[at].Partitions, p), r
+		if fetch.Topics[at].Partitions = append(fetch.Topics[at].Partitions, p); r.topicID == [16]byte{} {
+			request = fetchByName{fetch}
+		}
 	}
 	return func(ctx context.Context) func() error {
-		response, err := request.RequestWith(ctx, f.client.Broker(int(leader)))
+		reply, err := f.client.Broker(int(leader)).Request(ctx, request)
+		response, _ := reply.(*kmsg.FetchResponse)
 		if err == nil {
 			err = kerr.ErrorForCode(response.ErrorCode)
 		}
+		if err != nil {
+			return func() error { return f.eachWanted(readings, func(*reading) error { return err }) }
+		}
+		answers, anyRecords := byPartition(fetch, response)
 		return func() error {
-			if err != nil {
-				return loseLeaders(err, readings...)
-			}
-			return deliver(request, response, asked)
+			return f.eachWanted(readings, func(r *reading) error { return r.accept(answers[r.inbox.from], anyRecords) })
 		}
 	}
 }
 
-func deliver(request *kmsg.FetchRequest, response *kmsg.FetchResponse, asked map[barrier.Partition]*reading) error {
-	for _, r := range asked {
-		r.dry = true
-	}
+func byPartition(request *kmsg.FetchRequest, response *kmsg.FetchResponse) (answers map[barrier.Partition]*kmsg.FetchResponseTopicPartition, anyRecords bool) {
+	const mostSharing = 8
+	answers = map[barrier.Partition]*kmsg.FetchResponseTopicPartition{}
+	var withRecords []*kmsg.FetchResponseTopicPartition
 	for _, topic := range response.Topics {
 		for _, named := range request.Topics { // newer answers have only the id
 			if topic.Topic == "" && named.TopicID == topic.TopicID {
@@ -112,27 +138,40 @@ func deliver(request *kmsg.FetchRequest, response *kmsg.FetchResponse, asked map
 			}
 		}
 		for i, p := range topic.Partitions {
-			if r := asked[barrier.Partition{Topic: topic.Topic, Partition: p.Partition}]; r != nil {
-				if err := r.accept(&topic.Partitions[i]); err != nil {
-					return err
-				}
+			if answers[barrier.Partition{Topic: topic.Topic, Partition: p.Partition}] = &topic.Partitions[i]; len(p.RecordBatches) > 0 {
+				withRecords = append(withRecords, &topic.Partitions[i])
 			}
 		}
 	}
-	return nil
+	// One partition that is held would otherwise keep the bytes of all in memory.
+	for i := 0; len(withRecords) > mostSharing && i < len(withRecords); i++ {
+		withRecords[i].RecordBatches = bytes.Clone(withRecords[i].RecordBatches)
+	}
+	return answers, len(withRecords) > 0
 }
 
-func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition) error {
-	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
-		return loseLeaders(err, r)
-	}
-	if answer.DivergingEpoch.EndOffset >= 0 {
-		return readFailure(fmt.Errorf("its new leader lacks records from offset %d that were already read", answer.DivergingEpoch.EndOffset), r.inbox.from)
+func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bool) error {
+	switch {
+	case answer == nil:
+		return errors.New("the broker's answer leaves it out")
+	case answer.ErrorCode != 0:
+		return kerr.ErrorForCode(answer.ErrorCode)
+	case answer.DivergingEpoch.EndOffset >= 0:
+		return finalError{fmt.Errorf("its new leader lacks records from offset %d that were already read", answer.DivergingEpoch.EndOffset)}
+	case answer.PreferredReadReplica >= 0 && answer.PreferredReadReplica != r.leader:
+		return errors.New("its leader refers readers to a follower, and only leaders are read: change the broker's replica.selector.class")
 	}
 	fetched, err := kafkabatch.Accept(answer, r.offset)
-	if err == nil && fetched.Next > r.offset {
-		r.offset, r.offsetEpoch, r.dry = fetched.Next, fetched.Epoch, false
-		r.inbox.put(fetched)
+	if err != nil {
+		return finalError{err}
 	}
-	return readFailure(err, r.inbox.from)
+	// A batch above the size limit comes only to the first partition that has any, so the others are not dry yet.
+	r.dry, r.failingSince = !anyRecords || r.offset >= answer.LastStableOffset, time.Time{}
+	if fetched.Next > r.offset {
+		r.offset, r.offsetEpoch = fetched.Next, fetched.Epoch
+		r.inbox.put(fetched)
+	} else if time.Since(r.locatedAt) >= leaderTrust {
+		r.leader = noLeader
+	}
+	return nil
 }

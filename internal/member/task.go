@@ -20,6 +20,7 @@ type task struct {
 	owner   *commit.Owner
 	topics  []string
 	inboxes []*kafka.Inbox // by topic; empty until loaded
+	lastFed int
 
 	// owned ends when the partition is revoked, which cancels a load but lets a batch finish.
 	owned      context.Context
@@ -143,7 +144,10 @@ func (t *task) feed() (busy bool, err error) {
 			t.observed.CompareAndSwap(nil, seen)
 		}
 	}
-	for i, inbox := range t.inboxes {
+	// Starting after the last that moved keeps one input from using up every commit's room.
+	for turn, first := 0, t.lastFed+1; turn < len(t.inboxes); turn++ {
+		i := (first + turn) % len(t.inboxes)
+		inbox := t.inboxes[i]
 		records, next, ok, err := inbox.Peek()
 		if err != nil {
 			return false, err
@@ -156,7 +160,10 @@ func (t *task) feed() (busy bool, err error) {
 			return false, err
 		}
 		inbox.Take(fed.Taken, fed.Held)
-		if busy = busy || !fed.Held; fed.Urgent {
+		if !fed.Held {
+			busy, t.lastFed = true, i
+		}
+		if fed.Urgent {
 			kafka.Signal(t.session.commitNow)
 		}
 	}

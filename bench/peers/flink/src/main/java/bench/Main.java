@@ -30,11 +30,11 @@ public final class Main {
   }
 
   private static Settings parse(String[] args) {
-    if (args.length != 5 || !args[1].matches("heap|rocksdb")) {
-      throw new IllegalArgumentException("usage: bench.Main BROKERS heap|rocksdb DIR CORES COMMIT_MS");
+    if (args.length != 5 || !args[1].matches("(heap|rocksdb)(-uncached)?")) {
+      throw new IllegalArgumentException("usage: bench.Main BROKERS (heap|rocksdb)[-uncached] DIR CORES COMMIT_MS");
     }
-    return new Settings(args[0], args[1].equals("rocksdb"), Path.of(args[2]).toAbsolutePath(),
-        Integer.parseInt(args[3]), Long.parseLong(args[4]));
+    return new Settings(args[0], args[1].startsWith("rocksdb"), !args[1].endsWith("-uncached"),
+        Path.of(args[2]).toAbsolutePath(), Integer.parseInt(args[3]), Long.parseLong(args[4]));
   }
 
   /** Has a thread of its own, so that the end of the input ends the process in the middle of a job. */

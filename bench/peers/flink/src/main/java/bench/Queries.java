@@ -25,9 +25,7 @@ final class Queries {
 
   static Query named(String workload) {
     return switch (workload) {
-      case "totals" -> totals(MINI_BATCH);
-      // Cheaper when a key hardly ever repeats between two checkpoints.
-      case "totals-unbatched" -> totals(Map.of());
+      case "totals" -> totals();
       case "q0" -> passThrough();
       case "q1" -> currencyConversion();
       case "q2" -> selection();
@@ -42,12 +40,12 @@ final class Queries {
     };
   }
 
-  private static Query totals(Map<String, String> options) {
+  private static Query totals() {
     return new Query(
         Map.of("bid", "auction BIGINT NOT NULL, price BIGINT"),
         "auction BIGINT, bids BIGINT, total BIGINT, highest BIGINT, PRIMARY KEY (auction) NOT ENFORCED",
         "SELECT auction, COUNT(*), SUM(price), MAX(price) FROM bid GROUP BY auction",
-        options);
+        MINI_BATCH);
   }
 
   private static Query passThrough() {

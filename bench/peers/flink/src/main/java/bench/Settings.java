@@ -10,7 +10,7 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 
 /** Flink's configuration, for the cluster and for each job. */
-record Settings(String brokers, boolean rocksdb, Path dir, int cores, long commitMs) {
+record Settings(String brokers, boolean rocksdb, boolean miniBatch, Path dir, int cores, long commitMs) {
   private static final String LOOPBACK = "127.0.0.1";
   private static final String CHECKPOINT_PREFIX = "chk-";
 
@@ -61,6 +61,10 @@ record Settings(String brokers, boolean rocksdb, Path dir, int cores, long commi
       options.setString("execution.state-recovery.claim-mode", "CLAIM");
     });
     query.options().forEach(options::setString);
+    // Where keys seldom repeat between checkpoints, a mini-batch costs more than it saves.
+    if (!miniBatch) {
+      options.setString("table.exec.mini-batch.enabled", "false");
+    }
     return options;
   }
 

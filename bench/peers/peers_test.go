@@ -1,0 +1,76 @@
+package main
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/internal/kafkatest"
+)
+
+func TestMain(m *testing.M) {
+	if _, isChild := os.LookupEnv(roleVariable); isChild {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestVarveGivesEveryWorkloadsRows(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the harness reads /proc")
+	}
+	dir := t.TempDir()
+	var tables, progress strings.Builder
+	args := []string{"-brokers", kafkatest.New(t).Brokers()[0], "-engines", "bare,varve", "-only", `^(totals-10k|q\d+|recovery)$`, "-scale", "0.01", "-runs", "1", "-first-state", "-out", dir}
+	require.NoError(t, run(t.Context(), args, &tables, &progress), progress.String())
+
+	var saved results
+	text, err := os.ReadFile(filepath.Join(dir, "peers.json"))
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &saved))
+	require.Len(t, saved.Workloads, 11)
+	for _, w := range saved.Workloads {
+		require.Positive(t, w.Rows, w.Name)
+		require.Contains(t, tables.String(), "| "+w.Name+" |")
+	}
+	require.Len(t, saved.Recovery, 1)
+	require.NoError(t, xml.Unmarshal([]byte(saved.chart()), new(struct{})))
+}
+
+func TestWrongOutputDoesNotCount(t *testing.T) {
+	cluster := kafkatest.New(t)
+	h := &harness{options: options{brokers: cluster.Brokers()[0]}, client: cluster.Client()}
+	want := expect(totals, slices.Values([]event{{id: 1, price: 5}, {id: 1, price: 7}}))
+	right, stale := `{"total":12.0, "highest":7,"bids":2,"auction":1}`, `{"auction":1,"bids":1,"total":5,"highest":5}`
+	for i, test := range []struct {
+		keysAndValues []string
+		counts        bool
+	}{
+		{[]string{"1", stale, "1", right}, true},
+		{[]string{"1", right, "1", stale}, false},
+		{[]string{"1", right, "again", right}, false},
+		{[]string{"1", `{"total":7,"highest":12,"bids":2,"auction":1}`}, false},
+		{nil, false},
+	} {
+		job := cluster.Name(fmt.Sprint(i))
+		cluster.CreateTopic(job+"-out", 1)
+		for pair := range slices.Chunk(test.keysAndValues, 2) {
+			cluster.Produce(&kgo.Record{Topic: job + "-out", Key: []byte(pair[0]), Value: []byte(pair[1])})
+		}
+		if _, err := h.check(t.Context(), job, want); test.counts {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, "the output is wrong", test.keysAndValues)
+		}
+	}
+}
