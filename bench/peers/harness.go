@@ -37,7 +37,7 @@ type harness struct {
 func newHarness(ctx context.Context, o options, progress io.Writer) (_ *harness, err error) {
 	stopBroker := func() {}
 	if o.brokers == "" {
-		cluster, err := apachekafka.Start(ctx, apachekafka.Config{})
+		cluster, err := apachekafka.Start(ctx, apachekafka.Config{Fast: true})
 		if err != nil {
 			return nil, err
 		}

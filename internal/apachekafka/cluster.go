@@ -30,6 +30,8 @@ type Config struct {
 	Dir string
 	// Secure adds the listeners and the authorizer that [Security] describes.
 	Secure bool
+	// Fast lets the JVM optimise, which pays only in a long run under load.
+	Fast bool
 }
 
 // Cluster is a running cluster. It is safe for concurrent use.

@@ -32,8 +32,12 @@ func (c *Cluster) java(i int, args ...string) (*process, error) {
 		return nil, err
 	}
 	defer log.Close()
+	compiler := "-XX:TieredStopAtLevel=1"
+	if c.config.Fast {
+		compiler = "-XX:+TieredCompilation"
+	}
 	command := exec.Command("sh", slices.Concat([]string{
-		"-c", tether, "kafka", "java", "-Xms128m", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-c", tether, "kafka", "java", "-Xms128m", "-Xmx768m", compiler, "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 		"-cp", filepath.Join(c.jars, "*"),

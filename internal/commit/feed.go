@@ -20,6 +20,8 @@ const (
 	memberChangedRows                  = 1 << 20
 	// mostShares keeps the commits of one busy partition among many from becoming tiny.
 	mostShares = 32
+	// worthHurrying is how many records a partition must have read to ask for an early commit while it waits.
+	worthHurrying = 20_000
 )
 
 func (o *Owner) holdsEnough() bool {
@@ -68,9 +70,13 @@ func countBelow(records []record.In, offset int64) int {
 
 func (o *Owner) read(ctx context.Context, view *ledger.Ledger, topic string, records []record.In, next int64) Fed {
 	input, at, cut := slices.Index(o.job.Plan.Inputs, topic), o.header.Offsets[topic], view.NextStop(o.header.place())
-	// An input on its way to a declared cut waits for no other, which may already have stopped at its own.
-	if o.isPaused(view) || cut == nil && o.flow.MustWait(input) {
+	if o.isPaused(view) {
 		return Fed{Held: true}
+	}
+	// An input on its way to a declared cut waits for no other, which may already have stopped at its own.
+	if cut == nil && o.flow.MustWait(input) {
+		// Watermarks cross a repartition only in commits, so partitions that keep step would all idle until the next.
+		return Fed{Held: true, Urgent: len(o.job.Plan.Repartitions) > 0 && o.flow.UncommittedRecords() >= worthHurrying}
 	}
 	limit := o.limit(cut, topic)
 	fed := Fed{Taken: countBelow(records, limit), Held: next > limit}

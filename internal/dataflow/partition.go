@@ -210,6 +210,9 @@ func (p *Partition) Process(ctx context.Context, input int, records []record.In)
 // BufferedBytes is the size of the output that waits for Seal.
 func (p *Partition) BufferedBytes() int { return p.output.bytes }
 
+// UncommittedRecords counts the records read since the last commit.
+func (p *Partition) UncommittedRecords() int64 { return p.output.counts.Read }
+
 // ChangedRows counts the rows of state that wait for the next commit.
 func (p *Partition) ChangedRows() (count int) {
 	for _, s := range p.sites {
