@@ -25,6 +25,7 @@ const (
 
 // measureLatency feeds each engine at half of its own rate, and times probes from sending to committed output.
 func measureLatency(ctx context.Context, h *harness) error {
+	h.results.Latency = nil
 	t, err := h.prepare(ctx, workloads[0])
 	if err != nil {
 		return err

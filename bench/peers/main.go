@@ -19,13 +19,13 @@ import (
 )
 
 type options struct {
-	only          *regexp.Regexp
-	engines       []string
-	firstState    bool
-	brokers       string
-	scale         float64
-	runs          int
-	out, profiles string
+	only               *regexp.Regexp
+	engines            []string
+	firstState, update bool
+	brokers            string
+	scale              float64
+	runs               int
+	out, profiles      string
 }
 
 func main() {
@@ -53,6 +53,11 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 		return err
 	}
 	defer h.close()
+	if o.update {
+		if err := h.results.resume(o.out); err != nil {
+			return err
+		}
+	}
 	// A row that fails does not count, and costs only itself.
 	var failures []error
 	for _, m := range measurements() {
@@ -87,6 +92,7 @@ func parseOptions(args []string) (o options, err error) {
 	quick := flags.Bool("quick", false, "measure three workloads, with -first-state")
 	engines := flags.String("engines", strings.Join(engineNames, ","), "the engines to run")
 	flags.BoolVar(&o.firstState, "first-state", false, "try only each engine's likely best kind of state")
+	flags.BoolVar(&o.update, "update", false, "keep the rows in -out that are not measured again")
 	flags.StringVar(&o.brokers, "brokers", "", "the loopback `HOST:PORT` of a broker that you started")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies the number of records")
 	flags.IntVar(&o.runs, "runs", 3, "runs for each figure")

@@ -16,7 +16,8 @@ const recoveryProbes = 64
 
 // measureRecovery kills each engine while it holds 10M keys, and times a new process from starting the job to its first committed results.
 func measureRecovery(ctx context.Context, h *harness) (err error) {
-	t := trial{workload: workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == "totals-10m" })]}
+	h.results.Recovery = nil
+	t := trial{workload: workloads[placeOf("totals-10m")]}
 	if t.warmUp, err = h.load(ctx, t.workload, h.scaled(warmUpRecords)); err != nil {
 		return err
 	}

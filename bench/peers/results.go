@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -88,6 +89,29 @@ func (w workloadResult) cpu(engine string) float64 { return w.cheapest(engine).C
 // peak is that of the engine's leanest setup, which need not be its cheapest.
 func (w workloadResult) peak(engine string) samples {
 	return w.least(engine, func(s setupResult) samples { return s.PeakMiB }).PeakMiB
+}
+
+// resume starts from the results in a folder, if they are of the same machine and scale.
+func (r *results) resume(dir string) error {
+	text, err := os.ReadFile(filepath.Join(dir, "peers.json"))
+	var earlier results
+	if err == nil {
+		err = json.Unmarshal(text, &earlier)
+	}
+	if err == nil && (earlier.Machine != r.Machine || earlier.Scale != r.Scale) {
+		err = errors.New("they are from another machine or scale")
+	}
+	if err != nil {
+		return fmt.Errorf("-update needs earlier results in -out: %w", err)
+	}
+	*r = earlier
+	return nil
+}
+
+// put replaces any earlier result of the same workload.
+func (r *results) put(result workloadResult) {
+	r.Workloads = append(slices.DeleteFunc(r.Workloads, func(w workloadResult) bool { return w.Name == result.Name }), result)
+	slices.SortFunc(r.Workloads, func(a, b workloadResult) int { return placeOf(a.Name) - placeOf(b.Name) })
 }
 
 func (r *results) save(dir string) error {

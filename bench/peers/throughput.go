@@ -16,7 +16,7 @@ import (
 const (
 	bothCores = 2
 	// hopeless is how many times the best first run so far a setup may take in its own, and still get the rest.
-	hopeless = 1.2
+	hopeless = 1.05
 )
 
 // trial is a workload, ready to run.
@@ -54,12 +54,13 @@ func (w workload) measure(ctx context.Context, h *harness) error {
 			result.Setups, giveUpAt = append(result.Setups, runs), min(giveUpAt, hopeless*runs.CPUNanos[0])
 		}
 	}
-	h.results.Workloads = append(h.results.Workloads, result)
+	h.results.put(result)
 	return nil
 }
 
 // measureScaling runs the first workload again, on one core and on two.
 func measureScaling(ctx context.Context, h *harness) error {
+	h.results.Scaling = nil
 	t, err := h.prepare(ctx, workloads[0])
 	if err != nil {
 		return err

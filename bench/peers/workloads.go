@@ -1,6 +1,9 @@
 package main
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 const (
 	totals = "totals"
@@ -22,7 +25,7 @@ type workload struct {
 	name, query string
 	family      family
 	records     int
-	// heapMiB is a JVM's limit when state is on its heap.
+	// heapMiB is a JVM's limit when state is on its heap. It must be ample, or the peer's time goes to collecting.
 	heapMiB int
 	// states are what the peers try, the likely best first. Uncached is without the record cache or mini-batch.
 	states []string
@@ -46,10 +49,10 @@ var (
 var workloads = []workload{
 	{"totals-10k", totals, aggregating, 5_000_000, smallHeapMiB, repeating, uniformBids(10_000)},
 	{"totals-10k-skewed", totals, aggregating, 5_000_000, smallHeapMiB, repeating, skewedBids(10_000)},
-	{"totals-1m", totals, aggregating, 2_000_000, 1536, []string{heapUncached, heap, rocksDBUncached}, uniformBids(1_000_000)},
-	{"totals-1m-skewed", totals, aggregating, 2_000_000, 1536, inBetween, skewedBids(1_000_000)},
-	{"totals-10m", totals, aggregating, 10_000_000, 8192, unrepeating, uniformBids(10_000_000)},
-	{"totals-10m-skewed", totals, aggregating, 5_000_000, 4096, inBetween, skewedBids(10_000_000)},
+	{"totals-1m", totals, aggregating, 2_000_000, 4096, []string{heapUncached, heap, rocksDBUncached}, uniformBids(1_000_000)},
+	{"totals-1m-skewed", totals, aggregating, 2_000_000, 4096, inBetween, skewedBids(1_000_000)},
+	{"totals-10m", totals, aggregating, 10_000_000, 12288, unrepeating, uniformBids(10_000_000)},
+	{"totals-10m-skewed", totals, aggregating, 5_000_000, 6144, inBetween, skewedBids(10_000_000)},
 	nexmarkQuery("q0", other, smallHeapMiB, stateless),
 	nexmarkQuery("q1", other, smallHeapMiB, stateless),
 	nexmarkQuery("q2", other, smallHeapMiB, stateless),
@@ -59,7 +62,11 @@ var workloads = []workload{
 	nexmarkQuery("q8", aggregating, smallHeapMiB, repeating),
 	nexmarkQuery("q11", aggregating, smallHeapMiB, repeating),
 	nexmarkQuery("q17", aggregating, smallHeapMiB, repeating),
-	nexmarkQuery("q18", other, 2048, repeating),
+	nexmarkQuery("q18", other, 4096, repeating),
+}
+
+func placeOf(name string) int {
+	return slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
 }
 
 func nexmarkQuery(name string, f family, heapMiB int, states []string) workload {
