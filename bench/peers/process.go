@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +13,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/varve-stream/varve/internal/kafka"
 )
 
 const (
@@ -108,8 +112,25 @@ func (p *process) await(ctx context.Context, want string) error {
 		}
 		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("waiting for the engine to say %q: %w", want, ctx.Err())
+		return fmt.Errorf("waiting for the engine to say %q: %w", want, context.Cause(ctx))
 	}
+}
+
+var errTooSlow = errors.New("stopped, as far slower than another setup")
+
+func (p *process) awaitDone(ctx context.Context, cpuLimitNanos float64) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop(nil)
+	watching.Go(func() {
+		for kafka.Sleep(ctx, time.Second) == nil {
+			if used, err := p.cpu(); err == nil && float64(used) > cpuLimitNanos {
+				stop(errTooSlow)
+			}
+		}
+	})
+	return p.await(ctx, "done")
 }
 
 // kill sends SIGKILL.

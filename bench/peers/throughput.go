@@ -17,6 +17,8 @@ const (
 	bothCores = 2
 	// hopeless is how many times the best first run so far a setup may take in its own, and still get the rest.
 	hopeless = 1.05
+	// tooSlow is how many times that run's CPU it may use before it is stopped. Its memory until then still counts.
+	tooSlow = 2
 )
 
 // trial is a workload, ready to run.
@@ -51,7 +53,9 @@ func (w workload) measure(ctx context.Context, h *harness) error {
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", engine, state, err)
 			}
-			result.Setups, giveUpAt = append(result.Setups, runs), min(giveUpAt, hopeless*runs.CPUNanos[0])
+			if result.Setups = append(result.Setups, runs); len(runs.CPUNanos) > 0 {
+				giveUpAt = min(giveUpAt, hopeless*runs.CPUNanos[0])
+			}
 		}
 	}
 	h.results.put(result)
@@ -107,7 +111,16 @@ func (h *harness) repeat(ctx context.Context, t trial, how setup, giveUpAt float
 				return runs, err
 			}
 		}
-		job, used, err := h.runOnce(ctx, s.process, t.query, t.whole)
+		limit := math.Inf(1)
+		if onJVM(how.engine) {
+			limit = tooSlow * giveUpAt * float64(t.whole.records)
+		}
+		job, used, err := h.runOnce(ctx, s.process, t.query, t.whole, limit)
+		if errors.Is(err, errTooSlow) {
+			fmt.Fprintf(h.progress, "%s, %s, %s: %v\n", t.name, how.engine, how.state, err)
+			runs.PeakMiB = append(runs.PeakMiB, float64(used.peakBytes>>20))
+			return runs, nil
+		}
 		outputs := 0
 		if err == nil && how.engine != bare {
 			outputs, err = h.check(ctx, job, t.want)
@@ -132,7 +145,7 @@ type usage struct {
 	peakBytes int64
 }
 
-func (h *harness) runOnce(ctx context.Context, p *process, query string, in input) (job string, used usage, err error) {
+func (h *harness) runOnce(ctx context.Context, p *process, query string, in input, cpuLimitNanos float64) (job string, used usage, err error) {
 	if job, err = h.newJob(ctx); err != nil {
 		return job, used, err
 	}
@@ -149,8 +162,8 @@ func (h *harness) runOnce(ctx context.Context, p *process, query string, in inpu
 	}
 	started := time.Now()
 	before, err := p.cpu()
-	if err = errors.Join(err, p.await(ctx, "done")); err != nil {
-		return job, used, err
+	if err = errors.Join(err, p.awaitDone(ctx, float64(before)+cpuLimitNanos)); err != nil {
+		return job, usage{peakBytes: rig.PeakMemory(p.command.Process.Pid)}, err
 	}
 	after, err := p.cpu()
 	used = usage{after - before, time.Since(started), rig.PeakMemory(p.command.Process.Pid)}

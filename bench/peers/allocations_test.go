@@ -1,0 +1,45 @@
+//go:build !race
+
+package main
+
+import (
+	"io"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/internal/devbroker"
+)
+
+// The count is of a whole member, from joining to leaving, and of the embedded broker's share. Any
+// allocation for each record would add nearly 1. Joins, sessions and tops also make a list for each key.
+func TestAllocationsPerRecord(t *testing.T) {
+	const records = 300_000
+	broker, err := devbroker.Start(devbroker.Config{})
+	require.NoError(t, err)
+	defer broker.Close()
+	h, err := newHarness(t.Context(), options{brokers: broker.Addr()}, io.Discard)
+	require.NoError(t, err)
+	defer h.close()
+	bids, err := h.load(t.Context(), workloads[placeOf("totals-1m")], records)
+	require.NoError(t, err)
+	events, err := h.load(t.Context(), workloads[placeOf("q0")], records)
+	require.NoError(t, err)
+	for query := range queries {
+		in := events
+		if query == totals {
+			in = bids
+		}
+		work, err := prepareJob(t.Context(), order{brokers: []string{broker.Addr()}, dir: t.TempDir(), verb: "run", query: query, job: h.newName(), in: in.name})
+		require.NoError(t, err)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		require.NoError(t, work(t.Context()))
+		runtime.ReadMemStats(&after)
+		each := float64(after.Mallocs-before.Mallocs) / records
+		t.Logf("%s: %.3f", query, each)
+		assert.Less(t, each, 0.5, query)
+	}
+}
