@@ -38,7 +38,7 @@ linters:
     depguard:
       rules:
         columnar:
-          files: ["${config-path}/columnar/**", "!$test"]
+          files: ["${config-path}/columnar/**", "${config-path}/internal/expr/**", "${config-path}/internal/jsoncodec/**", "!$test"]
           deny:
             - &kafka {pkg: github.com/twmb/franz-go, desc: only the runner and the commands talk to Kafka}
             - {pkg: github.com/varve-stream/varve/statestore, desc: columnar is the lowest layer}

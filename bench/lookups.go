@@ -99,7 +99,7 @@ func (l *lookups) export(ctx context.Context, t task, group *runner.GroupRunner,
 	if _, err := t.measure(ctx); err != nil {
 		return 0, err
 	}
-	if t.Epoch, err = group.LatestEpoch(ctx); err != nil {
+	if t.Epoch, err = group.FindEpoch(ctx, "latest"); err != nil {
 		return 0, err
 	}
 	t.Role = exportRole

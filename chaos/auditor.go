@@ -90,8 +90,13 @@ func (a *auditor) readEpoch(ctx context.Context, number int64) (check.Snapshot, 
 }
 
 func (a *auditor) readState(ctx context.Context, epoch int64) (rows []string, err error) {
+	snapshot, err := a.job.Snapshot(ctx, epoch)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
 	for node, text := range a.site.workload().state() {
-		if err := a.job.ReadState(ctx, node, epoch, func(batch *columnar.Batch) error {
+		if err := snapshot.Read(ctx, node, func(batch *columnar.Batch) error {
 			for row := range batch.Rows {
 				rows = append(rows, text(batch, row))
 			}

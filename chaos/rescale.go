@@ -46,7 +46,7 @@ func (t *trial) rescale(count int32, random *rand.Rand) error {
 		}
 	}
 	var err error
-	if t.oldestRestorable, err = t.auditor.job.LatestEpoch(t.ctx); err != nil {
+	if t.oldestRestorable, err = t.auditor.job.FindEpoch(t.ctx, "latest"); err != nil {
 		return err
 	}
 	for range members {

@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/lookup"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"

@@ -40,7 +40,7 @@ func TestOneKeysStateOfFiveMegabytes(t *testing.T) {
 
 	for epoch, records := range map[int64]int64{1: 1, statestore.LiveEpoch: 2} {
 		var counted []int64
-		require.NoError(t, w.runner().ReadState(w.ctx(), "large", epoch, func(b *columnar.Batch) error {
+		require.NoError(t, w.readState("large", epoch, func(b *columnar.Batch) error {
 			counted = append(counted, b.Column("n").Ints...)
 			for i := range copies {
 				require.Zero(t, strings.Compare(text.String(), string(b.Column(fmt.Sprint("text", i)).Bytes(0))))

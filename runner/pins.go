@@ -34,13 +34,13 @@ func (r *GroupRunner) Pins(ctx context.Context) ([]statestore.Pin, error) {
 	return r.store.Engine.Pins(ctx)
 }
 
-// FindEpoch returns the epoch that a text stands for: a number, a pin's name, or "latest" for [GroupRunner.LatestEpoch].
+// FindEpoch returns the epoch that a text stands for: a number, a pin's name, or "latest" for the newest that is complete.
 func (r *GroupRunner) FindEpoch(ctx context.Context, text string) (int64, error) {
 	if number, err := strconv.ParseInt(text, 10, 64); err == nil && number >= 0 {
 		return number, nil
 	}
 	if text == segstore.Latest {
-		return r.LatestEpoch(ctx)
+		return r.latestEpoch(ctx)
 	}
 	if err := r.checkHasPins(ctx); err != nil {
 		return 0, err

@@ -65,8 +65,8 @@ func (r *GroupRunner) retainComplete(ctx context.Context, epoch int64) (statesto
 	return lease, nil
 }
 
-// LatestEpoch returns the newest complete epoch. With a built-in store it needs only that.
-func (r *GroupRunner) LatestEpoch(ctx context.Context) (latest int64, err error) {
+// latestEpoch needs only the store, if that is a built-in one.
+func (r *GroupRunner) latestEpoch(ctx context.Context) (latest int64, err error) {
 	var complete []int64
 	if r.store.Engine != nil {
 		complete, err = r.store.Engine.CompleteEpochs(ctx)
@@ -84,19 +84,6 @@ func (r *GroupRunner) LatestEpoch(ctx context.Context) (latest int64, err error)
 		return 0, fmt.Errorf("the job has no complete epoch yet, so the latest is %w: take one with `cut`", statestore.ErrNotRetained)
 	}
 	return slices.Max(complete), nil
-}
-
-// ReadState is [Snapshot.Read] on a snapshot that it opens and closes.
-func (r *GroupRunner) ReadState(ctx context.Context, node string, epoch int64, each func(*columnar.Batch) error) error {
-	if _, err := r.plan.Catalog(node); err != nil {
-		return err
-	}
-	s, err := r.Snapshot(ctx, epoch)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return s.Read(ctx, node, each)
 }
 
 // Epoch returns the epoch that the snapshot is, or was replayed from.

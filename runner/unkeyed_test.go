@@ -27,7 +27,7 @@ func (w *world) build(b *topology.Builder) {
 
 // values returns what each partition holds in a state of integers.
 func (w *world) values(node, name string, epoch int64) (all [][]int64) {
-	require.NoError(w, w.runner().ReadState(w.ctx(), node, epoch, func(b *columnar.Batch) error {
+	require.NoError(w, w.readState(node, epoch, func(b *columnar.Batch) error {
 		if string(b.Column("__state").Bytes(0)) == name {
 			all = append(all, slices.Sorted(slices.Values(b.Column("value").Ints)))
 		}

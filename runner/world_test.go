@@ -189,9 +189,18 @@ func (w *world) requireExact() {
 	require.Equal(w, w.sent, w.state("count", statestore.LiveEpoch))
 }
 
+func (w *world) readState(node string, epoch int64, each func(*columnar.Batch) error) error {
+	snapshot, err := w.runner().Snapshot(w.ctx(), epoch)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	return snapshot.Read(w.ctx(), node, each)
+}
+
 func (w *world) state(node string, epoch int64) counts {
 	got := counts{}
-	require.NoError(w, w.runner().ReadState(w.ctx(), node, epoch, func(b *columnar.Batch) error {
+	require.NoError(w, w.readState(node, epoch, func(b *columnar.Batch) error {
 		for row := range b.Rows {
 			_, seen := got[b.Columns[0].Ints[row]]
 			require.False(w, seen, "a key has two homes")

@@ -8,10 +8,10 @@ import (
 	"net/http"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/arrowipc"
 	"github.com/varve-stream/varve/internal/backstage"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/lookup"
 	"github.com/varve-stream/varve/internal/queryapi"
 	"github.com/varve-stream/varve/internal/segstore"

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/state"
@@ -112,15 +112,19 @@ type job struct {
 }
 
 func (w *world) job(name string, nodes func(topology.Stream) map[string]topology.Stream) *job {
-	b := topology.NewBuilder(w.kafka.Name(name))
+	return w.jobNamed(w.kafka.Name(name), w.in, w.TempDir(), nodes)
+}
+
+func (w *world) jobNamed(name, input, stateDir string, nodes func(topology.Stream) map[string]topology.Stream) *job {
+	b := topology.NewBuilder(name)
 	in := b.Source("in", topology.Source{
-		Topics: []string{w.in}, Columns: "id: int64, shop: string, amount: int64, at: timestamp", PartitionedBy: []string{"id"}, EventTime: topology.EventTime{Column: "at"},
+		Topics: []string{input}, Columns: "id: int64, shop: string, amount: int64, at: timestamp", PartitionedBy: []string{"id"}, EventTime: topology.EventTime{Column: "at"},
 	})
 	for node, stream := range nodes(in) {
-		stream.Sink(node+"-out", topology.Sink{Topic: w.kafka.Name(name + "-" + node)})
+		stream.Sink(node+"-out", topology.Sink{Topic: name + "-" + node})
 	}
 	j := &job{w: w}
-	store, err := statestore.NewFileColumnarStateStore(w.TempDir(), statestore.Retention{})
+	store, err := statestore.NewFileColumnarStateStore(stateDir, statestore.Retention{})
 	require.NoError(w, err)
 	j.config = runner.Config{
 		Brokers: w.kafka.Brokers(), Store: store, Logger: zaptest.NewLogger(w, zaptest.Level(zap.WarnLevel)), CommitInterval: 50 * time.Millisecond, BarrierInterval: -1,
@@ -154,7 +158,7 @@ func (j *job) catchUp() *runner.Snapshot {
 }
 
 func (j *job) latest() *runner.Snapshot {
-	epoch, err := j.LatestEpoch(j.w.ctx())
+	epoch, err := j.FindEpoch(j.w.ctx(), "latest")
 	require.NoError(j.w, err)
 	s, err := j.Snapshot(j.w.ctx(), epoch)
 	require.NoError(j.w, err)

@@ -11,8 +11,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 func (s *schema) NewEncoder(columns columnar.Schema) (codec.Encoder, error) {

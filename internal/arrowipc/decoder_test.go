@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/arrowipc"
 	"github.com/varve-stream/varve/internal/cell"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 func streamOf(t testing.TB, batch *columnar.Batch, options ...ipc.Option) []byte {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 func TestApacheSample(t *testing.T) {

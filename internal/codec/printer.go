@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 // Printer spells a format's records as JSON, for people.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/arrowipc"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 // maxPlans bounds the writers' schemas that a reader remembers.

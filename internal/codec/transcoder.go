@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 // Transcoder writes rows of JSON in a format, as a producer of a source's topic would.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/arrowipc"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 // Writer encodes a format's columns. It belongs to one goroutine at a time, and

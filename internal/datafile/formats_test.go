@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/tablefile"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/expr"
+	"github.com/varve-stream/varve/internal/expr"
 	"github.com/varve-stream/varve/internal/suggest"
 )
 

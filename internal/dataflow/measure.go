@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/expr"
+	"github.com/varve-stream/varve/internal/expr"
 	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/suggest"
 )

@@ -17,10 +17,10 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/demodata"
 	"github.com/varve-stream/varve/internal/devbroker"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/kafkaread"
 	"github.com/varve-stream/varve/internal/load"
@@ -159,8 +159,13 @@ func (s *stage) awaitStableOutput(ctx context.Context) error {
 }
 
 func (s *stage) readState(ctx context.Context, epoch int64) (totals, error) {
+	snapshot, err := s.group.Snapshot(ctx, epoch)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
 	found := totals{}
-	return found, s.group.ReadState(ctx, totalsNode, epoch, func(batch *columnar.Batch) error {
+	return found, snapshot.Read(ctx, totalsNode, func(batch *columnar.Batch) error {
 		encoder := jsoncodec.NewEncoder(batch.Schema)
 		for row := range batch.Rows {
 			if err := found.put(encoder.AppendRow(nil, batch.Columns, row)); err != nil {

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 // KeysOf reads keys, each with a value for every column: nil, anything that encodes as the

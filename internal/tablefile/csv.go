@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 // sampleBytes is how much of a header is looked at to choose the delimiter.

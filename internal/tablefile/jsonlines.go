@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 const byteOrderMark = "\ufeff"

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/rowtype"
 	"github.com/varve-stream/varve/internal/scope"

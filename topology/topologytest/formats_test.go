@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/format/avro"
 	"github.com/varve-stream/varve/format/protobuf"
 	"github.com/varve-stream/varve/internal/arrowipc"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/topology"
 	"github.com/varve-stream/varve/topology/topologytest"

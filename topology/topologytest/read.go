@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 	"github.com/varve-stream/varve/internal/rowtype"
 	"github.com/varve-stream/varve/topology"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/columnar/jsoncodec"
 	"github.com/varve-stream/varve/internal/cell"
+	"github.com/varve-stream/varve/internal/jsoncodec"
 )
 
 var goodValues = []struct{ columnType, in, out string }{
