@@ -30,7 +30,7 @@ const (
 func Main() { os.Exit((&app{}).execute()) }
 
 // MainFor runs the same commands on the builder's job, without the PIPELINE
-// argument and without demo and init, and exits.
+// argument and without demo, init and schema, and exits.
 func MainFor(builder *topology.Builder) {
 	build := func(options ...topology.BuildOption) (*topology.Topology, error) {
 		if builder == nil {
@@ -128,11 +128,11 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	a.bindLogFlags(root.PersistentFlags())
 	if a.ownJob == nil {
-		root.AddCommand(a.demoCommand(), a.initCommand())
+		root.AddCommand(a.demoCommand(), a.initCommand(), a.schemaCommand())
 	}
 	root.AddCommand(a.checkCommand(), a.tryCommand(), a.benchCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
 		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.pinCommand(), a.unpinCommand(), a.restoreCommand(), a.rescaleCommand(), a.forkCommand(),
-		a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand())
+		a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand(), a.versionCommand())
 	describeEnvironment(root)
 	return root
 }

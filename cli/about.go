@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/varve-stream/varve/internal/pipeline"
+)
+
+const modulePath = "github.com/varve-stream/varve"
+
+// release is set by make dist, whose builds have no module version.
+var release string
+
+func version() string {
+	info, ok := debug.ReadBuildInfo()
+	if release != "" || !ok {
+		return cmp.Or(release, "(devel)")
+	}
+	for _, module := range append(info.Deps, &info.Main) {
+		if module.Path == modulePath {
+			return cmp.Or(cmp.Or(module.Replace, module).Version, "(devel)")
+		}
+	}
+	return "(devel)"
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use: "version", Short: "Print Varve's version", Args: exactly(),
+		RunE: func(*cobra.Command, []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			if asJSON {
+				return json.NewEncoder(a.out).Encode(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
+			}
+			_, err := fmt.Fprintln(a.out, "varve", version(), runtime.Version(), platform)
+			return err
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of pipeline files, for an editor", Args: exactly(),
+		RunE: func(*cobra.Command, []string) error {
+			_, err := a.out.WriteString(pipeline.JSONSchema)
+			return err
+		},
+	}
+}
