@@ -7,28 +7,52 @@ override VARVE_SHARED := $(shell cd "$(VARVE_SHARED)" 2>/dev/null && pwd || echo
 export VARVE_SHARED
 
 # Tests tagged shared read VARVE_SHARED; those tagged peers run kcat and other real programs.
-TAGS := shared,peers
+TAGS ?=
 # Those tagged kafka and s3 start real servers. Only test-kafka and test-s3 run them.
-CHECKED_TAGS = $(TAGS),kafka,s3
+CHECKED_TAGS := shared,peers,kafka,s3
 
 LINT_VERSION := v2.15.0
 TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
 LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
 
+APIDIFF      := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+API_BASELINE := api/baseline.apidiff
+
+VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null || echo dev))
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+# These packages start goroutines, or are shared between them.
+RACE_PACKAGES ?= ./runner ./server ./statefiles ./statestore/... ./state/sqlstate ./internal/kafka ./internal/kafkabatch ./internal/kafkaread \
+	./internal/keyed ./internal/segstore ./internal/dirbucket ./internal/s3bucket ./internal/pebbleshelf ./internal/faults
+
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-all test-kafka test-s3 simulate chaos bench bench-peers peers lint vet
+.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers peers lint vet
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/runner
 	CGO_ENABLED=0 go build -o bin/runner ./cmd/runner
 
+install: ## Install runner into GOBIN
+	CGO_ENABLED=0 go install ./cmd/runner
+
+dist: ## Write archives and checksums to dist/; VERSION and PLATFORMS change them
+	scripts/dist "$(VERSION)" $(PLATFORMS)
+
 demo: build ## Run the demo on bundled data and an embedded broker
 	bin/runner demo
 
-test: ## Run the tests that need only Go
-	go test $(PACKAGES)
+test: ## Run the tests that need only Go; TAGS=shared,peers adds those that need more
+	go test -timeout 30m -tags "$(TAGS)" $(PACKAGES)
+
+test-race: ## Run the concurrent packages under the race detector; needs a C compiler; RACE_PACKAGES=./... runs all
+	CGO_ENABLED=1 go test -race -timeout 30m -tags "$(TAGS)" $(RACE_PACKAGES)
+
+acceptance: build ## Run the acceptance cases in VARVE_SHARED
+	@test -x "$$VARVE_SHARED/acceptance/check" || { \
+	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
+	"$$VARVE_SHARED/acceptance/check" bin/runner
 
 # The suites are the packages whose tests take their brokers from internal/kafkatest.
 test-kafka: ## Run the integration tests on Apache Kafka; needs Java and Maven; KAFKA_VERSION chooses the release
@@ -66,8 +90,9 @@ lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 vet: ## Run go vet
 	go vet -tags $(CHECKED_TAGS) $(PACKAGES)
 
-test-all: build ## Run the race, peer and acceptance tests; needs a C compiler, kcat, PostgreSQL, Chromium, Python with scripts/test-requirements.txt, and VARVE_SHARED
-	@test -x "$$VARVE_SHARED/acceptance/check" || { \
-	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
-	go test -race -timeout 30m -tags $(TAGS) $(PACKAGES)
-	"$$VARVE_SHARED/acceptance/check" bin/runner
+api: ## Fail if the exported API no longer keeps the baseline's promises
+	@broken=$$(go run $(APIDIFF) -m -incompatible $(API_BASELINE) $$(go list -m)) || exit 1; \
+	test -z "$$broken" || { printf 'These changes would break programs:\n%s\n' "$$broken" >&2; exit 1; }
+
+api-baseline: ## Make today's API the baseline, at a release
+	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" go run $(APIDIFF) -m -w $(API_BASELINE) $$(go list -m)
