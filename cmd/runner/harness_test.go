@@ -80,8 +80,7 @@ func (c call) start(t *testing.T, args ...string) *process {
 	p := &process{t: t, temp: t.TempDir(), exited: make(chan struct{})}
 	p.command = exec.CommandContext(ctx, filepath.Join(binaries, c.binary), args...)
 	p.command.Stdin, p.command.Stdout, p.command.Stderr = strings.NewReader(c.stdin), &p.stdout, &p.stderr
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "VARVE_") })
-	p.command.Env = slices.Concat(inherited, []string{"TMPDIR=" + p.temp}, c.env)
+	p.command.Env = slices.Concat(environment(), []string{"TMPDIR=" + p.temp}, c.env)
 	t.Cleanup(kill)
 	require.NoError(t, p.command.Start())
 	go func() {
@@ -90,6 +89,11 @@ func (c call) start(t *testing.T, args ...string) *process {
 	}()
 	t.Cleanup(func() { <-p.exited })
 	return p
+}
+
+// environment is this process's, without the variables that stand for flags.
+func environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "VARVE_") })
 }
 
 func start(t *testing.T, args ...string) *process {
