@@ -19,6 +19,9 @@ import (
 // timelineHeader marks output that follows a restore.
 const timelineHeader = "varve-timeline"
 
+// ErrTurnedDown is the abort that a rebalance causes, or a coordinator that is not yet ready.
+var ErrTurnedDown = fmt.Errorf("%w: the group coordinator turned its offsets down", commit.ErrAborted)
+
 // Transactor commits a member's transactions. After an unknown outcome it must be closed.
 //
 // Its client is a transact session with the group's name and no topics, so it
@@ -104,7 +107,7 @@ func (t *Transactor) Commit(ctx context.Context, member Member, txn commit.Trans
 		return nil
 	}), kgo.TryCommit)
 	if err == nil && !committed {
-		return fmt.Errorf("%w: the group coordinator turned its offsets down", commit.ErrAborted)
+		return ErrTurnedDown
 	}
 	return failure(err, "committing")
 }

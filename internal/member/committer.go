@@ -7,6 +7,8 @@ import (
 	"maps"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
@@ -15,6 +17,9 @@ import (
 
 // maxAborts bounds how often the same output is tried before the session starts over.
 const maxAborts = 6
+
+// routineAborts are how many in a row the coordinator may cause before they are worth a warning.
+const routineAborts = 2
 
 // commitRegularly commits at each interval, and at once when the control topic
 // or a partition has something that cannot wait.
@@ -36,7 +41,12 @@ func (s *Session) commitRegularly() {
 		}
 		if err != nil {
 			delay := backoff.Next()
-			if s.warn("commit failed", delay, err); kafka.Sleep(s.alive, delay) != nil {
+			if errors.Is(err, kafka.ErrTurnedDown) && aborts <= routineAborts {
+				s.Job.Logger.Info("commit will be tried again", zap.Duration("retry_in", delay), zap.Error(err))
+			} else {
+				s.warn("commit failed", delay, err)
+			}
+			if kafka.Sleep(s.alive, delay) != nil {
 				return
 			}
 			continue
