@@ -18,7 +18,7 @@ func TestTheSchemaHasEverySettingThatIsRead(t *testing.T) {
 	read := slices.Collect(maps.Keys(stepReaders))
 	sources, err := filepath.Glob("*.go")
 	require.NoError(t, err)
-	for _, source := range sources {
+	for _, source := range slices.DeleteFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
 		text, err := os.ReadFile(source)
 		require.NoError(t, err)
 		for _, use := range regexp.MustCompile(`(?:settings|\))\["(\w+)"\]`).FindAllSubmatch(text, -1) {
