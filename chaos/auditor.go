@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/chaos/check"
+	"github.com/varve-stream/varve/chaos/internal/check"
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/kafkaread"
 	"github.com/varve-stream/varve/internal/segstore"

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/chaos/check"
+	"github.com/varve-stream/varve/chaos/internal/check"
 	"github.com/varve-stream/varve/internal/apachekafka"
 	"github.com/varve-stream/varve/internal/dirbucket"
 	"github.com/varve-stream/varve/runner"

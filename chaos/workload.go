@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/chaos/check"
+	"github.com/varve-stream/varve/chaos/internal/check"
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/topology"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/chaos/check"
+	"github.com/varve-stream/varve/chaos/internal/check"
 )
 
 func input(topic string, offset, amount int64) check.Record {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/chaos/check"
+	"github.com/varve-stream/varve/chaos/internal/check"
 )
 
 func TestATableThatIsWrongInAnyWayIsCaught(t *testing.T) {
