@@ -52,14 +52,15 @@ linters:
             - {pkg: github.com/varve-stream/varve/internal/segstore, desc: the runner moves state to and from the store}
             - {pkg: github.com/varve-stream/varve/runner, desc: the runner drives a topology}
         statestore:
-          files: ["${config-path}/statestore/**", "${config-path}/internal/segstore/**", "!$test"]
+          files: ["${config-path}/statestore/**", "${config-path}/internal/segstore/**", "${config-path}/internal/*bucket/**", "!$test"]
           deny:
             - *kafka
+            - {pkg: github.com/varve-stream/varve/internal/commit, desc: the protocol sits above the store}
             - {pkg: github.com/apache/arrow, desc: a store holds opaque bytes}
             - {pkg: github.com/varve-stream/varve/columnar, desc: a store holds opaque bytes}
             - {pkg: github.com/varve-stream/varve/topology, desc: a store holds opaque bytes}
         barrier:
-          files: ["${config-path}/barrier/**", "!$test"]
+          files: ["${config-path}/barrier/**", "${config-path}/internal/ledger/**", "!$test"]
           deny:
             - *kafka
             - {pkg: os, desc: the barrier rules do no I/O}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/member"
@@ -67,7 +68,7 @@ func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, sessio
 func (r *GroupRunner) announceEpochs(view *ledger.Ledger, role *role) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = commit.Refuse("OnEpoch panicked: %v", cause)
+			err = fatal.Errorf("OnEpoch panicked: %v", cause)
 		}
 	}()
 	for _, verdict := range view.Verdicts {

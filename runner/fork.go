@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/statestore"
@@ -99,7 +100,7 @@ func (r *GroupRunner) checkApart(ctx context.Context, origin *commit.Origin) err
 func (r *GroupRunner) checkOutputs(sources []string) error {
 	for _, topic := range r.plan.Outputs {
 		if slices.Contains(sources, topic) && !r.plan.CutsOver {
-			return commit.Refuse("the job that %q is forked from also writes to topic %q, which would get its output twice: give the sink another topic or, to cut over from that job, pass --same-outputs (topology.CutOver in Go)", r.plan.Name, topic)
+			return fatal.Errorf("the job that %q is forked from also writes to topic %q, which would get its output twice: give the sink another topic or, to cut over from that job, pass --same-outputs (topology.CutOver in Go)", r.plan.Name, topic)
 		}
 	}
 	return nil
@@ -108,7 +109,7 @@ func (r *GroupRunner) checkOutputs(sources []string) error {
 // checkFork is for a member, which may have been given another pipeline than the fork was.
 func (r *GroupRunner) checkFork(view *ledger.Ledger) error {
 	if view.AwaitsFork() {
-		return commit.Refuse("job %q is a fork that has not got its state: run `fork` again, or give it up with `reset`", r.plan.Name)
+		return fatal.Errorf("job %q is a fork that has not got its state: run `fork` again, or give it up with `reset`", r.plan.Name)
 	}
 	return r.checkOutputs(view.Identity.Avoid)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 )
@@ -21,7 +22,7 @@ func (r *GroupRunner) storeIdentity(ctx context.Context) (segstore.Identity, err
 	}
 	identity, found, err := r.store.Engine.Identity(ctx)
 	if found && identity.Group != r.plan.Name {
-		return identity, commit.Refuse("the store %s belongs to job %q, not %q: give each job a store of its own", r.store.Engine, identity.Group, r.plan.Name)
+		return identity, fatal.Errorf("the store %s belongs to job %q, not %q: give each job a store of its own", r.store.Engine, identity.Group, r.plan.Name)
 	}
 	return identity, err
 }
@@ -33,7 +34,7 @@ func (r *GroupRunner) checkStoreIsFree(ctx context.Context) error {
 	}
 	used, err := r.store.Engine.HasWork(ctx)
 	if used {
-		return commit.Refuse("the store %s holds state, but these brokers have no record of it in topic %q: point the job at the brokers that it ran on, give it an empty store, or start it over with `reset`",
+		return fatal.Errorf("the store %s holds state, but these brokers have no record of it in topic %q: point the job at the brokers that it ran on, give it an empty store, or start it over with `reset`",
 			r.store.Engine, r.plan.ControlTopic())
 	}
 	return err
@@ -49,7 +50,7 @@ func (r *GroupRunner) checkIdentity(ctx context.Context, l *link, why intent) er
 	}
 	job := l.log.View().Identity
 	if job.Store != r.store.Kind {
-		return commit.Refuse("job %q has run with %s and now has %s: give it the store that it had, or start it over with `reset`",
+		return fatal.Errorf("job %q has run with %s and now has %s: give it the store that it had, or start it over with `reset`",
 			r.plan.Name, storeKinds[job.Store], storeKinds[r.store.Kind])
 	}
 	if r.store.Engine == nil {
@@ -69,11 +70,11 @@ func (r *GroupRunner) checkIdentity(ctx context.Context, l *link, why intent) er
 		if used, err := r.store.Engine.HasWork(ctx); err != nil {
 			return err
 		} else if used || hasWork {
-			return commit.Refuse("the store %s belongs to another job named %q (id %s, and these brokers' is %s): give the job the store and the brokers that it ran with",
+			return fatal.Errorf("the store %s belongs to another job named %q (id %s, and these brokers' is %s): give the job the store and the brokers that it ran with",
 				r.store.Engine, r.plan.Name, stored.ID, job.ID)
 		}
 	case hasWork:
-		return commit.Refuse("job %q has run before, but the store %s holds none of its state: give it the store that it had (all members share one), or start it over with `reset`",
+		return fatal.Errorf("job %q has run before, but the store %s holds none of its state: give it the store that it had (all members share one), or start it over with `reset`",
 			r.plan.Name, r.store.Engine)
 	}
 	if why == visitJob {

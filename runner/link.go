@@ -15,6 +15,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/scope"
@@ -41,7 +42,7 @@ var errNeverRan = errors.New("the job has not run yet on these brokers")
 
 func (r *GroupRunner) dial(ctx context.Context) (*kafka.Cluster, error) {
 	if len(r.config.Brokers) == 0 {
-		return nil, commit.Refuse("the job needs brokers: give at least one as HOST:PORT")
+		return nil, fatal.Errorf("the job needs brokers: give at least one as HOST:PORT")
 	}
 	options := append(kafka.Secured(r.config.TLS, r.config.SASL), r.config.KafkaOptions...)
 	cluster, err := kafka.Connect(ctx, r.config.Brokers, r.plan.Name, options, r.config.Logger)
@@ -108,7 +109,7 @@ func (r *GroupRunner) addRepartitions(ctx context.Context, l *link, why intent) 
 	if maps.Copy(l.job.Topics, own); err != nil || why == visitJob {
 		return err
 	}
-	return commit.Fatal(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
+	return fatal.Mark(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
 }
 
 func (r *GroupRunner) createRepartitions(ctx context.Context, cluster *kafka.Cluster, count int32) error {
@@ -136,7 +137,7 @@ func (r *GroupRunner) newJob() *commit.Job {
 func (r *GroupRunner) checkInputs(topics map[string]commit.Topic) error {
 	for _, name := range r.plan.Inputs {
 		if topics[name].Partitions == 0 {
-			return commit.Refuse("input topic %q does not exist: check its name, create it, or send a file to it with `load`", name)
+			return fatal.Errorf("input topic %q does not exist: check its name, create it, or send a file to it with `load`", name)
 		}
 	}
 	return nil
@@ -160,7 +161,7 @@ func (r *GroupRunner) openControl(ctx context.Context, l *link, why intent) erro
 			return err
 		}
 		if len(published) == 0 {
-			return commit.Refuse("the brokers have no topic %s, so they publish no barriers to follow: run without following them", kafka.BarrierTopic)
+			return fatal.Errorf("the brokers have no topic %s, so they publish no barriers to follow: run without following them", kafka.BarrierTopic)
 		}
 		maps.Copy(read, published)
 	}
@@ -207,13 +208,13 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 	if err := r.plan.CheckTables(ctx); errors.As(err, &scope.Retriable{}) {
 		return err
 	} else if err != nil {
-		return commit.Fatal(err)
+		return fatal.Mark(err)
 	}
 	if err := eachPartition(ctx, l.job.Partitions(), 8, l.job.Preflight); err != nil {
 		return err
 	}
 	if err := r.plan.CheckFormats(ctx); err != nil {
-		return commit.Fatal(err)
+		return fatal.Mark(err)
 	}
 	if err := l.cluster.EnsureTopics(ctx, l.job.Partitions(), nil, r.plan.Outputs...); err != nil {
 		return err

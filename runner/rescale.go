@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 )
 
@@ -173,11 +174,11 @@ func (r *GroupRunner) canRun(ctx context.Context, l *link) (bool, error) {
 	if len(l.job.Topics) < len(r.plan.Reads()) {
 		return false, nil // it would first make topics, which a rescale that is refused must not leave behind
 	}
-	err := commit.Fatal(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
+	err := fatal.Mark(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
 	if err == nil {
 		err = eachPartition(ctx, l.job.Partitions(), 8, l.job.Preflight)
 	}
-	if commit.IsFatal(err) {
+	if fatal.Is(err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -78,7 +79,7 @@ func (r *GroupRunner) settleTables(ctx context.Context) error {
 		return nil
 	}
 	l, err := r.connect(ctx, visitJob)
-	if errors.Is(err, errNeverRan) || commit.IsFatal(err) {
+	if errors.Is(err, errNeverRan) || fatal.Is(err) {
 		return nil // there is no commit to be found, which may be why it is being reset
 	} else if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/varve-stream/varve/internal/backstage"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/member"
 	"github.com/varve-stream/varve/internal/meter"
@@ -108,9 +109,9 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 	for started := time.Now(); ; {
 		committed, err := r.runSession(ctx, role)
 		switch {
-		case err == nil || ctx.Err() != nil && !commit.IsFatal(err):
+		case err == nil || ctx.Err() != nil && !fatal.Is(err):
 			return nil
-		case commit.IsFatal(err) || !role.joined && (isMisconfigured(err) || time.Since(started) > startPatience):
+		case fatal.Is(err) || !role.joined && (isMisconfigured(err) || time.Since(started) > startPatience):
 			return err
 		case committed:
 			backoff.Reset()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
 )
@@ -32,7 +32,7 @@ func (r *GroupRunner) awaitWithStandIn(l *link) awaiter {
 func (r *GroupRunner) standIn(ctx context.Context, cluster *kafka.Cluster) error {
 	for {
 		members, err := cluster.Members(ctx)
-		if commit.IsFatal(err) {
+		if fatal.Is(err) {
 			return err
 		}
 		if err == nil && members == 0 {

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 )
@@ -66,7 +67,7 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 		return err
 	})
 	switch {
-	case IsFatal(err) && view.AwaitsRestore(o.Partition) && !errors.Is(err, errUnwritten):
+	case fatal.Is(err) && view.AwaitsRestore(o.Partition) && !errors.Is(err, errUnwritten):
 		j.Logger.Warn("the restore replaces state that cannot be used", zap.Int32("partition", o.Partition), zap.Error(err))
 	case err != nil:
 		return nil, err
@@ -144,7 +145,7 @@ func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper,
 	if err == nil {
 		err = j.share(&l)
 	}
-	if IsFatal(err) {
+	if fatal.Is(err) {
 		err = j.unlessOvertaken(ctx, err, timeline, o.Partition)
 	}
 	if err != nil {

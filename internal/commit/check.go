@@ -8,20 +8,22 @@ import (
 	"slices"
 
 	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/fatal"
 )
 
 // checkFit refuses state that this job, with its inputs as they are, cannot take over.
 func (j *Job) checkFit(h Header, how way) error {
 	if h.Job != j.Log.View().Identity.ID {
-		return Refuse("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
+		return fatal.Errorf("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
 	}
 	claims, err := j.Plan.Claims(h.Nodes)
 	if err != nil {
-		return Fatal(err)
+		return fatal.Mark(err)
 	}
 	if !how.restoring { // no row is in flight across an epoch
 		if err := cmp.Or(j.Plan.CheckStages(h.Clock, j.Log.View().Latest), j.checkTables(h)); err != nil {
-			return Fatal(err)
+			return fatal.Mark(err)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.Topics)) {
@@ -31,7 +33,7 @@ func (j *Job) checkFit(h Header, how way) error {
 			if isRepartition {
 				wayOut = restoreOrReset
 			}
-			return Refuse("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, wayOut)
+			return fatal.Errorf("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, wayOut)
 		}
 		// A renamed node's keys come through a new topic, which must place them as the old one did.
 		if isRepartition && now.Partitions == 0 && len(j.Plan.Repartitions) > 0 {
@@ -43,7 +45,7 @@ func (j *Job) checkFit(h Header, how way) error {
 			case !shape.Unkeyed:
 				return refuseRegrown(h, name, now, claims[node], how)
 			case !how.restoring:
-				return Refuse("topic %q had %d partitions and now has %d, so the state of node %q must be shared out again, from an epoch: run `rescale`",
+				return fatal.Errorf("topic %q had %d partitions and now has %d, so the state of node %q must be shared out again, from an epoch: run `rescale`",
 					name, was.Partitions, now.Partitions, claims[node])
 			}
 		}
@@ -57,9 +59,9 @@ func refuseRegrown(h Header, topic string, now Topic, node string, how way) erro
 		wayOut = fmt.Sprint("rescale --epoch ", h.Epoch)
 	}
 	if h.isRepartition(topic) {
-		return Refuse("node %q holds keys that were placed over %d partitions, and the job's repartition topics now have %d: move them with `%s`", node, was.Partitions, now.Partitions, wayOut)
+		return fatal.Errorf("node %q holds keys that were placed over %d partitions, and the job's repartition topics now have %d: move them with `%s`", node, was.Partitions, now.Partitions, wayOut)
 	}
-	return Refuse("topic %q had %d partitions and now has %d, so keys have moved and node %q would hold two totals for one key: move its state with `%s`",
+	return fatal.Errorf("topic %q had %d partitions and now has %d, so keys have moved and node %q would hold two totals for one key: move its state with `%s`",
 		topic, was.Partitions, now.Partitions, node, wayOut)
 }
 
@@ -78,14 +80,14 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 				at = max(at, how.passed[topic])
 			}
 		case j.IsRepartition(topic) && (at < b.Start || at > b.End):
-			return nil, Refuse("partition %d of the job's own topic %q has lost rows that were still to be read: %s", partition, topic, restoreOrReset)
+			return nil, fatal.Errorf("partition %d of the job's own topic %q has lost rows that were still to be read: %s", partition, topic, restoreOrReset)
 		case !known:
 			at = b.Begin
 		case at > b.End:
-			return nil, Refuse("the job has read topic %q, partition %d up to offset %d, but it now ends at %d, so the log was truncated or replaced: restore an epoch from before that offset, or %s",
+			return nil, fatal.Errorf("the job has read topic %q, partition %d up to offset %d, but it now ends at %d, so the log was truncated or replaced: restore an epoch from before that offset, or %s",
 				topic, partition, at, b.End, onlyReset)
 		case at < b.Start && !how.skipLost:
-			return nil, Refuse("offsets %d to %d of topic %q, partition %d are still to be read, but retention has deleted them: to go on without them, pass --skip-lost-input (SkipLostInput in Go)",
+			return nil, fatal.Errorf("offsets %d to %d of topic %q, partition %d are still to be read, but retention has deleted them: to go on without them, pass --skip-lost-input (SkipLostInput in Go)",
 				at, b.Start-1, topic, partition)
 		case at < b.Start:
 			j.Logger.Warn("skipping lost input", zap.String("topic", topic), zap.Int32("partition", partition), zap.Int64("from", at), zap.Int64("to", b.Start-1))

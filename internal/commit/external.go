@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -64,7 +65,7 @@ func (j *Job) checkTables(h Header) error {
 	for table, was := range h.Tables {
 		claims, err := j.Plan.Claims(map[string]dataflow.Shape{was.Node: h.Nodes[was.Node]})
 		if is := j.Plan.TableWriters()[table]; err != nil || is.Columns != was.Columns || is.Node != claims[was.Node] {
-			return Refuse("the last writes of node %q to table %q %w", was.Node, table, errUnwritten)
+			return fatal.Errorf("the last writes of node %q to table %q %w", was.Node, table, errUnwritten)
 		}
 	}
 	return nil
@@ -95,7 +96,7 @@ func (j *Job) settleTables(ctx context.Context, last *stored) error {
 // SettleTables applies the writes of a partition's last commit before a reset. Those of a commit that cannot be read are given up.
 func (j *Job) SettleTables(ctx context.Context, partition int32) error {
 	err := j.atLastCommit(ctx, partition, func(last *stored) error { return j.settleTables(ctx, last) })
-	if IsFatal(err) && !errors.Is(err, errUnwritten) {
+	if fatal.Is(err) && !errors.Is(err, errUnwritten) {
 		j.Logger.Warn("the tables may lack the last commit's writes", zap.Int32("partition", partition), zap.Error(err))
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/record"
 )
@@ -81,7 +82,7 @@ func (o *Owner) read(ctx context.Context, view *ledger.Ledger, topic string, rec
 	limit := o.limit(cut, topic)
 	fed := Fed{Taken: countBelow(records, limit), Held: next > limit}
 	if min(next, limit) > at {
-		o.failure = Fatal(o.flow.Process(ctx, input, records[countBelow(records, at):fed.Taken]))
+		o.failure = fatal.Mark(o.flow.Process(ctx, input, records[countBelow(records, at):fed.Taken]))
 		o.header.Offsets[topic], o.dirty, fed.Urgent = min(next, limit), true, next >= limit
 	}
 	return fed
@@ -123,7 +124,7 @@ func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, 
 	seen := countBelow(records, at)
 	taken, err := o.flow.Receive(ctx, topic, records[seen:], epoch)
 	fed := Fed{Taken: seen + taken, Held: seen+taken < len(records), Urgent: taken > 0 && o.flow.IsAligned(topic, epoch)}
-	if o.failure = Fatal(err); fed.Held {
+	if o.failure = fatal.Mark(err); fed.Held {
 		next = records[fed.Taken].Offset
 	}
 	if next > at {
@@ -153,7 +154,7 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 			backlogs[topic] = dataflow.Backlog{Unread: position < end, Readable: position < min(end, o.limit(cut, topic))}
 		}
 		changed, err := o.flow.Observe(ctx, at, backlogs)
-		o.dirty, o.failure = o.dirty || changed, Fatal(err)
+		o.dirty, o.failure = o.dirty || changed, fatal.Mark(err)
 		return o.failure
 	})
 	return held, err

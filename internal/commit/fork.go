@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/internal/spill"
@@ -31,11 +32,11 @@ type Origin struct {
 // OpenOrigin reads the headers of an epoch, which a number, a pin's name or "latest" gives. Close the result.
 func OpenOrigin(ctx context.Context, store Store, epoch string) (_ *Origin, err error) {
 	if store.Engine == nil {
-		return nil, Refuse("a fork needs a directory or S3 as its source's store")
+		return nil, fatal.Errorf("a fork needs a directory or S3 as its source's store")
 	}
 	o, found := &Origin{}, false
 	if o.Identity, found, err = store.Engine.Identity(ctx); err != nil || !found {
-		return nil, cmp.Or(err, Refuse("the store %s holds no job to fork: give the store that the source job runs with", store.Engine))
+		return nil, cmp.Or(err, fatal.Errorf("the store %s holds no job to fork: give the store that the source job runs with", store.Engine))
 	}
 	if o.Epoch, err = store.Engine.FindEpoch(ctx, epoch); err != nil {
 		return nil, err
@@ -67,7 +68,7 @@ func (o *Origin) readHeaders(ctx context.Context, store Store, asLatest bool) er
 			return err
 		}
 		if asLatest && now.Timeline > then.Header.Timeline {
-			return Refuse("job %q has been restored since its newest epoch, %d: take another with `cut`, or give an epoch's number", o.Group, o.Epoch)
+			return fatal.Errorf("job %q has been restored since its newest epoch, %d: take another with `cut`, or give an epoch's number", o.Group, o.Epoch)
 		}
 		for _, h := range []Header{then.Header, now} {
 			o.Outputs, o.Taken = append(o.Outputs, h.Outputs...), slices.AppendSeq(o.Taken, maps.Keys(h.Topics))
@@ -82,7 +83,7 @@ func liveHeader(ctx context.Context, store Store, partition int32) (h Header, er
 	if err == nil && len(live.Header) > 0 {
 		h, err = decodeHeader(live.Header)
 	}
-	if IsFatal(err) {
+	if fatal.Is(err) {
 		return Header{}, nil
 	}
 	return h, err
@@ -139,7 +140,7 @@ func (o *Origin) Check(ctx context.Context, j Job) error {
 	j.Log = emptyLog{}
 	for name, now := range j.Sources() {
 		if was := o.partitions[0].Header.Topics[name]; was.ID != now.ID && was.ID != "" && now.ID != "" {
-			return Refuse("topic %q is not the one that job %q read, so its offsets mean nothing in it: fork on that job's brokers, or use `state export` and `state import --ignore-offsets`", name, o.Group)
+			return fatal.Errorf("topic %q is not the one that job %q read, so its offsets mean nothing in it: fork on that job's brokers, or use `state export` and `state import --ignore-offsets`", name, o.Group)
 		}
 	}
 	for partition, source := range o.movedTo(&j) {

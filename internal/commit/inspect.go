@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/statestore"
@@ -21,7 +22,7 @@ func (j *Job) Preflight(ctx context.Context, partition int32) error {
 	if errors.Is(err, errMoved) {
 		return nil // it has a live owner, and is checked again if it comes here
 	}
-	if view := j.Log.View(); IsFatal(err) && (view.RestoreRequested() || view.AwaitsRestore(partition)) {
+	if view := j.Log.View(); fatal.Is(err) && (view.RestoreRequested() || view.AwaitsRestore(partition)) {
 		return nil // a restore is the way out, and is about to replace this state
 	}
 	return err
@@ -68,7 +69,7 @@ func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) 
 	// Nothing fences a user's store, so a member that had lost its place may have saved last.
 	for topic, offset := range from.header.sourceOffsets() {
 		if want := cut.Offsets[topic][partition]; offset != want {
-			return Refuse("the snapshot of partition %d is at offset %d of topic %q, and the cut at %d: choose another epoch", partition, offset, topic, want)
+			return fatal.Errorf("the snapshot of partition %d is at offset %d of topic %q, and the cut at %d: choose another epoch", partition, offset, topic, want)
 		}
 	}
 	if from.uncached = true; j.Budget == nil && from.commit.Size() > maxTrialBytes {

@@ -27,7 +27,6 @@ package commit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -36,7 +35,6 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/frame"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/meter"
 	"github.com/varve-stream/varve/internal/record"
@@ -164,26 +162,6 @@ func (j *Job) Inputs(partition int32) (topics []string) {
 		}
 	}
 	return topics
-}
-
-type fatalError struct{ error }
-
-func (f fatalError) Unwrap() error { return f.error }
-
-// Fatal marks an error as one that needs a person. Nil stays nil.
-func Fatal(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
-	}
-	return fatalError{err}
-}
-
-// Refuse returns a fatal error.
-func Refuse(format string, args ...any) error { return fatalError{fmt.Errorf(format, args...)} }
-
-// IsFatal reports whether trying again cannot help.
-func IsFatal(err error) bool {
-	return errors.As(err, &fatalError{}) || errors.Is(err, frame.ErrCorrupt) || errors.Is(err, frame.ErrNewer)
 }
 
 // The ways out that most refusals share.

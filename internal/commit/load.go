@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/frame"
 	"github.com/varve-stream/varve/internal/ledger"
 )
@@ -33,7 +34,7 @@ func (j *Job) share(l *loaded) (err error) {
 	if j.Queried {
 		l.view, err = l.flow.Share(l.header.Position())
 	}
-	return Fatal(err)
+	return fatal.Mark(err)
 }
 
 // way says how stored state is being taken over.
@@ -67,7 +68,7 @@ func (j *Job) atLastCommit(ctx context.Context, partition int32, use func(*store
 	if err == nil {
 		err = use(found)
 	}
-	if !IsFatal(err) {
+	if !fatal.Is(err) {
 		return err
 	}
 	switch again, againErr := j.Broker.Offsets(ctx, partition); {
@@ -102,7 +103,7 @@ func (j *Job) find(ctx context.Context, partition int32, offsets map[string]Offs
 	if cut, ok := j.Log.View().NewestComplete(); ok {
 		for _, saved := range cut.Offsets {
 			if _, had := saved[partition]; had {
-				return nil, Refuse("partition %d took epoch %d, but now has neither offsets nor state: give the job the store that it had, or %s", partition, cut.Epoch, onlyReset)
+				return nil, fatal.Errorf("partition %d took epoch %d, but now has neither offsets nor state: give the job the store that it had, or %s", partition, cut.Epoch, onlyReset)
 			}
 		}
 	}
@@ -137,7 +138,7 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timel
 		},
 	})
 	if err != nil || from == nil {
-		return flow, Fatal(err)
+		return flow, fatal.Mark(err)
 	}
 	if err := j.fill(ctx, flow, partition, from); err != nil {
 		flow.Close()

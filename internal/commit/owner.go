@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 )
 
 // Owner is one ownership of one logical partition. One goroutine calls Advance
@@ -133,7 +134,7 @@ func (o *Owner) hasRoom() bool {
 	if !o.flow.HasSpilled() {
 		o.job.Logger.Info("state has outgrown its memory, and cold keys now live on local disk", zap.Int32("partition", o.Partition))
 	}
-	o.failure = Fatal(o.flow.Evict())
+	o.failure = fatal.Mark(o.flow.Evict())
 	return o.failure == nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/internal/spill"
@@ -61,20 +62,20 @@ func (j *Job) sourcePositions(h Header) (map[string]int64, map[string]DormantInp
 
 func (j *Job) checkMayRescale(h, first Header) error {
 	if h.Job != j.Log.View().Identity.ID {
-		return Refuse("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
+		return fatal.Errorf("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
 	}
 	if !maps.Equal(h.Topics, first.Topics) || !maps.EqualFunc(h.Nodes, first.Nodes, dataflow.Shape.Equal) {
-		return Refuse("partitions 0 and %d took it with different topics or versions of the job: choose another epoch", h.Partition)
+		return fatal.Errorf("partitions 0 and %d took it with different topics or versions of the job: choose another epoch", h.Partition)
 	}
 	for name, now := range j.Sources() {
 		if was := h.Topics[name]; was.ID != "" && was.ID != now.ID {
-			return Refuse("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, onlyReset)
+			return fatal.Errorf("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, onlyReset)
 		}
 	}
 	if _, dormant := j.sourcePositions(h); h.Partition >= j.Partitions() {
 		for name, input := range dormant {
 			if !dataflow.IsRepartitionOf(j.Plan.Name, name) && input.Offset > 0 {
-				return Refuse("partition %d would go, and with it the job's place in topic %q, which would be counted again if it came back: keep at least %d partitions", h.Partition, name, h.Partition+1)
+				return fatal.Errorf("partition %d would go, and with it the job's place in topic %q, which would be counted again if it came back: keep at least %d partitions", h.Partition, name, h.Partition+1)
 			}
 		}
 	}
@@ -104,7 +105,7 @@ func (j *Job) keeperAboveRetired(ctx context.Context, partition int32, view *led
 func (j *Job) checkTopicsAreNew(timeline ledger.Timeline) error {
 	for name, topic := range j.Topics {
 		if timeline.Rescale.Replaces(topic.ID) {
-			return Refuse("a rescale is replacing topic %q: start this member again", name)
+			return fatal.Errorf("a rescale is replacing topic %q: start this member again", name)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -11,7 +12,7 @@ import (
 // since has no snapshot, and starts with no state and no input read.
 func (j *Job) startOf(ctx context.Context, partition int32, epoch int64) (*stored, error) {
 	from, missing := j.Store.epoch(ctx, partition, epoch)
-	if !IsFatal(missing) || partition == 0 {
+	if !fatal.Is(missing) || partition == 0 {
 		return from, missing
 	}
 	first, err := j.Store.epoch(ctx, 0, epoch)
@@ -46,7 +47,7 @@ func (j *Job) reshare(ctx context.Context, l loaded, epoch int64) error {
 	h := l.from.header
 	claims, err := j.Plan.Claims(h.Nodes)
 	if err != nil {
-		return Fatal(err)
+		return fatal.Mark(err)
 	}
 	for name, owner := range claims {
 		was, now := homes(h.Nodes[name], h.Topics, h.isRepartition), homes(l.header.Nodes[owner], j.Topics, j.IsRepartition)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -105,7 +106,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	o.dirty, o.rebase, o.awaitsTables, sealing.WholeState = false, false, false, p.whole
 	// Half a seal would lose the partition, so it is not cancelled.
 	if p.Sealed, err = o.flow.Seal(context.WithoutCancel(ctx), sealing); err != nil {
-		return Fatal(err)
+		return fatal.Mark(err)
 	}
 	o.churn.add(p.ChangedRows, p.ReplacedRows)
 	if o.header.Clock = p.Clock; p.Aligned {

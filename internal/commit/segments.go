@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/segstore"
 )
 
@@ -62,7 +63,7 @@ func (j *Job) findWithoutOffsets(ctx context.Context, partition int32) (*stored,
 	if highest, err := j.Store.Engine.HighestSeq(ctx, partition); err != nil || highest <= 1 {
 		return nil, err
 	}
-	return nil, Refuse("the group has no offsets for partition %d (they expire, and go when a topic is deleted), and the store cannot tell which of its commits was the last: %s",
+	return nil, fatal.Errorf("the group has no offsets for partition %d (they expire, and go when a topic is deleted), and the store cannot tell which of its commits was the last: %s",
 		partition, restoreOrReset)
 }
 
@@ -78,11 +79,11 @@ type segmentKeeper struct {
 func (k *segmentKeeper) write(ctx context.Context, p *part) (_ string, err error) {
 	header, err := p.header.encode()
 	if err != nil {
-		return "", Fatal(err)
+		return "", fatal.Mark(err)
 	}
 	k.written, err = k.writer.WriteNodes(ctx, header, segstore.Nodes{Held: p.State, Spooled: p.Cold, Dir: k.job.Budget.SpoolDir()}, p.whole)
 	if errors.As(err, new(segstore.LocalError)) {
-		err = Fatal(err)
+		err = fatal.Mark(err)
 	}
 	p.seq = k.written.Seq
 	return k.written.Name, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/dirbucket"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 )
@@ -75,7 +76,7 @@ func (s *simulation) startMember() *session {
 
 // survive passes over passing faults. Nothing that the simulation does may be fatal.
 func (m *session) survive(err error) {
-	if IsFatal(err) && !m.dead() {
+	if fatal.Is(err) && !m.dead() {
 		m.sim.failf("%s stops: %v", m.name, err)
 	}
 	if errors.Is(err, ErrUnknown) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -13,7 +14,7 @@ import (
 func (j *Job) findInSnapshots(ctx context.Context, partition int32, offsets map[string]Offset) (*stored, error) {
 	found, err := j.Store.snapshot(ctx, partition, statestore.LiveEpoch)
 	if err == nil && found == nil && len(offsets) > 0 {
-		err = Refuse("the group has committed offsets for partition %d, but the store has no state for it: give the job the store that it had, or %s", partition, onlyReset)
+		err = fatal.Errorf("the group has committed offsets for partition %d, but the store has no state for it: give the job the store that it had, or %s", partition, onlyReset)
 	}
 	return found, err
 }
@@ -45,7 +46,7 @@ func (k *snapshotKeeper) write(ctx context.Context, p *part) (string, error) {
 	}
 	header, err := p.header.encode()
 	if err != nil {
-		return "", Fatal(err)
+		return "", fatal.Mark(err)
 	}
 	p.State[segstore.HeaderKey] = header
 	if p.first {

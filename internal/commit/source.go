@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/spill"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -126,7 +127,7 @@ func (j *Job) AtEpoch(ctx context.Context, partition int32, epoch int64) (source
 	}
 	source = j.sourceOf(partition, from)
 	if source.Header.Group != j.Plan.Name {
-		return Source{}, Refuse("the store belongs to job %q, not %q: give this job its own store", source.Header.Group, j.Plan.Name)
+		return Source{}, fatal.Errorf("the store belongs to job %q, not %q: give this job its own store", source.Header.Group, j.Plan.Name)
 	}
 	return source, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -85,7 +86,7 @@ type keeper interface {
 func (s Store) epoch(ctx context.Context, partition int32, epoch int64) (*stored, error) {
 	found, err := s.snapshot(ctx, partition, epoch)
 	if err == nil && found == nil {
-		err = Refuse("the store has no epoch %d for partition %d: list what it has with `epochs`", epoch, partition)
+		err = fatal.Errorf("the store has no epoch %d for partition %d: list what it has with `epochs`", epoch, partition)
 	}
 	return found, err
 }
@@ -121,6 +122,6 @@ func refuseForeign(partition int32, offsets map[string]Offset) error {
 }
 
 func refuseMoved(topic string, partition int32, at int64) error {
-	return Refuse("the group's offset for topic %q, partition %d was set to %d by hand or by another consumer, and no saved state matches it: %s",
+	return fatal.Errorf("the group's offset for topic %q, partition %d was set to %d by hand or by another consumer, and no saved state matches it: %s",
 		topic, partition, at, restoreOrReset)
 }

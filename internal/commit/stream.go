@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/frame"
 	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/segstore"
@@ -36,7 +37,7 @@ func (s Store) each(ctx context.Context, partition int32, from *stored, progress
 func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int32, from *stored) error {
 	loading, err := flow.StartLoad(from.header.Nodes)
 	if err != nil {
-		return Fatal(err)
+		return fatal.Mark(err)
 	}
 	defer loading.Close()
 	if from.only == "" {
@@ -50,7 +51,7 @@ func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int3
 		if from.only != "" && node != from.only {
 			return nil
 		}
-		return Fatal(loading.Feed(ctx, node, piece))
+		return fatal.Mark(loading.Feed(ctx, node, piece))
 	}); err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int3
 		}
 		err = spill.Failure(j.Budget.Dir, errors.New(err.Error()))
 	}
-	return Fatal(err)
+	return fatal.Mark(err)
 }
 
 // checkStored decodes all that the bucket holds of a commit, and keeps none of it.

@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 )
 
 // requestTimeout bounds each question put to the brokers.
@@ -72,7 +72,7 @@ func (c *Cluster) Close() { c.client.Close() }
 func (c *Cluster) newClient(required ...kgo.Opt) (*kgo.Client, error) {
 	client, err := kgo.NewClient(slices.Concat(c.options, required)...)
 	if err != nil {
-		return nil, commit.Refuse("setting up the Kafka client: %w", err)
+		return nil, fatal.Errorf("setting up the Kafka client: %w", err)
 	}
 	return client, nil
 }
@@ -88,7 +88,7 @@ func failure(err error, format string, args ...any) error {
 		kerr.TransactionalIDAuthorizationFailed, kerr.SaslAuthenticationFailed,
 	} {
 		if errors.Is(err, denied) {
-			return commit.Refuse("%s: %w. Check the job's credentials and ACLs", what, err)
+			return fatal.Errorf("%s: %w. Check the job's credentials and ACLs", what, err)
 		}
 	}
 	for _, permanent := range []error{
@@ -96,7 +96,7 @@ func failure(err error, format string, args ...any) error {
 		kerr.InvalidSessionTimeout, kerr.InvalidTransactionTimeout, kerr.InconsistentGroupProtocol,
 	} {
 		if errors.Is(err, permanent) {
-			return commit.Refuse("%s: %w", what, err)
+			return fatal.Errorf("%s: %w", what, err)
 		}
 	}
 	return fmt.Errorf("%s: %w", what, err)

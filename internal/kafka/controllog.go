@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 )
 
@@ -77,7 +78,7 @@ func (l *ControlLog) follow() {
 			state.next[topic] = maps.Clone(offsets)
 		}
 		fetches.EachError(func(topic string, _ int32, err error) {
-			if err = failure(err, "reading topic %q", topic); commit.IsFatal(err) {
+			if err = failure(err, "reading topic %q", topic); fatal.Is(err) {
 				state.err = err
 			} else {
 				l.cluster.logger.Warn("retrying", zap.Error(err))
@@ -105,7 +106,7 @@ func (l *ControlLog) apply(to *ledger.Ledger, r *kgo.Record) (err error) {
 		err = decodeErr
 	}
 	if err != nil {
-		return commit.Refuse("offset %d of topic %q is not a record that this job understands: %w", r.Offset, r.Topic, err)
+		return fatal.Errorf("offset %d of topic %q is not a record that this job understands: %w", r.Offset, r.Topic, err)
 	}
 	return nil
 }

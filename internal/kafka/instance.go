@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 )
 
 // Instance is a static member.
@@ -46,7 +47,7 @@ func (c *Cluster) CheckNotReplaced(ctx context.Context, instance Instance) error
 }
 
 func (c *Cluster) replaced(id string) error {
-	return commit.Refuse("another process has joined group %q as instance %q: give each member an instance id of its own", c.group, id)
+	return fatal.Errorf("another process has joined group %q as instance %q: give each member an instance id of its own", c.group, id)
 }
 
 // BeInstance makes later joins static. Kafka hands a returning instance its old

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 )
 
 // Secured returns the client options for TLS and SASL. Either may be nil.
@@ -36,15 +36,15 @@ func unreachable(client *kgo.Client, brokers []string, err error) error {
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return commit.Refuse("the brokers at %s rejected the credentials: check the SASL user and password, or the token (%w)", at, err)
+		return fatal.Errorf("the brokers at %s rejected the credentials: check the SASL user and password, or the token (%w)", at, err)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return commit.Refuse("the brokers at %s do not offer this SASL mechanism: choose another with --sasl (SASL in Go) (%w)", at, err)
+		return fatal.Errorf("the brokers at %s do not offer this SASL mechanism: choose another with --sasl (SASL in Go) (%w)", at, err)
 	case errors.Is(err, kerr.IllegalSaslState):
-		return commit.Refuse("the brokers at %s do not use SASL on this port: connect without it, or to their SASL port (%w)", at, err)
+		return fatal.Errorf("the brokers at %s do not use SASL on this port: connect without it, or to their SASL port (%w)", at, err)
 	case errors.As(err, &untrusted):
-		return commit.Refuse("the certificate of the brokers at %s is not trusted: give the authority that signed it with --tls-ca (TLS.RootCAs in Go), and use a host name that it lists (%w)", at, err)
+		return fatal.Errorf("the certificate of the brokers at %s is not trusted: give the authority that signed it with --tls-ca (TLS.RootCAs in Go), and use a host name that it lists (%w)", at, err)
 	case encryption == nil && says("tls alert"):
-		return commit.Refuse("the brokers at %s expect TLS: add --tls (TLS in Go)", at)
+		return fatal.Errorf("the brokers at %s expect TLS: add --tls (TLS in Go)", at)
 	case says("remote error: tls:"):
 		return fmt.Errorf("the brokers at %s turned the TLS connection down: if they ask for a client certificate, give one that they trust with --tls-cert and --tls-key (TLS.Certificates in Go) (%w)", at, err)
 	case !errors.As(err, &dropped):

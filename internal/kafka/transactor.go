@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/record"
 )
 
@@ -69,7 +70,7 @@ func (c *Cluster) NewTransactor(ctx context.Context, config TransactorConfig) (*
 		})),
 	})...)
 	if err != nil {
-		return nil, commit.Refuse("setting up the Kafka client: %w", err)
+		return nil, fatal.Errorf("setting up the Kafka client: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafkatest"
 	"github.com/varve-stream/varve/internal/ledger"
 )
@@ -94,7 +95,7 @@ func TestAFailedProduceCommitsNothing(t *testing.T) {
 			member, _ := f.join("")
 			err := f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "fits", value))
 			require.ErrorIs(t, err, kerr.MessageTooLarge)
-			require.True(t, commit.IsFatal(err))
+			require.True(t, fatal.Is(err))
 			f.requireCommitted(0)
 		})
 	}

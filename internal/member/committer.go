@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/meter"
@@ -35,7 +36,7 @@ func (s *Session) commitRegularly() {
 		} else {
 			aborts = 0
 		}
-		if errors.Is(err, commit.ErrUnknown) || commit.IsFatal(err) || aborts >= maxAborts {
+		if errors.Is(err, commit.ErrUnknown) || fatal.Is(err) || aborts >= maxAborts {
 			s.Fail(err)
 			return
 		}

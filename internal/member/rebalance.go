@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 )
 
@@ -130,7 +131,7 @@ func (s *Session) handOver(partitions []int32) {
 	}
 	defer closeAll(leaving)
 	switch err := s.Job.Release(ctx, owners(leaving), s.transact); {
-	case errors.Is(err, commit.ErrUnknown) || commit.IsFatal(err):
+	case errors.Is(err, commit.ErrUnknown) || fatal.Is(err):
 		s.Fail(err)
 	case err != nil:
 		s.Job.Logger.Warn("the next owner goes on from the last commit", zap.Int32s("partitions", partitions), zap.Error(err))

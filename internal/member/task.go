@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/meter"
 )
@@ -123,7 +124,7 @@ func (t *task) advance() error {
 		if err == nil || t.owned.Err() != nil {
 			return nil
 		}
-		if commit.IsFatal(err) {
+		if fatal.Is(err) {
 			return err
 		}
 		delay := backoff.Next()

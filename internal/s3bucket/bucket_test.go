@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/seaweed"
 )
 
@@ -70,7 +70,7 @@ func TestFailuresThatNeedAPersonAreNotRetried(t *testing.T) {
 		b, requests := openMock(t, handler)
 		for _, err := range everyCall(t.Context(), b) {
 			require.ErrorContains(t, err, advice)
-			require.True(t, commit.IsFatal(err))
+			require.True(t, fatal.Is(err))
 			require.NotErrorIs(t, err, fs.ErrNotExist)
 		}
 		require.EqualValues(t, 4, requests.Load())
@@ -89,7 +89,7 @@ func TestPassingFailuresAreRetriedOnlySoOften(t *testing.T) {
 		}
 		for _, err := range everyCall(t.Context(), b) {
 			require.ErrorContains(t, err, "gave up after 6 attempts", name)
-			require.False(t, commit.IsFatal(err))
+			require.False(t, fatal.Is(err))
 			require.NotErrorIs(t, err, context.Canceled)
 		}
 		require.LessOrEqual(t, int(requests.Load()), 4*maxAttempts)

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 )
 
 // rangeBytes is how much of an object one request fetches. Each is tried again on its
@@ -106,7 +106,7 @@ func (r *rangeReader) Read(into []byte) (int, error) {
 			r.err = io.EOF
 		case next.err == nil:
 			r.unread = next.data
-		case !commit.IsFatal(next.err) && (errors.Is(next.err, io.EOF) || errors.Is(next.err, io.ErrUnexpectedEOF)):
+		case !fatal.Is(next.err) && (errors.Is(next.err, io.EOF) || errors.Is(next.err, io.ErrUnexpectedEOF)):
 			r.err = errors.New(next.err.Error()) // a broken connection must not pass for a file that is cut short
 		default:
 			r.err = next.err

@@ -14,7 +14,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 )
 
 const (
@@ -103,13 +103,13 @@ func passes(err error) bool {
 func (b *Bucket) explain(err error) error {
 	switch codeOf(err) {
 	case "NoSuchBucket", "InvalidBucketName":
-		return commit.Refuse("bucket %q does not exist: create it, or check its name and the endpoint: %w", b.name, err)
+		return fatal.Errorf("bucket %q does not exist: create it, or check its name and the endpoint: %w", b.name, err)
 	case "AccessDenied", "AllAccessDisabled":
-		return commit.Refuse("access is denied: allow s3:ListBucket on the bucket, and s3:GetObject, s3:PutObject, s3:DeleteObject and s3:AbortMultipartUpload under the prefix: %w", err)
+		return fatal.Errorf("access is denied: allow s3:ListBucket on the bucket, and s3:GetObject, s3:PutObject, s3:DeleteObject and s3:AbortMultipartUpload under the prefix: %w", err)
 	case "InvalidAccessKeyId", "SignatureDoesNotMatch":
-		return commit.Refuse("access is denied, because the server does not accept the credentials: check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile: %w", err)
+		return fatal.Errorf("access is denied, because the server does not accept the credentials: check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile: %w", err)
 	case "PermanentRedirect", "AuthorizationHeaderMalformed":
-		return commit.Refuse("bucket %q is in another region: set AWS_REGION to it: %w", b.name, err)
+		return fatal.Errorf("bucket %q is in another region: set AWS_REGION to it: %w", b.name, err)
 	}
 	return err
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/seaweed"
 )
 
@@ -166,7 +166,7 @@ func (s realServer) refusesAMissingBucketAndWrongKeys(t *testing.T) {
 	} {
 		for _, err := range append(everyCall(t.Context(), b), everyCall(t.Context(), b)...) {
 			require.ErrorContains(t, err, problem)
-			require.True(t, commit.IsFatal(err))
+			require.True(t, fatal.Is(err))
 		}
 	}
 }
