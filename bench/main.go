@@ -11,12 +11,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
 )
@@ -38,18 +36,12 @@ func (o options) profileFile(name string) string {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if encoded, isChild := os.LookupEnv(taskVariable); isChild {
-		err = runChild(ctx, encoded)
-	} else {
-		err = run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
+	rig.Main("bench", func(ctx context.Context) error {
+		if encoded, isChild := os.LookupEnv(taskVariable); isChild {
+			return runChild(ctx, encoded)
+		}
+		return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	})
 }
 
 func run(ctx context.Context, args []string, out, progress io.Writer) error {

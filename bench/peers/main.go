@@ -9,11 +9,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
 )
@@ -29,18 +27,12 @@ type options struct {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if role, isChild := os.LookupEnv(roleVariable); isChild {
-		err = serve(ctx, role, os.Args[1:])
-	} else {
-		err = run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "peers:", err)
-		os.Exit(1)
-	}
+	rig.Main("peers", func(ctx context.Context) error {
+		if role, isChild := os.LookupEnv(roleVariable); isChild {
+			return serve(ctx, role, os.Args[1:])
+		}
+		return run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	})
 }
 
 func run(ctx context.Context, args []string, out, progress io.Writer) error {
