@@ -48,9 +48,7 @@ func (a *app) job(command *cobra.Command, args []string) (job *topology.Topology
 	if command.Annotations[isTrial] != "" {
 		registry = &codec.Scratch{Real: registry}
 	}
-	use := func(job *dataflow.Definition) {
-		job.Formats.Context, job.Formats.Registry = command.Context(), registry
-	}
+	use := dataflow.UseRegistry(command.Context(), registry)
 	if a.ownJob != nil {
 		job, err = a.ownJob(use, a.naming.option())
 		return job, args, err

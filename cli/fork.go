@@ -28,9 +28,9 @@ func (f *nameFlags) option() topology.BuildOption {
 	case f.sameOutputs:
 		return topology.CutOver(f.name)
 	case f.name == "":
-		return nil
+		return topology.BuildOption{}
 	}
-	return topology.Forked(f.name)
+	return topology.Fork(f.name)
 }
 
 func (a *app) forkCommand() *cobra.Command {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -138,14 +137,10 @@ func (r *GroupRunner) epochs(ctx context.Context, view *ledger.Ledger) ([]Epoch,
 		verdict, known := view.Verdict(epoch)
 		if !known && r.store.Engine != nil {
 			// The control topic forgets old verdicts, and the store keeps a copy.
-			note, err := r.store.Engine.EpochNote(ctx, epoch)
-			if errors.Is(err, statestore.ErrNotRetained) {
+			if verdict, err = r.store.Verdict(ctx, epoch); errors.Is(err, statestore.ErrNotRetained) {
 				continue
 			} else if err != nil {
 				return nil, err
-			}
-			if err := json.Unmarshal(note, &verdict); err != nil {
-				return nil, fmt.Errorf("reading the store's note on epoch %d: %w", epoch, err)
 			}
 			verdict.Group = r.plan.Name
 		}

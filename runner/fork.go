@@ -33,7 +33,7 @@ type Forked struct {
 
 // Fork gives this job, which has never run, the state and positions of another job's
 // epoch. [GroupRunner.Run] then goes on from there. The source may be running, and is not
-// disturbed. Build the topology with topology.Forked or topology.CutOver, or give
+// disturbed. Build the topology with topology.Fork or topology.CutOver, or give
 // it a name and sinks of its own.
 //
 // A fork that was interrupted can be made again.
@@ -115,7 +115,7 @@ func (r *GroupRunner) checkFork(view *ledger.Ledger) error {
 }
 
 func (r *GroupRunner) nameInUse(why string) error {
-	return fmt.Errorf("the name %q is in use: %s. Its state is untouched. Give the fork another with --name (topology.Forked in Go)", r.plan.Name, why)
+	return fmt.Errorf("the name %q is in use: %s. Its state is untouched. Give the fork another with --name (topology.Fork in Go)", r.plan.Name, why)
 }
 
 // claimForFork makes every refusal that it can before it leaves a trace. It
@@ -209,7 +209,7 @@ func (r *GroupRunner) finishFork(ctx context.Context, l *link, origin *commit.Or
 	if view.Timeline.Origin != origin.String() {
 		return 0, r.nameInUse("it was started from " + cmp.Or(view.Timeline.Origin, "other state") + ", and can be run")
 	}
-	if err := r.store.ReleaseRestores(ctx, view); err != nil {
+	if err := r.store.FinishRestores(ctx, view); err != nil {
 		return 0, err
 	}
 	return r.takeFirstEpoch(ctx, l)

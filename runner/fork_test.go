@@ -113,7 +113,9 @@ func TestForkOfAPinnedEpochWithAChangedTopology(t *testing.T) {
 	require.Empty(t, found.Damage)
 	w.restore(1)
 	require.Equal(t, then, w.state("count", statestore.LiveEpoch))
-	require.ErrorContains(t, w.sibling("stale").forkFrom(w, "latest"), "restored since")
+	later := w.sibling("later")
+	require.NoError(t, later.forkFrom(w, "latest"))
+	require.Equal(t, then, later.state("count", statestore.LiveEpoch), "the epochs that the restore undid are not the latest")
 }
 
 func TestForkKeepsOpenWindowsAndTheRepartitionsCount(t *testing.T) {
@@ -203,7 +205,7 @@ func TestBuildingAForkLeavesTheBuilderAlone(t *testing.T) {
 	for _, c := range []struct {
 		option topology.BuildOption
 		want   []string
-	}{{topology.Forked("new"), []string{"new", "new-out"}}, {topology.CutOver("new"), []string{"new", "out"}}, {topology.Forked("job"), []string{"job", "out"}}} {
+	}{{topology.Fork("new"), []string{"new", "new-out"}}, {topology.CutOver("new"), []string{"new", "out"}}, {topology.Fork("job"), []string{"job", "out"}}} {
 		job, err := b.Build(c.option)
 		require.NoError(t, err)
 		require.Equal(t, c.want, append([]string{job.Name()}, dataflow.PlanOf(job).Outputs...))

@@ -2,12 +2,17 @@ package runner
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 
+	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
-	"github.com/varve-stream/varve/statestore"
 )
+
+// Pin is a name that keeps an epoch outside retention.
+type Pin struct {
+	Name  string `json:"name"`
+	Epoch int64  `json:"epoch"`
+}
 
 // Pin keeps a complete epoch under a name until [GroupRunner.Unpin]. Retention neither
 // removes nor counts it. Like the other calls on pins, it needs only a built-in store.
@@ -27,30 +32,44 @@ func (r *GroupRunner) Unpin(ctx context.Context, name string) error {
 }
 
 // Pins returns the job's pins, by epoch.
-func (r *GroupRunner) Pins(ctx context.Context) ([]statestore.Pin, error) {
+func (r *GroupRunner) Pins(ctx context.Context) (pins []Pin, err error) {
 	if _, err := r.storeIdentity(ctx); err != nil || r.store.Engine == nil {
 		return nil, err
 	}
-	return r.store.Engine.Pins(ctx)
+	stored, err := r.store.Engine.Pins(ctx)
+	for _, pin := range stored {
+		pins = append(pins, Pin(pin))
+	}
+	return pins, err
 }
 
-// FindEpoch returns the epoch that a text stands for: a number, a pin's name, or "latest" for the newest that is complete.
+// FindEpoch returns the epoch that a text stands for: a number, a pin's name, or "latest" for the newest
+// complete one that the job's state descends from. With a built-in store it needs no broker.
 func (r *GroupRunner) FindEpoch(ctx context.Context, text string) (int64, error) {
-	if number, err := strconv.ParseInt(text, 10, 64); err == nil && number >= 0 {
-		return number, nil
-	}
-	if text == segstore.Latest {
-		return r.latestEpoch(ctx)
-	}
-	if err := r.checkHasPins(ctx); err != nil {
+	if _, err := r.storeIdentity(ctx); err != nil {
 		return 0, err
 	}
-	return r.store.Engine.FindEpoch(ctx, text)
+	if text != segstore.Latest || r.store.Engine != nil {
+		return r.store.FindEpoch(ctx, text)
+	}
+	l, err := r.connect(ctx, visitJob)
+	if err != nil {
+		return 0, err
+	}
+	defer l.close()
+	return latestIn(l.log.View())
+}
+
+func latestIn(view *ledger.Ledger) (int64, error) {
+	if view.Latest == ledger.NoEpoch {
+		return 0, commit.ErrNoLatest
+	}
+	return view.Latest, nil
 }
 
 func (r *GroupRunner) checkHasPins(ctx context.Context) error {
 	if r.store.Engine == nil {
-		return fmt.Errorf("named epochs are %w without a directory or S3 as the job's store", statestore.ErrNotRetained)
+		return commit.ErrNoPins
 	}
 	_, err := r.storeIdentity(ctx)
 	return err

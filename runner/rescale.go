@@ -130,7 +130,7 @@ func (r *GroupRunner) connectStopped(ctx context.Context) (*link, error) {
 		view, err = r.awaitWithStandIn(l)(ctx, (*ledger.Ledger).Settled)
 	}
 	if err == nil {
-		err = r.store.ReleaseRestores(ctx, view)
+		err = r.store.FinishRestores(ctx, view)
 	}
 	if err != nil {
 		return nil, err

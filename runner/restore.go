@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,12 +34,7 @@ func (r *GroupRunner) RestoreToEpoch(ctx context.Context, epoch int64) (Restored
 // RestoreToLatestCut is [GroupRunner.RestoreToEpoch] for the newest complete
 // epoch that the current state descends from.
 func (r *GroupRunner) RestoreToLatestCut(ctx context.Context) (Restored, error) {
-	return r.restore(ctx, func(view *ledger.Ledger) (int64, error) {
-		if view.Latest == ledger.NoEpoch {
-			return 0, errors.New("the job has no complete epoch to restore yet: take one with `cut`")
-		}
-		return view.Latest, nil
-	})
+	return r.restore(ctx, latestIn)
 }
 
 func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (int64, error)) (done Restored, err error) {
@@ -117,5 +111,5 @@ func (r *GroupRunner) requestRestore(ctx context.Context, l *link, request ledge
 	if view.Timeline.Number != timeline {
 		return 0, fmt.Errorf("a later restore, to epoch %d, took over from this one", view.Timeline.Epoch)
 	}
-	return timeline, r.store.ReleaseRestores(ctx, view)
+	return timeline, r.store.FinishRestores(ctx, view)
 }

@@ -30,7 +30,7 @@ func TestRestoreARunningGroupAndReplay(t *testing.T) {
 	w.requireExact()
 	records := w.kafka.ReadCommitted(w.out)
 	require.Equal(t, "1", header(records[len(records)-1], "varve-timeline"))
-	leases, err := w.fileStore(w.dir, statestore.Retention{}).Leases(w.ctx())
+	leases, err := w.runner().Leases(w.ctx())
 	require.NoError(t, err)
 	require.Empty(t, leases)
 }
@@ -51,10 +51,18 @@ func TestRecoverFromABadDeploy(t *testing.T) {
 	latest, err := w.runner().RestoreToLatestCut(w.ctx())
 	require.NoError(t, err)
 	require.EqualValues(t, 1, latest.Epoch.Epoch, "epoch 2 is not in this timeline's ancestry")
+	requireLatest := func(want int64) {
+		got, err := w.runner(func(c *runner.Config) { c.Brokers = []string{"127.0.0.1:1"} }).FindEpoch(w.ctx(), "latest")
+		require.NoError(t, err)
+		require.Equal(t, want, got, "the store alone gives the same answer")
+	}
+	requireLatest(1)
 	w.runToEnd()
 	w.requireExact()
+	requireLatest(3)
 	require.Equal(t, []int64{1, 2, 3}, w.epochNumbers())
 	w.restore(2)
+	requireLatest(2)
 	require.Equal(t, w.state("count", 2), w.state("count", statestore.LiveEpoch), "later epochs stay restorable")
 }
 

@@ -65,27 +65,6 @@ func (r *GroupRunner) retainComplete(ctx context.Context, epoch int64) (statesto
 	return lease, nil
 }
 
-// latestEpoch needs only the store, if that is a built-in one.
-func (r *GroupRunner) latestEpoch(ctx context.Context) (latest int64, err error) {
-	var complete []int64
-	if r.store.Engine != nil {
-		complete, err = r.store.Engine.CompleteEpochs(ctx)
-	} else {
-		var epochs []Epoch
-		epochs, err = r.Epochs(ctx)
-		for _, epoch := range slices.DeleteFunc(epochs, func(e Epoch) bool { return !e.Complete }) {
-			complete = append(complete, epoch.Epoch)
-		}
-	}
-	if err != nil {
-		return 0, err
-	}
-	if len(complete) == 0 {
-		return 0, fmt.Errorf("the job has no complete epoch yet, so the latest is %w: take one with `cut`", statestore.ErrNotRetained)
-	}
-	return slices.Max(complete), nil
-}
-
 // Epoch returns the epoch that the snapshot is, or was replayed from.
 func (s *Snapshot) Epoch() int64 { return snapshot.Of(s).Epoch }
 

@@ -17,8 +17,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/statefiles"
@@ -171,6 +173,9 @@ func TestWhatEachFormatVersionStoredOpensWhole(t *testing.T) {
 		}
 		require.Len(t, history.Verdicts, len(epochs))
 		require.Equal(t, []int64{slices.Max(epochs), 1}, []int64{history.Latest, history.Timeline.Number})
+		marked, err := commit.StoreOf(j.config.Store).Engine.NewestTimeline(w.ctx())
+		require.NoError(t, err)
+		require.Equal(t, segstore.Timeline{Number: 1, Epoch: epochs[0]}, marked)
 		described, err := dataflow.DescribeMessage(shown.Repartition)
 		require.NoError(t, err)
 		require.Contains(t, string(described), `"shop":`)

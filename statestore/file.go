@@ -21,18 +21,11 @@ type Retention struct {
 	Age time.Duration
 }
 
-// LeaseInfo describes a lease: its ID, Epoch and Holder, when it Expires, and
-// whether a restore has Pinned it, in which case it never does.
-type LeaseInfo = segstore.LeaseInfo
-
 type facade = segstore.Facade
 
 // FileColumnarStateStore is the store on a directory, which all members of a
 // group share. Make one with [NewFileColumnarStateStore]. It is a
-// [ColumnarStateStore], an [EpochLister] and an [EpochRetainer], and also has:
-//
-//	Leases(ctx context.Context) ([]LeaseInfo, error)
-//	BreakLease(ctx context.Context, id string) error
+// [ColumnarStateStore], an [EpochLister] and an [EpochRetainer].
 type FileColumnarStateStore struct{ facade }
 
 var _ interface {

@@ -50,8 +50,5 @@ type EpochRetainer interface {
 // EpochLease keeps an epoch from being reclaimed until Close, which may be called more than once.
 type EpochLease = io.Closer
 
-// Pin is a name that keeps an epoch outside retention. The built-in stores have Pin, Unpin and Pins.
-type Pin = segstore.Pin
-
 // None returns the store that keeps nothing: state is lost on rebalance and restart.
 func None() ColumnarStateStore { return segstore.None{} }

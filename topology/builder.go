@@ -53,21 +53,13 @@ func (b *Builder) DropState(nodes ...string) {
 	b.definition.DropState = append(b.definition.DropState, nodes...)
 }
 
-// BuildOption is what a job needs from where it is deployed. Package schemaregistry makes one.
-type BuildOption func(*dataflow.Definition)
-
-func configure(job *dataflow.Definition, options []BuildOption) {
-	for _, apply := range options {
-		if apply != nil {
-			apply(job)
-		}
-	}
-}
+// BuildOption fits a job to where it is deployed. [Fork], [CutOver] and package schemaregistry make one.
+type BuildOption = dataflow.Option
 
 // Build checks the job. Its error lists every mistake, by node name.
 func (b *Builder) Build(options ...BuildOption) (*Topology, error) {
 	job := b.definition
-	configure(&job, options)
+	dataflow.Configure(&job, options)
 	plan, problems := dataflow.Compile(job)
 	if problems = slices.Concat(problems, b.problems, b.deadEnds()); len(problems) > 0 {
 		return nil, problems

@@ -21,7 +21,7 @@ func ReadPipeline(path string, options ...BuildOption) (*Topology, error) {
 // ParsePipeline is [ReadPipeline] for text in memory. Errors call it fileName,
 // and the paths of schemas start from its folder.
 func ParsePipeline(fileName string, text []byte, options ...BuildOption) (*Topology, error) {
-	plan, err := pipeline.Compile(fileName, text, func(job *dataflow.Definition) { configure(job, options) })
+	plan, err := pipeline.Compile(fileName, text, func(job *dataflow.Definition) { dataflow.Configure(job, options) })
 	if err != nil {
 		return nil, err
 	}

@@ -10,13 +10,13 @@ import (
 // CutOver builds the job as a fork that takes its source's place: under another name, unless that is empty,
 // and with its sinks' own topics. Stop the source at the forked epoch, or they get the later output twice.
 func CutOver(name string) BuildOption {
-	return func(job *dataflow.Definition) { job.Name, job.CutsOver = cmp.Or(name, job.Name), true }
+	return dataflow.NewOption(func(job *dataflow.Definition) { job.Name, job.CutsOver = cmp.Or(name, job.Name), true })
 }
 
-// Forked builds the job under another name, and so with a group and topics of its own.
+// Fork builds the job under another name, and so with a group and topics of its own.
 // Each sink writes to "<name>-<topic>". It changes nothing for a job that has that name.
-func Forked(name string) BuildOption {
-	return func(job *dataflow.Definition) {
+func Fork(name string) BuildOption {
+	return dataflow.NewOption(func(job *dataflow.Definition) {
 		if job.Name == name {
 			return
 		}
@@ -28,5 +28,5 @@ func Forked(name string) BuildOption {
 				job.Nodes[i].Step = &moved
 			}
 		}
-	}
+	})
 }

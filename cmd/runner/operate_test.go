@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -97,7 +98,7 @@ func TestLeasesAreListedAndBroken(t *testing.T) {
 	require.NoError(t, err)
 	defer lease.Close()
 
-	leases := parseLines[[]statestore.LeaseInfo](t, j.start("leases", "--json").succeeds())[0]
+	leases := parseLines[[]runner.Lease](t, j.start("leases", "--json").succeeds())[0]
 	require.Len(t, leases, 1)
 	require.Equal(t, epoch, leases[0].Epoch)
 	require.Contains(t, j.start("leases").succeeds(), leases[0].ID)

@@ -18,9 +18,8 @@ import (
 
 // Use gives a job its registry. Ctx bounds what is asked while the job is built.
 func Use(ctx context.Context, client *sr.Client) topology.BuildOption {
-	return func(job *dataflow.Definition) {
-		if client != nil {
-			job.Formats.Context, job.Formats.Registry = ctx, srclient.New(client)
-		}
+	if client == nil {
+		return topology.BuildOption{}
 	}
+	return dataflow.UseRegistry(ctx, srclient.New(client))
 }

@@ -38,20 +38,20 @@ func OpenOrigin(ctx context.Context, store Store, epoch string) (_ *Origin, err 
 	if o.Identity, found, err = store.Engine.Identity(ctx); err != nil || !found {
 		return nil, cmp.Or(err, fatal.Errorf("the store %s holds no job to fork: give the store that the source job runs with", store.Engine))
 	}
-	if o.Epoch, err = store.Engine.FindEpoch(ctx, epoch); err != nil {
+	if o.Epoch, err = store.FindEpoch(ctx, epoch); err != nil {
 		return nil, err
 	}
 	if o.EpochLease, err = store.Retain(ctx, o.Epoch); err != nil {
 		return nil, err
 	}
-	if err := o.readHeaders(ctx, store, epoch == segstore.Latest); err != nil {
+	if err := o.readHeaders(ctx, store); err != nil {
 		_ = o.Close() // a lease that is left lapses
 		return nil, err
 	}
 	return o, nil
 }
 
-func (o *Origin) readHeaders(ctx context.Context, store Store, asLatest bool) error {
+func (o *Origin) readHeaders(ctx context.Context, store Store) error {
 	if _, err := store.Engine.EpochNote(ctx, o.Epoch); err != nil {
 		return err
 	}
@@ -66,9 +66,6 @@ func (o *Origin) readHeaders(ctx context.Context, store Store, asLatest bool) er
 		now, err := liveHeader(ctx, store, partition)
 		if err != nil {
 			return err
-		}
-		if asLatest && now.Timeline > then.Header.Timeline {
-			return fatal.Errorf("job %q has been restored since its newest epoch, %d: take another with `cut`, or give an epoch's number", o.Group, o.Epoch)
 		}
 		for _, h := range []Header{then.Header, now} {
 			o.Outputs, o.Taken = append(o.Outputs, h.Outputs...), slices.AppendSeq(o.Taken, maps.Keys(h.Topics))

@@ -38,7 +38,7 @@ func (s Store) Retain(ctx context.Context, epoch int64) (statestore.EpochLease, 
 
 // PrepareRestore leases a complete epoch, and loads every partition's snapshot
 // as its owner will. Only then may the restore be requested. Close the lease
-// when it is done; a built-in store's is pinned, and lasts until then regardless.
+// when it is done; a built-in store's lasts until then regardless.
 func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *ledger.Restore, _ statestore.EpochLease, err error) {
 	epoch := cut.Epoch
 	lease, err := j.Store.Retain(ctx, epoch)
@@ -50,7 +50,7 @@ func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *ledger.Re
 	}
 	restore := &ledger.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput}
 	if own, ok := lease.(*segstore.Lease); ok && err == nil {
-		restore.Lease, err = own.ID(), own.Pin(ctx)
+		restore.Lease, err = own.ID(), own.HoldForRestore(ctx)
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, lease.Close())

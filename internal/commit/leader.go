@@ -2,9 +2,7 @@ package commit
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/varve-stream/varve/internal/ledger"
@@ -17,8 +15,8 @@ type leader struct {
 	rules ledger.Rules
 	// decided is the ledger's count of decisions once it holds this leader's last.
 	decided int
-	// marked and released are the epoch and timeline last recorded in the store.
-	marked, released int64
+	// marked and finished are the epoch and timeline last recorded in the store.
+	marked, finished int64
 	// reclaimDue is the epoch that retention has yet to run for, or nil. Only a
 	// finished run clears it, so that a handover repeats one that it interrupts.
 	reclaimDue atomic.Pointer[int64]
@@ -61,11 +59,11 @@ func (l *leader) record(ctx context.Context) error {
 			l.reclaimDue.Store(nil)
 		}
 	}
-	if view.Settled() && view.Timeline.Number > l.released {
-		if err := l.job.Store.ReleaseRestores(ctx, view); err != nil {
+	if view.Settled() && view.Timeline.Number > l.finished {
+		if err := l.job.Store.FinishRestores(ctx, view); err != nil {
 			return err
 		}
-		l.released = view.Timeline.Number
+		l.finished = view.Timeline.Number
 	}
 	return nil
 }
@@ -79,37 +77,5 @@ func (l *leader) reclaim(ctx context.Context) error {
 		return fmt.Errorf("removing old epochs: %w", err)
 	}
 	l.reclaimDue.CompareAndSwap(due, nil)
-	return nil
-}
-
-// MarkComplete records a complete epoch in the store. Anyone who has read the verdict may.
-func (s Store) MarkComplete(ctx context.Context, verdict ledger.Verdict) error {
-	if s.Engine == nil {
-		return nil
-	}
-	note, err := json.Marshal(verdict)
-	if err == nil {
-		err = s.Engine.MarkComplete(ctx, verdict.Epoch, verdict.CompletedAt, note)
-	}
-	if err != nil {
-		return fmt.Errorf("marking epoch %d complete: %w", verdict.Epoch, err)
-	}
-	return nil
-}
-
-// ReleaseRestores ends the leases of the restores in a settled ledger.
-func (s Store) ReleaseRestores(ctx context.Context, settled *ledger.Ledger) error {
-	if s.Engine == nil {
-		return nil
-	}
-	leases, err := s.Engine.Leases(ctx)
-	for _, lease := range leases {
-		if err == nil && slices.Contains(settled.Leases, lease.ID) {
-			err = s.Engine.BreakLease(ctx, lease.ID)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("ending a restore's lease: %w", err)
-	}
 	return nil
 }

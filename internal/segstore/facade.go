@@ -59,12 +59,6 @@ func (f Facade) Retain(ctx context.Context, epoch int64) (io.Closer, error) {
 	return lease, nil
 }
 
-// Leases returns the leases that hold an epoch now.
-func (f Facade) Leases(ctx context.Context) ([]LeaseInfo, error) { return f.store.Leases(ctx) }
-
-// BreakLease ends a lease, whoever holds it. A missing one is fine.
-func (f Facade) BreakLease(ctx context.Context, id string) error { return f.store.BreakLease(ctx, id) }
-
 // String says where the store is.
 func (f Facade) String() string { return f.store.String() }
 

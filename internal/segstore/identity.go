@@ -49,12 +49,19 @@ func (s *Store) Wipe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	timelines, err := s.timelines(ctx)
+	if err != nil {
+		return err
+	}
 	var paths []string
 	for _, pin := range pins {
 		paths = append(paths, pin.path())
 	}
 	for _, epoch := range complete {
 		paths = append(paths, CompletePath(epoch))
+	}
+	for _, number := range timelines {
+		paths = append(paths, timelinePath(number))
 	}
 	paths = append(paths, pointerPaths(l.pointers)...)
 	for _, segment := range l.segments {

@@ -16,6 +16,7 @@ const (
 	identityPath  = "varve-identity"
 	partitionsDir = "partitions/"
 	completeDir   = "complete/"
+	timelinesDir  = "timelines/"
 	retiredDir    = "retired/"
 	leasesDir     = "leases/"
 	pinsDir       = "pins/"

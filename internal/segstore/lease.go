@@ -21,8 +21,8 @@ type Lease struct {
 	epoch        int64
 	stopRenewing func()
 
-	mu     sync.Mutex
-	pinned bool
+	mu         sync.Mutex
+	forRestore bool
 }
 
 // Retain leases a stored epoch until Close. The context bounds only this call.
@@ -82,36 +82,36 @@ func (s *Store) checkStored(ctx context.Context, epoch int64) error {
 // ID names the lease for BreakLease.
 func (l *Lease) ID() string { return l.id }
 
-// Pin makes this a restore's lease, which never expires and outlives Close:
+// HoldForRestore makes this a restore's lease, which never expires and outlives Close:
 // only BreakLease ends it. It fails if the lease has been closed, broken or swept.
-func (l *Lease) Pin(ctx context.Context) error {
+func (l *Lease) HoldForRestore(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.checkGranted(ctx); err != nil || l.pinned {
+	if err := l.checkGranted(ctx); err != nil || l.forRestore {
 		return err
 	}
 	// A reclaimer that takes this lease for expired deletes the grant and then
-	// lists again. So if the grant outlasts the write, that listing shows the pin.
-	err := l.write(ctx, pinKind)
+	// lists again. So if the grant outlasts the write, that listing shows this file.
+	err := l.write(ctx, restoreKind)
 	if err == nil {
 		err = l.checkGranted(ctx)
 	}
 	if err != nil {
 		cleanup, cancel := cleanupContext(ctx)
 		defer cancel()
-		return errors.Join(err, l.store.remove(cleanup, leasePath(l.id, pinKind)))
+		return errors.Join(err, l.store.remove(cleanup, leasePath(l.id, restoreKind)))
 	}
-	l.pinned = true
+	l.forRestore = true
 	l.stopRenewing()
 	return nil
 }
 
-// Close releases the lease, unless it is pinned. It may be called again.
+// Close releases the lease, unless it is a restore's. It may be called again.
 func (l *Lease) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stopRenewing()
-	if l.pinned {
+	if l.forRestore {
 		return nil
 	}
 	return l.release(context.Background())
@@ -130,7 +130,7 @@ func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 
 func (l *Lease) write(ctx context.Context, kind string) error {
 	record := leaseRecord{Holder: l.store.opts.Holder}
-	if kind != pinKind {
+	if kind != restoreKind {
 		record.ExpiresMs = l.store.opts.Now().Add(l.store.opts.LeaseTTL).UnixMilli()
 	}
 	return l.store.putRecord(ctx, leaseFormat, leasePath(l.id, kind), record)

@@ -53,16 +53,16 @@ func TestCutOffHolderLosesItsLeaseForGood(t *testing.T) {
 		require.Len(f.t, f.heldAfter(defaultLeaseTTL-time.Second), 1)
 		require.Empty(f.t, f.heldAfter(2*time.Second))
 		require.Empty(f.t, f.heldAfter(time.Hour))
-		require.ErrorIs(f.t, lease.Pin(f.ctx), ErrNotRetained)
+		require.ErrorIs(f.t, lease.HoldForRestore(f.ctx), ErrNotRetained)
 	})
 }
 
-func TestPinnedLeaseStaysUntilBroken(t *testing.T) {
+func TestARestoresLeaseStaysUntilBroken(t *testing.T) {
 	withLease(t, func(f, _ fixture, lease *Lease) {
-		f.ok(lease.Pin(f.ctx))
-		f.ok(lease.Pin(f.ctx))
+		f.ok(lease.HoldForRestore(f.ctx))
+		f.ok(lease.HoldForRestore(f.ctx))
 		f.ok(lease.Close())
-		require.Equal(f.t, []LeaseInfo{{ID: lease.ID(), Epoch: 1, Holder: "me", Pinned: true}}, f.heldAfter(1000*time.Hour))
+		require.Equal(f.t, []LeaseInfo{{ID: lease.ID(), Epoch: 1, Holder: "me", ForRestore: true}}, f.heldAfter(1000*time.Hour))
 		f.ok(f.BreakLease(f.ctx, lease.ID()))
 		f.ok(f.BreakLease(f.ctx, lease.ID()))
 		require.Empty(f.t, f.heldAfter(0))
@@ -80,7 +80,7 @@ func TestLeaseBrokenDuringARenewalStaysBroken(t *testing.T) {
 }
 
 func TestDamagedLeaseHoldsUntilBroken(t *testing.T) {
-	for _, kind := range []string{grantKind, renewalKind, pinKind} {
+	for _, kind := range []string{grantKind, renewalKind, restoreKind} {
 		withLease(t, func(f, _ fixture, lease *Lease) {
 			lease.stopRenewing()
 			f.ok(f.put(f.ctx, leasePath(lease.ID(), kind), []byte("VLSE")))

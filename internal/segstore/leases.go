@@ -10,11 +10,11 @@ import (
 
 // A lease is up to three files. The grant is written once and never again, and
 // a renewal counts only beside it, so no late write revives a broken lease.
-// A pin holds the epoch on its own.
+// A restore's file holds the epoch on its own.
 const (
 	grantKind   = "grant"
 	renewalKind = "renewal"
-	pinKind     = "pin"
+	restoreKind = "restore"
 
 	unknownHolder = "unknown (unreadable lease file)"
 )
@@ -24,11 +24,10 @@ type LeaseInfo struct {
 	ID     string
 	Epoch  int64
 	Holder string
-	// Expires is zero for a lease that stays until it is broken: a pinned one,
+	// Expires is zero for a lease that stays until it is broken: a restore's,
 	// or one whose files cannot be read.
-	Expires time.Time
-	// Pinned is true for a restore's lease.
-	Pinned bool
+	Expires    time.Time
+	ForRestore bool
 }
 
 type leaseRecord struct {
@@ -53,7 +52,7 @@ func (s *Store) leaseFiles(ctx context.Context) ([]leaseFile, error) {
 	return listParsed(ctx, s, leasesDir, func(name string) (leaseFile, bool) {
 		id, kind, _ := strings.Cut(name, ".")
 		epoch, ok := parseLeaseID(id)
-		return leaseFile{id, epoch, kind}, ok && (kind == grantKind || kind == renewalKind || kind == pinKind)
+		return leaseFile{id, epoch, kind}, ok && (kind == grantKind || kind == renewalKind || kind == restoreKind)
 	})
 }
 
@@ -68,11 +67,11 @@ func (s *Store) BreakLease(ctx context.Context, id string) error {
 	if _, ok := parseLeaseID(id); !ok {
 		return nil // no lease can have this id
 	}
-	return s.remove(ctx, leasePath(id, grantKind), leasePath(id, renewalKind), leasePath(id, pinKind))
+	return s.remove(ctx, leasePath(id, grantKind), leasePath(id, renewalKind), leasePath(id, restoreKind))
 }
 
 // sweepLeases ends the lapsed leases and returns the epochs that the rest hold.
-// It never deletes a pin: one that lands meanwhile is seen when retire lists again.
+// It never deletes a restore's file: one that lands meanwhile is seen when retire lists again.
 func (s *Store) sweepLeases(ctx context.Context) (held map[int64]bool, err error) {
 	holding, lapsed, err := s.readLeases(ctx)
 	if err != nil {
@@ -115,9 +114,9 @@ func (s *Store) readLeases(ctx context.Context) (holding []LeaseInfo, lapsed []s
 func (s *Store) readLease(ctx context.Context, info *LeaseInfo) (holds bool, err error) {
 	now := s.opts.Now() // taken first, so that a slow read cannot age a lease that is being renewed
 	var record leaseRecord
-	if info.Pinned, err = s.getRecord(ctx, leaseFormat, leasePath(info.ID, pinKind), &record); info.Pinned || err != nil {
+	if info.ForRestore, err = s.getRecord(ctx, leaseFormat, leasePath(info.ID, restoreKind), &record); info.ForRestore || err != nil {
 		info.Holder = record.Holder
-		return info.Pinned, err
+		return info.ForRestore, err
 	}
 	if granted, err := s.getRecord(ctx, leaseFormat, leasePath(info.ID, grantKind), &record); !granted {
 		return false, err

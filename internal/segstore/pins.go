@@ -16,7 +16,7 @@ import (
 // a lease, so even one whose writer died holds an epoch that nobody is deleting.
 // Only its file's name is read, so damage cannot end it.
 
-// Latest stands for the newest complete epoch, wherever a name can.
+// Latest stands for the newest complete epoch that the job's state descends from, wherever a name can.
 const Latest = "latest"
 
 var (
@@ -27,8 +27,8 @@ var (
 
 // Pin is a name that keeps an epoch outside retention.
 type Pin struct {
-	Name  string `json:"name"`
-	Epoch int64  `json:"epoch"`
+	Name  string
+	Epoch int64
 }
 
 type pinFile struct {
@@ -167,40 +167,16 @@ func (s *Store) noSuchPin(name string) error {
 	return fmt.Errorf("an epoch named %.100q is %w in store %s: `epochs` lists the names", name, ErrNotRetained, s)
 }
 
-// FindEpoch returns the epoch that a number, Latest or a pin's name stands for.
-func (s *Store) FindEpoch(ctx context.Context, text string) (int64, error) {
-	if number, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return number, checkBarrierEpoch(number)
-	}
-	if text == Latest {
-		complete, err := s.CompleteEpochs(ctx)
-		if len(complete) > 0 {
-			return complete[len(complete)-1], err
-		} else if err == nil {
-			err = fmt.Errorf("store %s has no complete epoch yet, so the latest is %w: take one with `cut`", s, ErrNotRetained)
-		}
-		return 0, err
-	}
-	switch named, err := s.pinsNamed(ctx, text); {
+// PinnedEpoch returns the epoch of that name.
+func (s *Store) PinnedEpoch(ctx context.Context, name string) (int64, error) {
+	switch named, err := s.pinsNamed(ctx, name); {
 	case err != nil:
 		return 0, err
 	case len(named) == 0:
-		return 0, s.noSuchPin(text)
+		return 0, s.noSuchPin(name)
 	case named[0].Epoch != named[len(named)-1].Epoch:
-		return 0, fmt.Errorf("the name %q was given to epochs %d and %d at once: `unpin` it, and pin one again", text, named[0].Epoch, named[len(named)-1].Epoch)
+		return 0, fmt.Errorf("the name %q was given to epochs %d and %d at once: `unpin` it, and pin one again", name, named[0].Epoch, named[len(named)-1].Epoch)
 	default:
 		return named[0].Epoch, nil
 	}
 }
-
-// Pin keeps an epoch under a name until Unpin. Retention neither removes nor counts it.
-// It fails for a name in use, and for an epoch that a runner has not completed.
-func (f Facade) Pin(ctx context.Context, name string, epoch int64) error {
-	return f.store.Pin(ctx, name, epoch)
-}
-
-// Unpin gives the epoch of that name back to retention.
-func (f Facade) Unpin(ctx context.Context, name string) error { return f.store.Unpin(ctx, name) }
-
-// Pins returns the pins, by epoch.
-func (f Facade) Pins(ctx context.Context) ([]Pin, error) { return f.store.Pins(ctx) }

@@ -15,8 +15,8 @@ func TestPinnedEpochsAreKeptAndNotCounted(t *testing.T) {
 	f.ok(f.put(f.ctx, f.paths(pinsDir)[0], []byte("damaged")))
 	f.ok(f.peer().Reclaim(f.ctx))
 	require.Equal(t, []int64{1, 3, 4, 5}, f.retained(1))
-	for text, want := range map[string]int64{"old": 1, "v1.2": 5, "latest": 5, "3": 3} {
-		epoch, err := f.FindEpoch(f.ctx, text)
+	for text, want := range map[string]int64{"old": 1, "v1.2": 5} {
+		epoch, err := f.PinnedEpoch(f.ctx, text)
 		f.ok(err)
 		require.Equal(t, want, epoch)
 	}

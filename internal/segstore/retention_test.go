@@ -124,7 +124,7 @@ func interleave(f fixture, random *rand.Rand, processes ...func(fixture)) {
 }
 
 func TestTwoReclaimersRaceOneHolder(t *testing.T) {
-	for name, pinsExpiredLease := range map[string]bool{"Retain": false, "Pin": true} {
+	for name, holdsExpiredLease := range map[string]bool{"Retain": false, "HoldForRestore": true} {
 		outcomes := map[bool]int{}
 		for seed := range uint64(500) {
 			synctest.Test(t, func(t *testing.T) {
@@ -133,11 +133,11 @@ func TestTwoReclaimersRaceOneHolder(t *testing.T) {
 				var lease *Lease
 				var holdErr error
 				hold := func(p fixture) { lease, holdErr = p.Retain(p.ctx, 1) }
-				if pinsExpiredLease {
+				if holdsExpiredLease {
 					lease = f.retain(1)
 					lease.stopRenewing()
 					f.opts.Now = clockAhead(time.Hour)
-					hold = func(p fixture) { lease.store = p.Store; holdErr = lease.Pin(p.ctx) }
+					hold = func(p fixture) { lease.store = p.Store; holdErr = lease.HoldForRestore(p.ctx) }
 				}
 				reclaimErrs := make(chan error, 2)
 				reclaim := func(p fixture) { reclaimErrs <- p.Reclaim(p.ctx) }

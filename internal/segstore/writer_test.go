@@ -196,7 +196,7 @@ func TestWipeRemovesOnlyOurFilesAndCanBeRunAgain(t *testing.T) {
 		require.False(t, worked)
 		f.complete(1)
 		f.ok(f.SaveCommit(f.ctx, 0, LiveEpoch, f.commit(f.Own(0, Commit{}), "a", true)))
-		f.ok(f.retain(1).Pin(f.ctx))
+		f.ok(f.retain(1).HoldForRestore(f.ctx))
 		worked, err = f.HasWork(f.ctx)
 		f.ok(err)
 		require.True(t, worked)

@@ -250,7 +250,7 @@ func (d *Driver) Redeploy(job *topology.Builder) {
 	if d.flow != nil {
 		d.Commit()
 	}
-	built, err := job.Build(func(job *dataflow.Definition) { job.Formats.Context, job.Formats.Registry = d.t.Context(), &d.registry })
+	built, err := job.Build(dataflow.UseRegistry(d.t.Context(), &d.registry))
 	d.must(err)
 	d.plan = dataflow.PlanOf(built)
 	d.must(d.plan.CheckTables(d.t.Context()))

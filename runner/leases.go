@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Lease keeps an epoch from retention while it is read, forked or restored.
+type Lease struct {
+	ID     string `json:"id"`
+	Epoch  int64  `json:"epoch"`
+	Holder string `json:"holder"`
+	// Expires is zero for one that stays until it is broken: a restore's, or one whose files cannot be read.
+	Expires time.Time `json:"expires,omitzero"`
+	// ForRestore says that it ends when its restore does.
+	ForRestore bool `json:"for_restore"`
+}
+
+// Leases returns the leases that hold an epoch now, by epoch. It needs only a built-in store.
+func (r *GroupRunner) Leases(ctx context.Context) ([]Lease, error) {
+	if r.store.Engine == nil {
+		return nil, errors.New("leases can be listed only with a directory or S3 as the job's store")
+	}
+	// A mistyped path must not read as having no leases.
+	if identity, err := r.storeIdentity(ctx); err != nil {
+		return nil, err
+	} else if identity.ID == "" {
+		return nil, fmt.Errorf("the store %s holds no state of job %q: give the store that it runs with", r.store.Engine, r.plan.Name)
+	}
+	stored, err := r.store.Engine.Leases(ctx)
+	leases := make([]Lease, len(stored))
+	for i, lease := range stored {
+		lease.Expires = lease.Expires.UTC()
+		leases[i] = Lease(lease)
+	}
+	return leases, err
+}
+
+// BreakLease ends a lease, whoever holds it.
+func (r *GroupRunner) BreakLease(ctx context.Context, id string) error {
+	leases, err := r.Leases(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(leases, func(lease Lease) bool { return lease.ID == id }) {
+		return fmt.Errorf("there is no lease %q: `leases` lists those there are", id)
+	}
+	return r.store.Engine.BreakLease(ctx, id)
+}
