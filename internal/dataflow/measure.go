@@ -27,7 +27,7 @@ type measure struct {
 
 func parseMeasure(value Assignment, in edge, report reporter) (measure, bool) {
 	call, condition := splitCondition(value.Expression)
-	function, arguments, err := expr.SplitCall(call)
+	function, arguments, err := expr.SplitCall(call, in.all())
 	switch {
 	case err != nil:
 		report.errorf("%v", err)
@@ -98,7 +98,7 @@ var conditionAfterCall = regexp.MustCompile(`\)\s+where\s+`)
 // splitCondition splits "sum(x) where y > 0" at the first where that follows a whole call.
 func splitCondition(text string) (call, condition string) {
 	for _, at := range conditionAfterCall.FindAllStringIndex(text, -1) {
-		if _, _, err := expr.SplitCall(text[:at[0]+1]); err == nil {
+		if _, _, err := expr.SplitCall(text[:at[0]+1], nil); err == nil {
 			return text[:at[0]+1], text[at[1]:]
 		}
 	}

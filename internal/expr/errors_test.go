@@ -77,14 +77,14 @@ func TestSplitCall(t *testing.T) {
 		`max(d*0.10000000000000000001,'a')`: {"max", "d * 0.10000000000000000001", `"a"`},
 		`avg(max((count),1_0.50))`:          {"avg", "max(count, 10.50)"},
 	} {
-		name, arguments, err := SplitCall(source)
+		name, arguments, err := SplitCall(source, nil)
 		require.NoError(t, err)
 		require.Equal(t, want, append([]string{name}, arguments...))
 	}
 	for source, want := range map[string]string{
 		`count( * )`: "write count()", `sum(a) / 2`: "not a single call", `a`: "not a single call", `sum(a`: "unexpected token",
 	} {
-		_, _, err := SplitCall(source)
+		_, _, err := SplitCall(source, nil)
 		require.ErrorContains(t, err, want, source)
 	}
 }

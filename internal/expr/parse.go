@@ -9,6 +9,8 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/parser"
+
+	"github.com/varve-stream/varve/columnar"
 )
 
 // syntaxFixes pairs a piece of the parser's message with the likely fix.
@@ -27,11 +29,11 @@ var countStar = regexp.MustCompile(`^\s*count\s*\(\s*\*\s*\)\s*$`)
 
 // SplitCall splits a call such as "sum(a * b)" into its name and arguments. The
 // arguments are respelt in a canonical way that keeps their meaning.
-func SplitCall(source string) (name string, arguments []string, err error) {
+func SplitCall(source string, schema columnar.Schema) (name string, arguments []string, err error) {
 	if countStar.MatchString(source) {
 		return "", nil, errors.New("count(*) is not an expression: write count() to count rows")
 	}
-	tree, err := parse(source)
+	tree, err := parseFor(source, schema)
 	if err != nil {
 		return "", nil, err
 	}

@@ -27,14 +27,14 @@ type Program struct {
 
 // Compile checks source against schema and returns its program.
 func Compile(source string, schema columnar.Schema) (*Program, error) {
-	tree, err := parse(source)
+	tree, err := parseFor(source, schema)
 	if err != nil {
 		return nil, err
 	}
 	c := compiler{source: source, schema: schema}
 	root, err := c.compile(tree)
 	if err != nil {
-		return nil, err
+		return nil, withNameFix(err, source, schema)
 	}
 	if root.is(nils) {
 		return nil, c.locate(tree, errors.New("nil alone has no type: put it beside a value, as in x > 0 ? x : nil"))
