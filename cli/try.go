@@ -42,15 +42,24 @@ func (a *app) tryCommand() *cobra.Command {
 }
 
 func bindInputs(command *cobra.Command, inputs *[]string) {
-	command.Flags().StringArrayVar(inputs, "input", nil, "a source's file of rows, as `SOURCE=FILE`; repeat it for each source")
+	command.Flags().StringArrayVar(inputs, "input", nil, "a source's file of rows, as `SOURCE=FILE`; repeat it for each source, or give only FILE if there is one")
 }
 
 func parseInputs(plan *dataflow.Plan, inputs []string) ([]load.Request, error) {
+	var sources []string
+	for _, node := range plan.Nodes() {
+		if node.Kind == "source" {
+			sources = append(sources, node.Name)
+		}
+	}
 	var loads []load.Request
 	for _, input := range inputs {
-		name, path, _ := strings.Cut(input, "=")
+		name, path, named := strings.Cut(input, "=")
+		if !named && len(sources) == 1 {
+			name, path = sources[0], input
+		}
 		if path == "" {
-			return nil, fmt.Errorf("--input takes SOURCE=FILE, not %q", input)
+			return nil, fmt.Errorf("--input takes SOURCE=FILE, not %q; the sources are %s", input, listText(sources))
 		}
 		source, err := plan.Source(name)
 		if err != nil {

@@ -45,7 +45,7 @@ func TestWrongCalls(t *testing.T) {
 		"state":                                      "dump",
 		"state dmp":                                  "dmp",
 		"try JOB":                                    "--input entries=FILE",
-		"try JOB --input entries":                    "SOURCE=FILE",
+		"try JOB --input entries=":                   "SOURCE=FILE",
 		"try JOB --input entris=a.csv":               `"entries"`,
 		"load JOB entries":                           "needs FILE",
 		"load JOB entries a.csv --partitions 0":      "--partitions",

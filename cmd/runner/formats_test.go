@@ -42,9 +42,17 @@ func TestInitWritesAPipelineThatRunsOnItsFile(t *testing.T) {
 		file, pipeline := writeFile(t, name, rows), filepath.Join(t.TempDir(), "pipeline.yaml")
 		start(t, "init", file, "-o", pipeline).succeeds()
 		start(t, "init", file, "-o", pipeline).fails(2, "exists")
-		require.ElementsMatch(t, []string{`{"Shop":"web","rows":2}`, `{"Shop":"town","rows":1}`},
+		want := []string{`{"Shop":"web","rows":2}`, `{"Shop":"town","rows":1}`}
+		if rows == shopRows {
+			want = []string{`{"Shop":"web","rows":2,"total":3.7500}`, `{"Shop":"town","rows":1,"total":null}`}
+		}
+		require.ElementsMatch(t, want,
 			tailedValues(t, start(t, "try", pipeline, "--input", "input="+file, "--partitions", "1").succeeds()))
 	}
+	file, pipeline := writeFile(t, "claims.csv", "Claim ID,Team,Amount: (USD's)\nC1,web,1.50\nC2,web,2.25\nC3,web,\n"), filepath.Join(t.TempDir(), "pipeline.yaml")
+	start(t, "init", file, "-o", pipeline).succeeds()
+	totals := tailedValues(t, start(t, "try", pipeline, "--input", file, "--partitions", "1").succeeds())
+	require.JSONEq(t, `{"Team":"web","rows":3,"total":3.75}`, totals[len(totals)-1], "it groups by what repeats, and sums the money")
 	start(t, "init").fails(2, "needs a FILE, or --topic")
 }
 

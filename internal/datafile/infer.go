@@ -31,6 +31,8 @@ type Sample struct {
 	// name is not among Columns is for a field that no type can read.
 	Notes map[string]string
 	Rows  int
+	// Repeating marks the columns in which a quarter of the values or more are repeats, unlike an id.
+	Repeating map[string]bool
 }
 
 // Infer returns columns, in the file's order, with which its first 100,000 rows load without a bad record.
@@ -70,12 +72,25 @@ func InferJSON(values [][]byte) (Sample, error) {
 func ownSample(own columnar.Schema, values [][]byte) Sample {
 	sample := Sample{Columns: plainTypes(own), Notes: map[string]string{}, Rows: len(values)}
 	_, members := membersOf(values)
+	sample.Repeating = repeating(members)
 	for i, f := range own {
 		if f.Type.Kind == columnar.Timestamp && slices.ContainsFunc(members[f.Name], func(value []byte) bool { return !isISO(textOf(value)) }) {
 			sample.Columns[i].Type, sample.Notes[f.Name] = textType, "has times outside 1677 to 2262, the range of a timestamp"
 		}
 	}
 	return sample
+}
+
+func repeating(members map[string][][]byte) map[string]bool {
+	found := map[string]bool{}
+	for name, values := range members {
+		seen := map[string]bool{}
+		for _, value := range values {
+			seen[string(value)] = true
+		}
+		found[name] = len(seen) <= len(values)*3/4
+	}
+	return found
 }
 
 // plainTypes copies a schema without the mark of [tablefile.AsText].
@@ -101,7 +116,7 @@ func inferRecords(values [][]byte, found findings) (Sample, error) {
 	if len(names) > maxColumns {
 		return Sample{}, tooManyColumns(len(names))
 	}
-	sample := Sample{Notes: map[string]string{}, Rows: len(objects)}
+	sample := Sample{Notes: map[string]string{}, Rows: len(objects), Repeating: repeating(members)}
 	var cells *cellJudge
 	if found.header != nil {
 		cells = newCellJudge(members, found.semicolons)

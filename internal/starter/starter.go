@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/datafile"
+	"github.com/varve-stream/varve/internal/expr"
 )
 
 // Found is what a sample showed.
@@ -47,7 +48,7 @@ func quoted(name string) string {
 	return strconv.Quote(name)
 }
 
-// Pipeline counts the rows for each value of the first text column.
+// Pipeline counts the rows, and sums the first column of fractions, for each value of the first text column that repeats.
 func Pipeline(found Found) string {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
@@ -73,21 +74,37 @@ func Pipeline(found Found) string {
 		line("      # event_time: {column: %s, lateness: 5m}", quoted(usable[at].Name))
 	}
 	line("  totals:\n    from: input\n    aggregate:")
-	count := "rows"
-	if at := first(usable, columnar.String); at >= 0 {
-		line("      by: [%s]", quoted(usable[at].Name))
-		if usable[at].Name == count {
-			count = "row_count"
+	by := slices.IndexFunc(usable, func(f columnar.Field) bool { return f.Type.Kind == columnar.String && found.Repeating[f.Name] })
+	if by < 0 {
+		by = first(usable, columnar.String)
+	}
+	count, total := "rows", "total"
+	if by >= 0 {
+		line("      by: [%s]", quoted(usable[by].Name))
+		if key := usable[by].Name; key == count || key == total {
+			count, total = "row_count", "row_total"
 		}
 	}
-	line("      values:\n        %s: count()\n  output:\n    from: totals\n    sink: {topic: %s-totals}", count, name)
+	line("      values:\n        %s: count()", count)
+	if at := first(usable, columnar.Decimal, columnar.Float64); at >= 0 {
+		line("        %s: %s", total, sumOf(usable[at].Name))
+	}
+	line("  output:\n    from: totals\n    sink: {topic: %s-totals}", name)
 	return text.String()
+}
+
+func sumOf(column string) string {
+	sum := "sum(" + expr.Reference(column) + ")"
+	if strings.ContainsAny(sum, ":#") {
+		return "'" + strings.ReplaceAll(sum, "'", "''") + "'"
+	}
+	return sum
 }
 
 func isReserved(f columnar.Field) bool { return f.Name == "" || strings.HasPrefix(f.Name, "__") }
 
-func first(columns columnar.Schema, kind columnar.Kind) int {
-	return slices.IndexFunc(columns, func(f columnar.Field) bool { return f.Type.Kind == kind })
+func first(columns columnar.Schema, kinds ...columnar.Kind) int {
+	return slices.IndexFunc(columns, func(f columnar.Field) bool { return slices.Contains(kinds, f.Type.Kind) })
 }
 
 func writeColumn(text *strings.Builder, f columnar.Field, indent int, note string) {
