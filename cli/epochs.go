@@ -36,6 +36,8 @@ func (a *app) epochsCommand() *cobra.Command {
 				status := "complete"
 				if !epoch.Complete {
 					status = "partial"
+				} else if epoch.Undone {
+					status = "undone"
 				}
 				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), strings.Join(epoch.Names, " "), sumsText(epoch.Offsets)})
 			}

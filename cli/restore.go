@@ -69,6 +69,12 @@ func (a *app) printRestored(plan *dataflow.Plan, to moment, restored runner.Rest
 		where = fmt.Sprintf("%s, by a replay from %s", to.at, where)
 	}
 	fmt.Fprintf(a.out, "Restored job %s to %s, on timeline %d.\n", plan.Name, where, restored.Timeline)
+	if restored.Epoch.Undone {
+		fmt.Fprintf(a.out, "An earlier restore had undone epoch %d. The output sent since then stays, and may not match this state.\n", restored.Epoch.Epoch)
+	}
+	if restored.Members > 0 {
+		fmt.Fprintf(a.out, "Members running: %d. They go on from there, so if one has a bad version, stop it and restore again.\n", restored.Members)
+	}
 	var rows [][]string
 	for _, topic := range slices.Sorted(maps.Keys(restored.Offsets)) {
 		cut := restored.Offsets[topic]

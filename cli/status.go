@@ -44,10 +44,10 @@ func (a *app) printOverview(job string, o runner.Overview) error {
 	if o.Restoring {
 		fmt.Fprintln(a.out, "A restore is under way.")
 	}
-	if o.Newest == nil {
+	if o.Latest == nil {
 		fmt.Fprintln(a.out, "It has no complete epoch yet.")
 	} else {
-		fmt.Fprintf(a.out, "The newest epoch is %d, taken %s.\n", o.Newest.Epoch, timeText(o.Newest.TriggeredAt))
+		fmt.Fprintf(a.out, "The latest epoch is %d, taken %s.\n", o.Latest.Epoch, timeText(o.Latest.TriggeredAt))
 	}
 	a.printSlowest(o.Partitions)
 	owners := map[int32]string{}

@@ -21,6 +21,8 @@ type Epoch struct {
 	barrier.Cut
 	// Timeline is the number of restores that came before the epoch.
 	Timeline int64 `json:"timeline"`
+	// Undone says that a restore went back past it, so the job's state does not descend from it.
+	Undone bool `json:"undone,omitempty"`
 	// Names are those that it is pinned under.
 	Names []string `json:"names,omitempty"`
 }
@@ -149,7 +151,19 @@ func (r *GroupRunner) epochs(ctx context.Context, view *ledger.Ledger) ([]Epoch,
 		}
 	}
 	slices.SortFunc(epochs, func(a, b Epoch) int { return cmp.Compare(a.Epoch, b.Epoch) })
+	markUndone(view, epochs)
 	return r.withNames(ctx, epochs)
+}
+
+func markUndone(view *ledger.Ledger, epochs []Epoch) {
+	timelines := map[int64]int64{}
+	for _, epoch := range epochs {
+		timelines[epoch.Epoch] = epoch.Timeline
+	}
+	undone := view.Undone(timelines)
+	for i := range epochs {
+		epochs[i].Undone = undone[epochs[i].Epoch]
+	}
 }
 
 // retained returns the epochs that the store may hold, ascending.

@@ -12,6 +12,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/ledger"
 )
 
 // Overview is how a whole job stands, as its brokers and its store know it.
@@ -21,8 +22,8 @@ type Overview struct {
 	Timeline   int64               `json:"timeline"`
 	// Restoring says that a restore is requested or under way.
 	Restoring bool `json:"restoring"`
-	// Newest is the newest complete epoch, or nil.
-	Newest *Epoch `json:"newest_epoch"`
+	// Latest is the newest complete epoch that the job's state descends from, or nil.
+	Latest *Epoch `json:"latest_epoch"`
 }
 
 // Member is one member of a job's group.
@@ -56,8 +57,12 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 	defer l.close()
 	view := l.log.View()
 	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.job.Partitions()), Timeline: view.Timeline.Number, Restoring: !view.Settled()}
-	if newest, ok := view.NewestComplete(); ok {
-		o.Newest = new(epochOf(newest))
+	if latest, ok := view.Verdict(view.Latest); ok {
+		o.Latest = new(epochOf(latest))
+	} else if r.store.Engine != nil && view.Latest != ledger.NoEpoch {
+		if latest, err := r.store.Verdict(ctx, view.Latest); err == nil {
+			o.Latest = new(epochOf(latest))
+		}
 	}
 	routes, err := l.cluster.Routes(ctx)
 	if err != nil {

@@ -22,6 +22,8 @@ type Restored struct {
 	Timeline int64 `json:"timeline"`
 	// Before is where the group stood. Output for the input between the two is sent again.
 	Before barrier.Offsets `json:"before"`
+	// Members is how many were running. They go on from the restored state, with whatever code they have.
+	Members int `json:"members"`
 }
 
 // RestoreToEpoch takes the whole group back to an epoch, or changes nothing,
@@ -68,6 +70,9 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 }
 
 func (done *Restored) noteBefore(ctx context.Context, l *link) (err error) {
+	if done.Members, err = l.cluster.Members(ctx); err != nil {
+		return err
+	}
 	done.Before, err = l.cluster.Committed(ctx)
 	maps.DeleteFunc(done.Before, func(topic string, _ map[int32]int64) bool { return done.Offsets[topic] == nil })
 	return err

@@ -61,8 +61,14 @@ func TestRecoverFromABadDeploy(t *testing.T) {
 	w.requireExact()
 	requireLatest(3)
 	require.Equal(t, []int64{1, 2, 3}, w.epochNumbers())
-	w.restore(2)
+	require.True(t, w.restore(2).Epoch.Undone)
 	requireLatest(2)
+	overview, err := w.runner().Overview(w.ctx())
+	require.NoError(t, err)
+	require.EqualValues(t, 2, overview.Latest.Epoch)
+	epochs, err := w.runner().Epochs(w.ctx())
+	require.NoError(t, err)
+	require.Equal(t, []bool{false, false, true}, []bool{epochs[0].Undone, epochs[1].Undone, epochs[2].Undone})
 	require.Equal(t, w.state("count", 2), w.state("count", statestore.LiveEpoch), "later epochs stay restorable")
 }
 

@@ -16,7 +16,12 @@ import (
 // A built-in store keeps a copy of what the ledger says of epochs and restores, so that reading one needs no broker.
 
 // ErrNoLatest is the answer to "latest" before a job's first epoch.
-var ErrNoLatest = fmt.Errorf("the job has no complete epoch yet, so the latest is %w: take one with `cut`", statestore.ErrNotRetained)
+var ErrNoLatest error = noLatest{}
+
+type noLatest struct{}
+
+func (noLatest) Error() string { return "the job has no complete epoch yet: take one with `cut`" }
+func (noLatest) Unwrap() error { return statestore.ErrNotRetained }
 
 // MarkComplete records a complete epoch in the store. Anyone who has read the verdict may.
 func (s Store) MarkComplete(ctx context.Context, verdict ledger.Verdict) error {

@@ -27,6 +27,9 @@ type OpenEpoch struct {
 	Reports map[int32]Report
 }
 
+// origin is the epoch that a timeline was restored from.
+type origin struct{ timeline, epoch int64 }
+
 type answer struct {
 	request string
 	number  int64
@@ -55,6 +58,7 @@ type Ledger struct {
 	lastStarted time.Time
 	requests    []Request
 	answers     []answer
+	origins     []origin
 	applied     map[int32]bool
 	// followed holds a broker's cuts that are still to take, and newest the last of them all.
 	followed []Request
@@ -71,6 +75,7 @@ func (l *Ledger) Clone() *Ledger {
 	c := *l
 	c.requests, c.followed, c.applied = slices.Clone(l.requests), slices.Clone(l.followed), maps.Clone(l.applied)
 	c.Verdicts, c.Leases, c.answers = slices.Clip(l.Verdicts), slices.Clip(l.Leases), slices.Clip(l.answers)
+	c.origins = slices.Clip(l.origins)
 	if l.Open != nil {
 		c.Open = &OpenEpoch{l.Open.Start, maps.Clone(l.Open.Reports)}
 	}
@@ -177,6 +182,7 @@ func (l *Ledger) numbered(epoch int64, started time.Time) {
 
 func (l *Ledger) applyTimeline(timeline Timeline) {
 	l.Timeline, l.Latest, l.applied = timeline, timeline.Epoch, map[int32]bool{}
+	l.origins = remember(l.origins, origin{timeline.Number, timeline.Epoch})
 	if timeline.Rescale != nil {
 		l.Rescaled = timeline
 	}

@@ -97,7 +97,7 @@ export function epochs(newestFirst) {
   if (!newestFirst.length) return empty("No epochs yet. A job with a store takes one every --barrier-interval, and the cut command takes one now.");
   return table(["Epoch", "Outcome", "Taken", "Timeline"], newestFirst.map((epoch) => [
     exact(epoch.epoch),
-    epoch.complete ? badge("good", "Complete") : badge("warn", epoch.missing ? `Partial: lacks ${counted(epoch.missing.length, "partition")}` : "Partial"),
+    epoch.complete ? (epoch.undone ? badge("warn", "Undone by a restore") : badge("good", "Complete")) : badge("warn", epoch.missing ? `Partial: lacks ${counted(epoch.missing.length, "partition")}` : "Partial"),
     moment(epoch.triggered_at),
     exact(epoch.timeline),
   ]), [3]);
