@@ -47,3 +47,20 @@ func ExampleGroupRunner_RestoreToEpoch() {
 	}
 	fmt.Println("output is sent again from", restored.Offsets)
 }
+
+func ExampleState() {
+	var group *runner.GroupRunner // as for Run, in any process
+	ctx := context.Background()
+	snapshot, err := group.Snapshot(ctx, statestore.LiveEpoch)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer snapshot.Close()
+	type total struct {
+		Shop string `json:"shop"`
+		Rows int64  `json:"rows"`
+	}
+	for row, err := range runner.State[total](ctx, snapshot, "totals", "") {
+		fmt.Println(row.Shop, row.Rows, err)
+	}
+}

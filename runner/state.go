@@ -17,6 +17,7 @@ import (
 type snapshotHandle = snapshot.Handle
 
 // Snapshot is a job's state at one moment. It needs no running member. Close it when done.
+// [State] reads it as structs.
 //
 // Rows come in batches that are valid during the call. Those of an aggregate are in its
 // output columns. Those of a node with several tables start with the column __state, which names one.

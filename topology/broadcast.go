@@ -58,6 +58,9 @@ func (b Broadcast[K, In, Out]) declare(step *dataflow.Function, _ *Key[K, Out]) 
 	return b.From.Stream, nil
 }
 
+// Both are reached only through interfaces, which the linter cannot follow into generic types.
+var _, _ = Broadcast[int, int, int].declare, AllKeys[int, int]{}.broadcastHandle
+
 type broadcastHandle = scope.BroadcastHandle
 
 // AllKeys is the way from the broadcast side to the broadcast state, and to the

@@ -62,7 +62,7 @@ func TestABroadcastIsSeenByEveryKeyAndCanVisitThem(t *testing.T) {
 	send := func(topic string, rows ...any) { d.Send(topic, rows...); d.CommitAndCrash() }
 	send("rates", rate{Name: "x", Factor: 10}, rate{Name: "y", Factor: 100}, rate{Name: "x", Factor: -1})
 	send("in", event{Key: "b", N: 1}, event{Key: "a", N: 2})
-	epoch := d.Commit()
+	epoch := d.Cut()
 	send("rates", topologytest.Record{Key: []byte("y")}, rate{}, rate{})
 	send("in", event{Key: "a", N: 3})
 	require.Equal(t, []string{"x 10", "y 100", "x 20", "y 200", "a had 2", "b had 1", "x 30"}, said(d))

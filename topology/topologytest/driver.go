@@ -162,8 +162,14 @@ func (d *Driver) AdvanceWallClock(by time.Duration) {
 	d.Commit()
 }
 
-// Commit commits everything sent, through every stage, and returns it as an epoch to restore.
-func (d *Driver) Commit() Epoch {
+// Commit commits everything sent, through every stage.
+func (d *Driver) Commit() {
+	d.t.Helper()
+	d.commit(false)
+}
+
+// Cut commits, and returns an epoch to restore.
+func (d *Driver) Cut() Epoch {
 	d.t.Helper()
 	return d.commit(false)
 }
@@ -225,7 +231,7 @@ func (d *Driver) Crash() {
 // CommitAndCrash commits, and starts again from what was stored.
 func (d *Driver) CommitAndCrash() {
 	d.t.Helper()
-	d.Restore(d.Commit())
+	d.Restore(d.Cut())
 }
 
 // Restore goes back to an epoch, and reads again what was sent after it. That output is sent again.

@@ -118,7 +118,7 @@ func TestAMigrationRunsOnceAndKeepsTimesAndOrder(t *testing.T) {
 	}}))
 	d.Send("in", event{N: 1}, event{N: 2})
 	d.AdvanceWallClock(30 * time.Minute)
-	before := d.Commit()
+	before := d.Cut()
 
 	value, list := state.Value[spelt]("value-2", state.TTL(time.Hour), state.MigrateFrom("value", spell)), state.List[spelt]("list-2", state.MigrateFrom("list", spell))
 	d.Redeploy(job(keyed{State: states{value, list}, OnRow: func(k *key, _ event) error {

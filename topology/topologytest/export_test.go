@@ -9,4 +9,4 @@ func UseBudget(next *spill.Budget) (before *spill.Budget) {
 }
 
 // StoredBytes commits, and returns the size of all the changes stored for a node.
-func (d *Driver) StoredBytes(node string) int { return len(d.Commit().state[node]) }
+func (d *Driver) StoredBytes(node string) int { return len(d.Cut().state[node]) }

@@ -111,7 +111,7 @@ func TestTheDriverRestoresAnEpochAndRefusesWrongCalls(t *testing.T) {
 		return nil
 	}}))
 	d.Send("in", event{N: 1})
-	epoch := d.Commit()
+	epoch := d.Cut()
 	d.Send("in", event{N: 2})
 	d.Commit()
 	d.Restore(epoch)

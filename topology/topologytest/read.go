@@ -87,14 +87,9 @@ func State[T any](d *Driver, node, name string) (rows []T) {
 
 func appendRows[T any](d *Driver, rows []T, batch *columnar.Batch) []T {
 	d.t.Helper()
-	rowType, err := rowtype.Of(reflect.TypeFor[T](), "value")
-	d.must(err)
-	reader, err := rowType.NewReader(batch.Schema)
-	d.must(err)
-	for row := range batch.Rows {
-		var value T
-		d.must(reader.Read(batch.Columns, row, reflect.ValueOf(&value).Elem()))
-		rows = append(rows, value)
-	}
+	d.must(rowtype.Each(batch, func(row T) error {
+		rows = append(rows, row)
+		return nil
+	}))
 	return rows
 }

@@ -1,0 +1,61 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/internal/snapshot"
+	"github.com/varve-stream/varve/internal/suggest"
+)
+
+var errEnough = errors.New("the caller has enough rows")
+
+// State yields a node's state as T, in no order, and stops after an error. Name picks one of the
+// node's states, and may be empty if it has only one. With a key, as for [Snapshot.Get], it yields only that key's rows.
+//
+// T may have the key's columns and the value's: a struct's fields, or "value". A map's entries have their own keys in "__entry".
+func State[T any](ctx context.Context, s *Snapshot, node, name string, key ...any) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		each := func(batch *columnar.Batch) error {
+			if label := batch.Column(dataflow.StateColumn); batch.Rows == 0 || label != nil && name != "" && string(label.Bytes(0)) != name {
+				return nil
+			}
+			return rowtype.Each(batch, func(row T) error {
+				if !yield(row, nil) {
+					return errEnough
+				}
+				return nil
+			})
+		}
+		err := s.checkHasState(node, name)
+		if err == nil && len(key) > 0 {
+			err = s.Get(ctx, node, key, each)
+		} else if err == nil {
+			err = s.Read(ctx, node, each)
+		}
+		if err != nil && !errors.Is(err, errEnough) {
+			yield(*new(T), err)
+		}
+	}
+}
+
+func (s *Snapshot) checkHasState(node, name string) error {
+	c, err := snapshot.Of(s).Plan.Catalog(node)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, table := range c.Shown {
+		names = append(names, table.Name)
+	}
+	if slices.Contains(names, name) || name == "" && len(names) == 1 {
+		return nil
+	}
+	return fmt.Errorf("node %q has no state named %q: %s", node, name, suggest.Among(name, names))
+}
