@@ -11,9 +11,8 @@ TAGS ?=
 # Those tagged kafka and s3 start real servers. Only test-kafka and test-s3 run them.
 CHECKED_TAGS := shared,peers,kafka,s3
 
-LINT_VERSION := v2.15.0
-TOOL_CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/varve
-LINT_DIR     := $(TOOL_CACHE)/golangci-lint-$(LINT_VERSION)
+# The product has no cgo, and one setting lets every target share what is compiled.
+export CGO_ENABLED := 0
 
 APIDIFF      := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 API_BASELINE := api/baseline.apidiff
@@ -26,16 +25,16 @@ RACE_PACKAGES ?= ./runner ./server ./statefiles ./statestore/... ./state/sqlstat
 	./internal/keyed ./internal/segstore ./internal/dirbucket ./internal/s3bucket ./internal/pebbleshelf ./internal/faults
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers peers lint vet
+.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers peers lint typecheck
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/runner
-	CGO_ENABLED=0 go build -o bin/runner ./cmd/runner
+	go build -o bin/runner ./cmd/runner
 
 install: ## Install runner into GOBIN
-	CGO_ENABLED=0 go install ./cmd/runner
+	go install ./cmd/runner
 
 dist: ## Write archives and checksums to dist/; VERSION and PLATFORMS change them
 	scripts/dist "$(VERSION)" $(PLATFORMS)
@@ -47,7 +46,7 @@ test: ## Run the tests that need only Go; TAGS=shared,peers adds those that need
 	go test -timeout 30m -tags "$(TAGS)" $(PACKAGES)
 
 test-race: ## Run the concurrent packages under the race detector; needs a C compiler; RACE_PACKAGES=./... runs all
-	CGO_ENABLED=1 go test -race -timeout 30m -tags "$(TAGS)" $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -race -timeout 30m -tags "$(TAGS)" $(ARGS) $(RACE_PACKAGES)
 
 acceptance: build ## Run the acceptance cases in VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
@@ -60,7 +59,7 @@ test-kafka: ## Run the integration tests on Apache Kafka; needs Java and Maven; 
 	$$(go list -tags kafka -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '/internal\/(kafkatest|apachekafka[] ])/ { print $$1 }')
 
 test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
-	@test -n "$$VARVE_WEED" || scripts/fetch-seaweedfs
+	@test -n "$$VARVE_WEED" || scripts/fetch-tool weed
 	go test -tags s3 ./internal/seaweed ./internal/s3bucket ./statestore/s3store
 	go test -tags s3 -run S3 ./cmd/runner
 
@@ -71,28 +70,25 @@ chaos: ## Run real members on Apache Kafka under faults; needs Java, Maven and P
 	go run ./chaos $(ARGS)
 
 bench: ## Run the benchmark; pass its flags in ARGS
-	CGO_ENABLED=0 go run ./bench $(ARGS)
+	go run ./bench $(ARGS)
 
 bench-peers: peers ## Compare with Kafka Streams and Flink; needs Linux, Java and Maven; ARGS=-quick runs a subset
-	CGO_ENABLED=0 go run ./bench/peers -out bin/peers $(ARGS)
+	go run ./bench/peers -out bin/peers $(ARGS)
 
 peers: ## Compile the peers' jobs, with warnings as errors; needs Java and Maven
 	for peer in streams flink; do mvn -B -q -f bench/peers/$$peer/pom.xml package || exit 1; done
 
-lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
+lint: ## Check formatting and run golangci-lint, which includes go vet; PACKAGES narrows it
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(patsubst %/...,%,$(PACKAGES))) || exit 1; \
 	test -z "$$unformatted" || { printf 'Run gofmt -w on:\n%s\n' "$$unformatted" >&2; exit 1; }
-	@test -x "$(LINT_DIR)/golangci-lint" || { \
-	echo "Building golangci-lint $(LINT_VERSION), once; this takes a few minutes" >&2; \
-	GOBIN="$(LINT_DIR)" CGO_ENABLED=0 go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION); }
-	"$(LINT_DIR)/golangci-lint" run --build-tags $(CHECKED_TAGS) $(PACKAGES)
+	lint=$$(scripts/fetch-tool golangci-lint) && "$$lint" run --build-tags $(CHECKED_TAGS) $(PACKAGES)
 
-vet: ## Run go vet
-	go vet -tags $(CHECKED_TAGS) $(PACKAGES)
+typecheck: ## Compile the source, without its tests
+	go build $(PACKAGES)
 
 api: ## Fail if the exported API no longer keeps the baseline's promises
 	@broken=$$(go run $(APIDIFF) -m -incompatible $(API_BASELINE) $$(go list -m)) || exit 1; \
 	test -z "$$broken" || { printf 'These changes would break programs:\n%s\n' "$$broken" >&2; exit 1; }
 
 api-baseline: ## Make today's API the baseline, at a release
-	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" go run $(APIDIFF) -m -w $(API_BASELINE) $$(go list -m)
+	GOFLAGS="$$(go env GOFLAGS) -trimpath" go run $(APIDIFF) -m -w $(API_BASELINE) $$(go list -m)

@@ -45,7 +45,7 @@ type Server struct {
 }
 
 // Start runs a server that keeps its data and weed.log in dir, and returns once
-// it takes writes. It runs $VARVE_WEED, or else what scripts/fetch-seaweedfs
+// it takes writes. It runs $VARVE_WEED, or else what scripts/fetch-tool
 // installs. The context bounds only this call.
 func Start(ctx context.Context, dir string) (*Server, error) {
 	weed, err := findWeed(ctx)
@@ -107,9 +107,9 @@ func findWeed(ctx context.Context) (string, error) {
 	}
 	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
 	if err != nil {
-		return "", fmt.Errorf("find scripts/fetch-seaweedfs: %w; set VARVE_WEED to the path of weed", err)
+		return "", fmt.Errorf("find scripts/fetch-tool: %w; set VARVE_WEED to the path of weed", err)
 	}
-	fetch := exec.CommandContext(ctx, filepath.Join(filepath.Dir(string(module)), "scripts", "fetch-seaweedfs"))
+	fetch := exec.CommandContext(ctx, filepath.Join(filepath.Dir(string(module)), "scripts", "fetch-tool"), "weed")
 	fetch.Stderr = os.Stderr
 	path, err := fetch.Output()
 	if err != nil {
