@@ -20,6 +20,7 @@ func TestAColumnThatIsQuotedOrBareWhereItCannotBeGetsItsSpelling(t *testing.T) {
 		`count() where "Approved?" in ["Yes"]`:     approved,
 		`count() where lower('Approved?') == kind`: approved,
 		`count() where Approved? == "Yes"`:         approved,
+		`count() where "Approved?" == upper("y")`:  approved,
 		"count(`Approved?`)":                       approved,
 		`count(Approved?)`:                         approved,
 		`sum("Amount (USD)")`:                      amount,

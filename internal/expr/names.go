@@ -30,7 +30,10 @@ func parseFor(source string, schema columnar.Schema) (ast.Node, error) {
 	}
 	var quoted *ast.StringNode
 	ast.Find(tree, func(n ast.Node) bool {
-		_, operands, _ := asCall(n)
+		function, operands, _ := asCall(n)
+		if function == "duration" { // It takes only a literal.
+			return false
+		}
 		if binary, ok := n.(*ast.BinaryNode); ok {
 			operands = []ast.Node{binary.Left, binary.Right}
 		}
@@ -49,9 +52,16 @@ func parseFor(source string, schema columnar.Schema) (ast.Node, error) {
 }
 
 func readsColumn(tree ast.Node) bool {
+	callees := map[ast.Node]bool{}
+	ast.Find(tree, func(n ast.Node) bool {
+		if call, ok := n.(*ast.CallNode); ok {
+			callees[call.Callee] = true
+		}
+		return false
+	})
 	return ast.Find(tree, func(n ast.Node) bool {
 		name, ok := n.(*ast.IdentifierNode)
-		return ok && !isKeptNumber(name.Value)
+		return ok && !callees[n] && !isKeptNumber(name.Value)
 	}) != nil
 }
 

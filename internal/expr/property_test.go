@@ -144,7 +144,7 @@ func TestSplitCallKeepsMeaning(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 5000 {
 		source := randomSource(r, 5)
-		_, arguments, err := SplitCall("sum(" + source + ")", nil)
+		_, arguments, err := SplitCall("sum("+source+")", nil)
 		require.NoError(t, err, source)
 		want, err := parse(source)
 		require.NoError(t, err)
