@@ -22,16 +22,34 @@ var errEnough = errors.New("the caller has enough rows")
 // T may have the key's columns and the value's: a struct's fields, or "value". A map's entries have their own keys in "__entry".
 func State[T any](ctx context.Context, s *Snapshot, node, name string, key ...any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
+		// Pulled, so that the caller's loop does not run under the engine, which would take its panic for an error.
+		next, stop := iter.Pull2(batchesOf[T](ctx, s, node, name, key))
+		defer stop()
+		for rows, err, more := next(); more; rows, err, more = next() {
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func batchesOf[T any](ctx context.Context, s *Snapshot, node, name string, key []any) iter.Seq2[[]T, error] {
+	return func(yield func([]T, error) bool) {
 		each := func(batch *columnar.Batch) error {
 			if label := batch.Column(dataflow.StateColumn); batch.Rows == 0 || label != nil && name != "" && string(label.Bytes(0)) != name {
 				return nil
 			}
-			return rowtype.Each(batch, func(row T) error {
-				if !yield(row, nil) {
-					return errEnough
-				}
-				return nil
-			})
+			rows, err := rowtype.Append[T](nil, batch)
+			if err == nil && !yield(rows, nil) {
+				err = errEnough
+			}
+			return err
 		}
 		err := s.checkHasState(node, name)
 		if err == nil && len(key) > 0 {
@@ -40,7 +58,7 @@ func State[T any](ctx context.Context, s *Snapshot, node, name string, key ...an
 			err = s.Read(ctx, node, each)
 		}
 		if err != nil && !errors.Is(err, errEnough) {
-			yield(*new(T), err)
+			yield(nil, err)
 		}
 	}
 }

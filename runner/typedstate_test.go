@@ -59,6 +59,11 @@ func TestStateIsReadAsGoValues(t *testing.T) {
 		require.EqualValues(t, 4, value)
 		break
 	}
+	require.PanicsWithValue(t, "mine", func() {
+		for range runner.State[int64](w.ctx(), s, "own", "ones") {
+			panic("mine")
+		}
+	})
 
 	_, err = allOf[int64](w, s, "own", "")
 	require.ErrorContains(t, err, "ones, tens")

@@ -87,9 +87,7 @@ func State[T any](d *Driver, node, name string) (rows []T) {
 
 func appendRows[T any](d *Driver, rows []T, batch *columnar.Batch) []T {
 	d.t.Helper()
-	d.must(rowtype.Each(batch, func(row T) error {
-		rows = append(rows, row)
-		return nil
-	}))
+	rows, err := rowtype.Append(rows, batch)
+	d.must(err)
 	return rows
 }
