@@ -21,11 +21,11 @@ VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # These packages start goroutines, or are shared between them.
-RACE_PACKAGES ?= ./runner ./server ./statefiles ./statestore/... ./state/sqlstate ./internal/kafka ./internal/kafkabatch ./internal/kafkaread \
+RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafka ./internal/kafkabatch ./internal/kafkaread \
 	./internal/keyed ./internal/segstore ./internal/dirbucket ./internal/s3bucket ./internal/pebbleshelf ./internal/faults
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers peers lint typecheck
+.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers peers lint vet
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,8 +45,9 @@ demo: build ## Run the demo on bundled data and an embedded broker
 test: ## Run the tests that need only Go; TAGS=shared,peers adds those that need more
 	go test -timeout 30m -tags "$(TAGS)" $(PACKAGES)
 
+# The tag keeps Pebble on the zstd that it uses without cgo.
 test-race: ## Run the concurrent packages under the race detector; needs a C compiler; RACE_PACKAGES=./... runs all
-	CGO_ENABLED=1 go test -race -timeout 30m -tags "$(TAGS)" $(ARGS) $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -race -timeout 30m -tags "pebblegozstd,$(TAGS)" $(ARGS) $(RACE_PACKAGES)
 
 acceptance: build ## Run the acceptance cases in VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
@@ -78,13 +79,13 @@ bench-peers: peers ## Compare with Kafka Streams and Flink; needs Linux, Java an
 peers: ## Compile the peers' jobs, with warnings as errors; needs Java and Maven
 	for peer in streams flink; do mvn -B -q -f bench/peers/$$peer/pom.xml package || exit 1; done
 
-lint: ## Check formatting and run golangci-lint, which includes go vet; PACKAGES narrows it
+lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(patsubst %/...,%,$(PACKAGES))) || exit 1; \
 	test -z "$$unformatted" || { printf 'Run gofmt -w on:\n%s\n' "$$unformatted" >&2; exit 1; }
 	lint=$$(scripts/fetch-tool golangci-lint) && "$$lint" run --build-tags $(CHECKED_TAGS) $(PACKAGES)
 
-typecheck: ## Compile the source, without its tests
-	go build $(PACKAGES)
+vet: ## Run go vet
+	go vet $(PACKAGES)
 
 api: ## Fail if the exported API no longer keeps the baseline's promises
 	@broken=$$(go run $(APIDIFF) -m -incompatible $(API_BASELINE) $$(go list -m)) || exit 1; \
