@@ -45,9 +45,15 @@ func (t *trial) rescale(count int32, random *rand.Rand) error {
 			return err
 		}
 	}
-	var err error
-	if t.oldestRestorable, err = t.auditor.job.FindEpoch(t.ctx, "latest"); err != nil {
+	// A caller that was killed may have left a restore's lease, beside which the store does not say which epoch is the latest.
+	epochs, err := t.auditor.job.Epochs(t.ctx)
+	if err != nil {
 		return err
+	}
+	for _, epoch := range epochs {
+		if epoch.Complete {
+			t.oldestRestorable = epoch.Epoch
+		}
 	}
 	for range members {
 		if _, err := t.fleet.add(); err != nil {

@@ -84,7 +84,6 @@ func (a *app) importCommand() *cobra.Command {
 			return a.printTables(done.Tables)
 		})
 	flags.bindMember(command.Flags())
-	flags.bindStart(command.Flags())
 	command.Flags().BoolVar(&options.IgnoreOffsets, "ignore-offsets", false, "begin the inputs at --start-at, and not where the export stopped")
 	command.Flags().StringVar(&options.Partitioner, "partitioner", "", "place rows without __partition by the input's `PARTITIONER`: murmur2 (Java, franz-go), crc32 (librdkafka) or fnv1a (Sarama)")
 	bindJSON(command, &asJSON)

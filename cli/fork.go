@@ -80,7 +80,6 @@ func (a *app) forkCommand() *cobra.Command {
 		})
 	flags.bindMember(command.Flags())
 	flags.bindRewind(command.Flags())
-	flags.bindStart(command.Flags())
 	command.Flags().StringVar(&fromState, "from-state", "", "the source job's `DIR` or s3://BUCKET/PREFIX (required)")
 	command.Flags().StringVar(&from.epoch, "epoch", "", "the source's epoch: its number `N`, its name, or latest (required)")
 	bindJSON(command, &asJSON)

@@ -37,6 +37,7 @@ func (f *jobFlags) bindJob(flags *pflag.FlagSet) {
 func (f *jobFlags) bindMember(flags *pflag.FlagSet) {
 	f.bindJob(flags)
 	f.bindCache(flags)
+	f.bindStart(flags)
 	flags.DurationVar(&f.config.SessionTimeout, "session-timeout", 15*time.Second, "how long a silent member keeps its partitions")
 	flags.DurationVar(&f.config.BarrierTimeout, "barrier-timeout", 2*time.Minute, "how long an epoch may take before it is published as partial")
 	flags.StringVar(&f.config.FollowBarriers, "follow-barriers", "", "take the cuts of a barrier-aware broker's barrier `GROUP` as epochs")

@@ -9,11 +9,10 @@ import (
 	"github.com/varve-stream/varve/runner"
 )
 
-// bindPlace binds the flags that say who a member is and where it begins.
+// bindPlace binds the flags that say who a member is.
 func (f *jobFlags) bindPlace(flags *pflag.FlagSet) {
 	flags.StringVar(&f.config.InstanceID, "instance-id", "", "be the static member `ID`, whose partitions wait for it across a restart")
 	flags.IntVar(&f.config.Standbys, "standbys", 0, "have `N` other members keep a copy of each partition's state, to take over after a crash")
-	f.bindStart(flags)
 }
 
 func (f *jobFlags) bindStart(flags *pflag.FlagSet) {

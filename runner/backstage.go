@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 
 	"go.uber.org/zap"
@@ -66,7 +65,7 @@ func (r inside) Import(ctx context.Context, build func(*commit.Job) ([]commit.Wh
 
 // startFrom restores a new job to a staged state, and takes its first epoch.
 func (r *GroupRunner) startFrom(ctx context.Context, l *link, restore *ledger.Restore) (int64, error) {
-	if _, err := r.requestRestore(ctx, l, ledger.Request{ID: rand.Text(), Restore: restore}); err != nil {
+	if _, err := r.requestRestore(ctx, l, restore, Epoch{}); err != nil {
 		return 0, err
 	}
 	return r.takeFirstEpoch(ctx, l)

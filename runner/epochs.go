@@ -151,19 +151,25 @@ func (r *GroupRunner) epochs(ctx context.Context, view *ledger.Ledger) ([]Epoch,
 		}
 	}
 	slices.SortFunc(epochs, func(a, b Epoch) int { return cmp.Compare(a.Epoch, b.Epoch) })
-	markUndone(view, epochs)
+	ancestry := view.Ancestry()
+	for i, epoch := range epochs {
+		epochs[i].Undone = ancestry.Undid(ledger.Verdict{Cut: epoch.Cut, Timeline: epoch.Timeline})
+	}
 	return r.withNames(ctx, epochs)
 }
 
-func markUndone(view *ledger.Ledger, epochs []Epoch) {
-	timelines := map[int64]int64{}
-	for _, epoch := range epochs {
-		timelines[epoch.Epoch] = epoch.Timeline
+// latestOf returns nil if the job has no such epoch, or both the control topic and the store have forgotten it.
+func (r *GroupRunner) latestOf(ctx context.Context, view *ledger.Ledger) *Epoch {
+	latest, known := view.Verdict(view.Latest)
+	if !known && r.store.Engine != nil && view.Latest != ledger.NoEpoch {
+		var err error
+		latest, err = r.store.Verdict(ctx, view.Latest)
+		known = err == nil
 	}
-	undone := view.Undone(timelines)
-	for i := range epochs {
-		epochs[i].Undone = undone[epochs[i].Epoch]
+	if !known {
+		return nil
 	}
+	return new(epochOf(latest))
 }
 
 // retained returns the epochs that the store may hold, ascending.

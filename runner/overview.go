@@ -12,7 +12,6 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/ledger"
 )
 
 // Overview is how a whole job stands, as its brokers and its store know it.
@@ -57,13 +56,7 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 	defer l.close()
 	view := l.log.View()
 	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.job.Partitions()), Timeline: view.Timeline.Number, Restoring: !view.Settled()}
-	if latest, ok := view.Verdict(view.Latest); ok {
-		o.Latest = new(epochOf(latest))
-	} else if r.store.Engine != nil && view.Latest != ledger.NoEpoch {
-		if latest, err := r.store.Verdict(ctx, view.Latest); err == nil {
-			o.Latest = new(epochOf(latest))
-		}
-	}
+	o.Latest = r.latestOf(ctx, view)
 	routes, err := l.cluster.Routes(ctx)
 	if err != nil {
 		return Overview{}, err

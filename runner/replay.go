@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,13 +11,12 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/snapshot"
 )
 
 // SnapshotAt opens the state that the input up to a time gives: in each partition,
 // all before the first record whose Kafka timestamp is later. It replays that input
-// from the nearest earlier epoch, in this process's memory, and writes nothing.
+// from the nearest earlier epoch that is not undone, in this process's memory, and writes nothing.
 //
 // It fails if the input is gone, or if the job's state depends on the wall clock.
 func (r *GroupRunner) SnapshotAt(ctx context.Context, at time.Time) (*Snapshot, error) {
@@ -40,7 +38,7 @@ func (r *GroupRunner) SnapshotAt(ctx context.Context, at time.Time) (*Snapshot, 
 }
 
 // RestoreToTime takes the whole group back to the state that [GroupRunner.SnapshotAt] gives.
-// Output is sent again only for the input after that time.
+// Output is sent again only for the input after that time, so choose one before any that a bad version read.
 func (r *GroupRunner) RestoreToTime(ctx context.Context, at time.Time) (done Restored, err error) {
 	l, err := r.connectToReplay(ctx)
 	if err != nil {
@@ -62,7 +60,7 @@ func (r *GroupRunner) RestoreToTime(ctx context.Context, at time.Time) (done Res
 		}
 	}
 	// Input that has been read may still be in a repartition. Only an epoch shows that its output was sent.
-	if newest, ok := l.log.View().NewestComplete(); len(r.plan.Repartitions) > 0 && (!ok || firstPast(done.Offsets, newest.Offsets) != nil) {
+	if latest := r.latestOf(ctx, l.log.View()); len(r.plan.Repartitions) > 0 && (latest == nil || firstPast(done.Offsets, latest.Offsets) != nil) {
 		return done, fmt.Errorf("no epoch has been taken since %s, so rows from before it may be in flight, and their output would never be sent: run `cut` first", at.Format(time.RFC3339))
 	}
 	state, err := r.replay(ctx, l, done.Epoch, done.Offsets)
@@ -74,7 +72,7 @@ func (r *GroupRunner) RestoreToTime(ctx context.Context, at time.Time) (done Res
 		return done, fmt.Errorf("that time cannot be restored, and nothing has changed: %w", err)
 	}
 	defer lease.Close()
-	done.Timeline, err = r.requestRestore(ctx, l, ledger.Request{ID: rand.Text(), Restore: restore})
+	done.Timeline, err = r.requestRestore(ctx, l, restore, done.Epoch)
 	return done, err
 }
 
@@ -119,7 +117,7 @@ func (r *GroupRunner) locate(ctx context.Context, l *link, at time.Time) (base E
 	if err != nil {
 		return base, nil, err
 	}
-	epochs = slices.DeleteFunc(epochs, func(e Epoch) bool { return !e.Complete || firstPast(e.Offsets, cut) != nil })
+	epochs = slices.DeleteFunc(epochs, func(e Epoch) bool { return !e.Complete || e.Undone || firstPast(e.Offsets, cut) != nil })
 	if len(epochs) == 0 {
 		return base, nil, fmt.Errorf("no retained epoch is as early in the input as %s: choose a later time", at.Format(time.RFC3339))
 	}

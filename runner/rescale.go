@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -68,6 +67,9 @@ func (r *GroupRunner) Rescale(ctx context.Context, options RescaleOptions) (done
 	}
 	done.Repartitions, done.Moved = rescale.Repartitions, []MovedNode{}
 	if options.Epoch == nil {
+		if l.log.View().RestoreRequested() {
+			return done, errors.New("a restore is requested, and a rescale would override it: let a member finish it, or name the epoch to move")
+		}
 		runs, err := r.canRun(ctx, l)
 		if err != nil {
 			return done, err
@@ -94,7 +96,7 @@ func (r *GroupRunner) Rescale(ctx context.Context, options RescaleOptions) (done
 	defer lease.Close()
 	// The record is the point of no return. The stand-in that serves it replaces the topics, as any member would.
 	restore.Rescale = rescale
-	if done.Timeline, err = r.requestRestore(ctx, l, ledger.Request{ID: rand.Text(), Restore: restore}); err != nil {
+	if done.Timeline, err = r.requestRestore(ctx, l, restore, done.Epoch); err != nil {
 		return done, err
 	}
 	return done, r.cutAfterRescale(ctx, l)

@@ -190,7 +190,7 @@ func TestARescaleSurvivesADeathAtEachStep(t *testing.T) {
 	}{
 		"in the fresh epoch":     {atRequest(kmsg.EndTxn, faults.BeforeReply), false},
 		"while staging":          {afterPut("partitions/1/epochs/4611"), false},
-		"before the record":      {afterPut("leases/", ".pin"), false},
+		"before the record":      {afterPut("leases/", ".restore"), false},
 		"after the record":       {atRequest(kmsg.DeleteTopics, beforeRequest), true},
 		"with the topic deleted": {atRequest(kmsg.DeleteTopics, faults.BeforeReply), true},
 		"with the topic made":    {atRequest(kmsg.CreateTopics, faults.BeforeReply), true},

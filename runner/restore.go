@@ -64,8 +64,7 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)
 	}
 	defer lease.Close()
-	request := ledger.Request{ID: rand.Text(), Restore: restore}
-	done.Timeline, err = r.requestRestore(ctx, l, request)
+	done.Timeline, err = r.requestRestore(ctx, l, restore, done.Epoch)
 	return done, err
 }
 
@@ -102,7 +101,9 @@ func (r *GroupRunner) restorable(ctx context.Context, view *ledger.Ledger, numbe
 	return Epoch{}, fmt.Errorf("there is no epoch %d: the store retains epochs from %d to %d, which `epochs` lists", number, epochs[0].Epoch, epochs[len(epochs)-1].Epoch)
 }
 
-func (r *GroupRunner) requestRestore(ctx context.Context, l *link, request ledger.Request) (timeline int64, err error) {
+func (r *GroupRunner) requestRestore(ctx context.Context, l *link, restore *ledger.Restore, from Epoch) (timeline int64, err error) {
+	restore.Parent = from.Timeline
+	request := ledger.Request{ID: rand.Text(), Restore: restore}
 	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, request)); err != nil {
 		return 0, fmt.Errorf("the restore may or may not have been requested, so run it again: %w", err)
 	}

@@ -9,7 +9,7 @@ import (
 type Verification struct {
 	// Epochs are the complete epochs that were checked, ascending.
 	Epochs []int64 `json:"epochs"`
-	// NewestWhole is the newest of them that no damage spoils, or nil.
+	// NewestWhole is the newest of them that no damage spoils and no restore has undone, or nil.
 	NewestWhole *int64 `json:"newest_whole_epoch"`
 	// Damage is ordered by file, and is empty for a sound store.
 	Damage []Damage `json:"damage"`
@@ -40,7 +40,7 @@ func (r *GroupRunner) Verify(ctx context.Context) (Verification, error) {
 		result.Damage = append(result.Damage, Damage(damage))
 	}
 	for _, epoch := range slices.Backward(found.Epochs) {
-		if !slices.ContainsFunc(result.Damage, func(d Damage) bool { return slices.Contains(d.Epochs, epoch) }) {
+		if !slices.Contains(found.Undone, epoch) && !slices.ContainsFunc(result.Damage, func(d Damage) bool { return slices.Contains(d.Epochs, epoch) }) {
 			result.NewestWhole = &epoch
 			break
 		}

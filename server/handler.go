@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/backstage"
+	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dashboard"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/lookup"
@@ -145,7 +146,7 @@ func refuse(w http.ResponseWriter, err error) {
 	r := refusal{err, http.StatusInternalServerError}
 	switch {
 	case errors.As(err, &r):
-	case errors.Is(err, lookup.ErrMoving):
+	case errors.Is(err, lookup.ErrMoving), errors.Is(err, commit.ErrRestoring):
 		r.status = http.StatusServiceUnavailable
 	case errors.Is(err, statestore.ErrNotRetained):
 		r.status = http.StatusGone

@@ -175,7 +175,7 @@ func TestWhatEachFormatVersionStoredOpensWhole(t *testing.T) {
 		require.Equal(t, []int64{slices.Max(epochs), 1}, []int64{history.Latest, history.Timeline.Number})
 		marked, err := commit.StoreOf(j.config.Store).Engine.NewestTimeline(w.ctx())
 		require.NoError(t, err)
-		require.Equal(t, segstore.Timeline{Number: 1, Epoch: epochs[0]}, marked)
+		require.Equal(t, segstore.Timeline{Number: 1, Epoch: epochs[0], Left: map[int64]int64{0: epochs[0]}}, marked)
 		described, err := dataflow.DescribeMessage(shown.Repartition)
 		require.NoError(t, err)
 		require.Contains(t, string(described), `"shop":`)

@@ -107,5 +107,11 @@ func (j *Job) check(ctx context.Context, partition int32, from *stored, how way)
 		return nil, err
 	}
 	saved, _ := from.header.positions(j.Topics)
+	// What a partition that an input has gained since the epoch held may have been counted, so it is read whole.
+	for topic, then := range from.header.Topics {
+		if _, known := saved[topic]; how.restoring && !known && partition >= then.Partitions && !from.header.isRepartition(topic) {
+			saved[topic] = 0
+		}
+	}
 	return j.resume(ctx, partition, saved, how)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -43,7 +44,7 @@ func (s Store) FinishRestores(ctx context.Context, settled *ledger.Ledger) error
 	if s.Engine == nil || settled.Timeline.Number == 0 {
 		return nil
 	}
-	if err := s.Engine.MarkTimeline(ctx, segstore.Timeline{Number: settled.Timeline.Number, Epoch: settled.Timeline.Epoch}); err != nil {
+	if err := s.Engine.MarkTimeline(ctx, segstore.Timeline{Number: settled.Timeline.Number, Epoch: settled.Timeline.Epoch, Left: settled.Ancestry().Left}); err != nil {
 		return fmt.Errorf("marking a restore finished: %w", err)
 	}
 	leases, err := s.Engine.Leases(ctx)
@@ -86,8 +87,19 @@ func (s Store) FindEpoch(ctx context.Context, text string) (int64, error) {
 // ErrNoPins says that a store cannot name epochs.
 var ErrNoPins = fmt.Errorf("named epochs are %w without a directory or S3 as the job's store", statestore.ErrNotRetained)
 
+// ErrRestoring says that "latest" is about to change.
+var ErrRestoring = errors.New("a restore is under way, so the latest epoch is not known")
+
 // latest agrees with the ledger's: the epochs that a restore has undone do not count.
 func (s Store) latest(ctx context.Context) (int64, error) {
+	// A restore's lease ends after its mark is written.
+	leases, err := s.Engine.Leases(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if at := slices.IndexFunc(leases, func(lease segstore.LeaseInfo) bool { return lease.ForRestore }); at >= 0 {
+		return 0, fmt.Errorf("%w: let a member finish it, or give an epoch's number. If `status` shows no restore, run `leases --break %s`", ErrRestoring, leases[at].ID)
+	}
 	timeline, err := s.Engine.NewestTimeline(ctx)
 	if err != nil {
 		return 0, err

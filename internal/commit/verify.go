@@ -18,6 +18,8 @@ import (
 type Verification struct {
 	// Epochs are the complete epochs that were checked, ascending.
 	Epochs []int64
+	// Undone are those of them that a restore went back past.
+	Undone []int64
 	// Damage is ordered by file.
 	Damage       []Damage
 	Files, Bytes int64
@@ -76,9 +78,31 @@ func (s Store) Verify(ctx context.Context, group string) (Verification, error) {
 			break
 		}
 	}
+	undone, err := v.findUndone(ctx, s)
+	if err != nil {
+		return Verification{}, err
+	}
 	damage := slices.SortedFunc(maps.Values(v.damage), func(a, b Damage) int { return cmp.Compare(a.File, b.File) })
 	slices.Sort(v.epochs)
-	return Verification{Epochs: v.epochs, Damage: damage, Files: v.Files, Bytes: v.Bytes}, nil
+	return Verification{Epochs: v.epochs, Undone: undone, Damage: damage, Files: v.Files, Bytes: v.Bytes}, nil
+}
+
+func (v *verifier) findUndone(ctx context.Context, s Store) (undone []int64, err error) {
+	timeline, err := s.Engine.NewestTimeline(ctx)
+	if damage, err := segstore.AsDamage(err); damage != nil {
+		v.blame(damage)
+		return nil, nil
+	} else if err != nil || timeline.Number == 0 {
+		return nil, err
+	}
+	ancestry := ledger.Ancestry{Timeline: timeline.Number, Left: timeline.Left}
+	for _, epoch := range v.epochs {
+		// One whose mark has gone or is damaged is not to be recommended either.
+		if verdict, err := s.Verdict(ctx, epoch); err != nil || ancestry.Undid(verdict) {
+			undone = append(undone, epoch)
+		}
+	}
+	return undone, ctx.Err()
 }
 
 // pass lists marks before snapshots, since a mark is written after all of its epoch's.

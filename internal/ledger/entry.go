@@ -57,6 +57,8 @@ type Request struct {
 // Restore says what to restore.
 type Restore struct {
 	Epoch int64 `json:"epoch"`
+	// Parent is the epoch's timeline.
+	Parent int64 `json:"parent,omitempty"`
 	// Staged, if set, numbers the snapshots to load in place of the epoch's: those of a replay from it, or of an import.
 	Staged int64 `json:"staged,omitempty"`
 	// Lease holds the epoch until every partition has applied the restore.

@@ -27,9 +27,6 @@ type OpenEpoch struct {
 	Reports map[int32]Report
 }
 
-// origin is the epoch that a timeline was restored from.
-type origin struct{ timeline, epoch int64 }
-
 type answer struct {
 	request string
 	number  int64
@@ -182,7 +179,7 @@ func (l *Ledger) numbered(epoch int64, started time.Time) {
 
 func (l *Ledger) applyTimeline(timeline Timeline) {
 	l.Timeline, l.Latest, l.applied = timeline, timeline.Epoch, map[int32]bool{}
-	l.origins = remember(l.origins, origin{timeline.Number, timeline.Epoch})
+	l.origins = remember(l.origins, origin{timeline.Number, timeline.Parent, timeline.Epoch})
 	if timeline.Rescale != nil {
 		l.Rescaled = timeline
 	}

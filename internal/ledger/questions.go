@@ -136,19 +136,3 @@ func (l *Ledger) NextStop(at Place) barrier.Offsets {
 	}
 	return l.newest.Target
 }
-
-// Undone picks the epochs that the job's state does not descend from, since a restore went back past them.
-// It takes epochs with their timelines. Where the ancestry leaves those, older epochs are not picked.
-func (l *Ledger) Undone(timelines map[int64]int64) map[int64]bool {
-	undone, ancestor := map[int64]bool{}, l.Timeline.Number
-	for _, from := range slices.Backward(l.origins) {
-		if from.timeline != ancestor {
-			continue
-		}
-		for epoch, timeline := range timelines {
-			undone[epoch] = undone[epoch] || timeline < ancestor && epoch > from.epoch
-		}
-		ancestor = timelines[from.epoch]
-	}
-	return undone
-}

@@ -14,6 +14,8 @@ type Timeline struct {
 	Number int64 `json:"-"`
 	// Epoch is the one that it was restored from. It is negative after a fork or an import.
 	Epoch int64 `json:"epoch"`
+	// Left holds, for each timeline that it descends from, the epoch at which it left that one.
+	Left map[int64]int64 `json:"left"`
 }
 
 func timelinePath(number int64) string { return timelinesDir + formatNumber(number) }
