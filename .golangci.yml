@@ -66,6 +66,14 @@ linters:
             - {pkg: os, desc: the barrier rules do no I/O}
             - {pkg: net, desc: the barrier rules do no I/O}
             - {pkg: io/fs, desc: the barrier rules do no I/O}
+        below-the-runner:
+          files: ["${config-path}/state/**", "${config-path}/statecache/**", "${config-path}/format/**", "${config-path}/query/**", "!$test"]
+          deny:
+            - {pkg: github.com/varve-stream/varve/runner, desc: the runner sits above these}
+        below-the-commands:
+          files: ["${config-path}/server/**", "${config-path}/statefiles/**", "${config-path}/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/varve-stream/varve/cli, desc: the commands sit above everything}
         commit:
           files: ["${config-path}/internal/commit/**", "!$test"]
           deny:
