@@ -19,7 +19,7 @@ func (a *app) statusCommand() *cobra.Command {
 		flags  jobFlags
 		asJSON bool
 	)
-	command := a.jobCommand("status", "Show the job's members, lag, state size and newest epoch",
+	command := a.jobCommand("status", "Show the job's members, lag, state size and latest epoch",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
 			group, err := flags.newRunner(job, a)
 			if err != nil {

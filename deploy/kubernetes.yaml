@@ -1,4 +1,4 @@
-# A job named airports. Set the image, brokers and bucket, and first make what it reads:
+# A job named airports. Set the image, brokers, bucket, region and AWS credentials, and first make what it reads:
 #   kubectl create configmap airports --from-file=examples/flights/pipeline.yaml
 #   kubectl create secret generic airports --from-literal=http-token="$(openssl rand -hex 24)"
 apiVersion: v1
@@ -42,6 +42,7 @@ spec:
           env:
             - {name: VARVE_BROKERS, value: "kafka:9092"}
             - {name: VARVE_STATE, value: "s3://my-bucket/jobs/airports"}
+            - {name: AWS_REGION, value: eu-west-1}
             - {name: VARVE_LOG_FORMAT, value: json}
             # Static membership: a pod's partitions wait this long for it to come back.
             - {name: VARVE_SESSION_TIMEOUT, value: 60s}
