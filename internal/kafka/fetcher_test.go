@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafkatest"
 )
 
@@ -138,7 +139,9 @@ func TestALogThatHasDivergedIsAnErrorOnlyWhileItIsWanted(t *testing.T) {
 	readings, answer := []*reading{fetcher.readings[inbox.from]}, kmsg.NewFetchResponseTopicPartition()
 	answer.DivergingEpoch.EndOffset = 5
 	accept := func(r *reading) error { return r.accept(&answer, false) }
-	require.ErrorContains(t, fetcher.eachWanted(readings, accept), "lacks records from offset 5")
+	err := fetcher.eachWanted(readings, accept)
+	require.ErrorContains(t, err, "lacks records from offset 5")
+	require.True(t, fatal.Is(err), "a new session would not notice, and would read on")
 	fetcher.Stop(inbox.from)
 	fetcher.takeWanted()
 	require.NoError(t, fetcher.eachWanted(readings, accept))

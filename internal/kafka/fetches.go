@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafkabatch"
 )
 
@@ -25,7 +25,7 @@ func (f *Fetcher) eachWanted(readings []*reading, do func(*reading) error) error
 			continue
 		}
 		err := do(r)
-		if answered := new(kerr.Error); errors.As(err, &answered) && !answered.Retriable || errors.As(err, new(finalError)) {
+		if answered := new(kerr.Error); errors.As(err, &answered) && !answered.Retriable || errors.As(err, new(finalError)) || fatal.Is(err) {
 			return readFailure(err, r.inbox.from)
 		}
 		if err == nil {
@@ -157,7 +157,8 @@ func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bo
 	case answer.ErrorCode != 0:
 		return kerr.ErrorForCode(answer.ErrorCode)
 	case answer.DivergingEpoch.EndOffset >= 0:
-		return finalError{fmt.Errorf("its new leader lacks records from offset %d that were already read", answer.DivergingEpoch.EndOffset)}
+		return fatal.Errorf("its new leader lacks records from offset %d that were already read, so the log was truncated or replaced: restore an epoch from before that offset, even if the job runs again",
+			answer.DivergingEpoch.EndOffset)
 	case answer.PreferredReadReplica >= 0 && answer.PreferredReadReplica != r.leader:
 		return errors.New("its leader refers readers to a follower, and only leaders are read: change the broker's replica.selector.class")
 	}
