@@ -78,7 +78,7 @@ func (a *app) printRestored(plan *dataflow.Plan, to moment, restored runner.Rest
 	var rows [][]string
 	for _, topic := range slices.Sorted(maps.Keys(restored.Offsets)) {
 		cut := restored.Offsets[topic]
-		for _, partition := range slices.Sorted(maps.Keys(cut)) {
+		for _, partition := range slices.Sorted(maps.Keys(restored.Before[topic])) {
 			if from, to := cut[partition], restored.Before[topic][partition]; from < to {
 				rows = append(rows, []string{topic, fmt.Sprint(partition), fmt.Sprintf("%d to %d", from, to-1)})
 			}

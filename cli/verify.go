@@ -50,7 +50,7 @@ func (a *app) printVerification(found runner.Verification) error {
 	if found.NewestWhole != nil {
 		fmt.Fprintf(a.out, "The newest whole epoch is %d.\n", *found.NewestWhole)
 	} else {
-		fmt.Fprintln(a.out, "There is no whole epoch.")
+		fmt.Fprintln(a.out, "The store shows no epoch to be both whole and not undone.")
 	}
 	if len(found.Damage) == 0 {
 		fmt.Fprintln(a.out, "Nothing is damaged.")
@@ -69,7 +69,7 @@ func damageError(found runner.Verification) error {
 	case len(found.Damage) == 0:
 		return nil
 	case found.NewestWhole == nil:
-		return errors.New("the store is damaged: put back the listed files from a backup or, if the job cannot load its state, start over with `reset`")
+		return errors.New("the store is damaged: put back the listed files from a backup or, if the job cannot load its state, `restore` an epoch that is not spoilt and that `epochs` calls complete. With none, start over with `reset`")
 	}
 	return fmt.Errorf("the store is damaged: put back the listed files from a backup or, if the job cannot load its state, run `restore --epoch %d`", *found.NewestWhole)
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/ledger"
@@ -60,7 +61,13 @@ func (r *GroupRunner) FindEpoch(ctx context.Context, text string) (int64, error)
 	return latestIn(l.log.View())
 }
 
+// errRequested is for choices that go by the job's ancestry, which a requested restore is about to change.
+var errRequested = fmt.Errorf("%w: let a member or `cut` finish it, or give an epoch's number", commit.ErrRestoring)
+
 func latestIn(view *ledger.Ledger) (int64, error) {
+	if view.RestoreRequested() {
+		return 0, errRequested
+	}
 	if view.Latest == ledger.NoEpoch {
 		return 0, commit.ErrNoLatest
 	}

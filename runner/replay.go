@@ -60,9 +60,15 @@ func (r *GroupRunner) RestoreToTime(ctx context.Context, at time.Time) (done Res
 		}
 	}
 	// Input that has been read may still be in a repartition. Only an epoch shows that its output was sent.
-	if latest := r.latestOf(ctx, l.log.View()); len(r.plan.Repartitions) > 0 && (latest == nil || firstPast(done.Offsets, latest.Offsets) != nil) {
+	if latest := r.latestOf(ctx, l.log.View()); len(r.plan.Repartitions) > 0 && (latest == nil || !covers(latest.Offsets, done.Offsets)) {
 		return done, fmt.Errorf("no epoch has been taken since %s, so rows from before it may be in flight, and their output would never be sent: run `cut` first", at.Format(time.RFC3339))
 	}
+	// The epoch becomes the latest, so retention must not take it meanwhile.
+	base, err := r.store.Retain(ctx, done.Epoch.Epoch)
+	if err != nil {
+		return done, err
+	}
+	defer base.Close()
 	state, err := r.replay(ctx, l, done.Epoch, done.Offsets)
 	if err != nil {
 		return done, err
@@ -98,6 +104,9 @@ func (r *GroupRunner) connectToReplay(ctx context.Context) (*link, error) {
 
 // locate returns the cut at a time, and the epoch to replay from.
 func (r *GroupRunner) locate(ctx context.Context, l *link, at time.Time) (base Epoch, cut barrier.Offsets, err error) {
+	if l.log.View().RestoreRequested() {
+		return base, nil, errRequested
+	}
 	inputs := kafka.AllOf(l.job.Sources())
 	var listed [3]barrier.Offsets
 	for i, position := range []kafka.Position{kafka.Stable, kafka.Start, kafka.Position(max(0, at.UnixMilli()+1))} {
@@ -142,6 +151,18 @@ func (r *GroupRunner) locate(ctx context.Context, l *link, at time.Time) (base E
 			base.Epoch, at.Format(time.RFC3339), base.Offsets[gone.Topic][gone.Partition], starts[gone.Topic][gone.Partition]-1, gone.Topic, gone.Partition)
 	}
 	return base, cut, nil
+}
+
+// covers reports that a cut is nowhere before another. It has read nothing of a partition that it lacks.
+func covers(cut, other barrier.Offsets) bool {
+	for topic, offsets := range other {
+		for partition, offset := range offsets {
+			if offset > cut[topic][partition] {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // firstPast returns a partition in which one cut is beyond another, or nil.

@@ -68,7 +68,7 @@ func (r *GroupRunner) Rescale(ctx context.Context, options RescaleOptions) (done
 	done.Repartitions, done.Moved = rescale.Repartitions, []MovedNode{}
 	if options.Epoch == nil {
 		if l.log.View().RestoreRequested() {
-			return done, errors.New("a restore is requested, and a rescale would override it: let a member finish it, or name the epoch to move")
+			return done, errRequested
 		}
 		runs, err := r.canRun(ctx, l)
 		if err != nil {

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
@@ -47,16 +49,57 @@ func TestNothingGoesBackToAnUndoneEpochUnasked(t *testing.T) {
 	require.NoError(t, lease.HoldForRestore(w.ctx()))
 	_, err = w.runner().FindEpoch(w.ctx(), "latest")
 	require.ErrorContains(t, err, "a restore is under way")
+	require.Nil(t, w.verify().NewestWhole)
 	require.NoError(t, w.runner().BreakLease(w.ctx(), lease.ID()))
 
 	w.overwrite("timelines/000000000001", "damaged")
 	require.Equal(t, "timelines/000000000001", w.verify().Damage[0].File)
+	require.Nil(t, w.verify().NewestWhole)
 	w.runToEnd()
 	require.Empty(t, w.verify().Damage, "the leader writes the mark again")
 }
 
 type tally struct {
 	N int64 `varve:"n"`
+}
+
+func TestLatestIsNotChosenBehindARequestedRestore(t *testing.T) {
+	w := newWorld(t, 1)
+	for range 2 {
+		w.send(10, 10)
+		w.runToEnd()
+	}
+	request := ledger.Encode(w.name, ledger.Request{ID: "left behind", Restore: &ledger.Restore{Epoch: 1}})
+	w.kafka.Produce(&kgo.Record{Topic: w.name + "-barriers", Key: request.Key, Value: request.Value})
+	_, err := w.runner().RestoreToLatestCut(w.ctx())
+	require.ErrorContains(t, err, "a restore is under way")
+	_, err = w.runner().RestoreToTime(w.ctx(), time.Now())
+	require.ErrorContains(t, err, "a restore is under way")
+	w.requireRescaleRefused(runner.RescaleOptions{}, "a restore is under way")
+	require.EqualValues(t, 1, w.cut().Timeline)
+}
+
+func TestARestoreDoesNotCountAWiderInputAgainWhenItComesBack(t *testing.T) {
+	w := newWorld(t, 2)
+	wide := w.kafka.Name("wide")
+	w.kafka.CreateTopic(wide, 4)
+	runOn := func(topics ...string) {
+		b := topology.NewBuilder(w.name)
+		w.count(b.Source("in", topology.Source{Topics: topics, Columns: "id: int64"}), "count")
+		w.build(b)
+		w.runToEnd()
+	}
+	runOn(w.in)
+	w.kafka.ProduceTo(wide, 3, `{"id":0}`)
+	runOn(w.in, wide)
+	runOn(w.in)
+	runOn(w.in, wide)
+	require.Equal(t, counts{0: 1}, w.state("count", statestore.LiveEpoch))
+	_, err := w.runner().RestoreToEpoch(w.ctx(), 3)
+	require.ErrorContains(t, err, "would be counted again")
+	w.restore(2)
+	w.runToEnd()
+	require.Equal(t, counts{0: 1}, w.state("count", statestore.LiveEpoch))
 }
 
 func TestAnUndoneEpochDoesNotShowThatOutputWasSent(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 type Verification struct {
 	// Epochs are the complete epochs that were checked, ascending.
 	Epochs []int64 `json:"epochs"`
-	// NewestWhole is the newest of them that no damage spoils and no restore has undone, or nil.
+	// NewestWhole is the newest of them that no damage spoils and no restore has undone.
+	// It is nil if there is none, during a restore, and when the record of restores is damaged.
 	NewestWhole *int64 `json:"newest_whole_epoch"`
 	// Damage is ordered by file, and is empty for a sound store.
 	Damage []Damage `json:"damage"`

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/varve-stream/varve/internal/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statefiles"
 	"github.com/varve-stream/varve/statestore"
@@ -82,6 +83,26 @@ func TestAnImportOntoAnotherTopicMustBeToldWhereToBegin(t *testing.T) {
 	w.kafka.CreateTopic(w.in, 3)
 	_, err := statefiles.Import(w.ctx(), w.job("next", shops).GroupRunner, dir, statefiles.ImportOptions{})
 	require.ErrorContains(t, err, "may hold the same records")
+}
+
+func TestAnImportReadsAllOfAPartitionThatItsExportLacks(t *testing.T) {
+	w := newWorld(t)
+	total := func(in topology.Stream) map[string]topology.Stream {
+		return map[string]topology.Stream{"total": in.Aggregate("total", topology.Aggregate{By: []string{"amount"}, Values: []topology.Column{topology.As("n", "count()")}})}
+	}
+	dir := w.export(w.job("old", total).catchUp(), "arrow")
+	_, err := w.kafka.Admin().UpdatePartitions(w.ctx(), 4, w.in)
+	require.NoError(t, err)
+	kafkatest.Eventually(t, "the topic has grown", func() bool {
+		ends, err := w.kafka.Admin().ListEndOffsets(w.ctx(), w.in)
+		return err == nil && ends.Error() == nil && len(ends[w.in]) == 4
+	})
+	w.kafka.ProduceTo(w.in, 3, `{"amount":7}`)
+	next := w.job("next", total)
+	w.kafka.CreateTopic(next.topology.Name()+"-total-repartition", 3)
+	_, err = statefiles.Import(w.ctx(), next.with(func(c *runner.Config) { c.StartAt = runner.Latest() }), dir, statefiles.ImportOptions{})
+	require.NoError(t, err)
+	require.Len(t, next.rows(next.catchUp())["total"], 1)
 }
 
 func TestAnEditIsImportedOrRefusedAndNeverLost(t *testing.T) {

@@ -177,6 +177,12 @@ func (in *importer) headers(job *commit.Job) ([]commit.Whole, error) {
 				h.Offsets, h.Dormant = maps.Collect(maps.All(from.Offsets)), maps.Collect(maps.All(from.Dormant))
 			}
 		}
+		for topic, now := range job.Sources() {
+			// A partition that an input has gained since the export is read whole.
+			if was := m.Topics[topic].Partitions; !in.IgnoreOffsets && was > 0 && h.Partition >= was && h.Partition < now.Partitions {
+				h.Offsets[topic] = 0
+			}
+		}
 		for topic, offset := range h.Offsets {
 			if now, isRead := job.Topics[topic]; isRead && now.ID != m.Topics[topic].ID {
 				return nil, fmt.Errorf("topic %q is not the one that job %q read, so its offsets mean nothing here: %s", topic, m.Job, sayWhereToBegin)

@@ -90,17 +90,21 @@ var ErrNoPins = fmt.Errorf("named epochs are %w without a directory or S3 as the
 // ErrRestoring says that "latest" is about to change.
 var ErrRestoring = errors.New("a restore is under way, so the latest epoch is not known")
 
-// latest agrees with the ledger's: the epochs that a restore has undone do not count.
-func (s Store) latest(ctx context.Context) (int64, error) {
-	// A restore's lease ends after its mark is written.
+// settledTimeline fails while the store's mark may be behind the ledger. A restore's lease ends after its mark is written.
+func (s Store) settledTimeline(ctx context.Context) (segstore.Timeline, error) {
 	leases, err := s.Engine.Leases(ctx)
 	if err != nil {
-		return 0, err
+		return segstore.Timeline{}, err
 	}
 	if at := slices.IndexFunc(leases, func(lease segstore.LeaseInfo) bool { return lease.ForRestore }); at >= 0 {
-		return 0, fmt.Errorf("%w: let a member finish it, or give an epoch's number. If `status` shows no restore, run `leases --break %s`", ErrRestoring, leases[at].ID)
+		return segstore.Timeline{}, fmt.Errorf("%w: let a member or `cut` finish it, or give an epoch's number. If this remains after a `cut`, run `leases --break %s`", ErrRestoring, leases[at].ID)
 	}
-	timeline, err := s.Engine.NewestTimeline(ctx)
+	return s.Engine.NewestTimeline(ctx)
+}
+
+// latest agrees with the ledger's: the epochs that a restore has undone do not count.
+func (s Store) latest(ctx context.Context) (int64, error) {
+	timeline, err := s.settledTimeline(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -73,6 +73,10 @@ func (l *leader) reclaim(ctx context.Context) error {
 	if l.job.Store.Engine == nil || l.job.LeavesRetention || due == nil {
 		return nil
 	}
+	// A restore since then has made an older epoch the latest.
+	if l.job.Log.View().Latest < *due {
+		return nil
+	}
 	if err := l.job.Store.Engine.Reclaim(ctx); err != nil {
 		return fmt.Errorf("removing old epochs: %w", err)
 	}

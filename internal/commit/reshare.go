@@ -23,6 +23,12 @@ func (j *Job) startOf(ctx context.Context, partition int32, epoch int64) (*store
 		return nil, missing
 	}
 	h := first.header
+	for _, name := range j.Inputs(partition) {
+		if input, wasRead := h.Dormant[name]; wasRead && input.TopicID == j.Topics[name].ID {
+			return nil, fatal.Errorf("the job had stopped reading topic %q by then, and the epoch does not say where in partition %d, which would be counted again: choose an epoch from when the job read it, or %s",
+				name, partition, onlyReset)
+		}
+	}
 	h.Partition, h.Offsets, h.Dormant = partition, map[string]int64{}, nil
 	h.Clock = dataflow.Clock{Stages: map[string]dataflow.Stage{}}
 	for topic, stage := range first.header.Clock.Stages {

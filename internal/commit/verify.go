@@ -18,7 +18,7 @@ import (
 type Verification struct {
 	// Epochs are the complete epochs that were checked, ascending.
 	Epochs []int64
-	// Undone are those of them that a restore went back past.
+	// Undone are those of them that a restore went back past, or all if the store cannot say.
 	Undone []int64
 	// Damage is ordered by file.
 	Damage       []Damage
@@ -88,10 +88,13 @@ func (s Store) Verify(ctx context.Context, group string) (Verification, error) {
 }
 
 func (v *verifier) findUndone(ctx context.Context, s Store) (undone []int64, err error) {
-	timeline, err := s.Engine.NewestTimeline(ctx)
+	timeline, err := s.settledTimeline(ctx)
+	if errors.Is(err, ErrRestoring) {
+		return v.epochs, nil
+	}
 	if damage, err := segstore.AsDamage(err); damage != nil {
 		v.blame(damage)
-		return nil, nil
+		return v.epochs, nil
 	} else if err != nil || timeline.Number == 0 {
 		return nil, err
 	}
