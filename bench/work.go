@@ -40,7 +40,7 @@ var twoStages = shape{Size: time.Minute, Repartition: true}
 func totalsJob(name, from, to string, s shape, watch func(partition int32) topology.BatchOperator) (*topology.Topology, error) {
 	byAuction := []string{"auction"}
 	b := topology.NewBuilder(name)
-	source := topology.Source{Topics: []string{from}, Columns: bidColumns, Format: formatOf(s.Format)}
+	source := topology.Source{Topics: []string{from}, Columns: bidColumns, Format: formatOf(s.Format), EventTime: topology.EventTime{Lateness: topology.ZeroLateness}}
 	if !s.Repartition {
 		source.PartitionedBy = byAuction
 	}

@@ -46,7 +46,7 @@ func (b *bursts) job() (*topology.Topology, error) {
 		k.Emit(check.Visit{Key: k.ID(), N: n, Burst: *burst.Of(k).Get(), Quiet: quiet, Row: *row})
 	}
 	inputs, outputs := b.topics()
-	in := topology.Read[visitor](builder, "in", topology.Source{Topics: inputs, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: topology.EventTime{Column: "at"}})
+	in := topology.Read[visitor](builder, "in", topology.Source{Topics: inputs, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: levelTime})
 	topology.PerKey(in, "bursts", topology.Keyed[int64, visitor, check.Visit]{
 		By: []string{"key"}, State: []state.Descriptor{burst, table},
 		OnRow: func(k *key, v visitor) error {

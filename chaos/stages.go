@@ -29,10 +29,13 @@ func newStages(s site) workload {
 	return stages{job, check.StagesTopics{Left: job + "-a", Right: job + "-b", Windows: job + "-windows", Pairs: job + "-pairs"}, keys}
 }
 
+// levelTime makes each watermark follow from the cut alone, so that the checker can work out an epoch's state.
+var levelTime = topology.EventTime{Column: "at", Lateness: topology.ZeroLateness, IdleAfter: topology.NeverIdle}
+
 func (s stages) job() (*topology.Topology, error) {
-	b, at := topology.NewBuilder(s.name), topology.EventTime{Column: "at"}
-	left := b.Source("left", topology.Source{Topics: []string{s.names.Left}, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: at})
-	right := b.Source("right", topology.Source{Topics: []string{s.names.Right}, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: at})
+	b := topology.NewBuilder(s.name)
+	left := b.Source("left", topology.Source{Topics: []string{s.names.Left}, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: levelTime})
+	right := b.Source("right", topology.Source{Topics: []string{s.names.Right}, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: levelTime})
 	left.Aggregate("narrow", topology.Aggregate{
 		By: []string{"key"}, Window: topology.Window{Size: check.NarrowMs * time.Millisecond},
 		Values: []topology.Column{topology.As("count", "count()"), topology.As("sum", "sum(n)")},

@@ -16,6 +16,9 @@ import (
 // isTrial annotates a command that must register no schema for real.
 const isTrial = "trial"
 
+// sortsFiles annotates one for which no row of a file is late, unless its source states a lateness.
+const sortsFiles = "sorts"
+
 // jobAction does a command's work. Its arguments are those after PIPELINE.
 type jobAction func(ctx context.Context, job *topology.Topology, args []string) error
 
@@ -48,12 +51,15 @@ func (a *app) job(command *cobra.Command, args []string) (job *topology.Topology
 	if command.Annotations[isTrial] != "" {
 		registry = &codec.Scratch{Real: registry}
 	}
-	use := dataflow.UseRegistry(command.Context(), registry)
+	options := []topology.BuildOption{dataflow.UseRegistry(command.Context(), registry), a.naming.option()}
+	if command.Annotations[sortsFiles] != "" {
+		options = append(options, dataflow.AsTrial())
+	}
 	if a.ownJob != nil {
-		job, err = a.ownJob(use, a.naming.option())
+		job, err = a.ownJob(options...)
 		return job, args, err
 	}
-	job, err = topology.ReadPipeline(args[0], use, a.naming.option())
+	job, err = topology.ReadPipeline(args[0], options...)
 	return job, args[1:], err
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func (a *app) tryCommand() *cobra.Command {
 			}
 			return a.try(ctx, job, loads, partitions)
 		})
-	command.Annotations = map[string]string{quietLogs: "true", isTrial: "true"}
+	command.Annotations = map[string]string{quietLogs: "true", isTrial: "true", sortsFiles: "true"}
 	bindInputs(command, &inputs)
 	bindPartitions(command, &partitions)
 	return command
@@ -101,10 +102,25 @@ func (a *app) try(ctx context.Context, job *topology.Topology, loads []load.Requ
 	if err := a.runOnTemporaryStore(ctx, brokers, job); err != nil {
 		return err
 	}
+	adviseLateness(plan)
 	records := newDescriber(plan)
 	return kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(brokers...)}, plan.Outputs, func(record *kgo.Record) error {
 		return a.printJSON(records.describe(ctx, record))
 	})
+}
+
+// adviseLateness says what a live job would need to give the same result.
+func adviseLateness(plan *dataflow.Plan) {
+	disorder := plan.Disorder()
+	for _, source := range slices.Sorted(maps.Keys(disorder)) {
+		switch behind := disorder[source]; {
+		case behind > dataflow.DefaultLateness:
+			fmt.Fprintf(os.Stderr, "The rows of source %q were up to %v out of order, and all were counted. A live job would need lateness: %s in its event_time.\n",
+				source, behind, dataflow.SpellLateness(behind))
+		case behind > 0:
+			fmt.Fprintf(os.Stderr, "The rows of source %q were up to %v out of order, which the default lateness of %v covers.\n", source, behind, dataflow.DefaultLateness)
+		}
+	}
 }
 
 // createInputs also makes the topics that no file goes to, when a source has several.

@@ -122,7 +122,7 @@ func reachedEnds(ctx context.Context, l *link, ends barrier.Offsets, session *me
 	// Offsets from before a restore, or ahead of a user's snapshot, prove nothing.
 	view := l.log.View()
 	owned, assigned := session.Progress()
-	if !assigned || !view.Settled() {
+	if !assigned || !view.Settled() || !session.HasObservedEnds() {
 		return false, nil
 	}
 	for partition, progress := range owned {

@@ -120,7 +120,7 @@ func TestForkOfAPinnedEpochWithAChangedTopology(t *testing.T) {
 
 func TestForkKeepsOpenWindowsAndTheRepartitionsCount(t *testing.T) {
 	w := newTimeWorld(t, 2)
-	w.countWindows(time.Hour, "")
+	w.countWindows(time.Hour, "lateness: 0s")
 	w.kafka.CreateTopic(w.repartition("count"), 5)
 	w.passFirstHour(0, 1)
 	w.runToEnd()
@@ -128,7 +128,7 @@ func TestForkKeepsOpenWindowsAndTheRepartitionsCount(t *testing.T) {
 
 	f := *w
 	f.world = w.sibling("fork")
-	f.countWindows(time.Hour, "")
+	f.countWindows(time.Hour, "lateness: 0s")
 	require.NoError(t, f.forkFrom(w.world, "latest"))
 	topics, err := w.kafka.Admin().ListTopics(w.ctx(), f.repartition("count"))
 	require.NoError(t, err)

@@ -95,7 +95,8 @@ func (r *GroupRunner) eventTimes(h commit.Header) map[string]time.Time {
 	times := map[string]time.Time{}
 	for name, clock := range h.Clock.Inputs {
 		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.plan.UsesTime() && slices.Contains(r.plan.Inputs, parts[1]) {
-			if times[parts[1]] = time.Unix(0, clock.Newest).UTC(); clock.Newest == math.MinInt64 {
+			newest := max(clock.Newest, clock.Leap)
+			if times[parts[1]] = time.Unix(0, newest).UTC(); newest == math.MinInt64 {
 				times[parts[1]] = time.Time{}
 			}
 		}

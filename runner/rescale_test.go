@@ -155,7 +155,7 @@ func TestRescaleRefusesHoppingWindowsThatAreNotLevel(t *testing.T) {
 
 func (w *world) countInWindows(window topology.Window, partitionedBy ...string) {
 	b := topology.NewBuilder(w.name)
-	b.Source("in", topology.Source{Topics: []string{w.in}, Columns: "id: int64, at: timestamp(ms)", PartitionedBy: partitionedBy, EventTime: topology.EventTime{Column: "at"}}).
+	b.Source("in", topology.Source{Topics: []string{w.in}, Columns: "id: int64, at: timestamp(ms)", PartitionedBy: partitionedBy, EventTime: topology.EventTime{Column: "at", Lateness: topology.ZeroLateness}}).
 		Aggregate("count", topology.Aggregate{By: []string{"id"}, Window: window, Values: []topology.Column{topology.As("n", "count()")}}).
 		Sink("out", topology.Sink{Topic: w.out})
 	w.build(b)

@@ -25,7 +25,7 @@ func TestTimersListsAndBroadcastsFollowARescale(t *testing.T) {
 	b, factors, seen := topology.NewBuilder(w.name), state.Broadcast[int64, int64]("factors"), state.Value[int64]("seen")
 	split, union := state.SplitList[int64]("split"), state.UnionList[int64]("union")
 	read := func(name, topic string) topology.Typed[numbered] {
-		return topology.Read[numbered](b, name, topology.Source{Topics: []string{topic}, Columns: "id: int64, n: int64, at: timestamp(ms)", EventTime: topology.EventTime{Column: "at"}})
+		return topology.Read[numbered](b, name, topology.Source{Topics: []string{topic}, Columns: "id: int64, n: int64, at: timestamp(ms)", EventTime: topology.EventTime{Column: "at", Lateness: topology.ZeroLateness}})
 	}
 	topology.PerKey(read("in", w.in), "weigh", topology.Keyed[int64, numbered, numbered]{
 		By: []string{"id"}, State: []state.Descriptor{factors, seen, split, union},

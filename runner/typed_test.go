@@ -28,7 +28,7 @@ type visitReport struct {
 func reportVisits(w *world) *topology.Builder {
 	type key = topology.Key[int64, visitReport]
 	b, visits := topology.NewBuilder(w.name), state.Value[struct{ N int64 }]("visits")
-	in := topology.Read[visit](b, "in", topology.Source{Topics: []string{w.in}, EventTime: topology.EventTime{Column: "At"}})
+	in := topology.Read[visit](b, "in", topology.Source{Topics: []string{w.in}, EventTime: topology.EventTime{Column: "At", Lateness: topology.ZeroLateness}})
 	topology.PerKey(in, "visits", topology.Keyed[int64, visit, visitReport]{
 		By: []string{"ID"}, State: []state.Descriptor{visits},
 		OnRow: func(k *key, v visit) error {

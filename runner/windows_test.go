@@ -34,11 +34,11 @@ func TestAnEmptyPartitionGoesIdle(t *testing.T) {
 func TestStatusAndLogNameThePartitionThatHoldsTimeBack(t *testing.T) {
 	w := newTimeWorld(t, 4)
 	w.config.SessionTimeout = briefSession
-	w.countWindows(time.Hour, "")
+	w.countWindows(time.Hour, "idle_after: never")
 	w.passFirstHour(0, 1, 2)
 	r := w.rig()
 	m := r.start()
-	fields := r.awaitLogged("an input partition holds event time back: if it can be silent, set idle_after on its source", 1)[0].ContextMap()
+	fields := r.awaitLogged("an input partition holds event time back", 1)[0].ContextMap()
 	require.Equal(t, []any{"count", w.in, int32(3)}, []any{fields["node"], fields["topic"], fields["partition"]})
 	held := []runner.Watermark{{Node: "count", HeldBy: barrier.Partition{Topic: w.in, Partition: 3}}}
 	kafkatest.Eventually(t, "every partition names it", func() bool {
@@ -90,7 +90,7 @@ func TestSilenceClosesAWindowOnceAcrossARestart(t *testing.T) {
 
 func TestAnotherKeyClosesAWindow(t *testing.T) {
 	w := newTimeWorld(t, 1)
-	w.countWindows(10*time.Second, "")
+	w.countWindows(10*time.Second, "lateness: 0s")
 	m := w.start()
 	w.produce(w.event(0, 3, 100*time.Millisecond))
 	m.awaitRead(w.in)
@@ -101,7 +101,7 @@ func TestAnotherKeyClosesAWindow(t *testing.T) {
 // The row is a day ahead of its record, and already a day behind the wall clock.
 func TestARowFromTheFutureGoesAsideOnEveryReplay(t *testing.T) {
 	w := newTimeWorld(t, 1)
-	w.countWindows(time.Minute, "column: t")
+	w.countWindows(time.Minute, "column: t, max_ahead: 1h")
 	empty := w.cut()
 	ahead := w.event(0, 1, 24*time.Hour)
 	ahead.Timestamp = w.zero
@@ -150,7 +150,7 @@ func TestALateRowIsCountedAndKeepsItsRecord(t *testing.T) {
 
 func TestStopAtEndLeavesWindowsOpenAndDrainClosesThem(t *testing.T) {
 	w := newTimeWorld(t, 2)
-	w.countWindows(time.Hour, "")
+	w.countWindows(time.Hour, "lateness: 0s")
 	w.passFirstHour(0, 1)
 	w.runToEnd()
 	require.Equal(t, []string{"1@0s=2"}, w.results())

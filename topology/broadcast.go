@@ -19,8 +19,8 @@ type Broadcast[K, In, Out any] struct {
 	// columns of its PartitionedBy. Otherwise they are skipped.
 	OnTombstone func(all *AllKeys[K, Out], key In) error
 	// InTimeOrder makes each row of the node see exactly the broadcast rows at or
-	// before its event time, so give the broadcast's source an IdleAfter. Without it,
-	// a broadcast row takes effect when it arrives, and holds nothing back.
+	// before its event time. Without it, the broadcast is read to its end when the job
+	// first starts, and each later row takes effect when it arrives.
 	InTimeOrder bool
 }
 

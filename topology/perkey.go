@@ -28,12 +28,14 @@ type Keyed[K, In, Out any] struct {
 	State   []state.Descriptor
 	Outputs []NamedOutput
 
+	// InTimeOrder makes rows wait for the watermark, and gives them to OnRow in order of event time.
+	// AsTheyArrive gives it each at once, so that a row can overtake an earlier row or timer.
+	// With neither, rows come in time order if there is an OnTimer, and otherwise as they arrive.
+	InTimeOrder, AsTheyArrive bool
+
 	OnRow func(k *Key[K, Out], row In) error
-	// OnTimer takes the timers of [Key.SetTimer]. With it, rows wait for the
-	// watermark, so that rows and timers come in the order of their times.
+	// OnTimer takes the timers of [Key.SetTimer].
 	OnTimer func(k *Key[K, Out], timer Timer) error
-	// AsTheyArrive gives OnRow each row at once. A row can then overtake an earlier timer.
-	AsTheyArrive bool
 	// OnWallTimer takes the timers of [Key.SetWallTimer].
 	OnWallTimer func(k *Key[K, Out], timer Timer) error
 
@@ -46,7 +48,7 @@ type Keyed[K, In, Out any] struct {
 func PerKey[K, In, Out any](in Typed[In], name string, keyed Keyed[K, In, Out]) Typed[Out] {
 	step := &dataflow.Function{
 		Keyed: true, By: slices.Clone(keyed.By),
-		EventTimers: keyed.OnTimer != nil, WallTimers: keyed.OnWallTimer != nil, AsTheyArrive: keyed.AsTheyArrive,
+		EventTimers: keyed.OnTimer != nil, WallTimers: keyed.OnWallTimer != nil, AsTheyArrive: keyed.AsTheyArrive, InTimeOrder: keyed.InTimeOrder,
 	}
 	keyed.Outputs = slices.Clone(keyed.Outputs)
 	out, err := structType[Out]()

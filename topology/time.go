@@ -11,13 +11,23 @@ import (
 type EventTime struct {
 	// Column is a timestamp column. The default is the record's timestamp.
 	Column string
-	// Lateness is how far behind its partition's newest row a row may be.
+	// Lateness is how far behind its partition's newest row a row may be, or [ZeroLateness]. Later rows
+	// go to the topic <name>-late. If it is not set it is 10 s, and the error policy applies to them.
 	Lateness time.Duration
-	// IdleAfter stops a partition that has been silent this long from holding time back. The default is never.
+	// IdleAfter lets the time of a partition that has been silent this long run on with the wall clock.
+	// If it is not set, a quiet partition follows the other inputs, and with [NeverIdle] it holds them back.
 	IdleAfter time.Duration
 	// MaxAhead is how far past its record's timestamp a row's time is believed: an hour by default.
 	MaxAhead time.Duration
 }
+
+// The settings of [EventTime] that a duration cannot spell.
+const (
+	// ZeroLateness is a Lateness of zero.
+	ZeroLateness = dataflow.ZeroLateness
+	// NeverIdle is an IdleAfter of for ever.
+	NeverIdle = dataflow.NeverIdle
+)
 
 // Window divides time. Set Size for tumbling windows, Size and Every for hopping
 // ones, or Session.

@@ -14,7 +14,7 @@ const windowPipeline = `name: windows
 on_error: skip
 nodes:
   clicks:
-    source: {topic: clicks, columns: {at: timestamp, page: string}, event_time: {column: at}}
+    source: {topic: clicks, columns: {at: timestamp, page: string}, event_time: {column: at, lateness: 0s}}
   kept:
     from: clicks
     filter: page != "admin"

@@ -74,6 +74,9 @@ func (o *Owner) read(ctx context.Context, view *ledger.Ledger, topic string, rec
 	if o.isPaused(view) {
 		return Fed{Held: true}
 	}
+	if o.flow.AwaitsTable(input) && len(records) > 0 {
+		return Fed{Held: true}
+	}
 	// An input on its way to a declared cut waits for no other, which may already have stopped at its own.
 	if cut == nil && o.flow.MustWait(input) {
 		// Watermarks cross a repartition only in commits, so partitions that keep step would all idle until the next.
@@ -113,7 +116,7 @@ func (o *Owner) aligning(view *ledger.Ledger) int64 {
 // isPaused keeps invariant 6. A partition that the repartition topics do not
 // reach cannot see that every marker is out, so it waits for the verdict.
 func (o *Owner) isPaused(view *ledger.Ledger) bool {
-	if own := o.job.Plan.Repartitions; len(own) > 0 && o.Partition >= o.job.Topics[own[0]].Partitions {
+	if !o.job.Hears(o.Partition) {
 		return view.Open != nil && view.Open.Epoch == o.header.Marking
 	}
 	return o.aligning(view) != ledger.NoEpoch
@@ -122,7 +125,8 @@ func (o *Owner) isPaused(view *ledger.Ledger) bool {
 func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, records []record.In, next int64) Fed {
 	at, epoch := o.header.Offsets[topic], o.aligning(view)
 	seen := countBelow(records, at)
-	taken, err := o.flow.Receive(ctx, topic, records[seen:], epoch)
+	admitted := seen + o.flow.Admits(topic, records[seen:], epoch)
+	taken, err := o.flow.Receive(ctx, topic, records[seen:admitted], epoch)
 	fed := Fed{Taken: seen + taken, Held: seen+taken < len(records), Urgent: taken > 0 && o.flow.IsAligned(topic, epoch)}
 	if o.failure = fatal.Mark(err); fed.Held {
 		next = records[fed.Taken].Offset
@@ -145,17 +149,43 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 		if held = !o.hasRoom(); held {
 			return o.failure
 		}
-		backlogs, cut := map[string]dataflow.Backlog{}, view.NextStop(o.header.place())
+		backlogs, cut, atEnd := map[string]dataflow.Backlog{}, view.NextStop(o.header.place()), true
 		for topic, position := range o.header.sourceOffsets() {
 			end, known := ends[topic][o.Partition]
 			if !known {
 				return nil
 			}
-			backlogs[topic] = dataflow.Backlog{Unread: position < end, Readable: position < min(end, o.limit(cut, topic))}
+			if _, known := o.firstEnds[topic]; !known {
+				o.firstEnds[topic] = end
+			}
+			limit, awaitsCut := o.limit(cut, topic), cut == nil && o.job.FollowsBroker
+			backlogs[topic] = dataflow.Backlog{
+				Unread: position < end, Readable: position < min(end, limit),
+				Loading: awaitsCut || position < min(o.firstEnds[topic], limit),
+				Final:   o.job.StopAt != nil && position >= o.job.StopAt[topic][o.Partition],
+			}
+			atEnd = atEnd && backlogs[topic].Final
 		}
 		changed, err := o.flow.Observe(ctx, at, backlogs)
+		o.observedEnd.Store(atEnd)
 		o.dirty, o.failure = o.dirty || changed, fatal.Mark(err)
 		return o.failure
 	})
 	return held, err
+}
+
+// Overhear gives a partition that the repartitions do not reach the last header of one that they do.
+func (o *Owner) Overhear(ctx context.Context, other Header) error {
+	return o.locked(ctx, func() error {
+		if o.mayWork(o.job.Log.View()) && other.Timeline == o.header.Timeline {
+			changed, err := o.flow.Overhear(ctx, other.Clock)
+			o.dirty, o.failure = o.dirty || changed, fatal.Mark(err)
+		}
+		return o.failure
+	})
+}
+
+// Hears reports whether a partition gets the news that crosses the job's repartitions.
+func (j *Job) Hears(partition int32) bool {
+	return len(j.Plan.Repartitions) == 0 || partition < j.Topics[j.Plan.Repartitions[0]].Partitions
 }

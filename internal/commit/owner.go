@@ -36,8 +36,10 @@ type Owner struct {
 	awaitsTables bool
 	marked       int64 // the last epoch that this ownership has sealed for
 	failure      error // flow is unfit to commit
-	debt         debt
-	churn        churn
+	// firstEnds are where the inputs ended when this ownership first looked.
+	firstEnds map[string]int64
+	debt      debt
+	churn     churn
 
 	// Only Advance touches warm, which may be nil.
 	warm *Follower
@@ -47,6 +49,7 @@ type Owner struct {
 	progress atomic.Pointer[Progress]
 	// committedWith is the number of owners in the member's last commit.
 	committedWith atomic.Int32
+	observedEnd   atomic.Bool
 	view          atomic.Pointer[dataflow.View]
 }
 
@@ -63,7 +66,7 @@ type Progress struct {
 
 // NewOwner starts an ownership. It reads nothing until Advance.
 func (j *Job) NewOwner(partition int32) *Owner {
-	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: dataflow.NoEpoch}
+	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: dataflow.NoEpoch, firstEnds: map[string]int64{}}
 }
 
 func (o *Owner) locked(ctx context.Context, do func() error) error {
@@ -76,6 +79,9 @@ func (o *Owner) locked(ctx context.Context, do func() error) error {
 
 // Progress returns what has been committed.
 func (o *Owner) Progress() Progress { return *cmp.Or(o.progress.Load(), &Progress{}) }
+
+// HasObservedEnd reports that the partition has been told the time since it reached StopAt.
+func (o *Owner) HasObservedEnd() bool { return o.observedEnd.Load() }
 
 // View returns the committed state, or nil if that is not loaded or not being queried.
 func (o *Owner) View() *dataflow.View { return o.view.Load() }

@@ -88,6 +88,9 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 	switch view.Duty(o.header.place()) {
 	case ledger.Take:
 		sealing.Epoch, sealing.Drain = view.Open.Epoch, view.Open.Drain
+		if view.Open.Target != nil {
+			o.flow.EndTables() // other partitions cannot reach the cut until they hear so
+		}
 		o.header.Marking, o.marked, o.dirty = sealing.Epoch, sealing.Epoch, o.dirty || o.marked != sealing.Epoch
 	case ledger.Miss:
 		o.header.Epoch, o.dirty = view.Open.Epoch, true

@@ -33,6 +33,8 @@ type Sample struct {
 	Rows  int
 	// Repeating marks the columns in which a quarter of the values or more are repeats, unlike an id.
 	Repeating map[string]bool
+	// Values are the rows, as JSON.
+	Values [][]byte
 }
 
 // Infer returns columns, in the file's order, with which its first 100,000 rows load without a bad record.
@@ -70,7 +72,7 @@ func InferJSON(values [][]byte) (Sample, error) {
 
 // ownSample keeps a file's own types, but for times that a timestamp cannot hold.
 func ownSample(own columnar.Schema, values [][]byte) Sample {
-	sample := Sample{Columns: plainTypes(own), Notes: map[string]string{}, Rows: len(values)}
+	sample := Sample{Columns: plainTypes(own), Notes: map[string]string{}, Rows: len(values), Values: values}
 	_, members := membersOf(values)
 	sample.Repeating = repeating(members)
 	for i, f := range own {
@@ -116,7 +118,7 @@ func inferRecords(values [][]byte, found findings) (Sample, error) {
 	if len(names) > maxColumns {
 		return Sample{}, tooManyColumns(len(names))
 	}
-	sample := Sample{Notes: map[string]string{}, Rows: len(objects), Repeating: repeating(members)}
+	sample := Sample{Notes: map[string]string{}, Rows: len(objects), Repeating: repeating(members), Values: objects}
 	var cells *cellJudge
 	if found.header != nil {
 		cells = newCellJudge(members, found.semicolons)

@@ -41,7 +41,7 @@ func (c *compiler) insertApproach(n *node, edges []edge) {
 	if _, makesOwnRows := n.Step.(*Function); !makesOwnRows && !a.local {
 		n.out.placedBy = sortedUnion(a.key)
 	}
-	if len(n.inputs) > 1 && n.isTable(1) {
+	if len(n.inputs) > 1 && n.takesTombstones(1) {
 		var key []string
 		if n.broadcastSide(1) == nil {
 			key = a.key
@@ -54,7 +54,9 @@ func (a approach) chain(n *node, input int) (steps []Step) {
 	if n.broadcastSide(input) != nil {
 		return []Step{&Repartition{side: "-broadcast", toAll: true}}
 	}
-	if a.gate != nil {
+	if n.readsTable(input) {
+		steps = append(steps, &gate{table: true})
+	} else if a.gate != nil {
 		steps = append(steps, a.gate)
 	}
 	if a.combiner != nil {

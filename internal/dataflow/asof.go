@@ -1,8 +1,10 @@
 package dataflow
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -11,9 +13,24 @@ const leftSide, rightSide = 0, 1
 // asOfOperator holds each left row until the watermark has passed it, when the
 // table's versions up to its time are all known. Of the versions that the
 // watermark has passed, it keeps only each key's newest.
-type asOfOperator struct{ *joinOperator }
+type asOfOperator struct {
+	*joinOperator
+	// byRecordTime says that the versions' times are only their records' timestamps.
+	byRecordTime bool
+}
+
+func newAsOfOperator(j *joinOperator) *asOfOperator {
+	hasColumn := func(n *node) bool { return n.Step.(*Source).EventTime.Column != "" }
+	return &asOfOperator{j, !slices.ContainsFunc(j.inputs[rightSide].timeSources(), hasColumn)}
+}
 
 func (j *asOfOperator) push(side int, in *rows) error {
+	if in.tombstones {
+		var err error
+		if in, err = j.withoutNullKeys(in); err != nil {
+			return err
+		}
+	}
 	ids, err := j.accept(side, in)
 	if err != nil {
 		return err
@@ -27,9 +44,54 @@ func (j *asOfOperator) push(side int, in *rows) error {
 	for i := 0; in.tombstones && i < len(ids); i++ {
 		j.setFlag(rightSide, ids[i])
 	}
-	j.sides[rightSide].file(ids)
+	j.sides[rightSide].fileEach(ids, j.supersede)
+	j.dropOldVersions(j.fired)
 	return nil
 }
+
+// withoutNullKeys sets aside the tombstones that could delete nothing.
+func (j *asOfOperator) withoutNullKeys(in *rows) (*rows, error) {
+	var failed []columnar.RowError
+	for _, f := range j.sides[rightSide].key.Schema {
+		for row, isNull := range in.Column(f.Name).Nulls {
+			if isNull {
+				failed = append(failed, columnar.RowError{Row: row, Err: fmt.Errorf(
+					"the tombstone's Kafka key does not give %q, so it would delete nothing: key the topic by the join's columns", f.Name)})
+			}
+		}
+	}
+	failed = firstPerRow(failed)
+	return new(sieve).without(in, failed), j.reject(in, failed)
+}
+
+// supersede drops the versions that stand after a new one in time, but before it in its input partition,
+// wherever a record's timestamp is what put them there: those come from other clocks than a column's.
+func (j *asOfOperator) supersede(id int32, later []int32) {
+	right := j.sides[rightSide]
+	isTombstone := func(id int32) bool { return j.hasFlag(rightSide, id) }
+	if !j.byRecordTime && !isTombstone(id) && !slices.ContainsFunc(later, isTombstone) {
+		return
+	}
+	own, upTo := right.placeOf(id), never
+	precedes := func(other int32) bool {
+		at := right.placeOf(other)
+		return own.topic != 0 && at.topic == own.topic && at.partition == own.partition && at.offset < own.offset
+	}
+	later = slices.DeleteFunc(slices.Clone(later), func(other int32) bool { return !precedes(other) })
+	for _, other := range later {
+		if j.byRecordTime || isTombstone(id) || isTombstone(other) {
+			upTo = max(upTo, right.placeOf(other).offset)
+		}
+	}
+	for _, other := range later {
+		if right.placeOf(other).offset <= upTo {
+			right.drop(other)
+		}
+	}
+}
+
+// lastDue leaves out the table, which emits nothing, and may have versions that are not yet in force.
+func (j *asOfOperator) lastDue() int64 { return j.due[leftSide].Last() }
 
 // dropNullKeys deletes the versions that nothing can match, and returns the rest.
 func (j *asOfOperator) dropNullKeys(ids []int32) []int32 {
@@ -85,6 +147,9 @@ func (j *asOfOperator) dropOldVersions(watermark int64) {
 		}
 		versions := right.rowsOf(right.keyOf[id])
 		outdated := right.upTo(versions, watermark-1) - 1
+		if outdated < 0 {
+			continue // the id was that of a version which has been superseded
+		}
 		if j.hasFlag(rightSide, versions[outdated]) {
 			outdated++
 		}

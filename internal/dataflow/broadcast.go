@@ -1,6 +1,8 @@
 package dataflow
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -36,9 +38,6 @@ func (f *Function) describeBroadcast(in edge, report reporter) {
 	in.requireAppendOnly(report)
 	if b.input = in.fields(b.Reads, report); b.InTimeOrder {
 		in.requireEventTime(report)
-	}
-	if b.InTimeOrder && f.AsTheyArrive {
-		report.errorf("its rows cannot come both AsTheyArrive and InTimeOrder: keep one of the two")
 	}
 	if report.count() > before {
 		return
@@ -111,11 +110,22 @@ type heldBroadcasts struct {
 	waiting *buffer
 	due     agenda.Agenda
 	one     *rows
+	// tails are by input partition.
+	tails map[place]*tail
+}
+
+// tail is what decides where the next row of an input partition may stand among those that wait.
+type tail struct {
+	// latest is the largest order that a row has had, and latestAt when that row takes effect.
+	latest   []byte
+	latestAt int64
+	// tombstones may have been applied since, and their ids used again.
+	tombstones []int32
 }
 
 func newHeldBroadcasts(b *broadcaster) *heldBroadcasts {
 	kept := slices.DeleteFunc(slices.Clone(b.rows.Schema), func(f columnar.Field) bool { return f.Name == watermarkColumn })
-	return &heldBroadcasts{broadcaster: b, waiting: newBufferOf(b.site, broadcastsTable, b.rows.Schema, kept, flagSchema), one: newRows(kept)}
+	return &heldBroadcasts{broadcaster: b, waiting: newBufferOf(b.site, broadcastsTable, b.rows.Schema, kept, flagSchema), one: newRows(kept), tails: map[place]*tail{}}
 }
 
 // hold drops nothing as late, since a lost rule would be wrong for ever. A late row takes the time of its own
@@ -138,20 +148,72 @@ func (h *heldBroadcasts) hold(in *rows) {
 
 func (h *heldBroadcasts) schedule(ids []int32) {
 	for _, id := range ids {
+		h.keepPartitionOrder(id)
 		h.due.Add(plus(h.waiting.time.Ints[id], 1), id)
 	}
 }
 
+// keepPartitionOrder keeps a tombstone between the rows that came before and after it in its partition,
+// since it has only its record's timestamp, which is from another clock than theirs.
+func (h *heldBroadcasts) keepPartitionOrder(id int32) {
+	b := h.waiting
+	own := b.placeOf(id)
+	if own.topic == 0 {
+		return
+	}
+	partition := place{topic: own.topic, partition: own.partition}
+	if h.tails[partition] == nil {
+		h.tails[partition] = &tail{latestAt: never}
+	}
+	t, order := h.tails[partition], b.order.Bytes(id)
+	isAfterLatest := cmp.Or(cmp.Compare(b.time.Ints[id], t.latestAt), bytes.Compare(order, t.latest)) >= 0
+	if b.extra[0].Valid[id] {
+		if !isAfterLatest {
+			h.retime(id, t.latestAt, t.latest)
+		}
+		t.tombstones = append(t.tombstones, id)
+		return
+	}
+	if isAfterLatest {
+		t.latest, t.latestAt = append(t.latest[:0], order...), b.time.Ints[id]
+	}
+	for _, tombstone := range t.tombstones {
+		if !b.table.IsLive(tombstone) || !b.extra[0].Valid[tombstone] || b.compare(tombstone, id) < 0 {
+			continue
+		}
+		if at := b.placeOf(tombstone); at.topic == own.topic && at.partition == own.partition && at.offset < own.offset {
+			h.retime(tombstone, t.latestAt, t.latest)
+			h.due.Add(plus(t.latestAt, 1), tombstone)
+		}
+	}
+	t.tombstones = t.tombstones[:0]
+}
+
+// retime gives a row the time of another, whose order is given. Their offsets then decide between them.
+func (h *heldBroadcasts) retime(id int32, at int64, order []byte) {
+	b := h.waiting
+	b.table.Touch(id)
+	b.time.Ints[id] = at
+	b.order.SetBytes(id, slices.Concat(order[:orderedBytes], b.order.Bytes(id)[orderedBytes:]))
+}
+
 // release applies the rows that are due, each after the timers and other rows before its time.
 func (h *heldBroadcasts) release(upTo int64, rowsBefore func(time int64) error) error {
-	for _, id := range slices.SortedFunc(h.due.Due(upTo), h.waiting.compare) {
+	// A tombstone that was retimed has a second entry, whose id may since be another row's.
+	due := slices.DeleteFunc(slices.Collect(h.due.Due(upTo)), func(id int32) bool {
+		return !h.waiting.table.IsLive(id) || h.waiting.time.Ints[id] >= upTo
+	})
+	slices.Sort(due)
+	due = slices.Compact(due)
+	slices.SortFunc(due, h.waiting.compare)
+	for _, id := range due {
 		at := h.waiting.time.Ints[id]
 		err := rowsBefore(at)
 		if err == nil {
 			err = h.fireTimers(scope.EventClock, at)
 		}
 		if err == nil {
-			err = h.apply(h.waiting.gather(h.one, []int32{id}), 0, h.waiting.extra[0].Valid[id], at)
+			err = h.apply(h.waiting.gatherPlaced(h.one, []int32{id}), 0, h.waiting.extra[0].Valid[id], at)
 		}
 		if h.waiting.table.Delete(id); err != nil {
 			return err

@@ -15,6 +15,7 @@ var serialSchema = columnar.Schema{{Name: "__row", Type: int64Type}}
 // buffer stores whole rows, for the nodes that must keep them. It keeps every
 // column that is not hidden, so that its state does not depend on who reads it.
 type buffer struct {
+	plan  *Plan
 	table *keyed.Table
 	// columns are the rows' own, and extra the caller's.
 	columns, extra []*keyed.Cells
@@ -38,7 +39,7 @@ func newBuffer(at *site, name string, input int, extra columnar.Schema) *buffer 
 }
 
 func newBufferOf(at *site, name string, from, kept, extra columnar.Schema) *buffer {
-	b := &buffer{table: at.newTable(name, serialSchema, slices.Concat(kept, extra)), input: newView(from, kept), serials: columnar.NewColumn(int64Type)}
+	b := &buffer{plan: at.partition.plan, table: at.newTable(name, serialSchema, slices.Concat(kept, extra)), input: newView(from, kept), serials: columnar.NewColumn(int64Type)}
 	b.extra = b.table.Values[len(kept):]
 	b.time, b.order = b.cells(timeColumn), b.cells(orderColumn)
 	return b
@@ -102,6 +103,22 @@ func (b *buffer) gather(into *rows, ids []int32) *rows {
 	return into
 }
 
+// gatherPlaced is gather for rows that go on to a node, which may need to say where one came from.
+func (b *buffer) gatherPlaced(into *rows, ids []int32) *rows {
+	into.places = into.places[:0]
+	for _, id := range ids {
+		into.places = append(into.places, b.placeOf(id))
+	}
+	return b.gather(into, ids)
+}
+
+func (b *buffer) placeOf(id int32) place {
+	if b.order == nil || id == keyed.Missing {
+		return place{}
+	}
+	return b.plan.placeInOrder(b.order.Bytes(id))
+}
+
 // compare orders rows by time, and then by where they came from.
 func (b *buffer) compare(x, y int32) int {
 	if b.time != nil && b.time.Ints[x] != b.time.Ints[y] {
@@ -125,10 +142,17 @@ func newKeyedBuffer(at *site, name string, input int, key, extra columnar.Schema
 func (b *keyedBuffer) keyOfRows(ids []int32) []*columnar.Column { return b.gather(b.key, ids).Columns }
 
 // file indexes stored rows by key and then by time. Equal rows keep their order.
-func (b *keyedBuffer) file(all []int32) {
+func (b *keyedBuffer) file(all []int32) { b.fileEach(all, nil) }
+
+// fileEach also tells ahead, if it is not nil, of each row that goes before others of its key. It may drop those.
+func (b *keyedBuffer) fileEach(all []int32, ahead func(id int32, later []int32)) {
 	for ids := range slices.Chunk(all, batchRows) {
 		for row, key := range b.intern(b.keyOfRows(ids), len(ids)) {
-			b.insert(key, b.place(key, ids[row], b.compare), ids[row])
+			at := b.place(key, ids[row], b.compare)
+			b.insert(key, at, ids[row])
+			if later := b.rowsOf(key)[at+1:]; ahead != nil && len(later) > 0 {
+				ahead(ids[row], later)
+			}
 		}
 	}
 }

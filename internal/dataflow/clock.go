@@ -1,6 +1,7 @@
 package dataflow
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +15,8 @@ const NoEpoch int64 = -1
 // Clock is where a partition stands in event time and in its repartitions. It is
 // small, and is stored whole with every commit.
 type Clock struct {
+	// Version is 0 if dedupe has forgotten each key after within, and otherwise clockVersion.
+	Version int `json:"version,omitempty"`
 	// Inputs are by source, topic and time column.
 	Inputs map[string]InputClock `json:"inputs,omitempty"`
 	// Fired is the time that each node has reached.
@@ -23,6 +26,8 @@ type Clock struct {
 	// Stages are by repartition topic.
 	Stages map[string]Stage `json:"stages,omitempty"`
 }
+
+const clockVersion = 1
 
 // Stage is one repartition, as one partition sees it.
 type Stage struct {
@@ -51,6 +56,19 @@ type Sender struct {
 	mark
 	Marker int64 `json:"marker"`
 	Reach  int64 `json:"reach"`
+	// Due is its nextDue, and Loaded says that it has sent all that its tables held at first.
+	Due    int64 `json:"due"`
+	Loaded bool  `json:"loaded,omitempty"`
+}
+
+// unheard is a sender that has yet to speak.
+var unheard = Sender{mark: mark{Time: never, High: never, Active: forever, slowest: never}, Marker: NoEpoch, Reach: never, Due: forever}
+
+// UnmarshalJSON leaves what a stored sender lacks as unheard.
+func (s *Sender) UnmarshalJSON(data []byte) error {
+	type plain Sender
+	*s = unheard
+	return json.Unmarshal(data, (*plain)(s))
 }
 
 func (s *sourceOperator) clockName(topic string) string {
@@ -59,7 +77,7 @@ func (s *sourceOperator) clockName(topic string) string {
 
 // Clock returns where the partition stands.
 func (p *Partition) Clock() Clock {
-	clock := Clock{Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Stages: map[string]Stage{}}
+	clock := Clock{Version: clockVersion, Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Stages: map[string]Stage{}}
 	for _, s := range p.sites {
 		switch op := s.operator.(type) {
 		case *sourceOperator:
@@ -84,7 +102,11 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 		if fired, ok := clock.Fired[stored]; ok {
 			p.site(owner).fired = fired
 		}
-		p.site(owner).closed = clock.closedOf(stored)
+		s := p.site(owner)
+		s.closed = clock.closedOf(stored)
+		if d, ok := s.operator.(*dedupeOperator); ok && clock.Version == 0 && d.within != forever {
+			s.closed = plus(s.passed(), d.within) // it can judge no row from before now
+		}
 	}
 	for _, s := range p.sites {
 		switch op := s.operator.(type) {

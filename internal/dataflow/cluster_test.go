@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -25,6 +26,8 @@ type cluster struct {
 	// budget is nil to keep all state in memory.
 	budget  *spill.Budget
 	queried bool
+	// wall is after every event time.
+	wall time.Time
 
 	open, lastEpoch int64
 	drain           bool
@@ -55,7 +58,7 @@ type checkpoint struct {
 }
 
 func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map[string][][]record.In, repartitions int, limit int) *cluster {
-	c := &cluster{t: t, random: random, plan: plan, logs: maps.Clone(inputs), limits: map[string]int{}, open: dataflow.NoEpoch}
+	c := &cluster{t: t, random: random, plan: plan, logs: maps.Clone(inputs), limits: map[string]int{}, open: dataflow.NoEpoch, wall: time.Unix(2_000_000_000, 0)}
 	for _, topic := range plan.Repartitions {
 		c.logs[topic], c.limits[topic] = make([][]record.In, repartitions), limit
 	}
@@ -76,7 +79,7 @@ func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map
 func (c *cluster) reload(m *member) {
 	env := dataflow.Environment{
 		Partition: int32(m.index), Partitions: int32(len(c.members)), Counts: map[string]int32{},
-		Timeline: m.committed.timeline, MaxRecordBytes: c.limits, Budget: c.budget,
+		Timeline: m.committed.timeline, MaxRecordBytes: c.limits, Budget: c.budget, Now: func() time.Time { return c.wall },
 	}
 	for topic, log := range c.logs {
 		env.Counts[topic] = int32(len(log))
@@ -125,13 +128,40 @@ func (c *cluster) feed(m *member, topic string, count int) {
 	records := c.logs[topic][m.index][m.offsets[topic]:]
 	records = records[:min(count, len(records))]
 	if input := slices.Index(c.plan.Inputs, topic); input < 0 {
-		taken, err := m.Receive(c.t.Context(), topic, records, c.aligning(m))
+		taken, err := m.Receive(c.t.Context(), topic, records[:m.Admits(topic, records, c.aligning(m))], c.aligning(m))
 		require.NoError(c.t, err)
 		m.offsets[topic] += taken
-	} else if len(records) > 0 && !c.isPaused(m) {
+	} else if len(records) > 0 && !c.isPaused(m) && !m.AwaitsTable(input) {
 		require.NoError(c.t, m.Process(c.t.Context(), input, records))
 		m.offsets[topic] += len(records)
 	}
+}
+
+// observe lets time pass, and reports whether the member then has something to commit.
+func (c *cluster) observe(m *member, passing time.Duration) bool {
+	c.wall = c.wall.Add(passing)
+	changed := c.overhear(m)
+	if c.isPaused(m) {
+		return changed
+	}
+	backlogs := map[string]dataflow.Backlog{}
+	for _, topic := range c.plan.Inputs {
+		unread := m.index < len(c.logs[topic]) && m.offsets[topic] < len(c.logs[topic][m.index])
+		backlogs[topic] = dataflow.Backlog{Unread: unread, Readable: unread, Loading: unread}
+	}
+	observed, err := m.Observe(c.t.Context(), c.wall, backlogs)
+	require.NoError(c.t, err)
+	return changed || observed
+}
+
+func (c *cluster) overhear(m *member) bool {
+	var clock dataflow.Clock
+	if first := c.members[0].committed; first.timeline == m.committed.timeline {
+		require.NoError(c.t, json.Unmarshal(first.clock, &clock))
+	}
+	changed, err := m.Overhear(c.t.Context(), clock)
+	require.NoError(c.t, err)
+	return changed
 }
 
 func (c *cluster) commit(m *member) {
@@ -205,6 +235,8 @@ func (c *cluster) stumble(steps, largestBatch int) {
 	for range steps {
 		m := pickOne(c.random, c.members...)
 		switch step := c.random.IntN(100); {
+		case step < 8:
+			c.observe(m, pickOne(c.random, 0, time.Second, 6*time.Second, time.Minute))
 		case step < 58:
 			c.feed(m, pickOne(c.random, topics...), 1+c.random.IntN(largestBatch))
 		case step < 83:
@@ -229,7 +261,7 @@ func (c *cluster) stumble(steps, largestBatch int) {
 
 // settle runs until all input is read and every stage has heard the last from the one before.
 func (c *cluster) settle(largestBatch int) {
-	for calm := 0; calm < 2; calm++ {
+	for calm := 0; calm < 3; calm++ {
 		for _, m := range c.members {
 			c.catchUp(m)
 			for _, topic := range c.plan.Reads() {
@@ -238,7 +270,7 @@ func (c *cluster) settle(largestBatch int) {
 					c.feed(m, topic, 1+c.random.IntN(largestBatch))
 				}
 			}
-			if c.open != dataflow.NoEpoch || !maps.Equal(m.offsets, m.committed.offsets) {
+			if c.observe(m, time.Minute) || c.open != dataflow.NoEpoch || !maps.Equal(m.offsets, m.committed.offsets) {
 				calm = -1
 			}
 			c.commit(m)

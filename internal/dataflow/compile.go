@@ -24,14 +24,22 @@ type node struct {
 	byEventTime, byWallClock bool
 	// feedsTime says that a later node waits for its watermark, and feedsTable that one takes its tombstones.
 	feedsTime, feedsTable bool
+	// loadsFirst says that it feeds a table which is read to its end first, and awaitsTables are those that its rows must wait for.
+	loadsFirst   bool
+	awaitsTables []*node
 }
 
-func (n *node) isTable(input int) bool {
+func (n *node) takesTombstones(input int) bool {
 	if b := n.broadcastSide(input); b != nil {
 		return b.TakesTombstones
 	}
 	join, ok := n.Step.(*Join)
 	return ok && join.AsOf && input == 1
+}
+
+// readsTable reports whether an input is one that the node's rows look things up in.
+func (n *node) readsTable(input int) bool {
+	return n.broadcastSide(input) != nil || n.takesTombstones(input)
 }
 
 type status uint8
@@ -80,6 +88,7 @@ func Compile(definition Definition) (*Plan, Problems) {
 	c.checkStateNames(definition.DropState)
 	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, onError: definition.OnError, dropState: definition.DropState, nodes: c.ordered}
 	traceTime(plan)
+	traceTables(plan)
 	c.collectTopics(plan)
 	c.checkTableWriters(plan)
 	if len(c.problems) > 0 {
@@ -108,6 +117,9 @@ func (c *compiler) declare(declared Node) {
 	}
 	if step, ok := declared.Step.(formatted); ok {
 		step.formats().setting = setting{c.job.Formats, schemaName(c.job.Name, declared.Name)}
+	}
+	if source, ok := declared.Step.(*Source); ok && c.job.Trial && !source.EventTime.allowsLate() {
+		source.disorder = &disorder{}
 	}
 	c.byName[declared.Name] = &node{Node: declared}
 	c.declared = append(c.declared, declared.Name)

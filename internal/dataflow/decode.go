@@ -27,13 +27,17 @@ type sourceOperator struct {
 	// key holds one record's key, and keyColumns its column, or nil, for each declared one.
 	key        *columnar.Batch
 	keyColumns []*columnar.Column
+	// plainKeys is nil unless the source feeds a table, and has not said how its keys are spelt.
+	plainKeys *plainKeys
 
 	eventTime EventTime
-	clocks    map[string]*inputClock // by topic; nil when no node uses time
+	disorder  *disorder
+	clocks    map[string]*inputClock // by topic; nil when no node uses time or a table
 	// waiters are the nodes after it that wait for event time.
 	waiters    []*site
 	recorded   *columnar.Column
 	orderTimes []int64
+	places     []place
 }
 
 func (*sourceOperator) push(int, *rows) error { return errors.New("a source has no input") }
@@ -133,6 +137,9 @@ func (s *sourceOperator) decodeKey(r *record.In) error {
 		return nil
 	}
 	s.key.Truncate(0)
+	if s.batch.tombstones {
+		return s.decodeTombstoneKey(r.Key)
+	}
 	if err := s.keys.Row(s.partition.ctx, r.Key, s.key); err != nil {
 		return fmt.Errorf("its key: %w", err)
 	}
@@ -143,6 +150,9 @@ func (s *sourceOperator) send() error {
 	out := s.batch
 	if out.Rows == 0 {
 		return nil
+	}
+	if s.plainKeys != nil && !out.tombstones {
+		s.learnKeySpelling(out)
 	}
 	for i := s.declared; i < len(out.Columns); i++ {
 		switch name := out.Schema[i].Name; name {
@@ -156,7 +166,9 @@ func (s *sourceOperator) send() error {
 	}
 	carried := s.carry.of(out)
 	if s.manyRows {
-		carried.origin = nil // a bad row must not take its whole record aside
+		// A bad row must not take its whole record aside.
+		s.places = s.partition.appendPlaces(s.places[:0], out, nil)
+		carried.origin, carried.places = nil, s.places
 	}
 	err := s.emit(carried)
 	copy(out.Columns, s.ownColumns)

@@ -1,6 +1,7 @@
 package dataflow
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 // Dedupe keeps each key's first row, and drops those less than Within after it.
 // A Within of zero is for ever. A row waits for the watermark, since an earlier one may still come.
+// A key is remembered for twice Within, so that a row up to Within behind the watermark can still be judged.
 type Dedupe struct {
 	By     []string
 	Within time.Duration
@@ -34,8 +36,10 @@ func (d *Dedupe) describe(inputs []edge, report reporter) edge {
 }
 
 func (d *Dedupe) approach(inputs []edge) approach {
-	return approach{key: d.By, local: inputs[0].keeps(d.By), gate: &gate{}}
+	return approach{key: d.By, local: inputs[0].keeps(d.By), gate: &gate{slack: d.within()}}
 }
+
+func (d *Dedupe) within() int64 { return cmp.Or(int64(d.Within), forever) }
 
 func (*Dedupe) needs(n *node, _ names) names {
 	return names{}.with(bufferedSchema(n.inputs[0].out).Names()...)
@@ -46,14 +50,10 @@ func (d *Dedupe) stateParts(n *node) map[string]string {
 }
 
 func (d *Dedupe) open(at *site) (operator, error) {
-	op := &dedupeOperator{
-		site: at, within: int64(d.Within), key: newRows(d.key), replay: newReplay(at),
+	return &dedupeOperator{
+		site: at, within: d.within(), key: newRows(d.key), replay: newReplay(at),
 		seen: at.newTable("seen", d.key, columnar.Schema{{Name: "__kept", Type: timestampType}}), waiting: newBuffer(at, "waiting", 0, nil),
-	}
-	if d.Within == 0 {
-		op.within = forever
-	}
-	return op, nil
+	}, nil
 }
 
 type dedupeOperator struct {
@@ -71,8 +71,23 @@ type dedupeOperator struct {
 }
 
 func (d *dedupeOperator) push(_ int, in *rows) error {
-	d.schedule(d.waiting.store(d.overtaken.admit(d.site, in, in.Column(timeColumn).Ints, false)))
-	return nil
+	oldest := never
+	if d.within != forever {
+		oldest = plus(d.passed(), -d.within)
+	}
+	in, err := d.overtaken.admit(d.site, in, in.Column(timeColumn).Ints, oldest)
+	if err != nil {
+		return err
+	}
+	d.ids = d.ids[:0]
+	for _, id := range d.waiting.store(in) {
+		if t := d.waiting.time.Ints[id]; t < d.fired {
+			d.ids = append(d.ids, id)
+		} else {
+			d.due.Add(t+1, id)
+		}
+	}
+	return d.judge(d.ids)
 }
 
 func (d *dedupeOperator) schedule(ids []int32) {
@@ -84,27 +99,9 @@ func (d *dedupeOperator) schedule(ids []int32) {
 func (d *dedupeOperator) fire(upTo int64) error {
 	d.ids = slices.AppendSeq(d.ids[:0], d.due.Due(upTo))
 	slices.SortFunc(d.ids, d.waiting.compare)
-	keptAt := d.seen.Values[0]
 	for ids := range slices.Chunk(d.ids, batchRows) {
-		d.keys, d.kept = resize(d.keys, len(ids)), d.kept[:0]
-		d.seen.Intern(d.waiting.gather(d.key, ids).Columns, d.keys)
-		for row, key := range d.keys {
-			t := d.waiting.time.Ints[ids[row]]
-			if keptAt.Valid[key] && t < d.expiry(key) {
-				continue
-			}
-			isNew := !keptAt.Valid[key]
-			d.seen.Touch(key)
-			keptAt.Ints[key], keptAt.Valid[key], d.kept = t, true, append(d.kept, ids[row])
-			if isNew {
-				d.watch(key)
-			}
-		}
-		if err := d.replay.send(d.waiting, d.kept); err != nil {
+		if err := d.judge(ids); err != nil {
 			return err
-		}
-		for _, id := range ids {
-			d.waiting.table.Delete(id)
 		}
 	}
 	for key := range d.expiries.Due(upTo) {
@@ -117,11 +114,37 @@ func (d *dedupeOperator) fire(upTo int64) error {
 	return nil
 }
 
+// judge emits those of some waiting rows that are no repeats, and deletes them all.
+// A row from before its key's kept one is less than within from it, or it would have been late.
+func (d *dedupeOperator) judge(ids []int32) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	keptAt := d.seen.Values[0]
+	d.keys, d.kept = resize(d.keys, len(ids)), d.kept[:0]
+	d.seen.Intern(d.waiting.gather(d.key, ids).Columns, d.keys)
+	for row, key := range d.keys {
+		t, isNew := d.waiting.time.Ints[ids[row]], !keptAt.Valid[key]
+		if !isNew && (d.within == forever || t < plus(keptAt.Ints[key], d.within)) {
+			continue
+		}
+		d.seen.Touch(key)
+		keptAt.Ints[key], keptAt.Valid[key] = t, true
+		d.kept = append(d.kept, ids[row])
+		if isNew {
+			d.watch(key)
+		}
+	}
+	err := d.replay.send(d.waiting, d.kept)
+	d.waiting.table.DeleteAll(ids)
+	return err
+}
+
 func (d *dedupeOperator) expiry(key int32) int64 {
 	if d.within == forever {
 		return forever
 	}
-	return plus(d.seen.Values[0].Ints[key], d.within)
+	return plus(plus(d.seen.Values[0].Ints[key], d.within), d.within)
 }
 
 func (d *dedupeOperator) watch(key int32) {
@@ -131,6 +154,8 @@ func (d *dedupeOperator) watch(key int32) {
 }
 
 func (d *dedupeOperator) lastDue() int64 { return d.due.Last() }
+
+func (d *dedupeOperator) nextDue() int64 { return min(d.due.Next(), d.expiries.Next()) }
 
 func (d *dedupeOperator) index(rows func(*keyed.Table) []int32) {
 	d.schedule(d.waiting.inOrder(rows))
@@ -160,10 +185,14 @@ func newReplay(at *site) *replay {
 	return &replay{at, newRows(at.out.columns), newView(at.out.columns, at.carried), newStamps(at)}
 }
 
+// send leaves it to the next node's gate to judge a row that is behind this node's time.
 func (r *replay) send(from *buffer, ids []int32) error {
 	r.stamps.reset()
-	for _, id := range ids {
+	for row, id := range ids {
 		r.stamps.add(from.time.Ints[id], from.order.Bytes(id))
+		if r.stamps.wanted && from.time.Ints[id] < r.site.fired {
+			r.stamps.watermark.Ints[row] = r.site.fired
+		}
 	}
-	return r.site.emit(r.stamps.onto(r.carry.of(from.gather(r.rows, ids))))
+	return r.site.emit(r.stamps.onto(r.carry.of(from.gatherPlaced(r.rows, ids))))
 }

@@ -29,6 +29,8 @@ type Definition struct {
 	Formats   codec.Environment
 	// CutsOver lets a fork write to its source's outputs.
 	CutsOver bool
+	// Trial is set by AsTrial.
+	Trial bool
 }
 
 // Node is one named step and the nodes that feed it.

@@ -138,10 +138,13 @@ type batchSinkOperator struct {
 	values *codec.Writer
 	value  *view
 	held   *rows
+	places []place
 }
 
 func (s *batchSinkOperator) push(_ int, in *rows) error {
 	value := s.value.of(in)
+	s.places = s.partition.appendPlaces(s.places[:0], in, nil)
+	value.places = s.places
 	for start := 0; start < in.Rows; start += batchRows {
 		s.held.appendRange(value, start, min(in.Rows, start+batchRows))
 		if columnBytes(s.held.Columns) >= min(fullRecordBytes, s.limit/2) {
@@ -157,7 +160,7 @@ func (s *batchSinkOperator) flush() error {
 	if s.held.Rows == 0 {
 		return nil
 	}
-	defer s.held.Truncate(0)
+	defer s.held.reset()
 	return s.send(s.held)
 }
 

@@ -3,6 +3,8 @@ package dataflow
 import (
 	"cmp"
 	"encoding/binary"
+	"encoding/json"
+	"math"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
@@ -11,12 +13,33 @@ import (
 // EventTime says where a source's rows get their time, and how long to wait for them.
 type EventTime struct {
 	// Column is empty for the record's timestamp.
-	Column                        string
+	Column string
+	// Each is zero unless the job has stated it.
 	Lateness, IdleAfter, MaxAhead time.Duration
 }
 
+const (
+	// ZeroLateness states a Lateness of zero, and NeverIdle that a silent partition holds time back for ever.
+	ZeroLateness time.Duration = math.MinInt64
+	NeverIdle    time.Duration = math.MaxInt64
+
+	// DefaultLateness is also the least silence that makes a partition quiet, and the least step that is a leap.
+	DefaultLateness = 10 * time.Second
+	defaultMaxAhead = time.Hour
+)
+
+// allowsLate reports that the job has said that rows may be left out for being late.
+func (e EventTime) allowsLate() bool { return e.Lateness != 0 }
+
+func (e EventTime) lateness() int64 { return int64(max(0, cmp.Or(e.Lateness, DefaultLateness))) }
+
+func (e EventTime) patience() int64 { return max(e.lateness(), int64(DefaultLateness)) }
+
+// runsOn reports that an idle partition's time runs on with the wall clock.
+func (e EventTime) runsOn() bool { return e.IdleAfter > 0 && e.IdleAfter != NeverIdle }
+
 func (e EventTime) check(columns edge, report reporter) {
-	if e.Lateness < 0 || e.IdleAfter < 0 || e.MaxAhead < 0 {
+	if e.Lateness < 0 && e.Lateness != ZeroLateness || e.IdleAfter < 0 || e.MaxAhead < 0 {
 		report.errorf("lateness, idle_after and max_ahead cannot be negative")
 	}
 	if e.Column != "" {
@@ -32,35 +55,54 @@ func (e edge) requireTimestamp(column string, report reporter) {
 	}
 }
 
-// InputClock is what a source remembers about time in one input partition.
+// InputClock is what a source remembers about one input partition.
 type InputClock struct {
-	// Newest is the largest event time seen, and SeenAt the wall time of the last record.
+	// Newest is the largest event time that is believed, and SeenAt the wall time of the last record.
 	Newest int64 `json:"newest"`
 	SeenAt int64 `json:"seen_at"`
+	// Leap is the time of the last row, if that was far ahead of Newest. The next row confirms it or not.
+	Leap int64 `json:"leap"`
+	// Recorded is the largest record timestamp.
+	Recorded int64 `json:"recorded"`
+	// Floor is how far the partition has followed other inputs while it was quiet.
+	Floor  int64  `json:"floor"`
+	Others others `json:"others"`
+	// Loaded says that the partition has been read to its end once.
+	Loaded bool        `json:"loaded,omitempty"`
+	Keys   keySpelling `json:"keys,omitempty"`
 }
+
+func newInputClock(now int64) InputClock {
+	return InputClock{Newest: never, SeenAt: now, Leap: never, Recorded: never, Floor: never, Others: others{High: never, MovedAt: never}}
+}
+
+// UnmarshalJSON leaves the times that a stored clock lacks at never.
+func (c *InputClock) UnmarshalJSON(data []byte) error {
+	type plain InputClock
+	*c = newInputClock(0)
+	return json.Unmarshal(data, (*plain)(c))
+}
+
+func (c InputClock) watermark(lateness int64) int64 { return max(c.Floor, plus(c.Newest, -lateness)) }
 
 type inputClock struct {
 	InputClock
-	// quiet is how long the partition is known to have had nothing to read, in whole steps.
-	quiet    int64
-	caughtUp bool
-	lead     lead
+	// idleFor is how long a partition under idle_after is known to have had nothing to read, in whole steps.
+	idleFor int64
+	// quiet says that it follows the other inputs, and followedAt when it last did.
+	quiet      bool
+	followedAt int64
+	caughtUp   bool
+	lead       lead
 }
 
-func (s *sourceOperator) observe(at int64, backlogs map[string]Backlog) {
-	idleAfter := int64(s.eventTime.IdleAfter)
-	// Each step of an idle partition's time costs a commit.
-	step := min(max(idleAfter/4, int64(100*time.Millisecond)), int64(time.Minute))
-	for topic, clock := range s.clocks {
-		backlog := backlogs[topic]
-		if clock.caughtUp, clock.quiet = !backlog.Readable, 0; idleAfter > 0 && !backlog.Unread && at-clock.SeenAt >= idleAfter {
-			clock.quiet = idleAfter + (at-clock.SeenAt-idleAfter)/step*step
-		}
+func (s *sourceOperator) watermark(clock *inputClock) int64 {
+	if s.disorder != nil {
+		return never
 	}
+	return clock.watermark(s.eventTime.lateness())
 }
 
-// currentMark lets an idle partition's time run on with the wall clock, so that
-// the last windows close when every input is silent.
 func (s *sourceOperator) currentMark() mark {
 	combined := noInput
 	for _, topic := range s.out.topics {
@@ -68,8 +110,15 @@ func (s *sourceOperator) currentMark() mark {
 		if clock == nil {
 			continue
 		}
-		watermark := plus(clock.Newest, -int64(s.eventTime.Lateness))
-		m := mark{Time: plus(watermark, clock.quiet), Idle: clock.quiet > 0, Topic: topic, Partition: s.partition.env.Partition, slowest: watermark}
+		watermark := s.watermark(clock)
+		m := mark{Time: plus(watermark, clock.idleFor), Idle: clock.idleFor > 0, Topic: topic, Partition: s.partition.env.Partition, slowest: watermark}
+		m.High, m.Active = m.Time, m.Time
+		if m.Time == clock.Floor { // or partitions would follow each other's echoes
+			m.High = plus(clock.Newest, -s.eventTime.lateness())
+		}
+		if clock.quiet || m.Idle || m.Time == never {
+			m.Active = forever
+		}
 		if clock.caughtUp {
 			m.slowest = forever
 		}
@@ -81,29 +130,68 @@ func (s *sourceOperator) currentMark() mark {
 // stamp gives each row its event time and the watermark that stood before it,
 // which is null for a row too far ahead to be believed.
 func (s *sourceOperator) stamp(out *rows, times, watermarks *columnar.Column) {
-	p, clock := s.partition, s.clocks[s.partition.topic]
-	lateness, maxAhead := int64(s.eventTime.Lateness), int64(cmp.Or(s.eventTime.MaxAhead, time.Hour))
+	p, clock, byColumn := s.partition, s.clocks[s.partition.topic], s.eventTime.Column != ""
+	patience, maxAhead := s.eventTime.patience(), int64(cmp.Or(s.eventTime.MaxAhead, defaultMaxAhead))
 	s.recorded.Truncate(0)
 	p.fillMetadata(timestampColumn, s.recorded, out.origin)
 	declared := s.recorded
-	if s.eventTime.Column != "" && !out.tombstones {
+	if byColumn && !out.tombstones {
 		declared = out.Column(s.eventTime.Column)
 	}
 	times.AppendRange(declared, 0, out.Rows)
 	s.orderTimes = append(s.orderTimes[:0], declared.Ints...)
-	newest, watermark := clock.Newest, plus(clock.Newest, -lateness)
+	if !byColumn {
+		clock.Recorded = max(clock.Recorded, clock.Newest)
+	}
+	movesTime, watermark, behind := !byColumn || !out.tombstones, s.watermark(clock), int64(0)
 	for row, t := range declared.Ints {
-		if declared.IsNull(row) || t > plus(s.recorded.Ints[row], maxAhead) && !s.recorded.IsNull(row) {
-			watermarks.AppendNull()
-		} else if watermarks.Ints = append(watermarks.Ints, watermark); t > newest && (!out.tombstones || s.eventTime.Column == "") {
-			newest, watermark = t, plus(t, -lateness)
+		recorded, recordedBefore := s.recorded.Ints[row], clock.Recorded
+		if s.recorded.IsNull(row) {
+			recorded = never
 		}
-		if s.eventTime.Column == "" {
-			s.orderTimes[row] = newest // producers' clocks can run backwards, and a partition's order cannot
+		clock.Recorded = max(recordedBefore, recorded)
+		if !byColumn {
+			s.orderTimes[row] = clock.Recorded // producers' clocks can run backwards, and a partition's order cannot
+		}
+		if declared.IsNull(row) || recorded != never && t > plus(recorded, maxAhead) {
+			watermarks.AppendNull()
+			continue
+		}
+		if movesTime && clock.Leap != never {
+			if t >= plus(clock.Leap, -patience) {
+				clock.Newest = max(clock.Newest, clock.Leap)
+				watermark = s.watermark(clock)
+			}
+			clock.Leap = never
+		}
+		watermarks.Ints = append(watermarks.Ints, watermark)
+		switch {
+		case !movesTime:
+		case t <= clock.Newest:
+			behind = max(behind, plus(clock.Newest, -max(t, -forever)))
+		case t > plus(clock.Newest, patience) && s.doubtsLeap(t, recorded, recordedBefore):
+			clock.Leap = t
+		default:
+			clock.Newest = t
+			watermark = s.watermark(clock)
 		}
 	}
-	clock.Newest, clock.SeenAt, clock.quiet = newest, p.now(), 0
+	clock.SeenAt, clock.idleFor, clock.quiet = p.now(), 0, false
 	clock.lead.note(watermark, out.Rows)
+	s.disorder.note(behind)
+}
+
+// doubtsLeap reports whether a row far ahead of its partition needs a second. A job that has stated
+// how disordered its column is has said what a leap in it means, unless the record's clock is in doubt too.
+func (s *sourceOperator) doubtsLeap(t, recorded, recordedBefore int64) bool {
+	if s.disorder != nil {
+		return false
+	}
+	if s.eventTime.Column == "" || !s.eventTime.allowsLate() {
+		return true
+	}
+	patience := s.eventTime.patience()
+	return recorded != never && t > plus(recorded, patience) || recordedBefore != never && recorded > plus(recordedBefore, patience)
 }
 
 // fillOrder spells each row's time, topic, partition, offset and place in its record so that bytes compare as they do.
@@ -118,6 +206,9 @@ func (s *sourceOperator) fillOrder(column *columnar.Column, origin []int32) {
 		column.AppendBytes(nil)
 	}
 }
+
+// orderedBytes is the size of what appendOrdered appends.
+const orderedBytes = 8
 
 func appendOrdered(dst []byte, n int64) []byte {
 	return binary.BigEndian.AppendUint64(dst, uint64(n^never))

@@ -132,7 +132,7 @@ func (p *Plan) WallClockReason() error {
 		var why string
 		switch step := n.Step.(type) {
 		case *Source:
-			if step.EventTime.IdleAfter > 0 && n.feedsTime {
+			if step.EventTime.runsOn() && n.feedsTime {
 				why = "has idle_after"
 			}
 		case *Aggregate:

@@ -43,6 +43,8 @@ type Function struct {
 	States []*scope.Declaration
 	// EventTimers makes rows wait for the watermark, unless AsTheyArrive, so that they take their turn among the timers.
 	EventTimers, WallTimers, AsTheyArrive bool
+	// InTimeOrder makes rows wait for the watermark, with or without timers.
+	InTimeOrder bool
 	// Window, if not nil, makes it a function of closed windows, which UserWindows keeps.
 	Window *Window
 	// Broadcast, if not nil, takes a second input.
@@ -70,6 +72,9 @@ func (f *Function) describe(inputs []edge, report reporter) edge {
 	}
 	if f.Broadcast != nil {
 		f.describeBroadcast(inputs[1], report)
+	}
+	if f.AsTheyArrive && (f.InTimeOrder || f.Broadcast.isOrdered()) {
+		report.errorf("its rows cannot come both AsTheyArrive and InTimeOrder: keep one of the two")
 	}
 	f.checkStates(report)
 	f.checkOutputs(report)
@@ -104,7 +109,7 @@ func (f *Function) checkOutputs(report reporter) {
 }
 
 func (f *Function) usesEventTime() bool {
-	return f.EventTimers || f.Broadcast.isOrdered() || slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.TTL > 0 && d.ByEventTime })
+	return f.InTimeOrder || f.EventTimers || f.Broadcast.isOrdered() || slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.TTL > 0 && d.ByEventTime })
 }
 
 func (f *Function) usesWallClock() bool {
@@ -112,7 +117,7 @@ func (f *Function) usesWallClock() bool {
 }
 
 func (f *Function) isOrdered() bool {
-	return (f.EventTimers || f.Broadcast.isOrdered()) && !f.AsTheyArrive
+	return (f.InTimeOrder || f.EventTimers || f.Broadcast.isOrdered()) && !f.AsTheyArrive
 }
 
 func (f *Function) approach(inputs []edge) approach {

@@ -73,6 +73,9 @@ func (j *job) process(topic string, records ...record.In) error {
 	records = slices.Clone(records)
 	for i := range records {
 		records[i].Offset, records[i].Value = j.offsets[topic], slices.Clone(records[i].Value)
+		if j.env.Now != nil && records[i].TimestampMs == 0 {
+			records[i].TimestampMs = j.env.Now().UnixMilli()
+		}
 		j.offsets[topic]++
 	}
 	err := j.Process(j.t.Context(), slices.Index(j.plan.Inputs, topic), records)

@@ -18,8 +18,8 @@ func twoInputs(t *testing.T, eventTime string) *timedJob {
 	return startTimed(t, planOf(t, "fail", nodes+countsIn("both", tenSeconds)))
 }
 
-func TestASilentInputHoldsTimeBackAndIsNamed(t *testing.T) {
-	j := twoInputs(t, "").at("a", "x", 1, 25).at("b", "x", 2)
+func TestAnInputThatIsNeverIdleHoldsTimeBackAndIsNamed(t *testing.T) {
+	j := twoInputs(t, "lateness: 0s, idle_after: never").at("a", "x", 1, 25).at("b", "x", 2)
 	j.wait(time.Hour)
 	require.Empty(t, j.settle().lines("out"))
 	want := []dataflow.NodeTime{{Node: "counts", Watermark: time.Unix(2, 0).UTC(), Topic: "b", Outrun: true}}
@@ -29,7 +29,7 @@ func TestASilentInputHoldsTimeBackAndIsNamed(t *testing.T) {
 }
 
 func TestAnIdleInputHoldsNobodyBack(t *testing.T) {
-	j := twoInputs(t, "idle_after: 1m").at("b", "x", 2)
+	j := twoInputs(t, "lateness: 0s, idle_after: 1m").at("b", "x", 2)
 	j.wait(59 * time.Second)
 	require.Empty(t, j.at("a", "x", 1, 25).settle().lines("out"))
 
@@ -47,7 +47,7 @@ func TestAnIdleInputHoldsNobodyBack(t *testing.T) {
 
 func TestTimeRunsOnWhenEveryInputIsIdle(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, placement string) {
-		j := startTimed(t, planOf(t, "fail", timedSource("a", placement, "idle_after: 1m")+countsIn("a", "by: k, window: {tumble: 1h}")))
+		j := startTimed(t, planOf(t, "fail", timedSource("a", placement, "lateness: 0s, idle_after: 1m")+countsIn("a", "by: k, window: {tumble: 1h}")))
 		j.at("a", "x", 0, 0, 0).settle()
 		j.wait(59 * time.Minute)
 		require.Empty(t, j.settle().lines("out"))
@@ -63,7 +63,7 @@ func TestTimeRunsOnWhenEveryInputIsIdle(t *testing.T) {
 }
 
 func TestAFastInputWaitsOnlyForOneWithABacklog(t *testing.T) {
-	j := twoInputs(t, "").at("b", "x", 1)
+	j := twoInputs(t, "lateness: 0s").at("b", "x", 1)
 	ahead := slices.Repeat([]record.In{{Value: []byte(`{"t":100}`)}}, 50_000)
 	require.NoError(t, j.Process(t.Context(), 0, ahead))
 	waits := func(withBacklog ...string) [2]bool {
@@ -85,7 +85,7 @@ func TestAFastInputWaitsOnlyForOneWithABacklog(t *testing.T) {
 }
 
 func TestAnInputMayLeadByWhatTheSlowestCoversInAFewCommits(t *testing.T) {
-	j := twoInputs(t, "")
+	j := twoInputs(t, "lateness: 0s")
 	for _, slow := range []int{10, 20} {
 		j.at("a", "x", slow).at("b", "x", slow).wait(0, "a", "b")
 		j.settle()

@@ -114,7 +114,7 @@ func (j *Join) open(at *site) (operator, error) {
 		base.placement = newPlacementCheck(at)
 	}
 	if j.AsOf {
-		return &asOfOperator{base}, nil
+		return newAsOfOperator(base), nil
 	}
 	return &intervalOperator{base, int64(*j.Within)}, nil
 }
@@ -141,7 +141,14 @@ func (j *joinOperator) accept(side int, in *rows) ([]int32, error) {
 	if err := j.placement.observe(side, in); err != nil {
 		return nil, err
 	}
-	return j.sides[side].store(j.overtaken[side].admit(j.site, in, in.Column(timeColumn).Ints, false)), nil
+	if j.readsTable(side) {
+		return j.sides[side].store(in), nil
+	}
+	in, err := j.overtaken[side].admit(j.site, in, in.Column(timeColumn).Ints, j.passed())
+	if err != nil {
+		return nil, err
+	}
+	return j.sides[side].store(in), nil
 }
 
 // partners returns the other side's key id for each stored row. A null key matches nothing.
@@ -178,7 +185,14 @@ func (j *joinOperator) match(side int, id, other int32) error {
 
 // send emits the queued rows. A pair has the later of its two times.
 func (j *joinOperator) send() error {
-	j.pairs.Truncate(0)
+	j.pairs.reset()
+	for row, left := range j.matches[leftSide] {
+		side, id := leftSide, left
+		if left == keyed.Missing {
+			side, id = rightSide, j.matches[rightSide][row]
+		}
+		j.pairs.places = append(j.pairs.places, j.sides[side].placeOf(id))
+	}
 	for i, f := range j.pairs.Schema {
 		from := [2]*keyed.Cells{j.sides[0].cells(f.Name), j.sides[1].cells(f.Name)}
 		for row := range j.matches[0] {
@@ -214,6 +228,8 @@ func (j *joinOperator) schedule(side int, ids []int32, wait int64) {
 }
 
 func (j *joinOperator) lastDue() int64 { return max(j.due[0].Last(), j.due[1].Last()) }
+
+func (j *joinOperator) nextDue() int64 { return min(j.due[0].Next(), j.due[1].Next()) }
 
 func (j *joinOperator) forget() {
 	for side, b := range j.sides {

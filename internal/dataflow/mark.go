@@ -31,16 +31,21 @@ type mark struct {
 	Partition int32  `json:"partition,omitempty"`
 	Outrun    bool   `json:"outrun,omitempty"`
 
+	// High is the highest watermark of the inputs, and Active the lowest of those that are not quiet.
+	// A quiet partition follows the lower of the two. Tables count for neither.
+	High   int64 `json:"high"`
+	Active int64 `json:"active"`
+
 	// slowest is the lowest watermark of the inputs that have a backlog, which the others must not run far ahead of.
 	slowest int64
 }
 
 // noInput is the mark of an edge that has no input in this partition.
-var noInput = mark{Time: never, Idle: true, slowest: forever}
+var noInput = mark{Time: never, Idle: true, High: never, Active: forever, slowest: forever}
 
 // with combines two marks: the lower of the active ones, or the higher when both are idle.
 func (m mark) with(other mark) mark {
-	slowest := min(m.slowest, other.slowest)
+	high, active, slowest := max(m.High, other.High), min(m.Active, other.Active), min(m.slowest, other.slowest)
 	if !m.Idle && !other.Idle {
 		outrun := m.Outrun || other.Outrun || m.Time != other.Time
 		if other.Time < m.Time {
@@ -50,6 +55,12 @@ func (m mark) with(other mark) mark {
 	} else if m.Idle && (!other.Idle || other.Time > m.Time) {
 		m = other
 	}
-	m.slowest = slowest
+	m.High, m.Active, m.slowest = high, active, slowest
+	return m
+}
+
+// withoutLead is the mark of a table. Time that passes there says nothing of a stream whose producer is away.
+func (m mark) withoutLead() mark {
+	m.High, m.Active = never, forever
 	return m
 }

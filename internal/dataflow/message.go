@@ -28,6 +28,7 @@ const (
 const (
 	idleFlag = 1 << iota
 	outrunFlag
+	loadedFlag
 )
 
 // message is one record of a repartition topic: rows, or else a mark and perhaps an epoch's marker.
@@ -36,12 +37,18 @@ type message struct {
 	sender   int32
 	kind     int64
 	rows     []byte // a compressed Arrow stream
-	mark     mark
-	marker   int64
-	reach    int64
+	// news is what a mark says of its sender.
+	news Sender
 }
 
-type messageBuffers struct{ arrow, packed, framed []byte }
+type messageBuffers struct {
+	arrow, packed, framed []byte
+	places                *columnar.Batch
+}
+
+func newMessageBuffers() *messageBuffers {
+	return &messageBuffers{places: columnar.NewBatch(placeSchema)}
+}
 
 // encode returns bytes that are valid until the next call. Batch is nil for a mark.
 func (b *messageBuffers) encode(m message, batch *rows) (_ []byte, err error) {
@@ -49,18 +56,40 @@ func (b *messageBuffers) encode(m message, batch *rows) (_ []byte, err error) {
 	b.framed, err = messageFormat.Append(b.framed[:0], func(dst []byte) (_ []byte, err error) {
 		dst = be.AppendUint32(be.AppendUint64(dst, uint64(m.timeline)), uint32(m.sender))
 		if batch == nil {
-			dst = be.AppendUint64(be.AppendUint64(append(dst, markMessage), uint64(m.marker)), uint64(m.reach))
-			dst = be.AppendUint64(dst, uint64(m.mark.Time))
-			dst = append(be.AppendUint64(dst, uint64(m.mark.slowest)), flag(m.mark.Idle, idleFlag)|flag(m.mark.Outrun, outrunFlag))
-			return be.AppendUint32(cutwire.AppendString(dst, m.mark.Topic), uint32(m.mark.Partition)), nil
+			return appendNews(append(dst, markMessage), m.news), nil
 		}
-		if b.arrow, err = arrowipc.Append(b.arrow[:0], &batch.Batch); err != nil {
+		if b.arrow, err = arrowipc.Append(b.arrow[:0], withPlaces(batch, b.places)); err != nil {
 			return nil, err
 		}
 		b.packed = s2.EncodeSnappy(b.packed[:cap(b.packed)], b.arrow)
 		return append(append(dst, rowsMessage+flag(batch.tombstones, 1)), b.packed...), nil
 	})
 	return b.framed, err
+}
+
+func appendNews(dst []byte, s Sender) []byte {
+	times := func(all ...int64) {
+		for _, t := range all {
+			dst = binary.BigEndian.AppendUint64(dst, uint64(t))
+		}
+	}
+	times(s.Marker, s.Reach, s.Time, s.slowest)
+	dst = append(dst, flag(s.Idle, idleFlag)|flag(s.Outrun, outrunFlag)|flag(s.Loaded, loadedFlag))
+	dst = binary.BigEndian.AppendUint32(cutwire.AppendString(dst, s.Topic), uint32(s.Partition))
+	times(s.High, s.Active, s.Due)
+	return dst
+}
+
+func readNews(r *cutwire.Reader) Sender {
+	s := unheard
+	s.Marker, s.Reach, s.Time, s.slowest = r.Int(8), r.Int(8), r.Int(8), r.Int(8)
+	flags := r.Int(1)
+	s.Idle, s.Outrun, s.Loaded = flags&idleFlag != 0, flags&outrunFlag != 0, flags&loadedFlag != 0
+	s.Topic, s.Partition = r.Text(), int32(r.Int(4))
+	if len(r.Rest) > 0 { // the first release's marks end here
+		s.High, s.Active, s.Due = r.Int(8), r.Int(8), r.Int(8)
+	}
+	return s
 }
 
 func flag(set bool, bit byte) byte {
@@ -81,9 +110,7 @@ func decodeMessage(value []byte) (message, error) {
 		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
 	}
 	if m.rows = r.Rest; m.kind == markMessage {
-		m.marker, m.reach, m.mark.Time, m.mark.slowest = r.Int(8), r.Int(8), r.Int(8), r.Int(8)
-		flags := r.Int(1)
-		m.mark.Idle, m.mark.Outrun, m.mark.Topic, m.mark.Partition = flags&idleFlag != 0, flags&outrunFlag != 0, r.Text(), int32(r.Int(4))
+		m.news = readNews(&r)
 	}
 	return m, r.Err
 }
@@ -113,14 +140,17 @@ func DescribeMessage(value []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		if shown := len(batch.Schema) - len(placeSchema); batch.Schema.Index(placeSchema[0].Name) == shown && shown >= 0 {
+			batch.Schema, batch.Columns = batch.Schema[:shown], batch.Columns[:shown]
+		}
 		shown[map[int64]string{rowsMessage: "rows", tombstonesMessage: "tombstones"}[m.kind]] = json.RawMessage(codec.AppendArray(nil, batch))
 		return json.Marshal(shown)
 	}
-	if m.marker != NoEpoch {
-		shown["epoch"] = m.marker
+	if m.news.Marker != NoEpoch {
+		shown["epoch"] = m.news.Marker
 	}
-	if m.mark.Time != never && m.mark.Time != forever {
-		shown["watermark"] = time.Unix(0, m.mark.Time).UTC()
+	if m.news.Time != never && m.news.Time != forever {
+		shown["watermark"] = time.Unix(0, m.news.Time).UTC()
 	}
 	return json.Marshal(shown)
 }

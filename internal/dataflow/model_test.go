@@ -24,6 +24,10 @@ type fact struct {
 	// order is text that sorts as rows do.
 	order, origin               string
 	timeless, tooFar, tombstone bool
+	// These are of a source's row.
+	strict, ownClock bool
+	partition        int
+	offset           int64
 }
 
 const noWatermark = math.MinInt64
@@ -58,7 +62,8 @@ func grouped(facts []fact, by []string) map[string][]fact {
 }
 
 // span is a window: sessions have only a gap.
-type span struct{ size, every, gap int64 }
+// Slack is how far behind its watermark a row without one may be.
+type span struct{ size, every, gap, slack int64 }
 
 // endsFor lists the windows that hold a row and that its partition had not closed.
 func (w span) endsFor(f fact) (ends []int64) {
@@ -72,12 +77,15 @@ func (w span) endsFor(f fact) (ends []int64) {
 
 func (m *model) inTime(node string, facts []fact, w span) (kept []fact) {
 	for _, f := range facts {
+		whole := f
+		whole.watermark = noWatermark
+		late := w.size > 0 && len(w.endsFor(f)) == 0 || w.size == 0 && f.time+w.slack < f.watermark
 		switch {
-		case f.timeless:
+		case f.timeless, f.strict && (f.tooFar || late || w.size > 0 && len(w.endsFor(f)) < len(w.endsFor(whole))):
 			m.bad = append(m.bad, node+" "+f.origin)
 		case f.tooFar:
 			m.late = append(m.late, node+" "+f.origin+" too far ahead")
-		case w.size > 0 && len(w.endsFor(f)) == 0, w.size == 0 && f.time < f.watermark:
+		case late:
 			m.late = append(m.late, node+" "+f.origin+" late")
 		default:
 			kept = append(kept, f)
@@ -228,8 +236,30 @@ func (m *model) intervalJoin(node string, lefts, rights []fact, kind string, wit
 	return out
 }
 
+// superseded drops the versions that a record's timestamp has put after the next of their partition.
+func superseded(versions []fact, next fact) []fact {
+	isAhead := func(f fact) bool {
+		return f.key(joinKey) == next.key(joinKey) && f.partition == next.partition && byTime(f, next) > 0
+	}
+	upTo := int64(-1)
+	for _, f := range versions {
+		if isAhead(f) && (f.tombstone || next.tombstone || !next.ownClock) {
+			upTo = f.offset
+		}
+	}
+	return slices.DeleteFunc(versions, func(f fact) bool { return isAhead(f) && f.offset <= upTo })
+}
+
 func (m *model) asOfJoin(node string, lefts, rights []fact, kind string) (out []fact) {
-	table := grouped(m.inTime(node, rights, span{}), joinKey)
+	var versions []fact
+	for _, right := range rights {
+		if right.timeless {
+			m.bad = append(m.bad, node+" "+right.origin)
+		} else {
+			versions = append(superseded(versions, right), right)
+		}
+	}
+	table := grouped(versions, joinKey)
 	for _, left := range m.inTime(node, lefts, span{}) {
 		version := fact{tombstone: true}
 		for _, right := range table[left.key(joinKey)] {

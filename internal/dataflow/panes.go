@@ -43,7 +43,11 @@ func newPaneOperator(a *Aggregate, in *intake) *paneOperator {
 
 func (p *paneOperator) push(_ int, in *rows) error {
 	spans := p.spans.of(in, p.passed(), p.partition.now())
-	if onTime := p.overtaken.admit(p.site, in, spans[1].Ints, true); onTime != in {
+	onTime, err := p.overtaken.admit(p.site, in, spans[1].Ints, plus(p.passed(), 1))
+	if err != nil {
+		return err
+	}
+	if onTime != in {
 		in, spans = onTime, p.spans.of(onTime, p.passed(), p.partition.now())
 	}
 	shaped, err := p.take(in, spans...)
@@ -123,6 +127,11 @@ func (p *paneOperator) lastDue() int64 {
 		return p.sendersReach()
 	}
 	return max(p.panes[len(p.panes)-1].last, p.sendersReach())
+}
+
+func (p *paneOperator) nextDue() int64 {
+	end, _ := p.nextEnd(p.panes, p.fired, nil)
+	return end
 }
 
 // nextEnd returns the first end after a time of a window that has rows, and the panes in that window.

@@ -69,7 +69,7 @@ func (s *site) emit(out *rows) error {
 	}
 	s.counted.Out += int64(out.Rows)
 	for _, l := range s.next {
-		if out.tombstones && !l.to.feedsTable && !l.to.isTable(l.input) {
+		if out.tombstones && !l.to.feedsTable && !l.to.takesTombstones(l.input) {
 			continue
 		}
 		if !s.hidden {
@@ -132,10 +132,14 @@ type Partition struct {
 	plan      *Plan
 	env       Environment
 	sites     []*site
+	siteOf    map[*node]*site
+	sources   []*sourceOperator
 	readers   [][]*sourceOperator  // by input
 	exchanges map[string]*exchange // by topic
-	output    output
-	ticked    int64 // the wall time of the last Observe
+	// newsOfDues is nil unless time that runs on with the wall clock crosses a repartition.
+	newsOfDues *exchange
+	output     output
+	ticked     int64 // the wall time of the last Observe
 
 	// account is nil without a budget. LeastBytes is what the last eviction could not get below it.
 	account       *spill.Account
@@ -146,6 +150,7 @@ type Partition struct {
 	// The call in progress.
 	ctx     context.Context
 	topic   string
+	topicID uint32
 	records []record.In
 	sealing Sealing
 }
@@ -155,8 +160,9 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 	defer recoverInto(&err)
 	partition := &Partition{plan: p, env: env, readers: make([][]*sourceOperator, len(p.Inputs)), exchanges: map[string]*exchange{}, ticked: never}
 	sites := map[*node]*site{}
+	partition.siteOf = sites
 	for _, n := range p.nodes {
-		s := &site{node: n, partition: partition, fired: never, closed: never}
+		s := &site{node: n, partition: partition, mark: mark{Time: never}, fired: never, closed: never}
 		if s.operator, err = n.Step.open(s); err != nil {
 			return nil, fmt.Errorf("node %q: %w", n.Name, err)
 		}
@@ -167,6 +173,7 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 			partition.exchanges[x.topic] = x
 		}
 		if source, ok := s.operator.(*sourceOperator); ok {
+			partition.sources = append(partition.sources, source)
 			for _, topic := range n.out.topics {
 				input := slices.Index(p.Inputs, topic)
 				partition.readers[input] = append(partition.readers[input], source)
@@ -174,7 +181,9 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 		}
 		sites[n], partition.sites = s, append(partition.sites, s)
 	}
-	if partition.findWaiters(); env.Budget != nil {
+	partition.findWaiters()
+	partition.findNewsOfDues()
+	if env.Budget != nil {
 		if err := partition.openPagers(); err != nil {
 			return nil, err
 		}
@@ -185,7 +194,7 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 // Process runs records from the topic Plan.Inputs[input] through the graph.
 func (p *Partition) Process(ctx context.Context, input int, records []record.In) (err error) {
 	defer recoverInto(&err)
-	p.ctx, p.topic = ctx, p.plan.Inputs[input]
+	p.ctx, p.topic, p.topicID = ctx, p.plan.Inputs[input], p.plan.inputIDs[input]
 	atOnce := batchRows
 	if slices.ContainsFunc(p.readers[input], func(s *sourceOperator) bool { return s.manyRows }) {
 		atOnce = 1 // time must move between batches, or windows would pile up

@@ -23,6 +23,8 @@ type Plan struct {
 	dropState []string
 	nodes     []*node
 	usesTime  bool
+	// inputIDs stand for Inputs in a place.
+	inputIDs []uint32
 
 	// The catalogs are made when first asked for, since that opens every node.
 	describing sync.Once

@@ -39,7 +39,10 @@ func (t *topOperator) endOf(time int64) int64 {
 
 func (t *topOperator) push(_ int, in *rows) error {
 	if t.top.Window != nil {
-		in = t.overtaken.admit(t.site, in, t.heat.endsOf(in), true)
+		var err error
+		if in, err = t.overtaken.admit(t.site, in, t.heat.endsOf(in), plus(t.passed(), 1)); err != nil {
+			return err
+		}
 	}
 	t.rank(t.kept.store(t.heat.best(in, t.heat.endsOf(in))))
 	return nil
@@ -118,7 +121,7 @@ func (t *topOperator) show(keys []int32, each func() error) error {
 }
 
 func (t *topOperator) build() {
-	columns := t.kept.gather(t.out, t.ranked).Columns
+	columns := t.kept.gatherPlaced(t.out, t.ranked).Columns
 	added := columns[len(t.kept.columns):]
 	added[len(added)-1].Ints = append(added[len(added)-1].Ints, t.ranks...)
 	t.stamps.reset()
@@ -183,3 +186,5 @@ func (t windowedTop) fire(upTo int64) error {
 }
 
 func (t windowedTop) lastDue() int64 { return max(t.closings.Last(), t.sendersReach()) }
+
+func (t windowedTop) nextDue() int64 { return t.closings.Next() }

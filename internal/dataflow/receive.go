@@ -47,7 +47,8 @@ func (x *exchange) receive(m message) error {
 			return nil
 		}
 		sender := &x.Senders[m.sender]
-		sender.mark, sender.Reach, sender.Marker = m.mark, m.reach, max(sender.Marker, m.marker)
+		m.news.Marker = max(sender.Marker, m.news.Marker)
+		*sender = m.news
 		return x.partition.advance()
 	}
 	batch, err := x.message.decodeRows(m)
@@ -60,11 +61,12 @@ func (x *exchange) receive(m message) error {
 	}
 	for start := 0; start < batch.Rows; start += batchRows {
 		out := x.arrived
-		out.Truncate(0)
+		out.reset()
 		out.Rows, out.tombstones = min(batchRows, batch.Rows-start), m.kind == tombstonesMessage
 		for i, f := range out.Schema {
 			out.Columns[i].AppendRange(batch.Column(f.Name), start, start+out.Rows)
 		}
+		out.places = appendPlacesIn(out.places, batch, start, start+out.Rows)
 		if err := x.emit(out); err != nil {
 			return err
 		}
@@ -77,5 +79,30 @@ func (x *exchange) incoming() mark {
 	for _, sender := range x.Senders {
 		combined = combined.with(sender.mark)
 	}
+	for _, sender := range x.overheard {
+		combined.High, combined.Active = max(combined.High, sender.High), min(combined.Active, sender.Active)
+	}
 	return combined
+}
+
+// heard returns the last news of each sender.
+func (x *exchange) heard() []Sender {
+	if x.Senders == nil {
+		return x.overheard
+	}
+	return x.Senders
+}
+
+// Overhear is for a partition that the repartitions do not reach, and gives it the clock of one that they do.
+// It reports whether there is now something to commit.
+func (p *Partition) Overhear(ctx context.Context, other Clock) (changed bool, err error) {
+	defer recoverInto(&err)
+	p.ctx = ctx
+	for topic, x := range p.exchanges {
+		if x.Senders == nil {
+			x.overheard = other.Stages[topic].Senders
+		}
+	}
+	err = p.advance()
+	return p.hasWorkToCommit(), err
 }

@@ -19,14 +19,15 @@ type aside struct {
 
 func (s *site) aboutRecord(r *record.In) aside {
 	p := s.partition
-	return aside{
-		what:   fmt.Sprintf("the record at topic %q, partition %d, offset %d", p.topic, p.env.Partition, r.Offset),
-		letter: record.Out{Key: r.Key, Value: r.Value, Headers: r.Headers},
-		notes: []record.Header{
-			textHeader("varve-topic", p.topic),
-			textHeader("varve-partition", strconv.Itoa(int(p.env.Partition))),
-			textHeader("varve-offset", strconv.FormatInt(r.Offset, 10)),
-		},
+	where, notes := describePlace(p.topic, p.env.Partition, r.Offset)
+	return aside{"the record at " + where, record.Out{Key: r.Key, Value: r.Value, Headers: r.Headers}, notes}
+}
+
+func describePlace(topic string, partition int32, offset int64) (string, []record.Header) {
+	return fmt.Sprintf("topic %q, partition %d, offset %d", topic, partition, offset), []record.Header{
+		textHeader("varve-topic", topic),
+		textHeader("varve-partition", strconv.Itoa(int(partition))),
+		textHeader("varve-offset", strconv.FormatInt(offset, 10)),
 	}
 }
 
@@ -40,10 +41,13 @@ func (s *site) aboutRow(in *rows, row int) aside {
 	delete(shown, orderColumn)
 	visible := newView(in.Schema, shown.of(in.Schema)).of(in)
 	text := jsoncodec.NewEncoder(visible.Schema).AppendRow(nil, visible.Columns, row)
-	return aside{
-		what: "the row " + shorten(string(text), 200), letter: record.Out{Value: text},
-		notes: []record.Header{textHeader("varve-partition", strconv.Itoa(int(s.partition.env.Partition))), textHeader("varve-payload", "row")},
+	what, notes := "the row "+shorten(string(text), 200), []record.Header{textHeader("varve-partition", strconv.Itoa(int(s.partition.env.Partition)))}
+	if at := s.partition.placeOf(in, row); s.partition.plan.topicOf(at) != "" {
+		var where string
+		where, notes = describePlace(s.partition.plan.topicOf(at), at.partition, at.offset)
+		what += " from " + where
 	}
+	return aside{what, record.Out{Value: text}, append(notes, textHeader("varve-payload", "row"))}
 }
 
 // reject applies the error policy to failed rows.

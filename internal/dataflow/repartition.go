@@ -54,13 +54,13 @@ func (r *Repartition) open(at *site) (operator, error) {
 	x := &exchange{
 		site: at, topic: r.topic, toAll: r.toAll, Stage: Stage{Node: at.Name, Layout: r.layout(at.node), Marked: NoEpoch, Reach: never},
 		key: newView(at.inputSchema(), r.key), carry: newView(at.inputSchema(), at.carried),
-		targets: make([]target, max(1, env.Counts[r.topic])), arrived: newRows(at.carried),
+		targets: make([]target, max(1, env.Counts[r.topic])), arrived: newRows(at.carried), message: newMessageBuffers(),
 	}
 	for i := range x.targets {
 		x.targets[i].rows = newRows(at.carried)
 	}
 	if env.has(r.topic) {
-		x.Senders = slices.Repeat([]Sender{{mark: mark{Time: never, slowest: never}, Marker: NoEpoch, Reach: never}}, int(max(1, env.Partitions)))
+		x.Senders = slices.Repeat([]Sender{unheard}, int(max(1, env.Partitions)))
 	}
 	return x, nil
 }
@@ -75,10 +75,12 @@ type exchange struct {
 	key, carry *view
 	targets    []target
 	scratch    []byte
-	message    messageBuffers
-	// told is the mark last sent by this ownership.
-	told    *mark
-	arrived *rows
+	message    *messageBuffers
+	// told is the news last sent by this ownership.
+	told *Sender
+	// overheard stands in for Senders in a partition that the topic lacks.
+	overheard []Sender
+	arrived   *rows
 }
 
 type target struct {
@@ -113,6 +115,7 @@ func (x *exchange) push(_ int, in *rows) error {
 			}
 		}
 		t.rows.AppendRows(&carried.Batch, t.chosen)
+		t.rows.places = x.partition.appendPlaces(t.rows.places, in, t.chosen)
 		t.rows.tombstones, t.chosen = in.tombstones, t.chosen[:0]
 	}
 	return nil
@@ -125,7 +128,7 @@ func (x *exchange) sendBuffered(to int) error {
 	}
 	x.Unsettled = unmarked
 	err := x.sendRows(to, buffered)
-	buffered.Truncate(0)
+	buffered.reset()
 	return err
 }
 
@@ -147,12 +150,25 @@ func (x *exchange) sendRows(to int, batch *rows) error {
 }
 
 func (x *exchange) newMessage() message {
-	return message{timeline: x.partition.env.Timeline, sender: x.partition.env.Partition, marker: NoEpoch}
+	return message{timeline: x.partition.env.Timeline, sender: x.partition.env.Partition}
+}
+
+// news is what this partition has to say of itself, apart from markers.
+func (x *exchange) news() Sender {
+	news := unheard
+	if x.feedsTime {
+		news.mark = x.inputMark()
+	}
+	if x == x.partition.newsOfDues {
+		news.Due = x.partition.nextDue()
+	}
+	news.Loaded = x.loadsFirst && x.previous[0].isLoaded()
+	return news
 }
 
 // hasNews reports that there are rows or a watermark to send.
 func (x *exchange) hasNews() bool {
-	return x.feedsTime && (x.told == nil || *x.told != x.inputMark()) ||
+	return (x.feedsTime || x.loadsFirst) && (x.told == nil || *x.told != x.news()) ||
 		slices.ContainsFunc(x.targets, func(t target) bool { return t.rows.Rows > 0 })
 }
 
@@ -164,19 +180,22 @@ func (x *exchange) flush() error {
 			return err
 		}
 	}
-	m, epoch := x.newMessage(), x.partition.sealing.Epoch
+	epoch, marker := x.partition.sealing.Epoch, NoEpoch
 	if x.previous[0].aligned && x.Marked < epoch {
-		if m.marker, x.Marked = epoch, epoch; x.Unsettled == unmarked {
+		marker, x.Marked = epoch, epoch
+		if x.Unsettled == unmarked {
 			x.Unsettled = epoch + 1
 		}
 	} else if !x.hasNews() {
 		return nil
 	}
-	m.mark, m.reach = x.inputMark(), x.Reach
+	m := x.newMessage()
+	x.told = new(x.news())
+	m.news = *x.told
+	m.news.Marker, m.news.Reach = marker, x.Reach
 	value, err := x.message.encode(m, nil)
 	for to := range x.targets {
 		x.partition.output.add(record.Out{Topic: x.topic, Partition: int32(to), Value: value})
 	}
-	x.told = &m.mark
 	return err
 }

@@ -42,7 +42,7 @@ func (c Clock) setTimes(node string, fired, closed int64) {
 // clockAfter keeps an input partition's time, which does not move. It forgets the
 // senders, since each speaks when it starts, and no row is in flight across an epoch.
 func (p *Plan) clockAfter(r Rescaling, partition int32) Clock {
-	clock := Clock{Fired: map[string]int64{}, Closed: map[string]int64{}, Stages: map[string]Stage{}}
+	clock := Clock{Version: r.From[0].Clock.Version, Fired: map[string]int64{}, Closed: map[string]int64{}, Stages: map[string]Stage{}}
 	if int(partition) < len(r.From) {
 		clock.Inputs = maps.Clone(r.From[partition].Clock.Inputs)
 	}
@@ -92,7 +92,7 @@ func (m *mover) gatedBelow(n *node, partition int32) int64 {
 			if !known || m.job.Was[topic] != m.job.Now[topic] {
 				return never
 			}
-			below = min(below, plus(clock.Newest, -int64(step.EventTime.Lateness)))
+			below = min(below, clock.watermark(step.EventTime.lateness()))
 		}
 	}
 	for i, input := range n.inputs {

@@ -16,6 +16,8 @@ type rows struct {
 	// origin holds each row's index among the records being processed. It is
 	// nil once rows no longer stand for records.
 	origin []int32
+	// places says where each row came from, once its record is gone. It is empty when no row has one source.
+	places []place
 	// deleted marks the tombstones among updates. It is empty when there are none.
 	deleted []bool
 	batchKind
@@ -57,7 +59,7 @@ func (v *view) of(from *rows) *rows {
 			v.Columns[i] = from.Columns[pick]
 		}
 	}
-	v.Rows, v.origin, v.deleted, v.batchKind = from.Rows, from.origin, from.deleted, from.batchKind
+	v.Rows, v.origin, v.places, v.deleted, v.batchKind = from.Rows, from.origin, from.places, from.deleted, from.batchKind
 	return &v.rows
 }
 
@@ -79,6 +81,7 @@ func (s *sieve) keep(from *rows, chosen []int32) *rows {
 	s.kept.batchKind = from.batchKind
 	s.kept.AppendRows(&from.Batch, chosen)
 	s.kept.origin = pick(s.kept.origin, from.origin, chosen)
+	s.kept.places = pick(s.kept.places, from.places, chosen)
 	s.kept.deleted = pick(s.kept.deleted, from.deleted, chosen)
 	return s.kept
 }
@@ -133,6 +136,15 @@ func (r *rows) appendRange(from *rows, start, end int) {
 		column.AppendRange(from.Columns[i], start, end)
 	}
 	r.Rows += end - start
+	if len(from.places) > 0 {
+		r.places = append(r.places, from.places[start:end]...)
+	}
+}
+
+// reset empties the rows, and keeps their memory.
+func (r *rows) reset() {
+	r.Truncate(0)
+	r.places = r.places[:0]
 }
 
 // inHalves calls each with a copy of one half of the rows, and then of the other.

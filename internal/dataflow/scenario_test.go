@@ -19,11 +19,11 @@ type scenario struct {
 	inputs map[string][][]record.In
 
 	rows, keys int
-	// startMs is about where time starts. With closing, every partition ends in a row that only moves time far on.
+	// startMs is about where time starts. With closing, partitions end in a row that only moves time far on, or else fall quiet.
 	startMs int64
 	closing bool
-	// moved says that a named repartition follows the first source.
-	moved bool
+	// padding makes keys and values large.
+	padding string
 
 	// The newest node, its columns by use, and its rows.
 	last            string
@@ -45,12 +45,14 @@ func newScenario(random *rand.Rand) *scenario {
 	}
 	if random.IntN(50) == 0 { // more than a batch of everything
 		s.rows, s.keys = 6000, pickOne(random, 200, 3000)
+	} else if s.rows <= 100 && random.IntN(3) == 0 {
+		s.padding = incompressible(random, 1500)
 	}
 	partitions, placed := 1+random.IntN(4), random.IntN(2) == 0
 	s.last, s.facts = s.source("a", "v", "t", partitions, placed, false)
 	if random.IntN(6) == 0 {
 		s.add("moved", "repartition: {by: ["+pickOne(random, "k", "g", "g, k")+"]}")
-		placed, s.moved = false, true
+		placed = false
 	}
 	used := map[string]bool{}
 	for i := 0; i < 3 && !s.updates && (i == 0 || random.IntN(i+2) < 2-i/2); i++ {
@@ -75,6 +77,14 @@ func newScenario(random *rand.Rand) *scenario {
 	}
 	s.add("out", "sink: {topic: out}")
 	return s
+}
+
+func incompressible(random *rand.Rand, size int) string {
+	text := make([]byte, size)
+	for i := range text {
+		text[i] = byte('a' + random.IntN(26))
+	}
+	return string(text)
 }
 
 func (s *scenario) add(name, step string) {
@@ -122,6 +132,11 @@ func (s *scenario) addAggregate(name string) {
 
 func (s *scenario) addDedupe(name string) {
 	by, within, setting := s.someGroups(1), s.seconds(0, 0.5, 2, 10), ""
+	// Which of a key's rows is kept depends on timing once one is judged behind its watermark.
+	if slices.ContainsFunc(s.facts, func(f fact) bool { return f.time < f.watermark && (within == 0 || f.time >= f.watermark-within) }) {
+		s.addAggregate(name)
+		return
+	}
 	if within > 0 {
 		setting = fmt.Sprint(", within: ", time.Duration(within))
 	} else {
@@ -170,6 +185,8 @@ type feed struct {
 	// placed puts equal keys in one partition, and promised says so and does the same for null keys.
 	placed, promised, ownClock, table bool
 	lateness                          int64
+	// strict leaves the lateness at its default.
+	strict bool
 }
 
 // source adds a source and its filter, and returns the filter's name and rows.
@@ -178,7 +195,13 @@ func (s *scenario) source(topic, number, clock string, partitions int, placed, t
 		topic: topic, number: number, clock: clock, placed: placed, promised: placed && s.random.IntN(3) > 0,
 		ownClock: s.random.IntN(5) > 0, table: table, lateness: s.seconds(0, 1, 4, 30),
 	}
-	more, promise, column := "", "", ""
+	if table { // a version that comes behind its watermark is seen from whenever it comes
+		f.lateness = s.seconds(30)
+	}
+	more, promise, column, lateness := "", "", "", fmt.Sprint("lateness: ", time.Duration(f.lateness))
+	if f.strict = s.random.IntN(5) < 2; f.strict {
+		f.lateness, lateness = s.seconds(10), ""
+	}
 	if topic == "a" {
 		more = ", g: string"
 	}
@@ -188,8 +211,8 @@ func (s *scenario) source(topic, number, clock string, partitions int, placed, t
 	if f.ownClock {
 		column = "column: " + clock + ", "
 	}
-	s.nodes += fmt.Sprintf("\n  %s: {source: {topic: %[1]s, columns: {k: string, %s: int64, %s: timestamp(ms)%s}%s, event_time: {%slateness: %v}}}",
-		topic, number, clock, more, promise, column, time.Duration(f.lateness))
+	s.nodes += fmt.Sprintf("\n  %s: {source: {topic: %[1]s, columns: {k: string, %s: int64, %s: timestamp(ms)%s}%s, event_time: {%s%s}}}",
+		topic, number, clock, more, promise, column, lateness)
 	s.nodes += fmt.Sprintf("\n  %s-kept: {from: %[1]s, filter: \"(%s ?? 0) != %d\"}", topic, number, ignored)
 	s.inputs[topic] = s.write(f, partitions)
 	var facts []fact
@@ -207,17 +230,24 @@ func (s *scenario) write(f feed, partitions int) [][]record.In {
 		r.Offset = int64(len(log[partition]))
 		log[partition] = append(log[partition], r)
 	}
+	written := pickOne(s.random, partitions, partitions, 1+s.random.IntN(partitions))
+	if f.placed {
+		written = partitions
+	}
 	for range s.rows {
 		if oneIn(1 + s.rows/300) {
 			nowMs += pickOne[int64](s.random, 0, 0, 500, 500, 1000, 1000, 1, 6000)
 		}
-		t, key, partition := nowMs-pickOne[int64](s.random, 0, 0, 0, 0, 500, 1000, 3000, 9000), s.random.IntN(s.keys), s.random.IntN(partitions)
+		t, key, partition := nowMs-pickOne[int64](s.random, 0, 0, 0, 0, 500, 1000, 3000, 9000), s.random.IntN(s.keys), s.random.IntN(written)
+		if oneIn(30) && !f.table {
+			t += pickOne(s.random, -15*time.Second, 55*time.Minute).Milliseconds()
+		}
 		r, columns := record.In{TimestampMs: max(0, t)}, map[string]any{}
-		if oneIn(40) {
+		if oneIn(40) && (!f.table || t > 0) {
 			t += (24 * time.Hour).Milliseconds()
 		}
 		if !oneIn(10) {
-			r.Key = fmt.Appendf(nil, "k%04d", key)
+			r.Key = fmt.Appendf(nil, "k%04d%s", key, s.padding)
 			if columns["k"] = string(r.Key); f.placed {
 				partition = key % partitions
 			}
@@ -225,7 +255,7 @@ func (s *scenario) write(f feed, partitions int) [][]record.In {
 			partition = 0
 		}
 		if !oneIn(8) {
-			columns["g"] = pickOne(s.random, "x", "y")
+			columns["g"] = pickOne(s.random, "x", "y") + s.padding
 		}
 		if !oneIn(8) {
 			columns[f.number] = pickOne(s.random, -4, 0, 1, 1, 2, 3, 3, 7, 50, ignored)
@@ -242,6 +272,10 @@ func (s *scenario) write(f feed, partitions int) [][]record.In {
 		put(partition, r)
 	}
 	for partition := 0; s.closing && partition < partitions; partition++ {
+		// A partition can only follow those that share a node with it.
+		if (f.table || partition > 0 && !f.placed) && oneIn(2) {
+			continue
+		}
 		t := max(0, s.startMs) + (30 * 24 * time.Hour).Milliseconds()
 		put(partition, record.In{TimestampMs: t, Value: fmt.Appendf(nil, `{%q:%d,%q:%d}`, f.number, ignored, f.clock, t)})
 	}
@@ -250,12 +284,13 @@ func (s *scenario) write(f feed, partitions int) [][]record.In {
 
 // read is the model of a source and its filter, on one input partition.
 func (m *model) read(f feed, partition int, log []record.In) (facts []fact) {
-	newest := int64(noWatermark)
+	newest, leap, newestRecorded := int64(noWatermark), int64(noWatermark), int64(noWatermark)
+	patience := max(f.lateness, int64(10*time.Second))
 	for _, r := range log {
 		recorded := r.TimestampMs * 1e6
 		row := fact{
 			columns: map[string]any{"k": nil}, time: recorded, watermark: noWatermark, tombstone: r.Value == nil,
-			origin: fmt.Sprintf("%s/%d/%d %s", f.topic, partition, r.Offset, r.Value),
+			origin: fmt.Sprintf("%s/%d/%d", f.topic, partition, r.Offset), partition: partition, offset: r.Offset, strict: f.strict, ownClock: f.ownClock,
 		}
 		switch {
 		case row.tombstone && !f.table:
@@ -279,14 +314,25 @@ func (m *model) read(f feed, partition int, log []record.In) (facts []fact) {
 		if f.ownClock && !row.tombstone {
 			row.time, row.timeless = int64(ms)*1e6, !known
 		}
-		if row.tooFar = row.time > recorded+int64(time.Hour); newest != noWatermark {
+		row.tooFar = row.time > recorded+int64(time.Hour)
+		movesTime := !row.timeless && !row.tooFar && (!row.tombstone || !f.ownClock)
+		if movesTime && leap != noWatermark && row.time >= leap-patience {
+			newest = leap
+		}
+		if newest != noWatermark {
 			row.watermark = newest - f.lateness
 		}
-		if !row.timeless && !row.tooFar && (!row.tombstone || !f.ownClock) {
-			newest = max(newest, row.time)
+		if movesTime {
+			doubted := !f.ownClock || f.strict || row.time > recorded+patience || newestRecorded != noWatermark && recorded > newestRecorded+patience
+			if leap = noWatermark; doubted && (newest == noWatermark || row.time > newest+patience) {
+				leap = row.time
+			} else {
+				newest = max(newest, row.time)
+			}
 		}
+		newestRecorded = max(newestRecorded, recorded)
 		if row.order = sortable(row.time); !f.ownClock {
-			row.order = sortable(newest)
+			row.order = sortable(newestRecorded)
 		}
 		if row.order += fmt.Sprintf("%s%d%06d", f.topic, partition, r.Offset); row.columns[f.number] != int64(ignored) {
 			facts = append(facts, row)

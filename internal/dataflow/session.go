@@ -54,7 +54,10 @@ func (s *sessionOperator) push(_ int, in *rows) error {
 	if s.window.ProcessingTime {
 		times.Ints = slices.Repeat([]int64{max(s.partition.now(), s.fired)}, in.Rows)
 	} else {
-		in = s.overtaken.admit(s.site, in, in.Column(timeColumn).Ints, false)
+		var err error
+		if in, err = s.overtaken.admit(s.site, in, in.Column(timeColumn).Ints, s.passed()); err != nil {
+			return err
+		}
 		times = in.Column(timeColumn)
 	}
 	shaped, err := s.take(in, times)
@@ -157,6 +160,8 @@ func (s *sessionOperator) fire(upTo int64) error {
 	s.groups.remove(s.closed...)
 	return err
 }
+
+func (s *sessionOperator) nextDue() int64 { return s.closings.Next() }
 
 func (s *sessionOperator) lastDue() int64 {
 	latest := never

@@ -18,6 +18,8 @@ type Source struct {
 	resolved Formats
 	// tableKey are the columns that a tombstone's key spells, when the source feeds a table and declares no key.
 	tableKey []string
+	// disorder is nil outside a trial.
+	disorder *disorder
 }
 
 func (*Source) kind() string { return "source" }
@@ -39,7 +41,7 @@ func (s *Source) describe(_ []edge, report reporter) edge {
 	}
 	out := edge{
 		columns: s.Columns, hidden: slices.Concat(metadataSchema, timeSchema), topics: sortedUnion(s.Topics),
-		original: !s.resolved.Value.HasManyRows(), mayBeOvertaken: s.EventTime.IdleAfter > 0,
+		original: !s.resolved.Value.HasManyRows(), mayBeOvertaken: s.EventTime.runsOn(),
 	}
 	out.fields(s.PartitionedBy, report.at("partitioned_by"))
 	out.placedBy = sortedUnion(s.PartitionedBy)
@@ -76,14 +78,17 @@ func (*Source) needs(*node, names) names { return nil }
 
 func (s *Source) open(at *site) (_ operator, err error) {
 	value := s.resolved.Value
-	op := &sourceOperator{site: at, eventTime: s.EventTime, recorded: columnar.NewColumn(timestampType), manyRows: value.HasManyRows()}
+	op := &sourceOperator{site: at, eventTime: s.EventTime, disorder: s.disorder, recorded: columnar.NewColumn(timestampType), manyRows: value.HasManyRows()}
 	reads := names{}.with(at.carried.Names()...)
-	if at.feedsTime || len(reads.of(timeSchema)) > 0 {
+	usesTime := at.feedsTime || len(reads.of(timeSchema)) > 0
+	if usesTime {
 		reads = reads.with(timeColumn, watermarkColumn, s.EventTime.Column)
+	}
+	if usesTime || at.feedsTable || at.loadsFirst {
 		op.clocks = map[string]*inputClock{}
 		for _, topic := range at.out.topics {
 			if at.partition.env.has(topic) {
-				op.clocks[topic] = &inputClock{InputClock: InputClock{Newest: never, SeenAt: at.partition.now()}, lead: newLead()}
+				op.clocks[topic] = &inputClock{InputClock: newInputClock(at.partition.now()), lead: newLead()}
 			}
 		}
 	}
@@ -112,6 +117,9 @@ func (s *Source) openKey(op *sourceOperator) (err error) {
 		return err
 	}
 	op.key = columnar.NewBatch(key.Columns)
+	if op.feedsTable && s.KeyFormat.IsZero() {
+		op.plainKeys = newPlainKeys(key.Columns)
+	}
 	for _, f := range op.batch.Schema[:op.declared] {
 		op.keyColumns = append(op.keyColumns, op.key.Column(f.Name))
 	}

@@ -12,6 +12,8 @@ type timed interface {
 	fire(upTo int64) error
 	// lastDue is the time at which it would have nothing left open, or never.
 	lastDue() int64
+	// nextDue is no later than its first work, or forever.
+	nextDue() int64
 }
 
 // lagging is a timed operator whose output can be older than its watermark, by this much.
@@ -26,7 +28,11 @@ type expiring interface{ hasExpired(now int64) bool }
 func (s *site) inputMark() mark {
 	in := noInput
 	for i, from := range s.previous {
-		if s.waitsFor(i) {
+		switch {
+		case !s.waitsFor(i):
+		case s.readsTable(i):
+			in = in.with(from.mark.withoutLead())
+		default:
 			in = in.with(from.mark)
 		}
 	}
@@ -35,7 +41,13 @@ func (s *site) inputMark() mark {
 
 // advance carries watermarks down the graph. A node fires after all before it
 // have, so their output is never late.
-func (p *Partition) advance() error { return p.carryMarks((*site).fireUpTo) }
+func (p *Partition) advance() error {
+	err := p.carryMarks((*site).fireUpTo)
+	for _, source := range p.sources {
+		source.noteOthers()
+	}
+	return err
+}
 
 // recallMarks puts the watermarks where the last commit left them, and fires nothing.
 func (p *Partition) recallMarks() error {
@@ -55,10 +67,13 @@ func (p *Partition) carryMarks(reach func(at *site, upTo int64) error) error {
 		case timed:
 			in := s.inputMark()
 			if s.byWallClock {
-				in = mark{Time: p.ticked, slowest: forever}
+				in = mark{Time: p.ticked, High: p.ticked, Active: p.ticked, slowest: forever}
 			}
 			if err := reach(s, in.Time); err != nil {
 				return err
+			}
+			if s.byWallClock && s.mark.Time != never && !p.isAwaited(s.fired) {
+				continue
 			}
 			// Idle output would let a later node overtake what this one has yet to fire.
 			s.mark, s.mark.Time, s.mark.Idle = in, s.fired, in.Idle && s.fired == never
@@ -89,6 +104,10 @@ func (s *site) fireUpTo(upTo int64) error {
 type Backlog struct {
 	// Unread says that it had records beyond the job's position, and Readable that the job may read them.
 	Unread, Readable bool
+	// Loading says that it has yet to reach where it ended when the job first looked.
+	Loading bool
+	// Final says that this run will read no more of it.
+	Final bool
 }
 
 // Observe moves the wall clock on to a moment at which the inputs' backlogs,
@@ -96,10 +115,10 @@ type Backlog struct {
 func (p *Partition) Observe(ctx context.Context, at time.Time, backlogs map[string]Backlog) (changed bool, err error) {
 	defer recoverInto(&err)
 	p.ctx, p.ticked = ctx, max(p.ticked, at.UnixNano())
+	for _, source := range p.sources {
+		source.observe(at.UnixNano(), backlogs)
+	}
 	for _, s := range p.sites {
-		if source, ok := s.operator.(*sourceOperator); ok {
-			source.observe(at.UnixNano(), backlogs)
-		}
 		if t, ok := s.operator.(ticking); ok {
 			if err := t.tick(p.ticked); err != nil {
 				return false, err
@@ -109,19 +128,32 @@ func (p *Partition) Observe(ctx context.Context, at time.Time, backlogs map[stri
 	if err := p.advance(); err != nil {
 		return false, err
 	}
+	for _, source := range p.sources {
+		source.follow(at.UnixNano())
+	}
+	if err := p.advance(); err != nil {
+		return false, err
+	}
+	return p.hasWorkToCommit(), nil
+}
+
+func (p *Partition) hasWorkToCommit() bool {
 	return p.output.counts != Counts{} || slices.ContainsFunc(p.sites, func(s *site) bool {
 		if x, ok := s.operator.(*exchange); ok && x.hasNews() {
 			return true
 		}
 		e, ok := s.operator.(expiring)
 		return ok && e.hasExpired(p.ticked) || slices.ContainsFunc(s.tables, hasChanges)
-	}), nil
+	})
 }
 
 // MustWait reports that an input is far enough ahead of one with a backlog that
 // reading on would only pile up state.
 func (p *Partition) MustWait(input int) (wait bool) {
 	for _, source := range p.readers[input] {
+		if !source.isLoaded() && source.loadsFirst {
+			return false // the other inputs are waiting for it
+		}
 		if len(source.waiters) == 0 {
 			continue
 		}
@@ -164,13 +196,22 @@ func (p *Partition) Times() (times []NodeTime) {
 
 // AdvanceEventTime moves every input's watermark up to a time, as rows would. It is for tests.
 func (p *Partition) AdvanceEventTime(ctx context.Context, to int64) (err error) {
+	return p.changeClocks(ctx, func(source *sourceOperator, clock *inputClock) {
+		clock.Newest = max(clock.Newest, plus(to, source.eventTime.lateness()))
+	})
+}
+
+// BelieveLeaps takes it that no row will follow to tell against one. It is for tests.
+func (p *Partition) BelieveLeaps(ctx context.Context) error {
+	return p.changeClocks(ctx, func(_ *sourceOperator, clock *inputClock) { clock.believeLeap() })
+}
+
+func (p *Partition) changeClocks(ctx context.Context, change func(*sourceOperator, *inputClock)) (err error) {
 	defer recoverInto(&err)
 	p.ctx = ctx
-	for _, s := range p.sites {
-		if source, ok := s.operator.(*sourceOperator); ok {
-			for _, clock := range source.clocks {
-				clock.Newest = max(clock.Newest, plus(to, int64(source.eventTime.Lateness)))
-			}
+	for _, source := range p.sources {
+		for _, clock := range source.clocks {
+			change(source, clock)
 		}
 	}
 	return p.advance()

@@ -37,7 +37,7 @@ func newTimedFunction(op *functionOperator) *timedFunction {
 	return f
 }
 
-func (f *timedFunction) push(input int, in *rows) error {
+func (f *timedFunction) push(input int, in *rows) (err error) {
 	switch {
 	case input == broadcastInput && f.held != nil:
 		f.held.hold(in)
@@ -45,9 +45,13 @@ func (f *timedFunction) push(input int, in *rows) error {
 	case input == broadcastInput:
 		return f.broadcaster.take(in)
 	case f.call.window != nil:
-		return f.functionOperator.push(0, f.call.window.admit(in, &f.overtaken))
+		in, err = f.call.window.admit(in, &f.overtaken)
+	default:
+		in, err = f.overtaken.admit(f.site, in, in.Column(timeColumn).Ints, f.passed())
 	}
-	in = f.overtaken.admit(f.site, in, in.Column(timeColumn).Ints, false)
+	if err != nil {
+		return err
+	}
 	if f.waiting == nil {
 		return f.functionOperator.push(0, in)
 	}
@@ -82,7 +86,7 @@ func (f *timedFunction) rowsBefore(upTo int64) error {
 		slices.SortFunc(f.ids, f.waiting.compare)
 	}
 	for ids := range slices.Chunk(f.ids, batchRows) {
-		ready := f.waiting.gather(f.ready, ids)
+		ready := f.waiting.gatherPlaced(f.ready, ids)
 		watermarks := ready.Column(watermarkColumn)
 		for _, id := range ids {
 			f.waiting.table.Delete(id)
@@ -96,6 +100,14 @@ func (f *timedFunction) rowsBefore(upTo int64) error {
 		}
 	}
 	return nil
+}
+
+func (f *timedFunction) nextDue() int64 {
+	next := min(f.due.Next(), f.call.Timers.Next(scope.EventClock))
+	if f.held != nil {
+		next = min(next, f.held.due.Next())
+	}
+	return next
 }
 
 // lastDue has a drain see the rows out, and then the timers that they leave.
@@ -122,7 +134,7 @@ func (f *timedFunction) index(rows func(*keyed.Table) []int32) {
 
 func (f *timedFunction) forget() {
 	if f.due = (agenda.Agenda{}); f.held != nil {
-		f.held.due = agenda.Agenda{}
+		f.held.due, f.held.tails = agenda.Agenda{}, map[place]*tail{}
 	}
 	f.functionOperator.forget()
 }

@@ -32,6 +32,9 @@ func (c *compiler) collectTopics(plan *Plan) {
 			plan.Repartitions = sortedUnion(plan.Repartitions, []string{step.topic})
 		}
 	}
+	for _, topic := range plan.Inputs {
+		plan.inputIDs = append(plan.inputIDs, topicID(topic))
+	}
 	write := func(topic string, report reporter, message string) {
 		if plan.Outputs = sortedUnion(plan.Outputs, []string{topic}); slices.Contains(plan.Reads(), topic) || topic == plan.ControlTopic() {
 			report.errorf("%s", message)

@@ -73,8 +73,8 @@ type unnestOperator struct {
 	*site
 	Unnest
 	result *rows
-	// parents holds each output row's input row, and places its position in the list, or -1.
-	parents, places []int32
+	// parents holds each output row's input row, and positions its place in the list, or -1.
+	parents, positions []int32
 }
 
 func (u *unnestOperator) push(_ int, in *rows) error {
@@ -87,7 +87,7 @@ func (u *unnestOperator) push(_ int, in *rows) error {
 			first = -1
 		}
 		for place := first; place < count; place++ {
-			if u.parents, u.places = append(u.parents, int32(row)), append(u.places, place); len(u.parents) == atOnce {
+			if u.parents, u.positions = append(u.parents, int32(row)), append(u.positions, place); len(u.parents) == atOnce {
 				if err := u.send(in, list); err != nil {
 					return err
 				}
@@ -98,6 +98,9 @@ func (u *unnestOperator) push(_ int, in *rows) error {
 }
 
 func (u *unnestOperator) send(in *rows, list *columnar.Column) error {
+	if len(u.parents) == 0 {
+		return nil
+	}
 	out := u.result
 	out.Truncate(0)
 	for i, c := range out.Columns {
@@ -107,7 +110,7 @@ func (u *unnestOperator) send(in *rows, list *columnar.Column) error {
 			continue
 		}
 		order := in.Column(orderColumn)
-		for row, place := range u.places {
+		for row, place := range u.positions {
 			switch parent := int(u.parents[row]); {
 			case name == orderColumn:
 				c.Data = binary.BigEndian.AppendUint32(append(c.Data, order.Bytes(parent)...), uint32(place))
@@ -122,6 +125,7 @@ func (u *unnestOperator) send(in *rows, list *columnar.Column) error {
 			}
 		}
 	}
-	out.Rows, u.parents, u.places = len(u.parents), u.parents[:0], u.places[:0]
+	out.places = u.partition.appendPlaces(out.places[:0], in, u.parents)
+	out.Rows, u.parents, u.positions = len(u.parents), u.parents[:0], u.positions[:0]
 	return u.emit(out)
 }

@@ -32,17 +32,21 @@ type windowCall struct {
 }
 
 // admit returns the rows that are in time, and places them.
-func (w *windowCall) admit(in *rows, late *overtaken) *rows {
-	now := max(w.site.partition.now(), w.site.fired)
+func (w *windowCall) admit(in *rows, late *overtaken) (_ *rows, err error) {
+	now, passed := max(w.site.partition.now(), w.site.fired), w.site.passed()
 	switch {
 	case w.Session == 0:
-		in = late.admit(w.site, in, w.spanner.of(in, w.site.passed(), now)[1].Ints, true)
-		spans := w.spanner.of(in, w.site.passed(), now)
+		if in, err = late.admit(w.site, in, w.spanner.of(in, passed, now)[1].Ints, plus(passed, 1)); err != nil {
+			return nil, err
+		}
+		spans := w.spanner.of(in, passed, now)
 		w.firsts, w.lasts = spans[0].Ints, spans[1].Ints
 	case w.ProcessingTime:
 		w.firsts = slices.Repeat([]int64{now}, in.Rows)
 	default:
-		in = late.admit(w.site, in, in.Column(timeColumn).Ints, false)
+		if in, err = late.admit(w.site, in, in.Column(timeColumn).Ints, passed); err != nil {
+			return nil, err
+		}
 		w.firsts = in.Column(timeColumn).Ints
 	}
 	if w.order = in.Column(orderColumn); w.Session > 0 {
@@ -51,7 +55,7 @@ func (w *windowCall) admit(in *rows, late *overtaken) *rows {
 			w.lasts = append(w.lasts, t+int64(w.Session))
 		}
 	}
-	return in
+	return in, nil
 }
 
 // span is the ends of the first and last windows that a pane is in, or a session's bounds.

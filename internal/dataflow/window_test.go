@@ -14,7 +14,7 @@ import (
 
 func TestLifeAfterADrain(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, placement string) {
-		j := startTimed(t, planOf(t, "fail", timedSource("a", placement, "")+countsIn("a", tenSeconds)))
+		j := startTimed(t, planOf(t, "fail", timedSource("a", placement, "lateness: 0s")+countsIn("a", tenSeconds)))
 		drained := j.at("a", "x", 1, 2).settleFor(dataflow.Sealing{Epoch: 1, Drain: true})
 		require.True(t, drained.Aligned)
 		require.Equal(t, []string{`- {"k":"x","n":2}`}, drained.lines("out"))
@@ -55,7 +55,7 @@ func TestAnOperatorGivesItsRowsTheirTime(t *testing.T) {
 			copy(out.Columns, in.Columns)
 			return nil, nil
 		})
-		b.Source("a", topology.Source{Topics: []string{"a"}, Columns: "k: string, t: timestamp(s)", EventTime: topology.EventTime{Column: "t"}}).
+		b.Source("a", topology.Source{Topics: []string{"a"}, Columns: "k: string, t: timestamp(s)", EventTime: topology.EventTime{Column: "t", Lateness: topology.ZeroLateness}}).
 			Apply("mine", topology.Operator{Columns: "k: string, at: timestamp", EventTime: eventTime, New: func(int32) topology.BatchOperator { return copying }}).
 			Aggregate("counts", topology.Aggregate{By: []string{"k"}, Values: []topology.Column{topology.As("n", "count()")}, Window: topology.Window{Size: 10 * time.Second}}).
 			Select("shown", "k", "n").Sink("out", topology.Sink{Topic: "out"})

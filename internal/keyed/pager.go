@@ -243,3 +243,11 @@ func (p *Pager) Close() {
 		p.shelf.Close()
 	}
 }
+
+// NextDue is no later than the dues of any owner that is not resident. It takes a nil Pager.
+func (p *Pager) NextDue(clock int) int64 {
+	if p == nil {
+		return Never
+	}
+	return p.next[clock]
+}

@@ -134,6 +134,7 @@ func (s *Session) Run(ctx context.Context) error {
 	s.workers.Go(s.watchInputs)
 	s.workers.Go(s.watchEnds)
 	s.workers.Go(s.trimRegularly)
+	s.workers.Go(s.overhear)
 	s.workers.Go(func() { s.rejoinWhenWarm(group) })
 	if s.Job.Plan.UsesTime() && !s.StandIn {
 		s.workers.Go(s.keepTime)

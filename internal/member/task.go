@@ -30,6 +30,8 @@ type task struct {
 	done       chan struct{}
 	// observed is the newest observation that it has not taken.
 	observed atomic.Pointer[observation]
+	// overheard is likewise the newest header of partition 0.
+	overheard atomic.Pointer[commit.Header]
 	// loaded ends the reports of a long first load.
 	loaded context.CancelFunc
 }
@@ -136,6 +138,11 @@ func (t *task) advance() error {
 
 // feed gives each input a turn, and reports whether any moved.
 func (t *task) feed() (busy bool, err error) {
+	if header := t.overheard.Swap(nil); header != nil {
+		if err := t.owner.Overhear(t.session.alive, *header); err != nil {
+			return false, err
+		}
+	}
 	if seen := t.observed.Swap(nil); seen != nil {
 		held, err := t.owner.Observe(t.session.alive, seen.at, seen.ends)
 		if err != nil {

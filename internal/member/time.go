@@ -1,6 +1,7 @@
 package member
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -58,9 +59,15 @@ func (s *Session) reportStalls(tasks []*task, stalls map[string]*stall, now time
 				stalls[name] = &stall{node.Watermark, now.Add(s.SessionTimeout)}
 			case now.After(known.reportAt):
 				known.reportAt = now.Add(time.Minute)
-				s.Job.Logger.Warn("an input partition holds event time back: if it can be silent, set idle_after on its source",
+				s.Job.Logger.Warn("an input partition holds event time back",
 					zap.String("node", node.Node), zap.String("topic", node.Topic), zap.Int32("partition", node.Partition), zap.Time("watermark", node.Watermark))
 			}
 		}
 	}
+}
+
+// HasObservedEnds reports that every partition has done what the time asks of it at the end of its input.
+func (s *Session) HasObservedEnds() bool {
+	tasks, _, _ := s.roster()
+	return !s.Job.Plan.UsesTime() || !slices.ContainsFunc(tasks, func(t *task) bool { return !t.owner.HasObservedEnd() })
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"strconv"
@@ -55,10 +56,14 @@ func readEventTime(v value) dataflow.EventTime {
 		return dataflow.EventTime{Column: v.text()}
 	}
 	settings := v.settings("column", "lateness", "idle_after", "max_ahead")
-	return dataflow.EventTime{
-		Column: settings["column"].text(), Lateness: settings["lateness"].duration(),
-		IdleAfter: settings["idle_after"].period(), MaxAhead: settings["max_ahead"].period(),
+	e := dataflow.EventTime{Column: settings["column"].text(), MaxAhead: settings["max_ahead"].period(), IdleAfter: dataflow.NeverIdle}
+	if lateness := settings["lateness"]; !lateness.isEmpty() {
+		e.Lateness = cmp.Or(lateness.duration(), dataflow.ZeroLateness)
 	}
+	if idleAfter := settings["idle_after"]; !idleAfter.is(yaml.ScalarNode) || idleAfter.yaml.Value != "never" {
+		e.IdleAfter = idleAfter.period()
+	}
+	return e
 }
 
 func readWindow(v value) *dataflow.Window {

@@ -116,6 +116,14 @@ func (t *Timers) remove(id int32) {
 	t.table.Delete(id)
 }
 
+// Next is no later than the first timer on a clock, or the largest int64. It takes nil.
+func (t *Timers) Next(clock Clock) int64 {
+	if t == nil {
+		return math.MaxInt64
+	}
+	return t.schedules[clock].heap.Next()
+}
+
 // MayBeDue reports whether an event-time timer, stored or set in this run, may be due by a time.
 func (t *Timers) MayBeDue(by int64) bool {
 	return t != nil && min(t.earliest, t.schedules[EventClock].heap.Next()) <= by

@@ -71,7 +71,7 @@ func Pipeline(found Found) string {
 	}
 	usable := slices.DeleteFunc(slices.Clone(found.Columns), isReserved)
 	if at := first(usable, columnar.Timestamp); at >= 0 {
-		line("      # event_time: {column: %s, lateness: 5m}", quoted(usable[at].Name))
+		line("      event_time: %s", eventTime(usable[at], found.Values))
 	}
 	line("  totals:\n    from: input\n    aggregate:")
 	by := slices.IndexFunc(usable, func(f columnar.Field) bool { return f.Type.Kind == columnar.String && found.Repeating[f.Name] })

@@ -1,13 +1,16 @@
 package starter
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/datafile"
 	"github.com/varve-stream/varve/internal/kafkaread"
@@ -43,8 +46,30 @@ func SampleTopic(ctx context.Context, client *kgo.Client, registry codec.Registr
 			values[i] = guess.Plain
 		}
 		found.Sample, err = datafile.InferJSON(values)
+	} else if first(found.Columns, columnar.Timestamp) >= 0 {
+		found.Values, err = asJSON(ctx, registry, topic, guesses)
 	}
 	return found, err
+}
+
+// asJSON returns the rows of those records that can be read with the newest one's columns.
+func asJSON(ctx context.Context, registry codec.Registry, topic string, guesses []codec.Guess) (rows [][]byte, err error) {
+	newest := guesses[len(guesses)-1]
+	format, err := codec.Resolve(codec.Environment{Context: ctx, Registry: registry}, codec.Spec{Type: newest.Spec.Type}, codec.Part{Topic: topic, Columns: newest.Columns})
+	if err != nil {
+		return nil, err
+	}
+	printer, err := format.NewPrinter()
+	for i := 0; err == nil && i < len(guesses); i++ {
+		var several []json.RawMessage
+		if text, unread := printer.Print(ctx, guesses[i].Plain); unread == nil && json.Unmarshal(text, &several) != nil {
+			rows = append(rows, bytes.Clone(text))
+		}
+		for _, row := range several {
+			rows = append(rows, row)
+		}
+	}
+	return rows, err
 }
 
 // commonest fails if more records could not be read than have any one format.

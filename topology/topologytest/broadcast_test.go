@@ -26,7 +26,7 @@ type allKeys = topology.AllKeys[string, note]
 func rated(inTimeOrder bool) *topology.Builder {
 	b, rates, total := topology.NewBuilder("job"), state.Broadcast[string, int]("rates"), state.Value[int]("total")
 	b.OnError(topology.DeadLetter)
-	from := topology.Read[rate](b, "rates", topology.Source{Topics: []string{"rates"}, PartitionedBy: []string{"Name"}, EventTime: topology.EventTime{Column: "At"}})
+	from := topology.Read[rate](b, "rates", topology.Source{Topics: []string{"rates"}, PartitionedBy: []string{"Name"}, EventTime: topology.EventTime{Column: "At", Lateness: topology.ZeroLateness}})
 	topology.PerKey(events(b), "f", keyed{
 		By: []string{"Key"}, State: states{rates, total},
 		OnRow: func(k *key, e event) error {

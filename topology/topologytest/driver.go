@@ -82,6 +82,7 @@ func (d *Driver) Send(topic string, rows ...any) {
 	if !slices.Contains(d.plan.Inputs, topic) {
 		d.t.Fatalf("the job does not read topic %q: it reads %q", topic, d.plan.Inputs)
 	}
+	d.loadTablesFor(topic)
 	sent := len(d.inputs)
 	for _, row := range rows {
 		r, isRaw := row.(Record)
@@ -100,6 +101,16 @@ func (d *Driver) Send(topic string, rows ...any) {
 		d.offsets[topic]++
 	}
 	d.process(d.inputs[sent:])
+}
+
+// loadTablesFor lets the rows that were sent to a table arrive before the first that look things up in it.
+func (d *Driver) loadTablesFor(topic string) {
+	d.t.Helper()
+	if !d.flow.AwaitsTable(slices.Index(d.plan.Inputs, topic)) {
+		return
+	}
+	d.flow.EndTables()
+	d.Commit()
 }
 
 func (d *Driver) encode(row any) []byte {
@@ -157,9 +168,12 @@ func (d *Driver) AdvanceWallClock(by time.Duration) {
 	d.t.Helper()
 	d.Commit()
 	d.now = d.now.Add(by)
-	_, err := d.flow.Observe(d.t.Context(), d.now, nil)
-	d.must(err)
-	d.Commit()
+	// The second look finds what the first has sent through the repartitions.
+	for range 2 {
+		_, err := d.flow.Observe(d.t.Context(), d.now, nil)
+		d.must(err)
+		d.Commit()
+	}
 }
 
 // Commit commits everything sent, through every stage.
@@ -183,6 +197,7 @@ func (d *Driver) Drain() {
 func (d *Driver) commit(drain bool) Epoch {
 	d.t.Helper()
 	d.epochs++
+	d.must(d.flow.BelieveLeaps(d.t.Context()))
 	// Like a member, it stores changes after what it has, and everything after a deploy.
 	state := map[string][]byte{}
 	if !d.deployed {

@@ -37,7 +37,7 @@ func read[T any](b *topology.Builder) topology.Typed[T] {
 }
 
 func events(b *topology.Builder) topology.Typed[event] {
-	return topology.Read[event](b, "in", topology.Source{Topics: []string{"in"}, EventTime: topology.EventTime{Column: "At"}})
+	return topology.Read[event](b, "in", topology.Source{Topics: []string{"in"}, EventTime: topology.EventTime{Column: "At", Lateness: topology.ZeroLateness}})
 }
 
 var toOut = topology.Sink{Topic: "out"}

@@ -4,6 +4,7 @@ nodes:
   bids:
     source:
       topic: INPUT-bid
+      event_time: {lateness: 0s}
       columns: {auction: int64, bidder: int64}
       partitioned_by: [auction]
   sessions:

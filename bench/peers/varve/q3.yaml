@@ -4,6 +4,7 @@ nodes:
   auctions:
     source:
       topic: INPUT-auction
+      event_time: {lateness: 0s}
       columns: {id: int64, seller: int64, category: int64}
   in-category:
     from: auctions
@@ -14,6 +15,7 @@ nodes:
   people:
     source:
       topic: INPUT-person
+      event_time: {lateness: 0s}
       columns: {id: int64, name: string, city: string, state: string}
   local:
     from: people

@@ -4,6 +4,7 @@ nodes:
   bids:
     source:
       topic: INPUT-bid
+      event_time: {lateness: 0s}
       columns: {auction: int64, bidder: int64, price: int64, dateTime: int64, extra: string}
       partitioned_by: [auction]
   highest:

@@ -4,6 +4,7 @@ nodes:
   people:
     source:
       topic: INPUT-person
+      event_time: {lateness: 0s}
       columns: {id: int64, name: string}
   timed:
     from: people
@@ -12,6 +13,7 @@ nodes:
   auctions:
     source:
       topic: INPUT-auction
+      event_time: {lateness: 0s}
       columns: {seller: int64}
   selling:
     from: auctions
