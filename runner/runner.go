@@ -125,6 +125,9 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 	}
 }
 
+// workStep is short, since a commit waits for a step several times.
+const workStep = 25 * time.Millisecond
+
 // startPatience is how long a member that has never joined waits out faults,
 // such as one broker being down, before it takes them for a wrong setting.
 const startPatience = 2 * time.Minute
@@ -146,7 +149,7 @@ func (r *GroupRunner) runSession(ctx context.Context, role *role) (committed boo
 	if err := r.prepare(ctx, link, role); err != nil {
 		return false, err
 	}
-	link.job.Queried, link.job.Meter = role.url != "", &r.meter
+	link.job.Queried, link.job.Meter, link.job.Step = role.url != "", &r.meter, workStep
 	session, err := member.Start(ctx, member.Config{
 		Job: link.job, Cluster: link.cluster, Log: link.log, StandIn: role.standIn, Control: link.control,
 		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url,

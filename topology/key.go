@@ -78,15 +78,11 @@ func (k *keyCore) setTimer(name string, at time.Time, clock scope.Clock) {
 	if err != nil {
 		panic(err) // fails the call: the time most likely came from the record
 	}
-	k.call.Timers.Set(k.call.Key, name, nanos, clock)
+	k.call.SetTimer(name, nanos, clock)
 }
 
 // DeleteTimer deletes the key's timer of that name, if it has one.
-func (k *Key[K, Out]) DeleteTimer(name string) {
-	if k.call.Timers != nil {
-		k.call.Timers.Delete(k.call.Key, name)
-	}
-}
+func (k *Key[K, Out]) DeleteTimer(name string) { k.call.DeleteTimer(name) }
 
 func timeOf(nanos int64) time.Time {
 	if nanos == scope.NoTime {

@@ -17,8 +17,8 @@ import (
 // Keyed says how to run your function for each key.
 //
 // A call that returns an error or panics leaves no trace in state, timers or
-// output, and the error policy applies to its record alone. To undo it, the calls
-// before it in its batch are made again, so keep effects in state and output.
+// output, and the error policy applies to its record alone. Calls that were not
+// committed are made again after a crash, so keep effects in state and output.
 // Partitions call the functions in parallel.
 type Keyed[K, In, Out any] struct {
 	// By are the key's columns. K is the type of the one column, or a struct of

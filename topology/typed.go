@@ -87,6 +87,25 @@ func Where[T any](in Typed[T], name string, keep func(T) (bool, error)) Typed[T]
 	return Rows[T](in.thenUnless(err, name, step))
 }
 
+// Concurrency lets a node made by [Map], [FlatMap], [Where] or [PerKey] have up to n calls for rows under
+// way in each partition, for a function that waits on a service. Rows of one key keep their order, and so
+// does all the output of a node without a key. Timers and broadcast rows are still taken one at a time.
+func (t Typed[T]) Concurrency(n int) Typed[T] {
+	if t.builder == nil {
+		return t
+	}
+	switch node := t.builder.definition.Nodes[t.node]; step := node.Step.(type) {
+	case nil: // its own fault is already reported
+	case *dataflow.Function:
+		step.Concurrency = n
+	case *dataflow.Predicate:
+		step.Concurrency = n
+	default:
+		t.builder.refuse(node.Name, "only a node made by Map, FlatMap, Where or PerKey takes a Concurrency")
+	}
+	return t
+}
+
 // Retriable marks an error from your function as passing, such as a service that
 // is away. The call is tried again, with back-off, for as long as it returns one,
 // and the error policy never applies. The member commits nothing meanwhile.

@@ -64,9 +64,12 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 			j.Logger.Info("late rows set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Late))
 		}
 		round.Again = round.Again || p.header.IsEpoch || p.whole && !p.compacts
-		o.confirm(ctx)
-		p.Output.Recycle()
 	}
+	j.InParallel(len(ready), func(i int) {
+		p := ready[i].pending
+		ready[i].confirm(ctx)
+		p.Output.Recycle()
+	})
 	// The next round would write them first, and an idle job would show it late. It also reports a failure.
 	if len(j.Plan.WrittenTables()) > 0 {
 		j.InParallel(len(ready), func(i int) { _ = ready[i].payTables(ctx) })

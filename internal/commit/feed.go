@@ -36,6 +36,8 @@ type Fed struct {
 	Taken int
 	// Held says that the rest must wait for a commit, another input or the control topic.
 	Held bool
+	// More says that they need not: the partition has only paused, to let a commit in.
+	More bool
 	// Urgent says that a commit should follow without waiting for its turn.
 	Urgent bool
 }
@@ -85,8 +87,14 @@ func (o *Owner) read(ctx context.Context, view *ledger.Ledger, topic string, rec
 	limit := o.limit(cut, topic)
 	fed := Fed{Taken: countBelow(records, limit), Held: next > limit}
 	if min(next, limit) > at {
-		o.failure = fatal.Mark(o.flow.Process(ctx, input, records[countBelow(records, at):fed.Taken]))
-		o.header.Offsets[topic], o.dirty, fed.Urgent = min(next, limit), true, next >= limit
+		seen := countBelow(records, at)
+		taken, err := o.flow.ProcessSome(ctx, input, records[seen:fed.Taken])
+		o.failure, o.dirty = fatal.Mark(err), true
+		if seen+taken < fed.Taken {
+			o.header.Offsets[topic] = records[seen+taken].Offset
+			return Fed{Taken: seen + taken, Held: true, More: true}
+		}
+		o.header.Offsets[topic], fed.Urgent = min(next, limit), next >= limit
 	}
 	return fed
 }
@@ -131,22 +139,37 @@ func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, 
 	if o.failure = fatal.Mark(err); fed.Held {
 		next = records[fed.Taken].Offset
 	}
-	if next > at {
-		o.header.Offsets[topic], o.dirty = next, true
-	}
+	fed.More = o.flow.Yielded()
+	o.header.Offsets[topic], o.dirty = max(at, next), o.dirty || next > at || fed.More
 	return fed
+}
+
+// CatchUp goes on with the work that is due, if the partition had to pause in it.
+func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
+	err = o.locked(ctx, func() error {
+		switch {
+		case !o.mayWork(o.job.Log.View()) || !o.flow.IsBehind():
+		case o.holdsEnough():
+			fed = Fed{Held: true, Urgent: true}
+		default:
+			o.failure, o.dirty = fatal.Mark(o.flow.CatchUp(ctx)), true
+			fed = Fed{Held: o.flow.IsBehind(), More: true}
+		}
+		return o.failure
+	})
+	return fed, err
 }
 
 // Observe tells the partition the time, and where its inputs ended at or after
 // it. Idleness and the wall clock move only so: a partition whose inputs cannot
-// be seen is never taken for idle. If it is held for want of memory, tell it again after a commit.
+// be seen is never taken for idle. If it is held, tell it again later.
 func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) (held bool, err error) {
 	err = o.locked(ctx, func() error {
 		view := o.job.Log.View()
 		if o.job.StandsStill || !o.mayWork(view) || o.isPaused(view) {
 			return o.failure
 		}
-		if held = !o.hasRoom(); held {
+		if held = !o.hasRoom() || o.flow.IsBehind(); held {
 			return o.failure
 		}
 		backlogs, cut, atEnd := map[string]dataflow.Backlog{}, view.NextStop(o.header.place()), true

@@ -121,6 +121,8 @@ type Job struct {
 	FollowsBroker bool
 	// Budget is nil to keep all state in memory.
 	Budget *spill.Budget
+	// Step is about how long a partition works before it lets a commit or a handover in. Zero is no limit.
+	Step time.Duration
 	// Queried gives each owner a View.
 	Queried bool
 	// Meter may be nil.

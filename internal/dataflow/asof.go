@@ -106,20 +106,17 @@ func (j *asOfOperator) dropNullKeys(ids []int32) []int32 {
 	return slices.DeleteFunc(ids, func(id int32) bool { return !right.table.IsLive(id) })
 }
 
-func (j *asOfOperator) fire(upTo int64) error {
+func (j *asOfOperator) fire(upTo int64) (done bool, err error) {
 	left := j.sides[leftSide]
-	j.ids = slices.AppendSeq(j.ids[:0], j.due[leftSide].Due(upTo))
-	slices.SortFunc(j.ids, left.compare)
-	for ids := range slices.Chunk(j.ids, batchRows) {
-		if err := j.lookUp(ids); err != nil {
-			return err
-		}
-		for _, id := range ids {
-			left.table.Delete(id)
-		}
+	j.queues[leftSide] = left.enqueue(j.queues[leftSide], &j.due[leftSide], upTo)
+	done, err = j.workThrough(&j.queues[leftSide], func(ids []int32) error {
+		defer left.table.DeleteAll(ids)
+		return j.lookUp(ids)
+	})
+	if done {
+		j.dropOldVersions(upTo)
 	}
-	j.dropOldVersions(upTo)
-	return nil
+	return done, err
 }
 
 func (j *asOfOperator) lookUp(ids []int32) error {

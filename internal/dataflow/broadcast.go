@@ -7,7 +7,6 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/scope"
 )
 
 // broadcastInput is the index of a function's broadcast side among its inputs.
@@ -94,14 +93,13 @@ func (b *broadcaster) apply(in *rows, row int, tombstone bool, at int64) error {
 	return b.settle(attempt(), func() aside { return b.aboutRow(in, row) }, attempt)
 }
 
-func (b *broadcaster) run(in *rows, row int, tombstone bool, at int64) (cause error) {
-	defer b.endRun(&cause)
-	defer recoverCall(&cause)
-	b.call.Key, b.call.Time, b.call.Wall, b.call.Upcoming = b.call.Key[:0], at, b.partition.now(), func(func([]byte) bool) {}
-	if err := b.handler(&in.Batch, row, tombstone); err != nil {
-		return err
+func (b *broadcaster) run(in *rows, row int, tombstone bool, at int64) error {
+	b.call.Key, b.call.Wall, b.call.Upcoming = b.call.Key[:0], b.partition.now(), func(func([]byte) bool) {}
+	cause := b.callAlone(at, nil, func() error { return b.handler(&in.Batch, row, tombstone) })
+	if cause == nil && b.amongTimers {
+		b.reached = max(b.reached, at)
 	}
-	return b.called(at, nil)
+	return cause
 }
 
 // heldBroadcasts keeps a broadcast's rows until the watermark has passed them.
@@ -198,7 +196,7 @@ func (h *heldBroadcasts) retime(id int32, at int64, order []byte) {
 }
 
 // release applies the rows that are due, each after the timers and other rows before its time.
-func (h *heldBroadcasts) release(upTo int64, rowsBefore func(time int64) error) error {
+func (h *heldBroadcasts) release(upTo int64, allBefore func(time int64) (bool, error)) (done bool, err error) {
 	// A tombstone that was retimed has a second entry, whose id may since be another row's.
 	due := slices.DeleteFunc(slices.Collect(h.due.Due(upTo)), func(id int32) bool {
 		return !h.waiting.table.IsLive(id) || h.waiting.time.Ints[id] >= upTo
@@ -206,18 +204,22 @@ func (h *heldBroadcasts) release(upTo int64, rowsBefore func(time int64) error) 
 	slices.Sort(due)
 	due = slices.Compact(due)
 	slices.SortFunc(due, h.waiting.compare)
-	for _, id := range due {
+	for i, id := range due {
 		at := h.waiting.time.Ints[id]
-		err := rowsBefore(at)
-		if err == nil {
-			err = h.fireTimers(scope.EventClock, at)
+		if done, err = allBefore(at); err != nil {
+			return false, err
 		}
-		if err == nil {
-			err = h.apply(h.waiting.gatherPlaced(h.one, []int32{id}), 0, h.waiting.extra[0].Valid[id], at)
+		if !done || h.partition.mustYield() {
+			for _, id := range due[i:] {
+				h.due.Add(plus(h.waiting.time.Ints[id], 1), id)
+			}
+			return false, h.send()
 		}
+		h.partition.hasWorked = true
+		err = h.apply(h.waiting.gatherPlaced(h.one, []int32{id}), 0, h.waiting.extra[0].Valid[id], at)
 		if h.waiting.table.Delete(id); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return true, nil
 }

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/agenda"
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -84,6 +85,15 @@ func (b *buffer) inOrder(rows func(*keyed.Table) []int32) []int32 {
 		ids[i] = row.id
 	}
 	return ids
+}
+
+// enqueue fills an empty queue with the rows that are due, in order. One that is not empty has them already.
+func (b *buffer) enqueue(queue []int32, due *agenda.Agenda, upTo int64) []int32 {
+	if len(queue) == 0 {
+		queue = slices.AppendSeq(queue, due.Due(upTo))
+		slices.SortFunc(queue, b.compare)
+	}
+	return queue
 }
 
 // duesAfter makes each row due once the watermark is more than wait past it.

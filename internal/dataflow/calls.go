@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"runtime/debug"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -14,20 +13,17 @@ import (
 )
 
 func (f *Function) open(at *site) (operator, error) {
-	op := &functionOperator{site: at, function: f, reached: never, input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at)))}
-	op.call = &Call{Scope: scope.New(f.key, f.States, f.EventTimers || f.WallTimers, at.newTable)}
-	op.call.Context, op.upcomingKeys = func() context.Context { return at.partition.ctx }, op.yieldUpcoming
-	op.call.FetchAll = func() error { return at.pager.FetchAll() }
-	if f.Window != nil {
-		op.call.window = &windowCall{Window: f.Window, site: at, spanner: newSpanner(f.Window)}
+	state := scope.New(f.key, f.States, f.EventTimers || f.WallTimers, at.newTable)
+	state.Context = func() context.Context { return at.partition.ctx }
+	state.FetchAll = func() error { return at.pager.FetchAll() }
+	op := &functionOperator{
+		site: at, caller: f.newCaller(at, state), function: f, singly: f.singly || state.SavesEachCall(), reached: never,
+		input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at))),
 	}
-	for _, output := range append([]NamedOutput{{Columns: f.Columns}}, f.Outputs...) {
-		outlet := &outlet{rows: newRows(output.Columns), stamps: newStamps(at)}
-		// A named output's readers are not among those that the node itself carries columns for.
-		outlet.stamps.wanted = outlet.stamps.wanted || len(f.Outputs) > 0
-		op.outlets, op.call.Outputs = append(op.outlets, outlet), append(op.call.Outputs, &outlet.rows.Batch)
+	op.upcomingKeys = op.yieldUpcoming
+	for f.Concurrency > max(1, len(op.workers)) {
+		op.workers = append(op.workers, f.newCaller(at, state.Fork()))
 	}
-	op.handler, op.singly = f.newHandler(op.call), f.singly || op.call.SavesEachCall()
 	if f.Broadcast != nil {
 		op.broadcaster = newBroadcaster(op)
 	}
@@ -42,22 +38,20 @@ func (f *Function) stampsIn(at *site) columnar.Schema {
 	return slices.DeleteFunc(sharedFields(timeSchema, at.inputSchema()), func(field columnar.Field) bool { return f.input.Index(field.Name) >= 0 })
 }
 
-// functionOperator calls a user's function in runs, each of which takes effect whole or not at all.
+// functionOperator calls a user's function in runs, whose changes reach the tables together.
 type functionOperator struct {
 	*site
+	*caller
 	function *Function
 	input    *view
-	call     *Call
-	handler  Handler
-	outlets  []*outlet
 	singly   bool
-	// mustYield, if not nil, reports that a timer may come before a row with this time.
-	mustYield func(time int64) bool
-	// reached is the time of the last call, when calls come in order of time.
-	reached int64
+	// workers make the calls for rows, if several may run at once.
+	workers []*caller
+	// amongTimers says that rows and event-time timers come in one order of time, and reached is then the time of the last call.
+	amongTimers bool
+	reached     int64
 	// broadcaster is nil without a broadcast side.
 	broadcaster *broadcaster
-
 	// upcoming are the rows of the run in progress, from its first on.
 	upcoming      *rows
 	upcomingStart int
@@ -77,111 +71,66 @@ func (f *functionOperator) push(input int, in *rows) error {
 	if input == broadcastInput {
 		return f.broadcaster.take(in)
 	}
-	in = f.input.of(in)
-	if err := f.handle(in, 0, in.Rows); err != nil {
+	if err := f.handle(f.input.of(in)); err != nil {
 		return err
 	}
 	return f.finish()
 }
 
-// handle calls the function for the rows from start up to end.
-func (f *functionOperator) handle(in *rows, start, end int) error {
-	for start < end {
-		limit := end
-		if f.singly {
-			limit = start + 1
-		}
-		if f.mustYield != nil {
-			if err := f.fireTimers(scope.EventClock, in.Column(timeColumn).Ints[start]); err != nil {
-				return err
-			}
-		}
-		stop, cause := f.run(in, start, limit)
-		var err error
-		switch {
-		case cause == nil:
-		case stop > start+1 && wasStaging(cause):
-			// Some row left a value that cannot be stored. Halving finds it.
-			stop = start + (stop-start)/2
-			err = f.handle(in, start, stop)
-		case stop > start && !wasStaging(cause):
-			err = f.handle(in, start, stop) // the rows before the one that failed, again
-		default:
-			stop = start + 1
-			err = f.settle(cause, func() aside { return f.aboutRow(in, start) }, func() error { _, cause := f.run(in, start, stop); return cause })
-		}
-		if start = stop; err != nil {
+// handle calls the function once for each row.
+func (f *functionOperator) handle(in *rows) error {
+	if len(f.workers) > 0 {
+		return f.handleInWaves(in)
+	}
+	for start := 0; start < in.Rows; {
+		if err := f.fireTimersBefore(stampsOf(in), start); err != nil {
 			return err
 		}
+		end := in.Rows
+		if f.singly {
+			end = start + 1
+		}
+		var cause error
+		if start, cause = f.run(in, start, end); cause == nil {
+			continue
+		}
+		if err := f.settleRow(in, start, cause); err != nil {
+			return err
+		}
+		start++
 	}
 	return nil
 }
 
-type stagingError struct{ error }
+func (f *functionOperator) settleRow(in *rows, row int, cause error) error {
+	return f.settle(cause, func() aside { return f.aboutRow(in, row) }, func() error {
+		_, cause := f.run(in, row, row+1)
+		return cause
+	})
+}
 
-func (e stagingError) Unwrap() error { return e.error }
-
-func wasStaging(cause error) bool { return errors.As(cause, &stagingError{}) }
-
-// run makes one run of calls, and returns the row that it stopped at. After an error the run has left no trace.
+// run makes one run of calls, and returns the row that it stopped at, with its error if its call failed.
 func (f *functionOperator) run(in *rows, start, end int) (row int, cause error) {
-	defer f.endRun(&cause)
-	defer recoverCall(&cause)
-	key, stamps := in.Columns[:len(f.function.key)], stampsOf(in)
-	f.call.Wall, f.call.Time = f.partition.now(), scope.NoTime
-	f.upcoming, f.upcomingStart, f.call.Upcoming = in, start, f.upcomingKeys
+	const checkEvery = 8
+	defer f.call.End()
+	stamps := stampsOf(in)
+	f.upcoming, f.upcomingStart = in, start
+	f.call.Wall, f.call.Upcoming = f.partition.now(), f.upcomingKeys
 	for row = start; row < end; row++ {
-		if times := stamps.time; times != nil {
-			if row > start && f.mustYield != nil && f.mustYield(times.Ints[row]) {
-				break
-			}
-			if f.call.Time = times.Ints[row]; times.IsNull(row) {
-				f.call.Time = scope.NoTime
-			}
+		if row > start && (f.amongTimers && f.call.Timers.MayBeDue(stamps.time.Ints[row]) || row%checkEvery == 0 && f.call.IsRunFull()) {
+			break
 		}
-		f.call.Key = keyed.AppendKey(f.call.Key[:0], key, row)
-		if err := f.handler.Row(&in.Batch, row); err != nil {
-			return row, err
+		if cause = f.callRow(in, stamps.time, row); cause != nil {
+			break
 		}
-		if err := f.call.Called(); err != nil {
-			return row, err
+		if f.amongTimers && len(f.workers) == 0 {
+			f.reached = max(f.reached, f.call.Time)
 		}
 		for _, o := range f.outlets {
-			o.stampLike(stamps, row)
+			o.keepLike(stamps, row, f.partition.placeOf(in, row))
 		}
 	}
-	return row, nil
-}
-
-func (f *functionOperator) endRun(cause *error) {
-	if *cause == nil {
-		func() {
-			defer recoverCall(cause)
-			*cause = f.call.Stage()
-		}()
-		if *cause != nil {
-			*cause = stagingError{*cause}
-		}
-	}
-	if f.call.End(*cause == nil); *cause == nil && f.mustYield != nil {
-		f.reached = max(f.reached, f.call.Time)
-	}
-	for _, o := range f.outlets {
-		o.end(*cause == nil)
-	}
-}
-
-// recoverCall is recoverInto for users' code, which keeps a misuse recognisable.
-func recoverCall(err *error) {
-	switch cause := recover().(type) {
-	case nil:
-	case scope.Misuse:
-		*err = cause
-	case scope.Retriable:
-		*err = cause
-	default:
-		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-	}
+	return row, cause
 }
 
 // settle deals with one call's failure: it tries again while the error is marked
@@ -195,90 +144,6 @@ func (f *functionOperator) settle(cause error, about func() aside, again func() 
 		return fmt.Errorf("node %q: %w", f.Name, cause)
 	}
 	return f.setAside(about(), cause)
-}
-
-// fireTimers calls the function for each timer that is due, in order. A call may set more.
-func (f *functionOperator) fireTimers(clock scope.Clock, upTo int64) error {
-	for first := true; f.call.Timers != nil; first = false {
-		timer, ok := f.call.Timers.Take(clock, upTo)
-		if !ok {
-			break
-		}
-		if first {
-			f.call.Upcoming = f.call.Timers.DueKeys(clock, upTo)
-		}
-		// Timers that keep setting each other must not outlast the member.
-		if err := f.partition.ctx.Err(); err != nil {
-			return err
-		}
-		attempt := func() error { return f.runTimer(timer) }
-		if err := f.settle(attempt(), func() aside { return f.aboutTimer(timer) }, attempt); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(f.outlets, func(o *outlet) bool { return o.rows.Rows >= batchRows }) {
-			if err := f.send(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// runTimer gives a timer that was set in the past the time that the node has reached, so that its output is not late.
-func (f *functionOperator) runTimer(timer scope.Timer) (cause error) {
-	defer f.endRun(&cause)
-	defer recoverCall(&cause)
-	at := max(timer.At, f.fired, f.reached)
-	if timer.Clock == scope.WallClock {
-		at = max(f.fired, f.inputMark().Time)
-	} else if f.call.window != nil {
-		at = timer.At - 1 // a window's row has the last instant in it as its time
-	}
-	f.call.Key, f.call.Time, f.call.Wall = append(f.call.Key[:0], timer.Key...), at, f.partition.now()
-	if err := f.handler.Timer(timer); err != nil {
-		return err
-	}
-	return f.called(at, timer.Key)
-}
-
-// called follows a call that had no row of its own to take a time from.
-func (f *functionOperator) called(at int64, tie []byte) error {
-	if err := f.call.Called(); err != nil {
-		return err
-	}
-	for _, o := range f.outlets {
-		o.stampAt(at, tie)
-	}
-	return nil
-}
-
-func (f *functionOperator) aboutTimer(timer scope.Timer) aside {
-	row := newRows(append(slices.Clone(f.function.key), columnar.Field{Name: "__timer", Type: stringType}, columnar.Field{Name: "__at", Type: timestampType}))
-	last := len(row.Columns) - 1
-	keyed.ReadKey(timer.Key, row.Columns[:last-1])
-	row.Columns[last-1].AppendBytes([]byte(timer.Name))
-	row.Columns[last].Ints, row.Rows = []int64{timer.At}, 1
-	return f.aboutRow(row, 0)
-}
-
-// tick fires the wall-clock timers, and frees the state that the wall clock has expired.
-func (f *functionOperator) tick(now int64) error {
-	if err := f.pager.FetchDue(wallClock, now); err != nil {
-		return err
-	}
-	if err := f.fireTimers(scope.WallClock, now); err != nil {
-		return err
-	}
-	f.call.Reclaim(false, now)
-	return f.finish()
-}
-
-// finish fires the timers that were set behind the watermark, which may never move again, and emits.
-func (f *functionOperator) finish() error {
-	if err := f.fireTimers(scope.EventClock, f.fired); err != nil {
-		return err
-	}
-	return f.send()
 }
 
 func (f *functionOperator) flush() error {

@@ -114,7 +114,7 @@ func (p *Plan) describeState() (all []*Catalog, err error) {
 
 // scratchSite opens one node with nothing around it, to hold some of its state.
 func (p *Plan) scratchSite(n *node) (s *site, err error) {
-	s = &site{node: n, partition: &Partition{plan: p}, fired: never, closed: never}
+	s = &site{node: n, partition: &Partition{plan: p}, fired: never, goal: never, closed: never}
 	if custom, ok := n.Step.(*Custom); ok && custom.stateful {
 		s.newTable(snapshotTable, nil, snapshotSchema) // without making or restoring the user's operator
 		return s, nil

@@ -23,11 +23,19 @@ type Clock struct {
 	Fired map[string]int64 `json:"fired,omitempty"`
 	// Closed is the time below which a node takes no row, where a rescale has left that above Fired.
 	Closed map[string]int64 `json:"closed,omitempty"`
+	// Firing holds the nodes that were stopped on their way to a later time.
+	Firing map[string]Firing `json:"firing,omitempty"`
 	// Stages are by repartition topic.
 	Stages map[string]Stage `json:"stages,omitempty"`
 }
 
 const clockVersion = 1
+
+// Firing is the time that a node is to reach, and how many keys of its next hopping window it has emitted.
+type Firing struct {
+	Goal  int64 `json:"goal"`
+	Shown int   `json:"shown,omitempty"`
+}
 
 // Stage is one repartition, as one partition sees it.
 type Stage struct {
@@ -41,6 +49,8 @@ type Stage struct {
 	// Reach is the end of the last window that this partition has sent combined rows for.
 	Reach   int64    `json:"reach"`
 	Senders []Sender `json:"senders,omitempty"`
+	// Taken counts the rows that have been run of the record at this partition's offset.
+	Taken int `json:"taken,omitempty"`
 }
 
 // Unused returns the stage as a partition that has sent and heard nothing sees it.
@@ -77,7 +87,7 @@ func (s *sourceOperator) clockName(topic string) string {
 
 // Clock returns where the partition stands.
 func (p *Partition) Clock() Clock {
-	clock := Clock{Version: clockVersion, Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Stages: map[string]Stage{}}
+	clock := Clock{Version: clockVersion, Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Firing: map[string]Firing{}, Stages: map[string]Stage{}}
 	for _, s := range p.sites {
 		switch op := s.operator.(type) {
 		case *sourceOperator:
@@ -92,6 +102,9 @@ func (p *Partition) Clock() Clock {
 			if clock.Fired[s.Name] = s.fired; s.closed > s.fired {
 				clock.Closed[s.Name] = s.closed
 			}
+			if s.goal > s.fired {
+				clock.Firing[s.Name] = Firing{s.goal, s.shown}
+			}
 		}
 	}
 	return clock
@@ -104,6 +117,9 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 		}
 		s := p.site(owner)
 		s.closed = clock.closedOf(stored)
+		if firing, ok := clock.Firing[stored]; ok && (s.byEventTime || s.byWallClock) {
+			s.goal, s.shown = firing.Goal, firing.Shown
+		}
 		if d, ok := s.operator.(*dedupeOperator); ok && clock.Version == 0 && d.within != forever {
 			s.closed = plus(s.passed(), d.within) // it can judge no row from before now
 		}
@@ -120,7 +136,7 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 			}
 		case *exchange:
 			if stored, ok := clock.Stages[op.topic]; ok {
-				op.Marked, op.Unsettled, op.Reach = stored.Marked, stored.Unsettled, stored.Reach
+				op.Marked, op.Unsettled, op.Reach, op.Taken = stored.Marked, stored.Unsettled, stored.Reach, stored.Taken
 				// A sender that has nothing new to say stays silent, so none is waited for until it speaks.
 				for i := range copy(op.Senders, stored.Senders) {
 					op.Senders[i].slowest = forever

@@ -26,6 +26,8 @@ type cluster struct {
 	// budget is nil to keep all state in memory.
 	budget  *spill.Budget
 	queried bool
+	// step is zero, or so short that a call does the least that it can.
+	step time.Duration
 	// wall is after every event time.
 	wall time.Time
 
@@ -79,7 +81,7 @@ func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map
 func (c *cluster) reload(m *member) {
 	env := dataflow.Environment{
 		Partition: int32(m.index), Partitions: int32(len(c.members)), Counts: map[string]int32{},
-		Timeline: m.committed.timeline, MaxRecordBytes: c.limits, Budget: c.budget, Now: func() time.Time { return c.wall },
+		Timeline: m.committed.timeline, MaxRecordBytes: c.limits, Budget: c.budget, Step: c.step, Now: func() time.Time { return c.wall },
 	}
 	for topic, log := range c.logs {
 		env.Counts[topic] = int32(len(log))
@@ -132,15 +134,21 @@ func (c *cluster) feed(m *member, topic string, count int) {
 		require.NoError(c.t, err)
 		m.offsets[topic] += taken
 	} else if len(records) > 0 && !c.isPaused(m) && !m.AwaitsTable(input) {
-		require.NoError(c.t, m.Process(c.t.Context(), input, records))
-		m.offsets[topic] += len(records)
+		taken, err := m.ProcessSome(c.t.Context(), input, records)
+		require.NoError(c.t, err)
+		m.offsets[topic] += taken
 	}
 }
 
 // observe lets time pass, and reports whether the member then has something to commit.
 func (c *cluster) observe(m *member, passing time.Duration) bool {
 	c.wall = c.wall.Add(passing)
-	changed := c.overhear(m)
+	changed := m.IsBehind()
+	if changed {
+		require.NoError(c.t, m.CatchUp(c.t.Context()))
+		return true
+	}
+	changed = c.overhear(m)
 	if c.isPaused(m) {
 		return changed
 	}
@@ -265,8 +273,14 @@ func (c *cluster) settle(largestBatch int) {
 		for _, m := range c.members {
 			c.catchUp(m)
 			for _, topic := range c.plan.Reads() {
-				for before := -1; m.offsets[topic] > before; {
-					before = m.offsets[topic]
+				for before := -1; m.offsets[topic] > before || m.IsBehind() || m.Clock().Stages[topic].Taken > 0; {
+					if before = m.offsets[topic]; m.IsBehind() {
+						require.NoError(c.t, m.CatchUp(c.t.Context()))
+						before--
+					}
+					if c.random.IntN(50) == 0 {
+						c.commit(m)
+					}
 					c.feed(m, topic, 1+c.random.IntN(largestBatch))
 				}
 			}

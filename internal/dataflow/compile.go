@@ -27,6 +27,8 @@ type node struct {
 	// loadsFirst says that it feeds a table which is read to its end first, and awaitsTables are those that its rows must wait for.
 	loadsFirst   bool
 	awaitsTables []*node
+	// stepRows is zero unless it feeds a user's code.
+	stepRows int
 }
 
 func (n *node) takesTombstones(input int) bool {
@@ -89,6 +91,7 @@ func Compile(definition Definition) (*Plan, Problems) {
 	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, onError: definition.OnError, dropState: definition.DropState, nodes: c.ordered}
 	traceTime(plan)
 	traceTables(plan)
+	traceUsersCode(plan)
 	c.collectTopics(plan)
 	c.checkTableWriters(plan)
 	if len(c.problems) > 0 {

@@ -2,7 +2,6 @@ package dataflow
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
@@ -63,11 +62,11 @@ type dedupeOperator struct {
 	// seen holds the time of the row last kept for each key.
 	seen *keyed.Table
 	// due is for waiting rows. Expiries has an entry per key in seen, at or before its expiry.
-	due, expiries   agenda.Agenda
-	overtaken       overtaken
-	key             *rows
-	replay          *replay
-	ids, keys, kept []int32
+	due, expiries          agenda.Agenda
+	overtaken              overtaken
+	key                    *rows
+	replay                 *replay
+	queue, ids, keys, kept []int32
 }
 
 func (d *dedupeOperator) push(_ int, in *rows) error {
@@ -96,13 +95,10 @@ func (d *dedupeOperator) schedule(ids []int32) {
 	}
 }
 
-func (d *dedupeOperator) fire(upTo int64) error {
-	d.ids = slices.AppendSeq(d.ids[:0], d.due.Due(upTo))
-	slices.SortFunc(d.ids, d.waiting.compare)
-	for ids := range slices.Chunk(d.ids, batchRows) {
-		if err := d.judge(ids); err != nil {
-			return err
-		}
+func (d *dedupeOperator) fire(upTo int64) (done bool, err error) {
+	d.queue = d.waiting.enqueue(d.queue, &d.due, upTo)
+	if done, err = d.workThrough(&d.queue, d.judge); !done {
+		return false, err
 	}
 	for key := range d.expiries.Due(upTo) {
 		if d.expiry(key) > upTo {
@@ -111,7 +107,7 @@ func (d *dedupeOperator) fire(upTo int64) error {
 			d.seen.Delete(key)
 		}
 	}
-	return nil
+	return true, nil
 }
 
 // judge emits those of some waiting rows that are no repeats, and deletes them all.
@@ -164,7 +160,7 @@ func (d *dedupeOperator) index(rows func(*keyed.Table) []int32) {
 	}
 }
 
-func (d *dedupeOperator) forget() { d.due, d.expiries = agenda.Agenda{}, agenda.Agenda{} }
+func (d *dedupeOperator) forget() { d.due, d.expiries, d.queue = agenda.Agenda{}, agenda.Agenda{}, nil }
 
 func (d *dedupeOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
 	if table != d.seen {

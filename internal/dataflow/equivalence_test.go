@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -71,7 +72,7 @@ func runScenario(t *testing.T, s *scenario, random *rand.Rand, budget *spill.Bud
 		repartitions = 4
 	}
 	c := newCluster(t, random, planOf(t, "dead_letter", s.nodes), s.inputs, repartitions, pickOne(random, 1<<20, 1<<20))
-	c.budget = budget
+	c.budget, c.step = budget, pickOne(random, 0, time.Nanosecond)
 	for _, m := range c.members {
 		c.reload(m)
 	}

@@ -45,6 +45,8 @@ type Function struct {
 	EventTimers, WallTimers, AsTheyArrive bool
 	// InTimeOrder makes rows wait for the watermark, with or without timers.
 	InTimeOrder bool
+	// Concurrency is how many calls for rows of different keys may run at once in a partition.
+	Concurrency int
 	// Window, if not nil, makes it a function of closed windows, which UserWindows keeps.
 	Window *Window
 	// Broadcast, if not nil, takes a second input.
@@ -77,6 +79,7 @@ func (f *Function) describe(inputs []edge, report reporter) edge {
 		report.errorf("its rows cannot come both AsTheyArrive and InTimeOrder: keep one of the two")
 	}
 	f.checkStates(report)
+	f.checkConcurrency(report)
 	f.checkOutputs(report)
 	if report.count() > before {
 		return edge{}

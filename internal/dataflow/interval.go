@@ -35,24 +35,30 @@ func (j *intervalOperator) push(side int, in *rows) error {
 	return j.send()
 }
 
-func (j *intervalOperator) fire(upTo int64) error {
-	for side, keepsUnmatched := range []bool{j.joinType != Inner, j.joinType == Full} {
-		j.ids = slices.AppendSeq(j.ids[:0], j.due[side].Due(upTo))
-		for _, id := range j.ids {
-			if keepsUnmatched && !j.hasFlag(side, id) {
-				if err := j.match(side, id, keyed.Missing); err != nil {
-					return err
-				}
-			}
-		}
-		if err := j.send(); err != nil {
-			return err
-		}
-		for _, id := range j.ids {
-			j.sides[side].drop(id)
+func (j *intervalOperator) fire(upTo int64) (done bool, err error) {
+	for side := range j.sides {
+		j.queues[side] = slices.AppendSeq(j.queues[side], j.due[side].Due(upTo))
+		if done, err = j.workThrough(&j.queues[side], func(ids []int32) error { return j.expire(side, ids) }); !done {
+			return false, err
 		}
 	}
-	return nil
+	return true, nil
+}
+
+func (j *intervalOperator) expire(side int, ids []int32) error {
+	keepsUnmatched := j.joinType == Full || j.joinType == Left && side == leftSide
+	for _, id := range ids {
+		if keepsUnmatched && !j.hasFlag(side, id) {
+			if err := j.match(side, id, keyed.Missing); err != nil {
+				return err
+			}
+		}
+	}
+	err := j.send()
+	for _, id := range ids {
+		j.sides[side].drop(id)
+	}
+	return err
 }
 
 // lag is how long a row without a match waits, under its own time.

@@ -133,7 +133,8 @@ type joinOperator struct {
 	pairs   *rows
 	carry   *view
 	stamps  *stamps
-	ids     []int32
+	// queues are the rows of each side that are due, and not yet dealt with.
+	queues [2][]int32
 }
 
 // accept stores the rows that are in time.
@@ -234,7 +235,7 @@ func (j *joinOperator) nextDue() int64 { return min(j.due[0].Next(), j.due[1].Ne
 func (j *joinOperator) forget() {
 	for side, b := range j.sides {
 		b.reset()
-		j.due[side] = agenda.Agenda{}
+		j.due[side], j.queues[side] = agenda.Agenda{}, nil
 	}
 }
 

@@ -6,7 +6,7 @@ import "github.com/varve-stream/varve/columnar"
 type outlet struct {
 	rows   *rows
 	stamps *stamps
-	// kept is the number of rows from runs that have taken effect.
+	// kept is the number of rows from calls that have succeeded.
 	kept int
 	// views are for the sites that emit the rows.
 	views map[*site]*view
@@ -17,9 +17,12 @@ func stampsOf(in *rows) stamps {
 	return stamps{time: in.Column(timeColumn), watermark: in.Column(watermarkColumn), order: in.Column(orderColumn)}
 }
 
-// stampLike gives the rows that a call added the time and order of its input row.
-func (o *outlet) stampLike(from stamps, row int) {
-	for o.stamps.wanted && o.stamps.order.Len() < o.rows.Rows {
+// keepLike keeps the rows that a call added, with the time, order and place of its input row.
+func (o *outlet) keepLike(from stamps, row int, at place) {
+	for ; o.kept < o.rows.Rows; o.kept++ {
+		if o.rows.places = append(o.rows.places, at); !o.stamps.wanted {
+			continue
+		}
 		for _, pair := range [...][2]*columnar.Column{{o.stamps.time, from.time}, {o.stamps.watermark, from.watermark}, {o.stamps.order, from.order}} {
 			if pair[1] == nil {
 				pair[0].AppendNull()
@@ -30,9 +33,10 @@ func (o *outlet) stampLike(from stamps, row int) {
 	}
 }
 
-func (o *outlet) stampAt(time int64, tie []byte) {
-	for o.stamps.wanted && o.stamps.order.Len() < o.rows.Rows {
-		if time == never {
+// keepAt is keepLike for a call that had no row of its own to take a time from.
+func (o *outlet) keepAt(time int64, tie []byte) {
+	for ; o.kept < o.rows.Rows; o.kept++ {
+		if o.rows.places = append(o.rows.places, place{}); time == never {
 			o.stamps.addTimeless()
 		} else {
 			o.stamps.add(time, tie)
@@ -40,14 +44,10 @@ func (o *outlet) stampAt(time int64, tie []byte) {
 	}
 }
 
-func (o *outlet) end(keep bool) {
-	if keep {
-		o.kept = o.rows.Rows
-		return
-	}
-	if o.rows.Truncate(o.kept); o.stamps.wanted {
-		o.stamps.truncate(o.kept)
-	}
+func (o *outlet) reset() {
+	o.kept = 0
+	o.rows.reset()
+	o.stamps.reset()
 }
 
 func (o *outlet) emitAt(at *site) error {
@@ -74,8 +74,7 @@ func (f *functionOperator) send() error {
 		}
 	}
 	for _, o := range f.outlets {
-		o.kept = 0
-		o.end(false)
+		o.reset()
 	}
 	return nil
 }

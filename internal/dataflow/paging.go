@@ -99,7 +99,7 @@ func (p *Partition) pagedBytes() (total int64) {
 
 // IsFull reports that the partition must Evict before it takes more input.
 func (p *Partition) IsFull() bool {
-	if p.account == nil {
+	if p.account == nil || p.IsBehind() { // what is due would only be fetched again
 		return false
 	}
 	size := p.pagedBytes()

@@ -1,6 +1,7 @@
 package dataflow
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -28,6 +29,8 @@ type paneOperator struct {
 	panes  []*pane
 	recent *pane
 	slider *slider // nil for tumbling windows
+	// queue holds the groups of the slider's window that are yet to be emitted.
+	queue []int32
 }
 
 func newPaneOperator(a *Aggregate, in *intake) *paneOperator {
@@ -106,7 +109,7 @@ func (p *paneOperator) spanReader() func(id int32) (first, last int64) {
 
 func (p *paneOperator) forget() {
 	p.groups.forget()
-	if p.panes, p.recent = nil, nil; p.slider != nil {
+	if p.panes, p.recent, p.queue = nil, nil, nil; p.slider != nil {
 		p.slider = newSlider(p.aggregate, p.site, p.groups)
 	}
 }
@@ -157,22 +160,82 @@ func (p *paneOperator) nextEnd(panes []*pane, after int64, in []*pane) (end int6
 	return end, in
 }
 
-func (p *paneOperator) fire(upTo int64) error {
+func (p *paneOperator) fire(upTo int64) (done bool, err error) {
 	var active []*pane
 	// Most calls find nothing due, and must not walk the panes to learn it.
 	for end := p.fired; len(p.panes) > 0 && (end == never || p.window.endAfter(end) <= upTo); {
 		if end, active = p.nextEnd(p.panes, end, active[:0]); end > upTo {
 			break
 		}
-		if err := p.show(p.slider, active, end, func() error { return p.output.send(true) }); err != nil {
-			return err
+		if p.slider == nil {
+			done, err = p.closeTumbling(active[0], end)
+		} else {
+			done, err = p.closeHopping(active, end)
+		}
+		if !done {
+			return false, err
 		}
 		for len(p.panes) > 0 && p.panes[0].last <= end {
 			p.groups.remove(p.panes[0].ids...)
 			p.panes[0], p.panes, p.recent = nil, p.panes[1:], nil
 		}
+		p.fired = end
 	}
-	return nil
+	return true, nil
+}
+
+func (p *paneOperator) sendFinal(g *groups, ids []int32, end int64) error {
+	p.output.of(g, ids, func(int) (int64, int64) { return end - int64(p.window.Size), end })
+	return p.output.send(true)
+}
+
+// closeTumbling removes the groups as it emits them, so what is stored is what is left to do.
+func (p *paneOperator) closeTumbling(only *pane, end int64) (done bool, err error) {
+	return p.workThrough(&only.ids, func(ids []int32) error {
+		defer p.groups.remove(ids...)
+		return p.sendFinal(p.groups, ids, end)
+	})
+}
+
+// closeHopping cannot remove what later windows need. To stop halfway it emits in order of key, and counts.
+func (p *paneOperator) closeHopping(active []*pane, end int64) (done bool, err error) {
+	if len(p.queue) == 0 {
+		if p.partition.mustYield() {
+			return false, nil
+		}
+		total, err := p.slider.window(active, end)
+		if err != nil {
+			return false, err
+		}
+		if p.queue = total.table.Live(); p.pace.isLimited() || p.shown > 0 {
+			sortByKey(total.table, p.queue)
+			p.queue = p.queue[min(p.shown, len(p.queue)):]
+		}
+	}
+	emit := func(ids []int32) error {
+		p.shown += len(ids)
+		return p.sendFinal(p.slider.total, ids, end)
+	}
+	if !p.pace.isLimited() { // unsorted, so it must not stop
+		for ids := range slices.Chunk(p.queue, batchRows) {
+			if err := emit(ids); err != nil {
+				return false, err
+			}
+		}
+		p.queue, p.partition.hasWorked = nil, true
+	}
+	if done, err = p.workThrough(&p.queue, emit); done {
+		p.shown = 0
+	}
+	return done, err
+}
+
+func sortByKey(table *keyed.Table, ids []int32) {
+	var x, y []byte
+	slices.SortFunc(ids, func(a, b int32) int {
+		x, y = table.AppendKeyOf(x[:0], a), table.AppendKeyOf(y[:0], b)
+		return bytes.Compare(x, y)
+	})
 }
 
 // show builds the window that has the given panes and end, calling each for every batch of it.

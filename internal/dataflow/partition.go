@@ -40,8 +40,15 @@ type site struct {
 	catalog *Catalog
 	owner   []*columnar.Column
 
-	mark  mark  // of its output
-	fired int64 // the time that a timed operator has reached
+	mark mark // of its output
+	// fired is the time that a timed operator has reached, and goal the one that it is on its way to.
+	fired, goal int64
+	// shown counts the keys of a hopping window that it has emitted on that way.
+	shown int
+	// ticking says that it has yet to do all that is due by the wall clock.
+	ticking bool
+	pace    pacer
+	drain   drainProgress
 	// closed is a later time that some of its keys had reached, in the partition that a rescale took them from.
 	closed int64
 	// aligned says, during Seal, that it will emit nothing more of the epoch being taken.
@@ -100,6 +107,8 @@ type Environment struct {
 	MaxRecordBytes map[string]int
 	// Budget is nil to keep all state in memory.
 	Budget *spill.Budget
+	// Step is about how long a call may work. With zero, each does all that it can.
+	Step time.Duration
 	// Now defaults to time.Now.
 	Now func() time.Time
 	// Retrying, if not nil, hears of each wait before a user's function or the schema registry is tried again.
@@ -135,6 +144,7 @@ type Partition struct {
 	siteOf    map[*node]*site
 	sources   []*sourceOperator
 	readers   [][]*sourceOperator  // by input
+	paces     []pacer              // by input
 	exchanges map[string]*exchange // by topic
 	// newsOfDues is nil unless time that runs on with the wall clock crosses a repartition.
 	newsOfDues *exchange
@@ -148,11 +158,13 @@ type Partition struct {
 	changedByLoad bool
 
 	// The call in progress.
-	ctx     context.Context
-	topic   string
-	topicID uint32
-	records []record.In
-	sealing Sealing
+	ctx                context.Context
+	deadline           time.Time
+	hasWorked, yielded bool
+	topic              string
+	topicID            uint32
+	records            []record.In
+	sealing            Sealing
 }
 
 // Open starts a partition with no state. With a budget, Close must follow.
@@ -162,7 +174,7 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 	sites := map[*node]*site{}
 	partition.siteOf = sites
 	for _, n := range p.nodes {
-		s := &site{node: n, partition: partition, mark: mark{Time: never}, fired: never, closed: never}
+		s := &site{node: n, partition: partition, mark: mark{Time: never}, fired: never, goal: never, closed: never, pace: newPacer(n.stepRows, env)}
 		if s.operator, err = n.Step.open(s); err != nil {
 			return nil, fmt.Errorf("node %q: %w", n.Name, err)
 		}
@@ -181,6 +193,13 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 		}
 		sites[n], partition.sites = s, append(partition.sites, s)
 	}
+	for _, readers := range partition.readers {
+		var all node
+		for _, source := range readers {
+			all.limitSteps(source.stepRows)
+		}
+		partition.paces = append(partition.paces, newPacer(all.stepRows, env))
+	}
 	partition.findWaiters()
 	partition.findNewsOfDues()
 	if env.Budget != nil {
@@ -192,27 +211,50 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 }
 
 // Process runs records from the topic Plan.Inputs[input] through the graph.
-func (p *Partition) Process(ctx context.Context, input int, records []record.In) (err error) {
-	defer recoverInto(&err)
-	p.ctx, p.topic, p.topicID = ctx, p.plan.Inputs[input], p.plan.inputIDs[input]
-	atOnce := batchRows
-	if slices.ContainsFunc(p.readers[input], func(s *sourceOperator) bool { return s.manyRows }) {
-		atOnce = 1 // time must move between batches, or windows would pile up
-	}
-	for p.records = range slices.Chunk(records, atOnce) {
-		p.output.counts.Read += int64(len(p.records))
-		for _, source := range p.readers[input] {
-			source.counted.In += int64(len(p.records))
-			p.env.Stopwatch.charge(&source.cost.Working)
-			if err := source.read(); err != nil {
-				return err
-			}
-		}
-		if err := p.advance(); err != nil {
+func (p *Partition) Process(ctx context.Context, input int, records []record.In) error {
+	for len(records) > 0 {
+		taken, err := p.ProcessSome(ctx, input, records)
+		if records = records[taken:]; err != nil {
 			return err
 		}
 	}
-	p.records = nil
+	return nil
+}
+
+// ProcessSome is Process for as many of the records as there is time for.
+func (p *Partition) ProcessSome(ctx context.Context, input int, records []record.In) (taken int, err error) {
+	defer recoverInto(&err)
+	p.begin(ctx)
+	if level, err := p.catchUp(); !level {
+		return 0, err
+	}
+	p.topic, p.topicID = p.plan.Inputs[input], p.plan.inputIDs[input]
+	manyRows := slices.ContainsFunc(p.readers[input], func(s *sourceOperator) bool { return s.manyRows })
+	for taken < len(records) && err == nil && !p.mustYield() {
+		err = p.step(&p.paces[input], func(most int) (int, error) {
+			if manyRows {
+				most = 1 // time must move between batches, or windows would pile up
+			}
+			p.records = records[taken:min(taken+most, len(records))]
+			taken += len(p.records)
+			return len(p.records), p.read(input)
+		})
+		if p.records = nil; err == nil {
+			err = p.advance()
+		}
+	}
+	return taken, err
+}
+
+func (p *Partition) read(input int) error {
+	p.output.counts.Read += int64(len(p.records))
+	for _, source := range p.readers[input] {
+		source.counted.In += int64(len(p.records))
+		p.env.Stopwatch.charge(&source.cost.Working)
+		if err := source.read(); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -35,7 +35,7 @@ func (p *predicateOperator) push(_ int, in *rows) error {
 	if in.tombstones {
 		return p.emit(p.carry.of(in))
 	}
-	if err := p.handle(p.input.of(in), 0, in.Rows); err != nil {
+	if err := p.handle(p.input.of(in)); err != nil {
 		return err
 	}
 	accepted := p.outlets[0]
@@ -43,7 +43,6 @@ func (p *predicateOperator) push(_ int, in *rows) error {
 	for _, row := range accepted.rows.Columns[0].Ints {
 		p.sieve.chosen = append(p.sieve.chosen, int32(row))
 	}
-	accepted.kept = 0
-	accepted.end(false)
+	accepted.reset()
 	return p.emit(p.sieve.keep(p.carry.of(in), p.sieve.chosen))
 }

@@ -18,8 +18,10 @@ type topOperator struct {
 	kept   *keyedBuffer
 	values *keyed.Cells
 	// closings holds each key of the index, at its window's end. Changed holds those to emit without a window.
-	closings  agenda.Agenda
-	changed   []int32
+	closings agenda.Agenda
+	changed  []int32
+	// queue holds the keys whose windows have closed, and are yet to be emitted.
+	queue     []int32
 	overtaken overtaken
 
 	heat   *heat
@@ -152,7 +154,7 @@ func (t *topOperator) index(rows func(*keyed.Table) []int32) {
 
 func (t *topOperator) forget() {
 	t.kept.reset()
-	t.closings, t.changed = agenda.Agenda{}, nil
+	t.closings, t.changed, t.queue = agenda.Agenda{}, nil, nil
 }
 
 func (t *topOperator) dues(*keyed.Table) func(int32) keyed.Dues {
@@ -174,15 +176,17 @@ func (t *topOperator) dump(each func(*columnar.Batch) error) error {
 // windowedTop is a topOperator that waits for time.
 type windowedTop struct{ *topOperator }
 
-func (t windowedTop) fire(upTo int64) error {
-	keys := slices.Collect(t.closings.Due(upTo))
-	err := t.show(keys, t.send)
-	for _, key := range keys {
-		for len(t.kept.rowsOf(key)) > 0 {
-			t.kept.drop(t.kept.rowsOf(key)[0])
+func (t windowedTop) fire(upTo int64) (done bool, err error) {
+	t.queue = slices.AppendSeq(t.queue, t.closings.Due(upTo))
+	return t.workThrough(&t.queue, func(keys []int32) error {
+		err := t.show(keys, t.send)
+		for _, key := range keys {
+			for len(t.kept.rowsOf(key)) > 0 {
+				t.kept.drop(t.kept.rowsOf(key)[0])
+			}
 		}
-	}
-	return err
+		return err
+	})
 }
 
 func (t windowedTop) lastDue() int64 { return max(t.closings.Last(), t.sendersReach()) }

@@ -5,17 +5,20 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/record"
 )
 
-// Receive runs records of a repartition topic through the graph, and returns
-// how many it took. It stops at a record from a newer timeline and, while an
-// epoch is being aligned, after the last sender's marker for it.
+// Receive runs records of a repartition topic through the graph, and returns how many it took. It stops when
+// its time is up, at a record from a newer timeline and, while an epoch is being aligned, after the last sender's marker for it.
 func (p *Partition) Receive(ctx context.Context, topic string, records []record.In, aligning int64) (taken int, err error) {
 	defer recoverInto(&err)
-	p.ctx, p.records = ctx, nil
+	p.begin(ctx)
+	if level, err := p.catchUp(); !level {
+		return 0, err
+	}
 	x := p.exchanges[topic]
-	for ; taken < len(records) && !x.isAligned(aligning); taken++ {
+	for ; taken < len(records) && !x.isAligned(aligning) && !p.mustYield(); taken++ {
 		p.env.Stopwatch.charge(&x.cost.Working)
 		m, err := decodeMessage(records[taken].Value)
 		if err == nil && m.timeline > p.env.Timeline {
@@ -26,6 +29,9 @@ func (p *Partition) Receive(ctx context.Context, topic string, records []record.
 		}
 		if err != nil {
 			return taken, fmt.Errorf("at topic %q, partition %d, offset %d: %w", topic, p.env.Partition, records[taken].Offset, err)
+		}
+		if x.Taken > 0 {
+			break
 		}
 	}
 	return taken, nil
@@ -59,20 +65,32 @@ func (x *exchange) receive(m message) error {
 		return fmt.Errorf("node %q needs the columns (%s), and another version of the job sent (%s): stop every member, run that version with --stop-at-end, and then start this one",
 			x.Name, x.carried, batch.Schema)
 	}
-	for start := 0; start < batch.Rows; start += batchRows {
-		out := x.arrived
-		out.reset()
-		out.Rows, out.tombstones = min(batchRows, batch.Rows-start), m.kind == tombstonesMessage
-		for i, f := range out.Schema {
-			out.Columns[i].AppendRange(batch.Column(f.Name), start, start+out.Rows)
-		}
-		out.places = appendPlacesIn(out.places, batch, start, start+out.Rows)
-		if err := x.emit(out); err != nil {
+	for x.Taken < batch.Rows {
+		if err := x.partition.step(&x.pace, func(most int) (int, error) { return x.emitNext(batch, most, m.kind == tombstonesMessage) }); err != nil {
 			return err
 		}
+		if x.Taken < batch.Rows && x.partition.mustYield() {
+			return nil
+		}
 	}
+	x.Taken = 0
 	return nil
 }
+
+func (x *exchange) emitNext(batch *columnar.Batch, most int, tombstones bool) (int, error) {
+	start, out := x.Taken, x.arrived
+	x.Taken = min(start+most, batch.Rows)
+	out.reset()
+	out.Rows, out.tombstones = x.Taken-start, tombstones
+	for i, f := range out.Schema {
+		out.Columns[i].AppendRange(batch.Column(f.Name), start, x.Taken)
+	}
+	out.places = appendPlacesIn(out.places, batch, start, x.Taken)
+	return out.Rows, x.emit(out)
+}
+
+// isBackedUp reports that more input would only pile up before a user's code.
+func (x *exchange) isBackedUp() bool { return x.Taken > 0 && x.pace.isLimited() }
 
 func (x *exchange) incoming() mark {
 	combined := noInput
@@ -97,7 +115,7 @@ func (x *exchange) heard() []Sender {
 // It reports whether there is now something to commit.
 func (p *Partition) Overhear(ctx context.Context, other Clock) (changed bool, err error) {
 	defer recoverInto(&err)
-	p.ctx = ctx
+	p.begin(ctx)
 	for topic, x := range p.exchanges {
 		if x.Senders == nil {
 			x.overheard = other.Stages[topic].Senders

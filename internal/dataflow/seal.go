@@ -63,16 +63,11 @@ func hasChanges(table *keyed.Table) bool { return len(table.Changed()) > 0 }
 func (s *site) settle(sealing Sealing) error {
 	s.aligned = sealing.Epoch != NoEpoch && !slices.ContainsFunc(s.previous, func(from *site) bool { return !from.aligned })
 	if t, ok := s.operator.(timed); ok && s.aligned && sealing.Drain {
-		if err := s.pager.FetchDue(fireClock, forever); err != nil {
+		if err := s.drainFor(sealing.Epoch, t); err != nil {
 			return err
 		}
-		// Twice, since the rows that a function has waiting may set timers.
-		for range 2 {
-			if err := s.fireUpTo(t.lastDue()); err != nil {
-				return err
-			}
-		}
 	}
+	s.aligned = s.aligned && !s.partition.IsBehind()
 	if x, ok := s.operator.(*exchange); ok {
 		s.aligned = s.aligned && x.isAligned(sealing.Epoch)
 	}
@@ -82,10 +77,37 @@ func (s *site) settle(sealing Sealing) error {
 	return nil
 }
 
+// drainProgress counts the passes that a node has begun for an epoch's drain.
+type drainProgress struct {
+	epoch  int64
+	passes int
+}
+
+func (s *site) drainFor(epoch int64, t timed) error {
+	if s.drain.epoch != epoch {
+		s.drain = drainProgress{epoch: epoch}
+	}
+	// Twice, since the rows that a function has waiting may set timers.
+	for ; s.drain.passes < 2 && !s.partition.IsBehind(); s.drain.passes++ {
+		if err := s.pager.FetchDue(fireClock, forever); err != nil {
+			return err
+		}
+		if err := s.fireUpTo(t.lastDue()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Seal ends a commit's worth of work and hands it over.
 func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err error) {
 	defer recoverInto(&err)
-	p.ctx, p.sealing = ctx, sealing
+	p.begin(ctx)
+	if p.sealing = sealing; sealing.Epoch != NoEpoch {
+		if _, err := p.catchUp(); err != nil {
+			return Sealed{}, err
+		}
+	}
 	state, cold, aligned := map[string][]byte{}, map[string]*spill.Spool{}, true
 	const largeTableRows = 1 << 16
 	rows, changed, replaced := map[string]int{}, 0, 0

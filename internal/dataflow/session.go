@@ -31,12 +31,12 @@ type sessionOperator struct {
 	// session that is gone is harmless, even if another has taken its id.
 	closings agenda.Agenda
 
-	overtaken   overtaken
-	output      *windowOutput
-	wallTimes   *columnar.Column
-	single      sieve
-	partial     *rows
-	ids, closed []int32
+	overtaken  overtaken
+	output     *windowOutput
+	wallTimes  *columnar.Column
+	single     sieve
+	partial    *rows
+	ids, queue []int32
 }
 
 func newSessionOperator(a *Aggregate, in *intake) *sessionOperator {
@@ -140,25 +140,33 @@ func (s *sessionOperator) send(sessions []int32, final bool) error {
 	return nil
 }
 
-func (s *sessionOperator) fire(upTo int64) error {
-	s.closed = s.closed[:0]
+func (s *sessionOperator) fire(upTo int64) (done bool, err error) {
+	if len(s.queue) == 0 {
+		s.enqueue(upTo)
+	}
+	return s.workThrough(&s.queue, func(ids []int32) error {
+		err := s.send(ids, true)
+		for _, id := range ids {
+			s.open.remove(id)
+		}
+		s.groups.remove(ids...)
+		return err
+	})
+}
+
+// enqueue finds the sessions that have ended, in order.
+func (s *sessionOperator) enqueue(upTo int64) {
 	for id := range s.closings.Due(upTo) {
 		switch {
 		case !s.groups.table.IsLive(id):
 		case s.end.Ints[id] > upTo:
 			s.closings.Add(s.end.Ints[id], id)
 		default:
-			s.closed = append(s.closed, id)
+			s.queue = append(s.queue, id)
 		}
 	}
-	slices.SortFunc(s.closed, func(a, b int32) int { return cmp.Or(cmp.Compare(s.end.Ints[a], s.end.Ints[b]), cmp.Compare(a, b)) })
-	s.closed = slices.Compact(s.closed)
-	err := s.send(s.closed, true)
-	for _, id := range s.closed {
-		s.open.remove(id)
-	}
-	s.groups.remove(s.closed...)
-	return err
+	slices.SortFunc(s.queue, func(a, b int32) int { return cmp.Or(cmp.Compare(s.end.Ints[a], s.end.Ints[b]), cmp.Compare(a, b)) })
+	s.queue = slices.Compact(s.queue)
 }
 
 func (s *sessionOperator) nextDue() int64 { return s.closings.Next() }
@@ -189,7 +197,7 @@ func (s *sessionOperator) flush() error {
 func (s *sessionOperator) forget() {
 	s.groups.forget()
 	s.open.reset()
-	s.closings = agenda.Agenda{}
+	s.closings, s.queue = agenda.Agenda{}, nil
 }
 
 func (s *sessionOperator) dues(table *keyed.Table) func(int32) keyed.Dues {

@@ -15,12 +15,10 @@ func newStamps(at *site) *stamps {
 	return &stamps{columns[0], columns[1], columns[2], len(sharedFields(timeSchema, at.carried)) > 0}
 }
 
-func (s *stamps) reset() { s.truncate(0) }
-
-func (s *stamps) truncate(rows int) {
-	s.time.Truncate(rows)
-	s.watermark.Truncate(rows)
-	s.order.Truncate(rows)
+func (s *stamps) reset() {
+	s.time.Truncate(0)
+	s.watermark.Truncate(0)
+	s.order.Truncate(0)
 }
 
 // add stamps the next row. The ties order it among rows with the same time.

@@ -8,8 +8,8 @@ import (
 
 // timed is an operator that acts as time passes. Its site's fired is the time it has reached.
 type timed interface {
-	// fire does all that is due at or before a time.
-	fire(upTo int64) error
+	// fire does what is due at or before a time. Unless that is done, it is called again with the same time.
+	fire(upTo int64) (done bool, err error)
 	// lastDue is the time at which it would have nothing left open, or never.
 	lastDue() int64
 	// nextDue is no later than its first work, or forever.
@@ -20,7 +20,9 @@ type timed interface {
 type lagging interface{ lag() int64 }
 
 // ticking is an operator that acts by the wall clock, whatever event time does.
-type ticking interface{ tick(now int64) error }
+type ticking interface {
+	tick(now int64) (done bool, err error)
+}
 
 // expiring is an operator whose state times out by the wall clock, at a commit.
 type expiring interface{ hasExpired(now int64) bool }
@@ -42,6 +44,9 @@ func (s *site) inputMark() mark {
 // advance carries watermarks down the graph. A node fires after all before it
 // have, so their output is never late.
 func (p *Partition) advance() error {
+	if p.IsBehind() {
+		return nil // catching up ends with this
+	}
 	err := p.carryMarks((*site).fireUpTo)
 	for _, source := range p.sources {
 		source.noteOthers()
@@ -51,7 +56,10 @@ func (p *Partition) advance() error {
 
 // recallMarks puts the watermarks where the last commit left them, and fires nothing.
 func (p *Partition) recallMarks() error {
-	return p.carryMarks(func(*site, int64) error { return nil })
+	return p.carryMarks(func(s *site, upTo int64) error {
+		s.goal = max(s.goal, upTo)
+		return nil
+	})
 }
 
 func (p *Partition) carryMarks(reach func(at *site, upTo int64) error) error {
@@ -88,15 +96,23 @@ func (p *Partition) carryMarks(reach func(at *site, upTo int64) error) error {
 }
 
 func (s *site) fireUpTo(upTo int64) error {
-	if upTo <= s.fired {
+	if s.goal = max(s.goal, upTo); s.goal <= s.fired {
 		return nil
 	}
-	if err := s.pager.FetchDue(fireClock, upTo); err != nil {
+	if err := s.pager.FetchDue(fireClock, s.goal); err != nil {
 		return err
 	}
 	s.partition.env.Stopwatch.charge(&s.cost.Working)
-	err := s.operator.(timed).fire(upTo)
-	s.fired = upTo
+	done, err := s.operator.(timed).fire(s.goal)
+	if done {
+		s.fired = s.goal
+	}
+	return err
+}
+
+func (s *site) tick() error {
+	done, err := s.operator.(ticking).tick(s.partition.ticked)
+	s.ticking = !done
 	return err
 }
 
@@ -114,13 +130,17 @@ type Backlog struct {
 // by topic, were known. It reports whether there is now something to commit.
 func (p *Partition) Observe(ctx context.Context, at time.Time, backlogs map[string]Backlog) (changed bool, err error) {
 	defer recoverInto(&err)
-	p.ctx, p.ticked = ctx, max(p.ticked, at.UnixNano())
+	p.begin(ctx)
 	for _, source := range p.sources {
 		source.observe(at.UnixNano(), backlogs)
 	}
+	if level, err := p.catchUp(); !level {
+		return true, err
+	}
+	p.ticked = max(p.ticked, at.UnixNano())
 	for _, s := range p.sites {
-		if t, ok := s.operator.(ticking); ok {
-			if err := t.tick(p.ticked); err != nil {
+		if _, ok := s.operator.(ticking); ok {
+			if err := s.tick(); err != nil {
 				return false, err
 			}
 		}
@@ -153,6 +173,9 @@ func (p *Partition) MustWait(input int) (wait bool) {
 	for _, source := range p.readers[input] {
 		if !source.isLoaded() && source.loadsFirst {
 			return false // the other inputs are waiting for it
+		}
+		if slices.ContainsFunc(p.plan.Repartitions, func(topic string) bool { return p.exchanges[topic].isBackedUp() }) {
+			return true
 		}
 		if len(source.waiters) == 0 {
 			continue
@@ -208,7 +231,7 @@ func (p *Partition) BelieveLeaps(ctx context.Context) error {
 
 func (p *Partition) changeClocks(ctx context.Context, change func(*sourceOperator, *inputClock)) (err error) {
 	defer recoverInto(&err)
-	p.ctx = ctx
+	p.begin(ctx)
 	for _, source := range p.sources {
 		for _, clock := range source.clocks {
 			change(source, clock)

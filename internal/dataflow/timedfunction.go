@@ -18,7 +18,7 @@ type timedFunction struct {
 	// waiting is nil when rows are taken as they arrive.
 	waiting *buffer
 	due     agenda.Agenda
-	ids     []int32
+	queue   []int32
 	ready   *rows
 	// held is nil unless a broadcast takes its turn by time.
 	held *heldBroadcasts
@@ -29,7 +29,7 @@ func newTimedFunction(op *functionOperator) *timedFunction {
 	if op.function.isOrdered() {
 		kept := slices.DeleteFunc(slices.Clone(op.input.Schema), func(field columnar.Field) bool { return field.Name == watermarkColumn })
 		f.waiting, f.ready = newBufferOf(op.site, "__waiting", op.inputSchema(), kept, nil), newRows(op.input.Schema)
-		op.mustYield = op.call.Timers.MayBeDue
+		op.amongTimers = op.call.Timers != nil
 	}
 	if op.function.Broadcast.isOrdered() {
 		f.held = newHeldBroadcasts(op.broadcaster)
@@ -65,41 +65,46 @@ func (f *timedFunction) schedule(ids []int32) {
 	}
 }
 
-func (f *timedFunction) fire(upTo int64) error {
+func (f *timedFunction) fire(upTo int64) (done bool, err error) {
 	if f.held != nil {
-		if err := f.held.release(upTo, f.rowsBefore); err != nil {
-			return err
+		if done, err = f.held.release(upTo, f.allBefore); !done {
+			return false, err
 		}
 	}
-	if err := f.rowsBefore(upTo); err != nil {
-		return err
-	}
-	if err := f.fireTimers(scope.EventClock, upTo); err != nil {
-		return err
+	if done, err = f.allBefore(upTo); !done {
+		return false, err
 	}
 	f.call.Reclaim(true, upTo)
-	return f.send()
+	return true, f.send()
 }
 
-func (f *timedFunction) rowsBefore(upTo int64) error {
-	if f.ids = slices.AppendSeq(f.ids[:0], f.due.Due(upTo)); len(f.ids) > 0 {
-		slices.SortFunc(f.ids, f.waiting.compare)
+// allBefore handles the rows before a time, and the timers up to it.
+func (f *timedFunction) allBefore(upTo int64) (done bool, err error) {
+	if f.waiting != nil {
+		f.queue = f.waiting.enqueue(f.queue, &f.due, upTo)
 	}
-	for ids := range slices.Chunk(f.ids, batchRows) {
-		ready := f.waiting.gatherPlaced(f.ready, ids)
-		watermarks := ready.Column(watermarkColumn)
-		for _, id := range ids {
-			f.waiting.table.Delete(id)
-			watermarks.Ints = append(watermarks.Ints, never)
-		}
-		if err := f.handle(ready, 0, ready.Rows); err != nil {
-			return err
-		}
-		if err := f.send(); err != nil {
-			return err
+	if len(f.queue) > 0 {
+		if done, err = f.fireTimersInSteps(scope.EventClock, f.waiting.time.Ints[f.queue[0]]); !done {
+			return false, err
 		}
 	}
-	return nil
+	if done, err = f.workThrough(&f.queue, f.handleWaiting); !done {
+		return false, err
+	}
+	return f.fireTimersInSteps(scope.EventClock, upTo)
+}
+
+func (f *timedFunction) handleWaiting(ids []int32) error {
+	ready := f.waiting.gatherPlaced(f.ready, ids)
+	watermarks := ready.Column(watermarkColumn)
+	for _, id := range ids {
+		f.waiting.table.Delete(id)
+		watermarks.Ints = append(watermarks.Ints, never)
+	}
+	if err := f.handle(ready); err != nil {
+		return err
+	}
+	return f.send()
 }
 
 func (f *timedFunction) nextDue() int64 {
@@ -133,7 +138,7 @@ func (f *timedFunction) index(rows func(*keyed.Table) []int32) {
 }
 
 func (f *timedFunction) forget() {
-	if f.due = (agenda.Agenda{}); f.held != nil {
+	if f.due, f.queue = (agenda.Agenda{}), nil; f.held != nil {
 		f.held.due, f.held.tails = agenda.Agenda{}, map[place]*tail{}
 	}
 	f.functionOperator.forget()

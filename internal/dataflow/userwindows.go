@@ -207,9 +207,9 @@ func (u *UserWindows[In, Acc]) schedule(call *Call, after int64) {
 		}
 	}
 	if last != never {
-		call.Timers.Set(call.Key, closeTimer, next, scope.EventClock)
-		call.Timers.Set(call.Key, sweepTimer, next, scope.EventClock)
-		call.Timers.Set(call.Key, lastTimer, last, scope.EventClock)
+		call.SetTimer(closeTimer, next, scope.EventClock)
+		call.SetTimer(sweepTimer, next, scope.EventClock)
+		call.SetTimer(lastTimer, last, scope.EventClock)
 	}
 }
 

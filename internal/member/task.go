@@ -17,11 +17,12 @@ import (
 
 // task runs one logical partition.
 type task struct {
-	session *Session
-	owner   *commit.Owner
-	topics  []string
-	inboxes []*kafka.Inbox // by topic; empty until loaded
-	lastFed int
+	session   *Session
+	owner     *commit.Owner
+	topics    []string
+	inboxes   []*kafka.Inbox // by topic; empty until loaded
+	lastFed   int
+	hasLooked bool
 
 	// owned ends when the partition is revoked, which cancels a load but lets a batch finish.
 	owned      context.Context
@@ -138,20 +139,21 @@ func (t *task) advance() error {
 
 // feed gives each input a turn, and reports whether any moved.
 func (t *task) feed() (busy bool, err error) {
-	if header := t.overheard.Swap(nil); header != nil {
-		if err := t.owner.Overhear(t.session.alive, *header); err != nil {
-			return false, err
+	caught, err := t.owner.CatchUp(t.session.alive)
+	if caught.Urgent {
+		kafka.Signal(t.session.commitNow)
+	}
+	if busy = caught.More; err != nil || caught.Held {
+		return busy, err
+	}
+	// The inputs get a turn between two looks at the clock, however much work each look makes.
+	if !t.hasLooked {
+		if t.hasLooked, err = t.look(); t.hasLooked || err != nil {
+			return true, err
 		}
 	}
-	if seen := t.observed.Swap(nil); seen != nil {
-		held, err := t.owner.Observe(t.session.alive, seen.at, seen.ends)
-		if err != nil {
-			return false, err
-		}
-		if held { // or a backlog that keeps the partition full would stop its clock
-			t.observed.CompareAndSwap(nil, seen)
-		}
-	}
+	busy = busy || t.hasLooked // another may have come meanwhile
+	t.hasLooked = false
 	// Starting after the last that moved keeps one input from using up every commit's room.
 	for turn, first := 0, t.lastFed+1; turn < len(t.inboxes); turn++ {
 		i := (first + turn) % len(t.inboxes)
@@ -168,7 +170,7 @@ func (t *task) feed() (busy bool, err error) {
 			return false, err
 		}
 		inbox.Take(fed.Taken, fed.Held)
-		if !fed.Held {
+		if !fed.Held || fed.More {
 			busy, t.lastFed = true, i
 		}
 		if fed.Urgent {
@@ -176,6 +178,22 @@ func (t *task) feed() (busy bool, err error) {
 		}
 	}
 	return busy, nil
+}
+
+// look passes on the newest observation and header, and reports whether the partition took any.
+func (t *task) look() (took bool, err error) {
+	if header := t.overheard.Swap(nil); header != nil {
+		return true, t.owner.Overhear(t.session.alive, *header)
+	}
+	seen := t.observed.Swap(nil)
+	if seen == nil {
+		return false, nil
+	}
+	held, err := t.owner.Observe(t.session.alive, seen.at, seen.ends)
+	if held { // or a backlog that keeps the partition full would stop its clock
+		t.observed.CompareAndSwap(nil, seen)
+	}
+	return !held, err
 }
 
 func (t *task) tidyAfterCommits() {

@@ -40,7 +40,7 @@ func (s *Scope) Forget() {
 		}
 	}
 	if s.Timers != nil {
-		s.Timers.schedules = [2]schedule{}
+		s.Timers.schedules, s.Timers.tied = [2]schedule{}, [2][]tiedTimer{}
 	}
 }
 

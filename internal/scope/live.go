@@ -1,6 +1,8 @@
 package scope
 
 import (
+	"fmt"
+
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
 )
@@ -22,16 +24,30 @@ type State[T any] struct {
 type Entry[T any] struct {
 	Value   T
 	Present bool
-	// Tracked says that Value may have been changed, and must be compared with what is stored.
+	// Tracked says that the call may have changed Value.
 	Tracked bool
-	// assigned says that it was set outright, which renews a TTL even if nothing differs.
+	// assigned says that the call set it outright, which renews a TTL even if nothing differs.
 	assigned bool
 	// defaulted is the row of its default among the store's, plus one, while the call that made it lasts.
 	defaulted int
+	// caller is the scope whose call has it, and staged the row that the call's value was encoded to.
+	caller *Scope
+	staged int
+	// stale says that a call which failed has had Value, so that it must be decoded again.
+	stale bool
+	kept  outcome
 
 	id    int32
 	isNew bool
 	of    *live[T]
+}
+
+// outcome is what the run's successful calls have made of an entry.
+type outcome struct {
+	// Unless it is changed, the table has its value. Otherwise row does, among the staged.
+	changed, present, assigned bool
+	row                        int
+	at                         int64
 }
 
 // Assign sets or clears the value.
@@ -41,73 +57,103 @@ func (e *Entry[T]) Assign(value T, present bool) {
 
 // Default gives an absent entry a value, which it keeps only if the call changes it.
 func (e *Entry[T]) Default(initial T) {
-	if l := e.of; !e.Present {
-		e.Value, e.Present = initial, true
-		if err := l.codec.Write(&e.Value, l.defaults.Columns); err != nil {
-			panic(err) // the record's fault, like any panic in the call
-		}
-		l.defaulted = append(l.defaulted, e)
-		e.defaulted = len(l.defaulted)
+	if e.Present {
+		return
 	}
+	e.caller.lock()
+	defer e.caller.unlock()
+	e.Value, e.Present, e.Tracked = initial, true, true
+	row, err := e.of.defaults.add(e.of.codec, &e.Value)
+	if err != nil {
+		panic(err) // the record's fault, like any panic in the call
+	}
+	e.defaulted = row + 1
 }
 
-// dropUntouchedDefaults follows each call, so that the next sees the same whether or not it is in this run.
-func (l *live[T]) dropUntouchedDefaults() error {
-	if len(l.defaulted) == 0 {
+// stage encodes what a call has left, so that no later call can spoil it.
+func (e *Entry[T]) stage() (err error) {
+	l := e.of
+	if !e.Tracked || !e.Present {
 		return nil
 	}
-	for _, e := range l.defaulted {
-		if e.defaulted == 0 {
-			continue
-		}
-		l.one.Truncate(0)
-		if err := l.codec.Write(&e.Value, l.one.Columns); err != nil {
-			return err
-		}
-		if keyed.SameRow(l.one.Columns, 0, l.defaults.Columns, e.defaulted-1) {
+	e.staged, err = l.staged.add(l.codec, &e.Value)
+	if err == nil && e.defaulted > 0 {
+		if keyed.SameRow(l.staged.Columns, e.staged, l.defaults.Columns, e.defaulted-1) {
 			var zero T
 			e.Value, e.Present = zero, false
 		}
-		e.assigned, e.defaulted = e.Present, 0
+		e.assigned = e.Present
 	}
-	l.forgetDefaults()
+	if err == nil && e.Present && l.store.outside != nil {
+		err = l.store.outside.accept(e.id, l.staged.Columns, e.staged)
+	}
+	if err != nil {
+		return fmt.Errorf("state %q: %w", l.store.Name, err)
+	}
 	return nil
 }
 
-func (l *live[T]) forgetDefaults() {
-	l.defaulted = l.defaulted[:0]
-	l.defaults.Truncate(0)
+// release ends a call's use of the entry, and keeps what it staged or nothing.
+func (e *Entry[T]) release(keep bool) {
+	now := e.caller.now(e.of.store)
+	if e.caller = nil; !e.Tracked {
+		return
+	}
+	if e.stale = !keep; keep {
+		e.kept = outcome{changed: true, present: e.Present, assigned: e.kept.assigned || e.assigned, row: e.staged, at: now}
+	}
+	e.Tracked, e.assigned, e.defaulted = false, false, 0
+}
+
+// encoded is a batch of values that outlasts one which fails halfway.
+type encoded[T any] struct {
+	*columnar.Batch
+	torn bool
+}
+
+func (b *encoded[T]) add(codec Codec[T], value *T) (row int, err error) {
+	if b.torn {
+		b.Truncate(b.Rows)
+	}
+	b.torn = true
+	if err := codec.Write(value, b.Columns); err != nil {
+		return 0, err
+	}
+	b.torn = false
+	b.Rows++
+	return b.Rows - 1, nil
 }
 
 // live holds a store's entries for a run.
 type live[T any] struct {
-	store   *store
-	codec   Codec[T]
-	entries []*Entry[T] // the first used are in this run, and the rest are spare
-	used    int
-	byID    []*Entry[T]
-	one     *columnar.Batch
-	staged  *columnar.Batch
-	id      [1]int32
-	// defaulted are the entries that this call has given a default, and defaults those values.
-	defaulted []*Entry[T]
-	defaults  *columnar.Batch
+	store            *store
+	codec            Codec[T]
+	entries          []*Entry[T] // the first used are in this run, and the rest are spare
+	used             int
+	byID             []*Entry[T]
+	one              *columnar.Batch
+	staged, defaults encoded[T]
+	id               [1]int32
 }
 
 func (st *State[T]) liveIn(s *Scope) *live[T] {
 	held := s.store(&st.Declaration)
 	if held.live == nil {
-		held.live = &live[T]{store: held, codec: st.Codec, one: columnar.NewBatch(st.Values), staged: columnar.NewBatch(st.Values), defaults: columnar.NewBatch(st.Values)}
+		l := &live[T]{store: held, codec: st.Codec, one: columnar.NewBatch(st.Values)}
+		l.staged.Batch, l.defaults.Batch = columnar.NewBatch(st.Values), columnar.NewBatch(st.Values)
+		held.live = l
 	}
 	return held.live.(*live[T])
 }
 
 // Entry returns the call's key's entry under a sub-key, which is nil for state that has none.
 func (st *State[T]) Entry(s *Scope, subKey []byte) *Entry[T] {
+	s.lock()
+	defer s.unlock()
 	l := st.liveIn(s)
 	if l.store.outside != nil {
 		id, isNew := l.store.outside.intern(s)
-		return l.entry(id, isNew, 0)
+		return l.entry(s, id, isNew)
 	}
 	key := s.keyIn(l.store)
 	s.probe = append(append(s.probe[:0], key...), subKey...)
@@ -116,11 +162,13 @@ func (st *State[T]) Entry(s *Scope, subKey []byte) *Entry[T] {
 	if isNew {
 		l.store.added(id, key)
 	}
-	return l.entry(id, isNew, s.now(l.store))
+	return l.entry(s, id, isNew)
 }
 
 // SubKeys calls each with the sub-key of every entry that the call's key may have.
 func (st *State[T]) SubKeys(s *Scope, each func(subKey []byte)) {
+	s.lock()
+	defer s.unlock()
 	held := s.store(&st.Declaration)
 	for _, id := range held.members[string(s.keyIn(held))] {
 		_, subKey := held.owner(id)
@@ -128,73 +176,78 @@ func (st *State[T]) SubKeys(s *Scope, each func(subKey []byte)) {
 	}
 }
 
-func (l *live[T]) entry(id int32, isNew bool, now int64) *Entry[T] {
-	if l.byID = reach(l.byID, id); l.byID[id] != nil {
-		return l.byID[id]
+func (l *live[T]) entry(s *Scope, id int32, isNew bool) *Entry[T] {
+	l.byID = reach(l.byID, id)
+	e := l.byID[id]
+	if e == nil {
+		if l.used == len(l.entries) {
+			l.entries = append(l.entries, new(Entry[T]))
+		}
+		e = l.entries[l.used]
+		l.used++
+		e.id, e.isNew, e.of, e.stale, l.byID[id] = id, isNew, l, true, e
+		if e.kept.present = !isNew && l.store.expiry(id) > s.now(l.store); l.store.outside != nil {
+			e.kept.present = l.store.outside.has(id)
+		}
 	}
-	if l.used == len(l.entries) {
-		l.entries = append(l.entries, new(Entry[T]))
+	if e.stale {
+		l.decode(e)
 	}
-	e := l.entries[l.used]
-	e.id, e.isNew, e.of, l.byID[id] = id, isNew, l, e
-	l.used++
-	if e.Present = !isNew && l.store.expiry(id) > now; l.store.outside != nil {
-		e.Present = l.store.outside.has(id)
+	// Only an entry that no call can change is ever wanted by two at once.
+	if e.caller == nil {
+		e.caller, s.touched = s, append(s.touched, e)
 	}
-	if e.Present {
+	return e
+}
+
+func (l *live[T]) decode(e *Entry[T]) {
+	var zero T
+	if e.Value, e.Present = zero, e.kept.present; e.Present {
 		l.one.Truncate(0)
-		l.id[0] = id
+		l.id[0] = e.id
 		for i, column := range l.one.Columns {
-			l.store.table.Values[i].Gather(column, l.id[:])
+			if e.kept.changed {
+				column.AppendRange(l.staged.Columns[i], e.kept.row, e.kept.row+1)
+			} else {
+				l.store.table.Values[i].Gather(column, l.id[:])
+			}
 		}
 		if err := l.codec.Read(l.one.Columns, &e.Value); err != nil {
 			Misusef("stored state %q no longer fits its Go type: %w", l.store.Name, err)
 		}
 	}
-	return e
+	e.stale = false
 }
 
-func (l *live[T]) stage() error {
-	l.staged.Truncate(0)
-	for _, e := range l.entries[:l.used] {
-		if !e.Tracked || !e.Present {
-			continue
-		}
-		err := l.codec.Write(&e.Value, l.staged.Columns)
-		if err == nil && l.store.outside != nil {
-			err = l.store.outside.accept(e.id, l.staged.Columns, l.staged.Rows)
-		}
-		if l.staged.Rows++; err != nil {
-			return err
-		}
+func (l *live[T]) stagedBytes() int { return columnBytes(l.staged.Columns) }
+
+func columnBytes(columns []*columnar.Column) (size int) {
+	for _, c := range columns {
+		size += len(c.Data) + 8*len(c.Ints) + 8*len(c.Floats) + columnBytes(c.Children)
 	}
-	return nil
+	return size
 }
 
-func (l *live[T]) end(apply bool, now int64) {
-	row := 0
+func (l *live[T]) end() {
 	for _, e := range l.entries[:l.used] {
-		switch changes := apply && e.Tracked; {
-		case changes && l.store.outside != nil:
-			saved := e.Present && l.save(e.id, row)
-			if !l.store.outside.setPresent(e.id, e.Present) && !saved && e.isNew {
+		switch kept := e.kept; {
+		case kept.changed && l.store.outside != nil:
+			saved := kept.present && l.save(e.id, kept.row)
+			if !l.store.outside.setPresent(e.id, kept.present) && !saved && e.isNew {
 				l.store.remove(e.id)
 			}
-			if e.Present {
-				row++
+		case kept.changed && kept.present:
+			if l.save(e.id, kept.row) || e.isNew || kept.assigned {
+				l.store.refresh(e.id, kept.at)
 			}
-		case changes && e.Present:
-			if l.save(e.id, row) || e.isNew || e.assigned {
-				l.store.refresh(e.id, now)
-			}
-			row++
-		case changes || e.isNew:
+		case kept.changed || e.isNew:
 			l.store.remove(e.id)
 		}
 		l.byID[e.id], *e = nil, Entry[T]{}
 	}
 	l.used = 0
-	l.forgetDefaults()
+	l.staged.Truncate(0)
+	l.defaults.Truncate(0)
 }
 
 // save writes the cells that differ from a staged row, and reports whether any did.
@@ -207,39 +260,4 @@ func (l *live[T]) save(id int32, row int) (changed bool) {
 		}
 	}
 	return changed
-}
-
-// Speller spells Go values as keys, and reads them back.
-type Speller[T any] struct {
-	Codec[T]
-	Schema columnar.Schema
-}
-
-// Spell returns a value's spelling, which is valid until the next call with this scope.
-func (sp *Speller[T]) Spell(s *Scope, value *T) []byte {
-	columns := s.scratchFor(sp.Schema, sp)
-	if err := sp.Write(value, columns); err != nil {
-		panic(err) // the record's fault, like any panic in the call
-	}
-	s.subKey = keyed.AppendKey(s.subKey[:0], columns, 0)
-	return s.subKey
-}
-
-// Parse reads what Spell or keyed.AppendKey spelt.
-func (sp *Speller[T]) Parse(s *Scope, spelt []byte) (value T) {
-	columns := s.scratchFor(sp.Schema, sp)
-	keyed.ReadKey(spelt, columns)
-	if err := sp.Read(columns, &value); err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// scratchFor returns empty columns that belong to this partition and one user.
-func (s *Scope) scratchFor(schema columnar.Schema, user any) []*columnar.Column {
-	if s.scratch[user] == nil {
-		s.scratch[user] = columnar.NewBatch(schema)
-	}
-	s.scratch[user].Truncate(0)
-	return s.scratch[user].Columns
 }

@@ -1,8 +1,8 @@
 // Package scope is what a user's function sees of its node's state and timers.
 //
-// Calls come in runs. A run's changes are kept beside the tables, as live Go
-// values, and are applied together at its end or discarded. So a call that
-// fails leaves no trace once the calls before it have been run again.
+// Calls come in runs, which share live Go values. What a call has changed is
+// encoded when it succeeds, and applied to the tables at the end of the run. A
+// value that a failed call has had is decoded again, so that call leaves no trace.
 package scope
 
 import (
@@ -12,6 +12,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/keyed"
@@ -67,9 +68,20 @@ type Scope struct {
 	// FetchAll brings every key's state into memory.
 	FetchAll func() error
 
-	stores        []*store
+	stores []*store
+	// turn is nil until the scope is forked. It guards the stores and Timers.
+	turn *sync.Mutex
+
+	// These are the call's own.
+	touched       []touchedEntry
+	timerChanges  timerChanges
 	probe, subKey []byte
 	scratch       map[any]*columnar.Batch
+}
+
+type touchedEntry interface {
+	stage() error
+	release(keep bool)
 }
 
 // TableMaker adds a table to the node's state.
@@ -85,6 +97,26 @@ func New(key columnar.Schema, states []*Declaration, hasTimers bool, newTable Ta
 		s.Timers = newTimers(key, newTable)
 	}
 	return s
+}
+
+// Fork returns a scope for calls that run beside this one's and each other's, in the same run and for other keys.
+func (s *Scope) Fork() *Scope {
+	if s.turn == nil {
+		s.turn = new(sync.Mutex)
+	}
+	return &Scope{Timers: s.Timers, Context: s.Context, stores: s.stores, turn: s.turn, scratch: map[any]*columnar.Batch{}}
+}
+
+func (s *Scope) lock() {
+	if s.turn != nil {
+		s.turn.Lock()
+	}
+}
+
+func (s *Scope) unlock() {
+	if s.turn != nil {
+		s.turn.Unlock()
+	}
 }
 
 // Handle returns the scope for a public type to embed.
@@ -137,41 +169,50 @@ func (s *Scope) SavesEachCall() bool {
 	})
 }
 
-// Called follows each call that succeeds. After an error, discard the run.
+// Called follows each call that succeeds. After an error or a panic, Failed must follow it.
 func (s *Scope) Called() error {
-	for _, st := range s.stores {
-		if st.live == nil {
-			continue
-		}
-		if err := st.live.dropUntouchedDefaults(); err != nil {
-			return fmt.Errorf("state %q: %w", st.Name, err)
+	s.lock()
+	defer s.unlock()
+	for _, e := range s.touched {
+		if err := e.stage(); err != nil {
+			return err
 		}
 	}
+	s.Timers.keep(&s.timerChanges)
+	s.endCall(true)
 	return nil
 }
 
-// Stage encodes what the run may have changed. After an error, discard the run.
-func (s *Scope) Stage() error {
-	for _, st := range s.stores {
-		if st.live == nil {
-			continue
-		}
-		if err := st.live.stage(); err != nil {
-			return fmt.Errorf("state %q: %w", st.Name, err)
-		}
-	}
-	return nil
+// Failed discards what the call has done.
+func (s *Scope) Failed() {
+	s.lock()
+	defer s.unlock()
+	s.endCall(false)
 }
 
-// End applies a run that has been staged, or discards it.
-func (s *Scope) End(apply bool) {
+func (s *Scope) endCall(keep bool) {
+	for _, e := range s.touched {
+		e.release(keep)
+	}
+	s.touched = s.touched[:0]
+	s.timerChanges.reset()
+}
+
+// IsRunFull reports that the run's encoded values take enough memory for it to end.
+func (s *Scope) IsRunFull() bool {
+	const mostBytes = 1 << 20
+	return slices.ContainsFunc(s.stores, func(st *store) bool { return st.live != nil && st.live.stagedBytes() > mostBytes })
+}
+
+// End applies the run. No call may be under way.
+func (s *Scope) End() {
 	for _, st := range s.stores {
 		if st.live != nil {
-			st.live.end(apply, s.now(st))
+			st.live.end()
 		}
 	}
 	if s.Timers != nil {
-		s.Timers.end(apply)
+		s.Timers.end()
 	}
 }
 

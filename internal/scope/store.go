@@ -14,9 +14,8 @@ type store struct {
 	table *keyed.Table
 	// live holds the run's values. It is made by the first access, which knows their type.
 	live interface {
-		dropUntouchedDefaults() error
-		stage() error
-		end(apply bool, now int64)
+		stagedBytes() int
+		end()
 	}
 
 	// written is when each row was last changed, with a TTL.

@@ -38,13 +38,12 @@ type Timers struct {
 	schedules [2]schedule
 	key       *columnar.Batch
 
-	// pending are the run's changes, whose keys are in spelt. Earliest is the first that it set in event time.
-	pending    []timerChange
-	spelt      []byte
+	// pending are the run's changes. Earliest is the first timer that it set in event time.
+	pending    timerChanges
 	earliest   int64
 	due, taken []byte
-	// tied are the timers being taken, the next one last.
-	tied []tiedTimer
+	// tied are the timers being taken on each clock, the next one last.
+	tied [2][]tiedTimer
 }
 
 type tiedTimer struct {
@@ -52,11 +51,26 @@ type tiedTimer struct {
 	at int64
 }
 
+// timerChanges holds changes in order, and their keys one after another.
+type timerChanges struct {
+	list  []timerChange
+	spelt []byte
+}
+
+func (c *timerChanges) add(key []byte, name string, change timerChange) {
+	before := len(c.spelt)
+	c.spelt = append(binary.AppendUvarint(append(append(c.spelt, key...), 1), uint64(len(name))), name...)
+	change.keyBytes = len(c.spelt) - before
+	c.list = append(c.list, change)
+}
+
+func (c *timerChanges) reset() { c.list, c.spelt = c.list[:0], c.spelt[:0] }
+
 type timerChange struct {
-	keyEnd  int
-	at      int64
-	clock   Clock
-	deleted bool
+	keyBytes int
+	at       int64
+	clock    Clock
+	deleted  bool
 }
 
 func newTimers(key columnar.Schema, newTable TableMaker) *Timers {
@@ -67,31 +81,39 @@ func newTimers(key columnar.Schema, newTable TableMaker) *Timers {
 	return &Timers{table: table, at: table.Values[0], clock: table.Values[1], key: columnar.NewBatch(key), earliest: math.MaxInt64}
 }
 
-// Set sets or replaces a key's timer at the end of the run.
-func (t *Timers) Set(key []byte, name string, at int64, clock Clock) {
-	if t.change(key, name, timerChange{at: at, clock: clock}); clock == EventClock {
-		t.earliest = min(t.earliest, at)
+// SetTimer sets or replaces a timer of the call's key, at the end of the run.
+func (s *Scope) SetTimer(name string, at int64, clock Clock) {
+	s.timerChanges.add(s.Key, name, timerChange{at: at, clock: clock})
+}
+
+// DeleteTimer deletes a timer of the call's key, if it has one, at the end of the run.
+func (s *Scope) DeleteTimer(name string) {
+	if s.Timers != nil {
+		s.timerChanges.add(s.Key, name, timerChange{deleted: true})
 	}
 }
 
-// Delete deletes a key's timer, if it has one, at the end of the run.
-func (t *Timers) Delete(key []byte, name string) { t.change(key, name, timerChange{deleted: true}) }
-
-func (t *Timers) change(key []byte, name string, change timerChange) {
-	t.spelt = append(binary.AppendUvarint(append(append(t.spelt, key...), 1), uint64(len(name))), name...)
-	change.keyEnd = len(t.spelt)
-	t.pending = append(t.pending, change)
-}
-
-func (t *Timers) end(apply bool) {
-	start := 0
-	for _, change := range t.pending {
-		if key := t.spelt[start:change.keyEnd]; apply {
-			t.apply(key, change)
+// keep adds a call's changes to the run's. A node without timers has none.
+func (t *Timers) keep(changes *timerChanges) {
+	if len(changes.list) == 0 {
+		return
+	}
+	t.pending.list, t.pending.spelt = append(t.pending.list, changes.list...), append(t.pending.spelt, changes.spelt...)
+	for _, change := range changes.list {
+		if !change.deleted && change.clock == EventClock {
+			t.earliest = min(t.earliest, change.at)
 		}
-		start = change.keyEnd
 	}
-	t.pending, t.spelt, t.earliest = t.pending[:0], t.spelt[:0], math.MaxInt64
+}
+
+func (t *Timers) end() {
+	keys := t.pending.spelt
+	for _, change := range t.pending.list {
+		t.apply(keys[:change.keyBytes], change)
+		keys = keys[change.keyBytes:]
+	}
+	t.pending.reset()
+	t.earliest = math.MaxInt64
 }
 
 func (t *Timers) apply(key []byte, change timerChange) {
@@ -121,6 +143,9 @@ func (t *Timers) Next(clock Clock) int64 {
 	if t == nil {
 		return math.MaxInt64
 	}
+	if tied := t.tied[clock]; len(tied) > 0 {
+		return min(tied[len(tied)-1].at, t.schedules[clock].heap.Next())
+	}
 	return t.schedules[clock].heap.Next()
 }
 
@@ -134,19 +159,19 @@ func (t *Timers) MayBeDue(by int64) bool {
 func (t *Timers) next(clock Clock, upTo int64) (int32, bool) {
 	for {
 		limit := upTo
-		if len(t.tied) > 0 {
-			limit = t.tied[len(t.tied)-1].at
+		if len(t.tied[clock]) > 0 {
+			limit = t.tied[clock][len(t.tied[clock])-1].at
 		}
-		if id, ok := t.schedules[clock].due(limit); ok && (len(t.tied) == 0 || t.at.Ints[id] < limit) {
+		if id, ok := t.schedules[clock].due(limit); ok && (len(t.tied[clock]) == 0 || t.at.Ints[id] < limit) {
 			t.stack(clock, t.at.Ints[id])
 		}
-		if len(t.tied) == 0 {
+		if len(t.tied[clock]) == 0 {
 			return 0, false
 		}
-		id := t.tied[len(t.tied)-1].id
-		t.tied = t.tied[:len(t.tied)-1]
+		id := t.tied[clock][len(t.tied[clock])-1].id
+		t.tied[clock] = t.tied[clock][:len(t.tied[clock])-1]
 		// An earlier call may have deleted it, or set it to another time.
-		if t.table.IsLive(id) && !t.schedules[EventClock].has(id) && !t.schedules[WallClock].has(id) {
+		if t.table.IsLive(id) && Clock(t.clock.Ints[id]) == clock && !t.schedules[clock].has(id) {
 			return id, true
 		}
 	}
@@ -154,12 +179,12 @@ func (t *Timers) next(clock Clock, upTo int64) (int32, bool) {
 
 // stack moves the earliest timers, which are all at one time, from their schedule to tied.
 func (t *Timers) stack(clock Clock, at int64) {
-	from, s := len(t.tied), &t.schedules[clock]
+	from, s := len(t.tied[clock]), &t.schedules[clock]
 	for id, ok := s.due(at); ok; id, ok = s.due(at) {
 		s.cancel(id)
-		t.tied = append(t.tied, tiedTimer{id, at})
+		t.tied[clock] = append(t.tied[clock], tiedTimer{id, at})
 	}
-	slices.SortFunc(t.tied[from:], func(a, b tiedTimer) int {
+	slices.SortFunc(t.tied[clock][from:], func(a, b tiedTimer) int {
 		t.due = t.table.AppendKeyOf(t.due[:0], a.id)
 		split := len(t.due)
 		t.due = t.table.AppendKeyOf(t.due, b.id)
@@ -168,7 +193,7 @@ func (t *Timers) stack(clock Clock, at int64) {
 }
 
 // Take removes and returns the earliest timer, if it is due by a time. Its key is valid until
-// the next call. No run may be open, and the caller goes on taking until none is due.
+// the next call. No run may be open, and the caller goes on taking until none is due before it makes any other call.
 func (t *Timers) Take(clock Clock, upTo int64) (Timer, bool) {
 	id, ok := t.next(clock, upTo)
 	if !ok {
@@ -201,7 +226,7 @@ func (t *Timers) DueKeys(clock Clock, upTo int64) iter.Seq[[]byte] {
 			key, _ := t.owner(id)
 			return yield(key)
 		}
-		for _, tied := range slices.Backward(t.tied) {
+		for _, tied := range slices.Backward(t.tied[clock]) {
 			if !visit(tied.id) {
 				return
 			}
