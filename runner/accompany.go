@@ -83,6 +83,9 @@ func (r *GroupRunner) announceEpochs(view *ledger.Ledger, role *role) (err error
 				f.PartialEpochs++
 			}
 		})
+		if verdict.SplitsKey {
+			return errSplitKey // the next session finds the key, and stops
+		}
 		if !verdict.Complete {
 			r.config.Logger.Warn("epoch is partial and cannot be restored", zap.Int64("epoch", verdict.Epoch), zap.Any("missing", verdict.Missing))
 			continue

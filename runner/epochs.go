@@ -83,6 +83,8 @@ func checkCovers(offsets barrier.Offsets, inputs map[string]commit.Topic) error 
 	return nil
 }
 
+var errSplitKey = errors.New("two partitions hold one key, against the promise of partitioned_by or copartitioned; `run` names it, and the way out")
+
 func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, await awaiter) (Epoch, error) {
 	request.ID = rand.Text()
 	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, request)); err != nil {
@@ -101,6 +103,12 @@ func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, 
 		defer cancel()
 		_ = l.log.Append(withdraw, ledger.Tombstone(r.plan.Name, request))
 		return Epoch{}, err
+	}
+	if verdict.SplitsKey {
+		return epochOf(verdict), fmt.Errorf("epoch %d is partial: %w", verdict.Epoch, errSplitKey)
+	}
+	if !verdict.Complete && len(verdict.Missing) == 0 {
+		return epochOf(verdict), fmt.Errorf("epoch %d is partial: some partition did not save it, or the store has lost files. Take another", verdict.Epoch)
 	}
 	if !verdict.Complete {
 		return epochOf(verdict), fmt.Errorf("epoch %d is partial: partitions %v were past the cut, did not reach it in time, or were being restored. Take another",

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/internal/spill"
 )
 
@@ -198,45 +196,6 @@ func (r *GroupRunner) follows(cut barrier.Cut, inputs map[string]commit.Topic) b
 		r.config.Logger.Warn("skipping a broker's cut", zap.Int64("epoch", cut.Epoch), zap.Error(err))
 	}
 	return err == nil
-}
-
-// prepare does what a member must before it joins, every refusal included.
-func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err error) {
-	if err := r.checkFork(l.log.View()); err != nil {
-		return err
-	}
-	if err := r.plan.CheckTables(ctx); errors.As(err, &scope.Retriable{}) {
-		return err
-	} else if err != nil {
-		return fatal.Mark(err)
-	}
-	if err := eachPartition(ctx, l.job.Partitions(), 8, l.job.Preflight); err != nil {
-		return err
-	}
-	if err := r.plan.CheckFormats(ctx); err != nil {
-		return fatal.Mark(err)
-	}
-	if err := l.cluster.EnsureTopics(ctx, l.job.Partitions(), nil, r.plan.Outputs...); err != nil {
-		return err
-	}
-	if l.job.MaxRecordBytes, err = l.cluster.MaxRecordBytes(ctx, slices.Concat(r.plan.Outputs, r.plan.Repartitions)...); err != nil {
-		return err
-	}
-	if role.instance.ID != "" {
-		if err := l.cluster.BeInstance(ctx, role.instance, l.job.Topics); err != nil {
-			return err
-		}
-	}
-	switch {
-	case role.standIn:
-		l.job.StopAt, l.job.EpochInterval, l.job.LeavesRetention, l.job.StandsStill = barrier.Offsets{}, 0, true, true
-	case r.config.StopAtEnd && role.ends == nil:
-		role.ends, err = l.cluster.List(ctx, kafka.AllOf(l.job.Sources()), kafka.Stable)
-		fallthrough
-	default:
-		l.job.StopAt = role.ends
-	}
-	return err
 }
 
 // eachPartition visits partitions, some at a time, and returns the first error.

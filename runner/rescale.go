@@ -178,7 +178,7 @@ func (r *GroupRunner) canRun(ctx context.Context, l *link) (bool, error) {
 	}
 	err := fatal.Mark(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
 	if err == nil {
-		err = eachPartition(ctx, l.job.Partitions(), 8, l.job.Preflight)
+		err = preflight(ctx, l.job)
 	}
 	if fatal.Is(err) {
 		return false, nil

@@ -121,6 +121,13 @@ func TestRescaleRefusesAKeyWithTwoHomes(t *testing.T) {
 	w := newWorld(t, 2)
 	w.kafka.ProduceTo(w.in, 0, `{"id":1}`)
 	w.kafka.ProduceTo(w.in, 1, `{"id":1}`)
+	// Among so many other keys, the sample at an epoch misses it.
+	var values [2][]string
+	for id := 2; id < 4000; id += 2 {
+		values[0], values[1] = append(values[0], fmt.Sprintf(`{"id":%d}`, id)), append(values[1], fmt.Sprintf(`{"id":%d}`, id+1))
+	}
+	w.kafka.ProduceTo(w.in, 0, values[0]...)
+	w.kafka.ProduceTo(w.in, 1, values[1]...)
 	w.runToEnd()
 	w.countBehindRepartition()
 	w.requireRescaleRefused(runner.RescaleOptions{}, "state in two partitions")

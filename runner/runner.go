@@ -23,6 +23,7 @@ import (
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/member"
 	"github.com/varve-stream/varve/internal/meter"
+	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/segstore"
 	"github.com/varve-stream/varve/topology"
 )
@@ -96,6 +97,10 @@ type role struct {
 	// url is where the member answers queries, if it does.
 	url string
 
+	// refusal is what ended the last session, if a topic did, and assumed are the limits that such refusals have shown.
+	refusal *kafka.Refusal
+	assumed map[string]record.Limits
+
 	transactionalID string
 	// instance is zero unless the membership is static.
 	instance kafka.Instance
@@ -115,6 +120,9 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 			return err
 		case committed:
 			backoff.Reset()
+		}
+		if refusal, ok := errors.AsType[*kafka.Refusal](err); ok {
+			role.refusal = refusal
 		}
 		delay := backoff.Next()
 		r.meter.Change(func(f *meter.Figures) { f.Restarts++ })

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -91,4 +92,37 @@ func TestInterruptedDemoCleansUp(t *testing.T) {
 	demo.await(&demo.stdout, "2. Scale")
 	demo.signal(os.Interrupt).exits(1)
 	require.Contains(t, demo.stderr.String(), "interrupted")
+}
+
+// shuffledClicks has a row for each second of ten minutes, up to 99 s out of order.
+func shuffledClicks(t *testing.T) (path string) {
+	lines := []string{"at,page"}
+	for i := range 600 {
+		lines = append(lines, time.Unix(int64(i/100*100+99-i%100), 0).UTC().Format(time.RFC3339)+",home")
+	}
+	return writeFile(t, "clicks.csv", strings.Join(lines, "\n"))
+}
+
+func TestTryGivesTheSortedFilesResultAndSaysWhatALiveJobNeeds(t *testing.T) {
+	t.Parallel()
+	p := start(t, "try", writeFile(t, "pipeline.yaml", `name: clicks
+nodes:
+  clicks: {source: {topic: clicks, columns: {at: timestamp, page: string}, event_time: at}}
+  counts: {from: clicks, aggregate: {window: {tumble: 10s}, values: {n: count()}}}
+  out: {from: counts, sink: {topic: counts}}`), "--input", shuffledClicks(t), "--partitions", "1")
+	records := parseLines[triedRecord](t, p.succeeds())
+	require.Len(t, records, 60)
+	for _, record := range records {
+		require.EqualValues(t, 10, record.Value.(map[string]any)["n"])
+	}
+	require.Contains(t, p.stderr.String(), "A live job would need lateness: 99s")
+}
+
+func TestInitWritesTheLatenessThatItMeasured(t *testing.T) {
+	t.Parallel()
+	pipeline := start(t, "init", shuffledClicks(t)).succeeds()
+	require.Contains(t, pipeline, "\n      event_time: {column: at, lateness: 99s}")
+	start(t, "check", writeFile(t, "pipeline.yaml", pipeline)).succeeds()
+	inOrder := writeFile(t, "clicks.csv", "at,page\n2024-01-01T00:00:00Z,a\n2024-01-02T00:00:00Z,a")
+	require.Contains(t, start(t, "init", inOrder).succeeds(), "event_time: {column: at}  # the sample is in order")
 }

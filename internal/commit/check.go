@@ -83,6 +83,9 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 			return nil, fatal.Errorf("partition %d of the job's own topic %q has lost rows that were still to be read: %s", partition, topic, restoreOrReset)
 		case !known:
 			at = b.Begin
+			if count, noted := j.Log.View().FirstCount(topic, j.Topics[topic].ID); noted && partition >= count {
+				at = b.Start // it was added after the job began
+			}
 		case at > b.End:
 			return nil, fatal.Errorf("the job has read topic %q, partition %d up to offset %d, but it now ends at %d, so the log was truncated or replaced: restore an epoch from before that offset, or %s",
 				topic, partition, at, b.End, onlyReset)

@@ -102,6 +102,11 @@ func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) e
 			return err
 		}
 	}
+	j.InParallel(len(owners), func(i int) {
+		if k := owners[i].keeper; k != nil {
+			_, _ = owners[i].mend(ctx, k) // a store that cannot be listed fails the commit too
+		}
+	})
 	// Enough for a part left by an abort, the work since, an epoch's report, and a commit with no writes to tables.
 	const rounds = 4
 	var failure error

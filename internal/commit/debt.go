@@ -23,7 +23,7 @@ func (d *debt) incur(h Header, view *ledger.Ledger) {
 	if h.IsEpoch && view.Open != nil && view.Open.Epoch == h.Epoch {
 		if _, reported := view.Open.Reports[h.Partition]; !reported {
 			d.epochs = append(d.epochs, h.Epoch)
-			d.records = append(d.records, ledger.Encode(h.Group, ledger.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.sourceOffsets()}))
+			d.records = append(d.records, ledger.Encode(h.Group, ledger.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.sourceOffsets(), Keys: h.Clock.KeyHashes()}))
 		}
 	}
 	if h.Timeline == view.Timeline.Number && h.Timeline > d.announced && view.AwaitsRestore(h.Partition) {
@@ -40,6 +40,13 @@ func (o *Owner) pay(ctx context.Context) error {
 	var k keeper
 	if err := o.locked(ctx, func() error { epochs, k = o.debt.epochs, o.keeper; return nil }); err != nil || len(epochs) == 0 {
 		return err
+	}
+	lost, err := o.mend(ctx, k)
+	if err != nil {
+		return fmt.Errorf("checking the state to be saved: %w", err)
+	}
+	if lost { // with no snapshot of this partition, the leader will not call the epoch complete
+		epochs = nil
 	}
 	for _, epoch := range epochs {
 		if err := k.save(ctx, epoch); err != nil {

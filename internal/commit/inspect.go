@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/ledger"
 	"github.com/varve-stream/varve/internal/segstore"
@@ -13,19 +14,37 @@ import (
 )
 
 // Preflight makes the refusals that assigning the partition would, before the
-// member disturbs its group by joining.
-func (j *Job) Preflight(ctx context.Context, partition int32) error {
-	err := j.atLastCommit(ctx, partition, func(from *stored) error {
+// member disturbs its group by joining. The header is that of its last commit, or zero.
+func (j *Job) Preflight(ctx context.Context, partition int32) (last Header, err error) {
+	err = j.atLastCommit(ctx, partition, func(from *stored) error {
+		if from != nil {
+			last = from.header
+		}
 		_, err := j.check(ctx, partition, from, way{skipLost: j.SkipLostInput})
 		return err
 	})
 	if errors.Is(err, errMoved) {
-		return nil // it has a live owner, and is checked again if it comes here
+		return last, nil // it has a live owner, and is checked again if it comes here
 	}
 	if view := j.Log.View(); fatal.Is(err) && (view.RestoreRequested() || view.AwaitsRestore(partition)) {
-		return nil // a restore is the way out, and is about to replace this state
+		return last, nil // a restore is the way out, and is about to replace this state
 	}
-	return err
+	return last, err
+}
+
+// CheckHomes refuses a job in which two partitions have had one key. It takes each partition's last header.
+func (j *Job) CheckHomes(headers []Header) error {
+	view := j.Log.View()
+	if view.RestoreRequested() {
+		return nil
+	}
+	clocks := make([]dataflow.Clock, len(headers))
+	for partition, h := range headers {
+		if h.Timeline == view.Timeline.Number {
+			clocks[partition] = h.Clock
+		}
+	}
+	return fatal.Mark(j.Plan.CheckHomes(clocks))
 }
 
 // Retain leases an epoch, if the store can.

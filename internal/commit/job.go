@@ -106,8 +106,8 @@ type Job struct {
 	InParallel func(n int, do func(i int))
 
 	// Topics are those that are read: the inputs and the repartitions.
-	Topics         map[string]Topic
-	MaxRecordBytes map[string]int
+	Topics map[string]Topic
+	Limits map[string]record.Limits
 	// EpochInterval is zero for no periodic epochs.
 	EpochInterval, EpochTimeout time.Duration
 	SkipLostInput               bool

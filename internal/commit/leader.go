@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"go.uber.org/zap"
+
 	"github.com/varve-stream/varve/internal/ledger"
 )
 
@@ -17,6 +19,8 @@ type leader struct {
 	decided int
 	// marked and finished are the epoch and timeline last recorded in the store.
 	marked, finished int64
+	// checked is the last epoch that rules.Unloadable was set for.
+	checked int64
 	// reclaimDue is the epoch that retention has yet to run for, or nil. Only a
 	// finished run clears it, so that a handover repeats one that it interrupts.
 	reclaimDue atomic.Pointer[int64]
@@ -27,7 +31,7 @@ func (j *Job) newLeader() *leader {
 		Inputs: Counts(j.Sources()), Partitions: j.Partitions(), Aligns: len(j.Plan.Repartitions) > 0,
 		Interval: j.EpochInterval, Timeout: j.EpochTimeout, Since: j.Now(),
 	}
-	return &leader{job: j, rules: rules, marked: ledger.NoEpoch}
+	return &leader{job: j, rules: rules, marked: ledger.NoEpoch, checked: ledger.NoEpoch}
 }
 
 // decide waits for the last complete epoch to be marked, since retention takes
@@ -37,11 +41,18 @@ func (l *leader) decide() []ledger.Record {
 	if newest, ok := view.NewestComplete(); view.Decisions < l.decided || ok && newest.Epoch != l.marked {
 		return nil
 	}
+	if l.mustCheck(view) {
+		return nil
+	}
 	records := view.Decide(l.rules, l.job.Now())
 	if len(records) > 0 {
 		l.decided = view.Decisions + 1
 	}
 	return records
+}
+
+func (l *leader) mustCheck(view *ledger.Ledger) bool {
+	return view.Open != nil && view.Open.Epoch != l.checked && view.Open.IsTaken(l.rules.Partitions)
 }
 
 // record brings the store up to date with the ledger.
@@ -57,6 +68,15 @@ func (l *leader) record(ctx context.Context) error {
 			l.reclaimDue.Store(new(newest.Epoch))
 		} else {
 			l.reclaimDue.Store(nil)
+		}
+	}
+	if l.mustCheck(view) {
+		loadable, err := l.job.isLoadable(ctx, view.Open.Epoch)
+		if err != nil {
+			return fmt.Errorf("checking epoch %d: %w", view.Open.Epoch, err)
+		}
+		if l.checked, l.rules.Unloadable = view.Open.Epoch, !loadable; !loadable {
+			l.job.Logger.Warn("the store lacks some partition's snapshot of an epoch: it has lost files, or the members do not share it", zap.Int64("epoch", l.checked))
 		}
 	}
 	if view.Settled() && view.Timeline.Number > l.finished {

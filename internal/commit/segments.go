@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/fatal"
+	"github.com/varve-stream/varve/internal/frame"
 	"github.com/varve-stream/varve/internal/segstore"
 )
 
@@ -100,6 +101,14 @@ func (k *segmentKeeper) save(ctx context.Context, epoch int64) error {
 		return nil
 	}
 	return k.job.Store.Engine.SaveCommit(ctx, k.partition, epoch, k.confirmed)
+}
+
+func (k *segmentKeeper) isLost(ctx context.Context) (bool, error) {
+	err := k.job.Store.Engine.CheckListed(ctx, k.partition, k.confirmed)
+	if errors.Is(err, frame.ErrCorrupt) { // a later owner may simply have collected it
+		return !errors.Is(err, segstore.ErrSuperseded), nil
+	}
+	return false, err
 }
 
 func (k *segmentKeeper) outgrown() bool { return k.writer.OutgrewBase() }

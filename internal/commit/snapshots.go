@@ -71,6 +71,8 @@ func (k *snapshotKeeper) save(ctx context.Context, epoch int64) error {
 	return err
 }
 
+func (*snapshotKeeper) isLost(context.Context) (bool, error) { return false, nil }
+
 func (*snapshotKeeper) outgrown() bool { return false }
 
 func (*snapshotKeeper) isLong() bool { return false }

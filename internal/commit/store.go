@@ -74,6 +74,8 @@ type keeper interface {
 	confirm(p *part)
 	// save stores the last confirmed commit under an epoch, or LiveEpoch.
 	save(ctx context.Context, epoch int64) error
+	// isLost reports that the store no longer has all of that commit.
+	isLost(ctx context.Context) (bool, error)
 	// outgrown reports that the next merge would rewrite much of the state.
 	outgrown() bool
 	// isLong reports that the list of segments needs merging whatever they hold.

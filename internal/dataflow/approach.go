@@ -38,6 +38,9 @@ func (c *compiler) insertApproach(n *node, edges []edge) {
 		}
 		n.out.mayBeOvertaken = n.out.mayBeOvertaken || edges[i].mayBeOvertaken
 	}
+	if a.local && n.reliesOnPromise() {
+		n.promisedKey = a.key
+	}
 	if _, makesOwnRows := n.Step.(*Function); !makesOwnRows && !a.local {
 		n.out.placedBy = sortedUnion(a.key)
 	}

@@ -25,6 +25,8 @@ type Clock struct {
 	Closed map[string]int64 `json:"closed,omitempty"`
 	// Firing holds the nodes that were stopped on their way to a later time.
 	Firing map[string]Firing `json:"firing,omitempty"`
+	// Keys are by node.
+	Keys map[string]KeySample `json:"keys,omitempty"`
 	// Stages are by repartition topic.
 	Stages map[string]Stage `json:"stages,omitempty"`
 }
@@ -51,11 +53,25 @@ type Stage struct {
 	Senders []Sender `json:"senders,omitempty"`
 	// Taken counts the rows that have been run of the record at this partition's offset.
 	Taken int `json:"taken,omitempty"`
+	// Pieces holds, by sender, the start of a message whose last piece is still to be run.
+	Pieces map[int32][]byte `json:"pieces,omitempty"`
+	// Told is the highest watermark that this partition has sent.
+	Told int64 `json:"told"`
+	// Singly says that its combiner has stopped combining, and Parked are the rows that wait for the others to.
+	Singly bool     `json:"singly,omitempty"`
+	Parked []Parked `json:"parked,omitempty"`
 }
 
 // Unused returns the stage as a partition that has sent and heard nothing sees it.
 func (s Stage) Unused() Stage {
-	return Stage{Node: s.Node, Layout: s.Layout, Marked: NoEpoch, Reach: never}
+	return Stage{Node: s.Node, Layout: s.Layout, Marked: NoEpoch, Reach: never, Told: never, Singly: s.Singly}
+}
+
+// UnmarshalJSON leaves a time that a stored stage lacks at never.
+func (s *Stage) UnmarshalJSON(data []byte) error {
+	type plain Stage
+	*s = Stage{Told: never}
+	return json.Unmarshal(data, (*plain)(s))
 }
 
 // unmarked is Unsettled for rows that no marker has followed.
@@ -69,6 +85,7 @@ type Sender struct {
 	// Due is its nextDue, and Loaded says that it has sent all that its tables held at first.
 	Due    int64 `json:"due"`
 	Loaded bool  `json:"loaded,omitempty"`
+	Singly bool  `json:"singly,omitempty"`
 }
 
 // unheard is a sender that has yet to speak.
@@ -87,8 +104,11 @@ func (s *sourceOperator) clockName(topic string) string {
 
 // Clock returns where the partition stands.
 func (p *Partition) Clock() Clock {
-	clock := Clock{Version: clockVersion, Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Firing: map[string]Firing{}, Stages: map[string]Stage{}}
+	clock := Clock{Version: clockVersion, Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Firing: map[string]Firing{}, Keys: map[string]KeySample{}, Stages: map[string]Stage{}}
 	for _, s := range p.sites {
+		if s.sampler != nil {
+			clock.Keys[s.Name] = s.sampler.KeySample
+		}
 		switch op := s.operator.(type) {
 		case *sourceOperator:
 			for topic, input := range op.clocks {
@@ -96,7 +116,7 @@ func (p *Partition) Clock() Clock {
 			}
 		case *exchange:
 			stage := op.Stage
-			stage.Senders = slices.Clone(stage.Senders)
+			stage.Senders, stage.Pieces = slices.Clone(stage.Senders), maps.Clone(stage.Pieces)
 			clock.Stages[op.topic] = stage
 		case timed:
 			if clock.Fired[s.Name] = s.fired; s.closed > s.fired {
@@ -117,6 +137,9 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 		}
 		s := p.site(owner)
 		s.closed = clock.closedOf(stored)
+		if s.sampler != nil {
+			s.sampler.KeySample = clock.Keys[stored]
+		}
 		if firing, ok := clock.Firing[stored]; ok && (s.byEventTime || s.byWallClock) {
 			s.goal, s.shown = firing.Goal, firing.Shown
 		}
@@ -137,6 +160,11 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 		case *exchange:
 			if stored, ok := clock.Stages[op.topic]; ok {
 				op.Marked, op.Unsettled, op.Reach, op.Taken = stored.Marked, stored.Unsettled, stored.Reach, stored.Taken
+				op.Told, op.Singly, op.Pieces = stored.Told, stored.Singly, map[int32][]byte{}
+				for sender, start := range stored.Pieces {
+					op.Pieces[sender] = slices.Clip(start)
+				}
+				op.Parked, op.parks = slices.Clip(stored.Parked), len(stored.Parked) > 0
 				// A sender that has nothing new to say stays silent, so none is waited for until it speaks.
 				for i := range copy(op.Senders, stored.Senders) {
 					op.Senders[i].slowest = forever
@@ -156,7 +184,7 @@ func (c Clock) MovedTo(from, to string) Clock {
 		}
 		stages[to+strings.TrimPrefix(topic, from)] = stage
 	}
-	c.Stages = stages
+	c.Stages, c.Keys = stages, nil // an import may place the keys anew
 	return c
 }
 

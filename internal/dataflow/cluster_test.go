@@ -22,7 +22,7 @@ type cluster struct {
 	plan    *dataflow.Plan
 	logs    map[string][][]record.In // by topic and partition
 	members []*member
-	limits  map[string]int
+	limits  map[string]record.Limits
 	// budget is nil to keep all state in memory.
 	budget  *spill.Budget
 	queried bool
@@ -60,9 +60,9 @@ type checkpoint struct {
 }
 
 func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map[string][][]record.In, repartitions int, limit int) *cluster {
-	c := &cluster{t: t, random: random, plan: plan, logs: maps.Clone(inputs), limits: map[string]int{}, open: dataflow.NoEpoch, wall: time.Unix(2_000_000_000, 0)}
+	c := &cluster{t: t, random: random, plan: plan, logs: maps.Clone(inputs), limits: map[string]record.Limits{}, open: dataflow.NoEpoch, wall: time.Unix(2_000_000_000, 0)}
 	for _, topic := range plan.Repartitions {
-		c.logs[topic], c.limits[topic] = make([][]record.In, repartitions), limit
+		c.logs[topic], c.limits[topic] = make([][]record.In, repartitions), record.Limits{MaxBytes: limit}
 	}
 	for _, topic := range plan.Reads() {
 		for len(c.members) < len(c.logs[topic]) {
@@ -81,7 +81,7 @@ func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map
 func (c *cluster) reload(m *member) {
 	env := dataflow.Environment{
 		Partition: int32(m.index), Partitions: int32(len(c.members)), Counts: map[string]int32{},
-		Timeline: m.committed.timeline, MaxRecordBytes: c.limits, Budget: c.budget, Step: c.step, Now: func() time.Time { return c.wall },
+		Timeline: m.committed.timeline, Limits: c.limits, Budget: c.budget, Step: c.step, Now: func() time.Time { return c.wall },
 	}
 	for topic, log := range c.logs {
 		env.Counts[topic] = int32(len(log))

@@ -1,6 +1,9 @@
 package dataflow
 
 import (
+	"math/bits"
+	"slices"
+
 	"github.com/varve-stream/varve/internal/keyed"
 )
 
@@ -19,21 +22,20 @@ func (c *combine) needs(*node, names) names { return c.of.rowNeeds() }
 
 func (c *combine) open(at *site) (operator, error) {
 	in, err := newIntake(at, c.of.groupKey(), c.of.measures, false)
-	return &combineOperator{
-		intake: in, spans: newSpanner(c.of.Window), groups: newGroups(c.of.measures, c.of.groupKey(), nil, keyed.New),
-		out: newRows(at.out.columns),
-	}, err
+	scratch := func() *groups { return newGroups(c.of.measures, c.of.groupKey(), nil, keyed.New) }
+	return &combineOperator{intake: in, spans: newSpanner(c.of.Window), groups: scratch(), lone: scratch(), out: newRows(at.out.columns)}, err
 }
 
 type combineOperator struct {
 	*intake
-	spans  *spanner
-	groups *groups
-	single sieve
-	out    *rows
+	spans *spanner
+	// lone is for a row that travels alone.
+	groups, lone *groups
+	single       sieve
+	out          *rows
 }
 
-// maxCombined bounds the groups that wait for the commit.
+// maxCombined bounds the groups, and the distinct values, that wait for the commit.
 const maxCombined = 1 << 16
 
 func (c *combineOperator) push(_ int, in *rows) error {
@@ -41,23 +43,58 @@ func (c *combineOperator) push(_ int, in *rows) error {
 	if err != nil {
 		return err
 	}
-	before := len(c.groups.table.Changed())
-	if c.groups.foldAllOrNone(shaped, c.groups.intern(shaped), false) == nil {
-		if c.groups.table.Len() >= maxCombined {
-			return c.flush()
+	if x := c.exchange(); !x.Singly && !c.mayBeLate(shaped) && c.combine(shaped) {
+		if !slices.ContainsFunc(c.groups.tables, func(t *keyed.Table) bool { return t.Len() >= maxCombined }) {
+			return nil
 		}
-		return nil
+		return c.flush()
 	}
-	// Huge numbers travel alone, so that an overflow at the owner costs only that row.
-	c.groups.remove(c.groups.table.Changed()[before:]...)
 	for row := range shaped.Rows {
-		if err := c.flush(); err != nil {
+		if err := c.pushOne(c.single.keep(shaped, []int32{int32(row)})); err != nil {
 			return err
 		}
-		one := c.single.keep(shaped, []int32{int32(row)})
-		c.groups.fold(one, c.groups.intern(one), false) // one row always fits an empty sum
 	}
-	return c.flush()
+	return nil
+}
+
+func (c *combineOperator) exchange() *exchange { return c.next[0].to.operator.(*exchange) }
+
+// mayBeLate reports that an owner may have closed a row's window, as it can once the lateness has been raised.
+func (c *combineOperator) mayBeLate(shaped *rows) bool {
+	ends := shaped.Column(spanSchema[1].Name)
+	return ends != nil && shaped.Rows > 0 && slices.Min(ends.Ints) <= c.exchange().Told
+}
+
+// combine adds all the rows or, if a sum would grow large, none.
+func (c *combineOperator) combine(shaped *rows) bool {
+	before := len(c.groups.table.Changed())
+	ids := c.groups.intern(shaped)
+	if c.groups.spareBits(shaped, ids, false)-bits.Len(uint(len(ids))) < combinerSpareBits {
+		c.groups.remove(c.groups.table.Changed()[before:]...)
+		return false
+	}
+	c.groups.foldUnchecked(shaped, ids, false)
+	return true
+}
+
+func (c *combineOperator) pushOne(one *rows) error {
+	if x := c.exchange(); !x.Singly && !c.mayBeLate(one) {
+		if c.combine(one) {
+			return nil
+		}
+		if err := c.flush(); err != nil || c.combine(one) {
+			return err
+		}
+		if err := x.goSingly(); err != nil {
+			return err
+		}
+	}
+	defer c.lone.reset()
+	ids := c.lone.intern(one)
+	c.lone.foldUnchecked(one, ids, false) // one row always fits an empty sum
+	out := c.lone.export(c.out, ids)
+	out.places = append(out.places, c.partition.placeOf(one, 0))
+	return c.emit(out)
 }
 
 func (c *combineOperator) flush() error {

@@ -27,6 +27,8 @@ type node struct {
 	// loadsFirst says that it feeds a table which is read to its end first, and awaitsTables are those that its rows must wait for.
 	loadsFirst   bool
 	awaitsTables []*node
+	// promisedKey is its key, if only a promise says that each value of that is in one partition.
+	promisedKey []string
 	// stepRows is zero unless it feeds a user's code.
 	stepRows int
 }

@@ -119,7 +119,17 @@ func (d *deriveOperator) push(_ int, in *rows) error {
 	if err := d.reject(in, d.failed); err != nil {
 		return err
 	}
-	return d.emit(d.sieve.without(d.carry.of(current), d.failed))
+	out := d.carry.of(current)
+	if d.out.updateKey == nil || len(d.failed) == 0 {
+		return d.emit(d.sieve.without(out, d.failed))
+	}
+	// The key's last value is no longer true, so an update that fails takes it back.
+	out.deleted = make([]bool, in.Rows)
+	copy(out.deleted, in.deleted)
+	for _, f := range d.failed {
+		out.deleted[f.Row] = true
+	}
+	return d.emit(out)
 }
 
 // appendNamed appends errors, saying which column each was computing.

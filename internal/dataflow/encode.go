@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
@@ -14,20 +15,35 @@ import (
 
 type writer struct {
 	*site
-	topic string
-	limit int
+	topic  string
+	limits record.Limits
 }
 
-// write buffers the record for a row. One that its topic would refuse is a bad record.
-func (w *writer) write(in *rows, row int, r record.Out) error {
-	if size := sizeOf(r); size > w.limit {
-		return w.reject(in, []columnar.RowError{{Row: row, Err: fmt.Errorf(
-			"the output for key %q takes %d bytes, and max.message.bytes of topic %q is %d", shorten(string(r.Key), 100), size, w.topic, w.limit)}})
+// write buffers a record, unless its topic would refuse it: then it returns why.
+func (w *writer) write(r record.Out) (refusal error) {
+	switch size := sizeOf(r); {
+	case size > w.limits.Bytes():
+		return fmt.Errorf("the output for key %q takes %d bytes, and max.message.bytes of topic %q is %d", shorten(string(r.Key), 100), size, w.topic, w.limits.Bytes())
+	case r.Key == nil && w.limits.NeedsKey:
+		return fmt.Errorf("the output has no key, and topic %q is compacted: give the sink a key that is never null", w.topic)
+	case r.TimestampMs != 0 && (w.limits.Before > 0 || w.limits.After > 0):
+		const untilSent = 5 * time.Second
+		if err := w.limits.CheckTimestamp(r.TimestampMs, time.Unix(0, w.partition.now()), min(untilSent, w.limits.Before/10)); err != nil {
+			return fmt.Errorf("topic %q would refuse the output: %w", w.topic, err)
+		}
 	}
 	r.Topic = w.topic
 	w.partition.output.counts.Written++
 	w.counted.Out++
 	w.partition.output.add(r)
+	return nil
+}
+
+// writeRow makes a refused record's row a bad one.
+func (w *writer) writeRow(in *rows, row int, r record.Out) error {
+	if refusal := w.write(r); refusal != nil {
+		return w.setAside(w.aboutRow(in, row), refusal)
+	}
 	return nil
 }
 
@@ -39,6 +55,9 @@ type sinkOperator struct {
 	value, key, headers, timestamp *view
 	headerList                     []record.Header
 	headerText                     []byte
+	// updateKey is nil unless it takes updates. HasOwnKey says that their records have another.
+	updateKey []string
+	hasOwnKey bool
 }
 
 func (s *sinkOperator) prepare() error {
@@ -56,18 +75,34 @@ func (s *sinkOperator) push(_ int, in *rows) error {
 		v.of(in)
 	}
 	for row := range in.Rows {
-		r, err := s.encode(row, in.isDeleted(row))
-		if err == nil {
-			err = s.write(in, row, r)
-		} else {
-			err = s.reject(in, []columnar.RowError{{Row: row, Err: err}})
+		cause := s.send(row, in.isDeleted(row))
+		if cause == nil {
+			continue
 		}
-		if err != nil {
+		if err := s.setAside(s.aboutRow(in, row), cause); err != nil {
 			return err
+		}
+		if s.updateKey != nil && !in.isDeleted(row) {
+			_ = s.send(row, true) // a key that cannot be written has no value to take back
 		}
 	}
 	return nil
 }
+
+func (s *sinkOperator) send(row int, deleted bool) error {
+	// A key that the failed update could not compute may be another's.
+	if deleted && s.hasOwnKey && slices.ContainsFunc(s.key.Columns, func(c *columnar.Column) bool { return c.IsNull(row) }) {
+		return nil
+	}
+	r, err := s.encode(row, deleted)
+	if err != nil {
+		return err
+	}
+	return s.write(r)
+}
+
+// onlyKey is that of updates with no key columns. It spells them as several would be spelt.
+var onlyKey = []byte("[]")
 
 var errBefore1970 = errors.New("a record's timestamp must be after the start of 1970")
 
@@ -77,6 +112,8 @@ func (s *sinkOperator) encode(row int, deleted bool) (r record.Out, err error) {
 			return r, fmt.Errorf("its key: %w", err)
 		}
 		r.Partition = record.ByKey
+	} else if s.updateKey != nil {
+		r.Key, r.Partition = onlyKey, record.ByKey
 	}
 	if deleted {
 		return r, nil
@@ -142,12 +179,15 @@ type batchSinkOperator struct {
 }
 
 func (s *batchSinkOperator) push(_ int, in *rows) error {
+	if len(in.deleted) > 0 { // updates that failed, which a record of many rows cannot take back
+		in = new(sieve).without(in, in.deletedRows())
+	}
 	value := s.value.of(in)
 	s.places = s.partition.appendPlaces(s.places[:0], in, nil)
 	value.places = s.places
 	for start := 0; start < in.Rows; start += batchRows {
 		s.held.appendRange(value, start, min(in.Rows, start+batchRows))
-		if columnBytes(s.held.Columns) >= min(fullRecordBytes, s.limit/2) {
+		if columnBytes(s.held.Columns) >= min(fullRecordBytes, s.limits.Bytes()/2) {
 			if err := s.flush(); err != nil {
 				return err
 			}
@@ -166,7 +206,7 @@ func (s *batchSinkOperator) flush() error {
 
 // send halves a batch until its pieces fit the topic, and a reader.
 func (s *batchSinkOperator) send(batch *rows) error {
-	if batch.Rows > 1 && columnBytes(batch.Columns) > codec.MaxRecordBytes/2 {
+	if batch.Rows > 1 && (columnBytes(batch.Columns) > codec.MaxRecordBytes/2 || s.limits.NeedsKey) {
 		return batch.inHalves(s.send)
 	}
 	value, err := s.values.Rows(&batch.Batch)
@@ -174,10 +214,10 @@ func (s *batchSinkOperator) send(batch *rows) error {
 		return fmt.Errorf("node %q: %w", s.Name, err)
 	}
 	r := record.Out{Partition: s.partition.env.Partition, Value: value}
-	if batch.Rows > 1 && sizeOf(r) > s.limit {
+	if batch.Rows > 1 && sizeOf(r) > s.limits.Bytes() {
 		return batch.inHalves(s.send)
 	}
-	return s.write(batch, 0, r)
+	return s.writeRow(batch, 0, r)
 }
 
 type rawSinkOperator struct{ writer }
@@ -187,7 +227,7 @@ func (s *rawSinkOperator) push(_ int, in *rows) error {
 	for row, i := range in.origin {
 		r := &p.records[i]
 		copied := record.Out{Partition: p.env.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, TimestampMs: max(0, r.TimestampMs)}
-		if err := s.write(in, row, copied); err != nil {
+		if err := s.writeRow(in, row, copied); err != nil {
 			return err
 		}
 	}

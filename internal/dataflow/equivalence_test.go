@@ -71,7 +71,8 @@ func runScenario(t *testing.T, s *scenario, random *rand.Rand, budget *spill.Bud
 	if len(rescales) > 0 {
 		repartitions = 4
 	}
-	c := newCluster(t, random, planOf(t, "dead_letter", s.nodes), s.inputs, repartitions, pickOne(random, 1<<20, 1<<20))
+	limit := max(pickOne(random, 512, 4000, 1<<20), s.rows)
+	c := newCluster(t, random, planOf(t, "dead_letter", s.nodes), s.inputs, repartitions, limit)
 	c.budget, c.step = budget, pickOne(random, 0, time.Nanosecond)
 	for _, m := range c.members {
 		c.reload(m)

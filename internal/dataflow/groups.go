@@ -2,6 +2,7 @@ package dataflow
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -101,8 +102,25 @@ func (g *groups) foldAllOrNone(in *rows, ids []int32, partial bool) *term {
 		}
 		columns = columns[t.width(partial):]
 	}
+	g.foldUnchecked(in, ids, partial)
+	return nil
+}
+
+// spareBits is the fewest that any of the rows' numbers, or of their groups' sums, has before it would overflow.
+func (g *groups) spareBits(in *rows, ids []int32, partial bool) int {
+	spare, columns := math.MaxInt32, in.Columns[len(g.key):]
+	for _, t := range g.terms {
+		if b, ok := t.accumulator.(bounded); ok {
+			spare = min(spare, b.spareBits(ids, columns[0]))
+		}
+		columns = columns[t.width(partial):]
+	}
+	return spare
+}
+
+func (g *groups) foldUnchecked(in *rows, ids []int32, partial bool) {
 	g.table.Touch(ids...)
-	columns = in.Columns[len(g.key):]
+	columns := in.Columns[len(g.key):]
 	for i := range g.terms {
 		t := &g.terms[i]
 		if c, ok := t.accumulator.(combiner); ok && partial {
@@ -112,12 +130,11 @@ func (g *groups) foldAllOrNone(in *rows, ids []int32, partial bool) *term {
 		}
 		columns = columns[t.width(partial):]
 	}
-	return nil
 }
 
 // export replaces the rows of into, which has the groups' partial schema, with the given groups.
 func (g *groups) export(into *rows, ids []int32) *rows {
-	into.Truncate(0)
+	into.reset()
 	g.table.GatherKeys(into.Columns[:len(g.key)], ids)
 	columns := into.Columns[len(g.key):]
 	for _, t := range g.terms {

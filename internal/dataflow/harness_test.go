@@ -40,9 +40,9 @@ func planOf(t *testing.T, policy, nodes string, topSettings ...string) *dataflow
 func start(t *testing.T, plan *dataflow.Plan) *job {
 	t.Helper()
 	j := &job{t: t, plan: plan, offsets: map[string]int64{}, stored: map[string][]byte{}}
-	j.env = dataflow.Environment{Partition: 3, MaxRecordBytes: map[string]int{}}
+	j.env = dataflow.Environment{Partition: 3, Limits: map[string]record.Limits{}}
 	for _, topic := range plan.Outputs {
-		j.env.MaxRecordBytes[topic] = 2000
+		j.env.Limits[topic] = record.Limits{MaxBytes: 2000}
 	}
 	require.NoError(t, j.redeploy(plan))
 	return j

@@ -68,5 +68,8 @@ func (t *intake) take(in *rows, windowColumns ...*columnar.Column) (*rows, error
 
 // into adds the rows that take returned to their groups.
 func (t *intake) into(g *groups, shaped *rows, ids []int32) error {
+	if t.partial && g.spareBits(shaped, ids, true) < ownerSpareBits {
+		t.previous[0].operator.(*exchange).wantsSingly = true
+	}
 	return t.reject(t.kept, g.fold(shaped, ids, t.partial))
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -22,6 +24,7 @@ const (
 	markMessage = iota
 	rowsMessage
 	tombstonesMessage
+	pieceMessage
 )
 
 // The flags of a mark.
@@ -29,42 +32,70 @@ const (
 	idleFlag = 1 << iota
 	outrunFlag
 	loadedFlag
+	singlyFlag
 )
 
-// message is one record of a repartition topic: rows, or else a mark and perhaps an epoch's marker.
+// The flags of a piece.
+const (
+	firstPiece = 1 << iota
+	lastPiece
+)
+
+// message is one record of a repartition topic.
 type message struct {
 	timeline int64
 	sender   int32
-	kind     int64
-	rows     []byte // a compressed Arrow stream
-	// news is what a mark says of its sender.
-	news Sender
+	kind     byte
+	body     []byte
 }
 
-type messageBuffers struct {
-	arrow, packed, framed []byte
-	places                *columnar.Batch
-}
-
-func newMessageBuffers() *messageBuffers {
-	return &messageBuffers{places: columnar.NewBatch(placeSchema)}
-}
-
-// encode returns bytes that are valid until the next call. Batch is nil for a mark.
-func (b *messageBuffers) encode(m message, batch *rows) (_ []byte, err error) {
-	be := binary.BigEndian
-	b.framed, err = messageFormat.Append(b.framed[:0], func(dst []byte) (_ []byte, err error) {
-		dst = be.AppendUint32(be.AppendUint64(dst, uint64(m.timeline)), uint32(m.sender))
-		if batch == nil {
-			return appendNews(append(dst, markMessage), m.news), nil
-		}
-		if b.arrow, err = arrowipc.Append(b.arrow[:0], withPlaces(batch, b.places)); err != nil {
-			return nil, err
-		}
-		b.packed = s2.EncodeSnappy(b.packed[:cap(b.packed)], b.arrow)
-		return append(append(dst, rowsMessage+flag(batch.tombstones, 1)), b.packed...), nil
+func (m message) appendTo(dst []byte) []byte {
+	framed, _ := messageFormat.Append(dst, func(dst []byte) ([]byte, error) { // only the body can fail
+		dst = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(dst, uint64(m.timeline)), uint32(m.sender))
+		return append(append(dst, m.kind), m.body...), nil
 	})
-	return b.framed, err
+	return framed
+}
+
+var messageOverhead = recordOverhead + len(message{}.appendTo(nil))
+
+func decodeMessage(value []byte) (message, error) {
+	body, _, err := messageFormat.Next(value)
+	if err != nil {
+		return message{}, err
+	}
+	r := cutwire.Reader{Rest: body}
+	m := message{timeline: r.Int(8), sender: int32(r.Int(4)), kind: byte(r.Int(1))}
+	if m.body = r.Rest; m.kind > pieceMessage || m.kind == pieceMessage && len(m.body) < pieceOverhead {
+		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
+	}
+	return m, r.Err
+}
+
+// pieceOverhead is for the flags, and the kind of the whole.
+const pieceOverhead = 2
+
+// pieces cuts a message into those whose records fit a limit.
+func (m message) pieces(limit int) iter.Seq[message] {
+	return func(yield func(message) bool) {
+		if messageOverhead+len(m.body) <= limit {
+			yield(m)
+			return
+		}
+		piece, done := message{timeline: m.timeline, sender: m.sender, kind: pieceMessage}, 0
+		for part := range slices.Chunk(m.body, max(1, limit-messageOverhead-pieceOverhead)) {
+			flags := flag(done == 0, firstPiece) | flag(done+len(part) == len(m.body), lastPiece)
+			piece.body, done = append(append(piece.body[:0], flags, m.kind), part...), done+len(part)
+			if !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+// holdsRows is true of their pieces too.
+func (m message) holdsRows() bool {
+	return m.kind != markMessage && (m.kind != pieceMessage || m.body[1] != markMessage)
 }
 
 func appendNews(dst []byte, s Sender) []byte {
@@ -74,22 +105,22 @@ func appendNews(dst []byte, s Sender) []byte {
 		}
 	}
 	times(s.Marker, s.Reach, s.Time, s.slowest)
-	dst = append(dst, flag(s.Idle, idleFlag)|flag(s.Outrun, outrunFlag)|flag(s.Loaded, loadedFlag))
+	dst = append(dst, flag(s.Idle, idleFlag)|flag(s.Outrun, outrunFlag)|flag(s.Loaded, loadedFlag)|flag(s.Singly, singlyFlag))
 	dst = binary.BigEndian.AppendUint32(cutwire.AppendString(dst, s.Topic), uint32(s.Partition))
 	times(s.High, s.Active, s.Due)
 	return dst
 }
 
-func readNews(r *cutwire.Reader) Sender {
-	s := unheard
+func readNews(body []byte) (Sender, error) {
+	r, s := cutwire.Reader{Rest: body}, unheard
 	s.Marker, s.Reach, s.Time, s.slowest = r.Int(8), r.Int(8), r.Int(8), r.Int(8)
 	flags := r.Int(1)
-	s.Idle, s.Outrun, s.Loaded = flags&idleFlag != 0, flags&outrunFlag != 0, flags&loadedFlag != 0
+	s.Idle, s.Outrun, s.Loaded, s.Singly = flags&idleFlag != 0, flags&outrunFlag != 0, flags&loadedFlag != 0, flags&singlyFlag != 0
 	s.Topic, s.Partition = r.Text(), int32(r.Int(4))
 	if len(r.Rest) > 0 { // the first release's marks end here
 		s.High, s.Active, s.Due = r.Int(8), r.Int(8), r.Int(8)
 	}
-	return s
+	return s, r.Err
 }
 
 func flag(set bool, bit byte) byte {
@@ -99,33 +130,33 @@ func flag(set bool, bit byte) byte {
 	return 0
 }
 
-func decodeMessage(value []byte) (message, error) {
-	body, _, err := messageFormat.Next(value)
-	if err != nil {
-		return message{}, err
+// rowsCodec turns rows into a message's body, a compressed Arrow stream, and back. Each result is valid until the next call.
+type rowsCodec struct {
+	arrow, packed []byte
+	places        *columnar.Batch
+}
+
+func newRowsCodec() *rowsCodec { return &rowsCodec{places: columnar.NewBatch(placeSchema)} }
+
+func (c *rowsCodec) encode(batch *rows) (_ []byte, err error) {
+	if c.arrow, err = arrowipc.Append(c.arrow[:0], withPlaces(batch, c.places)); err != nil {
+		return nil, err
 	}
-	r := cutwire.Reader{Rest: body}
-	m := message{timeline: r.Int(8), sender: int32(r.Int(4)), kind: r.Int(1)}
-	if m.kind < markMessage || m.kind > tombstonesMessage {
-		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
-	}
-	if m.rows = r.Rest; m.kind == markMessage {
-		m.news = readNews(&r)
-	}
-	return m, r.Err
+	c.packed = s2.EncodeSnappy(c.packed[:cap(c.packed)], c.arrow)
+	return c.packed, nil
 }
 
 // maxExpansion is more than Snappy can reach, which is 64 bytes from 3.
 const maxExpansion = 32
 
-func (b *messageBuffers) decodeRows(m message) (_ *columnar.Batch, err error) {
-	if size, _ := s2.DecodedLen(m.rows); size > maxExpansion*len(m.rows) { // Decode reports a faulty length
-		return nil, fmt.Errorf("%w: %d compressed bytes claim to hold %d", frame.ErrCorrupt, len(m.rows), size)
+func (c *rowsCodec) decode(body []byte) (_ *columnar.Batch, err error) {
+	if size, _ := s2.DecodedLen(body); size > maxExpansion*len(body) { // Decode reports a faulty length
+		return nil, fmt.Errorf("%w: %d compressed bytes claim to hold %d", frame.ErrCorrupt, len(body), size)
 	}
-	if b.arrow, err = s2.Decode(b.arrow[:cap(b.arrow)], m.rows); err != nil {
+	if c.arrow, err = s2.Decode(c.arrow[:cap(c.arrow)], body); err != nil {
 		return nil, fmt.Errorf("decompressing: %w", err)
 	}
-	return arrowipc.Read(b.arrow)
+	return arrowipc.Read(c.arrow)
 }
 
 // DescribeMessage spells a record of a repartition topic as JSON, for people.
@@ -135,22 +166,29 @@ func DescribeMessage(value []byte) ([]byte, error) {
 		return nil, err
 	}
 	shown := map[string]any{"timeline": m.timeline, "sender": m.sender}
-	if m.kind != markMessage {
-		batch, err := new(messageBuffers).decodeRows(m)
+	switch m.kind {
+	case pieceMessage:
+		shown["piece_bytes"] = len(m.body) - pieceOverhead
+	case markMessage:
+		news, err := readNews(m.body)
 		if err != nil {
 			return nil, err
 		}
-		if shown := len(batch.Schema) - len(placeSchema); batch.Schema.Index(placeSchema[0].Name) == shown && shown >= 0 {
-			batch.Schema, batch.Columns = batch.Schema[:shown], batch.Columns[:shown]
+		if news.Marker != NoEpoch {
+			shown["epoch"] = news.Marker
 		}
-		shown[map[int64]string{rowsMessage: "rows", tombstonesMessage: "tombstones"}[m.kind]] = json.RawMessage(codec.AppendArray(nil, batch))
-		return json.Marshal(shown)
-	}
-	if m.news.Marker != NoEpoch {
-		shown["epoch"] = m.news.Marker
-	}
-	if m.news.Time != never && m.news.Time != forever {
-		shown["watermark"] = time.Unix(0, m.news.Time).UTC()
+		if news.Time != never && news.Time != forever {
+			shown["watermark"] = time.Unix(0, news.Time).UTC()
+		}
+	default:
+		batch, err := newRowsCodec().decode(m.body)
+		if err != nil {
+			return nil, err
+		}
+		if own := batch.Schema.Index(placeSchema[0].Name); own >= 0 {
+			batch.Schema, batch.Columns = batch.Schema[:own], batch.Columns[:own]
+		}
+		shown[map[byte]string{rowsMessage: "rows", tombstonesMessage: "tombstones"}[m.kind]] = json.RawMessage(codec.AppendArray(nil, batch))
 	}
 	return json.Marshal(shown)
 }

@@ -1,8 +1,6 @@
 package dataflow
 
 import (
-	"math"
-
 	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/scope"
 )
@@ -55,11 +53,4 @@ func sizeOf(r record.Out) int {
 		size += headerOverhead + len(h.Key) + len(h.Value)
 	}
 	return size
-}
-
-func (e Environment) sizeLimit(topic string) int {
-	if limit, ok := e.MaxRecordBytes[topic]; ok {
-		return limit
-	}
-	return math.MaxInt32
 }

@@ -48,6 +48,8 @@ type site struct {
 	// ticking says that it has yet to do all that is due by the wall clock.
 	ticking bool
 	pace    pacer
+	// sampler is nil unless it has a promisedKey.
+	sampler *keySampler
 	drain   drainProgress
 	// closed is a later time that some of its keys had reached, in the partition that a rescale took them from.
 	closed int64
@@ -88,6 +90,9 @@ func (s *site) emit(out *rows) error {
 			}
 		}
 		caller := s.partition.env.Stopwatch.charge(&l.to.cost.Working)
+		if l.to.sampler != nil && l.to.broadcastSide(l.input) == nil {
+			l.to.sampler.observe(out)
+		}
 		if err := l.to.operator.push(l.input, out); err != nil {
 			return err
 		}
@@ -103,8 +108,8 @@ type Environment struct {
 	// Counts holds the partition count of each topic that is read. A topic that it lacks has this partition.
 	Counts   map[string]int32
 	Timeline int64
-	// MaxRecordBytes is each written topic's size limit. A topic that it lacks has none.
-	MaxRecordBytes map[string]int
+	// Limits are those of the topics that are written. A topic that it lacks has none.
+	Limits map[string]record.Limits
 	// Budget is nil to keep all state in memory.
 	Budget *spill.Budget
 	// Step is about how long a call may work. With zero, each does all that it can.
@@ -178,6 +183,7 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 		if s.operator, err = n.Step.open(s); err != nil {
 			return nil, fmt.Errorf("node %q: %w", n.Name, err)
 		}
+		s.sampler = newKeySampler(s)
 		for i, input := range n.inputs {
 			s.previous, sites[input].next = append(s.previous, sites[input]), append(sites[input].next, link{s, i})
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/frame"
 	"github.com/varve-stream/varve/internal/record"
 )
 
@@ -47,17 +48,51 @@ func (x *exchange) isAligned(epoch int64) bool {
 }
 
 func (x *exchange) receive(m message) error {
-	if m.kind == markMessage {
-		// A sender beyond those known means that an input has grown, and this member is about to start over.
-		if m.sender < 0 || int(m.sender) >= len(x.Senders) {
-			return nil
-		}
-		sender := &x.Senders[m.sender]
-		m.news.Marker = max(sender.Marker, m.news.Marker)
-		*sender = m.news
-		return x.partition.advance()
+	switch m.kind {
+	case pieceMessage:
+		return x.receivePiece(m)
+	case markMessage:
+		return x.receiveNews(m)
 	}
-	batch, err := x.message.decodeRows(m)
+	return x.receiveRows(m)
+}
+
+func (x *exchange) receivePiece(m message) error {
+	flags, kind, before := m.body[0], m.body[1], x.Pieces[m.sender]
+	if flags&firstPiece != 0 {
+		before = nil
+	}
+	whole := message{m.timeline, m.sender, kind, append(before, m.body[pieceOverhead:]...)}
+	if flags&lastPiece == 0 {
+		if x.Pieces == nil {
+			x.Pieces = map[int32][]byte{}
+		}
+		x.Pieces[m.sender] = whole.body
+		return nil
+	}
+	if kind >= pieceMessage {
+		return fmt.Errorf("%w: pieces of a repartition record of unknown kind %d", frame.ErrCorrupt, kind)
+	}
+	err := x.receive(whole)
+	if x.Taken == 0 {
+		delete(x.Pieces, m.sender)
+	}
+	return err
+}
+
+func (x *exchange) receiveNews(m message) error {
+	news, err := readNews(m.body)
+	// A sender beyond those known means that an input has grown, and this member is about to start over.
+	if err != nil || m.sender < 0 || int(m.sender) >= len(x.Senders) {
+		return err
+	}
+	news.Marker = max(x.Senders[m.sender].Marker, news.Marker)
+	x.Senders[m.sender] = news
+	return x.partition.advance()
+}
+
+func (x *exchange) receiveRows(m message) error {
+	batch, err := x.codec.decode(m.body)
 	if err != nil {
 		return err
 	}
@@ -89,8 +124,8 @@ func (x *exchange) emitNext(batch *columnar.Batch, most int, tombstones bool) (i
 	return out.Rows, x.emit(out)
 }
 
-// isBackedUp reports that more input would only pile up before a user's code.
-func (x *exchange) isBackedUp() bool { return x.Taken > 0 && x.pace.isLimited() }
+// isBackedUp reports that more input would only pile up, among the parked rows or before a user's code.
+func (x *exchange) isBackedUp() bool { return x.parks || x.Taken > 0 && x.pace.isLimited() }
 
 func (x *exchange) incoming() mark {
 	combined := noInput

@@ -1,6 +1,7 @@
 package dataflow
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -84,7 +85,10 @@ func (s *site) sendLate(in *rows, row int, reason string) {
 
 // post adds the notes to a letter, and cuts it down if it would not fit its topic.
 func (s *site) post(a aside, topic string, why record.Header) {
-	letter, notes, limit := a.letter, append(a.notes, textHeader("varve-node", s.Name), why), s.partition.env.sizeLimit(topic)
+	letter, notes, limit := a.letter, append(a.notes, textHeader("varve-node", s.Name), why), s.partition.env.Limits[topic].Bytes()
+	if letter.Key == nil && s.partition.env.Limits[topic].NeedsKey {
+		letter.Key = []byte(rand.Text()) // so that compaction drops no letter for another
+	}
 	letter.Topic, letter.Partition = topic, s.partition.env.Partition
 	letter.Headers = append(letter.Headers[:len(letter.Headers):len(letter.Headers)], notes...)
 	if sizeOf(letter) > limit {

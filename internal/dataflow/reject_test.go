@@ -49,7 +49,7 @@ func TestDeadLetterBehindAnAggregateHoldsTheRow(t *testing.T) {
   totals: {from: in, aggregate: {by: k, values: {total: sum(n)}}}
   more: {from: totals, derive: {x: 1 % total}}
   out: {from: more, sink: {topic: out}}`)).send("in", `{"k":"a","n":0}`, `{"k":"b","n":2}`).commit()
-	require.Equal(t, []string{`b {"k":"b","total":2,"x":1}`}, c.lines("out"))
+	require.Equal(t, []string{"a -", `b {"k":"b","total":2,"x":1}`}, c.lines("out"))
 	require.Equal(t, []string{`- {"k":"a","total":0}`}, c.lines(deadLetters))
 	require.Equal(t, "row", headersOf(c.records(deadLetters)[0])["varve-payload"])
 }

@@ -52,9 +52,9 @@ func (r *Repartition) layout(n *node) string {
 func (r *Repartition) open(at *site) (operator, error) {
 	env := at.partition.env
 	x := &exchange{
-		site: at, topic: r.topic, toAll: r.toAll, Stage: Stage{Node: at.Name, Layout: r.layout(at.node), Marked: NoEpoch, Reach: never},
+		site: at, topic: r.topic, toAll: r.toAll, Stage: Stage{Node: at.Name, Layout: r.layout(at.node)}.Unused(),
 		key: newView(at.inputSchema(), r.key), carry: newView(at.inputSchema(), at.carried),
-		targets: make([]target, max(1, env.Counts[r.topic])), arrived: newRows(at.carried), message: newMessageBuffers(),
+		targets: make([]target, max(1, env.Counts[r.topic])), arrived: newRows(at.carried), codec: newRowsCodec(),
 	}
 	for i := range x.targets {
 		x.targets[i].rows = newRows(at.carried)
@@ -75,7 +75,11 @@ type exchange struct {
 	key, carry *view
 	targets    []target
 	scratch    []byte
-	message    *messageBuffers
+	codec      *rowsCodec
+	// framed and newsBody are scratch space.
+	framed, newsBody []byte
+	// parks says that rows go to Parked, and wantsSingly that some sum here is near its limit.
+	parks, wantsSingly bool
 	// told is the news last sent by this ownership.
 	told *Sender
 	// overheard stands in for Senders in a partition that the topic lacks.
@@ -132,25 +136,39 @@ func (x *exchange) sendBuffered(to int) error {
 	return err
 }
 
-// sendRows halves a batch until its pieces fit the topic.
+// sendRows halves a batch until its parts fit the topic, or are single rows.
 func (x *exchange) sendRows(to int, batch *rows) error {
-	value, err := x.message.encode(x.newMessage(), batch)
-	if err != nil {
-		return fmt.Errorf("node %q: encoding rows for topic %q: %w", x.Name, x.topic, err)
-	}
-	r, limit := record.Out{Topic: x.topic, Partition: int32(to), Value: value}, x.partition.env.sizeLimit(x.topic)
+	body, err := x.codec.encode(batch)
+	kind := rowsMessage + flag(batch.tombstones, 1)
 	switch {
-	case sizeOf(r) <= limit:
-		x.partition.output.add(r)
-		return nil
-	case batch.Rows == 1:
-		return x.reject(batch, []columnar.RowError{{Err: fmt.Errorf("it takes %d bytes, and max.message.bytes of topic %q is %d", sizeOf(r), x.topic, limit)}})
+	case err != nil:
+		return fmt.Errorf("node %q: encoding rows for topic %q: %w", x.Name, x.topic, err)
+	case x.parks:
+		x.Parked = append(x.Parked, Parked{to, slices.Clone(body)})
+	case batch.Rows > 1 && messageOverhead+len(body) > x.partition.env.Limits[x.topic].Bytes():
+		return batch.inHalves(func(half *rows) error { return x.sendRows(to, half) })
+	default:
+		x.send(to, kind, body)
 	}
-	return batch.inHalves(func(half *rows) error { return x.sendRows(to, half) })
+	return nil
 }
 
-func (x *exchange) newMessage() message {
-	return message{timeline: x.partition.env.Timeline, sender: x.partition.env.Partition}
+// send cuts up what is too large for the topic, so that no row is refused for that.
+func (x *exchange) send(to int, kind byte, body []byte) {
+	env := &x.partition.env
+	for m := range (message{env.Timeline, env.Partition, kind, body}).pieces(env.Limits[x.topic].Bytes()) {
+		x.framed = m.appendTo(x.framed[:0])
+		x.partition.output.add(record.Out{Topic: x.topic, Partition: int32(to), Value: x.framed})
+	}
+}
+
+func (x *exchange) sendAllBuffered() error {
+	for to := range x.targets {
+		if err := x.sendBuffered(to); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // news is what this partition has to say of itself, apart from markers.
@@ -162,26 +180,28 @@ func (x *exchange) news() Sender {
 	if x == x.partition.newsOfDues {
 		news.Due = x.partition.nextDue()
 	}
-	news.Loaded = x.loadsFirst && x.previous[0].isLoaded()
+	news.Loaded, news.Singly = x.loadsFirst && x.previous[0].isLoaded() && !x.parks, x.Singly
+	if x.parks {
+		news.Time, news.Idle = min(news.Time, x.Told), false
+	}
 	return news
 }
 
 // hasNews reports that there are rows or a watermark to send.
 func (x *exchange) hasNews() bool {
-	return (x.feedsTime || x.loadsFirst) && (x.told == nil || *x.told != x.news()) ||
+	return (x.feedsTime || x.loadsFirst || x.Singly) && (x.told == nil || *x.told != x.news()) || x.mustGoSingly() || x.mayUnpark() ||
 		slices.ContainsFunc(x.targets, func(t target) bool { return t.rows.Rows > 0 })
 }
 
 // flush sends the rows, and after them what vouches for them: the watermark,
 // and an epoch's marker once nothing more of that epoch can come.
 func (x *exchange) flush() error {
-	for to := range x.targets {
-		if err := x.sendBuffered(to); err != nil {
-			return err
-		}
+	if err := x.sendAllBuffered(); err != nil {
+		return err
 	}
+	x.settleSingly()
 	epoch, marker := x.partition.sealing.Epoch, NoEpoch
-	if x.previous[0].aligned && x.Marked < epoch {
+	if x.previous[0].aligned && x.Marked < epoch && !x.parks {
 		marker, x.Marked = epoch, epoch
 		if x.Unsettled == unmarked {
 			x.Unsettled = epoch + 1
@@ -189,13 +209,12 @@ func (x *exchange) flush() error {
 	} else if !x.hasNews() {
 		return nil
 	}
-	m := x.newMessage()
-	x.told = new(x.news())
-	m.news = *x.told
-	m.news.Marker, m.news.Reach = marker, x.Reach
-	value, err := x.message.encode(m, nil)
+	news := x.news()
+	x.told, x.Told = new(news), max(x.Told, news.Time)
+	news.Marker, news.Reach = marker, x.Reach
+	x.newsBody = appendNews(x.newsBody[:0], news)
 	for to := range x.targets {
-		x.partition.output.add(record.Out{Topic: x.topic, Partition: int32(to), Value: value})
+		x.send(to, markMessage, x.newsBody)
 	}
-	return err
+	return nil
 }

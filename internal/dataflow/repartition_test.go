@@ -35,12 +35,11 @@ func noise(seed, units int) string {
 
 func TestRowsAreSplitToFitTheRepartitionTopic(t *testing.T) {
 	j := startTimed(t, planOf(t, "dead_letter", movedRows))
-	j.env.MaxRecordBytes[movedTopic] = 3000
+	j.env.Limits[movedTopic] = record.Limits{MaxBytes: 3000}
+	delete(j.env.Limits, "out")
+	j.crash()
 	for i := range 100 {
-		j.send("in", fmt.Sprintf(`{"n":%d,"text":%q}`, i, noise(i, 3)))
-		if i == 50 {
-			j.send("in", fmt.Sprintf(`{"text":%q}`, noise(0, 100)))
-		}
+		j.send("in", fmt.Sprintf(`{"n":%d,"text":%q}`, i, noise(i, 3+i%50/49*200)))
 	}
 	c := j.settle()
 	for _, r := range c.records(movedTopic) {
@@ -50,8 +49,8 @@ func TestRowsAreSplitToFitTheRepartitionTopic(t *testing.T) {
 	for i, line := range c.lines("out") {
 		require.Contains(t, line, fmt.Sprintf(`"n":%d,`, i))
 	}
-	require.Len(t, c.records(deadLetters), 1)
-	require.Contains(t, headersOf(c.records(deadLetters)[0])["varve-error"], "max.message.bytes")
+	require.Contains(t, c.lines("out")[49], noise(49, 203))
+	require.Empty(t, c.records(deadLetters))
 }
 
 func TestAHotKeyCostsOneRowOfOnlyTheNeededColumns(t *testing.T) {
@@ -83,17 +82,6 @@ func TestOnlyABatchsBestRowsTravelToATop(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 2, strings.Count(string(rows), `"n":`))
 	require.Equal(t, 2, strings.Count(string(rows), `"n":249,`))
-}
-
-func TestARowThatCannotTravelBeatsNoOther(t *testing.T) {
-	j := startTimed(t, planOf(t, "skip", looseSource+`
-  best: {from: in, top: {n: 1, of: n}}
-  out: {from: best, sink: {topic: out}}`))
-	j.env.MaxRecordBytes["job-best-repartition"] = 20_000
-	j.send("in", `{"n":1}`, `{"n":90}`, fmt.Sprintf(`{"n":100,"text":%q}`, noise(0, 1000)), `{"n":2}`)
-	c := j.settle()
-	require.EqualValues(t, 1, c.Counts.Bad)
-	require.Contains(t, strings.Join(c.lines("out"), ""), `"n":90`)
 }
 
 func TestAJoinDoesNotAskOneInputForTheOthersColumns(t *testing.T) {

@@ -51,7 +51,7 @@ func (p *Plan) clockAfter(r Rescaling, partition int32) Clock {
 			stage := Stage{Node: n.Name, Layout: step.layout(n)}.Unused()
 			for _, old := range r.From {
 				if was, ok := old.Clock.Stages[step.topic]; ok {
-					stage.Reach = max(stage.Reach, was.Reach)
+					stage.Reach, stage.Singly = max(stage.Reach, was.Reach), stage.Singly || was.Singly
 				}
 			}
 			clock.Stages[step.topic] = stage

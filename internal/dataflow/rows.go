@@ -36,6 +36,15 @@ func (r *rows) isDeleted(row int) bool {
 	return r.tombstones || row < len(r.deleted) && r.deleted[row]
 }
 
+func (r *rows) deletedRows() (found []columnar.RowError) {
+	for row, deleted := range r.deleted {
+		if deleted {
+			found = append(found, columnar.RowError{Row: row})
+		}
+	}
+	return found
+}
+
 // view shows some of a batch's columns under another schema, without copying.
 type view struct {
 	rows

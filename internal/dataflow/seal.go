@@ -69,7 +69,7 @@ func (s *site) settle(sealing Sealing) error {
 	}
 	s.aligned = s.aligned && !s.partition.IsBehind()
 	if x, ok := s.operator.(*exchange); ok {
-		s.aligned = s.aligned && x.isAligned(sealing.Epoch)
+		s.aligned = s.aligned && x.isAligned(sealing.Epoch) && !x.parks
 	}
 	if f, ok := s.operator.(flusher); ok {
 		return f.flush()
@@ -152,6 +152,9 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 	sealed := p.output.take(state)
 	sealed.Cold, sealed.Rows, sealed.ChangedRows, sealed.ReplacedRows = cold, rows, changed, replaced
 	sealed.Clock, sealed.Times, sealed.Aligned, sealed.Nodes = p.Clock(), p.Times(), aligned, p.TakeFigures()
+	for i := 0; aligned && i < len(p.sites); i++ {
+		p.sites[i].sampler.endEpoch()
+	}
 	return sealed, nil
 }
 

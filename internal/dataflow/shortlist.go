@@ -24,9 +24,6 @@ func (s *shortlist) open(at *site) (operator, error) {
 	return &shortlistOperator{site: at, heat: newHeat(s.of, at.inputSchema()), carry: newView(at.inputSchema(), at.carried)}, nil
 }
 
-// columnOverhead is more than a column's description takes in a repartition record.
-const columnOverhead = 1024
-
 type shortlistOperator struct {
 	*site
 	heat  *heat
@@ -39,12 +36,7 @@ func (s *shortlistOperator) push(_ int, in *rows) error {
 	if s.heat.top.Window != nil {
 		x.Reach = max(x.Reach, slices.Max(ends))
 	}
-	best := s.heat.best(in, ends)
-	// A row that is too large to travel must not have beaten one that can.
-	if 2*columnBytes(best.Columns)+columnOverhead*len(best.Columns) > s.partition.env.sizeLimit(x.topic) {
-		best = in
-	}
-	return s.emit(s.carry.of(best))
+	return s.emit(s.carry.of(s.heat.best(in, ends)))
 }
 
 // heat ranks one batch by itself.

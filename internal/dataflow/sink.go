@@ -84,7 +84,7 @@ func (s *Sink) needs(*node, names) names {
 }
 
 func (s *Sink) open(at *site) (_ operator, err error) {
-	w := writer{site: at, topic: s.Topic, limit: at.partition.env.sizeLimit(s.Topic)}
+	w := writer{site: at, topic: s.Topic, limits: at.partition.env.Limits[s.Topic]}
 	if s.Raw {
 		return &rawSinkOperator{w}, nil
 	}
@@ -97,9 +97,10 @@ func (s *Sink) open(at *site) (_ operator, err error) {
 		return &batchSinkOperator{writer: w, values: values, value: newView(in, format.Columns), held: newRows(format.Columns)}, nil
 	}
 	op := &sinkOperator{
-		writer: w, values: values,
+		writer: w, values: values, updateKey: at.inputs[0].out.updateKey,
 		value: newView(in, format.Columns), key: newView(in, s.key), headers: newView(in, s.headers), timestamp: newView(in, s.timestamp),
 	}
+	op.hasOwnKey = !slices.Equal(sortedUnion(s.key.Names()), sortedUnion(op.updateKey))
 	if s.resolved.Key != nil {
 		op.keys, err = s.resolved.Key.NewWriter()
 	}

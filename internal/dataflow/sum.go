@@ -15,6 +15,8 @@ type bounded interface {
 	// hasRoom reports that adding the rows cannot overflow. For one row it is
 	// exact; for more it may say no when they would fit.
 	hasRoom(ids []int32, operand *columnar.Column) bool
+	// spareBits is how often the largest of the numbers and their sums can double.
+	spareBits(ids []int32, operand *columnar.Column) int
 }
 
 // summer sums integers and decimals exactly.
@@ -64,36 +66,39 @@ func (s *summer) decimals(in *columnar.Column) []decimal128.Num {
 	return s.widened
 }
 
-// hasRoom compares the largest magnitude in sight, times the number of terms, with the limit.
 func (s *summer) hasRoom(ids []int32, in *columnar.Column) bool {
+	switch kind := s.cells.Field.Type.Kind; {
+	case len(ids) != 1 || kind == columnar.Float64:
+		return s.spareBits(ids, in) >= bits.Len(uint(len(ids)))
+	case kind == columnar.Decimal:
+		// Two values below 10^38 that wrap around land beyond it too. FitsInPrecision
+		// would pass -2^127, which has no absolute value.
+		sum, limit := s.cells.Decimals[ids[0]].Add(s.decimals(in)[0]), decimal128.GetScaleMultiplier(columnar.MaxPrecision)
+		return sum.Less(limit) && sum.Greater(limit.Negate())
+	}
+	sum, value := s.cells.Ints[ids[0]], in.Ints[0]
+	return (sum+value > sum) == (value > 0)
+}
+
+func (s *summer) spareBits(ids []int32, in *columnar.Column) int {
 	var magnitudes int64
 	limitBits := 63
 	switch s.cells.Field.Type.Kind {
 	case columnar.Float64:
-		return true
+		return math.MaxInt32
 	case columnar.Decimal:
 		values, sums := s.decimals(in), s.cells.Decimals
-		if len(ids) == 1 {
-			// Two values below 10^38 that wrap around land beyond it too. FitsInPrecision
-			// would pass -2^127, which has no absolute value.
-			sum, limit := sums[ids[0]].Add(values[0]), decimal128.GetScaleMultiplier(columnar.MaxPrecision)
-			return sum.Less(limit) && sum.Greater(limit.Negate())
-		}
 		for row, id := range ids {
 			magnitudes |= magnitude(values[row].HighBits()) | magnitude(sums[id].HighBits())
 		}
 		limitBits = 126 - 64 // 2^126 is below 10^38
 	default:
 		sums := s.cells.Ints
-		if len(ids) == 1 {
-			sum, value := sums[ids[0]], in.Ints[0]
-			return (sum+value > sum) == (value > 0)
-		}
 		for row, id := range ids {
 			magnitudes |= magnitude(in.Ints[row]) | magnitude(sums[id])
 		}
 	}
-	return bits.Len64(uint64(magnitudes))+bits.Len(uint(len(ids))) <= limitBits
+	return limitBits - bits.Len64(uint64(magnitudes))
 }
 
 // magnitude is the absolute value, less one for a negative number.
@@ -106,6 +111,8 @@ type averager struct {
 }
 
 func (a *averager) hasRoom(ids []int32, in *columnar.Column) bool { return a.sum.hasRoom(ids, in) }
+
+func (a *averager) spareBits(ids []int32, in *columnar.Column) int { return a.sum.spareBits(ids, in) }
 
 func (a *averager) add(ids []int32, operands []*columnar.Column) {
 	a.sum.add(ids, operands)

@@ -88,7 +88,7 @@ func (p *Partition) Admits(topic string, records []record.In, aligning int64) in
 		return len(records)
 	}
 	for i, r := range records {
-		if m, err := decodeMessage(r.Value); err == nil && m.kind != markMessage && m.timeline == p.env.Timeline {
+		if m, err := decodeMessage(r.Value); err == nil && m.holdsRows() && m.timeline == p.env.Timeline {
 			return i
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -138,30 +137,4 @@ func (c *Cluster) DeleteBefore(ctx context.Context, offsets barrier.Offsets) err
 		err = deleted.Error()
 	}
 	return failure(err, "deleting records")
-}
-
-// MaxRecordBytes returns each topic's size limit, or Kafka's default where it may not be read.
-func (c *Cluster) MaxRecordBytes(ctx context.Context, names ...string) (map[string]int, error) {
-	const kafkaDefault, clientLeast, clientMost = 1 << 20, 512, 64 << 20
-	limits := map[string]int{}
-	for _, name := range names {
-		limits[name] = kafkaDefault
-	}
-	if len(names) == 0 {
-		return limits, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	described, err := c.admin.DescribeTopicConfigs(ctx, names...)
-	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return nil, failure(err, "reading the size limits of topics %s", strings.Join(names, ", "))
-	}
-	for _, topic := range described {
-		for _, config := range topic.Configs {
-			if limit, err := strconv.Atoi(config.MaybeValue()); err == nil && config.Key == "max.message.bytes" {
-				limits[topic.Name] = min(max(limit, clientLeast), clientMost)
-			}
-		}
-	}
-	return limits, nil
 }

@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -42,8 +44,8 @@ type TransactorConfig struct {
 	Timeout time.Duration
 	Control string
 	// Topics are those that offsets are committed for, the control topic too.
-	Topics         map[string]commit.Topic
-	MaxRecordBytes map[string]int
+	Topics map[string]commit.Topic
+	Limits map[string]record.Limits
 }
 
 // NewTransactor fences any earlier producer with the same id, and aborts its transaction.
@@ -54,10 +56,7 @@ func (c *Cluster) NewTransactor(ctx context.Context, config TransactorConfig) (*
 		kgo.ConsumerGroup(c.group), kgo.TransactionalID(config.ID), kgo.TransactionTimeout(config.Timeout),
 		kgo.MaxBufferedRecords(1 << 16), kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
-			if limit, ok := config.MaxRecordBytes[topic]; ok {
-				return int32(limit)
-			}
-			return 1 << 20
+			return int32(cmp.Or(config.Limits[topic].MaxBytes, 1<<20))
 		}),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(func(topic string) func(*kgo.Record, int) int {
 			asJava := byKey.ForTopic(topic)
@@ -98,6 +97,9 @@ func (t *Transactor) Commit(ctx context.Context, member Member, txn commit.Trans
 	}
 	// End would commit even after a record had failed.
 	if cause := t.produce(ctx, txn); cause != nil {
+		if refusal, ok := errors.AsType[*Refusal](cause); ok {
+			refusal.describe(txn)
+		}
 		if _, err := t.session.End(ctx, kgo.TryAbort); err != nil {
 			return fmt.Errorf("%w; then %w", cause, failure(err, "aborting"))
 		}
@@ -117,7 +119,10 @@ func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error 
 	var failed atomic.Pointer[error]
 	promise := func(r *kgo.Record, err error) {
 		if err != nil && failed.Load() == nil {
-			worded := failure(err, "writing the record with key %.100q (%d bytes) to topic %q", r.Key, len(r.Key)+len(r.Value), r.Topic)
+			worded := failure(err, "writing to topic %q", r.Topic)
+			if isRefusal(err) {
+				worded = &Refusal{Topic: r.Topic, cause: err, limits: t.Limits[r.Topic]}
+			}
 			failed.CompareAndSwap(nil, &worded)
 		}
 	}

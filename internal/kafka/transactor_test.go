@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/varve-stream/varve/internal/fatal"
 	"github.com/varve-stream/varve/internal/kafkatest"
 	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/record"
 )
 
 func TestOffsetsCommitWithAndWithoutOutput(t *testing.T) {
@@ -95,7 +97,10 @@ func TestAFailedProduceCommitsNothing(t *testing.T) {
 			member, _ := f.join("")
 			err := f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "fits", value))
 			require.ErrorIs(t, err, kerr.MessageTooLarge)
-			require.True(t, fatal.Is(err))
+			refusal, _ := errors.AsType[*Refusal](err)
+			require.Equal(t, f.out, refusal.Topic)
+			_, err = refusal.Explain(record.Limits{})
+			require.True(t, fatal.Is(err), "settings that do not account for it")
 			f.requireCommitted(0)
 		})
 	}

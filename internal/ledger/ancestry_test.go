@@ -12,7 +12,7 @@ func TestARestoreUndoesWhatItDoesNotDescendFrom(t *testing.T) {
 	l, taken := New("job"), []Verdict{}
 	take := func(count int) {
 		for range count {
-			taken = append(taken, Verdict{barrier.Cut{Epoch: int64(len(taken))}, l.Timeline.Number})
+			taken = append(taken, Verdict{Cut: barrier.Cut{Epoch: int64(len(taken))}, Timeline: l.Timeline.Number})
 		}
 	}
 	undoneByRestoring := func(epoch int64) (undone []int64) {

@@ -22,6 +22,8 @@ type Rules struct {
 	// Since is when this leader took over. An open epoch's time runs from then
 	// at the earliest, so that a stopped job does not use it up.
 	Since time.Time
+	// Unloadable says that the store lacks some of what the open epoch's partitions saved.
+	Unloadable bool
 }
 
 // Decide returns the leader's next decision, or nothing. The leader must see
@@ -86,7 +88,7 @@ func (l *Ledger) verdict(rules Rules, now time.Time) []Record {
 			}
 		}
 	}
-	cut.Complete = len(cut.Missing) == 0 && open.taken() >= int(rules.Partitions)
+	cut.Complete = len(cut.Missing) == 0 && open.IsTaken(rules.Partitions) && !rules.Unloadable && !open.splitsKey()
 	key, value := cut.Encode()
 	records := []Record{{key, value}, Tombstone(l.Group, open.Start)}
 	for _, partition := range slices.Sorted(maps.Keys(open.Reports)) {
@@ -107,4 +109,26 @@ func (e *OpenEpoch) taken() (count int) {
 		}
 	}
 	return count
+}
+
+// IsTaken reports that every partition has saved the epoch.
+func (e *OpenEpoch) IsTaken(partitions int32) bool { return e.taken() >= int(partitions) }
+
+func (e *OpenEpoch) splitsKey() bool {
+	type key struct {
+		node string
+		hash uint64
+	}
+	homes := map[key]int32{}
+	for partition, report := range e.Reports {
+		for node, hashes := range report.Keys {
+			for _, hash := range hashes {
+				if home, known := homes[key{node, hash}]; known && home != partition {
+					return true
+				}
+				homes[key{node, hash}] = partition
+			}
+		}
+	}
+	return false
 }

@@ -26,6 +26,7 @@ const (
 	kindReport
 	kindTimeline
 	kindApplied
+	kindInput
 )
 
 // Record is a record of the control topic. A nil value is a tombstone.
@@ -101,6 +102,8 @@ type Report struct {
 	// Offsets are by topic.
 	Offsets map[string]int64 `json:"offsets,omitempty"`
 	Missed  bool             `json:"missed,omitempty"`
+	// Keys holds the hashes of a few keys of each node that relies on a promise of where they live.
+	Keys map[string][]uint64 `json:"keys,omitempty"`
 }
 
 // Timeline is a numbered restore. A job starts on timeline 0, which has none.
@@ -115,6 +118,13 @@ type Timeline struct {
 type Applied struct {
 	Timeline  int64 `json:"timeline"`
 	Partition int32 `json:"partition"`
+}
+
+// Input says how many partitions a topic had when the job first read it. The first one wins.
+type Input struct {
+	Topic      string `json:"topic"`
+	ID         string `json:"id,omitempty"`
+	Partitions int32  `json:"partitions"`
 }
 
 // Entry is anything that can be appended to the control topic.
@@ -133,6 +143,10 @@ func (e Report) address() (int16, int64, string) {
 
 func (e Applied) address() (int16, int64, string) {
 	return kindApplied, e.Timeline, strconv.Itoa(int(e.Partition))
+}
+
+func (e Input) address() (int16, int64, string) {
+	return kindInput, int64(e.Partitions), e.Topic + "/" + e.ID
 }
 
 // Encode returns an entry's record.

@@ -19,6 +19,8 @@ const historyLimit = 1000
 type Verdict struct {
 	barrier.Cut
 	Timeline int64 `json:"timeline"`
+	// SplitsKey says that it is partial because two partitions reported one key. Compaction forgets that.
+	SplitsKey bool `json:"-"`
 }
 
 // OpenEpoch is an epoch that has started and has no verdict.
@@ -56,6 +58,7 @@ type Ledger struct {
 	requests    []Request
 	answers     []answer
 	origins     []origin
+	inputs      []Input
 	applied     map[int32]bool
 	// followed holds a broker's cuts that are still to take, and newest the last of them all.
 	followed []Request
@@ -72,7 +75,7 @@ func (l *Ledger) Clone() *Ledger {
 	c := *l
 	c.requests, c.followed, c.applied = slices.Clone(l.requests), slices.Clone(l.followed), maps.Clone(l.applied)
 	c.Verdicts, c.Leases, c.answers = slices.Clip(l.Verdicts), slices.Clip(l.Leases), slices.Clip(l.answers)
-	c.origins = slices.Clip(l.origins)
+	c.origins, c.inputs = slices.Clip(l.origins), slices.Clip(l.inputs)
 	if l.Open != nil {
 		c.Open = &OpenEpoch{l.Open.Start, maps.Clone(l.Open.Reports)}
 	}
@@ -106,6 +109,8 @@ func (l *Ledger) Apply(record Record) error {
 		return decodeInto(record, l.applyReport)
 	case kind == kindTimeline:
 		return decodeInto(record, l.applyTimeline)
+	case kind == kindInput:
+		return decodeInto(record, func(input Input) { l.inputs = append(l.inputs, input) })
 	case kind == kindApplied:
 		return decodeInto(record, func(a Applied) {
 			if a.Timeline == l.Timeline.Number {
@@ -164,7 +169,8 @@ func (l *Ledger) applyReport(report Report) {
 // applyVerdict takes the timeline from the order of the log: a restore waits
 // for the open epoch's verdict.
 func (l *Ledger) applyVerdict(cut barrier.Cut) {
-	l.Open, l.Verdicts = nil, remember(l.Verdicts, Verdict{cut, l.Timeline.Number})
+	verdict := Verdict{Cut: cut, Timeline: l.Timeline.Number, SplitsKey: l.Open != nil && l.Open.splitsKey()}
+	l.Open, l.Verdicts = nil, remember(l.Verdicts, verdict)
 	l.numbered(cut.Epoch, cut.TriggeredAt)
 	if cut.Complete {
 		l.Latest = cut.Epoch

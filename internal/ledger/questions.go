@@ -9,6 +9,14 @@ import (
 // HasWork reports whether the job has ever numbered an epoch or a timeline.
 func (l *Ledger) HasWork() bool { return l.Decisions > 0 }
 
+// FirstCount returns the number of partitions that an input had when the job first read it.
+func (l *Ledger) FirstCount(topic, id string) (count int32, known bool) {
+	if at := slices.IndexFunc(l.inputs, func(input Input) bool { return input.Topic == topic && input.ID == id }); at >= 0 {
+		return l.inputs[at].Partitions, true
+	}
+	return 0, false
+}
+
 // Answer returns the epoch or timeline that a request was given. It is NoEpoch
 // for a request that was withdrawn.
 func (l *Ledger) Answer(request string) (number int64, ok bool) {

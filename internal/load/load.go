@@ -120,8 +120,8 @@ func (l *loader) prepareTopic(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	limits, err := cluster.MaxRecordBytes(ctx, l.Topic)
-	l.Partitions, l.maxBytes = topics[l.Topic].Partitions, limits[l.Topic]
+	limits, err := cluster.Limits(ctx, l.Topic)
+	l.Partitions, l.maxBytes = topics[l.Topic].Partitions, limits[l.Topic].Bytes()
 	return err
 }
 

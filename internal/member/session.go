@@ -89,7 +89,7 @@ func Start(ctx context.Context, config Config) (*Session, error) {
 	var err error
 	s.transactor, err = s.Cluster.NewTransactor(ctx, kafka.TransactorConfig{
 		ID: s.TransactionalID, Timeout: s.SessionTimeout,
-		Control: s.Job.Plan.ControlTopic(), Topics: topics, MaxRecordBytes: s.Job.MaxRecordBytes,
+		Control: s.Job.Plan.ControlTopic(), Topics: topics, Limits: s.Job.Limits,
 	})
 	if err != nil {
 		return nil, err

@@ -18,6 +18,8 @@ type External interface {
 	Check(ctx context.Context, key, values columnar.Schema, writes bool) error
 	// Accept refuses a row that the table could not hold, and rounds one as the table would.
 	Accept(columns []*columnar.Column, row int) error
+	// AcceptKey refuses a key that Accept takes, and that the table could still not index.
+	AcceptKey(key []*columnar.Column, row int) error
 	// Read appends the rows that have the keys to a batch of the key's columns and then the values'.
 	Read(ctx context.Context, keys, into *columnar.Batch) error
 	// Write sets some rows and deletes some keys, all or none, unless it has seen a fence at least as high.
@@ -157,7 +159,7 @@ func (o *outside) acceptKey(key []*columnar.Column, row int) error {
 // accept is the last chance to refuse a value: after the commit it would hold up every other.
 func (o *outside) accept(id int32, values []*columnar.Column, row int) error {
 	o.owner(id)
-	return errors.Join(o.acceptKey(o.key.Columns, 0), o.External.Accept(values, row))
+	return errors.Join(o.acceptKey(o.key.Columns, 0), o.External.AcceptKey(o.key.Columns, 0), o.External.Accept(values, row))
 }
 
 func (o *outside) has(id int32) bool { return !o.cleared.Valid[id] }

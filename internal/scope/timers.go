@@ -143,10 +143,14 @@ func (t *Timers) Next(clock Clock) int64 {
 	if t == nil {
 		return math.MaxInt64
 	}
+	return min(t.tiedAt(clock), t.schedules[clock].heap.Next())
+}
+
+func (t *Timers) tiedAt(clock Clock) int64 {
 	if tied := t.tied[clock]; len(tied) > 0 {
-		return min(tied[len(tied)-1].at, t.schedules[clock].heap.Next())
+		return tied[len(tied)-1].at
 	}
-	return t.schedules[clock].heap.Next()
+	return math.MaxInt64
 }
 
 // MayBeDue reports whether an event-time timer, stored or set in this run, may be due by a time.
@@ -158,18 +162,15 @@ func (t *Timers) MayBeDue(by int64) bool {
 // their spelling, since the heap's order among them would change with a load.
 func (t *Timers) next(clock Clock, upTo int64) (int32, bool) {
 	for {
-		limit := upTo
-		if len(t.tied[clock]) > 0 {
-			limit = t.tied[clock][len(t.tied[clock])-1].at
-		}
-		if id, ok := t.schedules[clock].due(limit); ok && (len(t.tied[clock]) == 0 || t.at.Ints[id] < limit) {
+		if id, ok := t.schedules[clock].due(min(upTo, t.tiedAt(clock))); ok && t.at.Ints[id] < t.tiedAt(clock) {
 			t.stack(clock, t.at.Ints[id])
 		}
-		if len(t.tied[clock]) == 0 {
+		tied := t.tied[clock]
+		if len(tied) == 0 || t.tiedAt(clock) > upTo {
 			return 0, false
 		}
-		id := t.tied[clock][len(t.tied[clock])-1].id
-		t.tied[clock] = t.tied[clock][:len(t.tied[clock])-1]
+		id := tied[len(tied)-1].id
+		t.tied[clock] = tied[:len(tied)-1]
 		// An earlier call may have deleted it, or set it to another time.
 		if t.table.IsLive(id) && Clock(t.clock.Ints[id]) == clock && !t.schedules[clock].has(id) {
 			return id, true

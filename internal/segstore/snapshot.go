@@ -87,6 +87,12 @@ func (s *Store) findPointer(ctx context.Context, partition int32, epoch int64) (
 	return pointer, found, err
 }
 
+// HasSnapshot reports whether the partition has saved the epoch, and reads none of it.
+func (s *Store) HasSnapshot(ctx context.Context, partition int32, epoch int64) (bool, error) {
+	_, found, err := s.findPointer(ctx, partition, epoch)
+	return found, err
+}
+
 // Save replaces the snapshot with one self-contained file. In a store without
 // an identity it then applies retention to the partition.
 func (s *Store) Save(ctx context.Context, partition int32, epoch int64, snapshot map[string][]byte) error {

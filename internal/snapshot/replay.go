@@ -71,6 +71,9 @@ func (r replay) settle(ctx context.Context) error {
 	for inFlight := true; inFlight; {
 		inFlight = false
 		for _, flow := range r.flows {
+			if _, err := flow.Overhear(ctx, r.flows[0].Clock()); err != nil {
+				return err
+			}
 			sealed, err := flow.Seal(ctx, dataflow.Sealing{Epoch: dataflow.NoEpoch})
 			for out := range sealed.Output.All() {
 				if err == nil && slices.Contains(r.plan.Repartitions, out.Topic) {

@@ -2,6 +2,7 @@ package sqlstate_test
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -126,6 +127,7 @@ func runSuite(t *testing.T, open func(*testing.T) *sql.DB) {
 	run("reads are batched", testBatches)
 	run("every type comes back", testTypes)
 	run("text stays text", testHostileText)
+	run("a long key is stored or set aside", testLongKeys)
 	run("a view", testView)
 	run("refusals", testRefusals)
 }
@@ -275,4 +277,19 @@ func testRefusals(t *testing.T, db *sql.DB) {
 		OnRow: func(*topology.Key[string, payment], payment) error { return nil },
 	}).Build()
 	require.ErrorContains(t, err, `"Tags" is list<string>`)
+}
+
+func testLongKeys(t *testing.T, db *sql.DB) {
+	var text strings.Builder
+	for text.Len() < 3000 {
+		text.WriteString(rand.Text())
+	}
+	d := topologytest.New(t, paying(sqlstate.Value[account](db, "accounts")))
+	const shortest, count = 2600, 400
+	for size := range count {
+		d.Send("in", payment{text.String()[:shortest+size], 1})
+	}
+	letters := d.Records("job-dead-letters")
+	require.Equal(t, count, len(accounts(t, db))+len(letters))
+	require.Contains(t, accounts(t, db), text.String()[:shortest])
 }

@@ -51,6 +51,21 @@ func (*table) Accept(columns []*columnar.Column, row int) error {
 	return nil
 }
 
+// AcceptKey implements scope.External. PostgreSQL's index entries have 2,704 bytes, with their headers and padding.
+func (t *table) AcceptKey(key []*columnar.Column, row int) error {
+	const mostBytes, perColumn = 2680, 16
+	size := 0
+	for _, c := range key {
+		if size += perColumn; c.Type.Kind == columnar.String || c.Type.Kind == columnar.Bytes {
+			size += len(c.Bytes(row))
+		}
+	}
+	if size > mostBytes && !t.isSQLite {
+		return fmt.Errorf("its key takes %d bytes in an index, and PostgreSQL's hold %d: key the table by a hash of it", size, mostBytes)
+	}
+	return nil
+}
+
 // arguments returns some rows as a statement's parameters.
 func (d dialect) arguments(from *columnar.Batch, start, end int) (args []any) {
 	for row := start; row < end; row++ {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -142,5 +143,39 @@ func TestALateBroadcastTakesTheSamePlaceInAnyBatch(t *testing.T) {
 		d.Send("rates", rate{"", 0, at(0)})
 		d.Drain()
 		require.Equal(t, " had 1", said(d)[4], "a drain applies it too")
+	}
+}
+
+func TestABroadcastIsReadBeforeTheFirstRow(t *testing.T) {
+	b, rates := topology.NewBuilder("job"), state.Broadcast[string, int]("rates")
+	in := topology.Read[event](b, "in", topology.Source{Topics: []string{"in"}, PartitionedBy: []string{"Key"}})
+	topology.PerKey(in, "f", keyed{
+		By: []string{"Key"}, State: states{rates},
+		OnRow: func(k *key, _ event) error { say(k, "%d", rates.Of(k).At("x").OrDefault(0)); return nil },
+		Broadcast: topology.Broadcast[string, rate, note]{
+			From:  topology.Read[rate](b, "rates", topology.Source{Topics: []string{"rates"}}),
+			OnRow: func(all *allKeys, r rate) error { rates.Edit(all).At(r.Name).Set(r.Factor); return nil },
+		},
+	}).Sink("out", toOut)
+	d := topologytest.New(t, b)
+	d.Send("rates", rate{"x", 7, t0})
+	d.Send("in", event{})
+	require.Equal(t, []string{"7"}, said(d))
+}
+
+func TestABroadcastsTombstoneKeepsItsPlaceInItsPartition(t *testing.T) {
+	deleted := func(seconds int) any { return topologytest.Record{Key: []byte(`{"Name":"x"}`), Timestamp: at(seconds)} }
+	for want, rates := range map[string][]any{
+		"x 2": {rate{"x", 1, at(0)}, deleted(13), rate{"x", 2, at(10)}},
+		"":    {rate{"x", 1, at(12)}, deleted(11)},
+	} {
+		d := topologytest.New(t, rated(true))
+		for _, r := range rates {
+			d.Send("rates", r)
+			d.CommitAndCrash()
+		}
+		d.Send("in", event{N: 1, At: at(20)})
+		d.Drain()
+		require.Equal(t, want, strings.Join(said(d), ""))
 	}
 }

@@ -1,6 +1,7 @@
 package topologytest_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -158,9 +159,10 @@ func (m *model) row(e event) {
 	m.said = append(m.said, fmt.Sprint(e.Key, m.values[e.Key], m.entries[e.Key], m.lists[e.Key]))
 }
 
-func randomJob(options ...state.Option) *topology.Builder {
+func randomJob(concurrency int, options ...state.Option) *topology.Builder {
 	value, entries, list := state.Value[int]("value", options...), state.Map[int, int]("entries"), state.List[int]("list")
-	b := job(keyed{State: states{value, entries, list}, OnRow: func(k *key, e event) error {
+	b := topology.NewBuilder("job")
+	topology.PerKey(events(b), "f", keyed{By: []string{"Key"}, State: states{value, entries, list}, OnRow: func(k *key, e event) error {
 		switch name := fmt.Sprint(e.N % 3); e.Op {
 		case "add":
 			*value.Of(k).OrDefault(0) += e.N
@@ -194,7 +196,7 @@ func randomJob(options ...state.Option) *topology.Builder {
 		*value.Of(k).OrDefault(0) *= 2
 		say(k, "%s%s", k.ID(), timer.Name)
 		return nil
-	}})
+	}}).Concurrency(concurrency).Sink("out", toOut)
 	b.OnError(topology.Skip)
 	return b
 }
@@ -203,7 +205,8 @@ func TestRandomCallsAgreeWithPlainMaps(t *testing.T) {
 	ops := []string{"add", "add", "put", "put", "remove", "append", "append", "clear", "set", "set", "set", "delete"}
 	for seed := range uint64(40) {
 		random, now := rand.New(rand.NewPCG(seed, 0)), 0
-		d := topologytest.New(t, randomJob(state.EventTimeTTL(time.Duration(seed%2)*time.Hour)))
+		concurrency := int(seed % 3 * 2)
+		d := topologytest.New(t, randomJob(concurrency, state.EventTimeTTL(time.Duration(seed%2)*time.Hour)))
 		m := model{values: map[string]int{}, entries: map[string]map[int]int{"a": {}, "b": {}, "c": {}}, lists: map[string][]int{}, timers: map[string]int{}}
 		for range 20 {
 			batch := make([]any, 1+random.IntN(1<<random.IntN(7)))
@@ -218,6 +221,12 @@ func TestRandomCallsAgreeWithPlainMaps(t *testing.T) {
 		}
 		d.Drain()
 		m.fireUpTo(now + 100)
-		require.Equal(t, m.said, said(d), "seed %d", seed)
+		got := said(d)
+		for _, lines := range [][]string{m.said, got} {
+			if concurrency > 0 { // only each key's order is kept
+				slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(a[0], b[0]) })
+			}
+		}
+		require.Equal(t, m.said, got, "seed %d", seed)
 	}
 }

@@ -194,7 +194,7 @@ func TestArrowOutputIsSplitToFitItsTopic(t *testing.T) {
 	const limit = 4000
 	built, err := throughJob(topology.Source{Columns: "text: string"}, topology.Sink{Format: topology.Format{Type: topology.Arrow}}).Build()
 	require.NoError(t, err)
-	flow, err := dataflow.PlanOf(built).Open(dataflow.Environment{Partitions: 1, MaxRecordBytes: map[string]int{"out": limit}})
+	flow, err := dataflow.PlanOf(built).Open(dataflow.Environment{Partitions: 1, Limits: map[string]record.Limits{"out": {MaxBytes: limit}}})
 	require.NoError(t, err)
 	var records []record.In
 	var want, got []string
