@@ -19,9 +19,10 @@ type EventTime struct {
 }
 
 const (
-	// ZeroLateness states a Lateness of zero, and NeverIdle that a silent partition holds time back for ever.
+	// ZeroLateness states a Lateness of zero.
 	ZeroLateness time.Duration = math.MinInt64
-	NeverIdle    time.Duration = math.MaxInt64
+	// NeverIdle states that a silent partition holds time back for ever.
+	NeverIdle time.Duration = math.MaxInt64
 
 	// DefaultLateness is also the least silence that makes a partition quiet, and the least step that is a leap.
 	DefaultLateness = 10 * time.Second
