@@ -20,6 +20,7 @@ func (f *Function) open(at *site) (operator, error) {
 		site: at, caller: f.newCaller(at, state), function: f, singly: f.singly || state.SavesEachCall(), reached: never,
 		input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at))),
 	}
+	op.runsOn = !op.singly && state.Timers == nil && f.Broadcast == nil && !f.usesEventTime() && !f.hasExternalState()
 	op.upcomingKeys = op.yieldUpcoming
 	for f.Concurrency > max(1, len(op.workers)) {
 		op.workers = append(op.workers, f.newCaller(at, state.Fork()))
@@ -44,7 +45,8 @@ type functionOperator struct {
 	*caller
 	function *Function
 	input    *view
-	singly   bool
+	// singly makes each call a run of its own, and runsOn lets a run outlast its step.
+	singly, runsOn bool
 	// workers make the calls for rows, if several may run at once.
 	workers []*caller
 	// amongTimers says that rows and event-time timers come in one order of time, and reached is then the time of the last call.
@@ -112,7 +114,7 @@ func (f *functionOperator) settleRow(in *rows, row int, cause error) error {
 // run makes one run of calls, and returns the row that it stopped at, with its error if its call failed.
 func (f *functionOperator) run(in *rows, start, end int) (row int, cause error) {
 	const checkEvery = 8
-	defer f.call.End()
+	defer f.pauseRun()
 	stamps := stampsOf(in)
 	f.upcoming, f.upcomingStart = in, start
 	f.call.Wall, f.call.Upcoming = f.partition.now(), f.upcomingKeys
@@ -133,6 +135,13 @@ func (f *functionOperator) run(in *rows, start, end int) (row int, cause error) 
 	return row, cause
 }
 
+// pauseRun keeps values decoded for the next step, where nothing but calls for rows looks at the tables before the commit.
+func (f *functionOperator) pauseRun() {
+	if !f.runsOn || f.pager != nil || f.call.IsRunFull() {
+		f.call.End()
+	}
+}
+
 // settle deals with one call's failure: it tries again while the error is marked
 // as passing, and otherwise applies the error policy.
 func (f *functionOperator) settle(cause error, about func() aside, again func() error) error {
@@ -147,6 +156,7 @@ func (f *functionOperator) settle(cause error, about func() aside, again func() 
 }
 
 func (f *functionOperator) flush() error {
+	f.call.End()
 	f.partition.output.writes = append(f.partition.output.writes, f.call.Seal()...)
 	return nil
 }

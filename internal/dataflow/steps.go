@@ -42,10 +42,14 @@ func traceUsersCode(plan *Plan) {
 
 func (f *Function) stepRows() int {
 	rows := functionStepRows
-	if slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.External != nil }) {
+	if f.hasExternalState() {
 		rows = lookupStepRows
 	}
 	return min(batchRows, max(rows, 4*f.Concurrency))
+}
+
+func (f *Function) hasExternalState() bool {
+	return slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.External != nil })
 }
 
 // limitSteps keeps the larger of two limits on functions, since that one's node needs it.

@@ -219,7 +219,10 @@ func (l *live[T]) decode(e *Entry[T]) {
 	e.stale = false
 }
 
-func (l *live[T]) stagedBytes() int { return columnBytes(l.staged.Columns) }
+func (l *live[T]) isFull() bool {
+	const mostValues, mostBytes = 4096, 1 << 20
+	return l.used > mostValues || columnBytes(l.staged.Columns) > mostBytes
+}
 
 func columnBytes(columns []*columnar.Column) (size int) {
 	for _, c := range columns {

@@ -198,10 +198,9 @@ func (s *Scope) endCall(keep bool) {
 	s.timerChanges.reset()
 }
 
-// IsRunFull reports that the run's encoded values take enough memory for it to end.
+// IsRunFull reports that the run's values take enough memory for it to end.
 func (s *Scope) IsRunFull() bool {
-	const mostBytes = 1 << 20
-	return slices.ContainsFunc(s.stores, func(st *store) bool { return st.live != nil && st.live.stagedBytes() > mostBytes })
+	return slices.ContainsFunc(s.stores, func(st *store) bool { return st.live != nil && st.live.isFull() })
 }
 
 // End applies the run. No call may be under way.

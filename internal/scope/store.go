@@ -14,7 +14,7 @@ type store struct {
 	table *keyed.Table
 	// live holds the run's values. It is made by the first access, which knows their type.
 	live interface {
-		stagedBytes() int
+		isFull() bool
 		end()
 	}
 
