@@ -84,7 +84,7 @@ func (r *GroupRunner) announceEpochs(view *ledger.Ledger, role *role) (err error
 			}
 		})
 		if verdict.SplitsKey {
-			return errSplitKey // the next session finds the key, and stops
+			return fmt.Errorf("looking for the key: %w", errSplitKey) // the next session finds the key, and stops
 		}
 		if !verdict.Complete {
 			r.config.Logger.Warn("epoch is partial and cannot be restored", zap.Int64("epoch", verdict.Epoch), zap.Any("missing", verdict.Missing))

@@ -83,7 +83,7 @@ func checkCovers(offsets barrier.Offsets, inputs map[string]commit.Topic) error 
 	return nil
 }
 
-var errSplitKey = errors.New("two partitions hold one key, against the promise of partitioned_by or copartitioned; `run` names it, and the way out")
+var errSplitKey = errors.New("two partitions hold one key, against the promise of partitioned_by or copartitioned")
 
 func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, await awaiter) (Epoch, error) {
 	request.ID = rand.Text()
@@ -105,7 +105,7 @@ func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, 
 		return Epoch{}, err
 	}
 	if verdict.SplitsKey {
-		return epochOf(verdict), fmt.Errorf("epoch %d is partial: %w", verdict.Epoch, errSplitKey)
+		return epochOf(verdict), fmt.Errorf("epoch %d is partial: %w; `run` names it, and the way out", verdict.Epoch, errSplitKey)
 	}
 	if !verdict.Complete && len(verdict.Missing) == 0 {
 		return epochOf(verdict), fmt.Errorf("epoch %d is partial: some partition did not save it, or the store has lost files. Take another", verdict.Epoch)

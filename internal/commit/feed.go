@@ -134,6 +134,7 @@ func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, 
 	at, epoch := o.header.Offsets[topic], o.aligning(view)
 	seen := countBelow(records, at)
 	admitted := seen + o.flow.Admits(topic, records[seen:], epoch)
+	o.dirty = o.dirty || o.flow.IsBehind() // it catches up first, even if it takes no record
 	taken, err := o.flow.Receive(ctx, topic, records[seen:admitted], epoch)
 	fed := Fed{Taken: seen + taken, Held: seen+taken < len(records), Urgent: taken > 0 && o.flow.IsAligned(topic, epoch)}
 	if o.failure = fatal.Mark(err); fed.Held {

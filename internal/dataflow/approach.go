@@ -86,6 +86,7 @@ func traceTime(plan *Plan) {
 		}
 		for i, input := range n.inputs {
 			input.feedsTime = input.feedsTime || n.waitsFor(i) && (n.byEventTime || n.feedsTime && !n.byWallClock)
+			input.feedsStream = input.feedsStream || !n.readsTable(i) && (n.byEventTime || n.feedsStream)
 		}
 	}
 }

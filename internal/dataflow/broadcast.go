@@ -95,11 +95,7 @@ func (b *broadcaster) apply(in *rows, row int, tombstone bool, at int64) error {
 
 func (b *broadcaster) run(in *rows, row int, tombstone bool, at int64) error {
 	b.call.Key, b.call.Wall, b.call.Upcoming = b.call.Key[:0], b.partition.now(), func(func([]byte) bool) {}
-	cause := b.callAlone(at, nil, func() error { return b.handler(&in.Batch, row, tombstone) })
-	if cause == nil && b.amongTimers {
-		b.reached = max(b.reached, at)
-	}
-	return cause
+	return b.callAlone(at, nil, func() error { return b.handler(&in.Batch, row, tombstone) })
 }
 
 // heldBroadcasts keeps a broadcast's rows until the watermark has passed them.
@@ -213,7 +209,7 @@ func (h *heldBroadcasts) release(upTo int64, allBefore func(time int64) (bool, e
 			for _, id := range due[i:] {
 				h.due.Add(plus(h.waiting.time.Ints[id], 1), id)
 			}
-			return false, h.send()
+			return false, nil
 		}
 		h.partition.hasWorked = true
 		err = h.apply(h.waiting.gatherPlaced(h.one, []int32{id}), 0, h.waiting.extra[0].Valid[id], at)

@@ -17,7 +17,7 @@ func (f *Function) open(at *site) (operator, error) {
 	state.Context = func() context.Context { return at.partition.ctx }
 	state.FetchAll = func() error { return at.pager.FetchAll() }
 	op := &functionOperator{
-		site: at, caller: f.newCaller(at, state), function: f, singly: f.singly || state.SavesEachCall(), reached: never,
+		site: at, caller: f.newCaller(at, state), function: f, singly: f.singly || state.SavesEachCall(),
 		input: newView(at.inputSchema(), slices.Concat(f.input, f.stampsIn(at))),
 	}
 	op.runsOn = !op.singly && state.Timers == nil && f.Broadcast == nil && !f.usesEventTime() && !f.hasExternalState()
@@ -49,9 +49,8 @@ type functionOperator struct {
 	singly, runsOn bool
 	// workers make the calls for rows, if several may run at once.
 	workers []*caller
-	// amongTimers says that rows and event-time timers come in one order of time, and reached is then the time of the last call.
+	// amongTimers says that rows and event-time timers come in one order of time.
 	amongTimers bool
-	reached     int64
 	// broadcaster is nil without a broadcast side.
 	broadcaster *broadcaster
 	// upcoming are the rows of the run in progress, from its first on.
@@ -124,9 +123,6 @@ func (f *functionOperator) run(in *rows, start, end int) (row int, cause error) 
 		}
 		if cause = f.callRow(in, stamps.time, row); cause != nil {
 			break
-		}
-		if f.amongTimers && len(f.workers) == 0 {
-			f.reached = max(f.reached, f.call.Time)
 		}
 		for _, o := range f.outlets {
 			o.keepLike(stamps, row, f.partition.placeOf(in, row))

@@ -69,7 +69,7 @@ func (c *combineOperator) mayBeLate(shaped *rows) bool {
 func (c *combineOperator) combine(shaped *rows) bool {
 	before := len(c.groups.table.Changed())
 	ids := c.groups.intern(shaped)
-	if c.groups.spareBits(shaped, ids, false)-bits.Len(uint(len(ids))) < combinerSpareBits {
+	if !c.groups.staysSmall(shaped, ids) {
 		c.groups.remove(c.groups.table.Changed()[before:]...)
 		return false
 	}
@@ -77,20 +77,31 @@ func (c *combineOperator) combine(shaped *rows) bool {
 	return true
 }
 
+func (g *groups) staysSmall(shaped *rows, ids []int32) bool {
+	return g.spareBits(shaped, ids, false)-bits.Len(uint(len(ids))) >= combinerSpareBits
+}
+
 func (c *combineOperator) pushOne(one *rows) error {
-	if x := c.exchange(); !x.Singly && !c.mayBeLate(one) {
+	x := c.exchange()
+	if !x.Singly && !c.mayBeLate(one) {
 		if c.combine(one) {
 			return nil
 		}
 		if err := c.flush(); err != nil || c.combine(one) {
 			return err
 		}
+	}
+	defer c.lone.reset()
+	ids := c.lone.intern(one)
+	// A large row must not overtake rows that another sender is still combining.
+	if !x.parks && (!x.Singly || !x.othersGoSingly()) && !c.lone.staysSmall(one, ids) {
+		if err := c.flush(); err != nil {
+			return err
+		}
 		if err := x.goSingly(); err != nil {
 			return err
 		}
 	}
-	defer c.lone.reset()
-	ids := c.lone.intern(one)
 	c.lone.foldUnchecked(one, ids, false) // one row always fits an empty sum
 	out := c.lone.export(c.out, ids)
 	out.places = append(out.places, c.partition.placeOf(one, 0))

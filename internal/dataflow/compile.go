@@ -24,6 +24,8 @@ type node struct {
 	byEventTime, byWallClock bool
 	// feedsTime says that a later node waits for its watermark, and feedsTable that one takes its tombstones.
 	feedsTime, feedsTable bool
+	// feedsStream says that its rows can be late at such a node, as a table's cannot.
+	feedsStream bool
 	// loadsFirst says that it feeds a table which is read to its end first, and awaitsTables are those that its rows must wait for.
 	loadsFirst   bool
 	awaitsTables []*node

@@ -137,3 +137,41 @@ func TestWhatATopicRefusesCostsOnlyItself(t *testing.T) {
 		require.NotEmpty(t, letter.Key)
 	}
 }
+
+func TestLargeRowWaitsForASenderThatStillCombines(t *testing.T) {
+	plan := planOf(t, "dead_letter", `
+  in: {source: {topics: [a], columns: {k: string, n: int64}}}
+  sums: {from: in, aggregate: {by: k, values: {c: count(), s: sum(n)}}}
+  out: {from: sums, sink: {topic: out}}`)
+	logs := [][]record.In{
+		values(`{"k":"other","n":4611686018427387904}`),
+		values(`{"k":"x","n":9223372036854775807}`),
+		values(`{"k":"x","n":0}`, `{"k":"x","n":0}`, `{"k":"x","n":0}`, `{"k":"x","n":1}`),
+	}
+	for _, log := range logs {
+		for i := range log {
+			log[i].Offset = int64(i)
+		}
+	}
+	c := newCluster(t, rand.New(rand.NewPCG(1, 1)), plan, map[string][][]record.In{"a": logs}, 3, 1<<20)
+	first, hearer, combining := c.members[0], c.members[1], c.members[2]
+	c.feed(combining, "a", 10)
+	c.feed(first, "a", 10)
+	c.commit(first)
+	c.feed(hearer, plan.Repartitions[0], 10)
+	c.commit(hearer)
+	c.feed(hearer, "a", 10)
+	c.commit(hearer)
+	c.commit(combining)
+	c.settle(10)
+
+	var last string
+	for _, m := range c.members {
+		for _, out := range m.committed.output {
+			if out.Topic == "out" && string(out.Key) == "x" {
+				last = string(out.Value)
+			}
+		}
+	}
+	require.JSONEq(t, `{"k":"x","c":4,"s":1}`, last)
+}

@@ -145,6 +145,7 @@ func (s *sourceOperator) stamp(out *rows, times, watermarks *columnar.Column) {
 		clock.Recorded = max(clock.Recorded, clock.Newest)
 	}
 	movesTime, watermark, behind := !byColumn || !out.tombstones, s.watermark(clock), int64(0)
+	newestBefore := max(clock.Newest, clock.Leap)
 	for row, t := range declared.Ints {
 		recorded, recordedBefore := s.recorded.Ints[row], clock.Recorded
 		if s.recorded.IsNull(row) {
@@ -177,7 +178,10 @@ func (s *sourceOperator) stamp(out *rows, times, watermarks *columnar.Column) {
 			watermark = s.watermark(clock)
 		}
 	}
-	clock.SeenAt, clock.idleFor, clock.quiet = p.now(), 0, false
+	// A purge or a backfill of a table does not move its time, so it must not keep it from following the stream.
+	if s.feedsStream || s.eventTime.IdleAfter != 0 || max(clock.Newest, clock.Leap) > newestBefore {
+		clock.SeenAt, clock.idleFor, clock.quiet = p.now(), 0, false
+	}
 	clock.lead.note(watermark, out.Rows)
 	s.disorder.note(behind)
 }

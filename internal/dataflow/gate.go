@@ -106,7 +106,8 @@ func (g *gateOperator) tooLate(in *rows, row int, t, watermark int64) error {
 	}
 	needed := time.Duration(plus(plus(watermark, -t), settings.lateness()))
 	return g.setAside(g.aboutRow(in, row), fmt.Errorf(
-		"it is %s. In the event_time of source %q, lateness: %s would have held it, and any stated lateness sends later rows to topic %q",
+		"it is %s. In the event_time of source %q, lateness: %s would have held it. "+
+			"With any stated lateness the job goes on, and sends rows whose time has closed to topic %q; to count this one, also restore an epoch from before it closed",
 		reason, from.Name, SpellLateness(needed), g.partition.plan.lateTopic()))
 }
 

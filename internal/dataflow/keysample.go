@@ -191,6 +191,6 @@ func (n *node) refuseSplitKey(key string, one, other int) error {
 		promise, harm = "copartitioned", "matches are being missed"
 	}
 	return fmt.Errorf("node %q has had the key %s in partitions %d and %d of topic %s, so %s: the producers do not place (%[8]s) as %[7]s promises. "+
-		"Remove %[7]s, and run `rescale`, which goes back to the latest complete epoch, or start the job over with `reset`",
+		"Remove %[7]s, and then go back to the latest complete epoch with `rescale` or, if `epochs` lists none, start the job over with `reset`",
 		n.Name, key, one, other, strings.Join(n.out.topics, " and "), harm, promise, strings.Join(n.promisedKey, ", "))
 }

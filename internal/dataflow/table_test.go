@@ -53,6 +53,17 @@ func TestATableThatSeldomChangesHoldsNoRowBackAndIsNeverLate(t *testing.T) {
 	}
 }
 
+func TestAPurgeOrBackfillOfATableHoldsNoRowBack(t *testing.T) {
+	for _, r := range []record.In{withdrawal("other", 1000), price(1, 5, 1000)} {
+		j := priced(t, bySince).list(price(1, 900, 900))
+		var joined int
+		for second := range 40 {
+			joined += len(j.list(r).at("a", "P7", 1000+second).pass(1).lines("out"))
+		}
+		require.GreaterOrEqual(t, joined, 25)
+	}
+}
+
 func TestAStreamThatIsAwayDoesNotFollowItsTable(t *testing.T) {
 	j := priced(t, bySince).list(price(1, 0, 1)).at("a", "P7", 1, 2)
 	for second := range int64(60) {

@@ -66,16 +66,25 @@ func (f *timedFunction) schedule(ids []int32) {
 }
 
 func (f *timedFunction) fire(upTo int64) (done bool, err error) {
-	if f.held != nil {
-		if done, err = f.held.release(upTo, f.allBefore); !done {
-			return false, err
-		}
+	if f.amongTimers {
+		f.call.Timers.InOrder = true
+		defer func() { f.call.Timers.InOrder = false }()
 	}
-	if done, err = f.allBefore(upTo); !done {
+	done = true
+	if f.held != nil {
+		done, err = f.held.release(upTo, f.allBefore)
+	}
+	if done {
+		done, err = f.allBefore(upTo)
+	}
+	if err != nil {
 		return false, err
 	}
-	f.call.Reclaim(true, upTo)
-	return true, f.send()
+	if done {
+		f.call.Reclaim(true, upTo)
+	}
+	// A commit may follow wherever it has stopped, so no output may stay behind.
+	return done, f.finish()
 }
 
 // allBefore handles the rows before a time, and the timers up to it.
@@ -104,7 +113,7 @@ func (f *timedFunction) handleWaiting(ids []int32) error {
 	if err := f.handle(ready); err != nil {
 		return err
 	}
-	return f.send()
+	return f.finish()
 }
 
 func (f *timedFunction) nextDue() int64 {

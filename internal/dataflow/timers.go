@@ -1,6 +1,8 @@
 package dataflow
 
 import (
+	"cmp"
+	"errors"
 	"math"
 	"slices"
 
@@ -59,18 +61,14 @@ func (f *functionOperator) fireTimersBefore(stamps stamps, row int) (err error) 
 
 // runTimer gives a timer that was set in the past the time that the node has reached, so that its output is not late.
 func (f *functionOperator) runTimer(timer scope.Timer) error {
-	at := max(timer.At, f.fired, f.reached)
+	at := max(timer.NotBefore, f.fired)
 	if timer.Clock == scope.WallClock {
 		at = max(f.fired, f.inputMark().Time)
 	} else if f.call.window != nil {
 		at = timer.At - 1 // a window's row has the last instant in it as its time
 	}
 	f.call.Key, f.call.Wall = append(f.call.Key[:0], timer.Key...), f.partition.now()
-	cause := f.callAlone(at, timer.Key, func() error { return f.handler.Timer(timer) })
-	if cause == nil && f.amongTimers {
-		f.reached = max(f.reached, at)
-	}
-	return cause
+	return f.callAlone(at, timer.Key, func() error { return f.handler.Timer(timer) })
 }
 
 func (f *functionOperator) aboutTimer(timer scope.Timer) aside {
@@ -93,8 +91,13 @@ func (f *functionOperator) tick(now int64) (done bool, err error) {
 	return done, err
 }
 
-// finish fires the timers that were set behind the watermark, which may never move again, and emits.
+// finish fires the timers that were set in the past, since the watermark may never move again, and emits.
 func (f *functionOperator) finish() error {
+	for f.call.Timers.HasOverdue() {
+		if count, err := f.fireTimers(scope.EventClock, forever, 1); err != nil || count == 0 {
+			return cmp.Or(err, errors.New("a timer that was set in the past is missing from its schedule"))
+		}
+	}
 	if _, err := f.fireTimers(scope.EventClock, f.fired, math.MaxInt); err != nil {
 		return err
 	}

@@ -29,10 +29,17 @@ type Timer struct {
 	Name  string
 	At    int64
 	Clock Clock
+	// NotBefore is At or, if that was past when the timer was set in order, the time of the call that set it.
+	NotBefore int64
 }
 
 // Timers are a node's timers. A key has at most one of each name.
 type Timers struct {
+	// InOrder says that the calls being made come in order of event time.
+	InOrder bool
+	// overdue holds, for each timer that such a call set in its own past, the time of that call. It is never stored.
+	overdue map[int32]int64
+
 	table     *keyed.Table
 	at, clock *keyed.Cells
 	schedules [2]schedule
@@ -67,10 +74,10 @@ func (c *timerChanges) add(key []byte, name string, change timerChange) {
 func (c *timerChanges) reset() { c.list, c.spelt = c.list[:0], c.spelt[:0] }
 
 type timerChange struct {
-	keyBytes int
-	at       int64
-	clock    Clock
-	deleted  bool
+	keyBytes  int
+	at, setAt int64
+	clock     Clock
+	deleted   bool
 }
 
 func newTimers(key columnar.Schema, newTable TableMaker) *Timers {
@@ -78,12 +85,12 @@ func newTimers(key columnar.Schema, newTable TableMaker) *Timers {
 	table := newTable(TimersTable, key, columnar.Schema{
 		{Name: "__at", Type: columnar.Type{Kind: columnar.Timestamp}}, {Name: "__wall_clock", Type: columnar.Type{Kind: columnar.Bool}},
 	})
-	return &Timers{table: table, at: table.Values[0], clock: table.Values[1], key: columnar.NewBatch(key), earliest: math.MaxInt64}
+	return &Timers{table: table, at: table.Values[0], clock: table.Values[1], key: columnar.NewBatch(key), earliest: math.MaxInt64, overdue: map[int32]int64{}}
 }
 
 // SetTimer sets or replaces a timer of the call's key, at the end of the run.
 func (s *Scope) SetTimer(name string, at int64, clock Clock) {
-	s.timerChanges.add(s.Key, name, timerChange{at: at, clock: clock})
+	s.timerChanges.add(s.Key, name, timerChange{at: at, setAt: s.Time, clock: clock})
 }
 
 // DeleteTimer deletes a timer of the call's key, if it has one, at the end of the run.
@@ -124,6 +131,10 @@ func (t *Timers) apply(key []byte, change timerChange) {
 		return
 	}
 	id, isNew := t.table.InternOne(key)
+	delete(t.overdue, id)
+	if t.InOrder && change.clock == EventClock && change.at < change.setAt {
+		t.overdue[id] = change.setAt
+	}
 	if !isNew && t.at.Ints[id] == change.at && Clock(t.clock.Ints[id]) == change.clock {
 		return
 	}
@@ -136,7 +147,11 @@ func (t *Timers) apply(key []byte, change timerChange) {
 func (t *Timers) remove(id int32) {
 	t.schedules[t.clock.Ints[id]].cancel(id)
 	t.table.Delete(id)
+	delete(t.overdue, id)
 }
+
+// HasOverdue reports that a timer which was set in the past is still to be taken. None may be at a commit.
+func (t *Timers) HasOverdue() bool { return t != nil && len(t.overdue) > 0 }
 
 // Next is no later than the first timer on a clock, or the largest int64. It takes nil.
 func (t *Timers) Next(clock Clock) int64 {
@@ -202,7 +217,10 @@ func (t *Timers) Take(clock Clock, upTo int64) (Timer, bool) {
 	}
 	key, name := t.owner(id)
 	t.taken = append(t.taken[:0], key...)
-	timer := Timer{t.taken, string(name), t.at.Ints[id], clock}
+	timer := Timer{Key: t.taken, Name: string(name), At: t.at.Ints[id], Clock: clock, NotBefore: t.at.Ints[id]}
+	if setAt, ok := t.overdue[id]; ok {
+		timer.NotBefore = setAt
+	}
 	t.remove(id)
 	return timer, true
 }
