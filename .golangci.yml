@@ -38,29 +38,29 @@ linters:
     depguard:
       rules:
         columnar:
-          files: ["${config-path}/columnar/**", "${config-path}/internal/expr/**", "${config-path}/internal/jsoncodec/**", "!$test"]
+          files: ["${config-path}/columnar/**", "${config-path}/internal/engine/expr/**", "${config-path}/internal/encoding/jsoncodec/**", "!$test"]
           deny:
             - &kafka {pkg: github.com/twmb/franz-go, desc: only the runner and the commands talk to Kafka}
             - {pkg: github.com/varve-stream/varve/statestore, desc: columnar is the lowest layer}
             - {pkg: github.com/varve-stream/varve/topology, desc: columnar is the lowest layer}
             - {pkg: github.com/varve-stream/varve/runner, desc: columnar is the lowest layer}
         topology:
-          files: ["${config-path}/topology/**", "${config-path}/internal/dataflow/**", "${config-path}/internal/keyed/**", "!$test"]
+          files: ["${config-path}/topology/**", "${config-path}/internal/dataflow/**", "${config-path}/internal/state/keyed/**", "!$test"]
           deny:
             - *kafka
             - {pkg: github.com/varve-stream/varve/statestore, desc: the runner moves state to and from the store}
-            - {pkg: github.com/varve-stream/varve/internal/segstore, desc: the runner moves state to and from the store}
+            - {pkg: github.com/varve-stream/varve/internal/store/segstore, desc: the runner moves state to and from the store}
             - {pkg: github.com/varve-stream/varve/runner, desc: the runner drives a topology}
         statestore:
-          files: ["${config-path}/statestore/**", "${config-path}/internal/segstore/**", "${config-path}/internal/*bucket/**", "!$test"]
+          files: ["${config-path}/statestore/**", "${config-path}/internal/store/**", "!$test"]
           deny:
             - *kafka
-            - {pkg: github.com/varve-stream/varve/internal/commit, desc: the protocol sits above the store}
+            - {pkg: github.com/varve-stream/varve/internal/protocol/commit, desc: the protocol sits above the store}
             - {pkg: github.com/apache/arrow, desc: a store holds opaque bytes}
             - {pkg: github.com/varve-stream/varve/columnar, desc: a store holds opaque bytes}
             - {pkg: github.com/varve-stream/varve/topology, desc: a store holds opaque bytes}
         barrier:
-          files: ["${config-path}/barrier/**", "${config-path}/internal/ledger/**", "!$test"]
+          files: ["${config-path}/barrier/**", "${config-path}/internal/protocol/ledger/**", "!$test"]
           deny:
             - *kafka
             - {pkg: os, desc: the barrier rules do no I/O}
@@ -74,18 +74,22 @@ linters:
           files: ["${config-path}/server/**", "${config-path}/statefiles/**", "${config-path}/internal/**", "!$test"]
           deny:
             - {pkg: github.com/varve-stream/varve/cli, desc: the commands sit above everything}
+        product:
+          files: ["$all", "!$test", "!${config-path}/internal/testrig/**", "!${config-path}/bench/**", "!${config-path}/chaos/**"]
+          deny:
+            - {pkg: github.com/varve-stream/varve/internal/testrig, desc: test rigs are not part of the product}
         commit:
-          files: ["${config-path}/internal/commit/**", "!$test"]
+          files: ["${config-path}/internal/protocol/commit/**", "!$test"]
           deny:
             - *kafka
         runner:
           files: ["${config-path}/runner/**", "!$test"]
           deny:
             - {pkg: github.com/twmb/franz-go/pkg/kfake, desc: a service that embeds the runner must not link the development broker}
-            - {pkg: github.com/varve-stream/varve/internal/devbroker, desc: a service that embeds the runner must not link the development broker}
+            - {pkg: github.com/varve-stream/varve/internal/tools/devbroker, desc: a service that embeds the runner must not link the development broker}
             - {pkg: github.com/spf13/cobra, desc: the commands sit above the runner}
             - {pkg: github.com/varve-stream/varve/server, desc: a service that answers no HTTP must not link it}
-            - {pkg: github.com/varve-stream/varve/internal/tablefile, desc: a service that exports nothing must not link Parquet}
+            - {pkg: github.com/varve-stream/varve/internal/files/tablefile, desc: a service that exports nothing must not link Parquet}
 
   exclusions:
     rules:

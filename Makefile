@@ -21,8 +21,8 @@ VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # These packages start goroutines, or are shared between them.
-RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafka ./internal/kafkabatch ./internal/kafkaread \
-	./internal/keyed ./internal/segstore ./internal/dirbucket ./internal/s3bucket ./internal/pebbleshelf ./internal/faults
+RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafka ./internal/kafka/kafkabatch ./internal/kafka/kafkaread \
+	./internal/state/keyed ./internal/store/segstore ./internal/store/dirbucket ./internal/store/s3bucket ./internal/state/pebblespill ./internal/testrig/faults
 
 .DEFAULT_GOAL := help
 .PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers peers lint vet
@@ -54,18 +54,18 @@ acceptance: build ## Run the acceptance cases in VARVE_SHARED
 	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
 	"$$VARVE_SHARED/acceptance/check" bin/runner
 
-# The suites are the packages whose tests take their brokers from internal/kafkatest.
+# The suites are the packages whose tests take their brokers from internal/testrig/kafkatest.
 test-kafka: ## Run the integration tests on Apache Kafka; needs Java and Maven; KAFKA_VERSION chooses the release
-	KAFKA_VERSION="$(KAFKA_VERSION)" go run ./internal/apachekafka/withkafka go test -count=1 -tags kafka $(ARGS) \
-	$$(go list -tags kafka -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '/internal\/(kafkatest|apachekafka[] ])/ { print $$1 }')
+	KAFKA_VERSION="$(KAFKA_VERSION)" go run ./internal/testrig/apachekafka/withkafka go test -count=1 -tags kafka $(ARGS) \
+	$$(go list -tags kafka -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '/internal\/testrig\/(kafkatest|apachekafka[] ])/ { print $$1 }')
 
 test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
 	@test -n "$$VARVE_WEED" || scripts/fetch-tool weed
-	go test -tags s3 ./internal/seaweed ./internal/s3bucket ./statestore/s3store
+	go test -tags s3 ./internal/testrig/seaweed ./internal/store/s3bucket ./statestore/s3store
 	go test -tags s3 -run S3 ./cmd/runner
 
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
-	go test -timeout 30m ./internal/commit -stride 1 -seeds 100 $(ARGS)
+	go test -timeout 30m ./internal/protocol/commit -stride 1 -seeds 100 $(ARGS)
 
 chaos: ## Run real members on Apache Kafka under faults; needs Java, Maven and PostgreSQL; pass its flags in ARGS
 	go run ./chaos $(ARGS)

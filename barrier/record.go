@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/varve-stream/varve/internal/cutwire"
+	"github.com/varve-stream/varve/internal/base/cutwire"
 )
 
 // Encode returns the cut as a Kafka record's key and value.

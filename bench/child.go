@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
-	"github.com/varve-stream/varve/internal/devbroker"
+	"github.com/varve-stream/varve/internal/tools/devbroker"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/format/avro"
 	"github.com/varve-stream/varve/format/protobuf"
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/topology"
 )
 

@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/record"
 )
 
 const (

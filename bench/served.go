@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/varve-stream/varve/internal/goruntime"
+	"github.com/varve-stream/varve/internal/base/goruntime"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/server"
 	"github.com/varve-stream/varve/statefiles"

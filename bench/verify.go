@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/jsoncodec"
-	"github.com/varve-stream/varve/internal/kafkaread"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/kafka/kafkaread"
 )
 
 // totals is an output row. It is zero for an auction that has none.

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
-	"github.com/varve-stream/varve/internal/goruntime"
+	"github.com/varve-stream/varve/internal/base/goruntime"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statecache"
 	"github.com/varve-stream/varve/statestore"

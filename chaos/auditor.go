@@ -14,8 +14,8 @@ import (
 
 	"github.com/varve-stream/varve/chaos/internal/check"
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/kafkaread"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )

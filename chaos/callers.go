@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/faults"
+	"github.com/varve-stream/varve/internal/testrig/faults"
 )
 
 func (t *trial) cut(random *rand.Rand) (string, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/faults"
+	"github.com/varve-stream/varve/internal/testrig/faults"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statecache"
 )

@@ -12,8 +12,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/dirbucket"
-	"github.com/varve-stream/varve/internal/faults"
+	"github.com/varve-stream/varve/internal/store/dirbucket"
+	"github.com/varve-stream/varve/internal/testrig/faults"
 )
 
 // injector carries out orders inside a child. One goroutine calls obey.

@@ -21,9 +21,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/varve-stream/varve/internal/apachekafka"
-	"github.com/varve-stream/varve/internal/postgres"
-	"github.com/varve-stream/varve/internal/seaweed"
+	"github.com/varve-stream/varve/internal/testrig/apachekafka"
+	"github.com/varve-stream/varve/internal/testrig/postgres"
+	"github.com/varve-stream/varve/internal/testrig/seaweed"
 )
 
 const (

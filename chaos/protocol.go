@@ -4,7 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/faults"
+	"github.com/varve-stream/varve/internal/testrig/faults"
 	"github.com/varve-stream/varve/runner"
 )
 

@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/varve-stream/varve/internal/dirbucket"
-	"github.com/varve-stream/varve/internal/s3bucket"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/store/dirbucket"
+	"github.com/varve-stream/varve/internal/store/s3bucket"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/chaos/internal/check"
-	"github.com/varve-stream/varve/internal/apachekafka"
-	"github.com/varve-stream/varve/internal/dirbucket"
+	"github.com/varve-stream/varve/internal/store/dirbucket"
+	"github.com/varve-stream/varve/internal/testrig/apachekafka"
 	"github.com/varve-stream/varve/runner"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/varve-stream/varve/internal/pipeline"
+	"github.com/varve-stream/varve/internal/engine/pipeline"
 )
 
 const modulePath = "github.com/varve-stream/varve"

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/pipebench"
+	"github.com/varve-stream/varve/internal/tools/pipebench"
 	"github.com/varve-stream/varve/topology"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/varve-stream/varve/internal/devbroker"
+	"github.com/varve-stream/varve/internal/tools/devbroker"
 )
 
 func (a *app) brokerCommand() *cobra.Command {

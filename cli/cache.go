@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"github.com/varve-stream/varve/internal/goruntime"
+	"github.com/varve-stream/varve/internal/base/goruntime"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statecache"
 )

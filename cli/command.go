@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/topology"
 )
 

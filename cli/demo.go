@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/varve-stream/varve/internal/demo"
+	"github.com/varve-stream/varve/internal/tools/demo"
 )
 
 func (a *app) demoCommand() *cobra.Command {

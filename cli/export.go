@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/tablefile"
+	"github.com/varve-stream/varve/internal/files/tablefile"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statefiles"
 	"github.com/varve-stream/varve/topology"

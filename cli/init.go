@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/varve-stream/varve/internal/datafile"
-	"github.com/varve-stream/varve/internal/starter"
+	"github.com/varve-stream/varve/internal/files/datafile"
+	"github.com/varve-stream/varve/internal/tools/starter"
 )
 
 func (a *app) initCommand() *cobra.Command {

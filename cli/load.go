@@ -12,7 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/load"
+	"github.com/varve-stream/varve/internal/tools/load"
 	"github.com/varve-stream/varve/topology"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // printedRecord is a Kafka record as JSON. A base64 field is there only when what stands beside it is not the exact bytes.

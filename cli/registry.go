@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/varve-stream/varve/internal/codec"
-	"github.com/varve-stream/varve/internal/srclient"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/encoding/srclient"
 )
 
 // registryFlags say how to reach the schema registry.

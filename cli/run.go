@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/goruntime"
+	"github.com/varve-stream/varve/internal/base/goruntime"
 	"github.com/varve-stream/varve/topology"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/jsoncodec"
-	"github.com/varve-stream/varve/internal/lookup"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )

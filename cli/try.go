@@ -12,10 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/devbroker"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/kafkaread"
-	"github.com/varve-stream/varve/internal/load"
+	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/tools/devbroker"
+	"github.com/varve-stream/varve/internal/tools/load"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )

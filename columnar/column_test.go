@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/jsoncodec"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
 const everyType = "b: bool, i: int32, l: int64, u: uint64, f: float64, m: decimal(30,2), s: string, y: bytes, " +

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/varve-stream/varve/internal/suggest"
+	"github.com/varve-stream/varve/internal/base/suggest"
 )
 
 // otherSpellings maps the names that other systems use to ours.

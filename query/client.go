@@ -22,8 +22,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/queryapi"
 )
 
 // Config says how to reach a job.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
 )
 
 // ErrNotFound says that a key has no committed row.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/lookup"
-	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/inspect/lookup"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
 )
 
 // Any member answers for any key, so routes that are old cost only a hop.

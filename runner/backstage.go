@@ -6,12 +6,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/backstage"
-	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/member"
-	"github.com/varve-stream/varve/internal/meter"
+	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/job/member"
+	"github.com/varve-stream/varve/internal/job/meter"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
 )
 
 type backstageHandle = backstage.Handle

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/statestore"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
 	"github.com/varve-stream/varve/statestore"
 )
 

@@ -13,8 +13,8 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/kafkatest"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/state/sqlstate"

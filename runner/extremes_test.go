@@ -12,7 +12,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/fatal"
+	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
 	"github.com/varve-stream/varve/statestore"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/faults"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/store/segstore"
+	"github.com/varve-stream/varve/internal/testrig/faults"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statecache"
 	"github.com/varve-stream/varve/statestore"

@@ -17,8 +17,8 @@ import (
 	"github.com/varve-stream/varve/format/avro"
 	"github.com/varve-stream/varve/format/protobuf"
 	"github.com/varve-stream/varve/format/schemaregistry"
-	"github.com/varve-stream/varve/internal/faults"
-	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/faults"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/topology"
 )
 

@@ -10,8 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // Overview is how a whole job stands, as its brokers and its store know it.

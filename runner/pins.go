@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
 // Pin is a name that keeps an epoch outside retention.

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
 // sendToStrictTopic runs a job that copies three rows, of which the topic refuses the second.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/snapshot"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // SnapshotAt opens the state that the input up to a time gives: in each partition,

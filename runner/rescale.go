@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/fatal"
-	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
 )
 
 // RescaleOptions say where [GroupRunner.Rescale] moves the state, and from which epoch.

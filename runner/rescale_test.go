@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/faults"
-	"github.com/varve-stream/varve/internal/kafkatest"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/store/segstore"
+	"github.com/varve-stream/varve/internal/testrig/faults"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/fatal"
+	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/statestore"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
 )
 
 // Restored describes a finished restore.

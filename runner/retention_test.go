@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/faults"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/store/segstore"
+	"github.com/varve-stream/varve/internal/testrig/faults"
 	"github.com/varve-stream/varve/runner"
 )
 

@@ -16,15 +16,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/backstage"
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/fatal"
+	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/job/member"
+	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/member"
-	"github.com/varve-stream/varve/internal/meter"
-	"github.com/varve-stream/varve/internal/record"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/topology"
 )
 

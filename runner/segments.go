@@ -5,7 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 const defaultSegmentCacheMiB = 1024

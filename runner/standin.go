@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/varve-stream/varve/internal/fatal"
+	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/ledger"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
 )
 
 // awaiter waits for a view of the control topic that satisfies done.

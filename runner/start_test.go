@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/dirbucket"
-	"github.com/varve-stream/varve/internal/faults"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/store/dirbucket"
+	"github.com/varve-stream/varve/internal/store/segstore"
+	"github.com/varve-stream/varve/internal/testrig/faults"
 	"github.com/varve-stream/varve/statestore"
 )
 

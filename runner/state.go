@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/lookup"
-	"github.com/varve-stream/varve/internal/snapshot"
+	"github.com/varve-stream/varve/internal/inspect/lookup"
+	"github.com/varve-stream/varve/internal/inspect/snapshot"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/statestore"
 )
 

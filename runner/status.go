@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/meter"
+	"github.com/varve-stream/varve/internal/job/meter"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // Status is what this member is doing. Its counts are of what it has committed since it was made.

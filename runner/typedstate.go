@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/suggest"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/rowtype"
-	"github.com/varve-stream/varve/internal/snapshot"
-	"github.com/varve-stream/varve/internal/suggest"
+	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/inspect/snapshot"
 )
 
 var errEnough = errors.New("the caller has enough rows")

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"

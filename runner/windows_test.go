@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )

@@ -6,9 +6,9 @@ import (
 	"net/http"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/arrowipc"
-	"github.com/varve-stream/varve/internal/lookup"
-	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/encoding/arrowipc"
+	"github.com/varve-stream/varve/internal/inspect/lookup"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
 )
 
 // Members of different releases meet in a rolling upgrade, so these routes may only gain fields.

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/varve-stream/varve/internal/backstage"
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/dashboard"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/lookup"
-	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/inspect/dashboard"
+	"github.com/varve-stream/varve/internal/inspect/lookup"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
+	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/varve-stream/varve/internal/meter"
+	"github.com/varve-stream/varve/internal/job/meter"
 )
 
 func (h *handler) metrics() endpoint {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
 )
 

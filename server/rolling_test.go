@@ -16,9 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/faults"
-	"github.com/varve-stream/varve/internal/kafkatest"
-	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
+	"github.com/varve-stream/varve/internal/testrig/faults"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
 const polledKeys = 8

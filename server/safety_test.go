@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/server"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/backstage"
+	"github.com/varve-stream/varve/internal/job/backstage"
 	"github.com/varve-stream/varve/runner"
 )
 

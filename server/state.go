@@ -8,14 +8,14 @@ import (
 	"net/http"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/arrowipc"
-	"github.com/varve-stream/varve/internal/backstage"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/jsoncodec"
-	"github.com/varve-stream/varve/internal/lookup"
-	"github.com/varve-stream/varve/internal/queryapi"
-	"github.com/varve-stream/varve/internal/segstore"
-	"github.com/varve-stream/varve/internal/snapshot"
+	"github.com/varve-stream/varve/internal/encoding/arrowipc"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/inspect/lookup"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
+	"github.com/varve-stream/varve/internal/inspect/snapshot"
+	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 )
 

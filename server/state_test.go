@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/arrowipc"
-	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/encoding/arrowipc"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/query"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"

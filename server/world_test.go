@@ -18,8 +18,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 
-	"github.com/varve-stream/varve/internal/kafkatest"
-	"github.com/varve-stream/varve/internal/queryapi"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/query"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/server"

@@ -27,7 +27,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/internal/encoding/rowtype"
 	"github.com/varve-stream/varve/internal/scope"
 )
 

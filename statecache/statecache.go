@@ -11,8 +11,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/varve-stream/varve/internal/pebbleshelf"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // leastMemory is the smallest budget in which a batch of records still makes headway.
@@ -24,7 +24,7 @@ type handle = spill.Handle
 type Cache struct {
 	handle
 	folder *folder
-	disk   *pebbleshelf.Disk
+	disk   *pebblespill.Disk
 }
 
 // Open makes a folder of its own in dir, and removes any there that dead processes have left.
@@ -37,7 +37,7 @@ func Open(dir string, memory int64) (*Cache, error) {
 	if err != nil {
 		return nil, spill.Failure(dir, err)
 	}
-	disk, err := pebbleshelf.Open(own.path, memory/4, nil)
+	disk, err := pebblespill.Open(own.path, memory/4, nil)
 	if err != nil {
 		return nil, errors.Join(err, own.remove())
 	}

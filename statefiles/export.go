@@ -12,8 +12,8 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/snapshot"
-	"github.com/varve-stream/varve/internal/tablefile"
+	"github.com/varve-stream/varve/internal/files/tablefile"
+	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/runner"
 )
 

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/varve-stream/varve/internal/backstage"
-	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/tablefile"
+	"github.com/varve-stream/varve/internal/files/tablefile"
+	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )

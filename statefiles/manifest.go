@@ -19,8 +19,8 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 const (

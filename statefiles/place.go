@@ -6,7 +6,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 const nameThePartitioner = "leave it empty, and name the input's with --partitioner (Partitioner in Go)"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/tablefile"
+	"github.com/varve-stream/varve/internal/files/tablefile"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statefiles"
 )

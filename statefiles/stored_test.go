@@ -17,10 +17,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/commit"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/statefiles"

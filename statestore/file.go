@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/varve-stream/varve/internal/dirbucket"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/store/dirbucket"
+	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
 // Retention says which barrier epochs a store keeps. The zero value keeps the

@@ -8,8 +8,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/varve-stream/varve/internal/frame"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
 // LiveEpoch (-1) names the running state. Barrier epochs are never negative.

@@ -9,8 +9,8 @@ package topology
 import (
 	"slices"
 
-	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // ErrorPolicy says what happens to a record that a node cannot use.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/internal/encoding/rowtype"
 	"github.com/varve-stream/varve/internal/scope"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/internal/encoding/rowtype"
 	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/state"
 )

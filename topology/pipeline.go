@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/pipeline"
+	"github.com/varve-stream/varve/internal/engine/pipeline"
 )
 
 // ReadPipeline builds the job in a pipeline file. Its error lists every

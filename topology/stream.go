@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // Stream is the output of a node. Use it more than once to fan out.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/devbroker"
+	"github.com/varve-stream/varve/internal/tools/devbroker"
 )
 
 // The count is of a whole member, from joining to leaving, and of the embedded broker's share. Any

@@ -16,7 +16,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/kafkaread"
+	"github.com/varve-stream/varve/internal/kafka/kafkaread"
 )
 
 // digest stands for a set of rows, whatever their order and that of their fields.

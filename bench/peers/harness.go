@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
-	"github.com/varve-stream/varve/internal/apachekafka"
+	"github.com/varve-stream/varve/internal/testrig/apachekafka"
 )
 
 const (

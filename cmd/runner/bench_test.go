@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/pipebench"
+	"github.com/varve-stream/varve/internal/tools/pipebench"
 )
 
 const windowPipeline = `name: windows

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/varve-stream/varve/internal/kafkatest"
-	"github.com/varve-stream/varve/internal/pytest"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/pytest"
 )
 
 //go:embed testdata/confluent.py

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/demodata"
+	"github.com/varve-stream/varve/internal/tools/demodata"
 )
 
 func newFlightsJob(t *testing.T) *job {

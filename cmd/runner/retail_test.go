@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/kafkatest"
-	"github.com/varve-stream/varve/internal/pytest"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/pytest"
 )
 
 const compareTotals = `

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/seaweed"
+	"github.com/varve-stream/varve/internal/testrig/seaweed"
 )
 
 func TestAJobOnS3(t *testing.T) {

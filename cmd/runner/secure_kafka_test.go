@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/apachekafka"
-	"github.com/varve-stream/varve/internal/kafkatest"
+	"github.com/varve-stream/varve/internal/testrig/apachekafka"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
 var warning = regexp.MustCompile(`WARN.*`)

@@ -4,8 +4,8 @@
 package avro
 
 import (
-	"github.com/varve-stream/varve/internal/avrocodec"
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/avrocodec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // Type is the format's name in a pipeline.

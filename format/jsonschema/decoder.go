@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
-	"github.com/varve-stream/varve/internal/jsoncodec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
 // isBare reports whether a record is the value of one column, rather than an object of columns.

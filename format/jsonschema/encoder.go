@@ -11,8 +11,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
-	"github.com/varve-stream/varve/internal/jsoncodec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
 func (s *schema) NewEncoder(columns columnar.Schema) (codec.Encoder, error) {

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
-	"github.com/varve-stream/varve/internal/jsoncodec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
 func must[T any](value T, err error) T {

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // rootName stands for the document's own file, and is no name that it would import.

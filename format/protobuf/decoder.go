@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/cell"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 )
 
 // maxGroupDepth is the nesting that Protobuf's own parsers allow.

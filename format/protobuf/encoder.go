@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 var errNullItem = errors.New("a list or map holds a null, which Protobuf cannot write")

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/cell"
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/cell"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // denseNumbers bounds the field numbers that are found by index rather than by hash.

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/cell"
-	"github.com/varve-stream/varve/internal/scalar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
+	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
 const (

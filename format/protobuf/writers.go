@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/jsoncodec"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
 func newWriter(field protoreflect.FieldDescriptor, t columnar.Type, path string) (writeValue, error) {

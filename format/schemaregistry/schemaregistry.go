@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/srclient"
+	"github.com/varve-stream/varve/internal/encoding/srclient"
 	"github.com/varve-stream/varve/topology"
 )
 

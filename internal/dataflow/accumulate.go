@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // accumulator keeps one value of an aggregate for every key, in a table's cells.

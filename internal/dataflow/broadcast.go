@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
+	"github.com/varve-stream/varve/internal/base/timeheap"
 )
 
 // broadcastInput is the index of a function's broadcast side among its inputs.
@@ -102,7 +102,7 @@ func (b *broadcaster) run(in *rows, row int, tombstone bool, at int64) error {
 type heldBroadcasts struct {
 	*broadcaster
 	waiting *buffer
-	due     agenda.Agenda
+	due     timeheap.Heap
 	one     *rows
 	// tails are by input partition.
 	tails map[place]*tail

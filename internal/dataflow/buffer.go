@@ -7,8 +7,8 @@ import (
 	"sort"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/base/timeheap"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 var serialSchema = columnar.Schema{{Name: "__row", Type: int64Type}}
@@ -88,7 +88,7 @@ func (b *buffer) inOrder(rows func(*keyed.Table) []int32) []int32 {
 }
 
 // enqueue fills an empty queue with the rows that are due, in order. One that is not empty has them already.
-func (b *buffer) enqueue(queue []int32, due *agenda.Agenda, upTo int64) []int32 {
+func (b *buffer) enqueue(queue []int32, due *timeheap.Heap, upTo int64) []int32 {
 	if len(queue) == 0 {
 		queue = slices.AppendSeq(queue, due.Due(upTo))
 		slices.SortFunc(queue, b.compare)

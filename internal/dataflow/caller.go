@@ -5,8 +5,8 @@ import (
 	"runtime/debug"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // caller makes calls of a user's function, one at a time. Each takes effect whole or not at all.

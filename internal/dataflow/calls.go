@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 func (f *Function) open(at *site) (operator, error) {

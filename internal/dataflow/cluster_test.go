@@ -10,9 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/record"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // cluster drives every partition of a job as package commit does, over logs in memory.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/suggest"
+	"github.com/varve-stream/varve/internal/base/suggest"
 )
 
 // node is a Node in its place in the graph.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // BatchOperator is a user's own step. topology.BatchOperator has the contract.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // maxBatchBytes ends a batch early when its records grow as they are decoded.

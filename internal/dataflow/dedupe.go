@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/base/timeheap"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // Dedupe keeps each key's first row, and drops those less than Within after it.
@@ -62,7 +62,7 @@ type dedupeOperator struct {
 	// seen holds the time of the row last kept for each key.
 	seen *keyed.Table
 	// due is for waiting rows. Expiries has an entry per key in seen, at or before its expiry.
-	due, expiries          agenda.Agenda
+	due, expiries          timeheap.Heap
 	overtaken              overtaken
 	key                    *rows
 	replay                 *replay
@@ -160,7 +160,7 @@ func (d *dedupeOperator) index(rows func(*keyed.Table) []int32) {
 	}
 }
 
-func (d *dedupeOperator) forget() { d.due, d.expiries, d.queue = agenda.Agenda{}, agenda.Agenda{}, nil }
+func (d *dedupeOperator) forget() { d.due, d.expiries, d.queue = timeheap.Heap{}, timeheap.Heap{}, nil }
 
 func (d *dedupeOperator) dues(table *keyed.Table) func(int32) keyed.Dues {
 	if table != d.seen {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // Policy says what happens to a bad record.

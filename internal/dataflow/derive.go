@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/expr"
+	"github.com/varve-stream/varve/internal/engine/expr"
 )
 
 // Derive adds or replaces columns, in order, so that each can read those before it.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/expr"
-	"github.com/varve-stream/varve/internal/suggest"
+	"github.com/varve-stream/varve/internal/base/suggest"
+	"github.com/varve-stream/varve/internal/engine/expr"
 )
 
 // edge describes the rows that leave a node.

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/pebbleshelf"
-	"github.com/varve-stream/varve/internal/record"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 var (
@@ -33,7 +33,7 @@ func TestRandomPipelinesEqualTheModelInTinyMemory(t *testing.T) { inTinyMemory(t
 
 func inTinyMemory(t *testing.T, rescales ...int) {
 	dir, shelves := t.TempDir(), 0
-	disk, err := pebbleshelf.Open(dir, 1<<20, nil)
+	disk, err := pebblespill.Open(dir, 1<<20, nil)
 	require.NoError(t, err)
 	defer disk.Close()
 	forEachScenario(t, func(t *testing.T, s *scenario, random *rand.Rand) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/expr"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/engine/expr"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // Filter keeps the rows for which a condition is true. On updates it remembers

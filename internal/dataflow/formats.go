@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // Formats are how a topic's records are spelt. Key is nil when a source declares none, or a sink writes none.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 func (f *Function) checkStates(report reporter) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/scalar"
+	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
 // gate stands before a node that uses event time, and before its repartition.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/expr"
+	"github.com/varve-stream/varve/internal/engine/expr"
 )
 
 // intake turns an aggregate's input into what its groups take: the key, any

@@ -3,7 +3,7 @@ package dataflow
 import (
 	"slices"
 
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // intervalOperator emits a pair when its second row arrives, and keeps a row

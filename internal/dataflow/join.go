@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/base/timeheap"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // JoinType says which rows without a match are kept.
@@ -124,7 +124,7 @@ type joinOperator struct {
 	*site
 	joinType  JoinType
 	sides     [2]*keyedBuffer
-	due       [2]agenda.Agenda
+	due       [2]timeheap.Heap
 	placement *placementCheck
 	overtaken [2]overtaken
 
@@ -235,7 +235,7 @@ func (j *joinOperator) nextDue() int64 { return min(j.due[0].Next(), j.due[1].Ne
 func (j *joinOperator) forget() {
 	for side, b := range j.sides {
 		b.reset()
-		j.due[side], j.queues[side] = agenda.Agenda{}, nil
+		j.due[side], j.queues[side] = timeheap.Heap{}, nil
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/jsoncodec"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // A node whose keys a producer has placed keeps, in each partition, the few with the smallest hashes.

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/varve-stream/varve/internal/keyed"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/keyed"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // Loading gives a newly opened partition its stored state, which may come in pieces and over time.

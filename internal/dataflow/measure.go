@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/expr"
-	"github.com/varve-stream/varve/internal/keyed"
-	"github.com/varve-stream/varve/internal/suggest"
+	"github.com/varve-stream/varve/internal/base/suggest"
+	"github.com/varve-stream/varve/internal/engine/expr"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 var aggregateFunctions = []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct"}

@@ -11,10 +11,10 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/arrowipc"
-	"github.com/varve-stream/varve/internal/codec"
-	"github.com/varve-stream/varve/internal/cutwire"
-	"github.com/varve-stream/varve/internal/frame"
+	"github.com/varve-stream/varve/internal/base/cutwire"
+	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/encoding/arrowipc"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 var messageFormat = frame.Format{Name: "repartition record", Magic: [4]byte{'V', 'R', 'V', 'R'}, Version: 1}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
 )
 
 // The hidden columns that say where a row came from.

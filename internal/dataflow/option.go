@@ -3,7 +3,7 @@ package dataflow
 import (
 	"context"
 
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // Option changes a definition just before it is compiled. The zero value changes nothing.

@@ -1,7 +1,7 @@
 package dataflow
 
 import (
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/scope"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/scope"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/keyed"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // The clocks of keyed.Dues: the one that a node fires by, and the wall clock where that is another.

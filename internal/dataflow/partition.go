@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
-	"github.com/varve-stream/varve/internal/record"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/state/keyed"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // operator is a step at work in one partition.

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/suggest"
+	"github.com/varve-stream/varve/internal/base/suggest"
 )
 
 // Plan is a checked job. It never changes, so partitions share it.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
 )
 
 // pass lets seconds go by one at a time, and returns what was committed.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/base/timeheap"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // topOperator keeps each key's best rows in order.
@@ -18,7 +18,7 @@ type topOperator struct {
 	kept   *keyedBuffer
 	values *keyed.Cells
 	// closings holds each key of the index, at its window's end. Changed holds those to emit without a window.
-	closings agenda.Agenda
+	closings timeheap.Heap
 	changed  []int32
 	// queue holds the keys whose windows have closed, and are yet to be emitted.
 	queue     []int32
@@ -154,7 +154,7 @@ func (t *topOperator) index(rows func(*keyed.Table) []int32) {
 
 func (t *topOperator) forget() {
 	t.kept.reset()
-	t.closings, t.changed, t.queue = agenda.Agenda{}, nil, nil
+	t.closings, t.changed, t.queue = timeheap.Heap{}, nil, nil
 }
 
 func (t *topOperator) dues(*keyed.Table) func(int32) keyed.Dues {

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/frame"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/base/record"
 )
 
 // Receive runs records of a repartition topic through the graph, and returns how many it took. It stops when

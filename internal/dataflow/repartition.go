@@ -7,8 +7,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // KeyGroups is the number of groups that keys hash into. A partition holds a

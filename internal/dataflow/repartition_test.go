@@ -11,9 +11,9 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/stretchr/testify/require"
 
+	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/frame"
-	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/topology"
 )
 

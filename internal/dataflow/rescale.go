@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // Rescaling asks for an epoch's state as it would lie over other partition counts, and in this plan's homes.

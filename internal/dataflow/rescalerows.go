@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/keyed"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // dealer routes a node's keyed rows, one old partition after another.

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/base/timeheap"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 var touchedSchema = columnar.Schema{{Name: "__touched", Type: timestampType}}
@@ -19,7 +19,7 @@ type runningOperator struct {
 
 	ttl int64
 	// expiries has one entry per key, which may be earlier than its true expiry.
-	expiries agenda.Agenda
+	expiries timeheap.Heap
 	expired  []int32
 	// undated are keys stored before the node had a TTL. Theirs starts at the next commit.
 	undated []int32
@@ -99,7 +99,7 @@ func (r *runningOperator) index(rows func(*keyed.Table) []int32) {
 
 func (r *runningOperator) forget() {
 	r.groups.forget()
-	r.expiries, r.undated = agenda.Agenda{}, nil
+	r.expiries, r.undated = timeheap.Heap{}, nil
 }
 
 // dues makes an undated key due at once, since its null cell holds zero.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
 )
 
 // scenario is a random pipeline, its input, and what the model makes of them.

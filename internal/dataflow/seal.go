@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/varve-stream/varve/internal/keyed"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/scope"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/keyed"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // Sealed is everything that a partition did between two commits.

@@ -6,8 +6,8 @@ import (
 	"sort"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/base/timeheap"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // A session's cells: its bounds, and those under which an update last showed it.
@@ -29,7 +29,7 @@ type sessionOperator struct {
 	open *keyIndex
 	// closings has an entry for each session, at or before its end. One for a
 	// session that is gone is harmless, even if another has taken its id.
-	closings agenda.Agenda
+	closings timeheap.Heap
 
 	overtaken  overtaken
 	output     *windowOutput
@@ -197,7 +197,7 @@ func (s *sessionOperator) flush() error {
 func (s *sessionOperator) forget() {
 	s.groups.forget()
 	s.open.reset()
-	s.closings, s.queue = agenda.Agenda{}, nil
+	s.closings, s.queue = timeheap.Heap{}, nil
 }
 
 func (s *sessionOperator) dues(table *keyed.Table) func(int32) keyed.Dues {

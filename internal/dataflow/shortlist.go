@@ -7,7 +7,7 @@ import (
 	"sort"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // shortlist stands before a top's repartition. A row that is not among the best

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // Sink writes rows to a topic, or copies their source records when Raw is set.

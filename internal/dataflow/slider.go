@@ -3,7 +3,7 @@ package dataflow
 import (
 	"slices"
 
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // slider combines panes into successive hopping windows at a cost per window

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/codec"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // Source reads topics. As JSON without columns it does not look inside the records.

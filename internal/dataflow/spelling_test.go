@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/jsoncodec"
-	"github.com/varve-stream/varve/internal/keyed"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // Stored state is placed and ordered by these bytes. A change to one needs a new format version and a migration.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
 )
 
 // A table whose times do not say when it is complete is read to its end before the rows that look

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/agenda"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/base/timeheap"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // timedFunction is a user's function that uses event time. Unless it takes rows
@@ -17,7 +17,7 @@ type timedFunction struct {
 	overtaken overtaken
 	// waiting is nil when rows are taken as they arrive.
 	waiting *buffer
-	due     agenda.Agenda
+	due     timeheap.Heap
 	queue   []int32
 	ready   *rows
 	// held is nil unless a broadcast takes its turn by time.
@@ -147,8 +147,8 @@ func (f *timedFunction) index(rows func(*keyed.Table) []int32) {
 }
 
 func (f *timedFunction) forget() {
-	if f.due, f.queue = (agenda.Agenda{}), nil; f.held != nil {
-		f.held.due, f.held.tails = agenda.Agenda{}, map[place]*tail{}
+	if f.due, f.queue = (timeheap.Heap{}), nil; f.held != nil {
+		f.held.due, f.held.tails = timeheap.Heap{}, map[place]*tail{}
 	}
 	f.functionOperator.forget()
 }

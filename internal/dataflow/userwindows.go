@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // A key's three timers. Sweeping is a call of its own, which follows closing

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // MaxExcerptRows bounds the stored rows behind one answer.

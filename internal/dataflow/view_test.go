@@ -12,9 +12,9 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/jsoncodec"
-	"github.com/varve-stream/varve/internal/pebbleshelf"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 func spellInto(lines *[]string) dataflow.Visit {
@@ -50,7 +50,7 @@ func requireViewShowsTheCommit(t *testing.T, plan *dataflow.Plan, view *dataflow
 
 func TestAViewShowsTheLastCommitWhereverItsKeysAre(t *testing.T) {
 	dir := t.TempDir()
-	disk, err := pebbleshelf.Open(dir, 1<<20, nil)
+	disk, err := pebblespill.Open(dir, 1<<20, nil)
 	require.NoError(t, err)
 	defer disk.Close()
 	for seed := range uint64(25) {

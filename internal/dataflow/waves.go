@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/varve-stream/varve/internal/keyed"
 	"github.com/varve-stream/varve/internal/scope"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 const maxConcurrency = 1024

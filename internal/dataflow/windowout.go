@@ -2,7 +2,7 @@ package dataflow
 
 import (
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // windowOutput builds the rows that a windowed aggregate emits.

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // balancer is cooperative and sticky, and gives partition p of every topic to

@@ -6,9 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/kafkabatch"
-	"github.com/varve-stream/varve/internal/kafkaread"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
+	"github.com/varve-stream/varve/internal/kafka/kafkaread"
 )
 
 // ReadBetween calls each with the committed records from one cut up to another, some of one partition at a time.

@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/fatal"
+	"github.com/varve-stream/varve/internal/base/fatal"
 )
 
 // requestTimeout bounds each question put to the brokers.

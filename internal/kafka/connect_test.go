@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/devbroker"
+	"github.com/varve-stream/varve/internal/tools/devbroker"
 )
 
 func TestConnectWaitsForABrokerThatIsStarting(t *testing.T) {

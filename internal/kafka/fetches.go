@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/fatal"
-	"github.com/varve-stream/varve/internal/kafkabatch"
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
 )
 
 // eachWanted skips the readings that were stopped or replaced while a question was in flight.

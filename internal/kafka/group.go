@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // Member is the place in the group that fences a commit.

@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/kafkabatch"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/fatal"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // Limits returns what each topic refuses. Where its settings may not be read, that is Kafka's default size.

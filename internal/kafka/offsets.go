@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // Partitions lists partitions by topic.

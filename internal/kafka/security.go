@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 
-	"github.com/varve-stream/varve/internal/fatal"
+	"github.com/varve-stream/varve/internal/base/fatal"
 )
 
 // Secured returns the client options for TLS and SASL. Either may be nil.

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/commit"
+	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
 // metadata asks a broker afresh, past the client's cache, and leaves out missing topics.

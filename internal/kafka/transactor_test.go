@@ -12,11 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/fatal"
-	"github.com/varve-stream/varve/internal/kafkatest"
-	"github.com/varve-stream/varve/internal/ledger"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
 func TestOffsetsCommitWithAndWithoutOutput(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"reflect"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/rowtype"
+	"github.com/varve-stream/varve/internal/encoding/rowtype"
 )
 
 // CodecOf maps T to columns: a struct's fields, or one column with the given name.

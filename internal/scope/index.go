@@ -1,6 +1,6 @@
 package scope
 
-import "github.com/varve-stream/varve/internal/keyed"
+import "github.com/varve-stream/varve/internal/state/keyed"
 
 // Index builds what is not stored, for rows that have come from a store or a shelf.
 func (s *Scope) Index(rows func(*keyed.Table) []int32, wall int64) {

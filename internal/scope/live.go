@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // Codec moves a state's Go values in and out of its value columns.

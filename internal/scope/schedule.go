@@ -3,12 +3,12 @@ package scope
 import (
 	"math"
 
-	"github.com/varve-stream/varve/internal/agenda"
+	"github.com/varve-stream/varve/internal/base/timeheap"
 )
 
 // schedule says when each row is due. Putting a row off, the usual change, costs no heap operation.
 type schedule struct {
-	heap agenda.Agenda
+	heap timeheap.Heap
 	rows []scheduled
 }
 

@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // Carrier is a public key type, which embeds Handle.

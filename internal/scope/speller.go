@@ -2,7 +2,7 @@ package scope
 
 import (
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // Speller spells Go values as keys, and reads them back.

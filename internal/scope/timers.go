@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/keyed"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // TimersTable is the name of the table that holds a node's timers. No state can have it.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/postgres"
+	"github.com/varve-stream/varve/internal/testrig/postgres"
 	"github.com/varve-stream/varve/state/sqlstate"
 	"github.com/varve-stream/varve/topology/topologytest"
 )

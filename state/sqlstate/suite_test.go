@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/record"
 	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/state/sqlstate"

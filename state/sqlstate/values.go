@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/rowtype"
-	"github.com/varve-stream/varve/internal/scalar"
+	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
 // unfitError says that a table holds what the state's type cannot.

@@ -4,8 +4,8 @@ package s3store
 import (
 	"context"
 
-	"github.com/varve-stream/varve/internal/s3bucket"
-	"github.com/varve-stream/varve/internal/segstore"
+	"github.com/varve-stream/varve/internal/store/s3bucket"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/commit"
-	"github.com/varve-stream/varve/internal/seaweed"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/testrig/seaweed"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/statestore/s3store"
 	"github.com/varve-stream/varve/statestore/storetest"

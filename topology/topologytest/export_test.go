@@ -1,6 +1,6 @@
 package topologytest
 
-import "github.com/varve-stream/varve/internal/spill"
+import "github.com/varve-stream/varve/internal/state/spill"
 
 // UseBudget gives a budget to the drivers that are made from now on, and returns the one before.
 func UseBudget(next *spill.Budget) (before *spill.Budget) {

@@ -14,10 +14,10 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/format/avro"
 	"github.com/varve-stream/varve/format/protobuf"
-	"github.com/varve-stream/varve/internal/arrowipc"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/jsoncodec"
-	"github.com/varve-stream/varve/internal/record"
+	"github.com/varve-stream/varve/internal/encoding/arrowipc"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/topology"
 	"github.com/varve-stream/varve/topology/topologytest"
 )

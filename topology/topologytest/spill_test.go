@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/pebbleshelf"
-	"github.com/varve-stream/varve/internal/spill"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/topology"
 	"github.com/varve-stream/varve/topology/topologytest"
@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	disk, err := pebbleshelf.Open(dir, 1<<20, nil)
+	disk, err := pebblespill.Open(dir, 1<<20, nil)
 	if err != nil {
 		panic(err)
 	}

@@ -4,8 +4,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/kafkabatch"
-	"github.com/varve-stream/varve/internal/slicepool"
+	"github.com/varve-stream/varve/internal/base/slicepool"
+	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
 )
 
 // pools recycle a franz-go consumer's buffers, which halves the cost of consuming.

@@ -1,0 +1,96 @@
+package cell
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"math"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/scalar"
+)
+
+// ErrNotBase64 says that text does not spell bytes.
+var ErrNotBase64 = errors.New("not a string in base64")
+
+var (
+	errNotBool    = errors.New("neither true nor false")
+	errInt32Range = errors.New("out of range")
+	errColumnFull = errors.New("the column would pass 2 GiB: use smaller batches")
+)
+
+// AppendText adds the value that text spells, which for bytes is base64. The type is not nested, and the text is UTF-8.
+func AppendText(typ *columnar.Type, text []byte, c *columnar.Column) error {
+	if len(c.Data)+len(text) > math.MaxInt32 {
+		return errColumnFull
+	}
+	switch typ.Kind {
+	case columnar.String:
+		c.AppendBytes(text)
+		return nil
+	case columnar.Bytes:
+		return appendBase64(text, c)
+	case columnar.Float64:
+		value, err := scalar.ParseFloat(text)
+		c.Floats = append(c.Floats, value)
+		return err
+	case columnar.Decimal:
+		value, err := scalar.ParseDecimal(text, typ.Precision, typ.Scale)
+		c.Decimals = append(c.Decimals, value)
+		return err
+	default:
+		value, err := parseInts(typ, text)
+		c.Ints = append(c.Ints, value)
+		return err
+	}
+}
+
+// parseInts reads a value of any type that is held in Column.Ints.
+func parseInts(typ *columnar.Type, text []byte) (int64, error) {
+	switch kind := typ.Kind; {
+	case kind == columnar.Bool:
+		return parseBool(text)
+	case kind == columnar.Uint64:
+		value, err := scalar.ParseUint(text)
+		return int64(value), err
+	case kind == columnar.Date && typ.Layout != "":
+		return scalar.ParseDateLayout(text, typ.Layout)
+	case kind == columnar.Date:
+		return scalar.ParseDate(text)
+	case typ.Unit != 0:
+		return scalar.ParseTimestampUnit(text, typ.Unit)
+	case typ.Layout != "":
+		return scalar.ParseTimestampLayout(text, typ.Layout)
+	case kind == columnar.Timestamp:
+		return scalar.ParseTimestamp(text)
+	}
+	value, err := scalar.ParseInt(text)
+	if typ.Kind == columnar.Int32 && value != int64(int32(value)) {
+		return 0, errInt32Range
+	}
+	return value, err
+}
+
+func parseBool(text []byte) (int64, error) {
+	switch string(text) {
+	case "true":
+		return 1, nil
+	case "false":
+		return 0, nil
+	}
+	return 0, errNotBool
+}
+
+// appendBase64 takes either alphabet, padded or not, as Protobuf's JSON does.
+func appendBase64(text []byte, c *columnar.Column) error {
+	encoding := base64.RawStdEncoding
+	if bytes.IndexByte(text, '-') >= 0 || bytes.IndexByte(text, '_') >= 0 {
+		encoding = base64.RawURLEncoding
+	}
+	decoded, err := encoding.AppendDecode(c.Data, bytes.TrimRight(text, "=\r\n"))
+	if err != nil {
+		return ErrNotBase64
+	}
+	c.Data, c.Offsets = decoded, append(c.Offsets, int32(len(decoded)))
+	return nil
+}

@@ -1,0 +1,40 @@
+package codec
+
+import (
+	"context"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+)
+
+// Transcoder writes rows of JSON in a format, as a producer of a source's topic would.
+type Transcoder struct {
+	*Writer
+	*jsoncodec.Decoder
+	row *columnar.Batch
+}
+
+// NewTranscoder may register a schema.
+func (f *Format) NewTranscoder(ctx context.Context) (*Transcoder, error) {
+	writer, err := f.NewWriter()
+	if err != nil {
+		return nil, err
+	}
+	t := &Transcoder{writer, jsoncodec.NewDecoder(f.Columns), columnar.NewBatch(f.Columns)}
+	return t, Patiently(ctx, func() error { return writer.Prepare(ctx) })
+}
+
+// FromJSON returns a record that is valid until the next call. A value in JSON goes as it is, for the job to judge.
+func (t *Transcoder) FromJSON(row []byte) ([]byte, error) {
+	if t.json != nil && !t.format.IsKey {
+		return t.compressor.pack(row), nil
+	}
+	t.row.Truncate(0)
+	if err := t.Decode(row, t.row); err != nil {
+		return nil, err
+	}
+	if t.format.HasManyRows() {
+		return t.Rows(t.row)
+	}
+	return t.Row(t.row.Columns, 0)
+}

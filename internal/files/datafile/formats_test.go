@@ -1,0 +1,144 @@
+package datafile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/files/tablefile"
+)
+
+func TestJSONInAnyShape(t *testing.T) {
+	for _, content := range []string{
+		"// exported\n```json\n{\"a\":\"é]\\\"\"}\n{\"a\":[1,{}]}\n```\n",
+		`[{"a":"é]\""},{"a":[1,{}]}]`,
+		"[\r\n  {\r\n    \"a\": \"é]\\\"\"\r\n  },\r\n  {\"a\": [1, {}]},\r\n]\r\n",
+		"{\n  \"a\": \"é]\\\"\"\n}\n{\n  \"a\": [1, {}]\n}",
+		"{\"a\":\"é]\\\"\"}\r{\"a\":[1,{}]}\r\x1a",
+	} {
+		for _, name := range []string{"a.json", "a.jsonl"} {
+			values, _, err := read(t, name, "", content)
+			require.NoError(t, err, content)
+			require.Equal(t, []string{`{"a":"é]\""}`, `{"a":[1,{}]}`}, values)
+		}
+	}
+	values, lines, err := read(t, "a.json", "", "[\n{\"a\": oops},\nnull,\n{}]")
+	require.NoError(t, err)
+	require.Equal(t, []string{`{"a": oops}`, "null", "{}"}, values)
+	require.Equal(t, []int{2, 3, 4}, lines)
+}
+
+const (
+	ownColumns = "At: timestamp, day: date, tags: map<string, timestamp>, in: struct<X: list<date>>, raw: bytes"
+	ownRow     = `{"At":"2021-04-03T15:04:05.5Z","day":"2021-04-03","tags":{"k":"1970-01-01T00:00:01Z"},"in":{"X":["1970-01-02",null]},"raw":"aGk="}`
+)
+
+// typedFiles returns ownRow as Parquet, as an Arrow file and as an Arrow stream.
+func typedFiles(t *testing.T) (files []string) {
+	schema, err := columnar.ParseSchema(ownColumns)
+	require.NoError(t, err)
+	batch := columnar.NewBatch(schema)
+	require.NoError(t, jsoncodec.NewDecoder(schema).Decode([]byte(ownRow), batch))
+	for _, name := range []string{"a.parquet", "a.arrow"} {
+		path := filepath.Join(t.TempDir(), name)
+		w, err := tablefile.Create(path, schema)
+		require.NoError(t, err)
+		require.NoError(t, w.Write(batch))
+		require.NoError(t, w.Close())
+		content, err := os.ReadFile(path)
+		require.NoError(t, err)
+		files = append(files, string(content))
+	}
+	var stream bytes.Buffer
+	w := ipc.NewWriter(&stream, ipc.WithSchema(batch.Record().Schema()))
+	require.NoError(t, w.Write(batch.Record()))
+	require.NoError(t, w.Close())
+	return append(files, stream.String())
+}
+
+func TestTypedFilesAreSpeltForTheDeclaredColumns(t *testing.T) {
+	files, spools := typedFiles(t), t.TempDir()
+	t.Setenv("TMPDIR", spools)
+	for _, file := range files {
+		for _, content := range []string{file, gzipped(t, file)} {
+			for columns, want := range map[string]string{
+				"":                                  ownRow,
+				"at: timestamp(ms)":                 `{"at":1617462245500,"day":"2021-04-03",`,
+				"at: timestamp(s)":                  `{"at":1617462245.5,`,
+				"day: timestamp(s)":                 `"day":1617408000,`,
+				"DAY: date(2/1/2006)":               `"DAY":"3/4/2021",`,
+				"raw: string":                       `"raw":"hi"`,
+				"at: timestamp(2/1/06 15:04:05)":    `"3/4/21 15:04:05.5"`,
+				"tags: map<string, timestamp(ms)>":  `"tags":{"k":1000}`,
+				"in: struct<x: list<timestamp(s)>>": `"in":{"x":[86400,null]}`,
+			} {
+				values, _, err := read(t, "a", columns, content)
+				require.NoError(t, err, columns)
+				require.Len(t, values, 1)
+				require.Contains(t, values[0], want)
+			}
+			sample, err := Infer(t.Context(), write(t, "a", content))
+			require.NoError(t, err)
+			require.Equal(t, ownColumns, sample.Columns.String())
+		}
+		_, _, err := read(t, "a", "at: date(2/1/2006)", file)
+		require.ErrorContains(t, err, "cannot spell all of 2021-04-03T15:04:05.5Z")
+		_, _, err = read(t, "a", "days: date", file)
+		require.ErrorContains(t, err, `did you mean "day"?`)
+		_, _, err = read(t, "a", "", file[:len(file)-20])
+		require.ErrorContains(t, err, "cut short")
+	}
+	left, err := filepath.Glob(filepath.Join(spools, "varve-*"))
+	require.NoError(t, err)
+	require.Empty(t, left)
+}
+
+func TestDamagedTypedFilesGiveRowsOrAnError(t *testing.T) {
+	for _, file := range typedFiles(t) {
+		for at := longestMagic; at < len(file); at += 7 {
+			content := []byte(file)
+			content[at] ^= 0x7f
+			if _, _, err := read(t, "damaged", "", string(content)); err != nil {
+				require.ErrorContains(t, err, "damaged:")
+			}
+		}
+	}
+}
+
+func TestATimeOutOfRangeSparesItsFile(t *testing.T) {
+	schema := arrow.NewSchema([]arrow.Field{{Name: "until", Type: arrow.FixedWidthTypes.Timestamp_s}}, nil)
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"until":253402214400}]`))
+	require.NoError(t, err)
+	var stream bytes.Buffer
+	require.NoError(t, ipc.NewWriter(&stream, ipc.WithSchema(schema)).Write(record))
+	values, _, err := read(t, "a", "until: timestamp", stream.String())
+	require.NoError(t, err)
+	require.Equal(t, []string{`{"until":"9999-12-31T00:00:00Z"}`}, values)
+	sample, err := Infer(t.Context(), write(t, "a", stream.String()))
+	require.NoError(t, err)
+	require.Equal(t, "until: string", sample.Columns.String())
+}
+
+func TestAvroContainers(t *testing.T) {
+	sized := func(text string) string { return string(binary.AppendVarint(nil, int64(len(text)))) + text }
+	const sync = "0123456789abcdef"
+	file := avroMagic + "\x02" + sized("avro.schema") +
+		sized(`{"type":"record","name":"r","fields":[{"name":"At","type":{"type":"long","logicalType":"timestamp-millis"}}]}`) +
+		"\x00" + sync + "\x02" + sized(string(binary.AppendVarint(nil, 2000))) + sync
+	for _, content := range []string{file, gzipped(t, file)} {
+		values, _, err := read(t, "a", "at: timestamp(s)", content)
+		require.NoError(t, err)
+		require.Equal(t, []string{`{"at":2}`}, values)
+	}
+}

@@ -1,0 +1,247 @@
+package datafile
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/files/tablefile"
+)
+
+const (
+	// A sample ends at either bound.
+	inferRows, inferBytes = 100_000, 64 << 20
+	inferDepth            = 32
+	// An object with more distinct names than maxStructFields is taken for a map.
+	maxStructFields = 200
+)
+
+var textType = columnar.Type{Kind: columnar.String}
+
+// Sample is what the start of a file or topic shows of its columns.
+type Sample struct {
+	Columns columnar.Schema
+	// Notes has, by column, one short line on what to confirm. A note whose
+	// name is not among Columns is for a field that no type can read.
+	Notes map[string]string
+	Rows  int
+	// Repeating marks the columns in which a quarter of the values or more are repeats, unlike an id.
+	Repeating map[string]bool
+	// Values are the rows, as JSON.
+	Values [][]byte
+}
+
+// Infer returns columns, in the file's order, with which its first 100,000 rows load without a bad record.
+func Infer(ctx context.Context, path string) (Sample, error) {
+	var (
+		values [][]byte
+		size   int
+		found  findings
+	)
+	enough := errors.New("enough")
+	err := readFile(ctx, path, nil, nil, &found, func(_ int, value []byte) error {
+		values = append(values, bytes.Clone(value))
+		if size += len(value); len(values) == inferRows || size > inferBytes {
+			return enough
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, enough) {
+		return Sample{}, err
+	}
+	if found.own != nil {
+		return ownSample(found.own, values), nil
+	}
+	sample, err := inferRecords(values, found)
+	if err != nil {
+		return Sample{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return sample, nil
+}
+
+// InferJSON is [Infer] for records. It passes over those that are not JSON objects.
+func InferJSON(values [][]byte) (Sample, error) {
+	return inferRecords(values[:min(len(values), inferRows)], findings{})
+}
+
+// ownSample keeps a file's own types, but for times that a timestamp cannot hold.
+func ownSample(own columnar.Schema, values [][]byte) Sample {
+	sample := Sample{Columns: plainTypes(own), Notes: map[string]string{}, Rows: len(values), Values: values}
+	_, members := membersOf(values)
+	sample.Repeating = repeating(members)
+	for i, f := range own {
+		if f.Type.Kind == columnar.Timestamp && slices.ContainsFunc(members[f.Name], func(value []byte) bool { return !isISO(textOf(value)) }) {
+			sample.Columns[i].Type, sample.Notes[f.Name] = textType, "has times outside 1677 to 2262, the range of a timestamp"
+		}
+	}
+	return sample
+}
+
+func repeating(members map[string][][]byte) map[string]bool {
+	found := map[string]bool{}
+	for name, values := range members {
+		seen := map[string]bool{}
+		for _, value := range values {
+			seen[string(value)] = true
+		}
+		found[name] = len(seen) <= len(values)*3/4
+	}
+	return found
+}
+
+// plainTypes copies a schema without the mark of [tablefile.AsText].
+func plainTypes(schema columnar.Schema) columnar.Schema {
+	schema = slices.Clone(schema)
+	for i := range schema {
+		schema[i].Type.Layout, schema[i].Type.Fields = "", plainTypes(schema[i].Type.Fields)
+	}
+	return schema
+}
+
+func inferRecords(values [][]byte, found findings) (Sample, error) {
+	var objects [][]byte
+	for _, value := range values {
+		if value = bytes.TrimSpace(value); bytes.HasPrefix(value, []byte("{")) && utf8.Valid(value) && json.Valid(value) {
+			objects = append(objects, value)
+		}
+	}
+	names, members := membersOf(objects)
+	if found.header != nil {
+		names = found.header
+	}
+	if len(names) > maxColumns {
+		return Sample{}, tooManyColumns(len(names))
+	}
+	sample := Sample{Notes: map[string]string{}, Rows: len(objects), Repeating: repeating(members), Values: objects}
+	var cells *cellJudge
+	if found.header != nil {
+		cells = newCellJudge(members, found.semicolons)
+	}
+	for _, name := range names {
+		var t columnar.Type
+		var note string
+		if cells != nil {
+			t, note = cells.infer(name, len(objects))
+		} else {
+			t, note = inferValues(members[name], 0)
+		}
+		if t.Kind != 0 {
+			sample.Columns = append(sample.Columns, columnar.Field{Name: name, Type: t})
+		}
+		if note != "" {
+			sample.Notes[name] = note
+		}
+	}
+	if len(sample.Columns) == 0 {
+		return Sample{}, errors.New("found no columns: give rows under a header, or JSON objects")
+	}
+	return sample, nil
+}
+
+// membersOf returns the names in objects as they first appear, and the values of each that are not null.
+func membersOf(objects [][]byte) (names []string, members map[string][][]byte) {
+	members = map[string][][]byte{}
+	for _, object := range objects {
+		for pair := range slices.Chunk(tablefile.SplitJSON(object), 2) {
+			name := textOf(pair[0])
+			values, known := members[name]
+			if !known {
+				names = append(names, name)
+			}
+			if pair[1][0] != 'n' {
+				values = append(values, pair[1])
+			}
+			members[name] = values
+		}
+	}
+	return names, members
+}
+
+// textOf returns the text of a valid JSON string, or any other value as it is.
+func textOf(value []byte) (text string) {
+	if value[0] != '"' {
+		return string(value)
+	} else if bytes.IndexByte(value, '\\') < 0 {
+		return string(value[1 : len(value)-1])
+	}
+	_ = json.Unmarshal(value, &text) // It is valid.
+	return text
+}
+
+// inferValues returns the type of JSON values that are not null, or no type if none reads them all.
+func inferValues(values [][]byte, depth int) (t columnar.Type, note string) {
+	starting := func(firsts string) (count int) {
+		for _, value := range values {
+			if strings.IndexByte(firsts, value[0]) >= 0 {
+				count++
+			}
+		}
+		return count
+	}
+	switch all := len(values); {
+	case all == 0:
+		return textType, noValues
+	case depth > inferDepth:
+		return t, fmt.Sprintf("left out: it nests more than %d deep", inferDepth)
+	case starting("{") == all:
+		return inferObjects(values, depth)
+	case starting("[") == all:
+		var elements [][]byte
+		for _, value := range values {
+			elements = append(elements, slices.DeleteFunc(tablefile.SplitJSON(value), func(e []byte) bool { return e[0] == 'n' })...)
+		}
+		if t, note = inferValues(elements, depth+1); t.Kind != 0 {
+			t = columnar.ListOf(t)
+		}
+		return t, note
+	case starting("{[") > 0:
+		return t, "left out: it mixes objects, arrays or single values"
+	case starting("tf") == all:
+		return columnar.Type{Kind: columnar.Bool}, ""
+	}
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = textOf(value)
+	}
+	switch {
+	case starting(`"`) == len(values):
+		return inferTimes(texts, nil)
+	case starting(`"tf`) == 0:
+		return inferNumbers(texts, false)
+	}
+	return textType, "mixes kinds of value"
+}
+
+func inferObjects(objects [][]byte, depth int) (t columnar.Type, note string) {
+	names, members := membersOf(objects)
+	// A struct's declaration has no way to quote a name.
+	unspellable := func(name string) bool {
+		return name == "" || name != strings.TrimSpace(name) || strings.ContainsAny(name, ":,<>()\n")
+	}
+	if len(names) == 0 || len(names) > maxStructFields || slices.ContainsFunc(names, unspellable) {
+		var values [][]byte
+		for _, name := range names {
+			values = append(values, members[name]...)
+		}
+		if t, note = inferValues(values, depth+1); t.Kind != 0 {
+			t = columnar.MapOf(textType, t)
+		}
+		return t, note
+	}
+	for _, name := range names {
+		member, remark := inferValues(members[name], depth+1)
+		if member.Kind != 0 {
+			t.Kind, t.Fields = columnar.Struct, append(t.Fields, columnar.Field{Name: name, Type: member})
+		}
+		if remark != "" && (note == "" || member.Kind == 0) {
+			note = name + ": " + remark
+		}
+	}
+	return t, note
+}

@@ -1,0 +1,106 @@
+// Package snapshot reads a job's state at one moment, apart from any member:
+// all of it in bounded memory, some keys, or how it differs from another's.
+package snapshot
+
+import (
+	"context"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+)
+
+// A partition is read in slices of its keys, each with a pass over its segments.
+// Beyond fewSlices they grow instead, since the time goes with the square of the size, but only as far as maxSliceBytes.
+const sliceBytes, fewSlices, maxSliceBytes = 8 << 20, 32, 24 << 20
+
+// Snapshot is a job's state at one moment.
+type Snapshot struct {
+	Plan *dataflow.Plan
+	// Epoch is the one that it is, or that it was replayed from. It is negative for the last commit.
+	Epoch int64
+	// Topics are those that the job read then.
+	Topics map[string]commit.Topic
+	Source func(ctx context.Context, partition int32) (commit.Source, error)
+	Close  func() error
+}
+
+// Handle lets a public type carry a snapshot without showing it.
+type Handle struct{ of *Snapshot }
+
+// Handle wraps the snapshot.
+func (s *Snapshot) Handle() Handle { return Handle{s} }
+
+func (h Handle) snapshot() *Snapshot { return h.of }
+
+// Of returns the snapshot in a value that embeds a Handle.
+func Of(carrier interface{ snapshot() *Snapshot }) *Snapshot { return carrier.snapshot() }
+
+// Partitions is the number of logical partitions.
+func (s *Snapshot) Partitions() int32 { return (&commit.Job{Topics: s.Topics}).Partitions() }
+
+func slicesOf(sources ...commit.Source) (count uint64) {
+	for _, source := range sources {
+		count = max(count, min(uint64(source.Bytes/sliceBytes)+1, fewSlices), uint64(source.Bytes/maxSliceBytes)+1)
+	}
+	return count
+}
+
+func (s *Snapshot) slice(ctx context.Context, c *dataflow.Catalog, from commit.Source, slice, count uint64) (*dataflow.Excerpt, error) {
+	if count == 1 {
+		return s.Plan.ReadStored(ctx, c, from.Stored, nil)
+	}
+	return s.Plan.ReadStored(ctx, c, from.Stored, func(key []byte) bool { return dataflow.Rank(key)%count == slice })
+}
+
+// Each calls each with all of a node's state in one partition, a slice at a time.
+func (s *Snapshot) Each(ctx context.Context, c *dataflow.Catalog, from commit.Source, each func(*dataflow.Excerpt) error) error {
+	count := slicesOf(from)
+	for slice := range count {
+		excerpt, err := s.slice(ctx, c, from, slice, count)
+		if err == nil {
+			err = each(excerpt)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Partition is one partition of a snapshot, to be asked what a dataflow.View is.
+type Partition struct {
+	plan *dataflow.Plan
+	commit.Source
+}
+
+// Partition finds one partition.
+func (s *Snapshot) Partition(ctx context.Context, partition int32) (Partition, error) {
+	source, err := s.Source(ctx, partition)
+	return Partition{s.Plan, source}, err
+}
+
+// Read visits the rows of some keys in the named tables.
+func (p Partition) Read(ctx context.Context, c *dataflow.Catalog, tables []string, keys [][]byte, visit dataflow.Visit) (dataflow.Position, error) {
+	wanted := map[string]bool{}
+	for _, key := range keys {
+		wanted[string(key)] = true
+	}
+	excerpt, err := p.plan.ReadStored(ctx, c, p.Stored, func(key []byte) bool { return wanted[string(key)] })
+	if err != nil {
+		return dataflow.Position{}, err
+	}
+	return p.Header.Position(), excerpt.Show(func(table string, rows *columnar.Batch) error {
+		if !slices.Contains(tables, table) {
+			return nil
+		}
+		return visit(table, rows)
+	})
+}
+
+// EachKey calls each with every key that the node has stored, some more than once and some that have no row.
+func (p Partition) EachKey(ctx context.Context, c *dataflow.Catalog, _ []string, each func([]byte)) error {
+	_, err := p.plan.ReadStored(ctx, c, p.Stored, func(key []byte) bool { each(key); return false })
+	return err
+}

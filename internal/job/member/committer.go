@@ -1,0 +1,141 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/job/meter"
+	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+)
+
+// maxAborts bounds how often the same output is tried before the session starts over.
+const maxAborts = 6
+
+// routineAborts are how many in a row the coordinator may cause before they are worth a warning.
+const routineAborts = 2
+
+// commitRegularly commits at each interval, and at once when the control topic
+// or a partition has something that cannot wait.
+func (s *Session) commitRegularly() {
+	ticker := time.NewTicker(s.CommitInterval)
+	defer ticker.Stop()
+	var backoff Backoff
+	for aborts := 0; ; {
+		changed := s.Log.Changed()
+		err := s.commitOnce()
+		if errors.Is(err, commit.ErrAborted) {
+			aborts++
+		} else {
+			aborts = 0
+		}
+		if errors.Is(err, commit.ErrUnknown) || fatal.Is(err) || errors.As(err, new(*kafka.Refusal)) || aborts >= maxAborts {
+			s.Fail(err)
+			return
+		}
+		if err != nil {
+			delay := backoff.Next()
+			if errors.Is(err, kafka.ErrTurnedDown) && aborts <= routineAborts {
+				s.Job.Logger.Info("commit will be tried again", zap.Duration("retry_in", delay), zap.Error(err))
+			} else {
+				s.warn("commit failed", delay, err)
+			}
+			if kafka.Sleep(s.alive, delay) != nil {
+				return
+			}
+			continue
+		}
+		backoff.Reset()
+		select {
+		case <-ticker.C:
+		case <-s.commitNow:
+		case <-changed:
+		case <-s.alive.Done():
+			return
+		}
+	}
+}
+
+func (s *Session) commitOnce() error {
+	if err := s.turn.Acquire(s.alive, 1); err != nil {
+		return err
+	}
+	defer s.turn.Release(1)
+	// A control topic that cannot be read would leave restores unseen.
+	if _, err := s.Log.Await(s.alive, func(*ledger.Ledger) bool { return true }); err != nil {
+		return err
+	}
+	tasks, _, assigned := s.roster()
+	if !assigned {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(s.alive)
+	defer cancel()
+	s.mu.Lock()
+	s.hurry = cancel
+	s.mu.Unlock()
+	started := time.Now()
+	round, err := s.Job.Commit(ctx, owners(tasks), s.transact)
+	s.Job.Meter.Change(func(f *meter.Figures) {
+		if round.Committed {
+			f.Commits.Add(time.Since(started))
+		} else if errors.Is(err, commit.ErrAborted) {
+			f.Aborts++
+		}
+	})
+	if errors.Is(err, commit.ErrUnknown) {
+		s.Fail(err) // before the turn is given up, so that no handover uses this memory
+	}
+	if round.Again {
+		kafka.Signal(s.commitNow)
+	}
+	for _, t := range tasks {
+		t.afterCommit()
+	}
+	return err
+}
+
+// transact commits under the newest generation. That is safe while the turn is
+// held, since a partition goes to nobody else until its handover has had the turn.
+// Only the session's end cuts it short, as that leaves the outcome unknown.
+func (s *Session) transact(_ context.Context, t commit.Transaction) error {
+	// Once a topic has grown its keys land in other partitions, and none of that may be committed.
+	if err := s.checkInputs(s.alive); err != nil {
+		return fmt.Errorf("%w: %w", commit.ErrAborted, err)
+	}
+	if err := s.sending.Acquire(s.alive, 1); err != nil {
+		return fmt.Errorf("%w: %w", commit.ErrAborted, err)
+	}
+	defer s.sending.Release(1)
+	_, member, _ := s.roster()
+	err := s.transactor.Commit(s.alive, member, t)
+	if err == nil {
+		s.committed.Store(true)
+	}
+	return err
+}
+
+// checkInputs ends the session if an input topic is not as it was. The next
+// session's checks then say whether the job can go on.
+func (s *Session) checkInputs(ctx context.Context) error {
+	topics, err := s.Cluster.ExpectedTopics(ctx, s.Job.Plan.Reads()...)
+	if err == nil && !maps.Equal(topics, s.Job.Topics) {
+		err = errors.New("an input topic was deleted or its partition count changed")
+		s.Fail(err)
+	}
+	return err
+}
+
+// watchInputs notices a change of topic even when nothing is being committed.
+func (s *Session) watchInputs() {
+	for kafka.Sleep(s.alive, 3*time.Second) == nil {
+		_ = s.checkInputs(s.alive) // a broker that is away is for commits to report
+	}
+}

@@ -1,0 +1,117 @@
+// Package kafkabatch reads the committed records in a broker's answer to a fetch.
+//
+// franz-go does this too, but unpacks a whole answer at once into a kgo.Record for each, which costs as much
+// as decoding their JSON. Here batches stay compressed until their partition's goroutine needs them.
+package kafkabatch
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/varve-stream/varve/internal/base/record"
+)
+
+const (
+	// A batch starts with its first offset and its length, which counts what follows.
+	lengthAt, lengthEnd = 8, 12
+	magicAt, checkedAt  = 16, 21
+	currentMagic        = 2
+
+	codecBits        = 0b111
+	appendTimeBit    = 1 << 3
+	transactionalBit = 1 << 4
+	controlBit       = 1 << 5
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Fetched is what one answer has for a partition, less markers and aborted transactions.
+type Fetched struct {
+	// Next is the offset to fetch from after this, and Epoch the leader epoch of what is before it, or -1.
+	Next  int64
+	Epoch int32
+
+	from    int64
+	batches []kmsg.RecordBatch
+	// unpacked holds records in the formats from before Kafka 0.11.
+	unpacked []record.In
+}
+
+// Accept checks the answer to a read-committed fetch from an offset. It keeps the answer's bytes.
+func Accept(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, error) {
+	f := Fetched{Next: from, Epoch: -1, from: from}
+	aborts := newAborts(answer)
+	for data := answer.RecordBatches; len(data) > magicAt; {
+		size := lengthEnd + int64(binary.BigEndian.Uint32(data[lengthAt:]))
+		if size > int64(len(data)) { // a broker cuts its answer anywhere after the first batch
+			break
+		}
+		if data[magicAt] != currentMagic {
+			return acceptOld(answer, from)
+		}
+		var batch kmsg.RecordBatch
+		if batch.ReadFrom(data[:size]) != nil || uint32(batch.CRC) != crc32.Checksum(data[checkedAt:size], castagnoli) || batch.NumRecords < 0 {
+			return f, fmt.Errorf("the batch at offset %d or after is damaged", f.Next)
+		}
+		// Compaction keeps a batch's last offset, even when it removes that record.
+		end := batch.FirstOffset + int64(batch.LastOffsetDelta) + 1
+		if data = data[size:]; !aborts.hides(&batch) && end > f.Next && batch.NumRecords > 0 {
+			f.batches = append(f.batches, batch)
+		}
+		if end > f.Next {
+			f.Next, f.Epoch = end, batch.PartitionLeaderEpoch
+		}
+	}
+	return f, nil
+}
+
+func acceptOld(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, error) {
+	read, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted()}, answer, kgo.DefaultDecompressor(), nil)
+	return Fetched{Next: next, Epoch: -1, unpacked: Convert(read.Records)}, read.Err
+}
+
+// Convert takes records that franz-go has read.
+func Convert(from []*kgo.Record) []record.In {
+	to := make([]record.In, len(from))
+	for i, r := range from {
+		to[i] = record.In{Key: r.Key, Value: r.Value, Offset: r.Offset, TimestampMs: r.Timestamp.UnixMilli()}
+		for _, h := range r.Headers {
+			to[i].Headers = append(to[i].Headers, record.Header(h))
+		}
+	}
+	return to
+}
+
+// aborts has, by producer and in order, the first offsets of aborted transactions whose markers are yet to come.
+type aborts map[int64][]int64
+
+func newAborts(answer *kmsg.FetchResponseTopicPartition) aborts {
+	a := aborts{}
+	for _, t := range answer.AbortedTransactions {
+		a[t.ProducerID] = append(a[t.ProducerID], t.FirstOffset)
+	}
+	for _, firsts := range a {
+		slices.Sort(firsts) // not every kind of broker sorts them
+	}
+	return a
+}
+
+// hides must see every batch, in order.
+func (a aborts) hides(batch *kmsg.RecordBatch) bool {
+	firsts := a[batch.ProducerID]
+	aborted := batch.Attributes&transactionalBit != 0 && len(firsts) > 0 && firsts[0] <= batch.FirstOffset
+	if batch.Attributes&controlBit == 0 {
+		return aborted
+	}
+	// A marker's key is a version and then a kind, of which abort is 0. Compaction may have emptied the batch.
+	var marker kmsg.Record
+	if aborted && marker.ReadFrom(batch.Records) == nil && len(marker.Key) >= 4 && binary.BigEndian.Uint16(marker.Key[2:]) == 0 {
+		a[batch.ProducerID] = firsts[1:]
+	}
+	return true
+}

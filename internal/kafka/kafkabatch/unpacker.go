@@ -1,0 +1,134 @@
+package kafkabatch
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/varve-stream/varve/internal/base/record"
+)
+
+// enoughBytes ends a read that has decompressed this much, however few records it has.
+const enoughBytes = 2 << 20
+
+// Unpacker reads through one Fetched after another. The zero value has nothing left.
+type Unpacker struct {
+	Fetched
+	// rest is the first batch's records that are unread, and left their number: 0 until it is opened.
+	rest []byte
+	left int32
+	// buffer holds that batch if it was compressed, and spent the earlier ones of the last read.
+	buffer []byte
+	spent  [][]byte
+
+	records []record.In
+	headers []record.Header
+}
+
+// Done reports whether all the records have been read.
+func (u *Unpacker) Done() bool { return len(u.batches)+len(u.unpacked) == 0 }
+
+// Release lets others overwrite the records of the last read.
+func (u *Unpacker) Release() {
+	for _, buffer := range u.spent {
+		buffers.PutDecompressBytes(buffer)
+	}
+	if u.spent = nil; u.Done() { // or an idle partition would hold on to its last fetch
+		clear(u.records[:cap(u.records)])
+		clear(u.headers[:cap(u.headers)])
+		u.batches, u.unpacked, u.rest = nil, nil, nil
+	}
+}
+
+// Read returns up to limit records, which are valid until Release, and the offset that follows them.
+func (u *Unpacker) Read(limit int) (records []record.In, next int64, err error) {
+	old := min(limit, len(u.unpacked))
+	u.records, u.headers, u.unpacked = append(u.records[:0], u.unpacked[:old]...), u.headers[:0], u.unpacked[old:]
+	for opened := 0; len(u.batches) > 0 && len(u.records) < limit && (opened < enoughBytes || len(u.records) == 0); {
+		batch := &u.batches[0]
+		if u.left == 0 {
+			if err := u.open(batch); err != nil {
+				return nil, 0, fmt.Errorf("decompressing the batch at offset %d: %w", batch.FirstOffset, err)
+			}
+			opened += len(u.rest)
+		}
+		for ; u.left > 0 && len(u.records) < limit; u.left-- {
+			if !u.readRecord(batch) {
+				return nil, 0, fmt.Errorf("the batch at offset %d has a malformed record", batch.FirstOffset)
+			}
+		}
+		if u.left == 0 {
+			u.batches, u.spent, u.buffer = u.batches[1:], append(u.spent, u.buffer), nil
+		}
+	}
+	if u.Done() {
+		return u.records, u.Next, nil
+	}
+	return u.records, u.records[len(u.records)-1].Offset + 1, nil
+}
+
+func (u *Unpacker) open(batch *kmsg.RecordBatch) (err error) {
+	u.rest, u.left = batch.Records, batch.NumRecords
+	if codec := kgo.CompressionCodecType(batch.Attributes & codecBits); codec != kgo.CodecNone {
+		u.buffer, err = decompressor.Decompress(batch.Records, codec)
+		u.rest = u.buffer
+	}
+	return err
+}
+
+// readRecord skips a record from before the offset that was asked for, as a batch comes whole.
+func (u *Unpacker) readRecord(batch *kmsg.RecordBatch) bool {
+	whole, end := bytesAt(u.rest, 0)
+	if len(whole) == 0 {
+		return false
+	}
+	u.rest = u.rest[end:]
+	const afterAttributes = 1
+	timeDelta, at := numberAt(whole, afterAttributes)
+	offsetDelta, at := numberAt(whole, at)
+	key, at := bytesAt(whole, at)
+	value, at := bytesAt(whole, at)
+	count, at := numberAt(whole, at)
+	first := len(u.headers)
+	for ; count > 0 && at <= len(whole); count-- {
+		var name, text []byte
+		name, at = bytesAt(whole, at)
+		text, at = bytesAt(whole, at)
+		u.headers = append(u.headers, record.Header{Key: string(name), Value: text})
+	}
+	if offset := batch.FirstOffset + offsetDelta; offset >= u.from {
+		u.records = slices.Grow(u.records, 1)[:len(u.records)+1]
+		r := &u.records[len(u.records)-1] // filled in place, which spares a copy
+		r.Key, r.Value, r.Headers, r.Offset, r.TimestampMs = key, value, u.headers[first:], offset, batch.FirstTimestamp+timeDelta
+		if batch.Attributes&appendTimeBit != 0 {
+			r.TimestampMs = batch.MaxTimestamp
+		}
+	}
+	return at <= len(whole)
+}
+
+// numberAt reads a zigzag varint. Like bytesAt, it returns a position beyond the data if it fails or is given one.
+func numberAt(data []byte, at int) (number int64, end int) {
+	var packed uint64
+	for shift := 0; at < len(data) && shift < 64; shift += 7 {
+		b := data[at]
+		if at, packed = at+1, packed|uint64(b&0x7f)<<shift; b < 0x80 {
+			return int64(packed>>1) ^ -int64(packed&1), at
+		}
+	}
+	return 0, len(data) + 1
+}
+
+// bytesAt reads a length and that many bytes. A negative length is null.
+func bytesAt(data []byte, at int) (value []byte, end int) {
+	length, at := numberAt(data, at)
+	switch {
+	case length < 0:
+		return nil, at
+	case length > int64(len(data)-at):
+		return nil, len(data) + 1
+	}
+	return data[at : at+int(length) : at+int(length)], at + int(length)
+}

@@ -1,0 +1,196 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/store/segstore"
+)
+
+// Advance loads the partition if it is not loaded, and applies any restore that
+// it has not. When it has done either it returns the offsets to read from, and
+// otherwise nil. It can be called again after an error that is not fatal.
+func (o *Owner) Advance(ctx context.Context) (map[string]int64, error) {
+	// Only this goroutine sets flow and the timeline, so it reads them without the lock.
+	if o.flow == nil {
+		return o.open(ctx)
+	}
+	timeline := o.job.Log.View().Timeline
+	if o.header.Timeline >= timeline.Number {
+		return nil, nil
+	}
+	var passed map[string]int64
+	if err := o.locked(ctx, func() error { passed = maps.Clone(o.header.Offsets); return nil }); err != nil {
+		return nil, err
+	}
+	return o.restore(ctx, timeline, o.keeper, passed)
+}
+
+func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) {
+	j := o.job
+	// The last owner's reports and decisions were written before it was fenced, so this sees them all.
+	if err := j.Log.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if o.Partition == 0 && o.leader == nil {
+		if err := o.locked(ctx, func() error { o.leader = j.newLeader(); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	view := j.Log.View()
+	if view.RestoreRequested() {
+		return nil, nil
+	}
+	var l loaded
+	defer o.closeUnused(&l)
+	var last *stored
+	err = j.atLastCommit(ctx, o.Partition, func(from *stored) (err error) {
+		if last = from; !isBehind(from, view, o.Partition) {
+			how := way{skipLost: j.SkipLostInput, timeline: view.Timeline.Number}
+			if from != nil {
+				how.timeline, from.warm = from.header.Timeline, o.warm
+			}
+			l, err = j.load(ctx, o.Partition, from, how)
+			if err == nil && from != nil {
+				err = tableDebtOf(l.flow.TakeLoadedWrites(), from.header, from.commit.Seq).apply(ctx)
+			}
+		} else {
+			err = j.settleTables(ctx, from)
+		}
+		return err
+	})
+	switch {
+	case fatal.Is(err) && view.AwaitsRestore(o.Partition) && !errors.Is(err, errUnwritten):
+		j.Logger.Warn("the restore replaces state that cannot be used", zap.Int32("partition", o.Partition), zap.Error(err))
+	case err != nil:
+		return nil, err
+	case !isBehind(last, view, o.Partition):
+		var above keeper
+		if last == nil {
+			above, err = j.keeperAboveRetired(ctx, o.Partition, view)
+		}
+		if err := cmp.Or(err, j.share(&l)); err != nil {
+			return nil, err
+		}
+		err = o.locked(ctx, func() error { offsets = o.takeOver(l, view); o.keeper = cmp.Or(above, o.keeper); return nil })
+		return offsets, err
+	}
+	k, err := j.keeperAboveAll(ctx, o.Partition)
+	if err != nil {
+		return nil, err
+	}
+	// Rows that a commit on this very timeline had read are needed again, if they are still there.
+	var passed map[string]int64
+	if last != nil && last.header.Timeline < view.Timeline.Number && maps.Equal(last.header.Topics, j.Topics) {
+		passed = last.header.Offsets
+	}
+	return o.restore(ctx, view.Timeline, k, passed)
+}
+
+// closeUnused frees a partition that was loaded and then not installed.
+func (o *Owner) closeUnused(l *loaded) {
+	if l.flow != o.flow {
+		l.flow.Close()
+	}
+}
+
+func isBehind(from *stored, view *ledger.Ledger, partition int32) bool {
+	if from == nil {
+		return view.AwaitsRestore(partition)
+	}
+	return from.header.Timeline < view.Timeline.Number
+}
+
+// takeOver goes on from the last commit, and takes on what that commit still owes.
+func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
+	if l.from == nil {
+		o.keeper, o.unborn, o.rebase, o.dirty = o.job.keeperAfter(o.Partition, &stored{}), true, true, true
+	} else {
+		last := l.from.header
+		o.keeper, o.rebase = o.job.keeperAfter(o.Partition, l.from), l.reshaped
+		o.dirty = l.reshaped || len(last.Tables) > 0 || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
+		if o.debt.incur(last, view); l.from.forgotten {
+			// A new segment would hide that this one is the newest, so its offsets go back first.
+			o.unborn, o.reminder = true, &part{header: last.clone(), metadata: metadataPrefix + l.from.commit.Name}
+			o.reminder.header.Offsets, _ = last.positions(o.job.Topics)
+		}
+	}
+	o.progress.Store(&Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline, Times: l.flow.Times(), Nodes: l.flow.TakeFigures()})
+	return o.install(l)
+}
+
+func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
+	j := o.job
+	o.warm.Close()
+	if err := j.checkTopicsAreNew(timeline); err != nil {
+		return nil, err
+	}
+	var l loaded
+	defer o.closeUnused(&l)
+	from, err := j.startOf(ctx, o.Partition, timeline.Snapshots())
+	if err == nil {
+		l, err = j.load(ctx, o.Partition, from, way{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})
+	}
+	if err == nil {
+		l.flow.TakeLoadedWrites() // the tables hold later values
+		err = j.reshare(ctx, l, timeline.Snapshots())
+	}
+	if err == nil {
+		err = j.share(&l)
+	}
+	if fatal.Is(err) {
+		err = j.unlessOvertaken(ctx, err, timeline, o.Partition)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("restoring partition %d to epoch %d: %w", o.Partition, timeline.Epoch, err)
+	}
+	err = o.locked(ctx, func() error {
+		// A new base means that no commit ever points back at the epoch's segments.
+		o.keeper, o.rebase, o.dirty, o.awaitsTables = k, true, true, len(j.Plan.WrittenTables()) > 0
+		offsets = o.install(l)
+		return nil
+	})
+	j.Logger.Info("restored", zap.Int32("partition", o.Partition), zap.Int64("epoch", timeline.Epoch), zap.Int64("timeline", timeline.Number))
+	return offsets, err
+}
+
+// unlessOvertaken softens a restore's failure when the group has moved on
+// without this member, and so was free to remove the epoch.
+func (j *Job) unlessOvertaken(ctx context.Context, failure error, timeline ledger.Timeline, partition int32) error {
+	if err := j.Log.Sync(ctx); err != nil {
+		return err
+	}
+	view := j.Log.View()
+	if view.Timeline.Number != timeline.Number || view.RestoreRequested() || j.Store.Kind == Segments && !view.AwaitsRestore(partition) {
+		return errMoved
+	}
+	return failure
+}
+
+func (j *Job) keeperAfter(partition int32, last *stored) keeper {
+	if j.Store.Kind != Segments {
+		k := &snapshotKeeper{store: j.Store, partition: partition}
+		if last.header.IsEpoch {
+			k.newest, k.isLive = last.state, true // the epoch may still be owed
+		}
+		return k
+	}
+	return &segmentKeeper{job: j, partition: partition, writer: j.Store.Engine.Own(partition, last.commit), confirmed: last.commit}
+}
+
+// keeperAboveAll is for an ownership that starts with a restore, and so builds on no commit.
+func (j *Job) keeperAboveAll(ctx context.Context, partition int32) (keeper, error) {
+	if j.Store.Kind != Segments {
+		return j.keeperAfter(partition, &stored{}), nil
+	}
+	highest, err := j.Store.Engine.HighestSeq(ctx, partition)
+	// Number 1 is kept for a commit that holds no input.
+	return j.keeperAfter(partition, &stored{commit: segstore.Commit{Seq: max(highest, 1)}}), err
+}

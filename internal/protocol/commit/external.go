@@ -1,0 +1,104 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/scope"
+)
+
+// tableDebt is a confirmed commit's writes to external tables. The commit's
+// number fences them, so whoever knows of the commit may apply them, at any time.
+type tableDebt struct {
+	writes []scope.Writes
+	fence  scope.Fence
+}
+
+func tableDebtOf(writes []scope.Writes, h Header, seq uint64) tableDebt {
+	return tableDebt{writes, scope.Fence{Job: h.Job, Partition: h.Partition, Commit: int64(seq)}}
+}
+
+// apply treats no failure as fatal: the writes are committed, and must land once the table is mended.
+func (d tableDebt) apply(ctx context.Context) error {
+	for _, writes := range d.writes {
+		if err := writes.Apply(ctx, d.fence); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Owner) payTables(ctx context.Context) error {
+	var owed tableDebt
+	if err := o.locked(ctx, func() error { owed = o.debt.tables; return nil }); err != nil || len(owed.writes) == 0 {
+		return err
+	}
+	if err := owed.apply(ctx); err != nil {
+		return err
+	}
+	// One more commit, with no writes, frees the next version of the job to change the tables.
+	return o.locked(ctx, func() error { o.debt.tables, o.dirty = tableDebt{}, true; return nil })
+}
+
+func (j *Job) tablesOf(all []scope.Writes) map[string]dataflow.TableWriter {
+	if len(all) == 0 {
+		return nil
+	}
+	writers := j.Plan.TableWriters()
+	maps.DeleteFunc(writers, func(table string, _ dataflow.TableWriter) bool {
+		return !slices.ContainsFunc(all, func(w scope.Writes) bool { return w.Name == table })
+	})
+	return writers
+}
+
+// errUnwritten is a refusal that not even a restore overrides.
+var errUnwritten = errors.New("may not be in it yet, and this version of the job cannot make them: run `cut` with the old version, and then start this one")
+
+// checkTables refuses a commit whose writes this version would make differently, or not at all.
+func (j *Job) checkTables(h Header) error {
+	for table, was := range h.Tables {
+		claims, err := j.Plan.Claims(map[string]dataflow.Shape{was.Node: h.Nodes[was.Node]})
+		if is := j.Plan.TableWriters()[table]; err != nil || is.Columns != was.Columns || is.Node != claims[was.Node] {
+			return fatal.Errorf("the last writes of node %q to table %q %w", was.Node, table, errUnwritten)
+		}
+	}
+	return nil
+}
+
+// settleTables applies the writes of a commit that is about to be replaced.
+func (j *Job) settleTables(ctx context.Context, last *stored) error {
+	if last == nil || len(last.header.Tables) == 0 {
+		return nil
+	}
+	if err := j.checkTables(last.header); err != nil {
+		return err
+	}
+	// The other nodes need not fit.
+	writers := *last
+	writers.header.Nodes = map[string]dataflow.Shape{}
+	for _, writer := range last.header.Tables {
+		writers.header.Nodes[writer.Node] = last.header.Nodes[writer.Node]
+	}
+	flow, err := j.openFlow(ctx, last.header.Partition, &writers, last.header.Timeline)
+	if err != nil {
+		return err
+	}
+	defer flow.Close()
+	return tableDebtOf(flow.TakeLoadedWrites(), last.header, last.commit.Seq).apply(ctx)
+}
+
+// SettleTables applies the writes of a partition's last commit before a reset. Those of a commit that cannot be read are given up.
+func (j *Job) SettleTables(ctx context.Context, partition int32) error {
+	err := j.atLastCommit(ctx, partition, func(last *stored) error { return j.settleTables(ctx, last) })
+	if fatal.Is(err) && !errors.Is(err, errUnwritten) {
+		j.Logger.Warn("the tables may lack the last commit's writes", zap.Int32("partition", partition), zap.Error(err))
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,123 @@
+package commit
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+)
+
+var headerFormat = frame.Format{Name: "commit header", Magic: [4]byte{'V', 'R', 'V', 'H'}, Version: 1}
+
+// Header says which input a partition's state is the result of.
+type Header struct {
+	Group      string `json:"group"`
+	Job        string `json:"job"`
+	Partition  int32  `json:"partition"`
+	Partitions int32  `json:"partitions"`
+	// Topics holds all the job's inputs, and Offsets the next to read in each that has this partition.
+	Topics  map[string]Topic `json:"topics"`
+	Offsets map[string]int64 `json:"offsets"`
+	// Outputs are the topics that the job writes, which a fork must keep clear of.
+	Outputs []string `json:"outputs,omitempty"`
+	// Dormant holds the inputs that the job once read, so that one that comes back is not counted again.
+	Dormant  map[string]DormantInput `json:"dormant,omitempty"`
+	Timeline int64                   `json:"timeline"`
+	// Epoch is the last that was taken or missed. IsEpoch says that this very commit is it.
+	Epoch   int64 `json:"epoch"`
+	IsEpoch bool  `json:"is_epoch,omitempty"`
+	// Marking is the last epoch at which the partition stopped reading its sources.
+	Marking int64                     `json:"marking"`
+	Clock   dataflow.Clock            `json:"clock,omitzero"`
+	Nodes   map[string]dataflow.Shape `json:"nodes"`
+	// Rows lets a load make room for large tables at once. It is only a hint.
+	Rows map[string]int `json:"rows,omitempty"`
+	// Tables are the external tables that this commit writes, each with its writer and columns.
+	Tables map[string]dataflow.TableWriter `json:"tables,omitempty"`
+	At     time.Time                       `json:"at"`
+}
+
+// DormantInput is where a partition stopped in a topic that the job no longer reads.
+type DormantInput struct {
+	TopicID string `json:"topic_id,omitempty"`
+	Offset  int64  `json:"offset"`
+}
+
+// positions splits every position in the header between the given inputs and the rest.
+func (h Header) positions(inputs map[string]Topic) (offsets map[string]int64, dormant map[string]DormantInput) {
+	offsets, dormant = map[string]int64{}, maps.Collect(maps.All(h.Dormant))
+	for name, input := range h.Dormant {
+		if topic, isBack := inputs[name]; isBack {
+			if delete(dormant, name); topic.ID == input.TopicID {
+				offsets[name] = input.Offset
+			}
+		}
+	}
+	for name, offset := range h.Offsets {
+		if _, isRead := inputs[name]; isRead {
+			offsets[name] = offset
+		} else {
+			dormant[name] = DormantInput{h.Topics[name].ID, offset}
+		}
+	}
+	return offsets, dormant
+}
+
+func (h Header) clone() Header {
+	h.Offsets = maps.Clone(h.Offsets)
+	return h
+}
+
+// sourceOffsets leaves out the repartitions, which are no part of a cut.
+func (h Header) sourceOffsets() map[string]int64 {
+	if len(h.Clock.Stages) == 0 {
+		return h.Offsets
+	}
+	offsets := maps.Clone(h.Offsets)
+	maps.DeleteFunc(offsets, func(topic string, _ int64) bool { return h.isRepartition(topic) })
+	return offsets
+}
+
+// Position returns the input that the state is the result of.
+func (h Header) Position() dataflow.Position {
+	at := dataflow.Position{Offsets: map[string]int64{}, Crossed: map[string]int64{}, Timeline: h.Timeline}
+	for topic, offset := range h.Offsets {
+		if h.isRepartition(topic) {
+			at.Crossed[topic] = offset
+		} else {
+			at.Offsets[topic] = offset
+		}
+	}
+	return at
+}
+
+func (h Header) isRepartition(topic string) bool {
+	_, is := h.Clock.Stages[topic]
+	return is
+}
+
+func (h Header) place() ledger.Place {
+	return ledger.Place{Partition: h.Partition, Offsets: h.sourceOffsets(), Timeline: h.Timeline, Epoch: h.Epoch}
+}
+
+func (h Header) encode() ([]byte, error) {
+	return headerFormat.Append(nil, func(dst []byte) ([]byte, error) {
+		body, err := json.Marshal(h)
+		return append(dst, body...), err
+	})
+}
+
+func decodeHeader(data []byte) (h Header, err error) {
+	body, _, err := headerFormat.Next(data)
+	if err != nil {
+		return h, err
+	}
+	if err := json.Unmarshal(body, &h); err != nil {
+		return h, fmt.Errorf("%w: commit header: %w", frame.ErrCorrupt, err)
+	}
+	return h, nil
+}

@@ -1,0 +1,173 @@
+// Package commit is the protocol that keeps state, output and offsets in step:
+// what an owner loads, what it commits, and what it owes each epoch and restore.
+// It starts no goroutines and reaches Kafka only through Broker and Log, so a
+// simulation can drive the very code that a member runs.
+//
+// Invariants:
+//
+//  1. The Kafka transaction is the only commit point. State is durable before
+//     it, and the offsets' metadata names that state.
+//  2. On assignment the committed offsets decide. Memory never outlives a
+//     transaction whose outcome is unknown.
+//  3. An epoch is one commit. It is saved after that commit and reported in the
+//     next, and whoever loads that commit owes both.
+//  4. A partition's first commit holds no input, so a store with nothing beyond
+//     it proves that none was ever counted.
+//  5. An owner on an older timeline reads and seals nothing.
+//  6. With repartitions, a partition that has begun to send an epoch's markers
+//     reads no source until it has every sender's, and reads no repartition
+//     past its last. So no row is in flight across an epoch.
+//  7. A restore never moves back in a repartition topic. Rows carry their
+//     timeline, and older ones are dropped.
+//  8. An external table is written only after the commit that holds the writes,
+//     and before the next. Whoever loads that commit writes them again, and the
+//     table turns away those of an earlier commit than it has seen.
+package commit
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/job/meter"
+	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/state/spill"
+)
+
+// Offset is a group's committed position in one topic partition.
+type Offset struct {
+	At       int64
+	Metadata string
+}
+
+// Bounds are the extent of one topic partition.
+type Bounds struct {
+	// Start and End are its first offset and the one after its last.
+	Start, End int64
+	// Begin is where a job that has never read it begins.
+	Begin int64
+}
+
+// Transaction is what commits together or not at all.
+type Transaction struct {
+	Output  []Output
+	Control []ledger.Record
+	// Offsets are by topic and partition.
+	Offsets map[string]map[int32]Offset
+}
+
+// Output is what one partition writes.
+type Output struct {
+	Timeline int64
+	Records  record.Buffer
+}
+
+// ErrAborted marks a transaction that certainly did not commit.
+var ErrAborted = errors.New("the transaction was aborted")
+
+// Broker is what an owner reads from Kafka.
+type Broker interface {
+	// Offsets returns a logical partition's committed offsets by topic, once no
+	// open transaction can change them.
+	Offsets(ctx context.Context, partition int32) (map[string]Offset, error)
+	// Bounds returns the bounds of a logical partition's inputs by topic.
+	Bounds(ctx context.Context, partition int32) (map[string]Bounds, error)
+}
+
+// Log is a member's reading of the control topic.
+type Log interface {
+	// Sync waits until View holds everything written before the call.
+	Sync(ctx context.Context) error
+	View() *ledger.Ledger
+}
+
+// Topic is an input topic as the broker describes it.
+type Topic struct {
+	ID         string `json:"id,omitempty"`
+	Partitions int32  `json:"partitions"`
+}
+
+// Job is what the owners in one member share.
+type Job struct {
+	Plan   *dataflow.Plan
+	Store  Store
+	Broker Broker
+	Log    Log
+	Logger *zap.Logger
+	Now    func() time.Time
+	// InParallel calls do with each index below n, and returns when all have.
+	InParallel func(n int, do func(i int))
+
+	// Topics are those that are read: the inputs and the repartitions.
+	Topics map[string]Topic
+	Limits map[string]record.Limits
+	// EpochInterval is zero for no periodic epochs.
+	EpochInterval, EpochTimeout time.Duration
+	SkipLostInput               bool
+	// StopAt, when not nil, holds offsets to read no further than. An input that it lacks is not read.
+	StopAt barrier.Offsets
+	// LeavesRetention is for a member that may not know how long the job keeps its epochs.
+	LeavesRetention bool
+	// StandsStill keeps the wall clock from closing windows and firing timers, so that nothing is output after a stand-in's epoch.
+	StandsStill bool
+	// FollowsBroker stops all reading until a broker has published a cut.
+	FollowsBroker bool
+	// Budget is nil to keep all state in memory.
+	Budget *spill.Budget
+	// Step is about how long a partition works before it lets a commit or a handover in. Zero is no limit.
+	Step time.Duration
+	// Queried gives each owner a View.
+	Queried bool
+	// Meter may be nil.
+	Meter *meter.Meter
+}
+
+// Partitions is the number of logical partitions.
+func (j *Job) Partitions() (count int32) {
+	for _, topic := range j.Topics {
+		count = max(count, topic.Partitions)
+	}
+	return count
+}
+
+// Sources returns the topics that sources read, without the job's own.
+func (j *Job) Sources() map[string]Topic {
+	sources := maps.Clone(j.Topics)
+	maps.DeleteFunc(sources, func(name string, _ Topic) bool { return j.IsRepartition(name) })
+	return sources
+}
+
+// IsRepartition reports whether a topic is one of the job's own.
+func (j *Job) IsRepartition(topic string) bool { return slices.Contains(j.Plan.Repartitions, topic) }
+
+// Counts returns each topic's partition count.
+func Counts(topics map[string]Topic) map[string]int32 {
+	counts := map[string]int32{}
+	for name, topic := range topics {
+		counts[name] = topic.Partitions
+	}
+	return counts
+}
+
+// Inputs returns the topics that the given partition reads, repartitions included.
+func (j *Job) Inputs(partition int32) (topics []string) {
+	for _, name := range j.Plan.Reads() {
+		if partition < j.Topics[name].Partitions {
+			topics = append(topics, name)
+		}
+	}
+	return topics
+}
+
+// The ways out that most refusals share.
+const (
+	restoreOrReset = "go back to a saved epoch with `restore --epoch latest`, or start the job over with `reset`"
+	onlyReset      = "start the job over with `reset`, or run it under a new name"
+)

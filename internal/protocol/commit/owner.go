@@ -1,0 +1,158 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/dataflow"
+)
+
+// Owner is one ownership of one logical partition. One goroutine calls Advance
+// and Feed, one at a time calls Commit, and one calls Tidy.
+type Owner struct {
+	job       *Job
+	Partition int32
+
+	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions, the registry and the local disk.
+	lock     *semaphore.Weighted
+	flow     *dataflow.Partition // nil until loaded
+	header   Header              // where flow stands
+	keeper   keeper
+	leader   *leader
+	dirty    bool  // there is something to commit
+	rebase   bool  // the next commit holds the whole state
+	unborn   bool  // the first commit is not yet confirmed
+	reminder *part // offsets to commit again before anything else
+	closing  bool
+	inFlight bool // a part is sealed and not yet confirmed
+	// awaitsTables keeps a restored partition from reading external tables until the old timeline's writes are in them.
+	awaitsTables bool
+	marked       int64 // the last epoch that this ownership has sealed for
+	failure      error // flow is unfit to commit
+	// firstEnds are where the inputs ended when this ownership first looked.
+	firstEnds map[string]int64
+	debt      debt
+	churn     churn
+
+	// Only Advance touches warm, which may be nil.
+	warm *Follower
+	// Only Commit touches pending.
+	pending *part
+	// These are set under the lock, and read without it.
+	progress atomic.Pointer[Progress]
+	// committedWith is the number of owners in the member's last commit.
+	committedWith atomic.Int32
+	observedEnd   atomic.Bool
+	view          atomic.Pointer[dataflow.View]
+}
+
+// Progress is what an ownership has committed.
+type Progress struct {
+	// Offsets is nil until the partition is loaded.
+	Offsets  map[string]int64
+	Timeline int64
+	Counts   dataflow.Counts
+	Times    []dataflow.NodeTime
+	// Nodes are the figures of the last commit.
+	Nodes map[string]dataflow.NodeFigures
+}
+
+// NewOwner starts an ownership. It reads nothing until Advance.
+func (j *Job) NewOwner(partition int32) *Owner {
+	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: dataflow.NoEpoch, firstEnds: map[string]int64{}}
+}
+
+func (o *Owner) locked(ctx context.Context, do func() error) error {
+	if err := o.lock.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer o.lock.Release(1)
+	return do()
+}
+
+// Progress returns what has been committed.
+func (o *Owner) Progress() Progress { return *cmp.Or(o.progress.Load(), &Progress{}) }
+
+// HasObservedEnd reports that the partition has been told the time since it reached StopAt.
+func (o *Owner) HasObservedEnd() bool { return o.observedEnd.Load() }
+
+// View returns the committed state, or nil if that is not loaded or not being queried.
+func (o *Owner) View() *dataflow.View { return o.view.Load() }
+
+// Tidy does the background work: merging, collecting and, for the leader, retention.
+func (o *Owner) Tidy(ctx context.Context) error {
+	var k keeper
+	var l *leader
+	var merging bool
+	if err := o.locked(ctx, func() error {
+		// An idle partition must also give back the memory that others have come to need.
+		if o.flow != nil && o.failure == nil {
+			o.hasRoom()
+		}
+		k, l, merging = o.keeper, o.leader, o.isWorthMerging() && !o.prefersBase()
+		return nil
+	}); err != nil {
+		return err
+	}
+	if l != nil {
+		if err := l.reclaim(ctx); err != nil {
+			return err
+		}
+	}
+	if k == nil {
+		return nil
+	}
+	return k.tidy(ctx, merging)
+}
+
+// maxRebaseBytes bounds the state that is written whole in place of a merge, since processing waits for that.
+const maxRebaseBytes = 32 << 20
+
+// prefersBase reports that the next commit should hold the whole state. Writing
+// it from memory costs far less than reading and merging its segments.
+func (o *Owner) prefersBase() bool {
+	return o.isWorthMerging() && o.keeper.outgrown() && !o.flow.HasSpilled() && o.flow.StateBytes() <= maxRebaseBytes
+}
+
+func (o *Owner) install(l loaded) map[string]int64 {
+	o.view.Store(l.view)
+	o.warm.Close()
+	o.flow.Close()
+	o.flow, o.header = l.flow, l.header
+	return maps.Clone(l.header.Offsets)
+}
+
+// hasRoom makes room for more state, if that is needed. It cannot until every change is committed.
+func (o *Owner) hasRoom() bool {
+	if !o.flow.IsFull() {
+		return true
+	}
+	if o.dirty = o.dirty || o.flow.HasChanges(); o.dirty || o.inFlight {
+		return false
+	}
+	if !o.flow.HasSpilled() {
+		o.job.Logger.Info("state has outgrown its memory, and cold keys now live on local disk", zap.Int32("partition", o.Partition))
+	}
+	o.failure = fatal.Mark(o.flow.Evict())
+	return o.failure == nil
+}
+
+// Close frees what the ownership holds on local disk. Nothing may feed or commit it afterwards.
+func (o *Owner) Close() {
+	_ = o.locked(context.Background(), func() error { // only Tidy can hold the lock, and not across the network
+		o.view.Store(nil)
+		o.warm.Close()
+		o.flow.Close()
+		o.failure = cmp.Or(o.failure, errClosed)
+		return nil
+	})
+}
+
+var errClosed = errors.New("the partition has been given up")

@@ -1,0 +1,135 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+)
+
+// A record of many rows ends at either bound. The bytes are those of its rows as JSON.
+const rowsPerRecord, bytesPerRecord = 1000, 64 << 10
+
+// packed is a record to send. Its bytes are valid during the call that receives it.
+type packed struct {
+	line       int
+	partition  int32
+	key, value []byte
+}
+
+// packer turns a file's rows, as JSON, into records in a source's formats.
+type packer struct {
+	source dataflow.NodeInfo
+	// placing is the source's partitioned_by, and key the record's key, which may be the same.
+	placing, key, value *codec.Transcoder
+	partitions, turn    int32
+	asJava              kgo.TopicPartitioner
+	held                map[int32]*heldRows
+	each                func(packed) error
+}
+
+type heldRows struct {
+	*columnar.Batch
+	bytes int
+}
+
+func newPacker(ctx context.Context, source dataflow.NodeInfo, partitions int32, each func(packed) error) (p *packer, err error) {
+	p = &packer{source: source, partitions: partitions, turn: -1, asJava: kgo.StickyKeyPartitioner(nil).ForTopic(""), held: map[int32]*heldRows{}, each: each}
+	if p.value, err = source.Formats.Value.NewTranscoder(ctx); err != nil {
+		return nil, err
+	}
+	if key := source.Formats.Key; key != nil {
+		if p.key, err = key.NewTranscoder(ctx); err != nil {
+			return nil, err
+		}
+		if names := key.Columns.Names(); len(source.PartitionedBy) == 0 || slices.Equal(slices.Sorted(slices.Values(names)), source.PartitionedBy) {
+			p.placing = p.key
+		}
+	}
+	if p.placing != nil || len(source.PartitionedBy) == 0 {
+		return p, nil
+	}
+	placing := codec.Part{IsKey: true}
+	for _, name := range source.PartitionedBy {
+		at := source.Columns.Index(name)
+		if at < 0 {
+			return nil, fmt.Errorf("source %q is partitioned by %s, which a file does not hold: send its records with a Kafka producer", source.Name, name)
+		}
+		placing.Columns = append(placing.Columns, source.Columns[at])
+	}
+	format, err := codec.Resolve(codec.Environment{}, codec.Spec{}, placing)
+	if err == nil {
+		p.placing, err = format.NewTranscoder(ctx)
+	}
+	return p, err
+}
+
+// unfit is a row that the source's format cannot hold.
+type unfit struct{ error }
+
+func (p *packer) add(line int, row []byte) (err error) {
+	r, format := packed{line: line}, p.source.Formats.Value
+	if p.placing == nil {
+		p.turn = (p.turn + 1) % p.partitions
+		r.partition = p.turn
+	} else if r.key, _ = p.placing.FromJSON(row); r.key != nil { // judging a bad record is left to the job
+		r.partition = int32(p.asJava.Partition(&kgo.Record{Key: r.key}, int(p.partitions)))
+	}
+	if p.key != nil {
+		if r.key, err = p.key.FromJSON(row); err != nil {
+			return unfit{err}
+		}
+	}
+	if format.HasManyRows() {
+		return p.hold(r, row)
+	}
+	if r.value, err = p.value.FromJSON(row); err != nil {
+		return unfit{err}
+	}
+	return p.each(r)
+}
+
+func (p *packer) hold(r packed, row []byte) error {
+	held := p.held[r.partition]
+	if held == nil {
+		held = &heldRows{Batch: columnar.NewBatch(p.source.Formats.Value.Columns)}
+		p.held[r.partition] = held
+	}
+	if err := p.value.Decode(row, held.Batch); err != nil {
+		return unfit{err}
+	}
+	if p.key == nil {
+		r.key = nil
+	}
+	if held.bytes += len(row); p.key == nil && held.Rows < rowsPerRecord && held.bytes < bytesPerRecord {
+		return nil
+	}
+	return p.release(r, held)
+}
+
+func (p *packer) release(r packed, held *heldRows) (err error) {
+	if held.Rows == 0 {
+		return nil
+	}
+	if r.value, err = p.value.Rows(held.Batch); err != nil {
+		return err
+	}
+	held.Truncate(0)
+	held.bytes = 0
+	return p.each(r)
+}
+
+// finish sends the rows that are still held.
+func (p *packer) finish(line int) error {
+	for partition, held := range p.held {
+		if err := p.release(packed{line: line, partition: partition}, held); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+// Package starter writes a first pipeline for a file or a topic.
+package starter
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/expr"
+	"github.com/varve-stream/varve/internal/files/datafile"
+)
+
+// Found is what a sample showed.
+type Found struct {
+	datafile.Sample
+	Topic string
+	// Format and KeyFormat are as a pipeline file spells them, or empty for the default.
+	Format, KeyFormat string
+}
+
+var (
+	notInName = regexp.MustCompile(`[^a-z0-9_-]+`)
+	plainWord = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// plainType needs no quotes as a mapping's value.
+	plainType = regexp.MustCompile(`^[a-z0-9(),<> ]+$`)
+	// keywords are the plain words that YAML reads as something else.
+	keywords = []string{"null", "true", "false"}
+)
+
+// NameFor makes a topic's name of a file's.
+func NameFor(path string) string {
+	stem, _, _ := strings.Cut(strings.ToLower(filepath.Base(path)), ".")
+	if stem = strings.Trim(notInName.ReplaceAllString(stem, "-"), "-_"); stem == "" {
+		return "events"
+	}
+	return stem[:min(len(stem), 60)]
+}
+
+func quoted(name string) string {
+	if plainWord.MatchString(name) && !slices.Contains(keywords, strings.ToLower(name)) {
+		return name
+	}
+	return strconv.Quote(name)
+}
+
+// Pipeline counts the rows, and sums the first column of fractions, for each value of the first text column that repeats.
+func Pipeline(found Found) string {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
+	name := NameFor(strings.ReplaceAll(found.Topic, ".", "-"))
+	line("name: %s-job\non_error: dead_letter\nnodes:\n  input:\n    source:\n      topic: %s", name, quoted(found.Topic))
+	if found.Format != "" {
+		line("      format: %s", found.Format)
+	}
+	line("      columns:")
+	for _, f := range found.Columns {
+		writeColumn(&text, f, 8, found.Notes[f.Name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(found.Notes)) {
+		if found.Columns.Index(name) < 0 {
+			line("        # %s: %s", quoted(name), strings.Join(strings.Fields(found.Notes[name]), " "))
+		}
+	}
+	if found.KeyFormat != "" {
+		line("      # key_format: %s", found.KeyFormat)
+	}
+	usable := slices.DeleteFunc(slices.Clone(found.Columns), isReserved)
+	if at := first(usable, columnar.Timestamp); at >= 0 {
+		line("      event_time: %s", eventTime(usable[at], found.Values))
+	}
+	line("  totals:\n    from: input\n    aggregate:")
+	by := slices.IndexFunc(usable, func(f columnar.Field) bool { return f.Type.Kind == columnar.String && found.Repeating[f.Name] })
+	if by < 0 {
+		by = first(usable, columnar.String)
+	}
+	count, total := "rows", "total"
+	if by >= 0 {
+		line("      by: [%s]", quoted(usable[by].Name))
+		if key := usable[by].Name; key == count || key == total {
+			count, total = "row_count", "row_total"
+		}
+	}
+	line("      values:\n        %s: count()", count)
+	if at := first(usable, columnar.Decimal, columnar.Float64); at >= 0 {
+		line("        %s: %s", total, sumOf(usable[at].Name))
+	}
+	line("  output:\n    from: totals\n    sink: {topic: %s-totals}", name)
+	return text.String()
+}
+
+func sumOf(column string) string {
+	sum := "sum(" + expr.Reference(column) + ")"
+	if strings.ContainsAny(sum, ":#") {
+		return "'" + strings.ReplaceAll(sum, "'", "''") + "'"
+	}
+	return sum
+}
+
+func isReserved(f columnar.Field) bool { return f.Name == "" || strings.HasPrefix(f.Name, "__") }
+
+func first(columns columnar.Schema, kinds ...columnar.Kind) int {
+	return slices.IndexFunc(columns, func(f columnar.Field) bool { return slices.Contains(kinds, f.Type.Kind) })
+}
+
+func writeColumn(text *strings.Builder, f columnar.Field, indent int, note string) {
+	text.WriteString(strings.Repeat(" ", indent))
+	if isReserved(f) && indent == 8 {
+		fmt.Fprintf(text, "# %s cannot name a column\n", strconv.Quote(f.Name))
+		return
+	}
+	text.WriteString(quoted(f.Name) + ":")
+	if f.Type.Kind != columnar.Struct {
+		text.WriteString(" " + spell(f.Type))
+	}
+	if note != "" {
+		text.WriteString("  # " + strings.Join(strings.Fields(note), " "))
+	}
+	if text.WriteString("\n"); f.Type.Kind == columnar.Struct {
+		for _, field := range f.Type.Fields {
+			writeColumn(text, field, indent+2, "")
+		}
+	}
+}
+
+// spell writes structs as mappings, whose names may hold anything.
+func spell(t columnar.Type) string {
+	switch {
+	case t.Kind == columnar.Struct:
+		var fields []string
+		for _, f := range t.Fields {
+			fields = append(fields, quoted(f.Name)+": "+spellInBrackets(f.Type))
+		}
+		return "{" + strings.Join(fields, ", ") + "}"
+	case t.Kind == columnar.List && !t.IsMap():
+		return "[" + spellInBrackets(t.Fields[0].Type) + "]"
+	case plainType.MatchString(t.String()):
+		return t.String()
+	}
+	return strconv.Quote(t.String())
+}
+
+func spellInBrackets(t columnar.Type) string {
+	if text := spell(t); !plainType.MatchString(text) || !strings.Contains(text, ",") {
+		return text
+	}
+	return strconv.Quote(t.String())
+}

@@ -1,0 +1,108 @@
+package starter
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/files/datafile"
+	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+)
+
+const sampleRecords = 1000
+
+// SampleTopic looks at a topic's newest records. The format that most of them have wins, with the newest one's schema.
+func SampleTopic(ctx context.Context, client *kgo.Client, registry codec.Registry, topic string) (Found, error) {
+	tail := kafkaread.NewTail(client, topic)
+	records, err := tail.Last(ctx, sampleRecords)
+	if err != nil {
+		return Found{}, err
+	}
+	records = slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Value == nil })
+	if !tail.Exists() {
+		return Found{}, errors.New("it does not exist: check its name and --brokers")
+	} else if len(records) == 0 {
+		return Found{}, errors.New("it has no records to sample")
+	}
+	guesses, err := commonest(ctx, registry, records)
+	if err != nil {
+		return Found{}, err
+	}
+	newest := guesses[len(guesses)-1]
+	found := Found{Topic: topic, Format: spellFormat(newest.Spec), Sample: datafile.Sample{Columns: newest.Columns, Rows: len(guesses)}}
+	if key, err := codec.Sniff(ctx, registry, records[len(records)-1].Key); err == nil && !slices.Contains([]string{codec.String, codec.Bytes, codec.JSON}, key.Spec.Type) {
+		found.KeyFormat = spellFormat(key.Spec)
+	}
+	if newest.Spec.Type == codec.JSON {
+		values := make([][]byte, len(guesses))
+		for i, guess := range guesses {
+			values[i] = guess.Plain
+		}
+		found.Sample, err = datafile.InferJSON(values)
+	} else if first(found.Columns, columnar.Timestamp) >= 0 {
+		found.Values, err = asJSON(ctx, registry, topic, guesses)
+	}
+	return found, err
+}
+
+// asJSON returns the rows of those records that can be read with the newest one's columns.
+func asJSON(ctx context.Context, registry codec.Registry, topic string, guesses []codec.Guess) (rows [][]byte, err error) {
+	newest := guesses[len(guesses)-1]
+	format, err := codec.Resolve(codec.Environment{Context: ctx, Registry: registry}, codec.Spec{Type: newest.Spec.Type}, codec.Part{Topic: topic, Columns: newest.Columns})
+	if err != nil {
+		return nil, err
+	}
+	printer, err := format.NewPrinter()
+	for i := 0; err == nil && i < len(guesses); i++ {
+		var several []json.RawMessage
+		if text, unread := printer.Print(ctx, guesses[i].Plain); unread == nil && json.Unmarshal(text, &several) != nil {
+			rows = append(rows, bytes.Clone(text))
+		}
+		for _, row := range several {
+			rows = append(rows, row)
+		}
+	}
+	return rows, err
+}
+
+// commonest fails if more records could not be read than have any one format.
+func commonest(ctx context.Context, registry codec.Registry, records []*kgo.Record) (best []codec.Guess, failure error) {
+	bySpec, failed, held := map[codec.Spec][]codec.Guess{}, 0, 0
+	for _, record := range slices.Backward(records) {
+		guess, err := codec.Sniff(ctx, registry, record.Value)
+		if codec.IsUnavailable(err) {
+			return nil, err
+		} else if err != nil {
+			failed, failure = failed+1, err
+			continue
+		}
+		alike := slices.Insert(bySpec[guess.Spec], 0, guess)
+		if bySpec[guess.Spec] = alike; len(alike) > len(best) {
+			best = alike
+		}
+		if held += len(guess.Plain); held > codec.MaxRecordBytes {
+			break
+		}
+	}
+	if failed > len(best) {
+		return nil, failure
+	}
+	return best, nil
+}
+
+func spellFormat(spec codec.Spec) string {
+	switch {
+	case spec.Compression != "":
+		return fmt.Sprintf("{type: %s, compression: %s}", spec.Type, spec.Compression)
+	case spec.Type == codec.JSON:
+		return ""
+	}
+	return spec.Type
+}
