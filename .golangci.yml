@@ -78,6 +78,11 @@ linters:
           files: ["$all", "!$test", "!${config-path}/internal/testrig/**", "!${config-path}/bench/**", "!${config-path}/chaos/**"]
           deny:
             - {pkg: github.com/varve-stream/varve/internal/testrig, desc: test rigs are not part of the product}
+        query:
+          files: ["${config-path}/query/**", "!$test"]
+          deny:
+            - *kafka
+            - {pkg: github.com/varve-stream/varve/internal/kafka, desc: a client of the HTTP routes must not link Kafka's}
         commit:
           files: ["${config-path}/internal/protocol/commit/**", "!$test"]
           deny:

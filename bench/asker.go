@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 // Each connection is idle for 64 ms between lookups, so only a longer stall can hold a later one back.
@@ -53,7 +53,7 @@ func askRegularly(ctx context.Context, address string, due time.Time, random *ra
 		return nil, err
 	}
 	answers := bufio.NewReader(conn)
-	for ; kafka.Sleep(ctx, time.Until(due)) == nil || len(latencies) == 0; due = due.Add(connections * time.Second / lookupsPerSecond) {
+	for ; retry.Sleep(ctx, time.Until(due)) == nil || len(latencies) == 0; due = due.Add(connections * time.Second / lookupsPerSecond) {
 		auction, sent := random.IntN(keys), time.Now()
 		if _, err := fmt.Fprintf(conn, "GET /v1/state/totals?key=%d HTTP/1.1\r\nHost: localhost\r\n\r\n", auction); err != nil {
 			return latencies, err

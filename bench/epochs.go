@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 // probeEpochPause measures how long an epoch keeps a two-stage job from its input.
@@ -40,7 +40,7 @@ func measureEpochs(ctx context.Context, o options, epochs int, period time.Durat
 	err = r.run(ctx, o, 10_000, func(ctx context.Context) error {
 		start, sent := time.Now(), r.sent.Load()
 		for range epochs {
-			if err := errors.Join(r.catchUp(ctx), kafka.Sleep(ctx, period)); err != nil {
+			if err := errors.Join(r.catchUp(ctx), retry.Sleep(ctx, period)); err != nil {
 				return err
 			}
 			asked := time.Now()
@@ -49,7 +49,7 @@ func measureEpochs(ctx context.Context, o options, epochs int, period time.Durat
 			}
 			worst.longest = max(worst.longest, time.Since(asked))
 			// Catching up ends any gap that the epoch began.
-			if err := errors.Join(kafka.Sleep(ctx, period/2), r.catchUp(ctx)); err != nil {
+			if err := errors.Join(retry.Sleep(ctx, period/2), r.catchUp(ctx)); err != nil {
 				return err
 			}
 			ended := time.Now()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 // probeHandover measures what a planned handover costs the partitions that move, and those that stay.
@@ -65,7 +65,7 @@ func measureHandovers(ctx context.Context, o options, keysEach int, period time.
 
 func (r *handoverRun) handOverOnce(ctx context.Context) error {
 	// The first period lets merges end, which would otherwise flatter the comparison with the second.
-	if err := errors.Join(r.catchUp(ctx), kafka.Sleep(ctx, 2*r.period)); err != nil {
+	if err := errors.Join(r.catchUp(ctx), retry.Sleep(ctx, 2*r.period)); err != nil {
 		return err
 	}
 	joined := time.Now()

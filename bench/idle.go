@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/runner"
 )
 
@@ -48,6 +48,6 @@ func (h *harness) idle(ctx context.Context, count int32) (cores, bytes float64, 
 	defer func() { stop(nil); <-ended }()
 	err = await(running, func() bool { return member.Status(ctx).Nodes[0].In == int64(t.Input.Records) })
 	after, started := collectedHeap(), rig.ProcessCPU()
-	err = errors.Join(err, kafka.Sleep(running, period), context.Cause(running))
+	err = errors.Join(err, retry.Sleep(running, period), context.Cause(running))
 	return (rig.ProcessCPU() - started).Seconds() / period.Seconds(), float64(after.HeapAlloc+after.StackInuse) - float64(before.HeapAlloc+before.StackInuse), err
 }

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -45,7 +45,7 @@ func probeLargeEpoch(ctx context.Context, o options, r *report) error {
 func (r *trickle) measureEpoch(ctx context.Context, bids int64) (written int64, pause time.Duration, err error) {
 	// The merges of the first fill are no part of it.
 	const settling = 10 * time.Second
-	if err := errors.Join(r.catchUp(ctx), kafka.Sleep(ctx, settling)); err != nil {
+	if err := errors.Join(r.catchUp(ctx), retry.Sleep(ctx, settling)); err != nil {
 		return 0, 0, err
 	}
 	if _, err := r.first.member.Cut(ctx); err != nil {
@@ -55,7 +55,7 @@ func (r *trickle) measureEpoch(ctx context.Context, bids int64) (written int64, 
 	watching, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() { // a file is collected no sooner than a commit after it is written
-		for kafka.Sleep(watching, 100*time.Millisecond) == nil {
+		for retry.Sleep(watching, 100*time.Millisecond) == nil {
 			fileSizes(r.StateDir, sizes)
 		}
 	})

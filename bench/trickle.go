@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 const trickleStep = 10 * time.Millisecond
@@ -103,7 +103,7 @@ func (r *trickle) catchUp(ctx context.Context) error {
 
 func await(ctx context.Context, condition func() bool) error {
 	for !condition() {
-		if err := kafka.Sleep(ctx, pollInterval); err != nil {
+		if err := retry.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )
@@ -49,7 +49,7 @@ func startWatched(ctx context.Context, t task, fail func(error)) (*watched, erro
 		}
 	})
 	running.Go(func() {
-		for kafka.Sleep(ctx, pollInterval) == nil {
+		for retry.Sleep(ctx, pollInterval) == nil {
 			w.noteCommits(member.Status(ctx), t.Input.Topic)
 		}
 	})

@@ -22,8 +22,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
-	"github.com/varve-stream/varve/internal/kafka"
 )
 
 // Config says how to reach a job.
@@ -95,8 +95,8 @@ func (c *Client) ask(ctx context.Context, q call) (answer queryapi.Answer, err e
 			limit = 10 * time.Second
 		}
 	}
-	giveUp, delay := time.Now().Add(c.config.Patience), 10*time.Millisecond
-	for failed := false; ; failed, delay = true, min(2*delay, time.Second) {
+	giveUp, backoff := time.Now().Add(c.config.Patience), retry.Backoff{First: 10 * time.Millisecond, Most: time.Second}
+	for failed := false; ; failed = true {
 		answer = queryapi.Answer{}
 		err = c.send(ctx, limit, method, c.choose(ctx, q, failed)+path, body, &answer)
 		if !errors.As(err, &passing{}) {
@@ -105,7 +105,7 @@ func (c *Client) ask(ctx context.Context, q call) (answer queryapi.Answer, err e
 		if time.Now().After(giveUp) {
 			return answer, fmt.Errorf("no answer in %s: %w", c.config.Patience, err)
 		}
-		if kafka.Sleep(ctx, delay) != nil {
+		if retry.Sleep(ctx, backoff.Next()) != nil {
 			return answer, fmt.Errorf("%w, after: %w", context.Cause(ctx), err)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/job/member"
 	"github.com/varve-stream/varve/internal/job/meter"
-	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/internal/protocol/ledger"
 )
@@ -108,7 +108,7 @@ func (r *GroupRunner) finishAtEnd(ctx context.Context, l *link, ends barrier.Off
 		if done {
 			break
 		}
-		if err := kafka.Sleep(ctx, 25*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 25*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func reachedEnds(ctx context.Context, l *link, ends barrier.Offsets, session *me
 	// Offsets from before a restore, or ahead of a user's snapshot, prove nothing.
 	view := l.log.View()
 	owned, assigned := session.Progress()
-	if !assigned || !view.Settled() || !session.HasObservedEnds() {
+	if !assigned || !view.Settled() || !session.HasFinished() {
 		return false, nil
 	}
 	for partition, progress := range owned {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
@@ -91,6 +91,6 @@ func TestRestoringOneEpochTwiceAcrossATransactionTimeout(t *testing.T) {
 	}
 	restoreAndReplay(1)
 	// The pause is the scenario: nothing is awaited but the time itself.
-	require.NoError(t, kafka.Sleep(w.ctx(), w.config.SessionTimeout+time.Second))
+	require.NoError(t, retry.Sleep(w.ctx(), w.config.SessionTimeout+time.Second))
 	restoreAndReplay(2)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 // memoryLimit is the container's, or GOMEMLIMIT if that is lower. Without either it is the largest int64.
@@ -24,7 +24,7 @@ func memoryLimit() int64 {
 // a merge holds a partition's state again, so trouble starts at about a third of the limit, and it warns at a quarter.
 func (r *GroupRunner) watchMemory(ctx context.Context) {
 	limit := memoryLimit()
-	for warnAt := limit / 4; kafka.Sleep(ctx, time.Second) == nil; {
+	for warnAt := limit / 4; retry.Sleep(ctx, time.Second) == nil; {
 		var held int64
 		for _, node := range r.Status(ctx).Nodes {
 			held += node.StateBytes

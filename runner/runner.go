@@ -18,6 +18,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/job/backstage"
 	"github.com/varve-stream/varve/internal/job/member"
@@ -110,7 +111,7 @@ type role struct {
 // longer be trusted; the next starts again from what is committed.
 func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 	r.identify(role)
-	var backoff member.Backoff
+	var backoff retry.Backoff
 	for started := time.Now(); ; {
 		committed, err := r.runSession(ctx, role)
 		switch {
@@ -127,7 +128,7 @@ func (r *GroupRunner) serve(ctx context.Context, role *role) error {
 		delay := backoff.Next()
 		r.meter.Change(func(f *meter.Figures) { f.Restarts++ })
 		r.config.Logger.Warn("starting again from the last commit", zap.Duration("in", delay), zap.Error(err))
-		if kafka.Sleep(ctx, delay) != nil {
+		if retry.Sleep(ctx, delay) != nil {
 			return nil
 		}
 	}

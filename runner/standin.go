@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/ledger"
 )
@@ -39,7 +40,7 @@ func (r *GroupRunner) standIn(ctx context.Context, cluster *kafka.Cluster) error
 			r.config.Logger.Info("no member is running, so joining as one that reads no input")
 			return r.serve(ctx, &role{standIn: true})
 		}
-		if err := kafka.Sleep(ctx, 500*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
 		}
 	}

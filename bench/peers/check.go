@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/zeebo/xxh3"
 
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka/kafkaread"
 )
 
@@ -103,7 +103,7 @@ func await(ctx context.Context, condition func() (bool, error)) error {
 		if met, err := condition(); met || err != nil {
 			return err
 		}
-		if err := kafka.Sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 const (
@@ -94,7 +94,7 @@ func (h *harness) feed(ctx context.Context, in string, load iter.Seq[event], sen
 	started := time.Now()
 	return rig.Produce(ctx, h.client, func(yield func(*kgo.Record) bool) {
 		for i := range sentAt {
-			if kafka.Sleep(ctx, time.Until(started.Add(time.Duration(i)*probeEvery))) != nil {
+			if retry.Sleep(ctx, time.Until(started.Add(time.Duration(i)*probeEvery))) != nil {
 				return
 			}
 			p := probe(int64(i))

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 const (
@@ -124,7 +124,7 @@ func (p *process) awaitDone(ctx context.Context, cpuLimitNanos float64) error {
 	defer watching.Wait()
 	defer stop(nil)
 	watching.Go(func() {
-		for kafka.Sleep(ctx, time.Second) == nil {
+		for retry.Sleep(ctx, time.Second) == nil {
 			if used, err := p.cpu(); err == nil && float64(used) > cpuLimitNanos {
 				stop(errTooSlow)
 			}

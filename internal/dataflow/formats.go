@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
@@ -91,12 +92,12 @@ func checkFormat(ctx context.Context, format *codec.Format) error {
 // retry calls again for as long as its error is one that passes, and returns the last.
 func (s *site) retry(cause error, passes func(error) bool, again func() error) (last, stopped error) {
 	ctx := s.partition.ctx
-	for delay := 10 * time.Millisecond; passes(cause); delay = min(2*delay, 5*time.Second) {
+	backoff := retry.Backoff{First: 10 * time.Millisecond}
+	for passes(cause) {
+		delay := backoff.Next()
 		s.partition.env.retrying(s.Name, delay, cause)
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, delay) != nil {
 			return cause, ctx.Err()
-		case <-time.After(delay):
 		}
 		cause = again()
 	}

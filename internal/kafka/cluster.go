@@ -22,6 +22,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 // requestTimeout bounds each question put to the brokers.
@@ -55,7 +56,7 @@ func Connect(ctx context.Context, brokers []string, group string, options []kgo.
 	defer cancel()
 	// A broker that was started a moment ago, as in a script, may not be listening yet.
 	err = c.client.Ping(ping)
-	for tries := 0; tries < 20 && errors.Is(err, syscall.ECONNREFUSED) && Sleep(ping, 100*time.Millisecond) == nil; tries++ {
+	for tries := 0; tries < 20 && errors.Is(err, syscall.ECONNREFUSED) && retry.Sleep(ping, 100*time.Millisecond) == nil; tries++ {
 		err = c.client.Ping(ping)
 	}
 	if err != nil {
@@ -102,18 +103,6 @@ func failure(err error, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", what, err)
 }
 
-// Sleep waits for a time, or until the context ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 // until polls while a change spreads among the brokers.
 func until(ctx context.Context, done func(context.Context) (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
@@ -122,7 +111,7 @@ func until(ctx context.Context, done func(context.Context) (bool, error)) error 
 		if ok, err := done(ctx); ok || err != nil {
 			return err
 		}
-		if err := Sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
+
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 // Registry is a schema registry. Goroutines share it. An error that may pass is an Unavailable.
@@ -42,14 +43,14 @@ func IsUnavailable(err error) bool { return errors.As(err, &Unavailable{}) }
 
 // Patiently sits out an outage of a few seconds, for a caller that a person waits for.
 func Patiently(ctx context.Context, ask func() error) error {
-	for delay := 100 * time.Millisecond; ; delay *= 2 {
-		if err := ask(); !IsUnavailable(err) || delay > 2*time.Second {
+	const maxAttempts = 6
+	var backoff retry.Backoff
+	for attempt := 1; ; attempt++ {
+		if err := ask(); !IsUnavailable(err) || attempt == maxAttempts {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(delay):
+		if err := retry.Sleep(ctx, backoff.Next()); err != nil {
+			return err
 		}
 	}
 }

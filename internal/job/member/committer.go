@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -27,7 +28,7 @@ const routineAborts = 2
 func (s *Session) commitRegularly() {
 	ticker := time.NewTicker(s.CommitInterval)
 	defer ticker.Stop()
-	var backoff Backoff
+	var backoff retry.Backoff
 	for aborts := 0; ; {
 		changed := s.Log.Changed()
 		err := s.commitOnce()
@@ -47,7 +48,7 @@ func (s *Session) commitRegularly() {
 			} else {
 				s.warn("commit failed", delay, err)
 			}
-			if kafka.Sleep(s.alive, delay) != nil {
+			if retry.Sleep(s.alive, delay) != nil {
 				return
 			}
 			continue
@@ -135,7 +136,7 @@ func (s *Session) checkInputs(ctx context.Context) error {
 
 // watchInputs notices a change of topic even when nothing is being committed.
 func (s *Session) watchInputs() {
-	for kafka.Sleep(s.alive, 3*time.Second) == nil {
+	for retry.Sleep(s.alive, 3*time.Second) == nil {
 		_ = s.checkInputs(s.alive) // a broker that is away is for commits to report
 	}
 }

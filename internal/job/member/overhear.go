@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
@@ -14,7 +15,7 @@ import (
 func (s *Session) overhear() {
 	var offsets map[string]commit.Offset
 	var header commit.Header
-	for !s.Job.Hears(s.Job.Partitions()-1) && kafka.Sleep(s.alive, min(max(s.CommitInterval, 200*time.Millisecond), time.Second)) == nil {
+	for !s.Job.Hears(s.Job.Partitions()-1) && retry.Sleep(s.alive, min(max(s.CommitInterval, 200*time.Millisecond), time.Second)) == nil {
 		tasks, _, _ := s.roster()
 		if tasks = slices.DeleteFunc(tasks, func(t *task) bool { return s.Job.Hears(t.owner.Partition) }); len(tasks) == 0 {
 			continue

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
@@ -85,7 +86,7 @@ func (s *Session) stop() {
 	patience, cancel := context.WithTimeout(s.alive, 3*time.Second)
 	defer cancel()
 	for len(partitions) > 0 {
-		if _, _, assigned := s.roster(); assigned || kafka.Sleep(patience, 10*time.Millisecond) != nil {
+		if _, _, assigned := s.roster(); assigned || retry.Sleep(patience, 10*time.Millisecond) != nil {
 			break
 		}
 	}

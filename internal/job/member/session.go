@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -201,7 +202,7 @@ func (s *Session) View(partition int32) *dataflow.View {
 func (s *Session) Ends() barrier.Offsets { return *cmp.Or(s.ends.Load(), &barrier.Offsets{}) }
 
 func (s *Session) watchEnds() {
-	for kafka.Sleep(s.alive, time.Second) == nil {
+	for retry.Sleep(s.alive, time.Second) == nil {
 		tasks, _, _ := s.roster()
 		wanted := kafka.Partitions{}
 		for _, t := range tasks {

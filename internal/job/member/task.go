@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -67,7 +68,7 @@ func (s *Session) startTask(partition int32) *task {
 // reportWhile keeps a load in the log even when one read of the store takes all the time.
 func (t *task) reportWhile(loading context.Context) {
 	s, started := t.session, time.Now()
-	for kafka.Sleep(loading, s.SessionTimeout/3) == nil {
+	for retry.Sleep(loading, s.SessionTimeout/3) == nil {
 		s.Job.Logger.Info("still loading", zap.Int32("partition", t.owner.Partition), zap.Duration("for", time.Since(started)))
 	}
 }
@@ -110,7 +111,7 @@ func (t *task) run() error {
 // advance loads the partition or applies a restore, if either is due, riding out passing faults.
 func (t *task) advance() error {
 	s, partition := t.session, t.owner.Partition
-	var backoff Backoff
+	var backoff retry.Backoff
 	for {
 		started := time.Now()
 		offsets, err := t.owner.Advance(t.owned)
@@ -131,7 +132,7 @@ func (t *task) advance() error {
 			return err
 		}
 		delay := backoff.Next()
-		if s.warn(fmt.Sprintf("loading partition %d failed", partition), delay, err); kafka.Sleep(t.owned, delay) != nil {
+		if s.warn(fmt.Sprintf("loading partition %d failed", partition), delay, err); retry.Sleep(t.owned, delay) != nil {
 			return nil
 		}
 	}
@@ -197,7 +198,7 @@ func (t *task) look() (took bool, err error) {
 }
 
 func (t *task) tidyAfterCommits() {
-	var backoff Backoff
+	var backoff retry.Backoff
 	for {
 		select {
 		case <-t.tidy:
@@ -210,7 +211,7 @@ func (t *task) tidyAfterCommits() {
 			// Commits do not depend on tidying, so even damage only gets a warning.
 			delay := backoff.Next()
 			t.session.warn("tidying the store failed", delay, err)
-			_ = kafka.Sleep(t.owned, delay)
+			_ = retry.Sleep(t.owned, delay)
 		}
 	}
 }

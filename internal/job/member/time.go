@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
 )
 
@@ -20,7 +21,7 @@ type observation struct {
 // keepTime tells every partition the time and its backlog, at each commit interval.
 func (s *Session) keepTime() {
 	stalls := map[string]*stall{}
-	for kafka.Sleep(s.alive, min(max(s.CommitInterval, 50*time.Millisecond), time.Second)) == nil {
+	for retry.Sleep(s.alive, min(max(s.CommitInterval, 50*time.Millisecond), time.Second)) == nil {
 		tasks, _, _ := s.roster()
 		wanted, seen := kafka.Partitions{}, &observation{at: time.Now()}
 		for _, t := range tasks {
@@ -66,8 +67,8 @@ func (s *Session) reportStalls(tasks []*task, stalls map[string]*stall, now time
 	}
 }
 
-// HasObservedEnds reports that every partition has done what the time asks of it at the end of its input.
-func (s *Session) HasObservedEnds() bool {
+// HasFinished reports that every partition has done all that the end of its input asks of it.
+func (s *Session) HasFinished() bool {
 	tasks, _, _ := s.roster()
-	return !s.Job.Plan.UsesTime() || !slices.ContainsFunc(tasks, func(t *task) bool { return !t.owner.HasObservedEnd() })
+	return !slices.ContainsFunc(tasks, func(t *task) bool { return !t.owner.HasFinished() })
 }

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 const trimEvery = 2 * time.Second
@@ -13,7 +13,7 @@ const trimEvery = 2 * time.Second
 // restore needs them again, and nothing else would remove them.
 func (s *Session) trimRegularly() {
 	trimmed, delay := barrier.Offsets{}, trimEvery
-	for len(s.Job.Plan.Repartitions) > 0 && kafka.Sleep(s.alive, delay) == nil {
+	for len(s.Job.Plan.Repartitions) > 0 && retry.Sleep(s.alive, delay) == nil {
 		read := barrier.Offsets{}
 		owned, _ := s.Progress()
 		for partition, progress := range owned {

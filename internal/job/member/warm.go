@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
@@ -57,8 +58,8 @@ func (s *Session) startFollower(partition int32) *follower {
 }
 
 func (s *Session) follow(kept, following context.Context, f *follower, partition int32) {
-	var backoff Backoff
-	for failures, delay := 0, time.Duration(0); following.Err() == nil; _ = kafka.Sleep(following, delay) {
+	var backoff retry.Backoff
+	for failures, delay := 0, time.Duration(0); following.Err() == nil; _ = retry.Sleep(following, delay) {
 		started := time.Now()
 		err := f.copy.CatchUp(kept)
 		if err == nil && time.Since(started) <= warmWithin && !f.warm.Swap(true) {
@@ -128,7 +129,7 @@ func (s *Session) stance() kafka.Stance {
 
 // rejoinWhenWarm asks for the partitions that are waiting for this member, in one rebalance for all.
 func (s *Session) rejoinWhenWarm(group *kafka.Group) {
-	for kafka.Sleep(s.alive, warmthPoll) == nil {
+	for retry.Sleep(s.alive, warmthPoll) == nil {
 		s.mu.Lock()
 		isDue := s.assigned && !s.stopping && len(s.orders.Prepare) > 0 && !slices.ContainsFunc(s.orders.Prepare, func(partition int32) bool {
 			return s.followers[partition] != nil && s.followers[partition].isWorthWaitingFor()
@@ -153,7 +154,7 @@ func (s *Session) linger(group *kafka.Group) {
 	group.Rejoin()
 	patience, cancel := context.WithTimeout(s.alive, lingerPatience)
 	defer cancel()
-	for isNeeded := true; isNeeded && kafka.Sleep(patience, warmthPoll) == nil; {
+	for isNeeded := true; isNeeded && retry.Sleep(patience, warmthPoll) == nil; {
 		s.mu.Lock()
 		isNeeded = len(s.tasks) > 0 && s.orders.Heirs > 0
 		s.mu.Unlock()

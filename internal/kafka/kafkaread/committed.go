@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 const (
@@ -146,10 +148,8 @@ func (r reader) fetchWithRetries(ctx context.Context, s span) (records []*kgo.Re
 		if records, next, err = r.fetch(ctx, s); !kerr.IsRetriable(err) {
 			break
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, retryPause) != nil {
 			return nil, 0, ctx.Err()
-		case <-time.After(retryPause):
 		}
 	}
 	return records, next, err

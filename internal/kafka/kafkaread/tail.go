@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 const followPause = 250 * time.Millisecond
@@ -74,14 +76,7 @@ func (t *Tail) Rest(ctx context.Context, each func(*kgo.Record) error) error {
 }
 
 // Await pauses between two calls of Rest.
-func (t *Tail) Await(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(followPause):
-		return nil
-	}
-}
+func (t *Tail) Await(ctx context.Context) error { return retry.Sleep(ctx, followPause) }
 
 // Exists reports whether the topic had partitions when it was last read.
 func (t *Tail) Exists() bool { return len(t.next) > 0 }

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 const (
@@ -32,7 +32,8 @@ func (r brokenReply) Unwrap() error { return r.error }
 
 // request makes attempts until one succeeds or fails for a reason that lasts.
 func (b *Bucket) request(ctx context.Context, send func(context.Context) error) error {
-	for attempt, backoff := 1, b.firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
+	backoff := retry.Backoff{First: b.firstBackoff}
+	for attempt := 1; ; attempt++ {
 		err := b.attempt(ctx, send)
 		switch {
 		case err == nil:
@@ -44,10 +45,8 @@ func (b *Bucket) request(ctx context.Context, send func(context.Context) error) 
 		case attempt == maxAttempts:
 			return fmt.Errorf("gave up after %d attempts: %w", attempt, err)
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, backoff.Next()) != nil {
 			return ctx.Err()
-		case <-time.After(backoff/2 + rand.N(backoff/2)):
 		}
 	}
 }
@@ -96,7 +95,7 @@ func (b watchedBody) Read(p []byte) (int, error) {
 func passes(err error) bool {
 	return errors.As(err, new(brokenReply)) || errors.As(err, new(*smithy.DeserializationError)) && statusOf(err) == http.StatusOK ||
 		statusOf(err) == http.StatusTooManyRequests || codeOf(err) == "InternalError" || codeOf(err) == "OperationAborted" ||
-		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
+		awsretry.IsErrorRetryables(awsretry.DefaultRetryables).IsErrorRetryable(err).Bool()
 }
 
 // explain says what to do about the failures that need a person, and marks them so that a member exits.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/kafka"
@@ -132,7 +133,7 @@ func await(ctx context.Context, condition func() (bool, error)) error {
 		if met, err := condition(); met || err != nil {
 			return err
 		}
-		if err := kafka.Sleep(ctx, 25*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 25*time.Millisecond); err != nil {
 			return err
 		}
 	}
