@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -194,4 +195,17 @@ func TestAnIdleJobWritesNothing(t *testing.T) {
 		}
 		return time.Since(since) > time.Second
 	})
+}
+
+func TestOneRecordThatUnnestsIntoManyCommitsIsFinishedBeforeTheEnd(t *testing.T) {
+	const items = 4000
+	w := newWorld(t, 1)
+	w.kafka.ProduceTo(w.in, 0, fmt.Sprintf(`{"pad":"%s","items":[%s1]}`, strings.Repeat("p", 200_000), strings.Repeat("1,", items-1)))
+	b := topology.NewBuilder(w.name)
+	b.Source("in", topology.Source{Topics: []string{w.in}, Columns: "pad: string, items: list<int64>"}).
+		Unnest("each", topology.Unnest{Column: "items", As: "id"}).
+		Derive("sized", topology.As("n", "len(pad)")).Select("shown", "id", "n").Sink("out", topology.Sink{Topic: w.out})
+	w.build(b)
+	w.runToEnd(func(c *runner.Config) { c.CommitInterval, c.BarrierInterval = 5*time.Millisecond, 30*time.Millisecond })
+	require.Equal(t, slices.Repeat([]numbered{{1, 200_000}}, items), w.numberedOutput())
 }

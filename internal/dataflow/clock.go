@@ -25,6 +25,8 @@ type Clock struct {
 	Closed map[string]int64 `json:"closed,omitempty"`
 	// Firing holds the nodes that were stopped on their way to a later time.
 	Firing map[string]Firing `json:"firing,omitempty"`
+	// Remainders are by node.
+	Remainders map[string]Remainder `json:"remainders,omitempty"`
 	// Keys are by node.
 	Keys map[string]KeySample `json:"keys,omitempty"`
 	// Stages are by repartition topic.
@@ -104,8 +106,11 @@ func (s *sourceOperator) clockName(topic string) string {
 
 // Clock returns where the partition stands.
 func (p *Partition) Clock() Clock {
-	clock := Clock{Version: clockVersion, Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Firing: map[string]Firing{}, Keys: map[string]KeySample{}, Stages: map[string]Stage{}}
+	clock := Clock{Version: clockVersion, Inputs: map[string]InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{}, Firing: map[string]Firing{}, Remainders: map[string]Remainder{}, Keys: map[string]KeySample{}, Stages: map[string]Stage{}}
 	for _, s := range p.sites {
+		if s.remainder.isLeft() {
+			clock.Remainders[s.Name] = s.remainder.Remainder
+		}
 		if s.sampler != nil {
 			clock.Keys[s.Name] = s.sampler.KeySample
 		}
@@ -148,6 +153,7 @@ func (p *Partition) setClock(clock Clock, claims map[string]string) {
 		}
 	}
 	for _, s := range p.sites {
+		s.loadRemainder(clock.Remainders[s.Name])
 		switch op := s.operator.(type) {
 		case *sourceOperator:
 			for topic, input := range op.clocks {
@@ -191,7 +197,7 @@ func (c Clock) MovedTo(from, to string) Clock {
 // CheckStages refuses to remove or change a repartition that may hold unread
 // rows. Complete is the newest complete epoch that the state descends from.
 func (p *Plan) CheckStages(clock Clock, complete int64) error {
-	var refusals []error
+	refusals := p.checkRemainders(clock)
 	for _, topic := range slices.Sorted(maps.Keys(clock.Stages)) {
 		stage := clock.Stages[topic]
 		same := slices.ContainsFunc(p.nodes, func(n *node) bool {

@@ -81,7 +81,7 @@ func newCluster(t *testing.T, random *rand.Rand, plan *dataflow.Plan, inputs map
 func (c *cluster) reload(m *member) {
 	env := dataflow.Environment{
 		Partition: int32(m.index), Partitions: int32(len(c.members)), Counts: map[string]int32{},
-		Timeline: m.committed.timeline, Limits: c.limits, Budget: c.budget, Step: c.step, Now: func() time.Time { return c.wall },
+		Timeline: m.committed.timeline, Limits: c.limits, Budget: c.budget, Step: c.step, KeepsClock: true, Now: func() time.Time { return c.wall },
 	}
 	for topic, log := range c.logs {
 		env.Counts[topic] = int32(len(log))

@@ -11,6 +11,17 @@ import (
 type intervalOperator struct {
 	*joinOperator
 	within int64
+	// mostSpilled is what fanOut has been at an eviction.
+	mostSpilled int
+}
+
+func (j *intervalOperator) fanOut() int {
+	return max(j.sides[leftSide].mostRows(), j.sides[rightSide].mostRows(), j.mostSpilled)
+}
+
+func (j *intervalOperator) forget() {
+	j.mostSpilled = j.fanOut()
+	j.joinOperator.forget()
 }
 
 func (j *intervalOperator) push(side int, in *rows) error {

@@ -116,7 +116,7 @@ func (j *Join) open(at *site) (operator, error) {
 	if j.AsOf {
 		return newAsOfOperator(base), nil
 	}
-	return &intervalOperator{base, int64(*j.Within)}, nil
+	return &intervalOperator{joinOperator: base, within: int64(*j.Within)}, nil
 }
 
 // joinOperator is what both kinds of join share.

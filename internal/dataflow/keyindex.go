@@ -1,6 +1,7 @@
 package dataflow
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -14,13 +15,15 @@ type keyIndex struct {
 	lists [][]int32 // by key id
 	keyOf []int32   // by row id
 	ids   []int32
+	// sizes counts the keys by the bit length of their number of rows, from 1.
+	sizes [32]int32
 }
 
 func newKeyIndex(key columnar.Schema) *keyIndex { return &keyIndex{keys: keyed.New("index", key, nil)} }
 
 func (x *keyIndex) reset() {
 	x.keys.Clear()
-	x.lists, x.keyOf = nil, nil
+	x.lists, x.keyOf, x.sizes = nil, nil, [32]int32{}
 }
 
 // intern returns each row's key id, in a slice that it reuses. Call release for
@@ -52,6 +55,21 @@ func (x *keyIndex) rowsOf(key int32) []int32 {
 func (x *keyIndex) insert(key int32, at int, id int32) {
 	x.keyOf = reach(x.keyOf, id)
 	x.lists[key], x.keyOf[id] = slices.Insert(x.lists[key], at, id), key
+	x.resized(len(x.lists[key])-1, len(x.lists[key]))
+}
+
+func (x *keyIndex) resized(from, to int) {
+	x.sizes[bits.Len(uint(from))]--
+	x.sizes[bits.Len(uint(to))]++
+}
+
+// mostRows is more than any key has, by a factor of two at most.
+func (x *keyIndex) mostRows() int {
+	length := len(x.sizes) - 1
+	for length > 0 && x.sizes[length] == 0 {
+		length--
+	}
+	return 1 << length
 }
 
 // remove is quick for the first of a key's rows, which is the usual case.
@@ -62,6 +80,7 @@ func (x *keyIndex) remove(id int32) {
 	} else {
 		x.lists[key] = slices.Delete(x.lists[key], at, at+1)
 	}
+	x.resized(len(x.lists[key])+1, len(x.lists[key]))
 	x.release(key)
 }
 

@@ -47,7 +47,9 @@ type site struct {
 	shown int
 	// ticking says that it has yet to do all that is due by the wall clock.
 	ticking bool
-	pace    pacer
+	// remainder holds the rows that it has been given and has not finished with.
+	remainder remainder
+	pace      pacer
 	// sampler is nil unless it has a promisedKey.
 	sampler *keySampler
 	drain   drainProgress
@@ -114,6 +116,8 @@ type Environment struct {
 	Budget *spill.Budget
 	// Step is about how long a call may work. With zero, each does all that it can.
 	Step time.Duration
+	// KeepsClock says that each commit stores the Clock, so that a node may stop among the rows of one record.
+	KeepsClock bool
 	// Now defaults to time.Now.
 	Now func() time.Time
 	// Retrying, if not nil, hears of each wait before a user's function or the schema registry is tried again.
@@ -143,14 +147,15 @@ func (p *Partition) now() int64 {
 // Partition runs one logical partition, for one goroutine at a time. After an
 // error its state is unfit to commit, and it must be dropped.
 type Partition struct {
-	plan      *Plan
-	env       Environment
-	sites     []*site
-	siteOf    map[*node]*site
-	sources   []*sourceOperator
-	readers   [][]*sourceOperator  // by input
-	paces     []pacer              // by input
-	exchanges map[string]*exchange // by topic
+	plan        *Plan
+	env         Environment
+	sites       []*site
+	siteOf      map[*node]*site
+	sources     []*sourceOperator
+	readers     [][]*sourceOperator  // by input
+	paces       []pacer              // by input
+	exchanges   map[string]*exchange // by topic
+	multipliers []multiplier
 	// newsOfDues is nil unless time that runs on with the wall clock crosses a repartition.
 	newsOfDues *exchange
 	output     output
@@ -189,6 +194,9 @@ func (p *Plan) Open(env Environment) (_ *Partition, err error) {
 		}
 		if x, ok := s.operator.(*exchange); ok {
 			partition.exchanges[x.topic] = x
+		}
+		if m, ok := s.operator.(multiplier); ok {
+			partition.multipliers = append(partition.multipliers, m)
 		}
 		if source, ok := s.operator.(*sourceOperator); ok {
 			partition.sources = append(partition.sources, source)

@@ -139,6 +139,21 @@ func columnBytes(columns []*columnar.Column) (size int) {
 	return size
 }
 
+// rangeBytes is about the size of a column's rows from start up to end.
+func rangeBytes(c *columnar.Column, start, end int) int {
+	size := 8 * (end - start)
+	if len(c.Offsets) > 0 {
+		start, end = int(c.Offsets[start]), int(c.Offsets[end])
+	}
+	if len(c.Data) > 0 {
+		size += end - start
+	}
+	for _, child := range c.Children {
+		size += rangeBytes(child, start, end)
+	}
+	return size
+}
+
 // appendRange adds the rows of from that are at least start and below end.
 func (r *rows) appendRange(from *rows, start, end int) {
 	for i, column := range r.Columns {

@@ -10,7 +10,7 @@ import (
 )
 
 // A partition works in steps, and hands control back once Environment.Step has passed, so
-// that commits and handovers never wait long. A node that is stopped while it fires is behind.
+// that commits and handovers never wait long. A node that is stopped while it fires, or with a remainder, is behind.
 //
 // Invariant: no node is given rows while any is behind. Each call first catches up, last node first.
 
@@ -110,13 +110,23 @@ func (p *Partition) mustYield() bool {
 // Yielded reports that the last call stopped for want of time.
 func (p *Partition) Yielded() bool { return p.yielded }
 
+// multiplier is an operator that may give up to fanOut rows for the next that it takes, and cannot stop among them.
+type multiplier interface{ fanOut() int }
+
+// maxStepOutput bounds the rows that a multiplier gives in a step, unless they are all for one row.
+const maxStepOutput = 1 << 17
+
 // step lets do take some rows, and learns from how long that was.
 func (p *Partition) step(pace *pacer, do func(most int) (rows int, err error)) error {
 	var started time.Time
 	if pace.isLimited() {
 		started = time.Now()
 	}
-	rows, err := do(pace.quota())
+	most := pace.quota()
+	for _, m := range p.multipliers {
+		most = min(most, max(1, maxStepOutput/m.fanOut()))
+	}
+	rows, err := do(most)
 	if p.hasWorked = true; pace.isLimited() {
 		pace.took(rows, time.Since(started), p.env.Step)
 	}
@@ -153,7 +163,7 @@ func (s *site) workThrough(queue *[]int32, do func(ids []int32) error) (done boo
 
 // IsBehind reports that some node has yet to do all that is due.
 func (p *Partition) IsBehind() bool {
-	return slices.ContainsFunc(p.sites, func(s *site) bool { return s.goal > s.fired || s.ticking })
+	return slices.ContainsFunc(p.sites, func(s *site) bool { return s.goal > s.fired || s.ticking || s.remainder.isLeft() })
 }
 
 // CatchUp goes on with that.
@@ -172,6 +182,11 @@ func (p *Partition) catchUp() (level bool, err error) {
 	for _, s := range slices.Backward(p.sites) {
 		if err := s.fireUpTo(s.goal); err != nil || s.goal > s.fired {
 			return false, err
+		}
+		if s.remainder.isLeft() {
+			if err := s.resume(); err != nil || s.remainder.isLeft() {
+				return false, err
+			}
 		}
 		if s.ticking {
 			if err := s.tick(); err != nil || s.ticking {

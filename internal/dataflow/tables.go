@@ -59,7 +59,7 @@ func (s *site) isLoaded() bool {
 	case *exchange:
 		return len(op.heard()) > 0 && !slices.ContainsFunc(op.heard(), func(from Sender) bool { return !from.Loaded })
 	}
-	return !slices.ContainsFunc(s.previous, func(from *site) bool { return !from.isLoaded() })
+	return !s.remainder.isLeft() && !slices.ContainsFunc(s.previous, func(from *site) bool { return !from.isLoaded() })
 }
 
 func (s *site) awaitsTable() bool {

@@ -89,7 +89,9 @@ func (p *Partition) carryMarks(reach func(at *site, upTo int64) error) error {
 				s.mark.Time = plus(s.fired, -l.lag())
 			}
 		default:
-			s.mark = s.inputMark()
+			if !s.remainder.isLeft() {
+				s.mark = s.inputMark()
+			}
 		}
 	}
 	return nil

@@ -77,24 +77,38 @@ type unnestOperator struct {
 	parents, positions []int32
 }
 
-func (u *unnestOperator) push(_ int, in *rows) error {
+func (u *unnestOperator) push(_ int, in *rows) error { return u.expandAll(in) }
+
+func (u *unnestOperator) expand(in *rows, at *Cursor, most int) (count, bytes int, err error) {
 	list := in.Column(u.Column)
 	// Each item repeats its row, so long rows make for short batches.
-	atOnce := min(batchRows, 1+maxBatchBytes/(1+(columnBytes(in.Columns)-columnBytes(list.Children))/in.Rows))
-	for row := range in.Rows {
-		first, count := int32(0), list.Offsets[row+1]-list.Offsets[row]
-		if count == 0 && u.KeepEmpty {
-			first = -1
+	for at.Row < in.Rows && len(u.parents) < most && bytes < maxExpandedBytes {
+		first, items := 0, int(list.Offsets[at.Row+1]-list.Offsets[at.Row])
+		if items == 0 && u.KeepEmpty {
+			first, items = -1, 1
 		}
-		for place := first; place < count; place++ {
-			if u.parents, u.positions = append(u.parents, int32(row)), append(u.positions, place); len(u.parents) == atOnce {
-				if err := u.send(in, list); err != nil {
-					return err
-				}
-			}
+		size := u.repeatedBytes(in, at.Row)
+		for ; at.Given < items && len(u.parents) < most && bytes < maxExpandedBytes; at.Given++ {
+			u.parents = append(u.parents, int32(at.Row))
+			u.positions = append(u.positions, int32(first+at.Given))
+			bytes += size
+		}
+		if at.Given == items {
+			*at = Cursor{Row: at.Row + 1}
 		}
 	}
-	return u.send(in, list)
+	count = len(u.parents)
+	return count, bytes, u.send(in, list)
+}
+
+// repeatedBytes is about the size of each row that one gives, less its item.
+func (u *unnestOperator) repeatedBytes(in *rows, row int) (size int) {
+	for _, f := range u.result.Schema {
+		if f.Name != u.As && f.Name != u.Index {
+			size += rangeBytes(in.Column(f.Name), row, row+1)
+		}
+	}
+	return size + 8
 }
 
 func (u *unnestOperator) send(in *rows, list *columnar.Column) error {

@@ -132,7 +132,7 @@ func (j *Job) load(ctx context.Context, partition int32, from *stored, how way) 
 func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timeline int64) (*dataflow.Partition, error) {
 	flow, err := j.Plan.Open(dataflow.Environment{
 		Partition: partition, Partitions: j.Partitions(), Counts: Counts(j.Topics), Timeline: timeline,
-		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step,
+		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Kind == Segments,
 		Retrying: func(node string, delay time.Duration, cause error) {
 			j.Logger.Warn("a node will try again", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
 		},

@@ -50,6 +50,7 @@ type Owner struct {
 	// committedWith is the number of owners in the member's last commit.
 	committedWith atomic.Int32
 	observedEnd   atomic.Bool
+	behind        atomic.Bool
 	view          atomic.Pointer[dataflow.View]
 }
 
@@ -74,14 +75,18 @@ func (o *Owner) locked(ctx context.Context, do func() error) error {
 		return err
 	}
 	defer o.lock.Release(1)
-	return do()
+	err := do()
+	o.behind.Store(o.flow != nil && o.flow.IsBehind())
+	return err
 }
 
 // Progress returns what has been committed.
 func (o *Owner) Progress() Progress { return *cmp.Or(o.progress.Load(), &Progress{}) }
 
-// HasObservedEnd reports that the partition has been told the time since it reached StopAt.
-func (o *Owner) HasObservedEnd() bool { return o.observedEnd.Load() }
+// HasFinished reports that a partition which has reached StopAt has no work left, and has since been told the time if it needs to be.
+func (o *Owner) HasFinished() bool {
+	return !o.behind.Load() && (!o.job.Plan.UsesTime() || o.observedEnd.Load())
+}
 
 // View returns the committed state, or nil if that is not loaded or not being queried.
 func (o *Owner) View() *dataflow.View { return o.view.Load() }

@@ -1,0 +1,77 @@
+package dataflow_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/dataflow"
+)
+
+func oneLog(lines ...string) [][]record.In {
+	log := values(lines...)
+	for i := range log {
+		log[i].Offset, log[i].TimestampMs = int64(i), 1e12
+	}
+	return [][]record.In{log}
+}
+
+func TestAHotKeyInAJoinIsTakenAFewRowsAtATime(t *testing.T) {
+	plan := planOf(t, "fail", `
+  a: {source: {topic: a, columns: {k: string}, partitioned_by: k}}
+  b: {source: {topic: b, columns: {k: string}, partitioned_by: k}}
+  pairs: {from: [a, b], join: {by: k, within: 1h, copartitioned: true}}
+  count: {from: pairs, aggregate: {by: k, values: {n: count()}}}
+  out: {from: count, sink: {topic: out}}`)
+	const rows = 1000
+	side := slices.Repeat([]string{`{"k":"hot"}`}, rows)
+	c := newCluster(t, rand.New(rand.NewPCG(1, 1)), plan, map[string][][]record.In{"a": oneLog(side...), "b": oneLog(side...)}, 1, 1<<20)
+	c.step = 1
+	m := c.members[0]
+	c.reload(m)
+	c.feed(m, "a", rows)
+	for before := 0; before < rows; before = m.offsets["b"] {
+		c.feed(m, "b", rows)
+		require.LessOrEqual(t, (m.offsets["b"]-before)*rows, 1<<17)
+		c.commit(m)
+		c.reload(m)
+	}
+	require.JSONEq(t, `{"k":"hot","n":1000000}`, string(m.committed.output[len(m.committed.output)-1].Value))
+}
+
+func TestUnnestStopsInsideARecordAndGoesOnAfterACrash(t *testing.T) {
+	const nodes = `
+  a: {source: {topic: a, columns: {k: string, pad: string, items: [int64], at: timestamp(s)}, partitioned_by: k, event_time: {column: at, lateness: 0s}}}
+  %s: {from: a, unnest: {column: items, as: item}}
+  sums: {from: %[1]s, aggregate: {by: k, window: {tumble: 10s}, values: {n: count(), total: sum(item), pad: min(len(pad))}}}
+  shown: {from: sums, select: [n, total]}
+  out: {from: shown, sink: {topic: out}}`
+	plan := planOf(t, "fail", fmt.Sprintf(nodes, "each"))
+	row := func(at, items int) string {
+		return fmt.Sprintf(`{"k":"x","at":%d,"pad":"%s","items":[%s1]}`, at, strings.Repeat("p", 100_000), strings.Repeat("1,", items-1))
+	}
+	logs := map[string][][]record.In{"a": oneLog(row(1, 500), row(2, 300), row(11, 1))}
+	c := newCluster(t, rand.New(rand.NewPCG(1, 1)), plan, logs, 1, 1<<20)
+	c.step = 1
+	m := c.members[0]
+	c.reload(m)
+	c.feed(m, "a", 3)
+	require.Equal(t, 3, m.offsets["a"])
+	require.ErrorContains(t, planOf(t, "fail", fmt.Sprintf(nodes, "renamed")).CheckStages(m.Clock(), dataflow.NoEpoch), `node "each" stopped in the middle of a record`)
+
+	steps := 0
+	for ; m.IsBehind(); steps++ {
+		c.commit(m)
+		c.reload(m)
+		require.NoError(t, m.CatchUp(t.Context()))
+	}
+	c.commit(m)
+	require.GreaterOrEqual(t, steps, 8, "80 MB go in steps of 8 MiB")
+	require.Len(t, m.committed.output, 1)
+	require.JSONEq(t, `{"n":800,"total":800}`, string(m.committed.output[0].Value))
+}
