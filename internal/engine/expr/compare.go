@@ -208,8 +208,9 @@ func (c *compiler) inRange(x *node, tree *ast.BinaryNode) (*node, error) {
 	if !x.is(integers) || !both(bounds[0], bounds[1], integers) {
 		return nil, fmt.Errorf("a range holds integers, but this is %s in %s..%s: write low <= x <= high", x, bounds[0], bounds[1])
 	}
-	above, lowErr := compare(">=", x, bounds[0])
-	below, highErr := compare("<=", x, bounds[1])
+	first, again := shared(x)
+	above, lowErr := compare(">=", first, bounds[0])
+	below, highErr := compare("<=", again, bounds[1])
 	if err := errors.Join(lowErr, highErr); err != nil {
 		return nil, err
 	}

@@ -202,6 +202,22 @@ func relabel(n *node, t columnar.Type) *node {
 	}}
 }
 
+// shared lets n be read twice and computed once, or nesting would double the work at
+// each level. Every evaluation of again must follow one of first.
+func shared(n *node) (first, again *node) {
+	if n.value != nil {
+		return n, n
+	}
+	var result *column
+	first, again = new(*n), new(*n)
+	first.eval = func(f *frame) *column {
+		result = n.eval(f)
+		return result
+	}
+	again.eval = func(*frame) *column { return result }
+	return first, again
+}
+
 // slot is a value of fixed width.
 type slot interface {
 	int64 | float64 | decimal128.Num

@@ -76,8 +76,37 @@ func parse(source string) (ast.Node, error) {
 			return nil, withSyntaxFix(err)
 		}
 	}
+	repeats := repeatCounter{visits: map[ast.Node]int{}}
+	ast.Walk(&tree.Node, &repeats)
+	if repeats.excess != nil {
+		c := compiler{source: source}
+		return nil, c.locate(repeats.excess, errRepeated)
+	}
 	ast.Walk(&tree.Node, digitKeeper(source))
 	return tree.Node, nil
+}
+
+const maxRepeatDepth = 4
+
+var errRepeated = fmt.Errorf("the x of a < x < b or of x ?: y is computed twice, so these may nest only %d deep: derive the inner part as a column first", maxRepeatDepth)
+
+// repeatCounter finds a part that a walk reaches too often. The parser gives the x of
+// a < x < b and of x ?: y two parents, so each level of them doubles every later step.
+type repeatCounter struct {
+	visits map[ast.Node]int
+	excess ast.Node
+}
+
+// Visit implements [ast.Visitor].
+func (r *repeatCounter) Visit(n *ast.Node) {
+	if r.excess != nil {
+		*n = &ast.NilNode{} // A walk cannot be stopped, but it ends soon if what it has seen is cut off.
+		return
+	}
+	r.visits[*n]++
+	if r.visits[*n] > 1<<maxRepeatDepth {
+		r.excess = *n
+	}
 }
 
 func withSyntaxFix(err error) error {
