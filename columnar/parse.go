@@ -18,19 +18,30 @@ var otherSpellings = map[string]string{
 	"binary": "bytes", "datetime": "timestamp", "time": "timestamp",
 }
 
+// maxNesting is the deepest that state can hold. It is above the 32 of a source's column because stored types are
+// parsed too, and one level of a source's schema, such as a repeated message, can take several here.
+const maxNesting = 256
+
+var errTooDeep = errors.New("the type nests too deep: flatten it to 32 levels or fewer")
+
 // ParseType reads a type such as "int64", "decimal(10,2)", "timestamp(ms)",
 // "date(02/01/2006)", "list<string>", "map<string, int64>" or "struct<x: float64, y: float64>".
-func ParseType(text string) (Type, error) {
+func ParseType(text string) (Type, error) { return parseType(text, 0) }
+
+func parseType(text string, depth int) (Type, error) {
+	if depth > maxNesting {
+		return Type{}, errTooDeep
+	}
 	text = strings.TrimSpace(text)
 	if inner, ok := enclosed(text, "list", "<", ">"); ok {
-		element, err := ParseType(inner)
+		element, err := parseType(inner, depth+1)
 		return ListOf(element), err
 	}
 	if inner, ok := enclosed(text, "map", "<", ">"); ok {
-		return parseMapType(inner)
+		return parseMapType(inner, depth+1)
 	}
 	if inner, ok := enclosed(text, "struct", "<", ">"); ok {
-		fields, err := ParseSchema(inner)
+		fields, err := parseSchema(inner, depth+1)
 		if err == nil && len(fields) == 0 {
 			err = errors.New("a struct needs a field, as in struct<x: int64>")
 		}
@@ -48,17 +59,24 @@ func ParseType(text string) (Type, error) {
 }
 
 // ParseSchema reads columns such as "id: int64, price: decimal(10,2)".
-func ParseSchema(text string) (Schema, error) {
+func ParseSchema(text string) (Schema, error) { return parseSchema(text, 0) }
+
+func parseSchema(text string, depth int) (Schema, error) {
 	var schema Schema
+	declared := map[string]bool{}
 	for _, part := range splitFields(text) {
 		name, spelling, ok := strings.Cut(part, ":")
 		if name = strings.TrimSpace(name); !ok || name == "" {
 			return nil, fmt.Errorf("%q is not a column: write name: type", strings.TrimSpace(part))
 		}
-		if schema.Index(name) >= 0 {
+		if declared[name] {
 			return nil, fmt.Errorf("column %q is declared twice: remove one", name)
 		}
-		fieldType, err := ParseType(spelling)
+		declared[name] = true
+		fieldType, err := parseType(spelling, depth)
+		if depth > 0 && errors.Is(err, errTooDeep) {
+			return nil, err // Naming every level would bury the message.
+		}
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", name, err)
 		}
@@ -85,14 +103,14 @@ func parsePlainType(text string) (Type, error) {
 	return Type{}, fmt.Errorf("unknown type %q: %s", text, suggest.Among(text, kindNames[Bool:]))
 }
 
-func parseMapType(inner string) (Type, error) {
+func parseMapType(inner string, depth int) (Type, error) {
 	parts := splitFields(inner)
 	if len(parts) != 2 {
 		return Type{}, fmt.Errorf("map<%s> is not a type: give the key's type and the value's, as in map<string, int64>", inner)
 	}
-	key, keyErr := ParseType(parts[0])
-	value, valueErr := ParseType(parts[1])
-	if len(key.Fields) > 0 {
+	key, keyErr := parseType(parts[0], depth)
+	value, valueErr := parseType(parts[1], depth)
+	if keyErr == nil && len(key.Fields) > 0 {
 		keyErr = fmt.Errorf("a map's key cannot be %s: use a list of structs", key)
 	}
 	return MapOf(key, value), cmp.Or(keyErr, valueErr)

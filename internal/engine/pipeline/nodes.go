@@ -80,12 +80,8 @@ const maxDepth, maxTypes = codec.MaxDepth, codec.MaxColumns
 
 // readType reads a type's name, [type] for a list, or a mapping for a struct.
 func readType(v value, depth int) columnar.Type {
-	switch v.file.typesRead++; {
-	case v.file.typesRead > maxTypes:
-		return columnar.Type{}
-	case depth > maxDepth || v.file.typesRead == maxTypes:
-		v.errorf("column %q is too large: types may nest %d deep, and have %d fields in all", v.key, maxDepth, maxTypes)
-		v.file.typesRead = maxTypes + 1
+	switch {
+	case !countType(v, depth):
 		return columnar.Type{}
 	case v.is(yaml.SequenceNode) && len(v.content()) == 1:
 		return columnar.ListOf(readType(v.child(v.key, v.line, v.content()[0]), depth+1))
@@ -102,8 +98,38 @@ func readType(v value, depth int) columnar.Type {
 	parsed, err := columnar.ParseType(v.text())
 	if err != nil {
 		v.errorf("column %q: %v", v.key, err)
+	} else if !countContents(v, parsed, depth) {
+		return columnar.Type{}
 	}
 	return parsed
+}
+
+// countType reports whether one more type fits the limits. Only the first that does not is a mistake.
+func countType(v value, depth int) bool {
+	v.file.typesRead++
+	if v.file.typesRead > maxTypes {
+		return false
+	}
+	if depth > maxDepth || v.file.typesRead == maxTypes {
+		v.errorf("column %q is too large: types may nest %d deep, and have %d fields in all", v.key, maxDepth, maxTypes)
+		v.file.typesRead = maxTypes + 1
+		return false
+	}
+	return true
+}
+
+// countContents holds a type that is spelt as text, such as list<int64>, to the same limits.
+func countContents(v value, t columnar.Type, depth int) bool {
+	fields := t.Fields
+	if t.IsMap() { // It is written as one level, and held as two.
+		fields = fields[0].Type.Fields
+	}
+	for _, field := range fields {
+		if !countType(v, depth+1) || !countContents(v, field.Type, depth+1) {
+			return false
+		}
+	}
+	return true
 }
 
 func readAssignments(v value) []dataflow.Assignment {
