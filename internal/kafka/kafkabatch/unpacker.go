@@ -72,7 +72,7 @@ func (u *Unpacker) Read(limit int) (records []record.In, next int64, err error) 
 func (u *Unpacker) open(batch *kmsg.RecordBatch) (err error) {
 	u.rest, u.left = batch.Records, batch.NumRecords
 	if codec := kgo.CompressionCodecType(batch.Attributes & codecBits); codec != kgo.CodecNone {
-		u.buffer, err = decompressor.Decompress(batch.Records, codec)
+		u.buffer, err = decompress(batch.Records, codec)
 		u.rest = u.buffer
 	}
 	return err
