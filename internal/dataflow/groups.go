@@ -25,6 +25,8 @@ type groups struct {
 
 	ids    []int32
 	single sieve
+	// scratch has a column for each of the table's cells that a merge has needed.
+	scratch map[*keyed.Cells]*columnar.Column
 }
 
 // term is one value of an aggregate at work.
@@ -42,7 +44,7 @@ func (t term) width(partial bool) int {
 }
 
 func newGroups(measures []measure, key, extra columnar.Schema, newTable tableMaker) *groups {
-	g, state := &groups{key: key}, slices.Clone(extra)
+	g, state := &groups{key: key, scratch: map[*keyed.Cells]*columnar.Column{}}, slices.Clone(extra)
 	for _, m := range measures {
 		state = append(state, m.state...)
 	}
@@ -149,6 +151,46 @@ func (g *groups) export(into *rows, ids []int32) *rows {
 	}
 	into.Rows = len(ids)
 	return into
+}
+
+// tradeToMerge prepares to fold the group from into the group into, both touched. Distinct values are stored under
+// their group's key, so each that moves costs a row and a tombstone. If from has more of them, the two trade all
+// their other cells, and the caller must exchange the ids. The rest then folds in the same order, which decides ties.
+func (g *groups) tradeToMerge(into, from int32) (traded bool) {
+	var surplus int64
+	for _, d := range g.distinct {
+		surplus += d.cells.Ints[from] - d.cells.Ints[into]
+	}
+	if surplus <= 0 {
+		return false
+	}
+	for _, t := range g.terms {
+		// A fold that overflows leaves out all of from, so its distinct values must stay with it.
+		if b, ok := t.accumulator.(bounded); ok && !b.hasRoom([]int32{into}, g.gather(t.cells[0], from)) {
+			return false
+		}
+	}
+	for _, cells := range g.table.Values {
+		if slices.ContainsFunc(g.distinct, func(d *distinctCounter) bool { return d.cells == cells }) {
+			continue
+		}
+		both := g.gather(cells, into, from)
+		cells.Set(from, both, 0)
+		cells.Set(into, both, 1)
+	}
+	return true
+}
+
+// gather copies cells to a column that it reuses.
+func (g *groups) gather(cells *keyed.Cells, ids ...int32) *columnar.Column {
+	column := g.scratch[cells]
+	if column == nil {
+		column = columnar.NewColumn(cells.Field.Type)
+		g.scratch[cells] = column
+	}
+	column.Truncate(0)
+	cells.Gather(column, ids)
+	return column
 }
 
 // results appends the groups' values to the last columns of into.

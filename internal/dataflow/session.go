@@ -17,7 +17,7 @@ var sessionSchema = columnar.Schema{
 }
 
 // sessionOperator is an aggregate over sessions. A session's group is keyed by
-// the time of the row that opened it.
+// the time of the row that opened it, or that opened one of the sessions merged into it.
 type sessionOperator struct {
 	*intake
 	window                           *Window
@@ -92,17 +92,24 @@ func (s *sessionOperator) place(shaped *rows, row int, key int32) error {
 	if !reaches(at + 1) {
 		return nil
 	}
-	later := sessions[at+1]
+	return s.join(id, sessions[at+1], s.ids[:row+1])
+}
+
+// join merges a session with the one after it, and redirects the rows that were placed in either.
+func (s *sessionOperator) join(id, later int32, placed []int32) error {
+	s.groups.table.Touch(later)
 	s.end.Ints[id] = s.end.Ints[later]
-	for earlier, placed := range s.ids[:row] {
-		if placed == later {
-			s.ids[earlier] = id
+	if s.groups.tradeToMerge(id, later) {
+		id, later = later, id
+	}
+	for row, session := range placed {
+		if session == later {
+			placed[row] = id
 		}
 	}
 	if err := s.reject(s.partial, s.groups.fold(s.groups.export(s.partial, []int32{later}), []int32{id}, true)); err != nil {
 		return err
 	}
-	s.groups.table.Touch(later)
 	s.end.Ints[later] = never // so that what was shown of it is taken back
 	err := s.retract([]int32{later})
 	s.open.remove(later)
