@@ -44,3 +44,12 @@ func TestNestingComputesTheCoreOnce(t *testing.T) {
 		require.Len(t, p.frame.failures, 1, "%s: the first row fails each time that the core is computed", form)
 	}
 }
+
+func TestReplacingLiteralsCannotFillTheMemory(t *testing.T) {
+	for _, form := range []string{`replace(%s, "a", "aaaaaaaaaa")`, `regex_replace(%s, "a+", "$0$0$0$0$0$0$0$0$0$0")`} {
+		_, err := Compile(nest(form, `"a"`, 4), nil)
+		require.NoError(t, err, form)
+		_, err = Compile(nest(form, `"a"`, 7), nil)
+		require.ErrorContains(t, err, "could pass 1 MiB", form)
+	}
+}

@@ -48,11 +48,11 @@ var functions = map[string]function{
 	"trim":          {"string[, characters]", []param{aString, {kinds: texts, optional: true}}, textFunction(trim)},
 	"hasPrefix":     {"string, prefix", []param{aString, aString}, searchFunction("startsWith")},
 	"hasSuffix":     {"string, suffix", []param{aString, aString}, searchFunction("endsWith")},
-	"replace":       {"string, old, new", []param{aString, aString, aString}, textFunction(replace)},
+	"replace":       {"string, old, new", []param{aString, aString, aString}, replacer(textFunction(replace))},
 	"substring":     {"string, start[, length]", []param{aString, {kinds: integers}, {kinds: integers, optional: true}}, textFunction(substring)},
 	"split":         {"string, separator", []param{aString, aString}, split},
 	"regex_extract": {"string, literal pattern[, literal group]", []param{aString, literalString, optionalInt}, regexExtract},
-	"regex_replace": {"string, literal pattern, replacement", []param{aString, literalString, aString}, regexReplace},
+	"regex_replace": {"string, literal pattern, replacement", []param{aString, literalString, aString}, replacer(regexReplace)},
 
 	"abs":   {"number", []param{aNumber}, numeric(absolute)},
 	"floor": {"number", []param{aNumber}, rounder(down)},
@@ -143,6 +143,18 @@ func ofTime(build func(*node) *node) function {
 
 func textFunction(appendText func(to []byte, in []*column, row int) []byte) builder {
 	return func(args []*node) (*node, error) { return textual(appendText, args...), nil }
+}
+
+// replacer bounds a replacement in a literal. That is computed while compiling, and each nested one multiplies its length.
+func replacer(build builder) builder {
+	const maxBytes = 1 << 20
+	return func(args []*node) (*node, error) {
+		text, with := args[0], args[2]
+		if text.isLiteral(texts) && args[1].isLiteral(texts) && with.isLiteral(texts) && len(text.literalText())*len(with.literalText()) > maxBytes {
+			return nil, fmt.Errorf("this replacement is made of literals, and could pass %d MiB: write the result as one literal", maxBytes>>20)
+		}
+		return build(args)
+	}
 }
 
 func searchFunction(operator string) builder {
