@@ -183,31 +183,27 @@ func (f *Function) describeTable(info *TableInfo) bool {
 }
 
 func (c *Catalog) place(p *Plan) {
-	in := c.node.inputs[0].out
+	in := c.node.inputs[0]
 	if len(c.node.out.topics) > 0 {
 		c.Topic = c.node.out.topics[0]
 	}
-	if len(in.placedBy) == 0 || !containsAll(c.Key.Names(), in.placedBy) {
+	if !in.out.keeps(c.Key.Names()) {
 		return
 	}
-	for _, name := range in.placedBy {
+	// An operator's promise says that keys have a home, and not which.
+	by, hashed := in.hashedBy()
+	if !hashed {
+		by = in.out.placedBy
+	}
+	c.Hashed = hashed
+	for _, name := range by {
 		c.By = append(c.By, c.Key.Index(name))
 	}
-	// An operator's promise, or a derived column, says that keys have a home and not which.
-	if c.Hashed = c.node.inputs[0].isPlacedByHash(); c.Topic == repartitioned {
+	if c.Topic == repartitioned {
 		c.Topic = p.Repartitions[0]
 	}
 }
 
-func (n *node) isPlacedByHash() bool {
-	switch n.Step.(type) {
-	case *Repartition:
-		return true
-	case *Filter, *Predicate, *Derive, *Select, *gate, *Aggregate, *Dedupe, *Top:
-		return n.inputs[0].isPlacedByHash()
-	}
-	return false
-}
 
 // Reflects returns the offsets that the node's state in one partition is the result of. Behind a
 // repartition they are that topic's, since its rows have come from every partition of the source.

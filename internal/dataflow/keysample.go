@@ -83,7 +83,8 @@ func newKeySampler(at *site) *keySampler {
 // reliesOnPromise reports whether a keyed node that runs where its rows are has only someone's word for that.
 func (n *node) reliesOnPromise() bool {
 	shape, stateful := n.shape()
-	return stateful && !shape.Unkeyed && !n.inputs[0].isPlacedByHash()
+	_, hashed := n.inputs[0].hashedBy()
+	return stateful && !shape.Unkeyed && !hashed
 }
 
 func (k *keySampler) observe(in *rows) {

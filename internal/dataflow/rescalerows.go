@@ -42,38 +42,30 @@ func (m *mover) dealKeyed(ctx context.Context) (unkeyed []*spill.Spool, err erro
 }
 
 func (d *dealer) findPlacement() {
-	c, n := d.catalog, d.catalog.node
+	c, in := d.catalog, d.catalog.node.inputs[0]
 	d.By = c.By
-	if join, ok := n.Step.(*Join); ok && len(d.By) == 0 {
+	if join, ok := c.node.Step.(*Join); ok && len(d.By) == 0 {
 		for _, name := range join.By {
 			d.By = append(d.By, c.Key.Index(name))
 		}
 	}
-	for n = n.inputs[0]; ; n = n.inputs[0] {
-		switch step := n.Step.(type) {
-		case *Repartition:
-			if d.Hashed = true; len(step.By) == len(d.By) {
-				return
-			}
-		case *Source:
-			if d.job.Partitioner < 0 {
-				d.unplaceable = fmt.Errorf("its keys are where the producers of topic %q put them: name their partitioner with --partitioner (Partitioner in Go), or %s", step.Topics[0], dropThePromise)
-			}
-			if len(d.By) > 0 && !slices.Contains(d.shape.Topics, repartitioned) {
-				if !d.shape.Unkeyed {
-					d.PlacedIn = d.shape.Topics
-				}
-				return
-			}
-		case *Custom, *Function:
-		default:
-			continue
+	if by, hashed := in.hashedBy(); hashed && len(by) == len(d.By) {
+		d.Hashed = true
+		return
+	}
+	placer := in.placer()
+	if source, ok := placer.Step.(*Source); ok && len(d.By) > 0 && !slices.Contains(d.shape.Topics, repartitioned) {
+		if d.job.Partitioner < 0 {
+			d.unplaceable = fmt.Errorf("its keys are where the producers of topic %q put them: name their partitioner with --partitioner (Partitioner in Go), or %s", source.Topics[0], dropThePromise)
 		}
-		d.unplaceable = fmt.Errorf("nothing tells which partition has each of its keys, behind node %q: put a repartition by its key before it, and rescale with that", n.Name)
-		if len(c.Key) == 0 {
-			d.unplaceable = fmt.Errorf("it has no key, so its state belongs to a whole partition and only lists can be shared out: keep its input as it was, or start it empty under a new name with drop_state: [%s]", d.stored)
+		if !d.shape.Unkeyed {
+			d.PlacedIn = d.shape.Topics
 		}
 		return
+	}
+	d.unplaceable = fmt.Errorf("nothing tells which partition has each of its keys, behind node %q: put a repartition by its key before it, and rescale with that", placer.Name)
+	if len(c.Key) == 0 {
+		d.unplaceable = fmt.Errorf("it has no key, so its state belongs to a whole partition and only lists can be shared out: keep its input as it was, or start it empty under a new name with drop_state: [%s]", d.stored)
 	}
 }
 
