@@ -111,14 +111,14 @@ func isBehind(from *stored, view *ledger.Ledger, partition int32) bool {
 // takeOver goes on from the last commit, and takes on what that commit still owes.
 func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
 	if l.from == nil {
-		o.keeper, o.unborn, o.rebase, o.dirty = o.job.keeperAfter(o.Partition, &stored{}), true, true, true
+		o.keeper, o.firstCommitPending, o.rebase, o.dirty = o.job.keeperAfter(o.Partition, &stored{}), true, true, true
 	} else {
 		last := l.from.header
 		o.keeper, o.rebase = o.job.keeperAfter(o.Partition, l.from), l.reshaped
 		o.dirty = l.reshaped || len(last.Tables) > 0 || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
 		if o.debt.incur(last, view); l.from.forgotten {
 			// A new segment would hide that this one is the newest, so its offsets go back first.
-			o.unborn, o.reminder = true, &part{header: last.clone(), metadata: metadataPrefix + l.from.commit.Name}
+			o.firstCommitPending, o.reminder = true, &part{header: last.clone(), metadata: metadataPrefix + l.from.commit.Name}
 			o.reminder.header.Offsets, _ = last.positions(o.job.Topics)
 		}
 	}

@@ -64,7 +64,7 @@ func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, nex
 }
 
 func (o *Owner) mayWork(view *ledger.Ledger) bool {
-	return o.flow != nil && o.failure == nil && !o.closing && !o.unborn && !o.awaitsTables && o.header.Timeline == view.Timeline.Number
+	return o.flow != nil && o.failure == nil && !o.closing && !o.firstCommitPending && !o.awaitsTables && o.header.Timeline == view.Timeline.Number
 }
 
 func countBelow(records []record.In, offset int64) int {

@@ -21,17 +21,17 @@ type Owner struct {
 	Partition int32
 
 	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions, the registry and the local disk.
-	lock     *semaphore.Weighted
-	flow     *dataflow.Partition // nil until loaded
-	header   Header              // where flow stands
-	keeper   keeper
-	leader   *leader
-	dirty    bool  // there is something to commit
-	rebase   bool  // the next commit holds the whole state
-	unborn   bool  // the first commit is not yet confirmed
-	reminder *part // offsets to commit again before anything else
-	closing  bool
-	inFlight bool // a part is sealed and not yet confirmed
+	lock               *semaphore.Weighted
+	flow               *dataflow.Partition // nil until loaded
+	header             Header              // where flow stands
+	keeper             keeper
+	leader             *leader
+	dirty              bool  // there is something to commit
+	rebase             bool  // the next commit holds the whole state
+	firstCommitPending bool  // the first commit is not yet confirmed
+	reminder           *part // offsets to commit again before anything else
+	closing            bool
+	inFlight           bool // a part is sealed and not yet confirmed
 	// awaitsTables keeps a restored partition from reading external tables until the old timeline's writes are in them.
 	awaitsTables bool
 	marked       int64 // the last epoch that this ownership has sealed for

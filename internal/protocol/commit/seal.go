@@ -116,7 +116,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 		o.header.Epoch = sealing.Epoch
 	}
 	o.inFlight = true
-	p.keeper, p.header, p.first, p.view = o.keeper, o.header.clone(), o.unborn, o.view.Load()
+	p.keeper, p.header, p.first, p.view = o.keeper, o.header.clone(), o.firstCommitPending, o.view.Load()
 	p.header.Rows = p.Rows
 	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
@@ -130,7 +130,9 @@ func (o *Owner) confirm(ctx context.Context) {
 		return
 	}
 	_ = o.locked(context.WithoutCancel(ctx), func() error {
-		if o.unborn, o.inFlight = false, false; p.keeper == nil {
+		o.firstCommitPending = false
+		o.inFlight = false
+		if p.keeper == nil {
 			return nil
 		}
 		p.keeper.confirm(p)
