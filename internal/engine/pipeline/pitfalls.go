@@ -1,16 +1,16 @@
 package pipeline
 
 import (
-	"bytes"
+	"fmt"
+	"io"
 	"reflect"
 	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/varve-stream/varve/internal/base/text"
 )
 
 // lineBreak matches what YAML counts lines by.
@@ -26,17 +26,11 @@ var (
 )
 
 // decodeText undoes what editors and copying do to a file. Every line keeps its number.
-func decodeText(text []byte) (string, error) {
-	var fallback transform.Transformer = transform.Nop
-	switch {
-	case len(text) >= 2 && text[0] != 0 && text[1] == 0:
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case len(text) >= 2 && text[0] == 0 && text[1] != 0:
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case !bytes.ContainsFunc(text, func(c rune) bool { return c >= utf8.RuneSelf && c != utf8.RuneError }) && !utf8.Valid(text):
-		fallback = charmap.Windows1252.NewDecoder()
+func decodeText(content []byte) (string, error) {
+	decoded, err := io.ReadAll(text.NewReader(strings.NewReader(string(content))))
+	if i, err := text.Check(lineBreak.Split(string(decoded), -1)...); err != nil {
+		return "", fmt.Errorf("line %d: %w", i+1, err)
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(fallback), text)
 	source := codeFence.ReplaceAllString(strings.TrimRight(string(decoded), "\x1a"), "")
 	return expandTabs(typeset.ReplaceAllStringFunc(source, asTyped)), err
 }

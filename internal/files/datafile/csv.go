@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/text"
 )
 
 var errLongRow = fmt.Errorf("no row ends in the next %d MiB: look for a quote that is never closed", MaxRowBytes>>20)
@@ -23,13 +24,16 @@ var errWideRow = fmt.Errorf("no row ends in the next %d delimiters: look for a q
 // readCSV tries the delimiters in the order given.
 func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 	feed := &lineFeeder{from: in.text}
-	text := bufio.NewReaderSize(feed, sampleBytes)
-	sample, err := text.Peek(sampleBytes)
+	buffered := bufio.NewReaderSize(feed, sampleBytes)
+	sample, err := buffered.Peek(sampleBytes)
 	if err == nil {
 		// Half a cell would be false evidence of how numbers are written.
 		sample = sample[:bytes.LastIndexByte(sample, '\n')+1]
 	} else if !errors.Is(err, io.EOF) {
 		return in.readError(0, err)
+	}
+	if i, err := text.Check(strings.Split(string(sample), "\n")...); err != nil {
+		return in.errorAt(i+1, err) // It would otherwise show as a header that lacks its columns.
 	}
 	layout, found := findLayout(sample, schema, delimiters)
 	if !found && err == nil {
@@ -50,7 +54,7 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 		return in.errorAt(layout.headerLine, err)
 	}
 	encoder := rowEncoder{columns: columns, trimText: layout.padded, numbers: numberStyle{semicolons: layout.delimiter == ';'}}
-	if _, err := text.Discard(layout.headerOffset); err != nil {
+	if _, err := buffered.Discard(layout.headerOffset); err != nil {
 		return in.readError(0, err)
 	}
 	// Whatever is wrong in the sample is met again below, and reported in its turn.
@@ -66,7 +70,7 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 	}
 
 	queue := rowQueue{in: in, encoder: &encoder, sums: make([]float64, len(columns))}
-	rows := layout.reader(text)
+	rows := layout.reader(buffered)
 	for line, first := layout.headerLine, true; ; first = false {
 		cells, err := rows.Read()
 		if errors.Is(err, io.EOF) {
@@ -77,6 +81,9 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 		feed.sinceRow, feed.delimiters = 0, 0
 		line, _ = rows.FieldPos(0)
 		line += layout.headerLine - 1
+		if _, err := text.Check(cells...); err != nil {
+			return in.errorAt(line, err)
+		}
 		// Files that were joined end to end repeat their header, and perhaps their BOM.
 		cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
 		cells[len(cells)-1] = strings.TrimSuffix(cells[len(cells)-1], string(rune(ctrlZ)))

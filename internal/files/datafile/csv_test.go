@@ -16,8 +16,8 @@ func TestUntidyFilesReadAsCleanOnes(t *testing.T) {
 	const clean = "Name,qty,price,note\nCafé €,1000,2.55,x\nNA,,1.234,\n"
 	want := []string{`{"Name":"Café €","qty":1000,"price":2.55,"note":"x"}`, `{"Name":"NA","qty":null,"price":1.234,"note":null}`}
 	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
-	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
-		text, err := unicode.UTF16(order, bom).NewEncoder().String(swap(",", "\t", "\n", "\r\n"))
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(swap(",", "\t", "\n", "\r\n"))
 		require.NoError(t, err)
 		return text
 	}
@@ -25,11 +25,8 @@ func TestUntidyFilesReadAsCleanOnes(t *testing.T) {
 		"clean":            clean,
 		"gzip":             gzipped(t, clean),
 		"UTF-8 BOM":        "\ufeff" + clean,
-		"UTF-16 LE":        utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 BE":        utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 LE no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16 BE no BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
-		"Windows-1252":     swap("é", "\xe9", "€", "\x80"),
+		"UTF-16 LE":        utf16(unicode.LittleEndian),
+		"UTF-16 BE":        utf16(unicode.BigEndian),
 		"CRLF":             swap("\n", "\r\n"),
 		"CR":               swap("\n", "\r"),
 		"no last line end": strings.TrimSpace(clean),
@@ -102,7 +99,7 @@ func TestFaultsNameLineAndFix(t *testing.T) {
 		header + "a,1,2,5\n":                                `a.csv:3: cell 4 holds "5", but the header ends at column 3`,
 		header + "a,1,2\n\"b,1,2\nc,1,2\n":                  "a.csv:4: a quoted cell is never closed",
 		header + "5\" disk,1,2\n":                           "a.csv:3: a cell that is not quoted holds a quote",
-		header + "\x81,1,2\n":                               "neither UTF-8 nor Windows-1252",
+		header + "\x81,1,2\n":                               "a.csv:3: not UTF-8, perhaps Windows-1252",
 		"Name;qty;price\na;1.000;2\n":                       `a.csv:2: column "qty": "1.000" could mean 1.000 or 1000`,
 		header + "a,1,\"1,234\"\n":                          `"1,234" could mean 1234 or 1.234`,
 		header + "a,1.2E+11,2\n":                            "has lost its last digits",

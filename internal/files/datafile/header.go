@@ -15,16 +15,11 @@ const noHeaderHint = "if the file has no header, add a first line that names its
 func declaredAmong(cells []string, schema columnar.Schema) int {
 	named := 0
 	for _, field := range schema {
-		if slices.ContainsFunc(cells, func(cell string) bool { return sameName(headerName(cell), field.Name) }) {
+		if slices.ContainsFunc(cells, func(cell string) bool { return sameName(cell, field.Name) }) {
 			named++
 		}
 	}
 	return named
-}
-
-func headerName(cell string) string {
-	name, _ := asUTF8(cell) // a name with a lost character matches no column, which is reported
-	return strings.TrimSpace(name)
 }
 
 func sameName(a, b string) bool {
@@ -48,7 +43,7 @@ type column struct {
 func matchHeader(header []string, schema columnar.Schema) ([]column, error) {
 	names := make([]string, len(header))
 	for i, cell := range header {
-		names[i] = headerName(cell)
+		names[i] = strings.TrimSpace(cell)
 	}
 	for len(names) > 0 && names[len(names)-1] == "" {
 		names = names[:len(names)-1]

@@ -102,7 +102,6 @@ func undress(cell string) (bare, currency string) {
 	if isPlain(cell) {
 		return cell, ""
 	}
-	cell, _ = asUTF8(cell)
 	bare, sign := plainMinus.Replace(width.Fold.String(cell)), ""
 	for range 2 { // The sign may stand inside or outside the currency.
 		switch bare = strings.TrimSpace(bare); {

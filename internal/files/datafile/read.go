@@ -17,9 +17,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/text"
 )
 
 // MaxRowBytes bounds one row of any format.
@@ -119,6 +118,8 @@ type input struct {
 func (in input) read(schema columnar.Schema) error {
 	if start := arrived(in.text); isTyped(string(start[:min(len(start), longestMagic)])) {
 		return in.readTyped(schema)
+	} else if bytes.Count(start[:min(len(start), 4)], []byte{0}) > 1 {
+		return in.errorAt(1, text.ErrZeros) // In JSON, every line would be a bad record.
 	}
 	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(in.name), ".gz")) {
 	case ".csv":
@@ -171,36 +172,26 @@ func (in input) readError(line int, err error) error {
 }
 
 func openText(stored io.Reader) (*bufio.Reader, error) {
-	text, start, err := begin(stored)
+	raw, start, err := begin(stored)
 	if err == nil && strings.HasPrefix(start, "\x1f\x8b") {
 		var unpacked io.Reader
-		if unpacked, err = gzip.NewReader(text); err == nil {
-			text, start, err = begin(unpacked)
+		if unpacked, err = gzip.NewReader(raw); err == nil {
+			raw, start, err = begin(unpacked)
 		}
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || isTyped(start) {
+		return raw, err
 	}
 	for magic, format := range otherFormats {
 		if strings.HasPrefix(start, magic) {
 			return nil, fmt.Errorf("this is %s: save it as CSV or JSON in UTF-8 or as Parquet, plain or gzipped", format)
 		}
 	}
-	// Without a BOM, UTF-16 shows in the zero halves of its first two characters.
-	order := unicode.LittleEndian
-	switch {
-	case strings.HasPrefix(start, "\ufeff"):
-		_, err = text.Discard(len("\ufeff"))
-		return text, err
-	case strings.HasPrefix(start, "\xff\xfe"), strings.HasPrefix(start, "\xfe\xff"):
-	case len(start) >= 4 && start[0] != 0 && start[1] == 0 && start[2] != 0 && start[3] == 0:
-	case len(start) >= 4 && start[0] == 0 && start[1] != 0 && start[2] == 0 && start[3] != 0:
-		order = unicode.BigEndian
-	default:
-		return text, nil
+	decoded := bufio.NewReaderSize(text.NewReader(raw), sampleBytes)
+	for err == nil && raw.Buffered() > 0 { // The decoder gives 4 KiB a read, too little to tell the format by.
+		_, err = decoded.Peek(decoded.Buffered() + 1)
 	}
-	text, _, err = begin(unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(text))
-	return text, err
+	return decoded, nil // The next read meets any error again.
 }
 
 // begin buffers a reader and returns its first few bytes without consuming them.

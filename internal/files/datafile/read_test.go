@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/varve-stream/varve/columnar"
 )
@@ -70,6 +71,13 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		{"a.json", "[{\"a\":" + strings.Repeat("[", MaxRowBytes), "the record is over 16 MiB"},
 		{"a.json", `{"items": [ {"a": 1}]}`, `jq -c '.["items"][]'`},
 		{"a.jsonl", `{"A": 1}`, `a.jsonl:1: the record has "A", but the column is "a"`},
+		{"a.csv", "a,caf\xe9\n1,x\n", "a.csv:1: not UTF-8, perhaps Windows-1252"},
+		{"a.csv", "a\x00\n\x001\x00\n\x00", "a.csv:1: zero bytes, perhaps UTF-16"},
+		{"a.csv", "a\n1\n2\x00\n\x00", "a.csv:3: zero bytes, perhaps UTF-16"},
+		{"a.csv", "\xff\xfea\x00\n\x001\x002", "a.csv:2: not UTF-8"},
+		{"a", "\x00a\x00\n\x001\x00\n", "a:1: zero bytes, perhaps UTF-16"},
+		{"a.jsonl", "{\x00}\x00\n\x00", "a.jsonl:1: zero bytes, perhaps UTF-16"},
+		{"a.json", "\x00[\x00]", "a.json:1: zero bytes, perhaps UTF-16"},
 		{"a.parquet", "a\n1\n", "does not begin as"},
 		{"a.gz", "\x1f\x8b", "cut short"},
 		{"a.jsonl", "{}\n" + strings.Repeat("x", MaxRowBytes+1), "a.jsonl:2: the line is over 16 MiB"},
@@ -80,6 +88,28 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 	}
 	require.ErrorContains(t, Read(t.Context(), t.TempDir(), nil, nil), "is a folder")
 	require.ErrorIs(t, Read(t.Context(), filepath.Join(t.TempDir(), "missing"), nil, nil), os.ErrNotExist)
+}
+
+func TestAnAccentPastTheSample(t *testing.T) {
+	start := "a\n" + strings.Repeat(strings.Repeat("x", 1023)+"\n", 1100)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(start + "é\n")
+	require.NoError(t, err)
+	for _, content := range []string{start + "é\n", wide} {
+		values, _, err := read(t, "a.csv", "a: string", content)
+		require.NoError(t, err)
+		require.Equal(t, `{"a":"é"}`, values[1100])
+	}
+	_, _, err = read(t, "a.csv", "a: string", start+"\xe9\n")
+	require.ErrorContains(t, err, "a.csv:1102: not UTF-8, perhaps Windows-1252")
+}
+
+func TestTheFormatIsToldPastALongFirstRecord(t *testing.T) {
+	long := `{"a":"` + strings.Repeat("x", 100_000) + `"`
+	for _, content := range []string{long + "}\r{}\r", long + "\n}\n{}"} {
+		values, _, err := read(t, "a.json", "a: string", content)
+		require.NoError(t, err)
+		require.Equal(t, []string{long + "}", "{}"}, values)
+	}
 }
 
 func TestCutGzipGivesNoHalfRow(t *testing.T) {

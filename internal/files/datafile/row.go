@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/varve-stream/varve/columnar"
 )
@@ -79,10 +76,6 @@ func (e *rowEncoder) encode(cells []string) ([]byte, error) {
 }
 
 func (e *rowEncoder) appendCell(c *column, cell string) (err error) {
-	cell, ok := asUTF8(cell)
-	if !ok {
-		return fmt.Errorf("%.40q is neither UTF-8 nor Windows-1252: save the file as UTF-8", cell)
-	}
 	if e.trimText || !c.text() {
 		cell = strings.TrimSpace(cell)
 	}
@@ -124,16 +117,6 @@ func boolLiteral(cell string) string {
 		return "false"
 	}
 	return ""
-}
-
-// asUTF8 takes text that is not UTF-8 to be Windows-1252. It judges each cell
-// alone, since a file may be plain ASCII until its last row.
-func asUTF8(cell string) (text string, ok bool) {
-	if utf8.ValidString(cell) {
-		return cell, true
-	}
-	text, err := charmap.Windows1252.NewDecoder().String(cell)
-	return text, err == nil && !strings.ContainsRune(text, utf8.RuneError)
 }
 
 // appendString appends valid UTF-8 as a JSON string.

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // runsAsFormula looks past apostrophes, so that text which seems guarded is guarded again.
@@ -33,7 +32,7 @@ func unguard(text []byte) []byte {
 
 // appendCell writes a cell that is not null, in quotes if any reader could change it.
 func appendCell(dst, text []byte) []byte {
-	if len(text) > 0 && len(bytes.TrimSpace(text)) == len(text) && !bytes.ContainsAny(text, ",;|\t\"\r\n"+byteOrderMark) {
+	if len(text) > 0 && len(bytes.TrimSpace(text)) == len(text) && !bytes.ContainsAny(text, ",;|\t\"\r\n\ufeff") {
 		return append(dst, text...)
 	}
 	dst = append(dst, '"')
@@ -78,9 +77,6 @@ func (in *cellReader) header() (names []string, err error) {
 	}
 	in.padded = len(cells) > 1 && !slices.ContainsFunc(cells[1:], func(c cell) bool { return c.quoted || !bytes.HasPrefix(c.text, []byte(" ")) })
 	for _, c := range cells {
-		if !utf8.Valid(c.text) {
-			return nil, errNotUTF8
-		}
 		names = append(names, string(unguard(c.text)))
 	}
 	return names, nil

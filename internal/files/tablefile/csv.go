@@ -3,6 +3,7 @@ package tablefile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	filetext "github.com/varve-stream/varve/internal/base/text"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
@@ -54,22 +56,14 @@ func startCSV(file *os.File, schema columnar.Schema) (encoder, error) {
 }
 
 func readCSV(file *os.File, t *table) error {
-	text := bufio.NewReaderSize(file, sampleBytes)
-	sample, err := text.Peek(sampleBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	in := &cellReader{text: text, delimiter: chooseDelimiter(bytes.TrimPrefix(sample, []byte(byteOrderMark)), t.schema)}
-	if bytes.HasPrefix(sample, []byte(byteOrderMark)) {
-		_, _ = text.Discard(len(byteOrderMark)) // It is buffered.
-	}
+	text := bufio.NewReaderSize(filetext.NewReader(file), sampleBytes)
+	sample, _ := text.Peek(sampleBytes) // The next read meets any error again.
+	in := &cellReader{text: text, delimiter: chooseDelimiter(sample, t.schema)}
 	names, err := in.header()
-	if err != nil {
-		return fmt.Errorf("the header: %w", err)
-	}
-	positions, err := locate(names, t.schema, t.optional)
-	if err != nil {
-		return fmt.Errorf("the header: %w", err)
+	positions, missing := locate(names, t.schema, t.optional)
+	// A zero byte may stand in a name, so it is a fault only if the header fails.
+	if _, cause := filetext.Check(string(in.data)); err != nil || missing != nil || errors.Is(cause, filetext.ErrNotUTF8) {
+		return fmt.Errorf("the header: %w", cmp.Or(cause, err, missing))
 	}
 	for {
 		line := in.lines + 1

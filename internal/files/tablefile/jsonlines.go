@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
+	filetext "github.com/varve-stream/varve/internal/base/text"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
-
-const byteOrderMark = "\ufeff"
 
 // bareFloats matches what DuckDB and Python write, without quotes, for the floats that JSON lacks.
 var bareFloats = regexp.MustCompile(`NaN|-?Infinity`)
@@ -46,11 +44,11 @@ func startJSONLines(file *os.File, schema columnar.Schema) (encoder, error) {
 
 // readJSONLines does without jsoncodec's decoder, to which a misspelt name is a null.
 func readJSONLines(file *os.File, t *table) error {
-	lines := bufio.NewScanner(file)
+	lines := bufio.NewScanner(filetext.NewReader(file))
 	lines.Buffer(nil, maxRowBytes)
 	line := 1
 	for ; lines.Scan(); line++ {
-		text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark)))
+		text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
 		if len(text) == 0 {
 			continue
 		}
@@ -72,11 +70,8 @@ func readJSONLines(file *os.File, t *table) error {
 }
 
 func checkJSON(text []byte) error {
-	if !utf8.Valid(text) {
-		return errNotUTF8
-	}
-	if json.Valid(text) {
-		return nil
+	if _, err := filetext.Check(string(text)); err != nil || json.Valid(text) {
+		return err
 	}
 	if err := json.Unmarshal(bareFloats.ReplaceAll(text, []byte(" 0 ")), new(json.RawMessage)); err != nil {
 		return fmt.Errorf("not one whole JSON value: %w", err)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -99,6 +100,7 @@ func TestUntidyText(t *testing.T) {
 	}
 	for text, format := range map[string]string{
 		"\ufeffname,n\r\na,17850.0\r\n\r\n": "csv", "\n N , Name\n 17850, \"a\"": "csv", "name;n\ra;17850\r": "csv",
+		"\xff\xfe" + strings.Join(strings.Split("name,n\na,17850\n", ""), "\x00") + "\x00": "csv",
 		",name,n\n0,a,17850\n": "CSV", "\ufeff{ \"N\": 17850.0, \"name\": \"a\" }\r\n\n": "jsonl",
 	} {
 		got, err := read(format, text)
@@ -113,7 +115,10 @@ func TestUntidyText(t *testing.T) {
 		{"csv", "name;n\na;1.000\n", "may separate thousands"},
 		{"csv", "name,n\na\n", "it has 1 cells"},
 		{"csv", "name,n\n\"a,1\n", "never closed"},
-		{"csv", "name,n\n\xe9,1\n", "not UTF-8"},
+		{"csv", "name,n\n\xe9,1\n", `(line 2): column "name": cannot read "\xe9" as string: not UTF-8, perhaps Windows-1252`},
+		{"csv", "name,n,caf\xe9\n", "the header: not UTF-8"},
+		{"csv", "n\x00\n\x00", "the header: zero bytes, perhaps UTF-16"},
+		{"jsonl", "{\x00}\x00", "(line 1): zero bytes, perhaps UTF-16"},
 		{"jsonl", `{"name":"a","n":1`, "row 1 (line 1): not one whole JSON value"},
 		{"jsonl", `{"name":7,"n":1}`, "not a JSON string"},
 	} {

@@ -10,16 +10,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
+	filetext "github.com/varve-stream/varve/internal/base/text"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
 // exactInFloat is the size from which a float64 skips whole numbers.
 const exactInFloat = 1 << 53
 
-var (
-	errNotUTF8 = errors.New("not UTF-8: save the file as UTF-8")
-	errRounded = errors.New("it has been a float, and may have lost digits: keep the column as whole numbers, decimals or text")
-)
+var errRounded = errors.New("it has been a float, and may have lost digits: keep the column as whole numbers, decimals or text")
 
 // appendSpelt adds a value that another program may have respelt. Spreadsheets
 // and data frames round long numbers, as in 1.23457E+11 and 9007199254740992.0.
@@ -40,7 +38,7 @@ func appendText(c *columnar.Column, text []byte) (err error) {
 	switch c.Type.Kind {
 	case columnar.String:
 		if c.AppendBytes(text); !utf8.Valid(text) {
-			err = errNotUTF8
+			err = filetext.ErrNotUTF8
 		}
 	case columnar.Bytes:
 		if c.Data, err = base64.StdEncoding.AppendDecode(c.Data, bytes.TrimSpace(text)); err != nil {
