@@ -74,6 +74,7 @@ var probes = []probe{
 	{"large-epoch", probeLargeEpoch},
 	{"idle", probeIdle},
 	{"spill", probeSpill},
+	{"closing", probeClosing},
 	{"huge", probeHuge},
 }
 

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -30,6 +32,41 @@ func probeSpill(ctx context.Context, o options, r *report) error {
 		figure{"spill-hot-cpu", capped[1].CPUSeconds * 1e9 / later, "ns of CPU a record, the load included"})
 	r.addVerdict("spill-memory", target{Unit: "MiB at the peak, for 10M keys in 64 MiB", Limit: 400, Exclusive: true}, max(capped[0].PeakBytes, capped[1].PeakBytes)/mib)
 	r.addVerdict("spill-hot", target{Unit: "times the CPU in memory, with 90% of records on hot keys", Limit: 3}, capped[1].CPUSeconds/free[1].CPUSeconds)
+	return nil
+}
+
+// probeClosing has a window open for each of 10M keys, under a budget, and closes them all at once.
+func probeClosing(ctx context.Context, o options, r *report) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*stepTimeout)
+	defer cancel()
+	h, stop, err := startHarness(ctx, o, io.Discard)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	in := input{Topic: newName(), Keys: o.records, Records: o.records, EveryKey: true, Scattered: true}
+	dir, err := os.MkdirTemp("", "varve-bench-")
+	defer func() { err = errors.Join(err, os.RemoveAll(dir), h.deleteTopics(ctx, in.Topic)) }()
+	if err = errors.Join(err, h.createTopic(ctx, in.Topic)); err != nil {
+		return err
+	}
+	if err := h.send(ctx, in, in.bids()); err != nil {
+		return err
+	}
+	t := task{
+		Role: jobRole, Brokers: h.brokers, Input: in, Shape: shape{Size: 365 * 24 * time.Hour}, Job: in.Topic + "-job", StateDir: dir, StateMemory: 64 * mib,
+		ProfileFile: o.profileFile("closing"),
+	}
+	run, err := t.measure(ctx)
+	if err != nil {
+		return err
+	}
+	// Each key has one window, so its one output is its total.
+	if outputs, err := verifyTotals(ctx, t); err != nil || outputs != in.Keys {
+		return cmp.Or(err, fmt.Errorf("%d windows were written for %d keys", outputs, in.Keys))
+	}
+	r.Figures = append(r.Figures, figure{"closing-cpu", run.CPUSeconds * 1e9 / float64(in.Keys), "ns of CPU to open and close a window"})
+	r.addVerdict("closing-memory", target{Unit: "MiB at the peak, to close every key's window in 64 MiB", Limit: 400, Exclusive: true}, run.PeakBytes/mib)
 	return nil
 }
 

@@ -204,7 +204,6 @@ func (c *Catalog) place(p *Plan) {
 	}
 }
 
-
 // Reflects returns the offsets that the node's state in one partition is the result of. Behind a
 // repartition they are that topic's, since its rows have come from every partition of the source.
 func (c *Catalog) Reflects(at Position) map[string]int64 {

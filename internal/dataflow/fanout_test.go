@@ -11,6 +11,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 func oneLog(lines ...string) [][]record.In {
@@ -74,4 +76,47 @@ func TestUnnestStopsInsideARecordAndGoesOnAfterACrash(t *testing.T) {
 	require.GreaterOrEqual(t, steps, 8, "80 MB go in steps of 8 MiB")
 	require.Len(t, m.committed.output, 1)
 	require.JSONEq(t, `{"n":800,"total":800}`, string(m.committed.output[0].Value))
+}
+
+func TestWindowsThatCloseTogetherComeFromDiskASliceAtATime(t *testing.T) {
+	const keys, limit = 20_000, 256 << 10
+	dir := t.TempDir()
+	disk, err := pebblespill.Open(dir, 1<<20, nil)
+	require.NoError(t, err)
+	defer disk.Close()
+	for _, window := range []string{"{tumble: 10s}", "{session: 10s}"} {
+		for _, drains := range []bool{false, true} {
+			plan := planOf(t, "fail", `
+  a: {source: {topic: a, columns: {k: int64, at: timestamp(s)}, partitioned_by: k, event_time: {column: at, lateness: 0s}}}
+  counts: {from: a, aggregate: {by: k, window: `+window+`, values: {n: count()}}}
+  out: {from: counts, sink: {topic: out, key: k}}`)
+			var lines []string
+			for k := range keys {
+				lines = append(lines, fmt.Sprintf(`{"k":%d,"at":1}`, k))
+			}
+			c := newCluster(t, rand.New(rand.NewPCG(1, 1)), plan, map[string][][]record.In{"a": oneLog(append(lines, `{"k":-1,"at":11}`)...)}, 1, 1<<20)
+			c.budget, c.step = &spill.Budget{Limit: limit, Dir: dir, NewShelf: disk.NewShelf}, 1
+			m := c.members[0]
+			c.reload(m)
+			for m.offsets["a"] < keys {
+				c.feed(m, "a", 500)
+				c.commit(m)
+			}
+			if drains {
+				c.startEpoch(true)
+			} else {
+				c.feed(m, "a", 1)
+			}
+			for c.commit(m); m.IsBehind() || c.open != dataflow.NoEpoch; c.commit(m) {
+				require.NoError(t, m.CatchUp(t.Context()))
+				require.Less(t, m.StateBytes(), int64(2*limit))
+			}
+			seen := map[string]bool{}
+			for _, out := range m.committed.output {
+				seen[string(out.Key)] = true
+			}
+			require.Equal(t, keys, len(m.committed.output))
+			require.Equal(t, keys, len(seen))
+		}
+	}
 }

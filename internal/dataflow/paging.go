@@ -83,6 +83,23 @@ func (s *site) fetch(input int, in *rows) error {
 	return s.pager.Fetch(s.owner, in.Rows)
 }
 
+// sliceable is a timed operator that may close some keys' windows while others of the same time are still on disk.
+type sliceable interface{ isSliceable() bool }
+
+func (s *site) firesInSlices() bool {
+	op, ok := s.operator.(sliceable)
+	return ok && s.pager != nil && op.isSliceable()
+}
+
+// fetchDue brings in the keys that are due by a time: all of them, or the next slice.
+func (s *site) fetchDue(upTo int64) error {
+	if !s.firesInSlices() {
+		return s.pager.FetchDue(fireClock, upTo)
+	}
+	const shareForEachKey = 2048 // so that a slice of ordinary keys takes a tenth of it
+	return s.pager.FetchFirstDue(fireClock, upTo, int(max(1, s.partition.account.Share()/shareForEachKey)))
+}
+
 // indexBytes is about what an operator keeps for a row, beside its table.
 const indexBytes = 40
 
@@ -99,7 +116,8 @@ func (p *Partition) pagedBytes() (total int64) {
 
 // IsFull reports that the partition must Evict before it takes more input.
 func (p *Partition) IsFull() bool {
-	if p.account == nil || p.IsBehind() { // what is due would only be fetched again
+	// Any other node that is behind would only fetch all that is due again.
+	if p.account == nil || slices.ContainsFunc(p.sites, func(s *site) bool { return s.isBehind() && !s.firesInSlices() }) {
 		return false
 	}
 	size := p.pagedBytes()

@@ -179,10 +179,15 @@ func (p *paneOperator) fire(upTo int64) (done bool, err error) {
 			p.groups.remove(p.panes[0].ids...)
 			p.panes[0], p.panes, p.recent = nil, p.panes[1:], nil
 		}
-		p.fired = end
+		if !p.pager.IsDue(fireClock, end) {
+			p.fired = end
+		}
 	}
 	return true, nil
 }
+
+// A hopping window counts the keys that it has emitted, so it needs them all.
+func (p *paneOperator) isSliceable() bool { return p.slider == nil }
 
 func (p *paneOperator) sendFinal(g *groups, ids []int32, end int64) error {
 	p.output.of(g, ids, func(int) (int64, int64) { return end - int64(p.window.Size), end })

@@ -189,6 +189,8 @@ func (t windowedTop) fire(upTo int64) (done bool, err error) {
 	})
 }
 
+func (windowedTop) isSliceable() bool { return true }
+
 func (t windowedTop) lastDue() int64 { return max(t.closings.Last(), t.sendersReach()) }
 
 func (t windowedTop) nextDue() int64 { return t.closings.Next() }

@@ -88,8 +88,11 @@ func (s *site) drainFor(epoch int64, t timed) error {
 		s.drain = drainProgress{epoch: epoch}
 	}
 	// Twice, since the rows that a function has waiting may set timers.
-	for ; s.drain.passes < 2 && !s.partition.IsBehind(); s.drain.passes++ {
-		if err := s.pager.FetchDue(fireClock, forever); err != nil {
+	hasMore := func() bool {
+		return s.drain.passes < 2 || s.firesInSlices() && (t.lastDue() > s.fired || s.pager.IsDue(fireClock, forever))
+	}
+	for ; hasMore() && !s.partition.IsBehind(); s.drain.passes++ {
+		if err := s.fetchDue(forever); err != nil {
 			return err
 		}
 		if err := s.fireUpTo(t.lastDue()); err != nil {

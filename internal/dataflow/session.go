@@ -161,6 +161,8 @@ func (s *sessionOperator) fire(upTo int64) (done bool, err error) {
 	})
 }
 
+func (*sessionOperator) isSliceable() bool { return true }
+
 // enqueue finds the sessions that have ended, in order.
 func (s *sessionOperator) enqueue(upTo int64) {
 	for id := range s.closings.Due(upTo) {

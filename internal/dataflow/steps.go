@@ -162,9 +162,9 @@ func (s *site) workThrough(queue *[]int32, do func(ids []int32) error) (done boo
 }
 
 // IsBehind reports that some node has yet to do all that is due.
-func (p *Partition) IsBehind() bool {
-	return slices.ContainsFunc(p.sites, func(s *site) bool { return s.goal > s.fired || s.ticking || s.remainder.isLeft() })
-}
+func (p *Partition) IsBehind() bool { return slices.ContainsFunc(p.sites, (*site).isBehind) }
+
+func (s *site) isBehind() bool { return s.goal > s.fired || s.ticking || s.remainder.isLeft() }
 
 // CatchUp goes on with that.
 func (p *Partition) CatchUp(ctx context.Context) (err error) {

@@ -101,11 +101,20 @@ func (s *site) fireUpTo(upTo int64) error {
 	if s.goal = max(s.goal, upTo); s.goal <= s.fired {
 		return nil
 	}
-	if err := s.pager.FetchDue(fireClock, s.goal); err != nil {
-		return err
-	}
 	s.partition.env.Stopwatch.charge(&s.cost.Working)
-	done, err := s.operator.(timed).fire(s.goal)
+	op := s.operator.(timed)
+	for s.pager.IsDue(fireClock, s.goal) {
+		if s.firesInSlices() {
+			// The keys in memory go first, as far as no key on disk is due before them.
+			if done, err := op.fire(s.pager.NextDue(fireClock)); !done || s.partition.mustYield() {
+				return err
+			}
+		}
+		if err := s.fetchDue(s.goal); err != nil {
+			return err
+		}
+	}
+	done, err := op.fire(s.goal)
 	if done {
 		s.fired = s.goal
 	}

@@ -152,6 +152,8 @@ func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 		case !o.mayWork(o.job.Log.View()) || !o.flow.IsBehind():
 		case o.holdsEnough():
 			fed = Fed{Held: true, Urgent: true}
+		case !o.hasRoom():
+			fed = Fed{Held: true, Urgent: o.dirty}
 		default:
 			o.failure, o.dirty = fatal.Mark(o.flow.CatchUp(ctx)), true
 			fed = Fed{Held: o.flow.IsBehind(), More: true}

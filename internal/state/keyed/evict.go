@@ -173,6 +173,9 @@ func (e *eviction) shelve() (err error) {
 			}
 			for clock := range dues {
 				dues[clock].note(clock, key[bundleKeyBytes:], e.residents[owner].dues[clock], due[clock])
+				if due[clock] <= e.next[clock] {
+					e.scanned[clock] = nil
+				}
 			}
 			e.next = Dues{min(e.next[0], due[0]), min(e.next[1], due[1])}
 			bundle = appendDues(bundle[:0], due)

@@ -50,7 +50,9 @@ type Pager struct {
 	resident  *Table
 	residents []resident // by id
 	// next is no later than the dues of any owner that is not resident.
-	next     Dues
+	next Dues
+	// scanned is the entry at which the last scan of dues stopped, or nil. No owner before it is cold.
+	scanned  [len(Dues{})][]byte
 	coldRows int64
 
 	ids     []int32
@@ -144,11 +146,14 @@ func (p *Pager) FetchFirstDue(clock int, upTo int64, most int) error {
 	if !p.IsDue(clock, upTo) {
 		return nil
 	}
-	from := appendDue(nil, clock, p.next[clock])
-	p.next[clock] = Never
+	from := p.scanned[clock]
+	if from == nil {
+		from = appendDue(nil, clock, p.next[clock])
+	}
+	p.next[clock], p.scanned[clock] = Never, nil
 	return p.fetchScanned(from, []byte{from[0] + 1}, func(key []byte) []byte {
 		if at := int64(binary.BigEndian.Uint64(key[1:])) ^ math.MinInt64; at > upTo || most == 0 {
-			p.next[clock] = at
+			p.next[clock], p.scanned[clock] = at, slices.Clone(key)
 			return nil
 		}
 		if p.resident.FindOne(key[dueKeyBytes:]) == Missing {
