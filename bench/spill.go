@@ -55,7 +55,7 @@ func probeClosing(ctx context.Context, o options, r *report) (err error) {
 	}
 	t := task{
 		Role: jobRole, Brokers: h.brokers, Input: in, Shape: shape{Size: 365 * 24 * time.Hour}, Job: in.Topic + "-job", StateDir: dir, StateMemory: 64 * mib,
-		ProfileFile: o.profileFile("closing"),
+		ProfileFile: o.profileFile("closing-job"),
 	}
 	run, err := t.measure(ctx)
 	if err != nil {

@@ -11,11 +11,12 @@ import (
 )
 
 // A shelf has each bundle under bundleTag, its owner's hash and its owner, and
-// each of its dues under a tag for the clock, the time and the owner.
+// each of its dues under a tag for the clock, the time, the same hash and the owner.
+// So owners that are due together are read in the order in which they lie.
 const (
 	bundleTag      = 0
 	bundleKeyBytes = 5
-	dueKeyBytes    = 9
+	dueKeyBytes    = 13
 )
 
 // sliceHash orders both a shelf and the slices of a load, so that no slice overlaps another on disk.
@@ -39,7 +40,7 @@ func (l *keyList) addOwner(owner []byte) {
 }
 
 func (l *keyList) addDue(clock int, at int64, owner []byte) {
-	l.bytes = append(appendDue(l.bytes, clock, at), owner...)
+	l.bytes = append(binary.BigEndian.AppendUint32(appendDue(l.bytes, clock, at), sliceHash(owner)), owner...)
 	l.ends = append(l.ends, len(l.bytes))
 }
 
