@@ -56,7 +56,7 @@ acceptance: build ## Run the acceptance cases in VARVE_SHARED
 
 # The suites are the packages whose tests take their brokers from internal/testrig/kafkatest.
 test-kafka: ## Run the integration tests on Apache Kafka; needs Java and Maven; KAFKA_VERSION chooses the release
-	KAFKA_VERSION="$(KAFKA_VERSION)" go run ./internal/testrig/apachekafka/withkafka go test -count=1 -tags kafka $(ARGS) \
+	KAFKA_VERSION="$(KAFKA_VERSION)" go run ./internal/testrig/apachekafka/withkafka go test -timeout 30m -count=1 -tags kafka $(ARGS) \
 	$$(go list -tags kafka -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '/internal\/testrig\/(kafkatest|apachekafka[] ])/ { print $$1 }')
 
 test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
