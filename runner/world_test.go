@@ -114,7 +114,8 @@ type member struct {
 }
 
 func (w *world) start(changes ...func(*runner.Config)) *member {
-	ctx, cancel := context.WithCancel(w.ctx())
+	// A member outlasts all the waits of its test, each of which has a limit of its own.
+	ctx, cancel := context.WithTimeout(w.Context(), 6*time.Minute)
 	m, result := &member{GroupRunner: w.runner(changes...), w: w, cancel: cancel}, make(chan error, 1)
 	go func() { result <- m.Run(ctx) }()
 	m.wait = sync.OnceValue(func() error { return <-result })

@@ -1,3 +1,7 @@
+// The race detector takes minutes over these bytes, and no goroutines share them.
+
+//go:build !race
+
 package kafkabatch
 
 import (
