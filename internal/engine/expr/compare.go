@@ -7,7 +7,6 @@ import (
 	"math"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
-	"github.com/expr-lang/expr/ast"
 
 	"github.com/varve-stream/varve/columnar"
 )
@@ -111,25 +110,24 @@ func orderAgainstFloat[T int64 | uint64](i T, x, limit float64) int64 {
 }
 
 // membership builds x in [literals] and x in low..high.
-func (c *compiler) membership(tree *ast.BinaryNode) (*node, error) {
-	x, err := c.compile(tree.Left)
+func (c *compiler) membership(sought, among *Tree) (*node, error) {
+	x, err := c.compile(sought)
 	if err != nil {
 		return nil, err
 	}
-	if bounds, ok := tree.Right.(*ast.BinaryNode); ok && bounds.Operator == ".." {
-		return c.inRange(x, bounds)
+	if among.form == binaryForm && among.name == ".." {
+		return c.inRange(x, among)
 	}
-	list, ok := tree.Right.(*ast.ArrayNode)
-	if !ok {
+	if among.form != listForm {
 		return nil, errors.New(`in takes a list of literals such as ["a", "b"] or a range such as 1..9: for part of a string use contains`)
 	}
 	if !x.is(scalars) {
 		return nil, fmt.Errorf("in cannot look for %s: give it a number, string, time or bool", x)
 	}
 	members := columnar.NewColumn(x.typ)
-	for _, item := range list.Nodes {
+	for _, item := range among.args {
 		if err := c.addMember(members, x, item); err != nil {
-			return nil, c.locate(item, err)
+			return nil, item.locate(err)
 		}
 	}
 	switch {
@@ -144,7 +142,7 @@ func (c *compiler) membership(tree *ast.BinaryNode) (*node, error) {
 }
 
 // addMember converts a literal to the type of x, and leaves it out if no x can equal it.
-func (c *compiler) addMember(members *column, x *node, item ast.Node) error {
+func (c *compiler) addMember(members *column, x *node, item *Tree) error {
 	member, err := c.compile(item)
 	if err != nil {
 		return err
@@ -200,8 +198,8 @@ func inTexts(x *node, members *column) *node {
 	}, x)
 }
 
-func (c *compiler) inRange(x *node, tree *ast.BinaryNode) (*node, error) {
-	bounds, err := c.compileAll(tree.Left, tree.Right)
+func (c *compiler) inRange(x *node, tree *Tree) (*node, error) {
+	bounds, err := c.compileAll(tree.args)
 	if err != nil {
 		return nil, err
 	}

@@ -7,26 +7,23 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/expr-lang/expr/ast"
-
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
 )
 
-// compiler turns a syntax tree into nodes.
+// compiler turns a [Tree] into nodes.
 type compiler struct {
-	source  string
 	schema  columnar.Schema
 	columns []string
 }
 
 // compile builds tree, and ties its errors and failed rows to the source.
-func (c *compiler) compile(tree ast.Node) (*node, error) {
+func (c *compiler) compile(tree *Tree) (*node, error) {
 	built, err := c.build(tree)
 	if err != nil {
-		return nil, c.locate(tree, err)
+		return nil, tree.locate(err)
 	}
-	site := sync.OnceValue(tree.String)
+	site := sync.OnceValue(tree.spell)
 	sited := *built
 	sited.eval = func(f *frame) *column {
 		start := len(f.failures)
@@ -41,7 +38,7 @@ func (c *compiler) compile(tree ast.Node) (*node, error) {
 	return &sited, nil
 }
 
-func (c *compiler) compileAll(trees ...ast.Node) ([]*node, error) {
+func (c *compiler) compileAll(trees []*Tree) ([]*node, error) {
 	nodes := make([]*node, len(trees))
 	for i, tree := range trees {
 		var err error
@@ -52,67 +49,44 @@ func (c *compiler) compileAll(trees ...ast.Node) ([]*node, error) {
 	return nodes, nil
 }
 
-func (c *compiler) build(tree ast.Node) (*node, error) {
-	if name, arguments, ok := asCall(tree); ok {
-		return c.call(name, arguments)
+func (c *compiler) build(tree *Tree) (*node, error) {
+	switch tree.form {
+	case columnForm:
+		return c.column(tree.name)
+	case literalForm:
+		return literal(tree.value), nil
+	case fractionForm:
+		return fractionLiteral(tree.name)
+	case callForm:
+		return c.call(tree.name, tree.args)
+	case unaryForm:
+		return c.unary(tree.name, tree.args[0])
+	case binaryForm:
+		return c.binary(tree)
+	case conditionalForm:
+		return c.conditional(tree)
+	case indexForm:
+		return c.index(tree)
+	case listForm:
+		return nil, errors.New("a list literal is supported only after in, as in x in [1, 2]")
 	}
-	if n := literal(tree); n != nil {
-		return n, nil
-	}
-	switch t := tree.(type) {
-	case *ast.IdentifierNode:
-		if isKeptNumber(t.Value) {
-			return fractionLiteral(t.Value)
-		}
-		return c.column(t.Value)
-	case *ast.UnaryNode:
-		return c.unary(t)
-	case *ast.BinaryNode:
-		return c.binary(t)
-	case *ast.ConditionalNode:
-		return c.conditional(t)
-	case *ast.ChainNode:
-		return c.compile(t.Node)
-	case *ast.MemberNode:
-		return c.member(t)
-	}
-	return nil, unsupported(tree)
+	return nil, tree.err
 }
 
-func literal(tree ast.Node) *node {
-	switch t := tree.(type) {
-	case *ast.NilNode:
-		return nullConstant(columnar.Type{Kind: nilKind})
-	case *ast.BoolNode:
-		return intConstant(boolType, bit(t.Value))
-	case *ast.IntegerNode:
-		n := intConstant(intType, int64(t.Value))
+func literal(value any) *node {
+	switch v := value.(type) {
+	case bool:
+		return intConstant(boolType, bit(v))
+	case int64:
+		n := intConstant(intType, v)
 		n.untyped = true
 		return n
-	case *ast.StringNode:
-		return textConstant(stringType, []byte(t.Value))
-	case *ast.BytesNode:
-		return textConstant(bytesType, t.Value)
+	case string:
+		return textConstant(stringType, []byte(v))
+	case []byte:
+		return textConstant(bytesType, v)
 	}
-	return nil
-}
-
-func unsupported(tree ast.Node) error {
-	switch tree.(type) {
-	case *ast.ArrayNode:
-		return errors.New("a list literal is supported only after in, as in x in [1, 2]")
-	case *ast.MapNode:
-		return errors.New("a map literal is not supported: derive one column for each field")
-	case *ast.SliceNode:
-		return errors.New("a slice is not supported: use substring(text, start, length) or list[index]")
-	case *ast.VariableDeclaratorNode:
-		return errors.New("let is not supported: derive the value as a column first")
-	case *ast.SequenceNode:
-		return errors.New("a sequence with ; is not supported: write one expression")
-	case *ast.CallNode:
-		return errors.New("a method call is not supported: call a function, as in year(t) or lower(s)")
-	}
-	return fmt.Errorf("%s is not supported: use columns, literals, operators and functions", tree)
+	return nullConstant(columnar.Type{Kind: nilKind})
 }
 
 func (c *compiler) column(name string) (*node, error) {
@@ -130,34 +104,34 @@ func (c *compiler) column(name string) (*node, error) {
 	return &node{typ: c.schema[index].Type, eval: func(f *frame) *column { return f.columns[index] }}, nil
 }
 
-func (c *compiler) unary(tree *ast.UnaryNode) (*node, error) {
-	operand, err := c.compile(tree.Node)
+func (c *compiler) unary(operator string, tree *Tree) (*node, error) {
+	operand, err := c.compile(tree)
 	if err != nil {
 		return nil, err
 	}
 	switch {
-	case tree.Operator == "not" || tree.Operator == "!":
+	case operator == "not" || operator == "!":
 		if !operand.is(bools) {
-			return nil, fmt.Errorf("%s takes a bool, not %s: put a comparison in parentheses, as in not (x > 0)", tree.Operator, operand)
+			return nil, fmt.Errorf("%s takes a bool, not %s: put a comparison in parentheses, as in not (x > 0)", operator, operand)
 		}
 		return not(operand), nil
 	case !operand.is(numbers | durations):
-		return nil, fmt.Errorf("%s takes a number, not %s: convert it with int() or float()", tree.Operator, operand)
-	case tree.Operator == "+":
+		return nil, fmt.Errorf("%s takes a number, not %s: convert it with int() or float()", operator, operand)
+	case operator == "+":
 		return operand, nil
 	}
 	return withLiterals(func(args []*node) (*node, error) { return negate(args[0]), nil }, operand)
 }
 
-func (c *compiler) binary(tree *ast.BinaryNode) (*node, error) {
-	operator := tree.Operator
+func (c *compiler) binary(tree *Tree) (*node, error) {
+	operator := tree.name
 	switch operator {
 	case "in":
-		return c.membership(tree)
+		return c.membership(tree.args[0], tree.args[1])
 	case "..":
 		return nil, errors.New("a range is supported only after in, as in x in 1..9")
 	}
-	operands, err := c.compileAll(tree.Left, tree.Right)
+	operands, err := c.compileAll(tree.args)
 	if err != nil {
 		return nil, err
 	}
@@ -177,8 +151,8 @@ func (c *compiler) binary(tree *ast.BinaryNode) (*node, error) {
 	}, operands...)
 }
 
-func (c *compiler) conditional(tree *ast.ConditionalNode) (*node, error) {
-	parts, err := c.compileAll(tree.Cond, tree.Exp1, tree.Exp2)
+func (c *compiler) conditional(tree *Tree) (*node, error) {
+	parts, err := c.compileAll(tree.args)
 	if err != nil {
 		return nil, err
 	}

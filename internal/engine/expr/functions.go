@@ -8,8 +8,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/expr-lang/expr/ast"
-
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
 )
@@ -90,7 +88,7 @@ var elsewhere = map[string]string{
 
 var aggregates = []string{"count", "count_distinct", "sum", "avg", "first", "last"}
 
-func (c *compiler) call(name string, arguments []ast.Node) (*node, error) {
+func (c *compiler) call(name string, arguments []*Tree) (*node, error) {
 	f, known := functions[name]
 	if !known {
 		fix, foreign := elsewhere[strings.ToLower(name)]
@@ -101,7 +99,7 @@ func (c *compiler) call(name string, arguments []ast.Node) (*node, error) {
 		}
 		return nil, fmt.Errorf("unknown function %q: %s", name, fix)
 	}
-	args, err := c.compileAll(arguments...)
+	args, err := c.compileAll(arguments)
 	if err != nil {
 		return nil, err
 	}

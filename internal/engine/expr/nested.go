@@ -2,24 +2,14 @@ package expr
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-
-	"github.com/expr-lang/expr/ast"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
 )
 
-func (c *compiler) member(tree *ast.MemberNode) (*node, error) {
-	if base, ok := tree.Node.(*ast.IdentifierNode); ok && base.Value == "$env" {
-		name, quoted := tree.Property.(*ast.StringNode)
-		if !quoted {
-			return nil, errors.New(`$env takes a column's name in quotes, as in $env["unit price"]`)
-		}
-		return c.column(name.Value)
-	}
-	args, err := c.compileAll(tree.Node, tree.Property)
+func (c *compiler) index(tree *Tree) (*node, error) {
+	args, err := c.compileAll(tree.args)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +21,7 @@ func (c *compiler) member(tree *ast.MemberNode) (*node, error) {
 	case base.is(lists) && key.is(integers):
 		return element(base, key), nil
 	default:
-		return nil, fmt.Errorf("cannot look up %s in %s: a struct takes a field's name, and a list an integer", tree.Property, base)
+		return nil, fmt.Errorf("cannot look up %s in %s: a struct takes a field's name, and a list an integer", tree.args[1].spell(), base)
 	}
 }
 

@@ -33,33 +33,32 @@ func SplitCall(source string, schema columnar.Schema) (name string, arguments []
 	if countStar.MatchString(source) {
 		return "", nil, errors.New("count(*) is not an expression: write count() to count rows")
 	}
-	tree, err := parseFor(source, schema)
+	tree, err := Parse(source, schema)
 	if err != nil {
 		return "", nil, err
 	}
-	name, nodes, ok := asCall(tree)
-	if !ok {
+	if tree.form != callForm {
 		return "", nil, fmt.Errorf("%q is not a single call: write one such as count() or sum(amount), and derive anything else in another node", source)
 	}
-	for _, n := range nodes {
-		arguments = append(arguments, n.String())
+	for _, arg := range tree.args {
+		arguments = append(arguments, arg.spell())
 	}
-	return name, arguments, nil
+	return tree.name, arguments, nil
 }
 
-func asCall(tree ast.Node) (name string, arguments []ast.Node, ok bool) {
-	switch call := tree.(type) {
-	case *ast.BuiltinNode:
-		return call.Name, call.Arguments, true
-	case *ast.CallNode:
-		if callee, named := call.Callee.(*ast.IdentifierNode); named {
-			return callee.Value, call.Arguments, true
-		}
+// Parse reads source. The schema serves only to catch columns that are wrongly spelt.
+func Parse(source string, schema columnar.Schema) (*Tree, error) {
+	tree, err := parse(source)
+	if err != nil {
+		return nil, withNameFix(err, source, schema)
 	}
-	return "", nil, false
+	if err := checkQuotes(tree, schema); err != nil {
+		return nil, err
+	}
+	return tree, nil
 }
 
-func parse(source string) (ast.Node, error) {
+func parse(source string) (*Tree, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, errors.New("the expression is empty: write one such as amount > 0")
 	}
@@ -79,34 +78,10 @@ func parse(source string) (ast.Node, error) {
 	repeats := repeatCounter{visits: map[ast.Node]int{}}
 	ast.Walk(&tree.Node, &repeats)
 	if repeats.excess != nil {
-		c := compiler{source: source}
-		return nil, c.locate(repeats.excess, errRepeated)
+		return nil, origin{source, repeats.excess}.locate(errRepeated)
 	}
 	ast.Walk(&tree.Node, digitKeeper(source))
-	return tree.Node, nil
-}
-
-const maxRepeatDepth = 4
-
-var errRepeated = fmt.Errorf("the x of a < x < b or of x ?: y is computed twice, so these may nest only %d deep: derive the inner part as a column first", maxRepeatDepth)
-
-// repeatCounter finds a part that a walk reaches too often. The parser gives the x of
-// a < x < b and of x ?: y two parents, so each level of them doubles every later step.
-type repeatCounter struct {
-	visits map[ast.Node]int
-	excess ast.Node
-}
-
-// Visit implements [ast.Visitor].
-func (r *repeatCounter) Visit(n *ast.Node) {
-	if r.excess != nil {
-		*n = &ast.NilNode{} // A walk cannot be stopped, but it ends soon if what it has seen is cut off.
-		return
-	}
-	r.visits[*n]++
-	if r.visits[*n] > 1<<maxRepeatDepth {
-		r.excess = *n
-	}
+	return converter{source, map[ast.Node]*Tree{}}.convert(tree.Node), nil
 }
 
 func withSyntaxFix(err error) error {
@@ -133,21 +108,3 @@ func (source digitKeeper) Visit(n *ast.Node) {
 
 // isKeptNumber reports whether an identifier was made by [digitKeeper].
 func isKeptNumber(identifier string) bool { return strings.ContainsAny(identifier[:1], ".0123456789") }
-
-// locatedError is a compile error that already shows its position.
-type locatedError struct{ error }
-
-// locate adds the position of tree to err, in the form that the parser uses.
-func (c *compiler) locate(tree ast.Node, err error) error {
-	if errors.As(err, new(locatedError)) {
-		return err
-	}
-	if conditional, ok := tree.(*ast.ConditionalNode); ok {
-		return c.locate(conditional.Cond, err) // The parser gives a conditional no useful position.
-	}
-	runes := []rune(c.source)
-	before := strings.Split(string(runes[:min(tree.Location().From, len(runes))]), "\n")
-	line, column := len(before), len([]rune(before[len(before)-1]))
-	text := strings.ReplaceAll(strings.Split(c.source, "\n")[line-1], "\t", " ")
-	return locatedError{fmt.Errorf("%w (%d:%d)\n | %s\n | %s^", err, line, column+1, text, strings.Repeat(".", column))}
-}

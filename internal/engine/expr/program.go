@@ -1,5 +1,5 @@
-// Package expr compiles expressions, in the syntax of github.com/expr-lang/expr,
-// to kernels that work on whole columns.
+// Package expr compiles expressions to kernels that work on whole columns. An
+// expression is text in the syntax of github.com/expr-lang/expr, or a [Tree].
 //
 // Every part of an expression is evaluated for every row. A row that fails
 // becomes null and is noted; an operator that does not need an operand for some
@@ -27,20 +27,35 @@ type Program struct {
 
 // Compile checks source against schema and returns its program.
 func Compile(source string, schema columnar.Schema) (*Program, error) {
-	tree, err := parseFor(source, schema)
+	tree, err := Parse(source, schema)
 	if err != nil {
 		return nil, err
 	}
-	c := compiler{source: source, schema: schema}
+	return newProgram(tree, schema)
+}
+
+// CompileTree checks tree against schema and returns its program.
+func CompileTree(tree *Tree, schema columnar.Schema) (*Program, error) {
+	if err := checkSize(tree, map[*Tree]int{}); err != nil {
+		return nil, err
+	}
+	return newProgram(tree, schema)
+}
+
+func newProgram(tree *Tree, schema columnar.Schema) (*Program, error) {
+	c := compiler{schema: schema}
 	root, err := c.compile(tree)
+	if err != nil && tree.origin != nil {
+		err = withNameFix(err, tree.origin.source, schema)
+	}
 	if err != nil {
-		return nil, withNameFix(err, source, schema)
+		return nil, err
 	}
 	if root.is(nils) {
-		return nil, c.locate(tree, errors.New("nil alone has no type: put it beside a value, as in x > 0 ? x : nil"))
+		return nil, tree.locate(errors.New("nil alone has no type: put it beside a value, as in x > 0 ? x : nil"))
 	}
 	if root.is(durations) {
-		return nil, c.locate(tree, errors.New("a column cannot hold a duration: add it to a timestamp"))
+		return nil, tree.locate(errors.New("a column cannot hold a duration: add it to a timestamp"))
 	}
 	return &Program{root: root, columns: c.columns, cleaned: columnar.NewColumn(root.typ)}, nil
 }

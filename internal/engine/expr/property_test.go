@@ -150,7 +150,7 @@ func TestSplitCallKeepsMeaning(t *testing.T) {
 		require.NoError(t, err)
 		got, err := parse(arguments[0])
 		require.NoError(t, err, source)
-		require.Equal(t, ast.Dump(want), ast.Dump(got), "%s became %s", source, arguments[0])
+		require.Equal(t, ast.Dump(want.origin.syntax), ast.Dump(got.origin.syntax), "%s became %s", source, arguments[0])
 	}
 }
 
