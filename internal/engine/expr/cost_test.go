@@ -2,6 +2,8 @@ package expr
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,5 +53,41 @@ func TestReplacingLiteralsCannotFillTheMemory(t *testing.T) {
 		require.NoError(t, err, form)
 		_, err = Compile(nest(form, `"a"`, 7), nil)
 		require.ErrorContains(t, err, "could pass 1 MiB", form)
+	}
+}
+
+func TestARowFailsIfReplacingGrowsItTooMuch(t *testing.T) {
+	b := batchOf(t, "s: string", "b|a|null|"+strings.Repeat("c", 2*maxGrowth)+"|d")
+	for _, form := range []string{`replace(%s, "a", "aaaaaaaaaa")`, `regex_replace(%s, "a+", "$0$0$0$0$0$0$0$0$0$0")`} {
+		for depth, want := range map[int]string{6: "1000000", 7: "FAIL", 30: "FAIL"} {
+			p, err := Compile("len("+nest(form, "s", depth)+")", b.Schema)
+			require.NoError(t, err, form)
+			require.Equal(t, []string{"1", want, "null", "2097152", "1"}, run(t, p, b), form)
+		}
+	}
+}
+
+func TestOneReplacementStopsAtItsLimit(t *testing.T) {
+	// Each whole result would take 16 GiB or more.
+	b := batchOf(t, "s: string", strings.Repeat("$0", maxGrowth/8))
+	for _, source := range []string{`replace(s, "0", s)`, `regex_replace(s, ".+", s)`, `regex_replace(s, "0", s)`} {
+		p, err := Compile(source, b.Schema)
+		require.NoError(t, err)
+		_, failed := p.Eval(b)
+		require.Len(t, failed, 1, source)
+		require.ErrorIs(t, failed[0].Err, errGrowth)
+	}
+}
+
+func TestRegexReplaceAgreesWithTheLibrary(t *testing.T) {
+	const text = "baaé-ab"
+	templates := []string{"", "x", "$", "$$", "$$$1", "a$$1", "$1$2", "${1}x$1x", "${a$1}", "$name$", "é$0é"}
+	b := batchOf(t, "with: string", strings.Join(templates, "|"))
+	for _, pattern := range []string{"", "a*", "(a)(b)?", "(?P<name>.)-", "^", `\b`, "z"} {
+		p, err := Compile(fmt.Sprintf("regex_replace(%q, %q, with)", text, pattern), b.Schema)
+		require.NoError(t, err)
+		for row, got := range run(t, p, b) {
+			require.Equal(t, regexp.MustCompile(pattern).ReplaceAllString(text, templates[row]), got, "%s by %s", pattern, templates[row])
+		}
 	}
 }

@@ -46,7 +46,7 @@ var functions = map[string]function{
 	"trim":          {"string[, characters]", []param{aString, {kinds: texts, optional: true}}, textFunction(trim)},
 	"hasPrefix":     {"string, prefix", []param{aString, aString}, searchFunction("startsWith")},
 	"hasSuffix":     {"string, suffix", []param{aString, aString}, searchFunction("endsWith")},
-	"replace":       {"string, old, new", []param{aString, aString, aString}, replacer(textFunction(replace))},
+	"replace":       {"string, old, new", []param{aString, aString, aString}, replacer(replace)},
 	"substring":     {"string, start[, length]", []param{aString, {kinds: integers}, {kinds: integers, optional: true}}, textFunction(substring)},
 	"split":         {"string, separator", []param{aString, aString}, split},
 	"regex_extract": {"string, literal pattern[, literal group]", []param{aString, literalString, optionalInt}, regexExtract},
@@ -143,13 +143,12 @@ func textFunction(appendText func(to []byte, in []*column, row int) []byte) buil
 	return func(args []*node) (*node, error) { return textual(appendText, args...), nil }
 }
 
-// replacer bounds a replacement in a literal. That is computed while compiling, and each nested one multiplies its length.
+// replacer refuses a replacement of literals that could fail every row by its growth.
 func replacer(build builder) builder {
-	const maxBytes = 1 << 20
 	return func(args []*node) (*node, error) {
 		text, with := args[0], args[2]
-		if text.isLiteral(texts) && args[1].isLiteral(texts) && with.isLiteral(texts) && len(text.literalText())*len(with.literalText()) > maxBytes {
-			return nil, fmt.Errorf("this replacement is made of literals, and could pass %d MiB: write the result as one literal", maxBytes>>20)
+		if text.isLiteral(texts) && args[1].isLiteral(texts) && with.isLiteral(texts) && len(text.literalText())*len(with.literalText()) > maxGrowth {
+			return nil, fmt.Errorf("this replacement is made of literals, and could pass %d MiB: write the result as one literal", maxGrowth>>20)
 		}
 		return build(args)
 	}

@@ -176,13 +176,17 @@ func mapped[T slot](t columnar.Type, value func(in []*column, row int) (T, error
 // textual builds a strict string node from a function that appends one row's text.
 func textual(appendText func(to []byte, in []*column, row int) []byte, args ...*node) *node {
 	return rowwise(stringType, func(out *column, in []*column, row int) error {
-		data := appendText(out.Data, in, row)
-		if len(data) > math.MaxInt32 {
-			return errTooLong
-		}
-		out.Data, out.Offsets = data, append(out.Offsets, int32(len(data)))
-		return nil
+		return endText(out, appendText(out.Data, in, row))
 	}, args...)
+}
+
+// endText adds a row to out, given its Data with that row's text appended.
+func endText(out *column, data []byte) error {
+	if len(data) > math.MaxInt32 {
+		return errTooLong
+	}
+	out.Data, out.Offsets = data, append(out.Offsets, int32(len(data)))
+	return nil
 }
 
 // relabel gives n another type that is held in the same way.

@@ -11,7 +11,13 @@ import (
 	"github.com/varve-stream/varve/columnar"
 )
 
-var errNotText = errors.New("the bytes are not UTF-8 text")
+// maxGrowth is how much longer a replacement may make one value.
+const maxGrowth = 1 << 20
+
+var (
+	errNotText = errors.New("the bytes are not UTF-8 text")
+	errGrowth  = fmt.Errorf("the text would grow by more than %d MiB", maxGrowth>>20)
+)
 
 var searches = map[string]func(text, part []byte) bool{
 	"contains": bytes.Contains, "startsWith": bytes.HasPrefix, "endsWith": bytes.HasSuffix,
@@ -75,9 +81,31 @@ func regexReplace(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return textual(func(to []byte, in []*column, row int) []byte {
-		return append(to, pattern.ReplaceAll(in[0].Bytes(row), in[1].Bytes(row))...)
+	return replacing(func(to []byte, in []*column, row, limit int) []byte {
+		text, end := in[0].Bytes(row), 0
+		for _, match := range pattern.FindAllSubmatchIndex(text, -1) {
+			to = append(to, text[end:match[0]]...)
+			end = match[1]
+			for rest := in[1].Bytes(row); len(rest) > 0 && len(to) <= limit; {
+				var piece []byte
+				piece, rest = cutTemplate(rest)
+				to = pattern.Expand(to, piece, text, match)
+			}
+		}
+		return append(to, text[end:]...)
 	}, args[0], args[2]), nil
+}
+
+// cutTemplate cuts off a piece that names one group at most, so that it expands by no more than the text's length.
+func cutTemplate(template []byte) (piece, rest []byte) {
+	end := 1
+	if bytes.HasPrefix(template, []byte("$$")) {
+		end = 2
+	}
+	for end < len(template) && template[end] != '$' {
+		end++
+	}
+	return template[:end], template[end:]
 }
 
 func concatenate(a, b *node) *node {
@@ -174,16 +202,32 @@ func trim(to []byte, in []*column, row int) []byte {
 	return append(to, bytes.TrimFunc(in[0].Bytes(row), func(r rune) bool { return bytes.ContainsRune(unwanted, r) })...)
 }
 
-func replace(to []byte, in []*column, row int) []byte {
-	text, old := in[0].Bytes(row), in[1].Bytes(row)
-	for len(old) > 0 && len(to) <= math.MaxInt32 {
-		before, after, found := bytes.Cut(text, old)
-		if !found {
-			break
+func replace(args []*node) (*node, error) {
+	return replacing(func(to []byte, in []*column, row, limit int) []byte {
+		text, old := in[0].Bytes(row), in[1].Bytes(row)
+		for len(old) > 0 && len(to) <= limit {
+			before, after, found := bytes.Cut(text, old)
+			if !found {
+				break
+			}
+			to, text = append(append(to, before...), in[2].Bytes(row)...), after
 		}
-		to, text = append(append(to, before...), in[2].Bytes(row)...), after
-	}
-	return append(to, text...)
+		return append(to, text...)
+	}, args...), nil
+}
+
+// replacing builds a node whose rows fail if they grow too much, since each nested replacement can multiply
+// their length. The function appends one row's text, and may give up once to is longer than limit.
+func replacing(appendText func(to []byte, in []*column, row, limit int) []byte, args ...*node) *node {
+	return rowwise(stringType, func(out *column, in []*column, row int) error {
+		limit := len(out.Data) + len(in[0].Bytes(row)) + maxGrowth
+		data := appendText(out.Data, in, row, limit)
+		if len(data) > limit {
+			out.Data = data[:len(out.Data)] // The next such row then needs no new buffer.
+			return errGrowth
+		}
+		return endText(out, data)
+	}, args...)
 }
 
 func split(args []*node) (*node, error) {
