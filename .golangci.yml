@@ -55,12 +55,12 @@ linters:
           files: ["${config-path}/statestore/**", "${config-path}/internal/store/**", "!$test"]
           deny:
             - *kafka
-            - {pkg: github.com/varve-stream/varve/internal/protocol/commit, desc: the protocol sits above the store}
+            - {pkg: github.com/varve-stream/varve/internal/protocol, desc: the protocol sits above the store}
             - {pkg: github.com/apache/arrow, desc: a store holds opaque bytes}
             - {pkg: github.com/varve-stream/varve/columnar, desc: a store holds opaque bytes}
             - {pkg: github.com/varve-stream/varve/topology, desc: a store holds opaque bytes}
         barrier:
-          files: ["${config-path}/barrier/**", "${config-path}/internal/protocol/ledger/**", "!$test"]
+          files: ["${config-path}/barrier/**", "${config-path}/internal/protocol/control/**", "!$test"]
           deny:
             - *kafka
             - {pkg: os, desc: the barrier rules do no I/O}
@@ -83,8 +83,8 @@ linters:
           deny:
             - *kafka
             - {pkg: github.com/varve-stream/varve/internal/kafka, desc: a client of the HTTP routes must not link Kafka's}
-        commit:
-          files: ["${config-path}/internal/protocol/commit/**", "!$test"]
+        protocol:
+          files: ["${config-path}/internal/protocol/**", "!$test"]
           deny:
             - *kafka
         runner:

@@ -14,18 +14,18 @@ import (
 	"github.com/varve-stream/varve/internal/job/member"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
-const notStarted = ledger.NoEpoch - 1
+const notStarted = control.NoEpoch - 1
 
 // accompany runs a session together with the watchers that the config asks for.
 func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, session *member.Session) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if role.notified == notStarted {
-		role.notified = ledger.NoEpoch
-		if verdicts := l.log.View().Verdicts; len(verdicts) > 0 {
+		role.notified = control.NoEpoch
+		if verdicts := l.log.State().Verdicts; len(verdicts) > 0 {
 			role.notified = verdicts[len(verdicts)-1].Epoch
 		}
 	}
@@ -35,7 +35,7 @@ func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, sessio
 	watchers.Go(func() {
 		for {
 			changed := l.log.Changed()
-			if err := r.announceEpochs(l.log.View(), role); err != nil {
+			if err := r.announceEpochs(l.log.State(), role); err != nil {
 				session.Fail(err)
 			}
 			if running.Err() != nil {
@@ -65,13 +65,13 @@ func (r *GroupRunner) accompany(ctx context.Context, l *link, role *role, sessio
 	return err
 }
 
-func (r *GroupRunner) announceEpochs(view *ledger.Ledger, role *role) (err error) {
+func (r *GroupRunner) announceEpochs(ctl *control.State, role *role) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fatal.Errorf("OnEpoch panicked: %v", cause)
 		}
 	}()
-	for _, verdict := range view.Verdicts {
+	for _, verdict := range ctl.Verdicts {
 		if verdict.Epoch <= role.notified {
 			continue
 		}
@@ -115,7 +115,7 @@ func (r *GroupRunner) finishAtEnd(ctx context.Context, l *link, ends barrier.Off
 	if r.store.Kind == commit.Nothing || r.config.FollowBarriers != "" {
 		return nil
 	}
-	if _, err := r.cut(ctx, l, ledger.Request{Drain: r.config.Drain}, l.log.Await); err != nil {
+	if _, err := r.cut(ctx, l, control.Request{Drain: r.config.Drain}, l.log.Await); err != nil {
 		return fmt.Errorf("taking the last epoch: %w", err)
 	}
 	return nil
@@ -123,14 +123,14 @@ func (r *GroupRunner) finishAtEnd(ctx context.Context, l *link, ends barrier.Off
 
 func reachedEnds(ctx context.Context, l *link, ends barrier.Offsets, session *member.Session) (bool, error) {
 	// Offsets from before a restore, or ahead of a user's snapshot, prove nothing.
-	view := l.log.View()
+	ctl := l.log.State()
 	owned, assigned := session.Progress()
-	if !assigned || !view.Settled() || !session.HasFinished() {
+	if !assigned || !ctl.Settled() || !session.HasFinished() {
 		return false, nil
 	}
 	for partition, progress := range owned {
 		for _, topic := range l.job.Inputs(partition) {
-			if progress.Offsets == nil || progress.Offsets[topic] < ends[topic][partition] || progress.Timeline != view.Timeline.Number {
+			if progress.Offsets == nil || progress.Offsets[topic] < ends[topic][partition] || progress.Timeline != ctl.Timeline.Number {
 				return false, nil
 			}
 		}

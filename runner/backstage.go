@@ -10,8 +10,9 @@ import (
 	"github.com/varve-stream/varve/internal/job/backstage"
 	"github.com/varve-stream/varve/internal/job/member"
 	"github.com/varve-stream/varve/internal/job/meter"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 type backstageHandle = backstage.Handle
@@ -26,7 +27,7 @@ func (r inside) RunAt(ctx context.Context, url string) error { return r.run(ctx,
 
 func newSession(s *member.Session, l *link) *session {
 	return &session{s, l, backstage.Running{
-		Counts: commit.Counts(l.job.Topics), Timeline: func() int64 { return l.log.View().Timeline.Number }, View: s.View, Routes: l.cluster.Routes,
+		Counts: protocol.Counts(l.job.Topics), Timeline: func() int64 { return l.log.State().Timeline.Number }, View: s.View, Routes: l.cluster.Routes,
 	}}
 }
 
@@ -48,14 +49,14 @@ func (r inside) Import(ctx context.Context, build func(*commit.Job) ([]commit.Wh
 	if err != nil {
 		return 0, err
 	}
-	if view := l.log.View(); len(committed) > 0 || view.HasWork() || view.RestoreRequested() {
+	if ctl := l.log.State(); len(committed) > 0 || ctl.HasWork() || ctl.RestoreRequested() {
 		return 0, fmt.Errorf("job %q has run before, and an import starts a new one: give the pipeline a new name and an empty store, or `reset` it", r.plan.Name)
 	}
 	state, err := build(l.job)
 	if err != nil {
 		return 0, err
 	}
-	restore, lease, err := l.job.Stage(ctx, ledger.NoEpoch, state)
+	restore, lease, err := l.job.Stage(ctx, control.NoEpoch, state)
 	if err != nil {
 		return 0, fmt.Errorf("the state cannot be imported: %w", err)
 	}
@@ -64,7 +65,7 @@ func (r inside) Import(ctx context.Context, build func(*commit.Job) ([]commit.Wh
 }
 
 // startFrom restores a new job to a staged state, and takes its first epoch.
-func (r *GroupRunner) startFrom(ctx context.Context, l *link, restore *ledger.Restore) (int64, error) {
+func (r *GroupRunner) startFrom(ctx context.Context, l *link, restore *control.Restore) (int64, error) {
 	if _, err := r.requestRestore(ctx, l, restore, Epoch{}); err != nil {
 		return 0, err
 	}
@@ -72,7 +73,7 @@ func (r *GroupRunner) startFrom(ctx context.Context, l *link, restore *ledger.Re
 }
 
 func (r *GroupRunner) takeFirstEpoch(ctx context.Context, l *link) (int64, error) {
-	first, err := r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l))
+	first, err := r.cut(ctx, l, control.Request{}, r.awaitWithStandIn(l))
 	if err != nil {
 		return 0, fmt.Errorf("the job has its state, but taking its first epoch failed: %w", err)
 	}

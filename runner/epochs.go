@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -27,7 +28,7 @@ type Epoch struct {
 	Names []string `json:"names,omitempty"`
 }
 
-func epochOf(verdict ledger.Verdict) Epoch {
+func epochOf(verdict control.Verdict) Epoch {
 	return Epoch{Cut: verdict.Cut, Timeline: verdict.Timeline}
 }
 
@@ -57,12 +58,12 @@ func (r *GroupRunner) requestCut(ctx context.Context, target barrier.Offsets) (E
 	}
 	defer l.close()
 	if target == nil {
-		return r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l))
+		return r.cut(ctx, l, control.Request{}, r.awaitWithStandIn(l))
 	}
 	if err := checkCovers(target, l.job.Sources()); err != nil {
 		return Epoch{}, err
 	}
-	return r.cut(ctx, l, ledger.Request{Target: target}, l.log.Await)
+	return r.cut(ctx, l, control.Request{Target: target}, l.log.Await)
 }
 
 func (r *GroupRunner) requireStore() error {
@@ -72,7 +73,7 @@ func (r *GroupRunner) requireStore() error {
 	return nil
 }
 
-func checkCovers(offsets barrier.Offsets, inputs map[string]commit.Topic) error {
+func checkCovers(offsets barrier.Offsets, inputs map[string]protocol.Topic) error {
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		for partition := range inputs[name].Partitions {
 			if offset, ok := offsets[name][partition]; !ok || offset < 0 {
@@ -85,15 +86,15 @@ func checkCovers(offsets barrier.Offsets, inputs map[string]commit.Topic) error 
 
 var errSplitKey = errors.New("two partitions hold one key, against the promise of partitioned_by or copartitioned")
 
-func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, await awaiter) (Epoch, error) {
+func (r *GroupRunner) cut(ctx context.Context, l *link, request control.Request, await awaiter) (Epoch, error) {
 	request.ID = rand.Text()
-	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, request)); err != nil {
+	if err := l.log.Append(ctx, control.Encode(r.plan.Name, request)); err != nil {
 		return Epoch{}, err
 	}
-	var verdict ledger.Verdict
-	_, err := await(ctx, func(view *ledger.Ledger) (decided bool) {
-		if epoch, numbered := view.Answer(request.ID); numbered {
-			verdict, decided = view.Verdict(epoch)
+	var verdict control.Verdict
+	_, err := await(ctx, func(ctl *control.State) (decided bool) {
+		if epoch, numbered := ctl.Answer(request.ID); numbered {
+			verdict, decided = ctl.Verdict(epoch)
 		}
 		return decided
 	})
@@ -101,7 +102,7 @@ func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, 
 		// A declared cut that nobody waits for would still stop the job at its offsets.
 		withdraw, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()
-		_ = l.log.Append(withdraw, ledger.Tombstone(r.plan.Name, request))
+		_ = l.log.Append(withdraw, control.Tombstone(r.plan.Name, request))
 		return Epoch{}, err
 	}
 	if verdict.SplitsKey {
@@ -120,7 +121,7 @@ func (r *GroupRunner) cut(ctx context.Context, l *link, request ledger.Request, 
 // Epochs lists, oldest first, the complete epochs that the store retains and the partial ones among them.
 func (r *GroupRunner) Epochs(ctx context.Context) ([]Epoch, error) {
 	if s := r.session.Load(); s != nil && s.link.log.Sync(ctx) == nil {
-		return r.epochs(ctx, s.link.log.View())
+		return r.epochs(ctx, s.link.log.State())
 	}
 	l, err := r.connect(ctx, visitJob)
 	if errors.Is(err, errNeverRan) {
@@ -129,22 +130,22 @@ func (r *GroupRunner) Epochs(ctx context.Context) ([]Epoch, error) {
 		return nil, err
 	}
 	defer l.close()
-	return r.epochs(ctx, l.log.View())
+	return r.epochs(ctx, l.log.State())
 }
 
-func (r *GroupRunner) epochs(ctx context.Context, view *ledger.Ledger) ([]Epoch, error) {
-	retained, err := r.retained(ctx, view)
+func (r *GroupRunner) epochs(ctx context.Context, ctl *control.State) ([]Epoch, error) {
+	retained, err := r.retained(ctx, ctl)
 	if err != nil {
 		return nil, err
 	}
 	epochs := []Epoch{}
-	for _, verdict := range view.Verdicts {
+	for _, verdict := range ctl.Verdicts {
 		if !verdict.Complete && (len(retained) == 0 || verdict.Epoch > retained[0]) {
 			epochs = append(epochs, epochOf(verdict))
 		}
 	}
 	for _, epoch := range retained {
-		verdict, known := view.Verdict(epoch)
+		verdict, known := ctl.Verdict(epoch)
 		if !known && r.store.Engine != nil {
 			// The control topic forgets old verdicts, and the store keeps a copy.
 			if verdict, err = r.store.Verdict(ctx, epoch); errors.Is(err, statestore.ErrNotRetained) {
@@ -159,19 +160,19 @@ func (r *GroupRunner) epochs(ctx context.Context, view *ledger.Ledger) ([]Epoch,
 		}
 	}
 	slices.SortFunc(epochs, func(a, b Epoch) int { return cmp.Compare(a.Epoch, b.Epoch) })
-	ancestry := view.Ancestry()
+	ancestry := ctl.Ancestry()
 	for i, epoch := range epochs {
-		epochs[i].Undone = ancestry.Undid(ledger.Verdict{Cut: epoch.Cut, Timeline: epoch.Timeline})
+		epochs[i].Undone = ancestry.Undid(control.Verdict{Cut: epoch.Cut, Timeline: epoch.Timeline})
 	}
 	return r.withNames(ctx, epochs)
 }
 
 // latestOf returns nil if the job has no such epoch, or both the control topic and the store have forgotten it.
-func (r *GroupRunner) latestOf(ctx context.Context, view *ledger.Ledger) *Epoch {
-	latest, known := view.Verdict(view.Latest)
-	if !known && r.store.Engine != nil && view.Latest != ledger.NoEpoch {
+func (r *GroupRunner) latestOf(ctx context.Context, ctl *control.State) *Epoch {
+	latest, known := ctl.Verdict(ctl.Latest)
+	if !known && r.store.Engine != nil && ctl.Latest != control.NoEpoch {
 		var err error
-		latest, err = r.store.Verdict(ctx, view.Latest)
+		latest, err = r.store.Verdict(ctx, ctl.Latest)
 		known = err == nil
 	}
 	if !known {
@@ -181,11 +182,11 @@ func (r *GroupRunner) latestOf(ctx context.Context, view *ledger.Ledger) *Epoch 
 }
 
 // retained returns the epochs that the store may hold, ascending.
-func (r *GroupRunner) retained(ctx context.Context, view *ledger.Ledger) ([]int64, error) {
+func (r *GroupRunner) retained(ctx context.Context, ctl *control.State) ([]int64, error) {
 	if r.store.Engine != nil {
 		// The leader may not have marked the newest yet.
 		epochs, err := r.store.Engine.CompleteEpochs(ctx)
-		if newest, ok := view.NewestComplete(); ok && (len(epochs) == 0 || epochs[len(epochs)-1] < newest.Epoch) {
+		if newest, ok := ctl.NewestComplete(); ok && (len(epochs) == 0 || epochs[len(epochs)-1] < newest.Epoch) {
 			epochs = append(epochs, newest.Epoch)
 		}
 		return epochs, err
@@ -194,7 +195,7 @@ func (r *GroupRunner) retained(ctx context.Context, view *ledger.Ledger) ([]int6
 		return lister.RetainedEpochs(ctx, 0)
 	}
 	var epochs []int64
-	for _, verdict := range view.Verdicts {
+	for _, verdict := range ctl.Verdicts {
 		epochs = append(epochs, verdict.Epoch)
 	}
 	return epochs, nil

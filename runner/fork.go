@@ -11,7 +11,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -61,10 +61,10 @@ func (r *GroupRunner) Fork(ctx context.Context, from Origin) (done Forked, err e
 		return done, err
 	}
 	defer l.close()
-	switch view := l.log.View(); {
-	case !view.Identity.Fork:
+	switch ctl := l.log.State(); {
+	case !ctl.Identity.Fork:
 		return done, r.nameInUse("another process has just started a job under it")
-	case view.AwaitsFork():
+	case ctl.AwaitsFork():
 		restore, lease, err := origin.Stage(ctx, l.job)
 		if err != nil {
 			return done, fmt.Errorf("epoch %d of job %q cannot be forked: %w", origin.Epoch, origin.Group, err)
@@ -107,11 +107,11 @@ func (r *GroupRunner) checkOutputs(sources []string) error {
 }
 
 // checkFork is for a member, which may have been given another pipeline than the fork was.
-func (r *GroupRunner) checkFork(view *ledger.Ledger) error {
-	if view.AwaitsFork() {
+func (r *GroupRunner) checkFork(ctl *control.State) error {
+	if ctl.AwaitsFork() {
 		return fatal.Errorf("job %q is a fork that has not got its state: run `fork` again, or give it up with `reset`", r.plan.Name)
 	}
-	return r.checkOutputs(view.Identity.Avoid)
+	return r.checkOutputs(ctl.Identity.Avoid)
 }
 
 func (r *GroupRunner) nameInUse(why string) error {
@@ -126,16 +126,16 @@ func (r *GroupRunner) claimForFork(ctx context.Context, origin *commit.Origin) (
 		return err
 	}
 	defer l.close()
-	view := ledger.New(r.plan.Name)
+	ctl := control.New(r.plan.Name)
 	if err := r.openControl(ctx, l, visitJob); err == nil {
-		view = l.log.View()
+		ctl = l.log.State()
 	} else if !errors.Is(err, errNeverRan) {
 		return err
 	}
-	switch _, hasEpoch := view.NewestComplete(); {
-	case hasEpoch || view.Identity.ID != "" && !view.Identity.Fork:
+	switch _, hasEpoch := ctl.NewestComplete(); {
+	case hasEpoch || ctl.Identity.ID != "" && !ctl.Identity.Fork:
 		return r.nameInUse("these brokers have a job of that name, which `reset` would delete")
-	case view.Identity.Fork && !view.AwaitsFork():
+	case ctl.Identity.Fork && !ctl.AwaitsFork():
 		return nil
 	}
 	if err := r.checkNameIsFree(ctx, l.cluster); err != nil {
@@ -156,19 +156,19 @@ func (r *GroupRunner) claimForFork(ctx context.Context, origin *commit.Origin) (
 			return err
 		}
 	}
-	if view.Identity.ID == "" {
+	if ctl.Identity.ID == "" {
 		if err := r.checkStoreIsFree(ctx); err != nil {
 			return err
 		}
 	}
-	if err := r.createRepartitions(ctx, l.cluster, cmp.Or(origin.Homes(), l.job.Partitions())); err != nil || view.Identity.Fork {
+	if err := r.createRepartitions(ctx, l.cluster, cmp.Or(origin.Homes(), l.job.Partitions())); err != nil || ctl.Identity.Fork {
 		return err
 	}
-	identity := ledger.Identity{ID: rand.Text(), Store: r.store.Kind, Fork: true}
+	identity := control.Identity{ID: rand.Text(), Store: r.store.Kind, Fork: true}
 	if !r.plan.CutsOver {
 		identity.Avoid = slices.Compact(slices.Sorted(slices.Values(origin.Outputs)))
 	}
-	return l.log.Append(ctx, ledger.Encode(r.plan.Name, identity))
+	return l.log.Append(ctx, control.Encode(r.plan.Name, identity))
 }
 
 // checkNameIsFree looks for users of the name that the control topic does not know.
@@ -202,14 +202,14 @@ func (r *GroupRunner) checkNameIsFree(ctx context.Context, cluster *kafka.Cluste
 // finishFork goes on with a fork that got as far as its restore. That is
 // never made twice, since members may have finished it and moved on.
 func (r *GroupRunner) finishFork(ctx context.Context, l *link, origin *commit.Origin) (int64, error) {
-	view, err := r.awaitWithStandIn(l)(ctx, (*ledger.Ledger).Settled)
+	ctl, err := r.awaitWithStandIn(l)(ctx, (*control.State).Settled)
 	if err != nil {
 		return 0, err
 	}
-	if view.Timeline.Origin != origin.String() {
-		return 0, r.nameInUse("it was started from " + cmp.Or(view.Timeline.Origin, "other state") + ", and can be run")
+	if ctl.Timeline.Origin != origin.String() {
+		return 0, r.nameInUse("it was started from " + cmp.Or(ctl.Timeline.Origin, "other state") + ", and can be run")
 	}
-	if err := r.store.FinishRestores(ctx, view); err != nil {
+	if err := r.store.FinishRestores(ctx, ctl); err != nil {
 		return 0, err
 	}
 	return r.takeFirstEpoch(ctx, l)

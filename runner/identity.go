@@ -7,7 +7,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
@@ -43,12 +43,12 @@ func (r *GroupRunner) checkStoreIsFree(ctx context.Context) error {
 // checkIdentity makes sure that the store and the control topic belong together.
 // The control topic's id is written first, so members that start together agree.
 func (r *GroupRunner) checkIdentity(ctx context.Context, l *link, why intent) error {
-	if l.log.View().Identity.ID == "" {
+	if l.log.State().Identity.ID == "" {
 		if err := r.publishIdentity(ctx, l, why); err != nil {
 			return err
 		}
 	}
-	job := l.log.View().Identity
+	job := l.log.State().Identity
 	if job.Store != r.store.Kind {
 		return fatal.Errorf("job %q has run with %s and now has %s: give it the store that it had, or start it over with `reset`",
 			r.plan.Name, storeKinds[job.Store], storeKinds[r.store.Kind])
@@ -61,7 +61,7 @@ func (r *GroupRunner) checkIdentity(ctx context.Context, l *link, why intent) er
 	if err != nil {
 		return err
 	}
-	hasWork := committed || l.log.View().HasWork()
+	hasWork := committed || l.log.State().HasWork()
 	stored, err := r.storeIdentity(ctx)
 	switch {
 	case err != nil || stored.ID == job.ID:
@@ -89,7 +89,7 @@ func (r *GroupRunner) checkIdentity(ctx context.Context, l *link, why intent) er
 func (r *GroupRunner) publishIdentity(ctx context.Context, l *link, why intent) error {
 	if refusal := r.checkStoreIsFree(ctx); refusal != nil {
 		// A member that started with this one may have done both since the topic was read.
-		if err := l.log.Sync(ctx); err != nil || l.log.View().Identity.ID != "" {
+		if err := l.log.Sync(ctx); err != nil || l.log.State().Identity.ID != "" {
 			return err
 		}
 		return refusal
@@ -97,7 +97,7 @@ func (r *GroupRunner) publishIdentity(ctx context.Context, l *link, why intent) 
 	if why == visitJob {
 		return errNeverRan
 	}
-	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, ledger.Identity{ID: rand.Text(), Store: r.store.Kind})); err != nil {
+	if err := l.log.Append(ctx, control.Encode(r.plan.Name, control.Identity{ID: rand.Text(), Store: r.store.Kind})); err != nil {
 		return err
 	}
 	return l.log.Sync(ctx)

@@ -15,8 +15,9 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/state/spill"
 )
 
@@ -24,7 +25,7 @@ import (
 type link struct {
 	cluster *kafka.Cluster
 	log     *kafka.ControlLog
-	control commit.Topic
+	control protocol.Topic
 	job     *commit.Job
 }
 
@@ -84,7 +85,7 @@ func (r *GroupRunner) connect(ctx context.Context, why intent) (_ *link, err err
 	return l, nil
 }
 
-func (l *link) reader(topics map[string]commit.Topic, begin Start) kafka.Reader {
+func (l *link) reader(topics map[string]protocol.Topic, begin Start) kafka.Reader {
 	return kafka.Reader{Cluster: l.cluster, Topics: topics, Begin: begin.position()}
 }
 
@@ -98,8 +99,8 @@ func (r *GroupRunner) addRepartitions(ctx context.Context, l *link, why intent) 
 		err = dropReplaced(ctx, l, own)
 	}
 	if err == nil && why == claimJob && len(own) < len(r.plan.Repartitions) {
-		rescaled := cmp.Or(l.log.View().LastRescale(), &ledger.Rescale{})
-		count := cmp.Or((&commit.Job{Topics: own}).Partitions(), rescaled.Repartitions, l.job.Partitions())
+		rescaled := cmp.Or(l.log.State().LastRescale(), &control.Rescale{})
+		count := cmp.Or(protocol.Partitions(own), rescaled.Repartitions, l.job.Partitions())
 		if err = r.createRepartitions(ctx, l.cluster, count); err == nil {
 			own, err = l.cluster.ExpectedTopics(ctx, r.plan.Repartitions...)
 		}
@@ -107,7 +108,7 @@ func (r *GroupRunner) addRepartitions(ctx context.Context, l *link, why intent) 
 	if maps.Copy(l.job.Topics, own); err != nil || why == visitJob {
 		return err
 	}
-	return fatal.Mark(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
+	return fatal.Mark(r.plan.CheckPartitionCounts(protocol.Counts(l.job.Topics)))
 }
 
 func (r *GroupRunner) createRepartitions(ctx context.Context, cluster *kafka.Cluster, count int32) error {
@@ -132,7 +133,7 @@ func (r *GroupRunner) newJob() *commit.Job {
 	}
 }
 
-func (r *GroupRunner) checkInputs(topics map[string]commit.Topic) error {
+func (r *GroupRunner) checkInputs(topics map[string]protocol.Topic) error {
 	for _, name := range r.plan.Inputs {
 		if topics[name].Partitions == 0 {
 			return fatal.Errorf("input topic %q does not exist: check its name, create it, or send a file to it with `load`", name)
@@ -142,8 +143,8 @@ func (r *GroupRunner) checkInputs(topics map[string]commit.Topic) error {
 }
 
 func (r *GroupRunner) openControl(ctx context.Context, l *link, why intent) error {
-	control := r.plan.ControlTopic()
-	topics, err := l.cluster.Topics(ctx, control)
+	name := r.plan.ControlTopic()
+	topics, err := l.cluster.Topics(ctx, name)
 	if err == nil && len(topics) == 0 {
 		topics, err = r.createControl(ctx, l.cluster, why)
 	}
@@ -151,8 +152,8 @@ func (r *GroupRunner) openControl(ctx context.Context, l *link, why intent) erro
 		return err
 	}
 	// Only partition 0 is ever written.
-	l.control = commit.Topic{ID: topics[control].ID, Partitions: 1}
-	read := map[string]commit.Topic{control: l.control}
+	l.control = protocol.Topic{ID: topics[name].ID, Partitions: 1}
+	read := map[string]protocol.Topic{name: l.control}
 	if r.config.FollowBarriers != "" {
 		published, err := l.cluster.Topics(ctx, kafka.BarrierTopic)
 		if err != nil {
@@ -164,30 +165,30 @@ func (r *GroupRunner) openControl(ctx context.Context, l *link, why intent) erro
 		maps.Copy(read, published)
 	}
 	inputs := l.job.Sources()
-	if l.log, err = l.cluster.FollowControl(control, read, func(cut barrier.Cut) bool { return r.follows(cut, inputs) }); err != nil {
+	if l.log, err = l.cluster.FollowControl(name, read, func(cut barrier.Cut) bool { return r.follows(cut, inputs) }); err != nil {
 		return err
 	}
 	return l.log.Sync(ctx)
 }
 
-func (r *GroupRunner) createControl(ctx context.Context, cluster *kafka.Cluster, why intent) (map[string]commit.Topic, error) {
-	control, compact := r.plan.ControlTopic(), "compact"
+func (r *GroupRunner) createControl(ctx context.Context, cluster *kafka.Cluster, why intent) (map[string]protocol.Topic, error) {
+	name, compact := r.plan.ControlTopic(), "compact"
 	refusal := r.checkStoreIsFree(ctx)
 	if refusal == nil && why == visitJob {
 		return nil, errNeverRan
 	}
 	if refusal == nil {
-		refusal = cluster.EnsureTopics(ctx, 1, map[string]*string{"cleanup.policy": &compact}, control)
+		refusal = cluster.EnsureTopics(ctx, 1, map[string]*string{"cleanup.policy": &compact}, name)
 	}
 	// A member that started with this one may have made the topic, and the work in the store.
-	topics, err := cluster.ExpectedTopics(ctx, control)
+	topics, err := cluster.ExpectedTopics(ctx, name)
 	if err == nil && len(topics) == 0 {
-		err = cmp.Or(refusal, fmt.Errorf("topic %q was created and is gone again", control))
+		err = cmp.Or(refusal, fmt.Errorf("topic %q was created and is gone again", name))
 	}
 	return topics, err
 }
 
-func (r *GroupRunner) follows(cut barrier.Cut, inputs map[string]commit.Topic) bool {
+func (r *GroupRunner) follows(cut barrier.Cut, inputs map[string]protocol.Topic) bool {
 	if cut.Group != r.config.FollowBarriers {
 		return false
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Overview is how a whole job stands, as its brokers and its store know it.
@@ -54,9 +54,9 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 		return Overview{}, err
 	}
 	defer l.close()
-	view := l.log.View()
-	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.job.Partitions()), Timeline: view.Timeline.Number, Restoring: !view.Settled()}
-	o.Latest = r.latestOf(ctx, view)
+	ctl := l.log.State()
+	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.job.Partitions()), Timeline: ctl.Timeline.Number, Restoring: !ctl.Settled()}
+	o.Latest = r.latestOf(ctx, ctl)
 	routes, err := l.cluster.Routes(ctx)
 	if err != nil {
 		return Overview{}, err
@@ -91,7 +91,7 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 	})
 }
 
-func (r *GroupRunner) eventTimes(h commit.Header) map[string]time.Time {
+func (r *GroupRunner) eventTimes(h protocol.Header) map[string]time.Time {
 	times := map[string]time.Time{}
 	for name, clock := range h.Clock.Inputs {
 		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.plan.UsesTime() && slices.Contains(r.plan.Inputs, parts[1]) {

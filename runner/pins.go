@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
@@ -58,20 +58,20 @@ func (r *GroupRunner) FindEpoch(ctx context.Context, text string) (int64, error)
 		return 0, err
 	}
 	defer l.close()
-	return latestIn(l.log.View())
+	return latestIn(l.log.State())
 }
 
 // errRequested is for choices that go by the job's ancestry, which a requested restore is about to change.
 var errRequested = fmt.Errorf("%w: let a member or `cut` finish it, or give an epoch's number", commit.ErrRestoring)
 
-func latestIn(view *ledger.Ledger) (int64, error) {
-	if view.RestoreRequested() {
+func latestIn(ctl *control.State) (int64, error) {
+	if ctl.RestoreRequested() {
 		return 0, errRequested
 	}
-	if view.Latest == ledger.NoEpoch {
+	if ctl.Latest == control.NoEpoch {
 		return 0, commit.ErrNoLatest
 	}
-	return view.Latest, nil
+	return ctl.Latest, nil
 }
 
 func (r *GroupRunner) checkHasPins(ctx context.Context) error {

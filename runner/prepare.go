@@ -9,14 +9,15 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
 // prepare does what a member must before it joins, every refusal included.
 func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err error) {
-	if err := r.checkFork(l.log.View()); err != nil {
+	if err := r.checkFork(l.log.State()); err != nil {
 		return err
 	}
 	if err := r.plan.CheckTables(ctx); errors.As(err, &scope.Retriable{}) {
@@ -57,7 +58,7 @@ func (r *GroupRunner) prepare(ctx context.Context, l *link, role *role) (err err
 }
 
 func preflight(ctx context.Context, job *commit.Job) error {
-	headers := make([]commit.Header, job.Partitions())
+	headers := make([]protocol.Header, job.Partitions())
 	err := eachPartition(ctx, job.Partitions(), 8, func(ctx context.Context, partition int32) (err error) {
 		headers[partition], err = job.Preflight(ctx, partition)
 		return err
@@ -87,11 +88,11 @@ func (r *GroupRunner) readLimits(ctx context.Context, l *link, role *role) (err 
 
 // noteInputs records how many partitions each input has when the job first reads it. Only those begin at StartAt.
 func (r *GroupRunner) noteInputs(ctx context.Context, l *link) error {
-	var unnoted []ledger.Input
+	var unnoted []control.Input
 	for _, name := range r.plan.Inputs {
 		topic := l.job.Topics[name]
-		if _, noted := l.log.View().FirstCount(name, topic.ID); !noted {
-			unnoted = append(unnoted, ledger.Input{Topic: name, ID: topic.ID, Partitions: topic.Partitions})
+		if _, noted := l.log.State().FirstCount(name, topic.ID); !noted {
+			unnoted = append(unnoted, control.Input{Topic: name, ID: topic.ID, Partitions: topic.Partitions})
 		}
 	}
 	if len(unnoted) == 0 {
@@ -105,7 +106,7 @@ func (r *GroupRunner) noteInputs(ctx context.Context, l *link) error {
 		if read := committed[input.Topic]; len(read) > 0 { // by a release that kept no such record
 			input.Partitions = slices.Max(slices.Collect(maps.Keys(read))) + 1
 		}
-		if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, input)); err != nil {
+		if err := l.log.Append(ctx, control.Encode(r.plan.Name, input)); err != nil {
 			return err
 		}
 	}

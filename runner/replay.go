@@ -11,6 +11,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
@@ -60,7 +61,7 @@ func (r *GroupRunner) RestoreToTime(ctx context.Context, at time.Time) (done Res
 		}
 	}
 	// Input that has been read may still be in a repartition. Only an epoch shows that its output was sent.
-	if latest := r.latestOf(ctx, l.log.View()); len(r.plan.Repartitions) > 0 && (latest == nil || !covers(latest.Offsets, done.Offsets)) {
+	if latest := r.latestOf(ctx, l.log.State()); len(r.plan.Repartitions) > 0 && (latest == nil || !covers(latest.Offsets, done.Offsets)) {
 		return done, fmt.Errorf("no epoch has been taken since %s, so rows from before it may be in flight, and their output would never be sent: run `cut` first", at.Format(time.RFC3339))
 	}
 	// The epoch becomes the latest, so retention must not take it meanwhile.
@@ -94,7 +95,7 @@ func (r *GroupRunner) connectToReplay(ctx context.Context) (*link, error) {
 		return nil, err
 	}
 	own := maps.Clone(l.job.Topics)
-	maps.DeleteFunc(own, func(name string, _ commit.Topic) bool { return !l.job.IsRepartition(name) })
+	maps.DeleteFunc(own, func(name string, _ protocol.Topic) bool { return !l.job.IsRepartition(name) })
 	if len(own) < len(r.plan.Repartitions) {
 		l.close()
 		return nil, errors.New("this version of the job has a repartition that it has never run with: run it once, or choose an epoch in place of a time")
@@ -104,7 +105,7 @@ func (r *GroupRunner) connectToReplay(ctx context.Context) (*link, error) {
 
 // locate returns the cut at a time, and the epoch to replay from.
 func (r *GroupRunner) locate(ctx context.Context, l *link, at time.Time) (base Epoch, cut barrier.Offsets, err error) {
-	if l.log.View().RestoreRequested() {
+	if l.log.State().RestoreRequested() {
 		return base, nil, errRequested
 	}
 	inputs := kafka.AllOf(l.job.Sources())
@@ -122,7 +123,7 @@ func (r *GroupRunner) locate(ctx context.Context, l *link, at time.Time) (base E
 			}
 		}
 	}
-	epochs, err := r.epochs(ctx, l.log.View())
+	epochs, err := r.epochs(ctx, l.log.State())
 	if err != nil {
 		return base, nil, err
 	}

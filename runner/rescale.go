@@ -11,8 +11,9 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // RescaleOptions say where [GroupRunner.Rescale] moves the state, and from which epoch.
@@ -67,7 +68,7 @@ func (r *GroupRunner) Rescale(ctx context.Context, options RescaleOptions) (done
 	}
 	done.Repartitions, done.Moved = rescale.Repartitions, []MovedNode{}
 	if options.Epoch == nil {
-		if l.log.View().RestoreRequested() {
+		if l.log.State().RestoreRequested() {
 			return done, errRequested
 		}
 		runs, err := r.canRun(ctx, l)
@@ -78,15 +79,15 @@ func (r *GroupRunner) Rescale(ctx context.Context, options RescaleOptions) (done
 			return done, r.cutAfterRescale(ctx, l)
 		}
 		if done.fresh = runs && r.config.FollowBarriers == ""; done.fresh {
-			if _, err := r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l)); err != nil {
+			if _, err := r.cut(ctx, l, control.Request{}, r.awaitWithStandIn(l)); err != nil {
 				return done, err
 			}
 		}
-		if options.Epoch = new(l.log.View().Latest); *options.Epoch == ledger.NoEpoch {
+		if options.Epoch = new(l.log.State().Latest); *options.Epoch == control.NoEpoch {
 			return done, errors.New("the job has no complete epoch to move: take one with `cut`, using the version of the job that last ran. If an input has grown since, only `reset` is left")
 		}
 	}
-	if done.Epoch, err = r.restorable(ctx, l.log.View(), *options.Epoch); err != nil {
+	if done.Epoch, err = r.restorable(ctx, l.log.State(), *options.Epoch); err != nil {
 		return done, err
 	}
 	restore, lease, err := r.stageRescale(ctx, l, target, options, &done)
@@ -122,17 +123,17 @@ func (r *GroupRunner) connectStopped(ctx context.Context) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	view := l.log.View()
-	unfinished := !view.Settled() && view.LastRescale() != nil
+	ctl := l.log.State()
+	unfinished := !ctl.Settled() && ctl.LastRescale() != nil
 	if err = r.checkStopped(ctx, l); err == nil && !unfinished {
 		return l, nil
 	}
 	defer l.close()
 	if err == nil {
-		view, err = r.awaitWithStandIn(l)(ctx, (*ledger.Ledger).Settled)
+		ctl, err = r.awaitWithStandIn(l)(ctx, (*control.State).Settled)
 	}
 	if err == nil {
-		err = r.store.FinishRestores(ctx, view)
+		err = r.store.FinishRestores(ctx, ctl)
 	}
 	if err != nil {
 		return nil, err
@@ -149,8 +150,8 @@ func (r *GroupRunner) checkStopped(ctx context.Context, l *link) error {
 }
 
 // targetOf returns the job as it will be, with repartition topics that may be yet to be made.
-func (r *GroupRunner) targetOf(l *link, count int32) (*commit.Job, *ledger.Rescale, error) {
-	target, rescale := *l.job, &ledger.Rescale{}
+func (r *GroupRunner) targetOf(l *link, count int32) (*commit.Job, *control.Rescale, error) {
+	target, rescale := *l.job, &control.Rescale{}
 	target.Topics = l.job.Sources()
 	target.Broker = l.reader(l.job.Sources(), r.config.StartAt)
 	for _, name := range r.plan.Repartitions {
@@ -165,10 +166,10 @@ func (r *GroupRunner) targetOf(l *link, count int32) (*commit.Job, *ledger.Resca
 				return nil, nil, errors.New("the brokers give topics no ids, which a rescale needs to replace one safely: upgrade them to Kafka 2.8 or later")
 			}
 		}
-		target.Topics[name] = commit.Topic{Partitions: rescale.Repartitions}
+		target.Topics[name] = protocol.Topic{Partitions: rescale.Repartitions}
 	}
 	rescale.Partitions = target.Partitions()
-	return &target, rescale, r.plan.CheckPartitionCounts(commit.Counts(target.Topics))
+	return &target, rescale, r.plan.CheckPartitionCounts(protocol.Counts(target.Topics))
 }
 
 // canRun reports whether a member could take up the committed state as it is.
@@ -176,7 +177,7 @@ func (r *GroupRunner) canRun(ctx context.Context, l *link) (bool, error) {
 	if len(l.job.Topics) < len(r.plan.Reads()) {
 		return false, nil // it would first make topics, which a rescale that is refused must not leave behind
 	}
-	err := fatal.Mark(r.plan.CheckPartitionCounts(commit.Counts(l.job.Topics)))
+	err := fatal.Mark(r.plan.CheckPartitionCounts(protocol.Counts(l.job.Topics)))
 	if err == nil {
 		err = preflight(ctx, l.job)
 	}
@@ -188,11 +189,11 @@ func (r *GroupRunner) canRun(ctx context.Context, l *link) (bool, error) {
 
 // cutAfterRescale gives `restore --epoch latest` an epoch with the new counts.
 func (r *GroupRunner) cutAfterRescale(ctx context.Context, l *link) error {
-	view := l.log.View()
-	if newest, _ := view.NewestComplete(); newest.Timeline >= view.Rescaled.Number || r.config.FollowBarriers != "" {
+	ctl := l.log.State()
+	if newest, _ := ctl.NewestComplete(); newest.Timeline >= ctl.Rescaled.Number || r.config.FollowBarriers != "" {
 		return nil
 	}
-	if _, err := r.cut(ctx, l, ledger.Request{}, r.awaitWithStandIn(l)); err != nil {
+	if _, err := r.cut(ctx, l, control.Request{}, r.awaitWithStandIn(l)); err != nil {
 		return fmt.Errorf("the job is rescaled, but taking its first epoch failed: %w", err)
 	}
 	return nil

@@ -12,13 +12,14 @@ import (
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/statestore"
 )
 
 // stageRescale does all that comes before the point of no return, every refusal included.
-func (r *GroupRunner) stageRescale(ctx context.Context, l *link, target *commit.Job, options RescaleOptions, done *Rescaled) (*ledger.Restore, statestore.EpochLease, error) {
+func (r *GroupRunner) stageRescale(ctx context.Context, l *link, target *commit.Job, options RescaleOptions, done *Rescaled) (*control.Restore, statestore.EpochLease, error) {
 	lease, err := r.store.Retain(ctx, done.Epoch.Epoch)
 	if err != nil {
 		return nil, nil, err
@@ -129,8 +130,8 @@ func checkPlaced(ctx context.Context, l *link, from barrier.Offsets, partitioner
 
 // dropReplaced deletes the repartition topics that a rescale replaces. It names them by id, so
 // that a member which is slow to do so cannot delete the new topic that another has made.
-func dropReplaced(ctx context.Context, l *link, own map[string]commit.Topic) error {
-	rescale := l.log.View().LastRescale()
+func dropReplaced(ctx context.Context, l *link, own map[string]protocol.Topic) error {
+	rescale := l.log.State().LastRescale()
 	for name, topic := range own {
 		if rescale.Replaces(topic.ID) {
 			if err := l.cluster.DeleteTopicByID(ctx, name, topic.ID); err != nil {

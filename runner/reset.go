@@ -8,7 +8,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -67,7 +67,7 @@ func (r *GroupRunner) checkMayReset(ctx context.Context, cluster *kafka.Cluster)
 	if err := log.Sync(ctx); err != nil {
 		return err
 	}
-	if id := log.View().Identity.ID; id != "" && id != stored.ID {
+	if id := log.State().Identity.ID; id != "" && id != stored.ID {
 		return fmt.Errorf("the store %s belongs to another job named %q, perhaps on other brokers, so it is left alone: reset with this job's own store, or with an empty one", r.store.Engine, r.plan.Name)
 	}
 	return nil
@@ -97,7 +97,7 @@ func (r *GroupRunner) wipeStore(ctx context.Context, cluster *kafka.Cluster) err
 		return err
 	}
 	// A user's store cannot delete. Its old epochs carry the old job's id, and are refused.
-	return eachPartition(ctx, (&commit.Job{Topics: topics}).Partitions(), 1, func(ctx context.Context, partition int32) error {
+	return eachPartition(ctx, protocol.Partitions(topics), 1, func(ctx context.Context, partition int32) error {
 		return r.store.Public.Save(ctx, partition, statestore.LiveEpoch, statestore.Snapshot{})
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // Restored describes a finished restore.
@@ -30,7 +30,7 @@ type Restored struct {
 // and waits until every partition is there. With no member running it joins as
 // one that reads no new input.
 func (r *GroupRunner) RestoreToEpoch(ctx context.Context, epoch int64) (Restored, error) {
-	return r.restore(ctx, func(*ledger.Ledger) (int64, error) { return epoch, nil })
+	return r.restore(ctx, func(*control.State) (int64, error) { return epoch, nil })
 }
 
 // RestoreToLatestCut is [GroupRunner.RestoreToEpoch] for the newest complete
@@ -39,7 +39,7 @@ func (r *GroupRunner) RestoreToLatestCut(ctx context.Context) (Restored, error) 
 	return r.restore(ctx, latestIn)
 }
 
-func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (int64, error)) (done Restored, err error) {
+func (r *GroupRunner) restore(ctx context.Context, choose func(*control.State) (int64, error)) (done Restored, err error) {
 	if err := cmp.Or(r.requireStore(), r.checkMayRewind()); err != nil {
 		return done, err
 	}
@@ -48,11 +48,11 @@ func (r *GroupRunner) restore(ctx context.Context, choose func(*ledger.Ledger) (
 		return done, err
 	}
 	defer l.close()
-	number, err := choose(l.log.View())
+	number, err := choose(l.log.State())
 	if err != nil {
 		return done, err
 	}
-	if done.Epoch, err = r.restorable(ctx, l.log.View(), number); err != nil {
+	if done.Epoch, err = r.restorable(ctx, l.log.State(), number); err != nil {
 		return done, err
 	}
 	done.Offsets = done.Epoch.Offsets
@@ -84,8 +84,8 @@ func (r *GroupRunner) checkMayRewind() error {
 	return nil
 }
 
-func (r *GroupRunner) restorable(ctx context.Context, view *ledger.Ledger, number int64) (Epoch, error) {
-	epochs, err := r.epochs(ctx, view)
+func (r *GroupRunner) restorable(ctx context.Context, ctl *control.State, number int64) (Epoch, error) {
+	epochs, err := r.epochs(ctx, ctl)
 	if err != nil {
 		return Epoch{}, err
 	}
@@ -101,21 +101,21 @@ func (r *GroupRunner) restorable(ctx context.Context, view *ledger.Ledger, numbe
 	return Epoch{}, fmt.Errorf("there is no epoch %d: the store retains epochs from %d to %d, which `epochs` lists", number, epochs[0].Epoch, epochs[len(epochs)-1].Epoch)
 }
 
-func (r *GroupRunner) requestRestore(ctx context.Context, l *link, restore *ledger.Restore, from Epoch) (timeline int64, err error) {
+func (r *GroupRunner) requestRestore(ctx context.Context, l *link, restore *control.Restore, from Epoch) (timeline int64, err error) {
 	restore.Parent = from.Timeline
-	request := ledger.Request{ID: rand.Text(), Restore: restore}
-	if err := l.log.Append(ctx, ledger.Encode(r.plan.Name, request)); err != nil {
+	request := control.Request{ID: rand.Text(), Restore: restore}
+	if err := l.log.Append(ctx, control.Encode(r.plan.Name, request)); err != nil {
 		return 0, fmt.Errorf("the restore may or may not have been requested, so run it again: %w", err)
 	}
-	view, err := r.awaitWithStandIn(l)(ctx, func(view *ledger.Ledger) (numbered bool) {
-		timeline, numbered = view.Answer(request.ID)
-		return numbered && view.Settled()
+	ctl, err := r.awaitWithStandIn(l)(ctx, func(ctl *control.State) (numbered bool) {
+		timeline, numbered = ctl.Answer(request.ID)
+		return numbered && ctl.Settled()
 	})
 	if err != nil {
 		return 0, fmt.Errorf("the restore is requested, and members will finish it when they next run: %w", err)
 	}
-	if view.Timeline.Number != timeline {
-		return 0, fmt.Errorf("a later restore, to epoch %d, took over from this one", view.Timeline.Epoch)
+	if ctl.Timeline.Number != timeline {
+		return 0, fmt.Errorf("a later restore, to epoch %d, took over from this one", ctl.Timeline.Epoch)
 	}
-	return timeline, r.store.FinishRestores(ctx, view)
+	return timeline, r.store.FinishRestores(ctx, ctl)
 }

@@ -7,26 +7,26 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // awaiter waits for a view of the control topic that satisfies done.
-type awaiter func(ctx context.Context, done func(*ledger.Ledger) bool) (*ledger.Ledger, error)
+type awaiter func(ctx context.Context, done func(*control.State) bool) (*control.State, error)
 
 // awaitWithStandIn waits, and joins the group as a member that reads no input
 // as soon as the group has no other to do the work.
 func (r *GroupRunner) awaitWithStandIn(l *link) awaiter {
-	return func(ctx context.Context, done func(*ledger.Ledger) bool) (*ledger.Ledger, error) {
+	return func(ctx context.Context, done func(*control.State) bool) (*control.State, error) {
 		ctx, stop := context.WithCancelCause(ctx)
 		left := make(chan struct{})
 		go func() {
 			defer close(left)
 			stop(r.standIn(ctx, l.cluster))
 		}()
-		view, err := l.log.Await(ctx, done)
+		ctl, err := l.log.Await(ctx, done)
 		stop(nil)
 		<-left
-		return view, err
+		return ctl, err
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
@@ -69,7 +69,7 @@ func TestLatestIsNotChosenBehindARequestedRestore(t *testing.T) {
 		w.send(10, 10)
 		w.runToEnd()
 	}
-	request := ledger.Encode(w.name, ledger.Request{ID: "left behind", Restore: &ledger.Restore{Epoch: 1}})
+	request := control.Encode(w.name, control.Request{ID: "left behind", Restore: &control.Restore{Epoch: 1}})
 	w.kafka.Produce(&kgo.Record{Topic: w.name + "-barriers", Key: request.Key, Value: request.Value})
 	_, err := w.runner().RestoreToLatestCut(w.ctx())
 	require.ErrorContains(t, err, "a restore is under way")

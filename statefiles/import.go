@@ -13,6 +13,7 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/files/tablefile"
 	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
@@ -164,7 +165,7 @@ func (in *importer) headers(job *commit.Job) ([]commit.Whole, error) {
 			return nil, fmt.Errorf("the keys of node %q were placed over %d partitions, and topic %q has %d", name, was, c.Topic, is)
 		}
 	}
-	if m.Version > 0 && len(m.Partitions) != int((&commit.Job{Topics: m.Topics}).Partitions()) {
+	if m.Version > 0 && len(m.Partitions) != int(protocol.Partitions(m.Topics)) {
 		return nil, fmt.Errorf("%s does not say where every partition stood: export again", manifestName)
 	}
 	state := make([]commit.Whole, job.Partitions())
@@ -193,7 +194,7 @@ func (in *importer) headers(job *commit.Job) ([]commit.Whole, error) {
 				return nil, fmt.Errorf("job %q read topic %q, and this one reads %q, which may hold the same records: %s", m.Job, topic, in.plan.Inputs[at], sayWhereToBegin)
 			}
 			delete(h.Offsets, topic)
-			h.Dormant[topic] = commit.DormantInput{TopicID: m.Topics[topic].ID, Offset: offset}
+			h.Dormant[topic] = protocol.DormantInput{TopicID: m.Topics[topic].ID, Offset: offset}
 		}
 		state[partition] = commit.Whole{Header: h, State: statestore.Snapshot{}}
 	}

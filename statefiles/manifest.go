@@ -20,7 +20,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 const (
@@ -47,11 +47,11 @@ type manifest struct {
 	// Epoch is negative for the last commit.
 	Epoch int64 `json:"epoch"`
 	// InFlight says that rows between repartitions may be in no table.
-	InFlight   bool                    `json:"in_flight,omitempty"`
-	Topics     map[string]commit.Topic `json:"topics"`
-	Nodes      map[string]exportedNode `json:"nodes"`
-	Tables     []listedTable           `json:"tables"`
-	Partitions []exportedPartition     `json:"partitions"`
+	InFlight   bool                      `json:"in_flight,omitempty"`
+	Topics     map[string]protocol.Topic `json:"topics"`
+	Nodes      map[string]exportedNode   `json:"nodes"`
+	Tables     []listedTable             `json:"tables"`
+	Partitions []exportedPartition       `json:"partitions"`
 }
 
 type exportedNode struct {
@@ -61,9 +61,9 @@ type exportedNode struct {
 }
 
 type exportedPartition struct {
-	Offsets map[string]int64               `json:"offsets"`
-	Dormant map[string]commit.DormantInput `json:"dormant,omitempty"`
-	Clock   dataflow.Clock                 `json:"clock,omitzero"`
+	Offsets map[string]int64                 `json:"offsets"`
+	Dormant map[string]protocol.DormantInput `json:"dormant,omitempty"`
+	Clock   dataflow.Clock                   `json:"clock,omitzero"`
 }
 
 type listedTable struct {

@@ -19,7 +19,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/state"
@@ -33,7 +33,7 @@ var recordInto = flag.String("record", "", "write what this build stores as this
 // exhibit is what a job had in Kafka, and what its state read as when it was stored.
 type exhibit struct {
 	Job, Input  string
-	Control     []ledger.Record
+	Control     []control.Record
 	Repartition []byte
 	// Rows are by epoch and node.
 	Rows map[int64]map[string][]string
@@ -110,7 +110,7 @@ func recordExhibit(w *world, path string) {
 	require.NoError(w, err)
 	keep(last)
 	for _, r := range w.kafka.ReadCommitted(shown.Job + "-barriers") {
-		shown.Control = append(shown.Control, ledger.Record{Key: r.Key, Value: r.Value})
+		shown.Control = append(shown.Control, control.Record{Key: r.Key, Value: r.Value})
 	}
 	for _, r := range w.kafka.ReadCommitted(shown.Job + "-shops-repartition") {
 		if len(r.Value) > len(shown.Repartition) {
@@ -167,7 +167,7 @@ func TestWhatEachFormatVersionStoredOpensWhole(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, epochs[0], pinned)
 
-		history := ledger.New(shown.Job)
+		history := control.New(shown.Job)
 		for _, r := range shown.Control {
 			require.NoError(t, history.Apply(r))
 		}

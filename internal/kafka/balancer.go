@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // balancer is cooperative and sticky, and gives partition p of every topic to
@@ -23,8 +23,8 @@ type balancer struct {
 // offer is the user data with which a member joins. Members state their own
 // partition counts, so none is given a partition that it does not know of.
 type offer struct {
-	Topics map[string]commit.Topic `json:"topics"`
-	Run    string                  `json:"run,omitempty"`
+	Topics map[string]protocol.Topic `json:"topics"`
+	Run    string                    `json:"run,omitempty"`
 	// URL is where the member answers queries, if it does.
 	URL string `json:"url,omitempty"`
 	Stance

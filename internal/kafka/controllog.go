@@ -11,8 +11,8 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // BarrierTopic is where barrier-aware brokers publish their cuts.
@@ -32,15 +32,15 @@ type ControlLog struct {
 
 // logState never changes. Its channel closes when the next one is there.
 type logState struct {
-	ledger   *ledger.Ledger
+	control  *control.State
 	next     barrier.Offsets
 	err      error
 	replaced chan struct{}
 }
 
 // FollowControl starts reading the topics, the control topic and perhaps BarrierTopic.
-func (c *Cluster) FollowControl(control string, topics map[string]commit.Topic, follows func(barrier.Cut) bool) (*ControlLog, error) {
-	l := &ControlLog{cluster: c, topic: control, read: AllOf(topics), follows: follows, done: make(chan struct{})}
+func (c *Cluster) FollowControl(topic string, topics map[string]protocol.Topic, follows func(barrier.Cut) bool) (*ControlLog, error) {
+	l := &ControlLog{cluster: c, topic: topic, read: AllOf(topics), follows: follows, done: make(chan struct{})}
 	starts := map[string]map[int32]kgo.Offset{}
 	for topic, partitions := range l.read {
 		starts[topic] = map[int32]kgo.Offset{}
@@ -54,7 +54,7 @@ func (c *Cluster) FollowControl(control string, topics map[string]commit.Topic, 
 	if err != nil {
 		return nil, err
 	}
-	l.state.Store(&logState{ledger: ledger.New(c.group), replaced: make(chan struct{})})
+	l.state.Store(&logState{control: control.New(c.group), replaced: make(chan struct{})})
 	go l.follow()
 	return l, nil
 }
@@ -73,7 +73,7 @@ func (l *ControlLog) follow() {
 			return
 		}
 		old := l.state.Load()
-		state := &logState{ledger: old.ledger.Clone(), next: barrier.Offsets{}, replaced: make(chan struct{})}
+		state := &logState{control: old.control.Clone(), next: barrier.Offsets{}, replaced: make(chan struct{})}
 		for topic, offsets := range old.next {
 			state.next[topic] = maps.Clone(offsets)
 		}
@@ -86,7 +86,7 @@ func (l *ControlLog) follow() {
 		})
 		fetches.EachRecord(func(r *kgo.Record) {
 			if state.err == nil && !r.Attrs.IsControl() {
-				state.err = l.apply(state.ledger, r)
+				state.err = l.apply(state.control, r)
 			}
 			state.next.Set(r.Topic, r.Partition, r.Offset+1)
 		})
@@ -97,9 +97,9 @@ func (l *ControlLog) follow() {
 	}
 }
 
-func (l *ControlLog) apply(to *ledger.Ledger, r *kgo.Record) (err error) {
+func (l *ControlLog) apply(to *control.State, r *kgo.Record) (err error) {
 	if r.Topic == l.topic {
-		err = to.Apply(ledger.Record{Key: r.Key, Value: r.Value})
+		err = to.Apply(control.Record{Key: r.Key, Value: r.Value})
 	} else if cut, ok, decodeErr := barrier.DecodeCut(r.Key, r.Value); ok && cut.Complete && l.follows(cut) {
 		to.Follow(cut)
 	} else {
@@ -111,22 +111,22 @@ func (l *ControlLog) apply(to *ledger.Ledger, r *kgo.Record) (err error) {
 	return nil
 }
 
-// View returns the ledger as far as it has been read.
-func (l *ControlLog) View() *ledger.Ledger { return l.state.Load().ledger }
+// State returns the control state as far as it has been read.
+func (l *ControlLog) State() *control.State { return l.state.Load().control }
 
 // Changed returns a channel that closes when View next changes.
 func (l *ControlLog) Changed() <-chan struct{} { return l.state.Load().replaced }
 
 // Await waits for a view that satisfies done, and returns it.
-func (l *ControlLog) Await(ctx context.Context, done func(*ledger.Ledger) bool) (*ledger.Ledger, error) {
-	return l.await(ctx, func(s *logState) bool { return done(s.ledger) })
+func (l *ControlLog) Await(ctx context.Context, done func(*control.State) bool) (*control.State, error) {
+	return l.await(ctx, func(s *logState) bool { return done(s.control) })
 }
 
-func (l *ControlLog) await(ctx context.Context, done func(*logState) bool) (*ledger.Ledger, error) {
+func (l *ControlLog) await(ctx context.Context, done func(*logState) bool) (*control.State, error) {
 	for {
 		state := l.state.Load()
 		if state.err != nil || done(state) {
-			return state.ledger, state.err
+			return state.control, state.err
 		}
 		select {
 		case <-state.replaced:
@@ -166,7 +166,7 @@ func (l *ControlLog) Sync(ctx context.Context) error {
 }
 
 // Append writes a record outside any transaction.
-func (l *ControlLog) Append(ctx context.Context, r ledger.Record) error {
+func (l *ControlLog) Append(ctx context.Context, r control.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// ProduceSync outlasts its context once the record is on the wire.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
@@ -28,7 +28,7 @@ func TestMarkersMoveThePositionPastAbortedRecords(t *testing.T) {
 	member, _ := f.join("")
 	transactor := f.transactor(f.cluster, time.Minute)
 	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(1, "kept")))
-	require.ErrorIs(t, transactor.Commit(f.ctx, Member{"stranger", 1}, f.transaction(2, "aborted")), commit.ErrAborted)
+	require.ErrorIs(t, transactor.Commit(f.ctx, Member{"stranger", 1}, f.transaction(2, "aborted")), protocol.ErrAborted)
 	f.requireCommitted(1, "kept")
 	const twoRecordsAndTwoMarkers = 4
 	require.EqualValues(t, twoRecordsAndTwoMarkers, f.list(f.out, Stable))

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
@@ -26,7 +26,7 @@ type fixture struct {
 	brokers                 *kafkatest.Cluster
 	cluster                 *Cluster
 	group, in, out, control string
-	topics                  map[string]commit.Topic
+	topics                  map[string]protocol.Topic
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -54,7 +54,7 @@ func (f *fixture) connect(options ...kgo.Opt) *Cluster {
 func (f *fixture) join(instanceID string) (Member, *Group) {
 	places := make(chan Member, 1)
 	group, err := f.cluster.Join(GroupConfig{
-		Topics: map[string]commit.Topic{f.in: f.topics[f.in]}, SessionTimeout: time.Minute, RebalanceTimeout: time.Minute, InstanceID: instanceID,
+		Topics: map[string]protocol.Topic{f.in: f.topics[f.in]}, SessionTimeout: time.Minute, RebalanceTimeout: time.Minute, InstanceID: instanceID,
 		Revoked: func(Member, []int32) {}, Lost: func(error) {},
 		Assigned: func(member Member, _ []int32) {
 			select {
@@ -82,20 +82,20 @@ func (f *fixture) transactor(cluster *Cluster, timeout time.Duration) *Transacto
 }
 
 // transaction commits an input offset, with output if there are values.
-func (f *fixture) transaction(offset int64, values ...string) commit.Transaction {
-	var output commit.Output
+func (f *fixture) transaction(offset int64, values ...string) protocol.Transaction {
+	var output protocol.Output
 	for _, value := range values {
 		output.Records.Add(record.Out{Topic: f.out, Value: []byte(value)})
 	}
-	return commit.Transaction{Output: []commit.Output{output}, Offsets: map[string]map[int32]commit.Offset{f.in: {0: offsetAt(offset)}}}
+	return protocol.Transaction{Output: []protocol.Output{output}, Offsets: map[string]map[int32]protocol.Offset{f.in: {0: offsetAt(offset)}}}
 }
 
-func offsetAt(offset int64) commit.Offset {
-	return commit.Offset{At: offset, Metadata: "a segment's name"}
+func offsetAt(offset int64) protocol.Offset {
+	return protocol.Offset{At: offset, Metadata: "a segment's name"}
 }
 
 func (f *fixture) reader(begin Position) Reader {
-	return Reader{Cluster: f.cluster, Topics: map[string]commit.Topic{f.in: f.topics[f.in]}, Begin: begin}
+	return Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.in: f.topics[f.in]}, Begin: begin}
 }
 
 // requireCommitted checks the stable input offset, which is 0 for none, and all committed output.
@@ -106,7 +106,7 @@ func (f *fixture) requireCommitted(offset int64, values ...string) {
 	if offset == 0 {
 		require.Empty(f, offsets)
 	} else {
-		require.Equal(f, map[string]commit.Offset{f.in: offsetAt(offset)}, offsets)
+		require.Equal(f, map[string]protocol.Offset{f.in: offsetAt(offset)}, offsets)
 	}
 	require.Equal(f, values, f.values(f.out))
 }
@@ -127,7 +127,7 @@ func (f *fixture) list(topic string, at Position) int64 {
 }
 
 // leaveOpen takes a commit as far as its EndTxn request. Finish sends that, and returns the outcome.
-func (f *fixture) leaveOpen(member Member, timeout time.Duration, txn commit.Transaction) (finish func() error) {
+func (f *fixture) leaveOpen(member Member, timeout time.Duration, txn protocol.Transaction) (finish func() error) {
 	reached, release, outcome := make(chan struct{}, 1), make(chan struct{}), make(chan error, 1)
 	transactor := f.transactor(f.connect(kgo.Dialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, addr)

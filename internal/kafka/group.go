@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Member is the place in the group that fences a commit.
@@ -27,7 +27,7 @@ type Member struct {
 // GroupConfig says how to take part in the group. No two callbacks run at once,
 // and the member does not rejoin while one is running.
 type GroupConfig struct {
-	Topics                           map[string]commit.Topic
+	Topics                           map[string]protocol.Topic
 	SessionTimeout, RebalanceTimeout time.Duration
 	// InstanceID makes the membership static.
 	InstanceID string

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Instance is a static member.
@@ -52,7 +52,7 @@ func (c *Cluster) replaced(id string) error {
 
 // BeInstance makes later joins static. Kafka hands a returning instance its old
 // assignment, so one whose inputs have changed is first removed from the group.
-func (c *Cluster) BeInstance(ctx context.Context, instance Instance, inputs map[string]commit.Topic) error {
+func (c *Cluster) BeInstance(ctx context.Context, instance Instance, inputs map[string]protocol.Topic) error {
 	c.run = instance.Run
 	offered, found, err := c.holder(ctx, instance.ID)
 	if !found || maps.Equal(offered.Topics, inputs) {

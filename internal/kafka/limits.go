@@ -15,7 +15,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Limits returns what each topic refuses. Where its settings may not be read, that is Kafka's default size.
@@ -79,7 +79,7 @@ func isRefusal(err error) bool {
 	return slices.ContainsFunc([]error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp}, func(no error) bool { return errors.Is(err, no) })
 }
 
-func (r *Refusal) describe(txn commit.Transaction) {
+func (r *Refusal) describe(txn protocol.Transaction) {
 	for _, output := range txn.Output {
 		for out := range output.Records.All() {
 			if out.Topic != r.Topic {

@@ -10,14 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Partitions lists partitions by topic.
 type Partitions map[string][]int32
 
 // AllOf lists every partition of the topics.
-func AllOf(topics map[string]commit.Topic) Partitions {
+func AllOf(topics map[string]protocol.Topic) Partitions {
 	all := Partitions{}
 	for name, topic := range topics {
 		for partition := range topic.Partitions {
@@ -30,7 +30,7 @@ func AllOf(topics map[string]commit.Topic) Partitions {
 // fetchOffsets calls each for every committed offset among the partitions, or
 // among all the group's when they are nil. With stable, it reports false while
 // an open transaction holds one.
-func (c *Cluster) fetchOffsets(ctx context.Context, wanted Partitions, stable bool, each func(topic string, partition int32, offset commit.Offset)) (bool, error) {
+func (c *Cluster) fetchOffsets(ctx context.Context, wanted Partitions, stable bool, each func(topic string, partition int32, offset protocol.Offset)) (bool, error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group, request.RequireStable = c.group, stable
 	for topic, partitions := range wanted {
@@ -52,7 +52,7 @@ func (c *Cluster) fetchOffsets(ctx context.Context, wanted Partitions, stable bo
 			} else if p.ErrorCode != 0 {
 				return false, kerr.ErrorForCode(p.ErrorCode)
 			}
-			if offset := (commit.Offset{At: p.Offset}); offset.At >= 0 {
+			if offset := (protocol.Offset{At: p.Offset}); offset.At >= 0 {
 				if p.Metadata != nil {
 					offset.Metadata = *p.Metadata
 				}
@@ -68,7 +68,7 @@ func (c *Cluster) Committed(ctx context.Context) (barrier.Offsets, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	committed := barrier.Offsets{}
-	_, err := c.fetchOffsets(ctx, nil, false, func(topic string, partition int32, offset commit.Offset) {
+	_, err := c.fetchOffsets(ctx, nil, false, func(topic string, partition int32, offset protocol.Offset) {
 		committed.Set(topic, partition, offset.At)
 	})
 	return committed, failure(err, "reading the offsets of group %q", c.group)
@@ -78,7 +78,7 @@ func (c *Cluster) Committed(ctx context.Context) (barrier.Offsets, error) {
 func (c *Cluster) HasOurOffsets(ctx context.Context) (found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err = c.fetchOffsets(ctx, nil, false, func(_ string, _ int32, offset commit.Offset) { found = found || offset.IsOurs() })
+	_, err = c.fetchOffsets(ctx, nil, false, func(_ string, _ int32, offset protocol.Offset) { found = found || offset.IsOurs() })
 	return found, failure(err, "reading the offsets of group %q", c.group)
 }
 
@@ -143,7 +143,7 @@ func (c *Cluster) listOnce(ctx context.Context, wanted Partitions, at Position) 
 // Reader answers an owner's questions about its inputs.
 type Reader struct {
 	Cluster *Cluster
-	Topics  map[string]commit.Topic
+	Topics  map[string]protocol.Topic
 	// Begin is where to begin an input that the job has never read.
 	Begin Position
 }
@@ -162,18 +162,18 @@ func (r Reader) inputs(partition int32) Partitions {
 // because a request for everything omits an offset whose first commit is open;
 // then for everything, because a topic that the job no longer reads may name
 // its last commit.
-func (r Reader) Offsets(ctx context.Context, partition int32) (map[string]commit.Offset, error) {
-	var offsets map[string]commit.Offset
-	collect := func(topic string, p int32, offset commit.Offset) {
+func (r Reader) Offsets(ctx context.Context, partition int32) (map[string]protocol.Offset, error) {
+	var offsets map[string]protocol.Offset
+	collect := func(topic string, p int32, offset protocol.Offset) {
 		if p == partition {
 			offsets[topic] = offset
 		}
 	}
 	err := until(ctx, func(ctx context.Context) (bool, error) {
-		offsets = map[string]commit.Offset{}
+		offsets = map[string]protocol.Offset{}
 		stable, err := r.Cluster.fetchOffsets(ctx, r.inputs(partition), true, collect)
 		if stable {
-			_, err = r.Cluster.fetchOffsets(ctx, nil, false, func(topic string, p int32, offset commit.Offset) {
+			_, err = r.Cluster.fetchOffsets(ctx, nil, false, func(topic string, p int32, offset protocol.Offset) {
 				if _, isInput := r.Topics[topic]; !isInput && offset.IsOurs() {
 					collect(topic, p, offset)
 				}
@@ -185,7 +185,7 @@ func (r Reader) Offsets(ctx context.Context, partition int32) (map[string]commit
 }
 
 // Bounds implements commit.Broker.
-func (r Reader) Bounds(ctx context.Context, partition int32) (map[string]commit.Bounds, error) {
+func (r Reader) Bounds(ctx context.Context, partition int32) (map[string]protocol.Bounds, error) {
 	inputs, listed := r.inputs(partition), map[Position]barrier.Offsets{}
 	positions := []Position{Start, End, r.Begin}
 	if r.Begin >= 0 {
@@ -201,9 +201,9 @@ func (r Reader) Bounds(ctx context.Context, partition int32) (map[string]commit.
 			return nil, err
 		}
 	}
-	bounds := map[string]commit.Bounds{}
+	bounds := map[string]protocol.Bounds{}
 	for topic := range inputs {
-		b := commit.Bounds{Start: listed[Start][topic][partition], End: listed[End][topic][partition], Begin: listed[r.Begin][topic][partition]}
+		b := protocol.Bounds{Start: listed[Start][topic][partition], End: listed[End][topic][partition], Begin: listed[r.Begin][topic][partition]}
 		if b.Begin < 0 {
 			b.Begin = max(b.Start, listed[Stable][topic][partition])
 		}

@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // metadata asks a broker afresh, past the client's cache, and leaves out missing topics.
@@ -42,11 +42,11 @@ func (c *Cluster) metadata(ctx context.Context, names []string) ([]kmsg.Metadata
 }
 
 // Topics describes those of the named topics that exist.
-func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]commit.Topic, error) {
+func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]protocol.Topic, error) {
 	found, err := c.metadata(ctx, names)
-	topics := map[string]commit.Topic{}
+	topics := map[string]protocol.Topic{}
 	for _, topic := range found {
-		described := commit.Topic{Partitions: int32(len(topic.Partitions))}
+		described := protocol.Topic{Partitions: int32(len(topic.Partitions))}
 		if topic.TopicID != [16]byte{} {
 			described.ID = hex.EncodeToString(topic.TopicID[:])
 		}
@@ -57,7 +57,7 @@ func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]commi
 
 // ExpectedTopics is Topics for those that ought to exist. It asks again for a
 // while before believing otherwise, since a broker's metadata can lag.
-func (c *Cluster) ExpectedTopics(ctx context.Context, names ...string) (topics map[string]commit.Topic, err error) {
+func (c *Cluster) ExpectedTopics(ctx context.Context, names ...string) (topics map[string]protocol.Topic, err error) {
 	doubtUntil := time.Now().Add(2 * time.Second)
 	err = until(ctx, func(ctx context.Context) (bool, error) {
 		topics, err = c.Topics(ctx, names...)

@@ -16,14 +16,14 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // timelineHeader marks output that follows a restore.
 const timelineHeader = "varve-timeline"
 
 // ErrTurnedDown is the abort that a rebalance causes, or a coordinator that is not yet ready.
-var ErrTurnedDown = fmt.Errorf("%w: the group coordinator turned its offsets down", commit.ErrAborted)
+var ErrTurnedDown = fmt.Errorf("%w: the group coordinator turned its offsets down", protocol.ErrAborted)
 
 // Transactor commits a member's transactions. After an unknown outcome it must be closed.
 //
@@ -44,7 +44,7 @@ type TransactorConfig struct {
 	Timeout time.Duration
 	Control string
 	// Topics are those that offsets are committed for, the control topic too.
-	Topics map[string]commit.Topic
+	Topics map[string]protocol.Topic
 	Limits map[string]record.Limits
 }
 
@@ -84,9 +84,9 @@ func (c *Cluster) NewTransactor(ctx context.Context, config TransactorConfig) (*
 func (t *Transactor) Close() { t.session.Close() }
 
 // Commit is a commit.Transact for a member.
-func (t *Transactor) Commit(ctx context.Context, member Member, txn commit.Transaction) error {
+func (t *Transactor) Commit(ctx context.Context, member Member, txn protocol.Transaction) error {
 	if member.ID == "" {
-		return fmt.Errorf("%w: the member has not joined, and a commit without its id would not be fenced", commit.ErrAborted)
+		return fmt.Errorf("%w: the member has not joined, and a commit without its id would not be fenced", protocol.ErrAborted)
 	}
 	ctx, cancel := context.WithTimeout(ctx, t.Timeout+requestTimeout)
 	defer cancel()
@@ -103,7 +103,7 @@ func (t *Transactor) Commit(ctx context.Context, member Member, txn commit.Trans
 		if _, err := t.session.End(ctx, kgo.TryAbort); err != nil {
 			return fmt.Errorf("%w; then %w", cause, failure(err, "aborting"))
 		}
-		return fmt.Errorf("%w: %w", commit.ErrAborted, cause)
+		return fmt.Errorf("%w: %w", protocol.ErrAborted, cause)
 	}
 	committed, err := t.session.End(kgo.PreTxnCommitFnContext(ctx, func(request *kmsg.TxnOffsetCommitRequest) error {
 		t.fill(request, member, txn.Offsets)
@@ -115,7 +115,7 @@ func (t *Transactor) Commit(ctx context.Context, member Member, txn commit.Trans
 	return failure(err, "committing")
 }
 
-func (t *Transactor) produce(ctx context.Context, txn commit.Transaction) error {
+func (t *Transactor) produce(ctx context.Context, txn protocol.Transaction) error {
 	var failed atomic.Pointer[error]
 	promise := func(r *kgo.Record, err error) {
 		if err != nil && failed.Load() == nil {
@@ -178,11 +178,11 @@ func convert(to *kgo.Record, from *record.Out, marks []kgo.RecordHeader, now tim
 	return to
 }
 
-func (t *Transactor) fill(request *kmsg.TxnOffsetCommitRequest, member Member, offsets map[string]map[int32]commit.Offset) {
+func (t *Transactor) fill(request *kmsg.TxnOffsetCommitRequest, member Member, offsets map[string]map[int32]protocol.Offset) {
 	request.MemberID, request.Generation, request.Topics = member.ID, member.Generation, nil
 	if len(offsets) == 0 {
 		// Kafka checks the member only when there is an offset, so commit one that nobody reads.
-		offsets = map[string]map[int32]commit.Offset{t.Control: {0: {}}}
+		offsets = map[string]map[int32]protocol.Offset{t.Control: {0: {}}}
 	}
 	for name, partitions := range offsets {
 		topic := kmsg.TxnOffsetCommitRequestTopic{Topic: name}

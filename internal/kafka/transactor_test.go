@@ -14,8 +14,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
@@ -61,11 +61,11 @@ func TestALostPlaceCannotCommit(t *testing.T) {
 			f := newFixture(t)
 			lost, current := losePlace(f)
 			transactor := f.transactor(f.cluster, time.Minute)
-			verdict := func(text string) commit.Transaction {
-				return commit.Transaction{Control: []ledger.Record{{Key: []byte("k"), Value: []byte(text)}}}
+			verdict := func(text string) protocol.Transaction {
+				return protocol.Transaction{Control: []control.Record{{Key: []byte("k"), Value: []byte(text)}}}
 			}
-			for _, txn := range []commit.Transaction{f.transaction(1, "lost"), f.transaction(1), verdict("lost")} {
-				require.ErrorIs(t, transactor.Commit(f.ctx, lost, txn), commit.ErrAborted)
+			for _, txn := range []protocol.Transaction{f.transaction(1, "lost"), f.transaction(1), verdict("lost")} {
+				require.ErrorIs(t, transactor.Commit(f.ctx, lost, txn), protocol.ErrAborted)
 			}
 			f.requireCommitted(0)
 			require.NoError(t, transactor.Commit(f.ctx, current, f.transaction(2, "current")))
@@ -80,7 +80,7 @@ func TestTheLastMemberToLeaveCannotCommit(t *testing.T) {
 	f := newFixture(t)
 	member, group := f.join("")
 	group.Leave(f.ctx)
-	require.ErrorIs(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "late")), commit.ErrAborted)
+	require.ErrorIs(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "late")), protocol.ErrAborted)
 	f.requireCommitted(0)
 }
 
@@ -111,7 +111,7 @@ func TestAnOpenTransactionHoldsOffsetsAndTheStableEnd(t *testing.T) {
 	member, _ := f.join("")
 	finish := f.leaveOpen(member, time.Minute, f.transaction(1, "a", "b"))
 
-	stable, err := f.cluster.fetchOffsets(f.ctx, Partitions{f.in: {0}}, true, func(string, int32, commit.Offset) {})
+	stable, err := f.cluster.fetchOffsets(f.ctx, Partitions{f.in: {0}}, true, func(string, int32, protocol.Offset) {})
 	require.NoError(t, err)
 	require.False(t, stable)
 	brief, cancel := context.WithTimeout(f.ctx, 300*time.Millisecond)
@@ -123,9 +123,9 @@ func TestAnOpenTransactionHoldsOffsetsAndTheStableEnd(t *testing.T) {
 
 	// Neither the latest position nor a time may begin in the middle of the transaction.
 	for _, begin := range []Position{Stable, 1, Position(time.Now().Add(time.Hour).UnixMilli())} {
-		bounds, err := Reader{Cluster: f.cluster, Topics: map[string]commit.Topic{f.out: {Partitions: 1}}, Begin: begin}.Bounds(f.ctx, 0)
+		bounds, err := Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.out: {Partitions: 1}}, Begin: begin}.Bounds(f.ctx, 0)
 		require.NoError(t, err)
-		require.Equal(t, commit.Bounds{End: 2}, bounds[f.out], "position %d", begin)
+		require.Equal(t, protocol.Bounds{End: 2}, bounds[f.out], "position %d", begin)
 	}
 
 	require.NoError(t, finish())

@@ -5,12 +5,12 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Lookup returns a node's state for finding keys in. Each partition that is asked is read through.
 func (s *Snapshot) Lookup(c *dataflow.Catalog) lookup.Job {
-	job := lookup.Job{Catalog: c, Counts: commit.Counts(s.Topics), AtOnce: 2}
+	job := lookup.Job{Catalog: c, Counts: protocol.Counts(s.Topics), AtOnce: 2}
 	// A renamed node's keys were placed by a topic that had its old name.
 	if job.Counts[c.Topic] == 0 {
 		unplaced := *c

@@ -8,6 +8,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
@@ -21,7 +22,7 @@ type Snapshot struct {
 	// Epoch is the one that it is, or that it was replayed from. It is negative for the last commit.
 	Epoch int64
 	// Topics are those that the job read then.
-	Topics map[string]commit.Topic
+	Topics map[string]protocol.Topic
 	Source func(ctx context.Context, partition int32) (commit.Source, error)
 	Close  func() error
 }
@@ -38,7 +39,7 @@ func (h Handle) snapshot() *Snapshot { return h.of }
 func Of(carrier interface{ snapshot() *Snapshot }) *Snapshot { return carrier.snapshot() }
 
 // Partitions is the number of logical partitions.
-func (s *Snapshot) Partitions() int32 { return (&commit.Job{Topics: s.Topics}).Partitions() }
+func (s *Snapshot) Partitions() int32 { return protocol.Partitions(s.Topics) }
 
 func slicesOf(sources ...commit.Source) (count uint64) {
 	for _, source := range sources {

@@ -13,8 +13,9 @@ import (
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // maxAborts bounds how often the same output is tried before the session starts over.
@@ -32,7 +33,7 @@ func (s *Session) commitRegularly() {
 	for aborts := 0; ; {
 		changed := s.Log.Changed()
 		err := s.commitOnce()
-		if errors.Is(err, commit.ErrAborted) {
+		if errors.Is(err, protocol.ErrAborted) {
 			aborts++
 		} else {
 			aborts = 0
@@ -70,7 +71,7 @@ func (s *Session) commitOnce() error {
 	}
 	defer s.turn.Release(1)
 	// A control topic that cannot be read would leave restores unseen.
-	if _, err := s.Log.Await(s.alive, func(*ledger.Ledger) bool { return true }); err != nil {
+	if _, err := s.Log.Await(s.alive, func(*control.State) bool { return true }); err != nil {
 		return err
 	}
 	tasks, _, assigned := s.roster()
@@ -87,7 +88,7 @@ func (s *Session) commitOnce() error {
 	s.Job.Meter.Change(func(f *meter.Figures) {
 		if round.Committed {
 			f.Commits.Add(time.Since(started))
-		} else if errors.Is(err, commit.ErrAborted) {
+		} else if errors.Is(err, protocol.ErrAborted) {
 			f.Aborts++
 		}
 	})
@@ -106,13 +107,13 @@ func (s *Session) commitOnce() error {
 // transact commits under the newest generation. That is safe while the turn is
 // held, since a partition goes to nobody else until its handover has had the turn.
 // Only the session's end cuts it short, as that leaves the outcome unknown.
-func (s *Session) transact(_ context.Context, t commit.Transaction) error {
+func (s *Session) transact(_ context.Context, t protocol.Transaction) error {
 	// Once a topic has grown its keys land in other partitions, and none of that may be committed.
 	if err := s.checkInputs(s.alive); err != nil {
-		return fmt.Errorf("%w: %w", commit.ErrAborted, err)
+		return fmt.Errorf("%w: %w", protocol.ErrAborted, err)
 	}
 	if err := s.sending.Acquire(s.alive, 1); err != nil {
-		return fmt.Errorf("%w: %w", commit.ErrAborted, err)
+		return fmt.Errorf("%w: %w", protocol.ErrAborted, err)
 	}
 	defer s.sending.Release(1)
 	_, member, _ := s.roster()

@@ -7,14 +7,14 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // overhear keeps the partitions that an input has gained beyond the repartitions abreast of the
 // others. No news reaches them, so they are given what partition 0 has last committed.
 func (s *Session) overhear() {
-	var offsets map[string]commit.Offset
-	var header commit.Header
+	var offsets map[string]protocol.Offset
+	var header protocol.Header
 	for !s.Job.Hears(s.Job.Partitions()-1) && retry.Sleep(s.alive, min(max(s.CommitInterval, 200*time.Millisecond), time.Second)) == nil {
 		tasks, _, _ := s.roster()
 		if tasks = slices.DeleteFunc(tasks, func(t *task) bool { return s.Job.Hears(t.owner.Partition) }); len(tasks) == 0 {

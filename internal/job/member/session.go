@@ -12,15 +12,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
@@ -29,7 +29,7 @@ type Config struct {
 	Job     *commit.Job
 	Cluster *kafka.Cluster
 	Log     *kafka.ControlLog
-	Control commit.Topic
+	Control protocol.Topic
 	// StandIn is a member that only serves a cut or a restore. Its clock stands still.
 	StandIn bool
 	// Warms lets the member follow partitions that it does not own, and Standbys is how many should follow each.

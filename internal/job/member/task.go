@@ -13,6 +13,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
@@ -33,7 +34,7 @@ type task struct {
 	// observed is the newest observation that it has not taken.
 	observed atomic.Pointer[observation]
 	// overheard is likewise the newest header of partition 0.
-	overheard atomic.Pointer[commit.Header]
+	overheard atomic.Pointer[protocol.Header]
 	// loaded ends the reports of a long first load.
 	loaded context.CancelFunc
 }

@@ -10,7 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
@@ -22,7 +23,7 @@ func (o *Owner) Advance(ctx context.Context) (map[string]int64, error) {
 	if o.flow == nil {
 		return o.open(ctx)
 	}
-	timeline := o.job.Log.View().Timeline
+	timeline := o.job.Log.State().Timeline
 	if o.header.Timeline >= timeline.Number {
 		return nil, nil
 	}
@@ -44,16 +45,16 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 			return nil, err
 		}
 	}
-	view := j.Log.View()
-	if view.RestoreRequested() {
+	ctl := j.Log.State()
+	if ctl.RestoreRequested() {
 		return nil, nil
 	}
 	var l loaded
 	defer o.closeUnused(&l)
 	var last *stored
 	err = j.atLastCommit(ctx, o.Partition, func(from *stored) (err error) {
-		if last = from; !isBehind(from, view, o.Partition) {
-			how := way{skipLost: j.SkipLostInput, timeline: view.Timeline.Number}
+		if last = from; !isBehind(from, ctl, o.Partition) {
+			how := way{skipLost: j.SkipLostInput, timeline: ctl.Timeline.Number}
 			if from != nil {
 				how.timeline, from.warm = from.header.Timeline, o.warm
 			}
@@ -67,19 +68,19 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 		return err
 	})
 	switch {
-	case fatal.Is(err) && view.AwaitsRestore(o.Partition) && !errors.Is(err, errUnwritten):
+	case fatal.Is(err) && ctl.AwaitsRestore(o.Partition) && !errors.Is(err, errUnwritten):
 		j.Logger.Warn("the restore replaces state that cannot be used", zap.Int32("partition", o.Partition), zap.Error(err))
 	case err != nil:
 		return nil, err
-	case !isBehind(last, view, o.Partition):
+	case !isBehind(last, ctl, o.Partition):
 		var above keeper
 		if last == nil {
-			above, err = j.keeperAboveRetired(ctx, o.Partition, view)
+			above, err = j.keeperAboveRetired(ctx, o.Partition, ctl)
 		}
 		if err := cmp.Or(err, j.share(&l)); err != nil {
 			return nil, err
 		}
-		err = o.locked(ctx, func() error { offsets = o.takeOver(l, view); o.keeper = cmp.Or(above, o.keeper); return nil })
+		err = o.locked(ctx, func() error { offsets = o.takeOver(l, ctl); o.keeper = cmp.Or(above, o.keeper); return nil })
 		return offsets, err
 	}
 	k, err := j.keeperAboveAll(ctx, o.Partition)
@@ -88,10 +89,10 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	}
 	// Rows that a commit on this very timeline had read are needed again, if they are still there.
 	var passed map[string]int64
-	if last != nil && last.header.Timeline < view.Timeline.Number && maps.Equal(last.header.Topics, j.Topics) {
+	if last != nil && last.header.Timeline < ctl.Timeline.Number && maps.Equal(last.header.Topics, j.Topics) {
 		passed = last.header.Offsets
 	}
-	return o.restore(ctx, view.Timeline, k, passed)
+	return o.restore(ctx, ctl.Timeline, k, passed)
 }
 
 // closeUnused frees a partition that was loaded and then not installed.
@@ -101,32 +102,32 @@ func (o *Owner) closeUnused(l *loaded) {
 	}
 }
 
-func isBehind(from *stored, view *ledger.Ledger, partition int32) bool {
+func isBehind(from *stored, ctl *control.State, partition int32) bool {
 	if from == nil {
-		return view.AwaitsRestore(partition)
+		return ctl.AwaitsRestore(partition)
 	}
-	return from.header.Timeline < view.Timeline.Number
+	return from.header.Timeline < ctl.Timeline.Number
 }
 
 // takeOver goes on from the last commit, and takes on what that commit still owes.
-func (o *Owner) takeOver(l loaded, view *ledger.Ledger) map[string]int64 {
+func (o *Owner) takeOver(l loaded, ctl *control.State) map[string]int64 {
 	if l.from == nil {
 		o.keeper, o.firstCommitPending, o.rebase, o.dirty = o.job.keeperAfter(o.Partition, &stored{}), true, true, true
 	} else {
 		last := l.from.header
 		o.keeper, o.rebase = o.job.keeperAfter(o.Partition, l.from), l.reshaped
 		o.dirty = l.reshaped || len(last.Tables) > 0 || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
-		if o.debt.incur(last, view); l.from.forgotten {
+		if o.debt.incur(last, ctl); l.from.forgotten {
 			// A new segment would hide that this one is the newest, so its offsets go back first.
-			o.firstCommitPending, o.reminder = true, &part{header: last.clone(), metadata: metadataPrefix + l.from.commit.Name}
-			o.reminder.header.Offsets, _ = last.positions(o.job.Topics)
+			o.firstCommitPending, o.reminder = true, &part{header: last.Clone(), metadata: protocol.MetadataPrefix + l.from.commit.Name}
+			o.reminder.header.Offsets, _ = last.Positions(o.job.Topics)
 		}
 	}
 	o.progress.Store(&Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline, Times: l.flow.Times(), Nodes: l.flow.TakeFigures()})
 	return o.install(l)
 }
 
-func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
+func (o *Owner) restore(ctx context.Context, timeline control.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
 	j := o.job
 	o.warm.Close()
 	if err := j.checkTopicsAreNew(timeline); err != nil {
@@ -163,12 +164,12 @@ func (o *Owner) restore(ctx context.Context, timeline ledger.Timeline, k keeper,
 
 // unlessOvertaken softens a restore's failure when the group has moved on
 // without this member, and so was free to remove the epoch.
-func (j *Job) unlessOvertaken(ctx context.Context, failure error, timeline ledger.Timeline, partition int32) error {
+func (j *Job) unlessOvertaken(ctx context.Context, failure error, timeline control.Timeline, partition int32) error {
 	if err := j.Log.Sync(ctx); err != nil {
 		return err
 	}
-	view := j.Log.View()
-	if view.Timeline.Number != timeline.Number || view.RestoreRequested() || j.Store.Kind == Segments && !view.AwaitsRestore(partition) {
+	ctl := j.Log.State()
+	if ctl.Timeline.Number != timeline.Number || ctl.RestoreRequested() || j.Store.Kind == Segments && !ctl.AwaitsRestore(partition) {
 		return errMoved
 	}
 	return failure

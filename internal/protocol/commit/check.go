@@ -10,11 +10,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // checkFit refuses state that this job, with its inputs as they are, cannot take over.
-func (j *Job) checkFit(h Header, how way) error {
-	if h.Job != j.Log.View().Identity.ID {
+func (j *Job) checkFit(h protocol.Header, how way) error {
+	if h.Job != j.Log.State().Identity.ID {
 		return fatal.Errorf("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
 	}
 	claims, err := j.Plan.Claims(h.Nodes)
@@ -22,16 +23,16 @@ func (j *Job) checkFit(h Header, how way) error {
 		return fatal.Mark(err)
 	}
 	if !how.restoring { // no row is in flight across an epoch
-		if err := cmp.Or(j.Plan.CheckStages(h.Clock, j.Log.View().Latest), j.checkTables(h)); err != nil {
+		if err := cmp.Or(j.Plan.CheckStages(h.Clock, j.Log.State().Latest), j.checkTables(h)); err != nil {
 			return fatal.Mark(err)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.Topics)) {
-		was, now, isRepartition := h.Topics[name], j.Topics[name], h.isRepartition(name)
+		was, now, isRepartition := h.Topics[name], j.Topics[name], h.IsRepartition(name)
 		if was.ID != now.ID && was.ID != "" && now.ID != "" && (!isRepartition || !how.restoring) {
-			wayOut := onlyReset
+			wayOut := protocol.OnlyReset
 			if isRepartition {
-				wayOut = restoreOrReset
+				wayOut = protocol.RestoreOrReset
 			}
 			return fatal.Errorf("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, wayOut)
 		}
@@ -53,12 +54,12 @@ func (j *Job) checkFit(h Header, how way) error {
 	return nil
 }
 
-func refuseRegrown(h Header, topic string, now Topic, node string, how way) error {
+func refuseRegrown(h protocol.Header, topic string, now protocol.Topic, node string, how way) error {
 	was, wayOut := h.Topics[topic], "rescale"
 	if how.restoring {
 		wayOut = fmt.Sprint("rescale --epoch ", h.Epoch)
 	}
-	if h.isRepartition(topic) {
+	if h.IsRepartition(topic) {
 		return fatal.Errorf("node %q holds keys that were placed over %d partitions, and the job's repartition topics now have %d: move them with `%s`", node, was.Partitions, now.Partitions, wayOut)
 	}
 	return fatal.Errorf("topic %q had %d partitions and now has %d, so keys have moved and node %q would hold two totals for one key: move its state with `%s`",
@@ -80,15 +81,15 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 				at = max(at, how.passed[topic])
 			}
 		case j.IsRepartition(topic) && (at < b.Start || at > b.End):
-			return nil, fatal.Errorf("partition %d of the job's own topic %q has lost rows that were still to be read: %s", partition, topic, restoreOrReset)
+			return nil, fatal.Errorf("partition %d of the job's own topic %q has lost rows that were still to be read: %s", partition, topic, protocol.RestoreOrReset)
 		case !known:
 			at = b.Begin
-			if count, noted := j.Log.View().FirstCount(topic, j.Topics[topic].ID); noted && partition >= count {
+			if count, noted := j.Log.State().FirstCount(topic, j.Topics[topic].ID); noted && partition >= count {
 				at = b.Start // it was added after the job began
 			}
 		case at > b.End:
 			return nil, fatal.Errorf("the job has read topic %q, partition %d up to offset %d, but it now ends at %d, so the log was truncated or replaced: restore an epoch from before that offset, or %s",
-				topic, partition, at, b.End, onlyReset)
+				topic, partition, at, b.End, protocol.OnlyReset)
 		case at < b.Start && !how.skipLost:
 			return nil, fatal.Errorf("offsets %d to %d of topic %q, partition %d are still to be read, but retention has deleted them: to go on without them, pass --skip-lost-input (SkipLostInput in Go)",
 				at, b.Start-1, topic, partition)
@@ -109,10 +110,10 @@ func (j *Job) check(ctx context.Context, partition int32, from *stored, how way)
 	if err := j.checkFit(from.header, how); err != nil {
 		return nil, err
 	}
-	saved, _ := from.header.positions(j.Topics)
+	saved, _ := from.header.Positions(j.Topics)
 	// What a partition that an input has gained since the epoch held may have been counted, so it is read whole.
 	for topic, then := range from.header.Topics {
-		if _, known := saved[topic]; how.restoring && !known && partition >= then.Partitions && !from.header.isRepartition(topic) {
+		if _, known := saved[topic]; how.restoring && !known && partition >= then.Partitions && !from.header.IsRepartition(topic) {
 			saved[topic] = 0
 		}
 	}

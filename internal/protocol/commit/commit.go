@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -17,7 +18,7 @@ var ErrUnknown = errors.New("the outcome of the transaction is unknown")
 // Transact commits a transaction, fenced by the member's place in its group. An
 // error that does not wrap ErrAborted leaves the outcome unknown. After a commit
 // it keeps nothing of the output, whose memory is used again.
-type Transact func(ctx context.Context, t Transaction) error
+type Transact func(ctx context.Context, t protocol.Transaction) error
 
 // Round is what came of a call of Commit.
 type Round struct {
@@ -37,19 +38,19 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 			failures[i] = fmt.Errorf("partition %d: %w", owners[i].Partition, err)
 		}
 	})
-	t := Transaction{Offsets: map[string]map[int32]Offset{}}
+	t := protocol.Transaction{Offsets: map[string]map[int32]protocol.Offset{}}
 	var ready []*Owner
 	for i, o := range owners {
 		if failures[i] == nil && o.pending != nil {
 			ready = append(ready, o)
-			t.add(o.pending)
+			o.pending.addTo(&t)
 		}
 	}
 	if len(ready) == 0 {
 		return Round{}, errors.Join(failures...)
 	}
 	if err := transact(ctx, t); err != nil {
-		if !errors.Is(err, ErrAborted) {
+		if !errors.Is(err, protocol.ErrAborted) {
 			err = fmt.Errorf("%w: %w", ErrUnknown, err)
 		}
 		return Round{}, errors.Join(append(failures, err)...)
@@ -77,16 +78,16 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 	return round, errors.Join(failures...)
 }
 
-func (t *Transaction) add(p *part) {
+func (p *part) addTo(t *protocol.Transaction) {
 	t.Control = append(t.Control, p.control...)
 	if p.Output.Len() > 0 {
-		t.Output = append(t.Output, Output{p.header.Timeline, p.Output})
+		t.Output = append(t.Output, protocol.Output{Timeline: p.header.Timeline, Records: p.Output})
 	}
 	for topic, at := range p.header.Offsets {
 		if t.Offsets[topic] == nil {
-			t.Offsets[topic] = map[int32]Offset{}
+			t.Offsets[topic] = map[int32]protocol.Offset{}
 		}
-		t.Offsets[topic][p.header.Partition] = Offset{at, p.metadata}
+		t.Offsets[topic][p.header.Partition] = protocol.Offset{At: at, Metadata: p.metadata}
 	}
 }
 

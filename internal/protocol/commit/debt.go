@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -13,21 +14,21 @@ import (
 type debt struct {
 	tables  tableDebt
 	epochs  []int64
-	records []ledger.Record
+	records []control.Record
 	// announced is the newest timeline that this ownership has said it applied.
 	announced int64
 }
 
 // incur works out what a confirmed commit owes.
-func (d *debt) incur(h Header, view *ledger.Ledger) {
-	if h.IsEpoch && view.Open != nil && view.Open.Epoch == h.Epoch {
-		if _, reported := view.Open.Reports[h.Partition]; !reported {
+func (d *debt) incur(h protocol.Header, ctl *control.State) {
+	if h.IsEpoch && ctl.Open != nil && ctl.Open.Epoch == h.Epoch {
+		if _, reported := ctl.Open.Reports[h.Partition]; !reported {
 			d.epochs = append(d.epochs, h.Epoch)
-			d.records = append(d.records, ledger.Encode(h.Group, ledger.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.sourceOffsets(), Keys: h.Clock.KeyHashes()}))
+			d.records = append(d.records, control.Encode(h.Group, control.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.SourceOffsets(), Keys: h.Clock.KeyHashes()}))
 		}
 	}
-	if h.Timeline == view.Timeline.Number && h.Timeline > d.announced && view.AwaitsRestore(h.Partition) {
-		d.records, d.announced = append(d.records, ledger.Encode(h.Group, ledger.Applied{Timeline: h.Timeline, Partition: h.Partition})), h.Timeline
+	if h.Timeline == ctl.Timeline.Number && h.Timeline > d.announced && ctl.AwaitsRestore(h.Partition) {
+		d.records, d.announced = append(d.records, control.Encode(h.Group, control.Applied{Timeline: h.Timeline, Partition: h.Partition})), h.Timeline
 	}
 }
 

@@ -12,14 +12,15 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/topology"
 )
 
-type fixedLog struct{ view *ledger.Ledger }
+type fixedLog struct{ ctl *control.State }
 
 func (fixedLog) Sync(context.Context) error { return nil }
-func (f fixedLog) View() *ledger.Ledger     { return f.view }
+func (f fixedLog) State() *control.State    { return f.ctl }
 
 func TestWorkDoneWhileNoRecordIsTakenIsCommitted(t *testing.T) {
 	pipeline, err := topology.ParsePipeline("job", []byte(`
@@ -30,12 +31,12 @@ nodes:
   totals: {from: count, sink: {topic: totals}}
 `))
 	require.NoError(t, err)
-	plan, view, ctx := dataflow.PlanOf(pipeline), ledger.New("job"), t.Context()
+	plan, ctl, ctx := dataflow.PlanOf(pipeline), control.New("job"), t.Context()
 	stage := plan.Repartitions[0]
-	job := &Job{Plan: plan, Log: fixedLog{view}, Logger: zap.NewNop(), Now: time.Now, Step: 2 * time.Millisecond,
-		Topics: map[string]Topic{"a": {Partitions: 1}, stage: {Partitions: 1}}}
+	job := &Job{Plan: plan, Log: fixedLog{ctl}, Logger: zap.NewNop(), Now: time.Now, Step: 2 * time.Millisecond,
+		Topics: map[string]protocol.Topic{"a": {Partitions: 1}, stage: {Partitions: 1}}}
 	for _, keys := range []int{10_000, 20_000, 40_000} {
-		view.Open = nil
+		ctl.Open = nil
 		o := job.NewOwner(0)
 		o.header = job.NewHeader(0)
 		o.flow, err = job.openFlow(ctx, 0, nil, 0)
@@ -43,7 +44,7 @@ nodes:
 		var sent []record.In
 		seal := func() {
 			p := &part{}
-			require.NoError(t, o.sealState(ctx, p, view))
+			require.NoError(t, o.sealState(ctx, p, ctl))
 			for out := range p.Output.All() {
 				if out.Topic == stage {
 					sent = append(sent, record.In{Value: slices.Clone(out.Value), Offset: int64(len(sent))})
@@ -62,7 +63,7 @@ nodes:
 		for more := true; more; {
 			more = feed("a", input)
 		}
-		view.Open = &ledger.OpenEpoch{Start: ledger.Start{Epoch: 1, Drain: true}}
+		ctl.Open = &control.OpenEpoch{Start: control.Start{Epoch: 1, Drain: true}}
 		seal()
 		for more := true; more; {
 			more = feed(stage, sent)

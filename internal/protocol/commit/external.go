@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -20,7 +21,7 @@ type tableDebt struct {
 	fence  scope.Fence
 }
 
-func tableDebtOf(writes []scope.Writes, h Header, seq uint64) tableDebt {
+func tableDebtOf(writes []scope.Writes, h protocol.Header, seq uint64) tableDebt {
 	return tableDebt{writes, scope.Fence{Job: h.Job, Partition: h.Partition, Commit: int64(seq)}}
 }
 
@@ -61,7 +62,7 @@ func (j *Job) tablesOf(all []scope.Writes) map[string]dataflow.TableWriter {
 var errUnwritten = errors.New("may not be in it yet, and this version of the job cannot make them: run `cut` with the old version, and then start this one")
 
 // checkTables refuses a commit whose writes this version would make differently, or not at all.
-func (j *Job) checkTables(h Header) error {
+func (j *Job) checkTables(h protocol.Header) error {
 	for table, was := range h.Tables {
 		claims, err := j.Plan.Claims(map[string]dataflow.Shape{was.Node: h.Nodes[was.Node]})
 		if is := j.Plan.TableWriters()[table]; err != nil || is.Columns != was.Columns || is.Node != claims[was.Node] {

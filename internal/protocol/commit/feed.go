@@ -11,7 +11,8 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // A member's transaction must end within its timeout, so its partitions share a bound on what waits
@@ -46,34 +47,34 @@ type Fed struct {
 // offset after them, and after any transaction markers that follow them.
 func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, next int64) (fed Fed, err error) {
 	err = o.locked(ctx, func() error {
-		switch view := o.job.Log.View(); {
-		case !o.mayWork(view):
+		switch ctl := o.job.Log.State(); {
+		case !o.mayWork(ctl):
 			fed.Held = true
 		case o.holdsEnough():
 			fed = Fed{Held: true, Urgent: true}
 		case !o.hasRoom():
 			fed = Fed{Held: true, Urgent: o.dirty}
 		case o.job.IsRepartition(topic):
-			fed = o.receive(ctx, view, topic, records, next)
+			fed = o.receive(ctx, ctl, topic, records, next)
 		default:
-			fed = o.read(ctx, view, topic, records, next)
+			fed = o.read(ctx, ctl, topic, records, next)
 		}
 		return o.failure
 	})
 	return fed, err
 }
 
-func (o *Owner) mayWork(view *ledger.Ledger) bool {
-	return o.flow != nil && o.failure == nil && !o.closing && !o.firstCommitPending && !o.awaitsTables && o.header.Timeline == view.Timeline.Number
+func (o *Owner) mayWork(ctl *control.State) bool {
+	return o.flow != nil && o.failure == nil && !o.closing && !o.firstCommitPending && !o.awaitsTables && o.header.Timeline == ctl.Timeline.Number
 }
 
 func countBelow(records []record.In, offset int64) int {
 	return sort.Search(len(records), func(i int) bool { return records[i].Offset >= offset })
 }
 
-func (o *Owner) read(ctx context.Context, view *ledger.Ledger, topic string, records []record.In, next int64) Fed {
-	input, at, cut := slices.Index(o.job.Plan.Inputs, topic), o.header.Offsets[topic], view.NextStop(o.header.place())
-	if o.isPaused(view) {
+func (o *Owner) read(ctx context.Context, ctl *control.State, topic string, records []record.In, next int64) Fed {
+	input, at, cut := slices.Index(o.job.Plan.Inputs, topic), o.header.Offsets[topic], ctl.NextStop(o.header.Place())
+	if o.isPaused(ctl) {
 		return Fed{Held: true}
 	}
 	if o.flow.AwaitsTable(input) && len(records) > 0 {
@@ -114,24 +115,24 @@ func (o *Owner) limit(cut barrier.Offsets, topic string) int64 {
 }
 
 // aligning returns the epoch whose markers the partition is waiting for, or NoEpoch.
-func (o *Owner) aligning(view *ledger.Ledger) int64 {
-	if view.Open != nil && view.Open.Epoch == o.header.Marking && o.header.Epoch < o.header.Marking {
+func (o *Owner) aligning(ctl *control.State) int64 {
+	if ctl.Open != nil && ctl.Open.Epoch == o.header.Marking && o.header.Epoch < o.header.Marking {
 		return o.header.Marking
 	}
-	return ledger.NoEpoch
+	return control.NoEpoch
 }
 
 // isPaused keeps invariant 6. A partition that the repartition topics do not
 // reach cannot see that every marker is out, so it waits for the verdict.
-func (o *Owner) isPaused(view *ledger.Ledger) bool {
+func (o *Owner) isPaused(ctl *control.State) bool {
 	if !o.job.Hears(o.Partition) {
-		return view.Open != nil && view.Open.Epoch == o.header.Marking
+		return ctl.Open != nil && ctl.Open.Epoch == o.header.Marking
 	}
-	return o.aligning(view) != ledger.NoEpoch
+	return o.aligning(ctl) != control.NoEpoch
 }
 
-func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, records []record.In, next int64) Fed {
-	at, epoch := o.header.Offsets[topic], o.aligning(view)
+func (o *Owner) receive(ctx context.Context, ctl *control.State, topic string, records []record.In, next int64) Fed {
+	at, epoch := o.header.Offsets[topic], o.aligning(ctl)
 	seen := countBelow(records, at)
 	admitted := seen + o.flow.Admits(topic, records[seen:], epoch)
 	o.dirty = o.dirty || o.flow.IsBehind() // it catches up first, even if it takes no record
@@ -149,7 +150,7 @@ func (o *Owner) receive(ctx context.Context, view *ledger.Ledger, topic string, 
 func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 	err = o.locked(ctx, func() error {
 		switch {
-		case !o.mayWork(o.job.Log.View()) || !o.flow.IsBehind():
+		case !o.mayWork(o.job.Log.State()) || !o.flow.IsBehind():
 		case o.holdsEnough():
 			fed = Fed{Held: true, Urgent: true}
 		case !o.hasRoom():
@@ -168,15 +169,15 @@ func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 // be seen is never taken for idle. If it is held, tell it again later.
 func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) (held bool, err error) {
 	err = o.locked(ctx, func() error {
-		view := o.job.Log.View()
-		if o.job.StandsStill || !o.mayWork(view) || o.isPaused(view) {
+		ctl := o.job.Log.State()
+		if o.job.StandsStill || !o.mayWork(ctl) || o.isPaused(ctl) {
 			return o.failure
 		}
 		if held = !o.hasRoom() || o.flow.IsBehind(); held {
 			return o.failure
 		}
-		backlogs, cut, atEnd := map[string]dataflow.Backlog{}, view.NextStop(o.header.place()), true
-		for topic, position := range o.header.sourceOffsets() {
+		backlogs, cut, atEnd := map[string]dataflow.Backlog{}, ctl.NextStop(o.header.Place()), true
+		for topic, position := range o.header.SourceOffsets() {
 			end, known := ends[topic][o.Partition]
 			if !known {
 				return nil
@@ -201,9 +202,9 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 }
 
 // Overhear gives a partition that the repartitions do not reach the last header of one that they do.
-func (o *Owner) Overhear(ctx context.Context, other Header) error {
+func (o *Owner) Overhear(ctx context.Context, other protocol.Header) error {
 	return o.locked(ctx, func() error {
-		if o.mayWork(o.job.Log.View()) && other.Timeline == o.header.Timeline {
+		if o.mayWork(o.job.Log.State()) && other.Timeline == o.header.Timeline {
 			changed, err := o.flow.Overhear(ctx, other.Clock)
 			o.dirty, o.failure = o.dirty || changed, fatal.Mark(err)
 		}

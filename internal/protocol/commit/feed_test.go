@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -20,7 +21,7 @@ func TestChangedKeysBoundACommitThoughTheyAreNotOutputYet(t *testing.T) {
 	require.NoError(t, err)
 	j := &Job{
 		Plan: dataflow.PlanOf(pipeline), Log: emptyLog{}, Logger: zap.NewNop(), Now: time.Now,
-		Topics: map[string]Topic{"a": {Partitions: 1}, "b": {Partitions: 1}},
+		Topics: map[string]protocol.Topic{"a": {Partitions: 1}, "b": {Partitions: 1}},
 	}
 	const share = memberChangedRows / mostShares
 	for keys, wantTaken := range map[int]int{share / 2: 2 * share, 2 * share: share} {

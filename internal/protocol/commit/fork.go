@@ -11,7 +11,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
@@ -67,7 +68,7 @@ func (o *Origin) readHeaders(ctx context.Context, store Store) error {
 		if err != nil {
 			return err
 		}
-		for _, h := range []Header{then.Header, now} {
+		for _, h := range []protocol.Header{then.Header, now} {
 			o.Outputs, o.Taken = append(o.Outputs, h.Outputs...), slices.AppendSeq(o.Taken, maps.Keys(h.Topics))
 		}
 	}
@@ -75,13 +76,13 @@ func (o *Origin) readHeaders(ctx context.Context, store Store) error {
 }
 
 // liveHeader is zero if there is none to read. A fork may be the way out of damaged live state.
-func liveHeader(ctx context.Context, store Store, partition int32) (h Header, err error) {
+func liveHeader(ctx context.Context, store Store, partition int32) (h protocol.Header, err error) {
 	live, err := store.Engine.EpochCommit(ctx, partition, statestore.LiveEpoch)
 	if err == nil && len(live.Header) > 0 {
-		h, err = decodeHeader(live.Header)
+		h, err = protocol.DecodeHeader(live.Header)
 	}
 	if fatal.Is(err) {
-		return Header{}, nil
+		return protocol.Header{}, nil
 	}
 	return h, err
 }
@@ -105,10 +106,10 @@ func (o *Origin) movedTo(j *Job) []Source {
 	state := slices.Clone(o.partitions)
 	for partition := range state {
 		from, h := state[partition].Header, j.NewHeader(int32(partition))
-		h.Partitions, h.Nodes, h.Offsets, h.Dormant = from.Partitions, from.Nodes, from.sourceOffsets(), from.Dormant
-		h.Clock, h.Topics = from.Clock.MovedTo(o.Group, j.Plan.Name), map[string]Topic{}
+		h.Partitions, h.Nodes, h.Offsets, h.Dormant = from.Partitions, from.Nodes, from.SourceOffsets(), from.Dormant
+		h.Clock, h.Topics = from.Clock.MovedTo(o.Group, j.Plan.Name), map[string]protocol.Topic{}
 		for name, topic := range from.Topics {
-			if from.isRepartition(name) {
+			if from.IsRepartition(name) {
 				name, topic.ID = j.Plan.Name+strings.TrimPrefix(name, o.Group), ""
 			}
 			h.Topics[name] = topic
@@ -119,9 +120,9 @@ func (o *Origin) movedTo(j *Job) []Source {
 }
 
 // Stage copies the epoch into the job's store in bounded memory, ready to be restored.
-func (o *Origin) Stage(ctx context.Context, j *Job) (*ledger.Restore, statestore.EpochLease, error) {
+func (o *Origin) Stage(ctx context.Context, j *Job) (*control.Restore, statestore.EpochLease, error) {
 	state, dir := o.movedTo(j), cmp.Or(j.Budget.SpoolDir(), os.TempDir())
-	restore, lease, err := j.StageSpools(ctx, ledger.NoEpoch, int32(len(state)), func(partition int32) (Header, map[string]*spill.Spool, error) {
+	restore, lease, err := j.StageSpools(ctx, control.NoEpoch, int32(len(state)), func(partition int32) (protocol.Header, map[string]*spill.Spool, error) {
 		nodes := spill.Spools{}
 		err := state[partition].Each(ctx, func(node string, piece []byte) error { return nodes.Add(dir, node, piece) })
 		return state[partition].Header, nodes, err
@@ -151,4 +152,4 @@ func (o *Origin) Check(ctx context.Context, j Job) error {
 type emptyLog struct{}
 
 func (emptyLog) Sync(context.Context) error { return nil }
-func (emptyLog) View() *ledger.Ledger       { return ledger.New("") }
+func (emptyLog) State() *control.State      { return control.New("") }

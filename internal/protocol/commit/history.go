@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
 
-// A built-in store keeps a copy of what the ledger says of epochs and restores, so that reading one needs no broker.
+// A built-in store keeps a copy of what the control state says of epochs and restores, so that reading one needs no broker.
 
 // ErrNoLatest is the answer to "latest" before a job's first epoch.
 var ErrNoLatest error = noLatest{}
@@ -25,7 +25,7 @@ func (noLatest) Error() string { return "the job has no complete epoch yet: take
 func (noLatest) Unwrap() error { return statestore.ErrNotRetained }
 
 // MarkComplete records a complete epoch in the store. Anyone who has read the verdict may.
-func (s Store) MarkComplete(ctx context.Context, verdict ledger.Verdict) error {
+func (s Store) MarkComplete(ctx context.Context, verdict control.Verdict) error {
 	if s.Engine == nil {
 		return nil
 	}
@@ -39,8 +39,8 @@ func (s Store) MarkComplete(ctx context.Context, verdict ledger.Verdict) error {
 	return nil
 }
 
-// FinishRestores records the timeline of a settled ledger in the store, and ends its restores' leases.
-func (s Store) FinishRestores(ctx context.Context, settled *ledger.Ledger) error {
+// FinishRestores records the timeline of a settled control state in the store, and ends its restores' leases.
+func (s Store) FinishRestores(ctx context.Context, settled *control.State) error {
 	if s.Engine == nil || settled.Timeline.Number == 0 {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (s Store) FinishRestores(ctx context.Context, settled *ledger.Ledger) error
 }
 
 // Verdict returns what MarkComplete recorded.
-func (s Store) Verdict(ctx context.Context, epoch int64) (verdict ledger.Verdict, err error) {
+func (s Store) Verdict(ctx context.Context, epoch int64) (verdict control.Verdict, err error) {
 	note, err := s.Engine.EpochNote(ctx, epoch)
 	if err != nil {
 		return verdict, err
@@ -90,7 +90,7 @@ var ErrNoPins = fmt.Errorf("named epochs are %w without a directory or S3 as the
 // ErrRestoring says that "latest" is about to change.
 var ErrRestoring = errors.New("a restore is under way, so the latest epoch is not known")
 
-// settledTimeline fails while the store's mark may be behind the ledger. A restore's lease ends after its mark is written.
+// settledTimeline fails while the store's mark may be behind the control state. A restore's lease ends after its mark is written.
 func (s Store) settledTimeline(ctx context.Context) (segstore.Timeline, error) {
 	leases, err := s.Engine.Leases(ctx)
 	if err != nil {
@@ -102,7 +102,7 @@ func (s Store) settledTimeline(ctx context.Context) (segstore.Timeline, error) {
 	return s.Engine.NewestTimeline(ctx)
 }
 
-// latest agrees with the ledger's: the epochs that a restore has undone do not count.
+// latest agrees with the control state's: the epochs that a restore has undone do not count.
 func (s Store) latest(ctx context.Context) (int64, error) {
 	timeline, err := s.settledTimeline(ctx)
 	if err != nil {
@@ -119,7 +119,7 @@ func (s Store) latest(ctx context.Context) (int64, error) {
 	switch verdict, err := s.Verdict(ctx, newest); {
 	case err != nil || verdict.Timeline >= timeline.Number:
 		return newest, err
-	case timeline.Epoch == ledger.NoEpoch:
+	case timeline.Epoch == control.NoEpoch:
 		return 0, ErrNoLatest
 	}
 	return timeline.Epoch, nil

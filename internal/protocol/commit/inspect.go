@@ -8,14 +8,15 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
 
 // Preflight makes the refusals that assigning the partition would, before the
 // member disturbs its group by joining. The header is that of its last commit, or zero.
-func (j *Job) Preflight(ctx context.Context, partition int32) (last Header, err error) {
+func (j *Job) Preflight(ctx context.Context, partition int32) (last protocol.Header, err error) {
 	err = j.atLastCommit(ctx, partition, func(from *stored) error {
 		if from != nil {
 			last = from.header
@@ -26,21 +27,21 @@ func (j *Job) Preflight(ctx context.Context, partition int32) (last Header, err 
 	if errors.Is(err, errMoved) {
 		return last, nil // it has a live owner, and is checked again if it comes here
 	}
-	if view := j.Log.View(); fatal.Is(err) && (view.RestoreRequested() || view.AwaitsRestore(partition)) {
+	if ctl := j.Log.State(); fatal.Is(err) && (ctl.RestoreRequested() || ctl.AwaitsRestore(partition)) {
 		return last, nil // a restore is the way out, and is about to replace this state
 	}
 	return last, err
 }
 
 // CheckHomes refuses a job in which two partitions have had one key. It takes each partition's last header.
-func (j *Job) CheckHomes(headers []Header) error {
-	view := j.Log.View()
-	if view.RestoreRequested() {
+func (j *Job) CheckHomes(headers []protocol.Header) error {
+	ctl := j.Log.State()
+	if ctl.RestoreRequested() {
 		return nil
 	}
 	clocks := make([]dataflow.Clock, len(headers))
 	for partition, h := range headers {
-		if h.Timeline == view.Timeline.Number {
+		if h.Timeline == ctl.Timeline.Number {
 			clocks[partition] = h.Clock
 		}
 	}
@@ -58,7 +59,7 @@ func (s Store) Retain(ctx context.Context, epoch int64) (statestore.EpochLease, 
 // PrepareRestore leases a complete epoch, and loads every partition's snapshot
 // as its owner will. Only then may the restore be requested. Close the lease
 // when it is done; a built-in store's lasts until then regardless.
-func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *ledger.Restore, _ statestore.EpochLease, err error) {
+func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *control.Restore, _ statestore.EpochLease, err error) {
 	epoch := cut.Epoch
 	lease, err := j.Store.Retain(ctx, epoch)
 	if err != nil {
@@ -67,7 +68,7 @@ func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *ledger.Re
 	for partition := int32(0); partition < j.Partitions() && err == nil; partition++ {
 		err = j.checkEpoch(ctx, partition, cut)
 	}
-	restore := &ledger.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput}
+	restore := &control.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput}
 	if own, ok := lease.(*segstore.Lease); ok && err == nil {
 		restore.Lease, err = own.ID(), own.HoldForRestore(ctx)
 	}
@@ -86,7 +87,7 @@ func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) 
 		return err
 	}
 	// Nothing fences a user's store, so a member that had lost its place may have saved last.
-	for topic, offset := range from.header.sourceOffsets() {
+	for topic, offset := range from.header.SourceOffsets() {
 		if want := cut.Offsets[topic][partition]; offset != want {
 			return fatal.Errorf("the snapshot of partition %d is at offset %d of topic %q, and the cut at %d: choose another epoch", partition, offset, topic, want)
 		}

@@ -26,7 +26,6 @@ package commit
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -37,61 +36,25 @@ import (
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/job/meter"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/state/spill"
 )
-
-// Offset is a group's committed position in one topic partition.
-type Offset struct {
-	At       int64
-	Metadata string
-}
-
-// Bounds are the extent of one topic partition.
-type Bounds struct {
-	// Start and End are its first offset and the one after its last.
-	Start, End int64
-	// Begin is where a job that has never read it begins.
-	Begin int64
-}
-
-// Transaction is what commits together or not at all.
-type Transaction struct {
-	Output  []Output
-	Control []ledger.Record
-	// Offsets are by topic and partition.
-	Offsets map[string]map[int32]Offset
-}
-
-// Output is what one partition writes.
-type Output struct {
-	Timeline int64
-	Records  record.Buffer
-}
-
-// ErrAborted marks a transaction that certainly did not commit.
-var ErrAborted = errors.New("the transaction was aborted")
 
 // Broker is what an owner reads from Kafka.
 type Broker interface {
 	// Offsets returns a logical partition's committed offsets by topic, once no
 	// open transaction can change them.
-	Offsets(ctx context.Context, partition int32) (map[string]Offset, error)
+	Offsets(ctx context.Context, partition int32) (map[string]protocol.Offset, error)
 	// Bounds returns the bounds of a logical partition's inputs by topic.
-	Bounds(ctx context.Context, partition int32) (map[string]Bounds, error)
+	Bounds(ctx context.Context, partition int32) (map[string]protocol.Bounds, error)
 }
 
 // Log is a member's reading of the control topic.
 type Log interface {
-	// Sync waits until View holds everything written before the call.
+	// Sync waits until State holds everything written before the call.
 	Sync(ctx context.Context) error
-	View() *ledger.Ledger
-}
-
-// Topic is an input topic as the broker describes it.
-type Topic struct {
-	ID         string `json:"id,omitempty"`
-	Partitions int32  `json:"partitions"`
+	State() *control.State
 }
 
 // Job is what the owners in one member share.
@@ -106,7 +69,7 @@ type Job struct {
 	InParallel func(n int, do func(i int))
 
 	// Topics are those that are read: the inputs and the repartitions.
-	Topics map[string]Topic
+	Topics map[string]protocol.Topic
 	Limits map[string]record.Limits
 	// EpochInterval is zero for no periodic epochs.
 	EpochInterval, EpochTimeout time.Duration
@@ -130,31 +93,17 @@ type Job struct {
 }
 
 // Partitions is the number of logical partitions.
-func (j *Job) Partitions() (count int32) {
-	for _, topic := range j.Topics {
-		count = max(count, topic.Partitions)
-	}
-	return count
-}
+func (j *Job) Partitions() int32 { return protocol.Partitions(j.Topics) }
 
 // Sources returns the topics that sources read, without the job's own.
-func (j *Job) Sources() map[string]Topic {
+func (j *Job) Sources() map[string]protocol.Topic {
 	sources := maps.Clone(j.Topics)
-	maps.DeleteFunc(sources, func(name string, _ Topic) bool { return j.IsRepartition(name) })
+	maps.DeleteFunc(sources, func(name string, _ protocol.Topic) bool { return j.IsRepartition(name) })
 	return sources
 }
 
 // IsRepartition reports whether a topic is one of the job's own.
 func (j *Job) IsRepartition(topic string) bool { return slices.Contains(j.Plan.Repartitions, topic) }
-
-// Counts returns each topic's partition count.
-func Counts(topics map[string]Topic) map[string]int32 {
-	counts := map[string]int32{}
-	for name, topic := range topics {
-		counts[name] = topic.Partitions
-	}
-	return counts
-}
 
 // Inputs returns the topics that the given partition reads, repartitions included.
 func (j *Job) Inputs(partition int32) (topics []string) {
@@ -165,9 +114,3 @@ func (j *Job) Inputs(partition int32) (topics []string) {
 	}
 	return topics
 }
-
-// The ways out that most refusals share.
-const (
-	restoreOrReset = "go back to a saved epoch with `restore --epoch latest`, or start the job over with `reset`"
-	onlyReset      = "start the job over with `reset`, or run it under a new name"
-)

@@ -7,15 +7,16 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // leader is the extra duty of whoever owns partition 0. It needs no state, so it
 // goes on while that partition loads or waits for a restore.
 type leader struct {
 	job   *Job
-	rules ledger.Rules
-	// decided is the ledger's count of decisions once it holds this leader's last.
+	rules control.Rules
+	// decided is the control state's count of decisions once it holds this leader's last.
 	decided int
 	// marked and finished are the epoch and timeline last recorded in the store.
 	marked, finished int64
@@ -27,63 +28,63 @@ type leader struct {
 }
 
 func (j *Job) newLeader() *leader {
-	rules := ledger.Rules{
-		Inputs: Counts(j.Sources()), Partitions: j.Partitions(), Aligns: len(j.Plan.Repartitions) > 0,
+	rules := control.Rules{
+		Inputs: protocol.Counts(j.Sources()), Partitions: j.Partitions(), Aligns: len(j.Plan.Repartitions) > 0,
 		Interval: j.EpochInterval, Timeout: j.EpochTimeout, Since: j.Now(),
 	}
-	return &leader{job: j, rules: rules, marked: ledger.NoEpoch, checked: ledger.NoEpoch}
+	return &leader{job: j, rules: rules, marked: control.NoEpoch, checked: control.NoEpoch}
 }
 
 // decide waits for the last complete epoch to be marked, since retention takes
 // an unmarked epoch below a marked one for partial.
-func (l *leader) decide() []ledger.Record {
-	view := l.job.Log.View()
-	if newest, ok := view.NewestComplete(); view.Decisions < l.decided || ok && newest.Epoch != l.marked {
+func (l *leader) decide() []control.Record {
+	ctl := l.job.Log.State()
+	if newest, ok := ctl.NewestComplete(); ctl.Decisions < l.decided || ok && newest.Epoch != l.marked {
 		return nil
 	}
-	if l.mustCheck(view) {
+	if l.mustCheck(ctl) {
 		return nil
 	}
-	records := view.Decide(l.rules, l.job.Now())
+	records := ctl.Decide(l.rules, l.job.Now())
 	if len(records) > 0 {
-		l.decided = view.Decisions + 1
+		l.decided = ctl.Decisions + 1
 	}
 	return records
 }
 
-func (l *leader) mustCheck(view *ledger.Ledger) bool {
-	return view.Open != nil && view.Open.Epoch != l.checked && view.Open.IsTaken(l.rules.Partitions)
+func (l *leader) mustCheck(ctl *control.State) bool {
+	return ctl.Open != nil && ctl.Open.Epoch != l.checked && ctl.Open.IsTaken(l.rules.Partitions)
 }
 
-// record brings the store up to date with the ledger.
+// record brings the store up to date with the control state.
 func (l *leader) record(ctx context.Context) error {
-	view := l.job.Log.View()
-	if newest, ok := view.NewestComplete(); ok && newest.Epoch != l.marked {
+	ctl := l.job.Log.State()
+	if newest, ok := ctl.NewestComplete(); ok && newest.Epoch != l.marked {
 		if err := l.job.Store.MarkComplete(ctx, newest); err != nil {
 			return err
 		}
 		// Until a timeline has an epoch of its own, "latest" is the one that it was restored from.
 		l.marked = newest.Epoch
-		if newest.Timeline == view.Timeline.Number {
+		if newest.Timeline == ctl.Timeline.Number {
 			l.reclaimDue.Store(new(newest.Epoch))
 		} else {
 			l.reclaimDue.Store(nil)
 		}
 	}
-	if l.mustCheck(view) {
-		loadable, err := l.job.isLoadable(ctx, view.Open.Epoch)
+	if l.mustCheck(ctl) {
+		loadable, err := l.job.isLoadable(ctx, ctl.Open.Epoch)
 		if err != nil {
-			return fmt.Errorf("checking epoch %d: %w", view.Open.Epoch, err)
+			return fmt.Errorf("checking epoch %d: %w", ctl.Open.Epoch, err)
 		}
-		if l.checked, l.rules.Unloadable = view.Open.Epoch, !loadable; !loadable {
+		if l.checked, l.rules.Unloadable = ctl.Open.Epoch, !loadable; !loadable {
 			l.job.Logger.Warn("the store lacks some partition's snapshot of an epoch: it has lost files, or the members do not share it", zap.Int64("epoch", l.checked))
 		}
 	}
-	if view.Settled() && view.Timeline.Number > l.finished {
-		if err := l.job.Store.FinishRestores(ctx, view); err != nil {
+	if ctl.Settled() && ctl.Timeline.Number > l.finished {
+		if err := l.job.Store.FinishRestores(ctx, ctl); err != nil {
 			return err
 		}
-		l.finished = view.Timeline.Number
+		l.finished = ctl.Timeline.Number
 	}
 	return nil
 }
@@ -94,7 +95,7 @@ func (l *leader) reclaim(ctx context.Context) error {
 		return nil
 	}
 	// A restore since then has made an older epoch the latest.
-	if l.job.Log.View().Latest < *due {
+	if l.job.Log.State().Latest < *due {
 		return nil
 	}
 	if err := l.job.Store.Engine.Reclaim(ctx); err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // errMoved says that another member committed while this one was looking.
@@ -21,7 +22,7 @@ var errMoved = errors.New("the partition was committed again while it was being 
 // loaded is a partition ready to run.
 type loaded struct {
 	flow   *dataflow.Partition
-	header Header
+	header protocol.Header
 	// from is nil for a new partition.
 	from *stored
 	// reshaped says that the stored state is not laid out as the plan's is.
@@ -48,10 +49,10 @@ type way struct {
 }
 
 // NewHeader returns the header of a partition that has read nothing.
-func (j *Job) NewHeader(partition int32) Header {
-	return Header{
-		Group: j.Plan.Name, Job: j.Log.View().Identity.ID, Partition: partition, Partitions: j.Partitions(),
-		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: ledger.NoEpoch, Marking: ledger.NoEpoch, Nodes: j.Plan.Shapes(),
+func (j *Job) NewHeader(partition int32) protocol.Header {
+	return protocol.Header{
+		Group: j.Plan.Name, Job: j.Log.State().Identity.ID, Partition: partition, Partitions: j.Partitions(),
+		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: control.NoEpoch, Marking: control.NoEpoch, Nodes: j.Plan.Shapes(),
 		Outputs: j.Plan.Outputs,
 	}
 }
@@ -77,12 +78,12 @@ func (j *Job) atLastCommit(ctx context.Context, partition int32, use func(*store
 	case !maps.Equal(offsets, again):
 		return errMoved
 	case errors.Is(err, frame.ErrCorrupt):
-		return fmt.Errorf("the committed state of partition %d cannot be read: %w. If this is the job's own store, %s", partition, err, restoreOrReset)
+		return fmt.Errorf("the committed state of partition %d cannot be read: %w. If this is the job's own store, %s", partition, err, protocol.RestoreOrReset)
 	}
 	return err
 }
 
-func (j *Job) find(ctx context.Context, partition int32, offsets map[string]Offset) (found *stored, err error) {
+func (j *Job) find(ctx context.Context, partition int32, offsets map[string]protocol.Offset) (found *stored, err error) {
 	if j.Store.Kind == Nothing {
 		return j.findInOffsets(partition, offsets), nil
 	}
@@ -94,16 +95,16 @@ func (j *Job) find(ctx context.Context, partition int32, offsets map[string]Offs
 	} else {
 		found, err = j.findInSnapshots(ctx, partition, offsets)
 	}
-	if isRetired(found, j.Log.View()) {
+	if isRetired(found, j.Log.State()) {
 		return nil, err
 	}
 	if err != nil || found != nil {
 		return found, err
 	}
-	if cut, ok := j.Log.View().NewestComplete(); ok {
+	if cut, ok := j.Log.State().NewestComplete(); ok {
 		for _, saved := range cut.Offsets {
 			if _, had := saved[partition]; had {
-				return nil, fatal.Errorf("partition %d took epoch %d, but now has neither offsets nor state: give the job the store that it had, or %s", partition, cut.Epoch, onlyReset)
+				return nil, fatal.Errorf("partition %d took epoch %d, but now has neither offsets nor state: give the job the store that it had, or %s", partition, cut.Epoch, protocol.OnlyReset)
 			}
 		}
 	}
@@ -117,7 +118,7 @@ func (j *Job) load(ctx context.Context, partition int32, from *stored, how way) 
 	}
 	if l.header.Timeline = how.timeline; from != nil {
 		l.header.Epoch, l.header.Marking = from.header.Epoch, from.header.Marking
-		_, l.header.Dormant = from.header.positions(j.Topics)
+		_, l.header.Dormant = from.header.Positions(j.Topics)
 		l.reshaped = !maps.EqualFunc(from.header.Nodes, l.header.Nodes, dataflow.Shape.Equal)
 	}
 	if l.flow = j.warmFlow(ctx, from); l.flow == nil {
@@ -131,7 +132,7 @@ func (j *Job) load(ctx context.Context, partition int32, from *stored, how way) 
 
 func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timeline int64) (*dataflow.Partition, error) {
 	flow, err := j.Plan.Open(dataflow.Environment{
-		Partition: partition, Partitions: j.Partitions(), Counts: Counts(j.Topics), Timeline: timeline,
+		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: timeline,
 		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Kind == Segments,
 		Retrying: func(node string, delay time.Duration, cause error) {
 			j.Logger.Warn("a node will try again", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))

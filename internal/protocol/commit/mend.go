@@ -20,7 +20,7 @@ func (o *Owner) mend(ctx context.Context, k keeper) (lost bool, err error) {
 	j.Logger.Warn("the store has lost committed state, which is being written again from memory", zap.Int32("partition", o.Partition), zap.Stringer("store", j.Store.Engine))
 	_, found, err := j.Store.Engine.Identity(ctx)
 	if err == nil && !found {
-		err = j.Store.Engine.SetIdentity(ctx, segstore.Identity{Group: j.Plan.Name, ID: j.Log.View().Identity.ID})
+		err = j.Store.Engine.SetIdentity(ctx, segstore.Identity{Group: j.Plan.Name, ID: j.Log.State().Identity.ID})
 	}
 	if err != nil {
 		return false, fmt.Errorf("claiming the store again: %w", err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Owner is one ownership of one logical partition. One goroutine calls Advance
@@ -23,7 +24,7 @@ type Owner struct {
 	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions, the registry and the local disk.
 	lock               *semaphore.Weighted
 	flow               *dataflow.Partition // nil until loaded
-	header             Header              // where flow stands
+	header             protocol.Header     // where flow stands
 	keeper             keeper
 	leader             *leader
 	dirty              bool  // there is something to commit

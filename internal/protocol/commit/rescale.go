@@ -6,7 +6,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
@@ -15,13 +16,13 @@ import (
 // Rescaled is an epoch's state, laid out for the job's topics. Close it when done.
 type Rescaled struct {
 	*dataflow.Rescaled
-	Headers []Header
+	Headers []protocol.Header
 }
 
 // Rescale lays a leased epoch out for j.Topics, which may name repartitions that are yet to be made.
 func (j *Job) Rescale(ctx context.Context, epoch int64, partitioner int, dir string) (Rescaled, error) {
-	var old []Header
-	how := dataflow.Rescaling{Now: Counts(j.Topics), Partitioner: partitioner, Dir: dir}
+	var old []protocol.Header
+	how := dataflow.Rescaling{Now: protocol.Counts(j.Topics), Partitioner: partitioner, Dir: dir}
 	for partition := int32(0); partition == 0 || partition < old[0].Partitions; partition++ {
 		source, err := j.AtEpoch(ctx, partition, epoch)
 		if err != nil {
@@ -32,7 +33,7 @@ func (j *Job) Rescale(ctx context.Context, epoch int64, partitioner int, dir str
 			return Rescaled{}, err
 		}
 	}
-	how.Was = Counts(old[0].Topics)
+	how.Was = protocol.Counts(old[0].Topics)
 	state, err := j.Plan.Rescale(ctx, how)
 	if err != nil {
 		return Rescaled{}, err
@@ -55,13 +56,13 @@ func (j *Job) Rescale(ctx context.Context, epoch int64, partitioner int, dir str
 	return r, nil
 }
 
-func (j *Job) sourcePositions(h Header) (map[string]int64, map[string]DormantInput) {
-	h.Offsets = h.sourceOffsets()
-	return h.positions(j.Sources())
+func (j *Job) sourcePositions(h protocol.Header) (map[string]int64, map[string]protocol.DormantInput) {
+	h.Offsets = h.SourceOffsets()
+	return h.Positions(j.Sources())
 }
 
-func (j *Job) checkMayRescale(h, first Header) error {
-	if h.Job != j.Log.View().Identity.ID {
+func (j *Job) checkMayRescale(h, first protocol.Header) error {
+	if h.Job != j.Log.State().Identity.ID {
 		return fatal.Errorf("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
 	}
 	if !maps.Equal(h.Topics, first.Topics) || !maps.EqualFunc(h.Nodes, first.Nodes, dataflow.Shape.Equal) {
@@ -69,7 +70,7 @@ func (j *Job) checkMayRescale(h, first Header) error {
 	}
 	for name, now := range j.Sources() {
 		if was := h.Topics[name]; was.ID != "" && was.ID != now.ID {
-			return fatal.Errorf("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, onlyReset)
+			return fatal.Errorf("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, protocol.OnlyReset)
 		}
 	}
 	if _, dormant := j.sourcePositions(h); h.Partition >= j.Partitions() {
@@ -84,14 +85,14 @@ func (j *Job) checkMayRescale(h, first Header) error {
 
 // isRetired reports that a commit is of a partition which a rescale has since done away with.
 // Its keys have moved, so if an input grows to reach the partition again, it starts as new.
-func isRetired(from *stored, view *ledger.Ledger) bool {
-	last := view.Rescaled
+func isRetired(from *stored, ctl *control.State) bool {
+	last := ctl.Rescaled
 	return from != nil && from.header.Timeline < last.Number && from.header.Partition >= last.Partitions
 }
 
 // keeperAboveRetired numbers a new partition's commits above any that it made before a rescale. It returns nil if it made none.
-func (j *Job) keeperAboveRetired(ctx context.Context, partition int32, view *ledger.Ledger) (keeper, error) {
-	if view.Rescaled.Number == 0 {
+func (j *Job) keeperAboveRetired(ctx context.Context, partition int32, ctl *control.State) (keeper, error) {
+	if ctl.Rescaled.Number == 0 {
 		return nil, nil
 	}
 	highest, err := j.Store.Engine.HighestSeq(ctx, partition)
@@ -102,7 +103,7 @@ func (j *Job) keeperAboveRetired(ctx context.Context, partition int32, view *led
 }
 
 // checkTopicsAreNew stops a member that was starting as a rescale was decided.
-func (j *Job) checkTopicsAreNew(timeline ledger.Timeline) error {
+func (j *Job) checkTopicsAreNew(timeline control.Timeline) error {
 	for name, topic := range j.Topics {
 		if timeline.Rescale.Replaces(topic.ID) {
 			return fatal.Errorf("a rescale is replacing topic %q: start this member again", name)
@@ -112,8 +113,8 @@ func (j *Job) checkTopicsAreNew(timeline ledger.Timeline) error {
 }
 
 // StageRescaled is Stage for the result of Rescale.
-func (j *Job) StageRescaled(ctx context.Context, epoch int64, r Rescaled) (*ledger.Restore, statestore.EpochLease, error) {
-	return j.StageSpools(ctx, epoch, int32(len(r.Headers)), func(partition int32) (Header, map[string]*spill.Spool, error) {
+func (j *Job) StageRescaled(ctx context.Context, epoch int64, r Rescaled) (*control.Restore, statestore.EpochLease, error) {
+	return j.StageSpools(ctx, epoch, int32(len(r.Headers)), func(partition int32) (protocol.Header, map[string]*spill.Spool, error) {
 		return r.Headers[partition], r.State[partition], nil
 	})
 }

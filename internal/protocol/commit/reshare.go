@@ -5,6 +5,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -26,7 +27,7 @@ func (j *Job) startOf(ctx context.Context, partition int32, epoch int64) (*store
 	for _, name := range j.Inputs(partition) {
 		if input, wasRead := h.Dormant[name]; wasRead && input.TopicID == j.Topics[name].ID {
 			return nil, fatal.Errorf("the job had stopped reading topic %q by then, and the epoch does not say where in partition %d, which would be counted again: choose an epoch from when the job read it, or %s",
-				name, partition, onlyReset)
+				name, partition, protocol.OnlyReset)
 		}
 	}
 	h.Partition, h.Offsets, h.Dormant = partition, map[string]int64{}, nil
@@ -38,7 +39,7 @@ func (j *Job) startOf(ctx context.Context, partition int32, epoch int64) (*store
 }
 
 // homes counts the partitions that hold a node's state.
-func homes(shape dataflow.Shape, topics map[string]Topic, isRepartition func(string) bool) (count int32) {
+func homes(shape dataflow.Shape, topics map[string]protocol.Topic, isRepartition func(string) bool) (count int32) {
 	for name, topic := range topics {
 		if shape.LivesIn(name, isRepartition(name)) {
 			count = max(count, topic.Partitions)
@@ -56,7 +57,7 @@ func (j *Job) reshare(ctx context.Context, l loaded, epoch int64) error {
 		return fatal.Mark(err)
 	}
 	for name, owner := range claims {
-		was, now := homes(h.Nodes[name], h.Topics, h.isRepartition), homes(l.header.Nodes[owner], j.Topics, j.IsRepartition)
+		was, now := homes(h.Nodes[name], h.Topics, h.IsRepartition), homes(l.header.Nodes[owner], j.Topics, j.IsRepartition)
 		if !h.Nodes[name].Unkeyed || was == now {
 			continue
 		}

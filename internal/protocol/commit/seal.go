@@ -5,18 +5,19 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/statestore"
 )
 
 // part is one partition's share of a transaction. It is kept unchanged until
 // it commits, so an aborted transaction is tried again with the same output.
 type part struct {
-	control []ledger.Record
+	control []control.Record
 
 	// keeper is nil for a part with no new state: only control records, or offsets that Kafka forgot.
 	keeper keeper
-	header Header
+	header protocol.Header
 	view   *dataflow.View
 	dataflow.Sealed
 	whole, first bool
@@ -39,7 +40,7 @@ func (o *Owner) prepare(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		p.metadata = metadataPrefix + name
+		p.metadata = protocol.MetadataPrefix + name
 	}
 	return nil
 }
@@ -68,8 +69,8 @@ func (o *Owner) seal(ctx context.Context) error {
 		}
 		p := &part{control: o.debt.records}
 		o.debt.records = nil
-		if view := o.job.Log.View(); o.flow != nil && o.header.Timeline == view.Timeline.Number {
-			if o.failure = o.sealState(ctx, p, view); o.failure != nil {
+		if ctl := o.job.Log.State(); o.flow != nil && o.header.Timeline == ctl.Timeline.Number {
+			if o.failure = o.sealState(ctx, p, ctl); o.failure != nil {
 				return o.failure
 			}
 		}
@@ -83,18 +84,18 @@ func (o *Owner) seal(ctx context.Context) error {
 	})
 }
 
-func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (err error) {
-	sealing := dataflow.Sealing{Epoch: ledger.NoEpoch}
-	switch view.Duty(o.header.place()) {
-	case ledger.Take:
-		sealing.Epoch, sealing.Drain = view.Open.Epoch, view.Open.Drain
-		if view.Open.Target != nil {
+func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err error) {
+	sealing := dataflow.Sealing{Epoch: control.NoEpoch}
+	switch ctl.Duty(o.header.Place()) {
+	case control.Take:
+		sealing.Epoch, sealing.Drain = ctl.Open.Epoch, ctl.Open.Drain
+		if ctl.Open.Target != nil {
 			o.flow.EndTables() // other partitions cannot reach the cut until they hear so
 		}
 		o.header.Marking, o.marked, o.dirty = sealing.Epoch, sealing.Epoch, o.dirty || o.marked != sealing.Epoch
-	case ledger.Miss:
-		o.header.Epoch, o.dirty = view.Open.Epoch, true
-		p.control = append(p.control, ledger.Encode(view.Group, ledger.Report{Epoch: o.header.Epoch, Partition: o.Partition, Missed: true}))
+	case control.Miss:
+		o.header.Epoch, o.dirty = ctl.Open.Epoch, true
+		p.control = append(p.control, control.Encode(ctl.Group, control.Report{Epoch: o.header.Epoch, Partition: o.Partition, Missed: true}))
 	}
 	if !o.dirty {
 		return nil
@@ -104,7 +105,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 		p.compacts = !o.rebase && o.prefersBase()
 		p.whole = o.rebase || p.compacts
 	case Snapshots:
-		p.whole = o.rebase || sealing.Epoch != ledger.NoEpoch || o.closing
+		p.whole = o.rebase || sealing.Epoch != control.NoEpoch || o.closing
 	}
 	o.dirty, o.rebase, o.awaitsTables, sealing.WholeState = false, false, false, p.whole
 	// Half a seal would lose the partition, so it is not cancelled.
@@ -116,7 +117,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, view *ledger.Ledger) (er
 		o.header.Epoch = sealing.Epoch
 	}
 	o.inFlight = true
-	p.keeper, p.header, p.first, p.view = o.keeper, o.header.clone(), o.firstCommitPending, o.view.Load()
+	p.keeper, p.header, p.first, p.view = o.keeper, o.header.Clone(), o.firstCommitPending, o.view.Load()
 	p.header.Rows = p.Rows
 	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
@@ -141,7 +142,7 @@ func (o *Owner) confirm(ctx context.Context) {
 			// LiveEpoch goes first, so that the next owner finds any debt and does not take the epoch again.
 			o.debt.epochs = append(o.debt.epochs, statestore.LiveEpoch)
 		}
-		o.debt.incur(p.header, o.job.Log.View())
+		o.debt.incur(p.header, o.job.Log.State())
 		counts := o.Progress().Counts
 		counts.Add(p.Counts)
 		// The view goes first, so that whoever sees the progress can read what it stands for.

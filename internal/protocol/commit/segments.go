@@ -13,6 +13,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
@@ -20,11 +21,11 @@ import (
 const collectEvery = 10 * time.Second
 
 // findInSegments returns the commit that the offsets name, or nil for a new partition.
-func (j *Job) findInSegments(ctx context.Context, partition int32, offsets map[string]Offset) (*stored, error) {
+func (j *Job) findInSegments(ctx context.Context, partition int32, offsets map[string]protocol.Offset) (*stored, error) {
 	var head string
 	var highest uint64
 	for _, topic := range slices.Sorted(maps.Keys(offsets)) {
-		name := strings.TrimPrefix(offsets[topic].Metadata, metadataPrefix)
+		name := strings.TrimPrefix(offsets[topic].Metadata, protocol.MetadataPrefix)
 		if seq, err := segstore.SeqOf(name); err == nil && seq >= highest {
 			head, highest = name, seq
 		}
@@ -37,7 +38,7 @@ func (j *Job) findInSegments(ctx context.Context, partition int32, offsets map[s
 		return nil, err
 	}
 	found := &stored{commit: commit}
-	if found.header, err = decodeHeader(commit.Header); err != nil {
+	if found.header, err = protocol.DecodeHeader(commit.Header); err != nil {
 		return nil, err
 	}
 	for _, topic := range slices.Sorted(maps.Keys(found.header.Offsets)) {
@@ -57,7 +58,7 @@ func (j *Job) findWithoutOffsets(ctx context.Context, partition int32) (*stored,
 	case err != nil || standing == segstore.Empty:
 		return nil, err
 	case standing == segstore.LiveIsNewest:
-		header, err := decodeHeader(live.Header)
+		header, err := protocol.DecodeHeader(live.Header)
 		return &stored{header: header, commit: live, forgotten: true}, err
 	}
 	// Invariant 4: a first commit, whatever its fate, counted nothing.
@@ -65,7 +66,7 @@ func (j *Job) findWithoutOffsets(ctx context.Context, partition int32) (*stored,
 		return nil, err
 	}
 	return nil, fatal.Errorf("the group has no offsets for partition %d (they expire, and go when a topic is deleted), and the store cannot tell which of its commits was the last: %s",
-		partition, restoreOrReset)
+		partition, protocol.RestoreOrReset)
 }
 
 type segmentKeeper struct {
@@ -78,7 +79,7 @@ type segmentKeeper struct {
 }
 
 func (k *segmentKeeper) write(ctx context.Context, p *part) (_ string, err error) {
-	header, err := p.header.encode()
+	header, err := p.header.Encode()
 	if err != nil {
 		return "", fatal.Mark(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // The checker knows the input, and reads the store without waits or faults.
@@ -96,12 +97,12 @@ func (s *simulation) below(cut barrier.Offsets) map[int64]int64 {
 }
 
 // checkCommit runs at the instant that a transaction commits.
-func (s *simulation) checkCommit(member *session, t Transaction) {
+func (s *simulation) checkCommit(member *session, t protocol.Transaction) {
 	s.notef("%s commits %v and %d control records", member.name, t.Offsets, len(t.Control))
 	s.stats.commits++
 	for partition := range s.partitions {
 		if head, ok := t.Offsets[s.plan.Inputs[0]][partition]; ok {
-			s.checkPartition(partition, head.Metadata[len(metadataPrefix):], t)
+			s.checkPartition(partition, head.Metadata[len(protocol.MetadataPrefix):], t)
 		}
 	}
 	for _, output := range t.Output {
@@ -135,16 +136,16 @@ func (s *simulation) checkCommit(member *session, t Transaction) {
 }
 
 // checkPartition checks that a commit follows on from the last, with exactly the output in between.
-func (s *simulation) checkPartition(partition int32, head string, t Transaction) {
+func (s *simulation) checkPartition(partition int32, head string, t protocol.Transaction) {
 	commit, err := s.checker.Store.Engine.Head(s.world.ctx, partition, head)
 	if !s.ok(err) {
 		return
 	}
-	header, err := decodeHeader(commit.Header)
+	header, err := protocol.DecodeHeader(commit.Header)
 	if !s.ok(err) {
 		return
 	}
-	last, want := s.committed[partition], s.direct(partition, header.sourceOffsets())
+	last, want := s.committed[partition], s.direct(partition, header.SourceOffsets())
 	// Rows in flight between stages leave only epochs to compare.
 	if s.committed[partition] = header; s.isStaged() {
 		return

@@ -8,7 +8,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // transactionTimeout is in steps, and outlasts the group's patience, as it may in Kafka.
@@ -20,7 +21,7 @@ const (
 // transaction is one that has reached the brokers. Once it is decided, its
 // markers reach the control topic and the offsets at different times.
 type transaction struct {
-	Transaction
+	protocol.Transaction
 	began                        int
 	holdsOffsets                 bool
 	committed, aborted           bool
@@ -50,7 +51,7 @@ func (k *kafka) fetch(topic string, partition int32, from int64, most int) (reco
 }
 
 type controlEntry struct {
-	ledger.Record
+	control.Record
 	txn *transaction // nil outside a transaction
 }
 
@@ -60,14 +61,14 @@ type kafka struct {
 	sim     *simulation
 	logs    map[string][][]record.In // by topic and partition
 	own     map[string][][]ownEntry
-	offsets map[int32]map[string]Offset
+	offsets map[int32]map[string]protocol.Offset
 	control []controlEntry
 	open    []*transaction
 	members []*session
 	owners  map[int32]*session
 }
 
-func (k *kafka) Offsets(ctx context.Context, partition int32) (map[string]Offset, error) {
+func (k *kafka) Offsets(ctx context.Context, partition int32) (map[string]protocol.Offset, error) {
 	err := k.sim.await(func() bool {
 		return ctx.Err() != nil || !slices.ContainsFunc(k.open, func(t *transaction) bool {
 			for _, byPartition := range t.Offsets {
@@ -82,14 +83,14 @@ func (k *kafka) Offsets(ctx context.Context, partition int32) (map[string]Offset
 	return offsets, errors.Join(err, k.sim.await(nil), ctx.Err())
 }
 
-func (k *kafka) Bounds(_ context.Context, partition int32) (map[string]Bounds, error) {
-	bounds := map[string]Bounds{}
+func (k *kafka) Bounds(_ context.Context, partition int32) (map[string]protocol.Bounds, error) {
+	bounds := map[string]protocol.Bounds{}
 	for topic, partitions := range k.logs {
-		bounds[topic] = Bounds{End: int64(len(partitions[partition]))}
+		bounds[topic] = protocol.Bounds{End: int64(len(partitions[partition]))}
 	}
 	for topic, partitions := range k.own {
 		if int(partition) < len(partitions) {
-			bounds[topic] = Bounds{End: int64(len(partitions[partition]))}
+			bounds[topic] = protocol.Bounds{End: int64(len(partitions[partition]))}
 		}
 	}
 	return bounds, nil
@@ -97,7 +98,7 @@ func (k *kafka) Bounds(_ context.Context, partition int32) (map[string]Bounds, e
 
 func (k *kafka) transact(member *session) Transact {
 	s := k.sim
-	return func(_ context.Context, content Transaction) error {
+	return func(_ context.Context, content protocol.Transaction) error {
 		// A producer's next transaction waits for its last one's markers.
 		if err := s.await(func() bool { return !slices.Contains(k.open, member.lastTxn) }); err != nil {
 			return err
@@ -120,7 +121,7 @@ func (k *kafka) transact(member *session) Transact {
 		}
 		if t.aborted || !slices.Contains(k.members, member) || s.random.Float64() < s.abortRate {
 			t.aborted = true
-			return fmt.Errorf("%w: offsets refused", ErrAborted)
+			return fmt.Errorf("%w: offsets refused", protocol.ErrAborted)
 		}
 		t.holdsOffsets = true
 		if err := s.await(nil); err != nil {
@@ -188,11 +189,11 @@ func (k *kafka) keepGroup() {
 // controlReader is one process's reading of the control topic. It lags.
 type controlReader struct {
 	kafka *kafka
-	view  *ledger.Ledger
+	ctl   *control.State
 	read  int
 }
 
-func (r *controlReader) View() *ledger.Ledger { return r.view }
+func (r *controlReader) State() *control.State { return r.ctl }
 
 func (r *controlReader) Sync(ctx context.Context) error {
 	end := len(r.kafka.control)
@@ -206,11 +207,11 @@ func (r *controlReader) hasMore() bool {
 func (r *controlReader) follow() {
 	s := r.kafka.sim
 	for s.await(r.hasMore) == nil && s.sleep(10) == nil {
-		r.view = r.view.Clone()
+		r.ctl = r.ctl.Clone()
 		for r.hasMore() {
 			entry := r.kafka.control[r.read]
 			if r.read++; entry.txn == nil || entry.txn.committed {
-				s.ok(r.view.Apply(entry.Record))
+				s.ok(r.ctl.Apply(entry.Record))
 			}
 			if s.random.IntN(8) == 0 {
 				break // a fetch can end inside a transaction

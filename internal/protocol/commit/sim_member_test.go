@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/dirbucket"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
@@ -45,14 +46,14 @@ func (s *simulation) newJob(p *process, through disk) *Job {
 		LargeBytes: int64(p.name[len(p.name)-1] % 3 / 2),
 		NewID:      func() string { ids++; return p.name + "x" + itoa(ids) },
 	})
-	log := &controlReader{kafka: s.kafka, view: ledger.New(s.plan.Name)}
+	log := &controlReader{kafka: s.kafka, ctl: control.New(s.plan.Name)}
 	s.spawn(p, log.follow)
-	topics := map[string]Topic{}
+	topics := map[string]protocol.Topic{}
 	for _, name := range s.plan.Inputs {
-		topics[name] = Topic{Partitions: s.partitions}
+		topics[name] = protocol.Topic{Partitions: s.partitions}
 	}
 	for name, logs := range s.kafka.own {
-		topics[name] = Topic{Partitions: int32(len(logs))}
+		topics[name] = protocol.Topic{Partitions: int32(len(logs))}
 	}
 	return &Job{
 		Plan: s.plan, Store: StoreOf(segstore.FacadeOf(store)), Broker: s.kafka, Log: log, Logger: s.countingLogger(), Now: s.now,

@@ -6,7 +6,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -20,14 +20,14 @@ func (s *simulation) produce(records int) {
 	}
 }
 
-func (s *simulation) request(r ledger.Request) {
+func (s *simulation) request(r control.Request) {
 	r.ID = fmt.Sprint("request", len(s.kafka.control))
 	s.notef("request %s: cut at %v, or restore %v", r.ID, r.Target, r.Restore)
 	s.append(r)
 }
 
-func (s *simulation) append(entry ledger.Entry) {
-	r := ledger.Encode(s.plan.Name, entry)
+func (s *simulation) append(entry control.Entry) {
+	r := control.Encode(s.plan.Name, entry)
 	s.kafka.control = append(s.kafka.control, controlEntry{Record: r})
 	s.ok(s.truth.Apply(r))
 }
@@ -41,7 +41,7 @@ func (s *simulation) declareCut() {
 			target.Set(topic, int32(partition), int64(max(0, len(log)-s.random.IntN(2))))
 		}
 	}
-	s.request(ledger.Request{Target: target})
+	s.request(control.Request{Target: target})
 }
 
 func (s *simulation) movePartition() {
@@ -79,7 +79,7 @@ func (s *simulation) restore() {
 			return err
 		}
 		if s.await(nil) == nil {
-			s.request(ledger.Request{Restore: restore})
+			s.request(control.Request{Restore: restore})
 		}
 		return lease.Close()
 	})

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// The simulation runs this package, the ledger and the file store as they are,
+// The simulation runs this package, the control state and the file store as they are,
 // over a model of Kafka and of a disk. Everything that waits is a coroutine and
 // one seeded generator picks which runs next, so a seed replays exactly.
 

@@ -13,7 +13,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/topology"
 )
@@ -61,8 +62,8 @@ type simulation struct {
 	diskFullUntil                      int
 
 	checker    *Job
-	truth      *ledger.Ledger
-	committed  map[int32]Header
+	truth      *control.State
+	committed  map[int32]protocol.Header
 	restoredTo map[int64]int64
 	written    map[string]bool
 	lastTotals map[int64]int64
@@ -75,14 +76,14 @@ func newSimulation(t *testing.T, seed uint64, partitions int32, members int, pip
 	require.NoError(t, err)
 	s := &simulation{
 		scheduler: &scheduler{random: rand.New(rand.NewPCG(seed, 0))}, plan: dataflow.PlanOf(job), partitions: partitions,
-		root: newDirectory(), running: make([]*session, members), truth: ledger.New("job"),
-		committed: map[int32]Header{}, restoredTo: map[int64]int64{}, written: map[string]bool{},
+		root: newDirectory(), running: make([]*session, members), truth: control.New("job"),
+		committed: map[int32]protocol.Header{}, restoredTo: map[int64]int64{}, written: map[string]bool{},
 	}
 	s.world = s.newProcess("world")
 	s.world.immune = true
-	s.kafka = &kafka{sim: s, logs: map[string][][]record.In{}, offsets: map[int32]map[string]Offset{}, owners: map[int32]*session{}}
+	s.kafka = &kafka{sim: s, logs: map[string][][]record.In{}, offsets: map[int32]map[string]protocol.Offset{}, owners: map[int32]*session{}}
 	for partition := range partitions {
-		s.kafka.offsets[partition] = map[string]Offset{}
+		s.kafka.offsets[partition] = map[string]protocol.Offset{}
 	}
 	for _, topic := range s.plan.Inputs {
 		s.kafka.logs[topic] = make([][]record.In, partitions)
@@ -94,7 +95,7 @@ func newSimulation(t *testing.T, seed uint64, partitions int32, members int, pip
 	}
 	s.checker = s.newJob(s.world, disk{root: s.root})
 	require.NoError(t, s.checker.Store.Engine.SetIdentity(s.world.ctx, segstore.Identity{Group: "job", ID: "id"}))
-	s.append(ledger.Identity{ID: "id", Store: Segments})
+	s.append(control.Identity{ID: "id", Store: Segments})
 	s.spawn(s.world, s.kafka.keepGroup)
 	return s
 }
@@ -120,7 +121,7 @@ func (s *simulation) finish(t *testing.T, replay string) {
 		s.run(s.caughtUp, func(*process) {})
 		complete = s.stats.complete
 		verdicts := len(s.truth.Verdicts)
-		s.request(ledger.Request{})
+		s.request(control.Request{})
 		s.run(func() bool { return len(s.truth.Verdicts) > verdicts && s.caughtUp() }, func(*process) {})
 	}
 	if s.failure == nil {
@@ -153,7 +154,7 @@ func simulateAtRandom(t *testing.T, seed uint64) *simulation {
 	}{
 		{40, func() { s.produce(3) }},
 		{400, s.movePartition},
-		{900, func() { s.request(ledger.Request{}) }},
+		{900, func() { s.request(control.Request{}) }},
 		{900, s.declareCut},
 		{1200, s.restore},
 		{1200, s.readSlowly},
@@ -208,7 +209,7 @@ func simulateStory(t *testing.T, pipeline string, at int, fault func(*simulation
 			}
 		}
 	}
-	cut := func() { s.produce(4); s.request(ledger.Request{}) }
+	cut := func() { s.produce(4); s.request(control.Request{}) }
 	for _, chapter := range []func(){cut, s.movePartition, s.declareCut, s.restore, cut} {
 		verdicts := len(s.truth.Verdicts)
 		chapter()
@@ -251,7 +252,7 @@ func TestResumingFromExpiredOffsetsSurvivesACrashAtEveryStep(t *testing.T) {
 		s.movePartition()
 		s.run(func() bool { return len(first.revoking) == 0 && len(s.kafka.open) == 0 }, func(*process) {})
 		s.crash(first.process)
-		s.kafka.offsets[0] = map[string]Offset{}
+		s.kafka.offsets[0] = map[string]protocol.Offset{}
 		s.produce(5)
 		steps := 0
 		s.run(s.caughtUp, func(ran *process) {

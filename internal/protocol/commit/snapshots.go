@@ -5,22 +5,23 @@ import (
 	"maps"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
 
 // findInSnapshots returns LiveEpoch, whose own offsets decide: the group's may
 // be further on, and the input between the two is then read again.
-func (j *Job) findInSnapshots(ctx context.Context, partition int32, offsets map[string]Offset) (*stored, error) {
+func (j *Job) findInSnapshots(ctx context.Context, partition int32, offsets map[string]protocol.Offset) (*stored, error) {
 	found, err := j.Store.snapshot(ctx, partition, statestore.LiveEpoch)
 	if err == nil && found == nil && len(offsets) > 0 {
-		err = fatal.Errorf("the group has committed offsets for partition %d, but the store has no state for it: give the job the store that it had, or %s", partition, onlyReset)
+		err = fatal.Errorf("the group has committed offsets for partition %d, but the store has no state for it: give the job the store that it had, or %s", partition, protocol.OnlyReset)
 	}
 	return found, err
 }
 
 // findInOffsets is for a job without a store, which has only its offsets.
-func (j *Job) findInOffsets(partition int32, offsets map[string]Offset) *stored {
+func (j *Job) findInOffsets(partition int32, offsets map[string]protocol.Offset) *stored {
 	if len(offsets) == 0 {
 		return nil
 	}
@@ -44,7 +45,7 @@ func (k *snapshotKeeper) write(ctx context.Context, p *part) (string, error) {
 	if !p.whole {
 		return k.store.Kind, nil
 	}
-	header, err := p.header.encode()
+	header, err := p.header.Encode()
 	if err != nil {
 		return "", fatal.Mark(err)
 	}

@@ -10,13 +10,14 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/statestore"
 )
 
 // Source is one partition's state, for someone who does not own it to read.
 type Source struct {
-	Header Header
+	Header protocol.Header
 	// Bytes is about its size when compressed.
 	Bytes int64
 	dataflow.Stored
@@ -27,7 +28,7 @@ type Source struct {
 
 // Whole is one partition's whole state, in memory.
 type Whole struct {
-	Header Header
+	Header protocol.Header
 	State  statestore.Snapshot
 }
 
@@ -108,7 +109,7 @@ func (j *Job) LastCommit(ctx context.Context, partition int32) (source Source, e
 }
 
 // LastHeader returns the header and stored size of a partition's last commit, or a zero header if it has none.
-func (j *Job) LastHeader(ctx context.Context, partition int32) (h Header, bytes int64, err error) {
+func (j *Job) LastHeader(ctx context.Context, partition int32) (h protocol.Header, bytes int64, err error) {
 	err = j.atLastCommit(ctx, partition, func(from *stored) error {
 		if from != nil {
 			h, bytes = from.header, from.commit.Size()
@@ -133,10 +134,10 @@ func (j *Job) AtEpoch(ctx context.Context, partition int32, epoch int64) (source
 }
 
 // LoadEpoch starts a partition from an epoch as a restore would, for a replay that commits nothing.
-func (j *Job) LoadEpoch(ctx context.Context, partition int32, epoch int64) (*dataflow.Partition, Header, error) {
+func (j *Job) LoadEpoch(ctx context.Context, partition int32, epoch int64) (*dataflow.Partition, protocol.Header, error) {
 	from, err := j.startOf(ctx, partition, epoch)
 	if err != nil {
-		return nil, Header{}, err
+		return nil, protocol.Header{}, err
 	}
 	l, err := j.load(ctx, partition, from, way{restoring: true})
 	if err == nil {
@@ -144,7 +145,7 @@ func (j *Job) LoadEpoch(ctx context.Context, partition int32, epoch int64) (*dat
 	}
 	if err != nil {
 		l.flow.Close()
-		return nil, Header{}, err
+		return nil, protocol.Header{}, err
 	}
 	return l.flow, l.header, nil
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -21,13 +21,6 @@ const (
 	// Nothing keeps no state.
 	Nothing = "none"
 )
-
-// metadataPrefix starts the metadata of every offset that we commit. A
-// segment's name or the kind of store follows it.
-const metadataPrefix = "varve1 "
-
-// IsOurs reports whether a member of a job committed the offset.
-func (o Offset) IsOurs() bool { return strings.HasPrefix(o.Metadata, metadataPrefix) }
 
 // Store is a user's choice of store, and the way the protocol uses it.
 type Store struct {
@@ -50,7 +43,7 @@ func StoreOf(store statestore.ColumnarStateStore) Store {
 
 // stored is a partition's state at one commit, found but perhaps not yet read.
 type stored struct {
-	header Header
+	header protocol.Header
 	commit segstore.Commit // with Segments
 	state  statestore.Snapshot
 	// unnamed is set when the group's offsets do not describe it, so it must be committed again.
@@ -107,14 +100,14 @@ func (s Store) snapshot(ctx context.Context, partition int32, epoch int64) (foun
 	if err != nil || len(found.state) == 0 && found.commit.Name == "" {
 		return nil, err
 	}
-	if found.header, err = decodeHeader(header); err != nil {
+	if found.header, err = protocol.DecodeHeader(header); err != nil {
 		return nil, fmt.Errorf("epoch %d of partition %d: %w", epoch, partition, err)
 	}
 	return found, nil
 }
 
 // refuseForeign refuses offsets that no member of the job committed.
-func refuseForeign(partition int32, offsets map[string]Offset) error {
+func refuseForeign(partition int32, offsets map[string]protocol.Offset) error {
 	for _, topic := range slices.Sorted(maps.Keys(offsets)) {
 		if offset := offsets[topic]; !offset.IsOurs() {
 			return refuseMoved(topic, partition, offset.At)
@@ -125,5 +118,5 @@ func refuseForeign(partition int32, offsets map[string]Offset) error {
 
 func refuseMoved(topic string, partition int32, at int64) error {
 	return fatal.Errorf("the group's offset for topic %q, partition %d was set to %d by hand or by another consumer, and no saved state matches it: %s",
-		topic, partition, at, restoreOrReset)
+		topic, partition, at, protocol.RestoreOrReset)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/internal/store/dirbucket"
 	"github.com/varve-stream/varve/internal/store/segstore"
@@ -31,7 +32,7 @@ func largeState(t testing.TB, keys int, largeBytes int64) (*Job, *stored) {
 	store := segstore.New(dirbucket.New(t.TempDir()), segstore.Options{LargeBytes: largeBytes, MergeAfter: 2})
 	j := &Job{
 		Plan: dataflow.PlanOf(pipeline), Store: StoreOf(segstore.FacadeOf(store)), Logger: zap.NewNop(), Now: time.Now,
-		Topics: map[string]Topic{"a": {Partitions: 1}, "b": {Partitions: 1}},
+		Topics: map[string]protocol.Topic{"a": {Partitions: 1}, "b": {Partitions: 1}},
 	}
 	ctx, dir, state, records := t.Context(), t.TempDir(), spill.Spools{}, make([]record.In, 20_000)
 	defer state.Close()
@@ -47,7 +48,7 @@ func largeState(t testing.TB, keys int, largeBytes int64) (*Job, *stored) {
 		require.NoError(t, state.Add(dir, "count", sealed.State["count"]))
 		sealed.Output.Recycle()
 	}
-	header, err := Header{Group: "job", Partitions: 1, Nodes: j.Plan.Shapes()}.encode()
+	header, err := protocol.Header{Group: "job", Partitions: 1, Nodes: j.Plan.Shapes()}.Encode()
 	require.NoError(t, err)
 	require.NoError(t, store.Stage(ctx, 0, segstore.FirstStaged, header, segstore.Nodes{Spooled: state, Dir: dir}))
 	from, err := j.Store.epoch(ctx, 0, segstore.FirstStaged)

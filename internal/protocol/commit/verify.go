@@ -10,7 +10,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
@@ -54,7 +55,7 @@ func (s Store) Verify(ctx context.Context, group string) (Verification, error) {
 		return Verification{}, errors.New("only a directory or S3 store can be verified")
 	}
 	v := verifier{damage: map[string]Damage{}, epochs: []int64{}, Verifier: s.Engine.NewVerifier(
-		func(header []byte) error { _, err := decodeHeader(header); return err },
+		func(header []byte) error { _, err := protocol.DecodeHeader(header); return err },
 		func(node segstore.Pieces) error { return checkChunks(ctx, node) },
 	)}
 	identity, _, err := v.Store.Identity(ctx)
@@ -98,7 +99,7 @@ func (v *verifier) findUndone(ctx context.Context, s Store) (undone []int64, err
 	} else if err != nil || timeline.Number == 0 {
 		return nil, err
 	}
-	ancestry := ledger.Ancestry{Timeline: timeline.Number, Left: timeline.Left}
+	ancestry := control.Ancestry{Timeline: timeline.Number, Left: timeline.Left}
 	for _, epoch := range v.epochs {
 		// One whose mark has gone or is damaged is not to be recommended either.
 		if verdict, err := s.Verdict(ctx, epoch); err != nil || ancestry.Undid(verdict) {
@@ -171,7 +172,7 @@ func (v *verifier) checkEpoch(ctx context.Context, epoch int64) error {
 }
 
 func (v *verifier) readCut(ctx context.Context, f *finding, epoch int64) error {
-	var verdict ledger.Verdict
+	var verdict control.Verdict
 	note, err := v.Store.EpochNote(ctx, epoch)
 	if err == nil {
 		if malformed := json.Unmarshal(note, &verdict); malformed != nil {
@@ -198,7 +199,7 @@ func (v *verifier) checkSnapshot(ctx context.Context, f *finding, partition int3
 	if err != nil || checked.Header == nil {
 		return checked, err
 	}
-	header, err := decodeHeader(checked.Header)
+	header, err := protocol.DecodeHeader(checked.Header)
 	if err != nil {
 		return checked, err
 	}
@@ -209,11 +210,11 @@ func (v *verifier) checkSnapshot(ctx context.Context, f *finding, partition int3
 	return checked, nil
 }
 
-func (v *verifier) checkPlace(h Header, partition int32, cut barrier.Offsets) error {
+func (v *verifier) checkPlace(h protocol.Header, partition int32, cut barrier.Offsets) error {
 	if h.Partition != partition || v.job != "" && h.Job != v.job {
 		return fmt.Errorf("it holds partition %d of job %q with id %s", h.Partition, h.Group, h.Job)
 	}
-	for _, topic := range slices.Sorted(maps.Keys(h.sourceOffsets())) {
+	for _, topic := range slices.Sorted(maps.Keys(h.SourceOffsets())) {
 		if at, want := h.Offsets[topic], cut[topic][partition]; cut != nil && at != want {
 			return fmt.Errorf("it is at offset %d of topic %q, and its epoch's cut at %d", at, topic, want)
 		}

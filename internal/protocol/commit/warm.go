@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
@@ -17,12 +18,12 @@ type Follower struct {
 	job       *Job
 	partition int32
 	// offsets are those that it last caught up with.
-	offsets map[string]Offset
+	offsets map[string]protocol.Offset
 
 	flow    *dataflow.Partition // nil while there is no copy
 	loading *dataflow.Loading
 	// header is the one that the copy was started under.
-	header Header
+	header protocol.Header
 	trail  segstore.Trail
 }
 
@@ -65,7 +66,7 @@ func (f *Follower) leadsTo(to *stored) bool {
 		maps.EqualFunc(was.Nodes, is.Nodes, dataflow.Shape.Equal) && f.trail.LeadsTo(to.commit)
 }
 
-func (f *Follower) startOver(ctx context.Context, header Header) error {
+func (f *Follower) startOver(ctx context.Context, header protocol.Header) error {
 	f.Close()
 	flow, err := f.job.openFlow(ctx, f.partition, nil, header.Timeline)
 	if err != nil {

@@ -1,4 +1,4 @@
-package ledger
+package control
 
 import (
 	"maps"
@@ -28,40 +28,40 @@ type Rules struct {
 
 // Decide returns the leader's next decision, or nothing. The leader must see
 // Decisions rise before it decides again.
-func (l *Ledger) Decide(rules Rules, now time.Time) []Record {
-	restore := slices.IndexFunc(l.requests, isRestore)
+func (s *State) Decide(rules Rules, now time.Time) []Record {
+	restore := slices.IndexFunc(s.requests, isRestore)
 	switch {
-	case l.Open != nil:
-		timedOut := now.Sub(l.Open.At) >= rules.Timeout && now.Sub(rules.Since) >= rules.Timeout
-		if restore >= 0 || timedOut || rules.Aligns && l.Open.taken() < len(l.Open.Reports) || len(l.Open.Reports) >= int(rules.Partitions) {
-			return l.verdict(rules, now)
+	case s.Open != nil:
+		timedOut := now.Sub(s.Open.At) >= rules.Timeout && now.Sub(rules.Since) >= rules.Timeout
+		if restore >= 0 || timedOut || rules.Aligns && s.Open.taken() < len(s.Open.Reports) || len(s.Open.Reports) >= int(rules.Partitions) {
+			return s.verdict(rules, now)
 		}
 	case restore >= 0:
-		r := l.requests[restore]
-		timeline := Timeline{Number: l.Timeline.Number + 1, Restore: *r.Restore, Request: r.ID, Partitions: rules.Partitions}
+		r := s.requests[restore]
+		timeline := Timeline{Number: s.Timeline.Number + 1, Restore: *r.Restore, Request: r.ID, Partitions: rules.Partitions}
 		if r.Restore.Rescale != nil {
 			timeline.Partitions = r.Restore.Rescale.Partitions
 		}
-		return []Record{Encode(l.Group, timeline), Tombstone(l.Group, r)}
-	case len(l.requests) > 0:
-		return l.start(l.requests, max(l.lastEpoch, 0)+1, now)
-	case len(l.followed) > 0:
-		return l.start(l.followed[:1], l.followed[0].number, now)
-	case rules.Interval > 0 && l.periodicIsDue(rules, now):
-		return l.start(nil, max(l.lastEpoch, 0)+1, now)
+		return []Record{Encode(s.Group, timeline), Tombstone(s.Group, r)}
+	case len(s.requests) > 0:
+		return s.start(s.requests, max(s.lastEpoch, 0)+1, now)
+	case len(s.followed) > 0:
+		return s.start(s.followed[:1], s.followed[0].number, now)
+	case rules.Interval > 0 && s.periodicIsDue(rules, now):
+		return s.start(nil, max(s.lastEpoch, 0)+1, now)
 	}
 	return nil
 }
 
-func (l *Ledger) periodicIsDue(rules Rules, now time.Time) bool {
-	if l.lastStarted.IsZero() {
+func (s *State) periodicIsDue(rules Rules, now time.Time) bool {
+	if s.lastStarted.IsZero() {
 		return now.Sub(rules.Since) >= rules.Interval
 	}
-	return now.Sub(l.lastStarted) >= rules.Interval
+	return now.Sub(s.lastStarted) >= rules.Interval
 }
 
 // start opens an epoch for the first request. Triggered requests in a row share it.
-func (l *Ledger) start(waiting []Request, epoch int64, now time.Time) []Record {
+func (s *State) start(waiting []Request, epoch int64, now time.Time) []Record {
 	start := Start{Epoch: epoch, At: now.UTC()}
 	var answered []Record
 	for i, r := range waiting {
@@ -69,16 +69,16 @@ func (l *Ledger) start(waiting []Request, epoch int64, now time.Time) []Record {
 			break
 		}
 		if start.Target, start.Drain = r.Target, start.Drain || r.Drain; r.ID != "" {
-			start.Requests, answered = append(start.Requests, r.ID), append(answered, Tombstone(l.Group, r))
+			start.Requests, answered = append(start.Requests, r.ID), append(answered, Tombstone(s.Group, r))
 		}
 	}
-	return append([]Record{Encode(l.Group, start)}, answered...)
+	return append([]Record{Encode(s.Group, start)}, answered...)
 }
 
 // verdict ends the open epoch, and removes the records that the verdict outdates.
-func (l *Ledger) verdict(rules Rules, now time.Time) []Record {
-	open := l.Open
-	cut := barrier.Cut{Group: l.Group, Epoch: open.Epoch, TriggeredAt: open.At, CompletedAt: now, Offsets: barrier.Offsets{}}
+func (s *State) verdict(rules Rules, now time.Time) []Record {
+	open := s.Open
+	cut := barrier.Cut{Group: s.Group, Epoch: open.Epoch, TriggeredAt: open.At, CompletedAt: now, Offsets: barrier.Offsets{}}
 	for _, topic := range slices.Sorted(maps.Keys(rules.Inputs)) {
 		for partition := range rules.Inputs[topic] {
 			if offset, ok := open.Reports[partition].Offsets[topic]; ok {
@@ -90,12 +90,12 @@ func (l *Ledger) verdict(rules Rules, now time.Time) []Record {
 	}
 	cut.Complete = len(cut.Missing) == 0 && open.IsTaken(rules.Partitions) && !rules.Unloadable && !open.splitsKey()
 	key, value := cut.Encode()
-	records := []Record{{key, value}, Tombstone(l.Group, open.Start)}
+	records := []Record{{key, value}, Tombstone(s.Group, open.Start)}
 	for _, partition := range slices.Sorted(maps.Keys(open.Reports)) {
-		records = append(records, Tombstone(l.Group, open.Reports[partition]))
+		records = append(records, Tombstone(s.Group, open.Reports[partition]))
 	}
-	if len(l.Verdicts) == historyLimit && l.Verdicts[0].Epoch != l.Latest {
-		oldest, _ := l.Verdicts[0].Encode()
+	if len(s.Verdicts) == historyLimit && s.Verdicts[0].Epoch != s.Latest {
+		oldest, _ := s.Verdicts[0].Encode()
 		records = append(records, Record{Key: oldest})
 	}
 	return records

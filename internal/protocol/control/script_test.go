@@ -1,4 +1,4 @@
-package ledger
+package control
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 
 // script plays a job with two partitions of the topic "in".
 type script struct {
-	*Ledger
+	*State
 	t     *testing.T
 	log   []Record
 	rules Rules
@@ -22,20 +22,20 @@ type script struct {
 // newScript also checks, at the script's end, that compaction changes nothing.
 func newScript(t *testing.T) *script {
 	now := time.Unix(1e9, 0).UTC()
-	s := &script{Ledger: New("job"), t: t, now: now, rules: Rules{Inputs: map[string]int32{"in": 2}, Partitions: 2, Timeout: time.Minute, Since: now}}
-	t.Cleanup(func() { require.Equal(t, lasting(s.Ledger), lasting(s.compacted())) })
+	s := &script{State: New("job"), t: t, now: now, rules: Rules{Inputs: map[string]int32{"in": 2}, Partitions: 2, Timeout: time.Minute, Since: now}}
+	t.Cleanup(func() { require.Equal(t, lasting(s.State), lasting(s.compacted())) })
 	return s
 }
 
 // lasting leaves out what serves only a reader that was there at the time.
-func lasting(l *Ledger) *Ledger {
+func lasting(l *State) *State {
 	l = l.Clone()
 	l.Decisions, l.answers, l.followed, l.newest = min(l.Decisions, 1), nil, nil, Request{}
 	l.requests = append([]Request{}, l.requests...)
 	return l
 }
 
-func (s *script) compacted() *Ledger {
+func (s *script) compacted() *State {
 	last, l := map[string]int{}, New("job")
 	for i, r := range s.log {
 		last[string(r.Key)] = i

@@ -1,4 +1,4 @@
-package ledger
+package control
 
 import (
 	"testing"
@@ -154,7 +154,7 @@ func TestHistoryIsBoundedAndNumbersAreNeverReused(t *testing.T) {
 	for epoch := range int64(historyLimit + 5) {
 		s.takes(epoch + 1)
 	}
-	s.Ledger = s.compacted()
+	s.State = s.compacted()
 	require.Equal(t, historyLimit, s.Decisions, "only the remembered verdicts are left in the topic")
 	s.takes(historyLimit + 6)
 }

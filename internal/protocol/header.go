@@ -1,4 +1,4 @@
-package commit
+package protocol
 
 import (
 	"encoding/json"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/frame"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/ledger"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 var headerFormat = frame.Format{Name: "commit header", Magic: [4]byte{'V', 'R', 'V', 'H'}, Version: 1}
@@ -47,12 +47,13 @@ type DormantInput struct {
 	Offset  int64  `json:"offset"`
 }
 
-// positions splits every position in the header between the given inputs and the rest.
-func (h Header) positions(inputs map[string]Topic) (offsets map[string]int64, dormant map[string]DormantInput) {
+// Positions splits every position in the header between the given inputs and the rest.
+func (h Header) Positions(inputs map[string]Topic) (offsets map[string]int64, dormant map[string]DormantInput) {
 	offsets, dormant = map[string]int64{}, maps.Collect(maps.All(h.Dormant))
 	for name, input := range h.Dormant {
 		if topic, isBack := inputs[name]; isBack {
-			if delete(dormant, name); topic.ID == input.TopicID {
+			delete(dormant, name)
+			if topic.ID == input.TopicID {
 				offsets[name] = input.Offset
 			}
 		}
@@ -67,18 +68,19 @@ func (h Header) positions(inputs map[string]Topic) (offsets map[string]int64, do
 	return offsets, dormant
 }
 
-func (h Header) clone() Header {
+// Clone returns a copy that later reading leaves alone.
+func (h Header) Clone() Header {
 	h.Offsets = maps.Clone(h.Offsets)
 	return h
 }
 
-// sourceOffsets leaves out the repartitions, which are no part of a cut.
-func (h Header) sourceOffsets() map[string]int64 {
+// SourceOffsets leaves out the repartitions, which are no part of a cut.
+func (h Header) SourceOffsets() map[string]int64 {
 	if len(h.Clock.Stages) == 0 {
 		return h.Offsets
 	}
 	offsets := maps.Clone(h.Offsets)
-	maps.DeleteFunc(offsets, func(topic string, _ int64) bool { return h.isRepartition(topic) })
+	maps.DeleteFunc(offsets, func(topic string, _ int64) bool { return h.IsRepartition(topic) })
 	return offsets
 }
 
@@ -86,7 +88,7 @@ func (h Header) sourceOffsets() map[string]int64 {
 func (h Header) Position() dataflow.Position {
 	at := dataflow.Position{Offsets: map[string]int64{}, Crossed: map[string]int64{}, Timeline: h.Timeline}
 	for topic, offset := range h.Offsets {
-		if h.isRepartition(topic) {
+		if h.IsRepartition(topic) {
 			at.Crossed[topic] = offset
 		} else {
 			at.Offsets[topic] = offset
@@ -95,23 +97,27 @@ func (h Header) Position() dataflow.Position {
 	return at
 }
 
-func (h Header) isRepartition(topic string) bool {
+// IsRepartition reports whether a topic was one of the job's own.
+func (h Header) IsRepartition(topic string) bool {
 	_, is := h.Clock.Stages[topic]
 	return is
 }
 
-func (h Header) place() ledger.Place {
-	return ledger.Place{Partition: h.Partition, Offsets: h.sourceOffsets(), Timeline: h.Timeline, Epoch: h.Epoch}
+// Place says where the partition stands, as the rules for epochs see it.
+func (h Header) Place() control.Place {
+	return control.Place{Partition: h.Partition, Offsets: h.SourceOffsets(), Timeline: h.Timeline, Epoch: h.Epoch}
 }
 
-func (h Header) encode() ([]byte, error) {
+// Encode returns the stored form.
+func (h Header) Encode() ([]byte, error) {
 	return headerFormat.Append(nil, func(dst []byte) ([]byte, error) {
 		body, err := json.Marshal(h)
 		return append(dst, body...), err
 	})
 }
 
-func decodeHeader(data []byte) (h Header, err error) {
+// DecodeHeader reads the stored form.
+func DecodeHeader(data []byte) (h Header, err error) {
 	body, _, err := headerFormat.Next(data)
 	if err != nil {
 		return h, err

@@ -1,4 +1,4 @@
-package ledger
+package control
 
 import "slices"
 
@@ -13,9 +13,9 @@ type Ancestry struct {
 }
 
 // Ancestry returns that of the current timeline.
-func (l *Ledger) Ancestry() Ancestry {
-	a, child := Ancestry{l.Timeline.Number, map[int64]int64{}}, l.Timeline.Number
-	for _, from := range slices.Backward(l.origins) {
+func (s *State) Ancestry() Ancestry {
+	a, child := Ancestry{s.Timeline.Number, map[int64]int64{}}, s.Timeline.Number
+	for _, from := range slices.Backward(s.origins) {
 		if from.timeline == child {
 			a.Left[from.parent], child = from.epoch, from.parent
 		}

@@ -1,4 +1,4 @@
-package ledger
+package control
 
 import (
 	"cmp"
@@ -34,9 +34,9 @@ type answer struct {
 	number  int64
 }
 
-// Ledger is what the control topic says so far. Apply changes only the ledger
+// State is what the control topic says so far. Apply changes only the state
 // it is called on, so a Clone can be read while the original moves on.
-type Ledger struct {
+type State struct {
 	Group    string
 	Identity Identity
 	// Open is nil between epochs. There is never more than one.
@@ -65,28 +65,28 @@ type Ledger struct {
 	newest   Request
 }
 
-// New returns the ledger of an empty control topic.
-func New(group string) *Ledger {
-	return &Ledger{Group: group, Latest: NoEpoch, lastEpoch: NoEpoch, applied: map[int32]bool{}}
+// New returns the state of an empty control topic.
+func New(group string) *State {
+	return &State{Group: group, Latest: NoEpoch, lastEpoch: NoEpoch, applied: map[int32]bool{}}
 }
 
 // Clone returns a copy that later calls of Apply leave alone.
-func (l *Ledger) Clone() *Ledger {
-	c := *l
-	c.requests, c.followed, c.applied = slices.Clone(l.requests), slices.Clone(l.followed), maps.Clone(l.applied)
-	c.Verdicts, c.Leases, c.answers = slices.Clip(l.Verdicts), slices.Clip(l.Leases), slices.Clip(l.answers)
-	c.origins, c.inputs = slices.Clip(l.origins), slices.Clip(l.inputs)
-	if l.Open != nil {
-		c.Open = &OpenEpoch{l.Open.Start, maps.Clone(l.Open.Reports)}
+func (s *State) Clone() *State {
+	c := *s
+	c.requests, c.followed, c.applied = slices.Clone(s.requests), slices.Clone(s.followed), maps.Clone(s.applied)
+	c.Verdicts, c.Leases, c.answers = slices.Clip(s.Verdicts), slices.Clip(s.Leases), slices.Clip(s.answers)
+	c.origins, c.inputs = slices.Clip(s.origins), slices.Clip(s.inputs)
+	if s.Open != nil {
+		c.Open = &OpenEpoch{s.Open.Start, maps.Clone(s.Open.Reports)}
 	}
 	return &c
 }
 
 // Apply takes the next committed record. It skips kinds that it does not know.
-func (l *Ledger) Apply(record Record) error {
+func (s *State) Apply(record Record) error {
 	cut, isCut, err := barrier.DecodeCut(record.Key, record.Value)
 	if isCut {
-		l.applyVerdict(cut)
+		s.applyVerdict(cut)
 	}
 	if isCut || err != nil {
 		return err
@@ -95,26 +95,26 @@ func (l *Ledger) Apply(record Record) error {
 	switch kind := key.Kind(); {
 	case record.Value == nil && kind == kindRequest:
 		_, _ = key.Text(), key.Int(8)
-		if id := key.Text(); l.waiting(id) >= 0 {
-			l.answer(id, NoEpoch)
+		if id := key.Text(); s.waiting(id) >= 0 {
+			s.answer(id, NoEpoch)
 		}
 	case record.Value == nil:
 	case kind == kindIdentity:
-		return decodeInto(record, l.applyIdentity)
+		return decodeInto(record, s.applyIdentity)
 	case kind == kindRequest:
-		return decodeInto(record, l.applyRequest)
+		return decodeInto(record, s.applyRequest)
 	case kind == kindStart:
-		return decodeInto(record, l.applyStart)
+		return decodeInto(record, s.applyStart)
 	case kind == kindReport:
-		return decodeInto(record, l.applyReport)
+		return decodeInto(record, s.applyReport)
 	case kind == kindTimeline:
-		return decodeInto(record, l.applyTimeline)
+		return decodeInto(record, s.applyTimeline)
 	case kind == kindInput:
-		return decodeInto(record, func(input Input) { l.inputs = append(l.inputs, input) })
+		return decodeInto(record, func(input Input) { s.inputs = append(s.inputs, input) })
 	case kind == kindApplied:
 		return decodeInto(record, func(a Applied) {
-			if a.Timeline == l.Timeline.Number {
-				l.applied[a.Partition] = true
+			if a.Timeline == s.Timeline.Number {
+				s.applied[a.Partition] = true
 			}
 		})
 	}
@@ -134,74 +134,74 @@ func decodeInto[E Entry](record Record, apply func(E)) error {
 	return nil
 }
 
-func (l *Ledger) applyIdentity(identity Identity) {
-	if l.Identity.ID == "" {
-		l.Identity = identity
+func (s *State) applyIdentity(identity Identity) {
+	if s.Identity.ID == "" {
+		s.Identity = identity
 	}
 }
 
 // applyRequest skips a request without an id, which could never be answered and
 // would start epochs for ever, and one that was sent twice.
-func (l *Ledger) applyRequest(request Request) {
-	if request.ID != "" && l.waiting(request.ID) < 0 {
-		l.requests = append(l.requests, request)
+func (s *State) applyRequest(request Request) {
+	if request.ID != "" && s.waiting(request.ID) < 0 {
+		s.requests = append(s.requests, request)
 	}
 }
 
-func (l *Ledger) waiting(request string) int {
-	return slices.IndexFunc(l.requests, func(r Request) bool { return r.ID == request })
+func (s *State) waiting(request string) int {
+	return slices.IndexFunc(s.requests, func(r Request) bool { return r.ID == request })
 }
 
-func (l *Ledger) applyStart(start Start) {
-	l.Open = &OpenEpoch{start, map[int32]Report{}}
-	l.numbered(start.Epoch, start.At)
+func (s *State) applyStart(start Start) {
+	s.Open = &OpenEpoch{start, map[int32]Report{}}
+	s.numbered(start.Epoch, start.At)
 	for _, id := range start.Requests {
-		l.answer(id, start.Epoch)
+		s.answer(id, start.Epoch)
 	}
 }
 
-func (l *Ledger) applyReport(report Report) {
-	if l.Open != nil && l.Open.Epoch == report.Epoch {
-		l.Open.Reports[report.Partition] = report
+func (s *State) applyReport(report Report) {
+	if s.Open != nil && s.Open.Epoch == report.Epoch {
+		s.Open.Reports[report.Partition] = report
 	}
 }
 
 // applyVerdict takes the timeline from the order of the log: a restore waits
 // for the open epoch's verdict.
-func (l *Ledger) applyVerdict(cut barrier.Cut) {
-	verdict := Verdict{Cut: cut, Timeline: l.Timeline.Number, SplitsKey: l.Open != nil && l.Open.splitsKey()}
-	l.Open, l.Verdicts = nil, remember(l.Verdicts, verdict)
-	l.numbered(cut.Epoch, cut.TriggeredAt)
+func (s *State) applyVerdict(cut barrier.Cut) {
+	verdict := Verdict{Cut: cut, Timeline: s.Timeline.Number, SplitsKey: s.Open != nil && s.Open.splitsKey()}
+	s.Open, s.Verdicts = nil, remember(s.Verdicts, verdict)
+	s.numbered(cut.Epoch, cut.TriggeredAt)
 	if cut.Complete {
-		l.Latest = cut.Epoch
+		s.Latest = cut.Epoch
 	}
 }
 
-func (l *Ledger) numbered(epoch int64, started time.Time) {
-	l.lastEpoch, l.lastStarted = max(l.lastEpoch, epoch), started
-	l.followed = slices.DeleteFunc(l.followed, func(r Request) bool { return r.number <= l.lastEpoch })
-	l.Decisions++
+func (s *State) numbered(epoch int64, started time.Time) {
+	s.lastEpoch, s.lastStarted = max(s.lastEpoch, epoch), started
+	s.followed = slices.DeleteFunc(s.followed, func(r Request) bool { return r.number <= s.lastEpoch })
+	s.Decisions++
 }
 
-func (l *Ledger) applyTimeline(timeline Timeline) {
-	l.Timeline, l.Latest, l.applied = timeline, timeline.Epoch, map[int32]bool{}
-	l.origins = remember(l.origins, origin{timeline.Number, timeline.Parent, timeline.Epoch})
+func (s *State) applyTimeline(timeline Timeline) {
+	s.Timeline, s.Latest, s.applied = timeline, timeline.Epoch, map[int32]bool{}
+	s.origins = remember(s.origins, origin{timeline.Number, timeline.Parent, timeline.Epoch})
 	if timeline.Rescale != nil {
-		l.Rescaled = timeline
+		s.Rescaled = timeline
 	}
 	if timeline.Lease != "" {
-		l.Leases = remember(l.Leases, timeline.Lease)
+		s.Leases = remember(s.Leases, timeline.Lease)
 	}
-	l.answer(timeline.Request, timeline.Number)
-	l.Decisions++
+	s.answer(timeline.Request, timeline.Number)
+	s.Decisions++
 }
 
 // answer overrides a withdrawal that reached the log just before the leader's decision.
-func (l *Ledger) answer(request string, number int64) {
-	if at := l.waiting(request); at >= 0 {
-		l.requests = slices.Delete(l.requests, at, at+1)
+func (s *State) answer(request string, number int64) {
+	if at := s.waiting(request); at >= 0 {
+		s.requests = slices.Delete(s.requests, at, at+1)
 	}
-	l.answers = remember(l.answers, answer{request, number})
+	s.answers = remember(s.answers, answer{request, number})
 }
 
 // remember only appends and reslices, so clones may share the memory up to their length.
@@ -211,13 +211,13 @@ func remember[T any](history []T, newest T) []T {
 }
 
 // Follow takes a complete cut that a broker published.
-func (l *Ledger) Follow(cut barrier.Cut) {
+func (s *State) Follow(cut barrier.Cut) {
 	request := Request{Target: cut.Offsets, number: cut.Epoch}
-	if cut.Epoch >= l.newest.number {
-		l.newest = request
+	if cut.Epoch >= s.newest.number {
+		s.newest = request
 	}
-	at, known := slices.BinarySearchFunc(l.followed, cut.Epoch, func(r Request, epoch int64) int { return cmp.Compare(r.number, epoch) })
-	if cut.Epoch > l.lastEpoch && !known {
-		l.followed = slices.Insert(l.followed, at, request)
+	at, known := slices.BinarySearchFunc(s.followed, cut.Epoch, func(r Request, epoch int64) int { return cmp.Compare(r.number, epoch) })
+	if cut.Epoch > s.lastEpoch && !known {
+		s.followed = slices.Insert(s.followed, at, request)
 	}
 }

@@ -1,8 +1,8 @@
-// Package ledger holds the rules for epochs and restores as a pure state
+// Package control holds the rules for epochs and restores as a pure state
 // machine over a job's control topic. Anyone may append a request. The owner of
 // partition 0 alone numbers epochs and timelines and gives verdicts, inside its
 // fenced transaction, and each owner reports for its own partition.
-package ledger
+package control
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package ledger
+package control
 
 import (
 	"slices"
@@ -7,20 +7,20 @@ import (
 )
 
 // HasWork reports whether the job has ever numbered an epoch or a timeline.
-func (l *Ledger) HasWork() bool { return l.Decisions > 0 }
+func (s *State) HasWork() bool { return s.Decisions > 0 }
 
 // FirstCount returns the number of partitions that an input had when the job first read it.
-func (l *Ledger) FirstCount(topic, id string) (count int32, known bool) {
-	if at := slices.IndexFunc(l.inputs, func(input Input) bool { return input.Topic == topic && input.ID == id }); at >= 0 {
-		return l.inputs[at].Partitions, true
+func (s *State) FirstCount(topic, id string) (count int32, known bool) {
+	if at := slices.IndexFunc(s.inputs, func(input Input) bool { return input.Topic == topic && input.ID == id }); at >= 0 {
+		return s.inputs[at].Partitions, true
 	}
 	return 0, false
 }
 
 // Answer returns the epoch or timeline that a request was given. It is NoEpoch
 // for a request that was withdrawn.
-func (l *Ledger) Answer(request string) (number int64, ok bool) {
-	for _, a := range slices.Backward(l.answers) {
+func (s *State) Answer(request string) (number int64, ok bool) {
+	for _, a := range slices.Backward(s.answers) {
 		if a.request == request {
 			return a.number, true
 		}
@@ -29,17 +29,17 @@ func (l *Ledger) Answer(request string) (number int64, ok bool) {
 }
 
 // Verdict returns how an epoch ended.
-func (l *Ledger) Verdict(epoch int64) (Verdict, bool) {
-	return l.lastVerdict(func(v Verdict) bool { return v.Epoch == epoch })
+func (s *State) Verdict(epoch int64) (Verdict, bool) {
+	return s.lastVerdict(func(v Verdict) bool { return v.Epoch == epoch })
 }
 
 // NewestComplete returns the complete epoch with the highest number, on any timeline.
-func (l *Ledger) NewestComplete() (Verdict, bool) {
-	return l.lastVerdict(func(v Verdict) bool { return v.Complete })
+func (s *State) NewestComplete() (Verdict, bool) {
+	return s.lastVerdict(func(v Verdict) bool { return v.Complete })
 }
 
-func (l *Ledger) lastVerdict(matches func(Verdict) bool) (Verdict, bool) {
-	for _, v := range slices.Backward(l.Verdicts) {
+func (s *State) lastVerdict(matches func(Verdict) bool) (Verdict, bool) {
+	for _, v := range slices.Backward(s.Verdicts) {
 		if matches(v) {
 			return v, true
 		}
@@ -48,31 +48,31 @@ func (l *Ledger) lastVerdict(matches func(Verdict) bool) (Verdict, bool) {
 }
 
 // RestoreRequested reports whether a restore waits to be numbered.
-func (l *Ledger) RestoreRequested() bool { return slices.ContainsFunc(l.requests, isRestore) }
+func (s *State) RestoreRequested() bool { return slices.ContainsFunc(s.requests, isRestore) }
 
 // AwaitsFork reports whether the job is a fork whose state has yet to be requested.
-func (l *Ledger) AwaitsFork() bool { return l.Identity.Fork && !l.HasWork() && !l.RestoreRequested() }
+func (s *State) AwaitsFork() bool { return s.Identity.Fork && !s.HasWork() && !s.RestoreRequested() }
 
 func isRestore(r Request) bool { return r.Restore != nil }
 
 // LastRescale returns the newest rescale that was requested, numbered or not, or nil.
-func (l *Ledger) LastRescale() *Rescale {
-	for _, r := range slices.Backward(l.requests) {
+func (s *State) LastRescale() *Rescale {
+	for _, r := range slices.Backward(s.requests) {
 		if isRestore(r) && r.Restore.Rescale != nil {
 			return r.Restore.Rescale
 		}
 	}
-	return l.Rescaled.Rescale
+	return s.Rescaled.Rescale
 }
 
 // AwaitsRestore reports whether a partition has yet to confirm the current timeline.
-func (l *Ledger) AwaitsRestore(partition int32) bool {
-	return partition < l.Timeline.Partitions && !l.applied[partition]
+func (s *State) AwaitsRestore(partition int32) bool {
+	return partition < s.Timeline.Partitions && !s.applied[partition]
 }
 
 // Settled reports that no restore is requested or under way.
-func (l *Ledger) Settled() bool {
-	return !l.RestoreRequested() && len(l.applied) >= int(l.Timeline.Partitions)
+func (s *State) Settled() bool {
+	return !s.RestoreRequested() && len(s.applied) >= int(s.Timeline.Partitions)
 }
 
 // Place is where one logical partition stands.
@@ -101,14 +101,14 @@ const (
 )
 
 // Duty returns what a partition must do about the open epoch.
-func (l *Ledger) Duty(at Place) Duty {
-	if l.Open == nil || l.Open.Epoch <= at.Epoch || at.Timeline != l.Timeline.Number {
+func (s *State) Duty(at Place) Duty {
+	if s.Open == nil || s.Open.Epoch <= at.Epoch || at.Timeline != s.Timeline.Number {
 		return None
 	}
-	if _, reported := l.Open.Reports[at.Partition]; reported {
+	if _, reported := s.Open.Reports[at.Partition]; reported {
 		return None
 	}
-	return at.dutyAt(l.Open.Target)
+	return at.dutyAt(s.Open.Target)
 }
 
 func (at Place) dutyAt(target barrier.Offsets) Duty {
@@ -131,16 +131,16 @@ func (at Place) dutyAt(target barrier.Offsets) Duty {
 // counts from the moment it is requested, or the partition would run past it
 // while it waits for a number. With none ahead, a job that follows a broker
 // stops at the broker's newest.
-func (l *Ledger) NextStop(at Place) barrier.Offsets {
-	if duty := l.Duty(at); (duty == Align || duty == Take) && l.Open.Target != nil {
-		return l.Open.Target
+func (s *State) NextStop(at Place) barrier.Offsets {
+	if duty := s.Duty(at); (duty == Align || duty == Take) && s.Open.Target != nil {
+		return s.Open.Target
 	}
-	for _, waiting := range [][]Request{l.requests, l.followed} {
+	for _, waiting := range [][]Request{s.requests, s.followed} {
 		for _, r := range waiting {
 			if r.Target != nil && at.dutyAt(r.Target) != Miss {
 				return r.Target
 			}
 		}
 	}
-	return l.newest.Target
+	return s.newest.Target
 }
