@@ -18,8 +18,8 @@ var otherSpellings = map[string]string{
 	"binary": "bytes", "datetime": "timestamp", "time": "timestamp",
 }
 
-// maxNesting is the deepest that state can hold. It is above the 32 of a source's column because stored types are
-// parsed too, and one level of a source's schema, such as a repeated message, can take several here.
+// maxNesting is the deepest that state can hold. It is above the 32 of pipeline files and schemas because a Go
+// program may have stored deeper columns, and both its job and its exports must still be read.
 const maxNesting = 256
 
 var errTooDeep = errors.New("the type nests too deep: flatten it to 32 levels or fewer")
