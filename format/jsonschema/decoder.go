@@ -37,7 +37,7 @@ func (s *schema) NewDecoder(reader codec.Schema, columns columnar.Schema) (codec
 	if !s.isBare(columns) {
 		return jsoncodec.NewDecoder(columns), nil
 	}
-	opening := append([]byte{'{'}, leadIn(s.column)...)
+	opening := []byte("{" + quote(s.column) + ":")
 	return &bareDecoder{jsoncodec.NewDecoder(columns), opening, len(opening)}, nil
 }
 

@@ -19,14 +19,13 @@ var derivedTypes = map[columnar.Kind]struct{ name, keywords string }{
 
 // derive closes every object, since a registry takes a new property of an open one for an incompatible change.
 func derive(name string, columns columnar.Schema) (string, error) {
-	title, _ := json.Marshal(name) // A string always has a spelling.
-	return fmt.Sprintf(`{"$schema":"http://json-schema.org/draft-07/schema#","title":%s,"type":"object"%s}`, title, deriveProperties(columns)), nil
+	return fmt.Sprintf(`{"$schema":"http://json-schema.org/draft-07/schema#","title":%s,"type":"object"%s}`, quote(name), deriveProperties(columns)), nil
 }
 
 func deriveProperties(columns columnar.Schema) string {
 	properties := make([]string, len(columns))
 	for i, f := range columns {
-		properties[i] = string(leadIn(f.Name)) + deriveType(f.Type)
+		properties[i] = quote(f.Name) + ":" + deriveType(f.Type)
 	}
 	return `,"properties":{` + strings.Join(properties, ",") + `},"additionalProperties":false`
 }
@@ -42,4 +41,9 @@ func deriveType(t columnar.Type) string {
 		derived.name, derived.keywords = "object", deriveProperties(t.Fields)
 	}
 	return `{"type":["null","` + derived.name + `"]` + derived.keywords + "}"
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text) // A string always has a spelling.
+	return string(quoted)
 }

@@ -4,6 +4,7 @@
 package jsonschema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -31,10 +32,7 @@ type schema struct {
 }
 
 func parse(document codec.Document) (codec.Schema, error) {
-	s := &schema{objects: objects{}, column: document.Column}
-	if s.column == "" {
-		s.column = "value"
-	}
+	s := &schema{objects: objects{}, column: cmp.Or(document.Column, "value")}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft7)
 	compiler.UseLoader(loader{document, s.objects})

@@ -108,13 +108,6 @@ func spell(field protoreflect.FieldDescriptor) string {
 	return name
 }
 
-func join(path, name string) string {
-	if path == "" {
-		return name
-	}
-	return path + "." + name
-}
-
 func (s *schema) Columns() (columnar.Schema, error) {
 	if s.message.Fields().Len() == 0 {
 		return nil, fmt.Errorf("message %s has no fields: declare `columns`", s.Name())
@@ -142,7 +135,7 @@ func (w *columnWalk) fields(message protoreflect.MessageDescriptor, path string,
 			w.columns++
 			itemDepth++
 		}
-		t, err := w.item(field, join(path, string(field.Name())), itemDepth)
+		t, err := w.item(field, codec.Join(path, string(field.Name())), itemDepth)
 		switch {
 		case err != nil:
 			return nil, err

@@ -38,14 +38,11 @@ func (d *decoder) Decode(value []byte, into *columnar.Batch) error {
 		err = d.finish(d.root, into.Columns)
 	}
 	if err != nil {
-		for i, s := range d.root.slots {
+		for _, s := range d.root.slots {
 			s.forget()
-			into.Columns[i].Truncate(into.Rows)
 		}
-		return err
 	}
-	into.Rows++
-	return nil
+	return cell.EndRow(into, len(d.root.slots), err)
 }
 
 func (s *slot) forget() {

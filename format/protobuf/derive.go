@@ -52,7 +52,7 @@ func deriveMessage(name string, columns columnar.Schema, path, indent string, fi
 	var fields, nested strings.Builder
 	taken := map[string]bool{}
 	for i, column := range columns {
-		path, t, label := join(path, column.Name), column.Type, ""
+		path, t, label := codec.Join(path, column.Name), column.Type, ""
 		if !protoreflect.Name(column.Name).IsValid() {
 			return "", fmt.Errorf("column %q cannot name a Protobuf field: rename it, and %s", path, nameRule)
 		}

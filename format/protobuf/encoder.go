@@ -42,7 +42,7 @@ func (s *schema) NewEncoder(columns columnar.Schema) (codec.Encoder, error) {
 func newEncoder(message protoreflect.MessageDescriptor, columns columnar.Schema, path string) (*encoder, error) {
 	e, oneofs := new(encoder), map[protoreflect.OneofDescriptor][]int{}
 	for i, column := range columns {
-		path := join(path, column.Name)
+		path := codec.Join(path, column.Name)
 		field := message.Fields().ByName(protoreflect.Name(column.Name))
 		if field == nil {
 			return nil, fmt.Errorf("column %q is not a field of %s: `select` only the columns that it has", path, message.FullName())
@@ -58,7 +58,7 @@ func newEncoder(message protoreflect.MessageDescriptor, columns columnar.Schema,
 	}
 	for i := range message.RequiredNumbers().Len() {
 		if name := string(message.Fields().ByNumber(message.RequiredNumbers().Get(i)).Name()); columns.Index(name) < 0 {
-			return nil, fmt.Errorf("%s requires the field %q: add a column of that name", message.FullName(), join(path, name))
+			return nil, fmt.Errorf("%s requires the field %q: add a column of that name", message.FullName(), codec.Join(path, name))
 		}
 	}
 	return e, nil

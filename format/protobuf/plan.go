@@ -87,7 +87,7 @@ type planner struct{ hasReader bool }
 func (p planner) message(writer, reader protoreflect.MessageDescriptor, columns columnar.Schema, path string) (*message, error) {
 	m := &message{sparse: map[protowire.Number]*slot{}}
 	for i, column := range columns {
-		path := join(path, column.Name)
+		path := codec.Join(path, column.Name)
 		read := reader.Fields().ByName(protoreflect.Name(column.Name))
 		if read == nil && p.hasReader {
 			return nil, fmt.Errorf("column %q is not a field of %s: correct its name, or remove it from `columns`", path, reader.FullName())

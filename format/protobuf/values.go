@@ -18,17 +18,10 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
-const (
-	secondsPerDay = 24 * 60 * 60
-	// maxDecimalBytes leaves room for 38 digits and many trailing zeros.
-	maxDecimalBytes = 64
-)
+// maxDecimalBytes leaves room for 38 digits and many trailing zeros.
+const maxDecimalBytes = 64
 
-var (
-	errNotUTF8       = errors.New("the text is not UTF-8")
-	errColumnFull    = errors.New("the column would pass 2 GiB: use smaller batches")
-	earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
-)
+var errNotUTF8 = errors.New("the text is not UTF-8")
 
 // appendValue adds the value that a slot holds, which is zero if it was absent.
 func (d *decoder) appendValue(s *slot, c *columnar.Column) (err error) {
@@ -73,7 +66,7 @@ func (d *decoder) appendInteger(s *slot, c *columnar.Column) error {
 	value := s.integer()
 	if s.names != nil && value == int64(int32(value)) {
 		if name, ok := s.names[int32(value)]; ok {
-			return appendText(name, false, c)
+			return cell.AppendRaw(name, c)
 		}
 	}
 	switch kinds[s.kind].column {
@@ -81,7 +74,7 @@ func (d *decoder) appendInteger(s *slot, c *columnar.Column) error {
 		return cell.AppendUint(s.bits, c)
 	case columnar.Bool:
 		d.text = strconv.AppendBool(d.text[:0], value != 0)
-		return appendText(d.text, false, c)
+		return cell.AppendRaw(d.text, c)
 	}
 	return cell.AppendInt(value, c)
 }
@@ -92,23 +85,14 @@ func (d *decoder) appendFloat32(value float64, c *columnar.Column) error {
 		return cell.AppendFloat(value, c)
 	}
 	d.text = strconv.AppendFloat(d.text[:0], value, 'f', -1, 32)
-	return appendText(d.text, false, c)
+	return cell.AppendRaw(d.text, c)
 }
 
 func appendText(text []byte, isString bool, c *columnar.Column) error {
-	switch kind := c.Type.Kind; {
-	case (isString || kind != columnar.Bytes) && !utf8.Valid(text):
+	if (isString || c.Type.Kind != columnar.Bytes) && !utf8.Valid(text) {
 		return errNotUTF8
-	case len(c.Data)+len(text) > math.MaxInt32:
-		return errColumnFull
-	case kind == columnar.String || kind == columnar.Bytes:
-		c.AppendBytes(text)
-	default:
-		if err := cell.AppendText(&c.Type, text, c); err != nil {
-			return fmt.Errorf("cannot read %.48q as %s: %w", text, c.Type, err)
-		}
 	}
-	return nil
+	return cell.AppendRaw(text, c)
 }
 
 func (d *decoder) appendMessage(s *slot, c *columnar.Column) (err error) {
@@ -132,15 +116,15 @@ func (d *decoder) appendTimestamp(seconds, nanos int64, c *columnar.Column) erro
 	if nanos < 0 || nanos >= 1e9 {
 		return fmt.Errorf("a Timestamp has %d nanos, which is not from 0 to 999999999", nanos)
 	}
-	t := time.Unix(seconds, nanos)
-	if seconds > latest.Unix() || t.Before(earliest) || t.After(latest) {
-		return fmt.Errorf("%d seconds is outside the range of timestamps, 1677-09-21 to 2262-04-11", seconds)
+	at, err := scalar.Nanos(time.Unix(seconds, nanos))
+	if err != nil {
+		return fmt.Errorf("%d seconds is %w", seconds, err)
 	}
 	if c.Type.Kind == columnar.String {
-		d.text = scalar.AppendTimestamp(d.text[:0], t.UnixNano())
-		return appendText(d.text, false, c)
+		d.text = scalar.AppendTimestamp(d.text[:0], at)
+		return cell.AppendRaw(d.text, c)
 	}
-	c.Ints = append(c.Ints, t.UnixNano())
+	c.Ints = append(c.Ints, at)
 	return nil
 }
 
@@ -150,10 +134,10 @@ func (d *decoder) appendDate(year int, month time.Month, day int, c *columnar.Co
 		return fmt.Errorf("%04d-%02d-%02d is not a whole date: declare struct<year: int32, month: int32, day: int32>", year, month, day)
 	}
 	if c.Type.Kind == columnar.String {
-		d.text = scalar.AppendDate(d.text[:0], t.Unix()/secondsPerDay)
-		return appendText(d.text, false, c)
+		d.text = scalar.AppendDate(d.text[:0], t.Unix()/scalar.SecondsPerDay)
+		return cell.AppendRaw(d.text, c)
 	}
-	c.Ints = append(c.Ints, t.Unix()/secondsPerDay)
+	c.Ints = append(c.Ints, t.Unix()/scalar.SecondsPerDay)
 	return nil
 }
 
@@ -178,5 +162,5 @@ func (d *decoder) appendDecimal(unscaled []byte, scale int, c *columnar.Column) 
 		value.Sub(value, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
 	}
 	d.text = fmt.Appendf(d.text[:0], "%de%d", value, -scale)
-	return appendText(d.text, false, c)
+	return cell.AppendRaw(d.text, c)
 }

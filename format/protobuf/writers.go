@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
 func newWriter(field protoreflect.FieldDescriptor, t columnar.Type, path string) (writeValue, error) {
@@ -153,7 +154,7 @@ func writeTimestamp(dst []byte, c *columnar.Column, row int) ([]byte, error) {
 }
 
 func writeDate(dst []byte, c *columnar.Column, row int) ([]byte, error) {
-	year, month, day := time.Unix(c.Ints[row]*secondsPerDay, 0).UTC().Date()
+	year, month, day := scalar.Midnight(c.Ints[row]).Date()
 	if year < 1 || year > 9999 {
 		return nil, fmt.Errorf("the year %d is out of range for google.type.Date", year)
 	}

@@ -82,7 +82,7 @@ func (m *mapper) typeOf(n *node, path string, depth int) (t columnar.Type, err e
 		}
 	}
 	for _, f := range members {
-		member, err := m.typeOf(f.typ, join(path, f.name), depth+1)
+		member, err := m.typeOf(f.typ, codec.Join(path, f.name), depth+1)
 		if err != nil {
 			return columnar.Type{}, err
 		}

@@ -63,6 +63,7 @@ func ReadContainer(r io.Reader, each func(*columnar.Batch) error) error {
 			if err != nil {
 				return fmt.Errorf("record %d of the Avro file: %w", rows, err)
 			}
+			batch.Rows++
 			data, weight = data[used:], weight+width+used+d.cursor.values+d.cursor.expanded
 		}
 		if len(data) > 0 {

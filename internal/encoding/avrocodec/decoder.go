@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
@@ -49,26 +50,17 @@ func (s *schema) newDecoder(reader codec.Schema, columns columnar.Schema) (*deco
 func (d *decoder) Decode(value []byte, into *columnar.Batch) error {
 	used, err := d.decodePrefix(value, into)
 	if err == nil && used < len(value) {
-		into.Rows--
 		err = fmt.Errorf("%d bytes follow the Avro record: it may have been written with another schema", len(value)-used)
 	}
-	if err != nil {
-		for _, c := range into.Columns[:d.width] {
-			c.Truncate(into.Rows)
-		}
-	}
-	return err
+	return cell.EndRow(into, d.width, err)
 }
 
-// decodePrefix adds the record that data starts with. An error leaves part of a row behind.
+// decodePrefix adds the record that data starts with, and does not count it. An error leaves part of a row behind.
 func (d *decoder) decodePrefix(data []byte, into *columnar.Batch) (used int, err error) {
 	r := &d.cursor
 	*r = cursor{data: data}
 	d.row.Children = into.Columns
 	d.read(r, &d.row)
 	r.data = nil // Keeping a record would pin its whole fetch.
-	if r.err == nil {
-		into.Rows++
-	}
 	return r.pos, r.err
 }

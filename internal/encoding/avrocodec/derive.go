@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 const nameRule = "use letters, digits and _, and start with no digit"
@@ -41,9 +42,9 @@ func (taken deriver) record(name string, columns columnar.Schema, path string) (
 	fields := make([]string, len(columns))
 	for i, f := range columns {
 		if !legalName.MatchString(f.Name) {
-			return "", fmt.Errorf("column %q is not a legal Avro name, so rename it: %s", join(path, f.Name), nameRule)
+			return "", fmt.Errorf("column %q is not a legal Avro name, so rename it: %s", codec.Join(path, f.Name), nameRule)
 		}
-		text, err := taken.nullable(name+"_"+f.Name, f.Type, join(path, f.Name))
+		text, err := taken.nullable(name+"_"+f.Name, f.Type, codec.Join(path, f.Name))
 		if err != nil {
 			return "", err
 		}

@@ -97,9 +97,9 @@ func (p *planner) record(n *node, columns columnar.Schema, path string) (writer,
 	for i, column := range columns {
 		at, known := positions[column.Name]
 		if !known {
-			return nil, errorAt(join(path, column.Name), "the Avro schema has no such field: add it, or `select` only the columns that it has")
+			return nil, errorAt(codec.Join(path, column.Name), "the Avro schema has no such field: add it, or `select` only the columns that it has")
 		}
-		write, err := p.value(n.fields[at].typ, column.Type, join(path, column.Name))
+		write, err := p.value(n.fields[at].typ, column.Type, codec.Join(path, column.Name))
 		if err != nil {
 			return nil, err
 		}
@@ -110,10 +110,10 @@ func (p *planner) record(n *node, columns columnar.Schema, path string) (writer,
 			continue
 		}
 		if !f.hasDefault && f.typ.kind != kindNull && f.typ.nullBranch() < 0 {
-			return nil, errorAt(join(path, f.name), "no column has its name, and it has no default and cannot be null: add the column")
+			return nil, errorAt(codec.Join(path, f.name), "no column has its name, and it has no default and cannot be null: add the column")
 		}
 		var err error
-		if parts[i].constant, err = encodeDefault(f, join(path, f.name)); err != nil { // No default encodes as null.
+		if parts[i].constant, err = encodeDefault(f, codec.Join(path, f.name)); err != nil { // No default encodes as null.
 			return nil, err
 		}
 		p.work += len(parts[i].constant) / 64
@@ -183,10 +183,10 @@ func (p *planner) oneOf(n *node, slots []int, columns columnar.Schema, path stri
 	writers, branches, null := make([]writer, len(columns)), make([]int, len(columns)), n.nullBranch()
 	for i, f := range columns {
 		if branches[i] = slices.Index(slots, i); branches[i] < 0 {
-			return nil, errorAt(join(path, f.Name), "the Avro union %s has no such branch", n)
+			return nil, errorAt(codec.Join(path, f.Name), "the Avro union %s has no such branch", n)
 		}
 		var err error
-		if writers[i], err = p.present(n.branches[branches[i]], f.Type, join(path, f.Name)); err != nil {
+		if writers[i], err = p.present(n.branches[branches[i]], f.Type, codec.Join(path, f.Name)); err != nil {
 			return nil, err
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
@@ -51,7 +51,7 @@ func scalarWriter(n *node, t columnar.Type, path string) writer {
 	case n.kind == kindString && (t.Kind == columnar.Timestamp || t.Kind == columnar.Date || t.Kind == columnar.Decimal || isWhole):
 		return func(dst []byte, c *columnar.Column, row int) ([]byte, error) {
 			var room [48]byte
-			return appendSized(dst, spell(room[:0], c, row)), nil
+			return appendSized(dst, cell.Spell(room[:0], c, row)), nil
 		}
 	case n.kind == kindString && isText, n.kind == kindBytes && (t.Kind == columnar.Bytes || isText && n.meaning == plain):
 		return func(dst []byte, c *columnar.Column, row int) ([]byte, error) {
@@ -68,23 +68,8 @@ func scalarWriter(n *node, t columnar.Type, path string) writer {
 	return nil
 }
 
-// spell appends a time, a decimal or a whole number as text.
-func spell(dst []byte, c *columnar.Column, row int) []byte {
-	switch c.Type.Kind {
-	case columnar.Timestamp:
-		return scalar.AppendTimestamp(dst, c.Ints[row])
-	case columnar.Date:
-		return scalar.AppendDate(dst, c.Ints[row])
-	case columnar.Decimal:
-		return scalar.AppendDecimal(dst, c.Decimals[row], c.Type.Scale)
-	case columnar.Uint64:
-		return strconv.AppendUint(dst, uint64(c.Ints[row]), 10)
-	}
-	return strconv.AppendInt(dst, c.Ints[row], 10)
-}
-
 func misfit(n *node, c *columnar.Column, row int, path string) error {
-	return errorAt(path, "%s does not fit Avro %s exactly", spell(nil, c, row), n)
+	return errorAt(path, "%s does not fit Avro %s exactly", cell.Spell(nil, c, row), n)
 }
 
 func wholeWriter(n *node, from, to time.Duration, path string) writer {
@@ -92,7 +77,7 @@ func wholeWriter(n *node, from, to time.Duration, path string) writer {
 		value := c.Ints[row]
 		if from != to {
 			if value, err = rescale(value, from, to); err != nil {
-				return nil, errorAt(path, "%s: %w", spell(nil, c, row), err)
+				return nil, errorAt(path, "%s: %w", cell.Spell(nil, c, row), err)
 			}
 		}
 		if value < 0 && c.Type.Kind == columnar.Uint64 || n.kind == kindInt && value != int64(int32(value)) {
@@ -136,7 +121,7 @@ func decimalWriter(n *node, path string) writer {
 		var value decimal128.Num
 		if c.Type.Kind == columnar.Decimal && c.Type.Scale == n.scale && c.Type.Precision <= precision {
 			value = c.Decimals[row]
-		} else if value, err = scalar.ParseDecimal(spell(room[:0], c, row), precision, n.scale); err != nil {
+		} else if value, err = scalar.ParseDecimal(cell.Spell(room[:0], c, row), precision, n.scale); err != nil {
 			return nil, misfit(n, c, row, path)
 		}
 		digits := binary.BigEndian.AppendUint64(room[:0], uint64(value.HighBits()))

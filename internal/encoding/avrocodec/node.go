@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/avro"
+
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 type kind uint8
@@ -221,5 +223,5 @@ func fullName(namespace, name string) string {
 	if strings.Contains(name, ".") {
 		return strings.TrimPrefix(name, ".")
 	}
-	return join(namespace, name)
+	return codec.Join(namespace, name)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/cell"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
 // member is what to do about one field: read it into a column, or else skip it.
@@ -18,11 +19,11 @@ type member struct {
 func (p *resolver) record(written, wanted *node, columns columnar.Schema, path string) (step, error) {
 	members := make([]member, len(written.fields))
 	for i, f := range written.fields {
-		members[i] = member{skipped: f.typ, path: join(path, f.name)}
+		members[i] = member{skipped: f.typ, path: codec.Join(path, f.name)}
 	}
 	positions, sources := wanted.fieldPositions(), matchFields(written, wanted)
 	for i, column := range columns {
-		m := member{read: appendNull, column: i, path: join(path, column.Name)}
+		m := member{read: appendNull, column: i, path: codec.Join(path, column.Name)}
 		at, known := positions[column.Name]
 		var err error
 		switch {
@@ -113,7 +114,7 @@ func (p *resolver) byDefault(f field, t columnar.Type, path string) (step, error
 	p.work += cell.Width(t) + (values+bytes)/64
 	return func(r *cursor, c *columnar.Column) {
 		if r.spend(values, bytes); !hasRoom(c, value) {
-			r.fail(errColumnFull)
+			r.fail(cell.ErrColumnFull)
 		}
 		if r.err == nil {
 			c.AppendRange(value, 0, 1)

@@ -129,14 +129,14 @@ func (p *resolver) intoUnion(written, wanted *node, t columnar.Type, path string
 	sorted := slices.Sorted(slices.Values(slots))
 	for i, f := range t.Fields {
 		if _, isBranch := slices.BinarySearch(sorted, i); !isBranch && !p.missingIsNull {
-			return nil, errorAt(join(path, f.Name), "the Avro union %s has no such branch", wanted)
+			return nil, errorAt(codec.Join(path, f.Name), "the Avro union %s has no such branch", wanted)
 		}
 	}
 	slot := slots[chosen]
 	var read step
 	if slot >= 0 {
 		var err error
-		if read, err = p.value(written, wanted.branches[chosen], t.Fields[slot].Type, join(path, t.Fields[slot].Name)); err != nil {
+		if read, err = p.value(written, wanted.branches[chosen], t.Fields[slot].Type, codec.Join(path, t.Fields[slot].Name)); err != nil {
 			return nil, err
 		}
 	}
@@ -171,7 +171,7 @@ func (p *resolver) list(written, wanted *node, element columnar.Type, path strin
 			}
 		}
 		if end != int(int32(end)) {
-			r.fail(errColumnFull)
+			r.fail(cell.ErrColumnFull)
 		}
 		c.Offsets = append(c.Offsets, int32(end))
 	}, err

@@ -18,10 +18,7 @@ import (
 
 const uuidBytes = 16
 
-var (
-	errColumnFull = errors.New("the column would pass 2 GiB: use smaller batches")
-	errNotUTF8    = errors.New("the string is not UTF-8: declare the column as bytes")
-)
+var errNotUTF8 = errors.New("the string is not UTF-8: declare the column as bytes")
 
 // scalarStep returns nil if no value of the type could fit the column.
 func scalarStep(written, wanted *node, t columnar.Type) step {
@@ -51,7 +48,7 @@ func booleanStep(t columnar.Type) step {
 	case columnar.String:
 		return func(r *cursor, c *columnar.Column) {
 			var room [8]byte
-			r.check(appendText(strconv.AppendBool(room[:0], r.boolean() == 1), c))
+			r.check(cell.AppendRaw(strconv.AppendBool(room[:0], r.boolean() == 1), c))
 		}
 	}
 	return nil
@@ -74,10 +71,10 @@ func wholeStep(written, wanted *node, t columnar.Type) step {
 		return func(r *cursor, c *columnar.Column) {
 			var room [48]byte
 			if count := r.whole(k); means == meansDate {
-				r.check(appendText(scalar.AppendDate(room[:0], count), c))
+				r.check(cell.AppendRaw(scalar.AppendDate(room[:0], count), c))
 			} else {
 				nanos, err := rescale(count, unit, time.Nanosecond)
-				r.check(cmp.Or(err, appendText(scalar.AppendTimestamp(room[:0], nanos), c)))
+				r.check(cmp.Or(err, cell.AppendRaw(scalar.AppendTimestamp(room[:0], nanos), c)))
 			}
 		}
 	case t.Kind == columnar.Date && means == meansDate:
@@ -143,7 +140,7 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 	}
 	switch {
 	case t.Kind == columnar.Bytes:
-		return func(r *cursor, c *columnar.Column) { r.check(appendText(r.blob(written), c)) }
+		return func(r *cursor, c *columnar.Column) { r.check(cell.AppendRaw(r.blob(written), c)) }
 	case described.meaning == meansDecimal && described.precision <= columnar.MaxPrecision && cell.TakesNumber(t):
 		return func(r *cursor, c *columnar.Column) {
 			value, err := parseTwosComplement(r.blob(written))
@@ -157,7 +154,7 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 				for _, group := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
 					text = hex.AppendEncode(append(text, '-'), group)
 				}
-				r.check(appendText(text, c))
+				r.check(cell.AppendRaw(text, c))
 			}
 		}
 	case described.meaning != plain, wanted.kind != kindString && t.Kind != columnar.String:
@@ -167,7 +164,7 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 	}
 	return func(r *cursor, c *columnar.Column) {
 		if text := r.blob(written); utf8.Valid(text) {
-			r.check(appendText(text, c))
+			r.check(cell.AppendRaw(text, c))
 		} else {
 			r.fail(errNotUTF8)
 		}
@@ -179,7 +176,7 @@ func readString(r *cursor, c *columnar.Column) {
 	case !isASCII(text) && !utf8.Valid(text):
 		r.fail(errNotUTF8)
 	case len(c.Data)+len(text) > math.MaxInt32:
-		r.fail(errColumnFull)
+		r.fail(cell.ErrColumnFull)
 	default:
 		c.AppendBytes(text)
 	}
@@ -200,24 +197,6 @@ func isASCII(text []byte) bool {
 	return seen&0x8080808080808080 == 0
 }
 
-// appendText copies text to a column of strings or bytes, and parses it for any other.
-func appendText(text []byte, c *columnar.Column) error {
-	if c.Type.Kind != columnar.String && c.Type.Kind != columnar.Bytes {
-		if err := cell.AppendText(&c.Type, text, c); err != nil {
-			return fmt.Errorf("cannot read %q as %s: %w", string(text[:min(len(text), maxExcerptBytes)]), c.Type, err)
-		}
-		return nil
-	}
-	if len(c.Data)+len(text) > math.MaxInt32 {
-		return errColumnFull
-	}
-	c.AppendBytes(text)
-	return nil
-}
-
-// maxExcerptBytes bounds how much of a value an error repeats.
-const maxExcerptBytes = 48
-
 func enumStep(written, wanted *node) step {
 	known := wanted.symbolIndexes()
 	symbols := make([][]byte, len(written.symbols))
@@ -236,7 +215,7 @@ func enumStep(written, wanted *node) step {
 			r.fail(fmt.Errorf("the reader's %s lacks the symbol %q: add it, or a default", wanted, written.symbols[i]))
 		}
 		r.spend(0, len(symbols[i]))
-		r.check(appendText(symbols[i], c))
+		r.check(cell.AppendRaw(symbols[i], c))
 	}
 }
 

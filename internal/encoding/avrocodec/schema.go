@@ -87,13 +87,6 @@ func entryOf(m *node) *node {
 	return &node{kind: kindRecord, fields: []field{{name: "key", typ: mapKey}, {name: "value", typ: m.item}}}
 }
 
-func join(path, name string) string {
-	if path == "" {
-		return name
-	}
-	return path + "." + name
-}
-
 // errorAt says which field an error is about. The empty path is the whole record.
 func errorAt(path, format string, args ...any) error {
 	err := fmt.Errorf(format, args...)

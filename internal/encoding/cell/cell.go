@@ -4,7 +4,6 @@
 package cell
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -23,8 +22,6 @@ const MaxPerRecord = 16 << 20
 // ErrTooMany says that a record is past MaxPerRecord.
 var ErrTooMany = fmt.Errorf("the record holds more than %d values: split it into several", MaxPerRecord)
 
-var errTimeRange = errors.New("outside the range of timestamps, 1677-09-21 to 2262-04-11")
-
 // Width is the number of slots that one value of a type takes, without the items of its lists.
 func Width(t columnar.Type) int {
 	width := 1
@@ -34,6 +31,18 @@ func Width(t columnar.Type) int {
 		}
 	}
 	return width
+}
+
+// EndRow counts the row that the first width columns of a batch were given, or after an error takes it back.
+func EndRow(into *columnar.Batch, width int, err error) error {
+	if err == nil {
+		into.Rows++
+		return nil
+	}
+	for _, c := range into.Columns[:width] {
+		c.Truncate(into.Rows)
+	}
+	return err
 }
 
 // TakesNumber reports whether a type suits AppendInt, AppendUint, AppendFloat and AppendDecimal.
@@ -90,7 +99,7 @@ func AppendDecimal(value decimal128.Num, scale int, c *columnar.Column) error {
 // AppendTime adds a count of units since 1970 to a column of timestamps.
 func AppendTime(count int64, unit time.Duration, c *columnar.Column) error {
 	if limit := math.MaxInt64 / int64(unit); count > limit || count < -limit {
-		return fmt.Errorf("%d times %s is %w", count, unit, errTimeRange)
+		return fmt.Errorf("%d times %s is %w", count, unit, scalar.ErrTimeRange)
 	}
 	c.Ints = append(c.Ints, count*int64(unit))
 	return nil

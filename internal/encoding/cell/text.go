@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
@@ -13,16 +15,18 @@ import (
 // ErrNotBase64 says that text does not spell bytes.
 var ErrNotBase64 = errors.New("not a string in base64")
 
+// ErrColumnFull says that a column's offsets have no room for a value.
+var ErrColumnFull = errors.New("the column would pass 2 GiB: use smaller batches")
+
 var (
 	errNotBool    = errors.New("neither true nor false")
 	errInt32Range = errors.New("out of range")
-	errColumnFull = errors.New("the column would pass 2 GiB: use smaller batches")
 )
 
 // AppendText adds the value that text spells, which for bytes is base64. The type is not nested, and the text is UTF-8.
 func AppendText(typ *columnar.Type, text []byte, c *columnar.Column) error {
 	if len(c.Data)+len(text) > math.MaxInt32 {
-		return errColumnFull
+		return ErrColumnFull
 	}
 	switch typ.Kind {
 	case columnar.String:
@@ -43,6 +47,42 @@ func AppendText(typ *columnar.Type, text []byte, c *columnar.Column) error {
 		c.Ints = append(c.Ints, value)
 		return err
 	}
+}
+
+// AppendRaw is [AppendText] for a binary format: bytes are not in base64, and its error shows the value.
+func AppendRaw(text []byte, c *columnar.Column) error {
+	if c.Type.Kind != columnar.String && c.Type.Kind != columnar.Bytes {
+		if err := AppendText(&c.Type, text, c); err != nil {
+			return fmt.Errorf("cannot read %.48q as %s: %w", string(text), c.Type, err)
+		}
+		return nil
+	}
+	if len(c.Data)+len(text) > math.MaxInt32 {
+		return ErrColumnFull
+	}
+	c.AppendBytes(text)
+	return nil
+}
+
+// Spell appends a row's text, without quotes. The row is not null, and its type is not nested.
+func Spell(dst []byte, c *columnar.Column, row int) []byte {
+	switch c.Type.Kind {
+	case columnar.Bool:
+		return strconv.AppendBool(dst, c.Ints[row] != 0)
+	case columnar.Uint64:
+		return strconv.AppendUint(dst, uint64(c.Ints[row]), 10)
+	case columnar.Float64:
+		return scalar.AppendFloat(dst, c.Floats[row])
+	case columnar.Decimal:
+		return scalar.AppendDecimal(dst, c.Decimals[row], c.Type.Scale)
+	case columnar.String, columnar.Bytes:
+		return append(dst, c.Bytes(row)...)
+	case columnar.Date:
+		return scalar.AppendDate(dst, c.Ints[row])
+	case columnar.Timestamp:
+		return scalar.AppendTimestamp(dst, c.Ints[row])
+	}
+	return strconv.AppendInt(dst, c.Ints[row], 10)
 }
 
 // parseInts reads a value of any type that is held in Column.Ints.

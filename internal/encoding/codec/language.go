@@ -73,6 +73,14 @@ type Schema interface {
 	NewEncoder(columns columnar.Schema) (Encoder, error)
 }
 
+// Join adds a name to a dotted path, which may be empty.
+func Join(path, name string) string {
+	if path == "" {
+		return name
+	}
+	return path + "." + name
+}
+
 // languages is filled by the packages that a program imports, so that it links no others.
 var languages sync.Map
 

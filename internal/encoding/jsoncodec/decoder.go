@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 )
 
 // maxExcerptBytes bounds how much of a record an error repeats.
@@ -52,20 +53,7 @@ func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 		s.fail(pos, "nothing after the object")
 		return d.syntaxError(value, nil)
 	}
-	columns := into.Columns[:len(d.record.fields)]
-	return endRow(into, columns, d.appendFields(d.record.fields, columns))
-}
-
-// endRow counts the row that columns were given, or after an error takes it back.
-func endRow(into *columnar.Batch, columns []*columnar.Column, err error) error {
-	if err == nil {
-		into.Rows++
-		return nil
-	}
-	for _, c := range columns {
-		c.Truncate(into.Rows)
-	}
-	return err
+	return cell.EndRow(into, len(d.record.fields), d.appendFields(d.record.fields, into.Columns))
 }
 
 func (d *Decoder) syntaxError(value []byte, culprit *field) error {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/encoding/scalar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 )
 
 // Encoder writes rows as JSON objects. It belongs to one goroutine at a time.
@@ -70,13 +70,41 @@ func AppendKey(dst []byte, columns []*columnar.Column, row int) (key []byte, isN
 	if len(columns) == 0 || columns[0].IsNull(row) {
 		return dst, true
 	}
-	return keyStyle.appendBare(dst, columns[0], row), false
+	if c := columns[0]; len(c.Children) == 0 && !keyStyle.isZero(c, row) {
+		return cell.Spell(dst, c, row), false
+	}
+	return keyStyle.appendValue(dst, columns[0], row), false
+}
+
+// Omissions says which of a value's fields are left out when they are null, at any depth. Nil leaves none out.
+type Omissions struct {
+	// IfNull is for the field that holds the value.
+	IfNull bool
+	// Below has one for each field of a struct, or one for the items of a list or the values of a map.
+	Below []*Omissions
+}
+
+// AppendValue writes one row of c as [Encoder.AppendRow] writes a column's, less the omissions.
+func AppendValue(dst []byte, c *columnar.Column, row int, omit *Omissions) []byte {
+	return style{omit: omit}.appendValue(dst, c, row)
 }
 
 // style is how values are written.
 type style struct {
 	// unsignedZero writes the float -0 as 0, which it equals.
 	unsignedZero bool
+	omit         *Omissions
+}
+
+func (s style) below(i int) style {
+	if s.omit != nil {
+		s.omit = s.omit.Below[i]
+	}
+	return s
+}
+
+func (s style) isZero(c *columnar.Column, row int) bool {
+	return s.unsignedZero && c.Type.Kind == columnar.Float64 && c.Floats[row] == 0
 }
 
 func (s style) appendValue(dst []byte, c *columnar.Column, row int) []byte {
@@ -89,50 +117,38 @@ func (s style) appendValue(dst []byte, c *columnar.Column, row int) []byte {
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), c.Bytes(row)), '"')
 	case kind == columnar.Date, kind == columnar.Timestamp,
 		kind == columnar.Float64 && (math.IsNaN(c.Floats[row]) || math.IsInf(c.Floats[row], 0)):
-		return append(s.appendBare(append(dst, '"'), c, row), '"')
+		return append(cell.Spell(append(dst, '"'), c, row), '"')
+	case s.isZero(c, row):
+		return append(dst, '0')
+	case kind == columnar.Struct:
+		return s.appendStruct(dst, c, row)
+	case kind == columnar.List && c.Type.IsMap():
+		return s.below(0).appendMap(dst, c, row)
+	case kind == columnar.List:
+		return s.below(0).appendList(dst, c, row)
 	}
-	return s.appendBare(dst, c, row)
+	return cell.Spell(dst, c, row)
 }
 
-// appendBare writes a value that is not null, without quotes around it.
-func (s style) appendBare(dst []byte, c *columnar.Column, row int) []byte {
-	switch c.Type.Kind {
-	case columnar.Bool:
-		return strconv.AppendBool(dst, c.Ints[row] != 0)
-	case columnar.Uint64:
-		return strconv.AppendUint(dst, uint64(c.Ints[row]), 10)
-	case columnar.Float64:
-		if s.unsignedZero && c.Floats[row] == 0 {
-			return append(dst, '0')
+func (s style) appendStruct(dst []byte, c *columnar.Column, row int) []byte {
+	dst = append(dst, '{')
+	written := 0
+	for i, child := range c.Children {
+		if field := s.below(i); field.omit == nil || !field.omit.IfNull || !child.IsNull(row) {
+			dst = field.appendValue(appendLeadIn(dst, written, c.Type.Fields[i].Name), child, row)
+			written++
 		}
-		return scalar.AppendFloat(dst, c.Floats[row])
-	case columnar.Decimal:
-		return scalar.AppendDecimal(dst, c.Decimals[row], c.Type.Scale)
-	case columnar.String, columnar.Bytes:
-		return append(dst, c.Bytes(row)...)
-	case columnar.Date:
-		return scalar.AppendDate(dst, c.Ints[row])
-	case columnar.Timestamp:
-		return scalar.AppendTimestamp(dst, c.Ints[row])
-	case columnar.List:
-		if c.Type.IsMap() {
-			return s.appendMap(dst, c, row)
-		}
-		dst = append(dst, '[')
-		first := int(c.Offsets[row])
-		for i := range int(c.Offsets[row+1]) - first {
-			dst = s.appendValue(appendComma(dst, i), c.Children[0], first+i)
-		}
-		return append(dst, ']')
-	case columnar.Struct:
-		dst = append(dst, '{')
-		for i, child := range c.Children {
-			dst = s.appendValue(appendLeadIn(dst, i, c.Type.Fields[i].Name), child, row)
-		}
-		return append(dst, '}')
-	default:
-		return strconv.AppendInt(dst, c.Ints[row], 10)
 	}
+	return append(dst, '}')
+}
+
+func (s style) appendList(dst []byte, c *columnar.Column, row int) []byte {
+	dst = append(dst, '[')
+	first := int(c.Offsets[row])
+	for i := range int(c.Offsets[row+1]) - first {
+		dst = s.appendValue(appendComma(dst, i), c.Children[0], first+i)
+	}
+	return append(dst, ']')
 }
 
 func (s style) appendMap(dst []byte, c *columnar.Column, row int) []byte {

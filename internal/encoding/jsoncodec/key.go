@@ -14,14 +14,10 @@ import (
 // or bytes, or a JSON array with a value for each of several.
 func (d *Decoder) DecodeKey(key []byte, into *columnar.Batch) error {
 	fields := d.record.fields
-	columns := into.Columns[:len(fields)]
-	var err error
 	if len(fields) == 1 && len(fields[0].typ.Fields) == 0 {
-		err = appendBareKey(fields[0], key, columns[0])
-	} else {
-		err = d.appendJSONKey(key, columns)
+		return cell.EndRow(into, 1, appendBareKey(fields[0], key, into.Columns[0]))
 	}
-	return endRow(into, columns, err)
+	return cell.EndRow(into, len(fields), d.appendJSONKey(key, into.Columns))
 }
 
 func appendBareKey(f *field, text []byte, c *columnar.Column) (err error) {

@@ -3,7 +3,6 @@ package rowtype
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"time"
 
@@ -138,14 +137,13 @@ func readBytes(from *columnar.Column, row int, to reflect.Value) error {
 	return nil
 }
 
-var firstTime, lastTime = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
-
 // Nanos returns a time as a timestamp column holds it.
 func Nanos(t time.Time) (int64, error) {
-	if t.Before(firstTime) || t.After(lastTime) {
+	nanos, err := scalar.Nanos(t)
+	if err != nil {
 		return 0, fmt.Errorf("%s is outside the years 1678 to 2261", t.Format(time.RFC3339))
 	}
-	return t.UnixNano(), nil
+	return nanos, nil
 }
 
 // writeTime writes the zero time as null.
@@ -163,7 +161,7 @@ func writeTime(from reflect.Value, to *columnar.Column) error {
 func readTime(from *columnar.Column, row int, to reflect.Value) error {
 	t := time.Unix(0, from.Ints[row])
 	if from.Type.Kind == columnar.Date {
-		t = time.Unix(from.Ints[row]*24*60*60, 0)
+		t = scalar.Midnight(from.Ints[row])
 	}
 	target, _ := reflect.TypeAssert[*time.Time](to.Addr())
 	*target = t.UTC()

@@ -72,5 +72,5 @@ func AppendTimestamp(dst []byte, nanos int64) []byte {
 
 // AppendDate writes a date as 2024-12-31.
 func AppendDate(dst []byte, days int64) []byte {
-	return time.Unix(days*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+	return Midnight(days).AppendFormat(dst, time.DateOnly)
 }

@@ -7,10 +7,13 @@ import (
 	"time"
 )
 
-const (
-	secondsPerDay  = 24 * 60 * 60
-	fractionDigits = 9
-)
+// SecondsPerDay is the length of every day in UTC.
+const SecondsPerDay = 24 * 60 * 60
+
+const fractionDigits = 9
+
+// ErrTimeRange says that no timestamp holds a time.
+var ErrTimeRange = errors.New("outside the range of timestamps, 1677-09-21 to 2262-04-11")
 
 var (
 	errNotTime   = errors.New("not a time such as 2024-12-31T23:59:59Z: declare any other layout or unit in the type")
@@ -18,7 +21,6 @@ var (
 	errNoSuchDay = errors.New("no such day")
 	errLayout    = errors.New("not a time in the declared layout")
 	errZoneName  = errors.New("a zone's abbreviation is ambiguous: give its offset")
-	errTimeRange = errors.New("outside the range of timestamps, 1677-09-21 to 2262-04-11")
 	errTooFine   = errors.New("finer than a nanosecond")
 
 	earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
@@ -38,7 +40,7 @@ func ParseTimestamp(text []byte) (nanos int64, err error) {
 	case !exact:
 		return 0, errTooFine
 	}
-	return nanosOf(time.Unix(days*secondsPerDay+seconds, fraction))
+	return Nanos(time.Unix(days*SecondsPerDay+seconds, fraction))
 }
 
 // ParseDate reads a date that starts with its year, as days since 1970. A time
@@ -68,7 +70,7 @@ func ParseTimestampUnit(text []byte, unit time.Duration) (nanos int64, err error
 		nanos, err = n.int64()
 	}
 	if errors.Is(err, errRange) {
-		err = errTimeRange
+		err = ErrTimeRange
 	}
 	return nanos, err
 }
@@ -83,7 +85,7 @@ func ParseTimestampLayout(text []byte, layout string) (nanos int64, err error) {
 	if name, offset := t.Zone(); name != "" && name != "UTC" && name != "GMT" && (offset == 0 || name[0] == 'G') {
 		return 0, errZoneName
 	}
-	return nanosOf(t)
+	return Nanos(t)
 }
 
 // ParseDateLayout reads the calendar day of a text in a layout of [time.Parse].
@@ -93,15 +95,19 @@ func ParseDateLayout(text []byte, layout string) (days int64, err error) {
 		return 0, errLayout
 	}
 	year, month, day := t.Date()
-	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay, nil
+	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / SecondsPerDay, nil
 }
 
-func nanosOf(t time.Time) (int64, error) {
+// Nanos returns a time as a timestamp column holds it.
+func Nanos(t time.Time) (int64, error) {
 	if t.Before(earliest) || t.After(latest) {
-		return 0, errTimeRange
+		return 0, ErrTimeRange
 	}
 	return t.UnixNano(), nil
 }
+
+// Midnight returns the start of a date, in UTC.
+func Midnight(days int64) time.Time { return time.Unix(days*SecondsPerDay, 0).UTC() }
 
 // cursor reads the parts of a time. A failure sticks, so it is checked once.
 type cursor struct {
@@ -147,7 +153,7 @@ func (c *cursor) date() (days int64, exists bool) {
 	day := c.number(1, 2, 99)
 	t := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
 	exists = month >= 1 && month <= 12 && day >= 1 && (day <= 28 || t.Day() == int(day))
-	return t.Unix() / secondsPerDay, exists
+	return t.Unix() / SecondsPerDay, exists
 }
 
 // clock reads what may follow a date, as the time since that day began in UTC.

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
@@ -211,22 +212,5 @@ func toString(n *node) *node {
 	if n.is(binaries) {
 		return bytesToString(n)
 	}
-	return textual(func(to []byte, in []*column, row int) []byte {
-		switch c := in[0]; n.typ.Kind {
-		case columnar.Bool:
-			return strconv.AppendBool(to, c.Ints[row] != 0)
-		case columnar.Uint64:
-			return strconv.AppendUint(to, uint64(c.Ints[row]), 10)
-		case columnar.Float64:
-			return scalar.AppendFloat(to, c.Floats[row])
-		case columnar.Decimal:
-			return scalar.AppendDecimal(to, c.Decimals[row], n.typ.Scale)
-		case columnar.Date:
-			return scalar.AppendDate(to, c.Ints[row])
-		case columnar.Timestamp:
-			return scalar.AppendTimestamp(to, c.Ints[row])
-		default:
-			return strconv.AppendInt(to, c.Ints[row], 10)
-		}
-	}, n)
+	return textual(func(to []byte, in []*column, row int) []byte { return cell.Spell(to, in[0], row) }, n)
 }

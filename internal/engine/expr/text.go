@@ -232,15 +232,8 @@ func replacing(appendText func(to []byte, in []*column, row, limit int) []byte, 
 
 func split(args []*node) (*node, error) {
 	return rowwise(columnar.ListOf(stringType), func(out *column, in []*column, row int) error {
-		parts, text, separator := out.Children[0], in[0].Bytes(row), in[1].Bytes(row)
-		for more := len(separator) > 0 || len(text) > 0; more; {
-			var part []byte
-			if len(separator) > 0 {
-				part, text, more = bytes.Cut(text, separator)
-			} else {
-				_, size := utf8.DecodeRune(text)
-				part, text, more = text[:size], text[size:], size < len(text)
-			}
+		parts := out.Children[0]
+		for part := range bytes.SplitSeq(in[0].Bytes(row), in[1].Bytes(row)) {
 			parts.AppendBytes(part)
 		}
 		out.Offsets = append(out.Offsets, int32(parts.Len()))

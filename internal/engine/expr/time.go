@@ -8,10 +8,7 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
-const (
-	secondsPerDay = 24 * 60 * 60
-	nanosPerDay   = secondsPerDay * int64(time.Second)
-)
+const nanosPerDay = scalar.SecondsPerDay * int64(time.Second)
 
 // floorDivide rounds down, before 1970 too. The unit is positive.
 func floorDivide(v, unit int64) int64 { return v/unit - bit(v%unit < 0) }
@@ -57,12 +54,10 @@ func halfDays(n *node) *node {
 	return mapInts(n, intType, func(v int64) int64 { return 2*floorDivide(v, nanosPerDay) + bit(v%nanosPerDay != 0) })
 }
 
-func midnight(days int64) time.Time { return time.Unix(days*secondsPerDay, 0).UTC() }
-
 func timePart(part func(time.Time) int) func(*node) *node {
 	return func(n *node) *node {
 		if n.is(dates) {
-			return mapInts(n, intType, func(days int64) int64 { return int64(part(midnight(days))) })
+			return mapInts(n, intType, func(days int64) int64 { return int64(part(scalar.Midnight(days))) })
 		}
 		return mapInts(n, intType, func(nanos int64) int64 { return int64(part(time.Unix(0, nanos).UTC())) })
 	}
@@ -70,7 +65,7 @@ func timePart(part func(time.Time) int) func(*node) *node {
 
 func unixMillis(n *node) *node {
 	if n.is(dates) {
-		return multiplied(n, intType, secondsPerDay*1000)
+		return multiplied(n, intType, scalar.SecondsPerDay*1000)
 	}
 	return divided(n, intType, int64(time.Millisecond))
 }
@@ -91,7 +86,7 @@ var calendarUnits = map[string]func(time.Time) int{
 func truncate(args []*node) (*node, error) {
 	n, unit := args[0], args[1].literalText()
 	if dayOf, ok := calendarUnits[unit]; ok {
-		first := mapInts(toDate(n), dateType, func(days int64) int64 { return days + 1 - int64(dayOf(midnight(days))) })
+		first := mapInts(toDate(n), dateType, func(days int64) int64 { return days + 1 - int64(dayOf(scalar.Midnight(days))) })
 		if n.is(dates) {
 			return first, nil
 		}
