@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -31,19 +30,18 @@ func version() string {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
 		Use: "version", Short: "Print Varve's version", Args: exactly(),
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			if asJSON {
-				return json.NewEncoder(a.out).Encode(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
+			if a.asJSON {
+				return a.printJSON(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
 			}
 			_, err := fmt.Fprintln(a.out, "varve", version(), runtime.Version(), platform)
 			return err
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	a.bindJSON(command)
 	return command
 }
 

@@ -21,7 +21,6 @@ func (a *app) benchCommand() *cobra.Command {
 	var (
 		inputs []string
 		config pipebench.Config
-		asJSON bool
 	)
 	command := a.jobCommand("bench", "Measure the job on files, node by node, with no broker",
 		func(ctx context.Context, job *topology.Topology, _ []string) (err error) {
@@ -44,7 +43,7 @@ func (a *app) benchCommand() *cobra.Command {
 			if stop(); err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(report)
 			}
 			return a.printBench(report)
@@ -54,7 +53,7 @@ func (a *app) benchCommand() *cobra.Command {
 	command.Flags().Int64Var(&config.MaxRecords, "max-records", 1_000_000, "measure at most the first `N` records of each file")
 	command.Flags().Int64Var(&config.CommitEvery, "commit-every", 100_000, "commit after about `N` records")
 	command.Flags().DurationVar(&config.MaxTime, "max-time", 10*time.Second, "begin no pass after this long, even if the figure is not steady")
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

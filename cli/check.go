@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -19,28 +20,22 @@ type checkedJob struct {
 }
 
 type checkedNode struct {
-	Name          string          `json:"name"`
-	Kind          string          `json:"kind"`
-	From          []string        `json:"from,omitempty"`
-	Topics        []string        `json:"topics,omitempty"`
-	Columns       []checkedColumn `json:"columns,omitempty"`
-	PartitionedBy []string        `json:"partitioned_by,omitempty"`
-	Through       []string        `json:"repartitioned_through,omitempty"`
-	UpdateKey     []string        `json:"update_key,omitempty"`
-	Stateful      bool            `json:"stateful"`
-}
-
-type checkedColumn struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
+	Name          string            `json:"name"`
+	Kind          string            `json:"kind"`
+	From          []string          `json:"from,omitempty"`
+	Topics        []string          `json:"topics,omitempty"`
+	Columns       []queryapi.Column `json:"columns,omitempty"`
+	PartitionedBy []string          `json:"partitioned_by,omitempty"`
+	Through       []string          `json:"repartitioned_through,omitempty"`
+	UpdateKey     []string          `json:"update_key,omitempty"`
+	Stateful      bool              `json:"stateful"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	var asJSON bool
 	command := a.jobCommand("check", "Validate the job, and print its graph and each node's columns",
 		func(_ context.Context, job *topology.Topology, _ []string) error {
 			plan := dataflow.PlanOf(job)
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(describeJob(plan))
 			}
 			fmt.Fprintf(a.out, "Job %s is valid. It reads %s and writes %s.\n", plan.Name, listText(plan.Inputs), listText(plan.Outputs))
@@ -49,21 +44,17 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			return nil
 		})
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 
 func describeJob(plan *dataflow.Plan) checkedJob {
 	job := checkedJob{Name: plan.Name, Inputs: plan.Inputs, Outputs: append([]string{}, plan.Outputs...)}
 	for _, n := range plan.Nodes() {
-		node := checkedNode{
-			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics, Through: n.Through,
-			PartitionedBy: n.PartitionedBy, UpdateKey: n.UpdateKey, Stateful: n.Stateful,
-		}
-		for _, field := range n.Columns {
-			node.Columns = append(node.Columns, checkedColumn{field.Name, field.Type.String()})
-		}
-		job.Nodes = append(job.Nodes, node)
+		job.Nodes = append(job.Nodes, checkedNode{
+			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics, Columns: queryapi.ColumnsOf(n.Columns),
+			Through: n.Through, PartitionedBy: n.PartitionedBy, UpdateKey: n.UpdateKey, Stateful: n.Stateful,
+		})
 	}
 	return job
 }

@@ -47,6 +47,7 @@ type app struct {
 	ownJob   func(...topology.BuildOption) (*topology.Topology, error)
 	registry registryFlags
 	naming   nameFlags
+	asJSON   bool
 	// out takes results. It remembers a failed write, so only Flush is checked.
 	out *bufio.Writer
 	logs

@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -41,6 +42,21 @@ func (a *app) jobCommand(usage, short string, act jobAction) *cobra.Command {
 	a.registry.bind(command.Flags())
 	a.naming.bind(command.Flags())
 	return command
+}
+
+// groupAction is a jobAction that needs a runner.
+type groupAction func(ctx context.Context, job *topology.Topology, group *runner.GroupRunner, args []string) error
+
+// groupCommand is jobCommand with a runner, made from those of the flags that the caller binds.
+func (a *app) groupCommand(usage, short string, act groupAction) (*cobra.Command, *jobFlags) {
+	flags := new(jobFlags)
+	return a.jobCommand(usage, short, func(ctx context.Context, job *topology.Topology, args []string) error {
+		group, err := flags.newRunner(job, a)
+		if err != nil {
+			return err
+		}
+		return act(ctx, job, group, args)
+	}), flags
 }
 
 func (a *app) job(command *cobra.Command, args []string) (job *topology.Topology, rest []string, err error) {

@@ -6,17 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )
 
 func (a *app) cutCommand() *cobra.Command {
-	var flags jobFlags
-	command := a.jobCommand("cut", "Take an epoch now, and print its number",
-		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a)
-			if err != nil {
-				return err
-			}
+	command, flags := a.groupCommand("cut", "Take an epoch now, and print its number",
+		func(ctx context.Context, _ *topology.Topology, group *runner.GroupRunner, _ []string) error {
 			defer a.showProgress(ctx, "waiting for every partition to save the epoch", nil)()
 			epoch, err := group.Cut(ctx)
 			if err != nil {

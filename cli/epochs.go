@@ -10,25 +10,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )
 
 func (a *app) epochsCommand() *cobra.Command {
-	var (
-		flags  jobFlags
-		asJSON bool
-	)
-	command := a.jobCommand("epochs", "List the retained epochs, oldest first",
-		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a)
-			if err != nil {
-				return err
-			}
+	command, flags := a.groupCommand("epochs", "List the retained epochs, oldest first",
+		func(ctx context.Context, _ *topology.Topology, group *runner.GroupRunner, _ []string) error {
 			epochs, err := group.Epochs(ctx)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(epochs)
 			}
 			var rows [][]string
@@ -44,7 +37,7 @@ func (a *app) epochsCommand() *cobra.Command {
 			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "PINNED AS", "SUM OF OFFSETS"}, rows)
 		})
 	flags.bindJob(command.Flags())
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

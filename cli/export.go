@@ -17,10 +17,7 @@ import (
 
 func (a *app) exportCommand() *cobra.Command {
 	r := &stateReader{app: a}
-	var (
-		format string
-		asJSON bool
-	)
+	var format string
 	formats := strings.Join(tablefile.Formats, ", ")
 	command := a.jobCommand("export DIR", "Write the state as a table for each node and named state",
 		func(ctx context.Context, job *topology.Topology, args []string) error {
@@ -36,7 +33,7 @@ func (a *app) exportCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if asJSON {
+				if a.asJSON {
 					return a.printJSON(append([]statefiles.Table{}, tables...))
 				}
 				what := "the last commit"
@@ -52,28 +49,20 @@ func (a *app) exportCommand() *cobra.Command {
 	r.bindJob(command.Flags())
 	r.bindMoment(command.Flags())
 	command.Flags().StringVar(&format, "format", "parquet", "the tables' `FORMAT`: "+formats)
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 
 func (a *app) importCommand() *cobra.Command {
-	var (
-		flags   jobFlags
-		asJSON  bool
-		options statefiles.ImportOptions
-	)
-	command := a.jobCommand("import DIR", "Give a job that has never run the state in exported tables",
-		func(ctx context.Context, job *topology.Topology, args []string) error {
-			group, err := flags.newRunner(job, a)
-			if err != nil {
-				return err
-			}
+	var options statefiles.ImportOptions
+	command, flags := a.groupCommand("import DIR", "Give a job that has never run the state in exported tables",
+		func(ctx context.Context, job *topology.Topology, group *runner.GroupRunner, args []string) error {
 			defer a.showProgress(ctx, "importing", nil)()
 			done, err := statefiles.Import(ctx, group, args[0], options)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(done)
 			}
 			where := "where the export stopped"
@@ -86,7 +75,7 @@ func (a *app) importCommand() *cobra.Command {
 	flags.bindMember(command.Flags())
 	command.Flags().BoolVar(&options.IgnoreOffsets, "ignore-offsets", false, "begin the inputs at --start-at, and not where the export stopped")
 	command.Flags().StringVar(&options.Partitioner, "partitioner", "", "place rows without __partition by the input's `PARTITIONER`: murmur2 (Java, franz-go), crc32 (librdkafka) or fnv1a (Sarama)")
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

@@ -38,7 +38,6 @@ func (a *app) forkCommand() *cobra.Command {
 		flags     jobFlags
 		from      moment
 		fromState string
-		asJSON    bool
 	)
 	command := a.jobCommand("fork", "Start a separate job from another's epoch",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
@@ -68,7 +67,7 @@ func (a *app) forkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(done)
 			}
 			fmt.Fprintf(a.out, "Forked job %s from epoch %d of job %s, as its epoch %d.\n", job.Name(), done.SourceEpoch, done.Source, done.Epoch)
@@ -82,7 +81,7 @@ func (a *app) forkCommand() *cobra.Command {
 	flags.bindRewind(command.Flags())
 	command.Flags().StringVar(&fromState, "from-state", "", "the source job's `DIR` or s3://BUCKET/PREFIX (required)")
 	command.Flags().StringVar(&from.epoch, "epoch", "", "the source's epoch: its number `N`, its name, or latest (required)")
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

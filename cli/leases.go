@@ -11,19 +11,11 @@ import (
 )
 
 func (a *app) leasesCommand() *cobra.Command {
-	var (
-		flags   jobFlags
-		breakID string
-		asJSON  bool
-	)
-	command := a.jobCommand("leases", "List the leases that keep epochs from retention, or break one",
-		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a)
-			if err != nil {
-				return err
-			}
+	var breakID string
+	command, flags := a.groupCommand("leases", "List the leases that keep epochs from retention, or break one",
+		func(ctx context.Context, _ *topology.Topology, group *runner.GroupRunner, _ []string) error {
 			if breakID == "" {
-				return a.printLeases(ctx, group, asJSON)
+				return a.printLeases(ctx, group)
 			}
 			if err := group.BreakLease(ctx, breakID); err != nil {
 				return err
@@ -33,16 +25,16 @@ func (a *app) leasesCommand() *cobra.Command {
 		})
 	flags.bindJob(command.Flags())
 	command.Flags().StringVar(&breakID, "break", "", "end the lease with this `ID`, whoever holds it")
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 
-func (a *app) printLeases(ctx context.Context, group *runner.GroupRunner, asJSON bool) error {
+func (a *app) printLeases(ctx context.Context, group *runner.GroupRunner) error {
 	leases, err := group.Leases(ctx)
 	if err != nil {
 		return err
 	}
-	if asJSON {
+	if a.asJSON {
 		return a.printJSON(leases)
 	}
 	rows := make([][]string, len(leases))

@@ -23,7 +23,6 @@ func (a *app) loadCommand() *cobra.Command {
 		flags      jobFlags
 		partitions int32
 		topic      string
-		asJSON     bool
 	)
 	command := a.jobCommand("load SOURCE FILE", "Send a file of rows to a source's topic",
 		func(ctx context.Context, job *topology.Topology, args []string) error {
@@ -45,7 +44,7 @@ func (a *app) loadCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(result)
 			}
 			fmt.Fprintf(a.out, "Loaded %d records into topic %s (%d partitions).\n", result.Records, result.Topic, result.Partitions)
@@ -54,7 +53,7 @@ func (a *app) loadCommand() *cobra.Command {
 	flags.bindBrokers(command.Flags())
 	bindPartitions(command, &partitions)
 	command.Flags().StringVar(&topic, "topic", "", "which of the source's topics to send to; its first by default")
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

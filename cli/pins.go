@@ -44,13 +44,8 @@ func (a *app) pinCommand() *cobra.Command {
 }
 
 func (a *app) unpinCommand() *cobra.Command {
-	var flags jobFlags
-	command := a.jobCommand("unpin NAME", "Give a named epoch back to retention",
-		func(ctx context.Context, job *topology.Topology, args []string) error {
-			group, err := flags.newRunner(job, a)
-			if err != nil {
-				return err
-			}
+	command, flags := a.groupCommand("unpin NAME", "Give a named epoch back to retention",
+		func(ctx context.Context, _ *topology.Topology, group *runner.GroupRunner, args []string) error {
 			if err := group.Unpin(ctx, args[0]); err != nil {
 				return err
 			}

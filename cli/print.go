@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func bindJSON(command *cobra.Command, asJSON *bool) {
-	command.Flags().BoolVar(asJSON, "json", false, "print JSON")
+func (a *app) bindJSON(command *cobra.Command) {
+	command.Flags().BoolVar(&a.asJSON, "json", false, "print JSON")
 }
 
 // printJSON prints a value on one line.

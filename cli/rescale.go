@@ -20,7 +20,6 @@ func (a *app) rescaleCommand() *cobra.Command {
 		flags   jobFlags
 		options runner.RescaleOptions
 		epoch   string
-		asJSON  bool
 	)
 	command := a.jobCommand("rescale", "Move a stopped job's state to another partition count, or to its keys' new homes",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
@@ -49,7 +48,7 @@ func (a *app) rescaleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(done)
 			}
 			return a.printRescaled(dataflow.PlanOf(job), done)
@@ -60,7 +59,7 @@ func (a *app) rescaleCommand() *cobra.Command {
 	command.Flags().StringVar(&epoch, "epoch", "", "the epoch `N` to move; by default a fresh one if the job can still run, or else the latest")
 	command.Flags().StringVar(&options.Partitioner, "partitioner", "", "the `PARTITIONER` of an input under partitioned_by: murmur2 (Java, franz-go), crc32 (librdkafka) or fnv1a (Sarama)")
 	command.Flags().BoolVar(&options.AllowLate, "allow-late", false, "accept that unread rows may be late, where the old partitions had reached different times")
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

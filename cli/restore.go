@@ -14,23 +14,15 @@ import (
 )
 
 func (a *app) restoreCommand() *cobra.Command {
-	var (
-		flags  jobFlags
-		to     moment
-		asJSON bool
-	)
-	command := a.jobCommand("restore", "Take the whole group back to an epoch, or to a time",
-		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a)
-			if err != nil {
-				return err
-			}
+	var to moment
+	command, flags := a.groupCommand("restore", "Take the whole group back to an epoch, or to a time",
+		func(ctx context.Context, job *topology.Topology, group *runner.GroupRunner, _ []string) error {
 			defer a.showProgress(ctx, "restoring", nil)()
 			restored, err := restore(ctx, group, to)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(restored)
 			}
 			return a.printRestored(dataflow.PlanOf(job), to, restored)
@@ -39,7 +31,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	flags.bindRewind(command.Flags())
 	command.Flags().StringVar(&to.epoch, "epoch", "", "the epoch's number `N`, its name, or latest")
 	command.Flags().StringVar(&to.at, "at", "", "in place of an epoch, a `TIME` such as 2026-01-31T09:00:00Z, up to which the input is replayed")
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

@@ -15,27 +15,19 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var (
-		flags  jobFlags
-		asJSON bool
-	)
-	command := a.jobCommand("status", "Show the job's members, lag, state size and latest epoch",
-		func(ctx context.Context, job *topology.Topology, _ []string) error {
-			group, err := flags.newRunner(job, a)
-			if err != nil {
-				return err
-			}
+	command, flags := a.groupCommand("status", "Show the job's members, lag, state size and latest epoch",
+		func(ctx context.Context, job *topology.Topology, group *runner.GroupRunner, _ []string) error {
 			overview, err := group.Overview(ctx)
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return a.printJSON(overview)
 			}
 			return a.printOverview(job.Name(), overview)
 		})
 	flags.bindJob(command.Flags())
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
@@ -15,10 +14,7 @@ import (
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	var (
-		flags  jobFlags
-		asJSON bool
-	)
+	var flags jobFlags
 	command := a.jobCommand("verify", "Check every retained snapshot in the store, and change nothing",
 		func(ctx context.Context, job *topology.Topology, _ []string) error {
 			if flags.state == "none" {
@@ -28,12 +24,12 @@ func (a *app) verifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			done := a.showProgress(ctx, "verifying", func() []zap.Field { return nil })
+			done := a.showProgress(ctx, "verifying", nil)
 			found, err := group.Verify(ctx)
 			if done(); err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				err = a.printJSON(found)
 			} else {
 				err = a.printVerification(found)
@@ -41,7 +37,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			return errors.Join(err, damageError(found))
 		})
 	flags.bindJob(command.Flags())
-	bindJSON(command, &asJSON)
+	a.bindJSON(command)
 	return command
 }
 

@@ -107,10 +107,7 @@ func queryOf(plan *dataflow.Plan, node dataflow.NodeInfo) *nodeQuery {
 	if err != nil || !slices.ContainsFunc(c.Shown, func(t dataflow.TableInfo) bool { return t.Queryable }) {
 		return nil
 	}
-	q := &nodeQuery{Key: []queryapi.Column{}}
-	for _, f := range c.Key {
-		q.Key = append(q.Key, queryapi.Column{Name: f.Name, Type: f.Type.String()})
-	}
+	q := &nodeQuery{Key: queryapi.ColumnsOf(c.Key)}
 	for _, table := range c.Shown {
 		if table.Queryable && c.Labelled {
 			q.States = append(q.States, table.Name)

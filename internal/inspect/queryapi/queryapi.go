@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/columnar"
 )
 
 // MaxKeys is the most keys in one request.
@@ -62,4 +63,13 @@ type Placement struct {
 type Column struct {
 	Name string `json:"name"`
 	Type string `json:"type"`
+}
+
+// ColumnsOf spells a schema. It never returns nil, which JSON would show as null.
+func ColumnsOf(schema columnar.Schema) []Column {
+	columns := make([]Column, len(schema))
+	for i, f := range schema {
+		columns[i] = Column{f.Name, f.Type.String()}
+	}
+	return columns
 }
