@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/inspect/dashboard"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
@@ -36,29 +38,15 @@ type handler struct {
 	peers  *peers
 	mux    *http.ServeMux
 	// These take a core each, so that many at once would starve the job.
-	scans, epochReads slots
+	scans, epochReads *semaphore.Weighted
 }
-
-// slots bounds how many of something go on at once.
-type slots chan struct{}
-
-func (s slots) take(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s slots) free() { <-s }
 
 type endpoint func(http.ResponseWriter, *http.Request) error
 
 func newHandler(s *Server, group *runner.GroupRunner) *handler {
-	h := &handler{config: s.config, url: s.url, group: group, inside: backstage.Of(group), mux: http.NewServeMux(), scans: make(slots, 1), epochReads: make(slots, 2)}
+	h := &handler{config: s.config, url: s.url, group: group, inside: backstage.Of(group), mux: http.NewServeMux(), scans: semaphore.NewWeighted(1), epochReads: semaphore.NewWeighted(2)}
 	h.peers = newPeers(s.config, h.inside.Plan().Name)
-	users, members := make(slots, maxRequests), make(slots, maxRequests)
+	users, members := semaphore.NewWeighted(maxRequests), semaphore.NewWeighted(maxRequests)
 	for pattern, e := range map[string]endpoint{
 		"GET /v1/state/{node}": h.state, "POST /v1/state/{node}": h.state,
 		"GET /v1/state/": misplacedKey, "POST /v1/state/": misplacedKey,
@@ -86,19 +74,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.mux.ServeHTTP(w, r)
 }
 
-func (h *handler) guard(inFlight slots, e endpoint) http.Handler {
+func (h *handler) guard(inFlight *semaphore.Weighted, e endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := h.admit(r); err != nil {
 			refuse(w, err)
 			return
 		}
-		select {
-		case inFlight <- struct{}{}:
-			defer inFlight.free()
-		default:
+		if !inFlight.TryAcquire(1) {
 			refuse(w, refusalf(http.StatusServiceUnavailable, "this member has %d requests in hand: try again", maxRequests))
 			return
 		}
+		defer inFlight.Release(1)
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
 		r.Body = http.MaxBytesReader(w, r.Body, 2*maxRequestBytes)

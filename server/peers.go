@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
@@ -35,7 +37,7 @@ type peers struct {
 	client *http.Client
 
 	known      atomic.Pointer[knownRoutes]
-	refreshing slots
+	refreshing *semaphore.Weighted
 }
 
 type knownRoutes struct {
@@ -45,7 +47,7 @@ type knownRoutes struct {
 }
 
 func newPeers(config Config, job string) *peers {
-	p := &peers{config: config, job: job, client: queryapi.NewClient(config.TLS), refreshing: make(slots, 1)}
+	p := &peers{config: config, job: job, client: queryapi.NewClient(config.TLS), refreshing: semaphore.NewWeighted(1)}
 	p.known.Store(&knownRoutes{})
 	return p
 }
@@ -54,10 +56,10 @@ func newPeers(config Config, job string) *peers {
 func (p *peers) fresh(ctx context.Context, running *backstage.Running) ([]kafka.Route, error) {
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
-	if err := p.refreshing.take(ctx); err != nil {
+	if err := p.refreshing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer p.refreshing.free()
+	defer p.refreshing.Release(1)
 	known := p.known.Load()
 	if time.Since(known.at) > routesAge {
 		routes, err := running.Routes(ctx)

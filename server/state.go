@@ -42,10 +42,10 @@ func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
 		}
 		return q.answer(ctx, w, lookup.Job{Catalog: q.catalog, Counts: running.Counts, Ask: ask, AtOnce: 16}, nil)
 	}
-	if err := h.epochReads.take(ctx); err != nil {
+	if err := h.epochReads.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer h.epochReads.free()
+	defer h.epochReads.Release(1)
 	leased, err := h.openEpoch(ctx, q.epoch)
 	if err != nil {
 		return err
@@ -74,10 +74,10 @@ func (h *handler) askOwner(ctx context.Context, running *backstage.Running, c *d
 
 func (h *handler) askHere(ctx context.Context, running *backstage.Running, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
 	if len(q.Keys) == 0 {
-		if err := h.scans.take(ctx); err != nil {
+		if err := h.scans.Acquire(ctx, 1); err != nil {
 			return lookup.Answer{}, err
 		}
-		defer h.scans.free()
+		defer h.scans.Release(1)
 	}
 	view := running.View(q.Partition)
 	if view == nil {
