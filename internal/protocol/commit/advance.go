@@ -54,13 +54,13 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	var last *stored
 	err = j.atLastCommit(ctx, o.Partition, func(from *stored) (err error) {
 		if last = from; !isBehind(from, ctl, o.Partition) {
-			how := way{skipLost: j.SkipLostInput, timeline: ctl.Timeline.Number}
+			how := loadOptions{skipLost: j.SkipLostInput, timeline: ctl.Timeline.Number}
 			if from != nil {
 				how.timeline, from.warm = from.header.Timeline, o.warm
 			}
 			l, err = j.load(ctx, o.Partition, from, how)
 			if err == nil && from != nil {
-				err = tableDebtOf(l.flow.TakeLoadedWrites(), from.header, from.commit.Seq).apply(ctx)
+				err = tableWritesOf(l.flow.TakeLoadedWrites(), from.header, from.commit.Seq).apply(ctx)
 			}
 		} else {
 			err = j.settleTables(ctx, from)
@@ -111,16 +111,22 @@ func isBehind(from *stored, ctl *control.State, partition int32) bool {
 
 // takeOver goes on from the last commit, and takes on what that commit still owes.
 func (o *Owner) takeOver(l loaded, ctl *control.State) map[string]int64 {
-	if l.from == nil {
-		o.keeper, o.firstCommitPending, o.rebase, o.dirty = o.job.keeperAfter(o.Partition, &stored{}), true, true, true
-	} else {
+	o.keeper = o.job.keeperAfter(o.Partition, l.from)
+	o.phase = running
+	if l.from == nil || l.reshaped {
+		o.next = wholeState
+	}
+	if l.from == nil || l.from.forgotten {
+		o.phase = starting
+	}
+	if l.from != nil {
 		last := l.from.header
-		o.keeper, o.rebase = o.job.keeperAfter(o.Partition, l.from), l.reshaped
-		o.dirty = l.reshaped || len(last.Tables) > 0 || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics)
-		if o.debt.incur(last, ctl); l.from.forgotten {
+		o.noteChanges(len(last.Tables) > 0 || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics))
+		o.postCommit.add(last, ctl)
+		if l.from.forgotten {
 			// A new segment would hide that this one is the newest, so its offsets go back first.
-			o.firstCommitPending, o.reminder = true, &part{header: last.Clone(), metadata: protocol.MetadataPrefix + l.from.commit.Name}
-			o.reminder.header.Offsets, _ = last.Positions(o.job.Topics)
+			o.recommit = &part{header: last.Clone(), metadata: protocol.MetadataPrefix + l.from.commit.Name}
+			o.recommit.header.Offsets, _ = last.Positions(o.job.Topics)
 		}
 	}
 	o.progress.Store(&Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline, Times: l.flow.Times(), Nodes: l.flow.TakeFigures()})
@@ -137,7 +143,7 @@ func (o *Owner) restore(ctx context.Context, timeline control.Timeline, k keeper
 	defer o.closeUnused(&l)
 	from, err := j.startOf(ctx, o.Partition, timeline.Snapshots())
 	if err == nil {
-		l, err = j.load(ctx, o.Partition, from, way{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})
+		l, err = j.load(ctx, o.Partition, from, loadOptions{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})
 	}
 	if err == nil {
 		l.flow.TakeLoadedWrites() // the tables hold later values
@@ -154,7 +160,12 @@ func (o *Owner) restore(ctx context.Context, timeline control.Timeline, k keeper
 	}
 	err = o.locked(ctx, func() error {
 		// A new base means that no commit ever points back at the epoch's segments.
-		o.keeper, o.rebase, o.dirty, o.awaitsTables = k, true, true, len(j.Plan.WrittenTables()) > 0
+		o.next = wholeState
+		o.keeper = k
+		o.leave(loading)
+		if len(j.Plan.WrittenTables()) > 0 {
+			o.phase = restored
+		}
 		offsets = o.install(l)
 		return nil
 	})
@@ -176,8 +187,10 @@ func (j *Job) unlessOvertaken(ctx context.Context, failure error, timeline contr
 }
 
 func (j *Job) keeperAfter(partition int32, last *stored) keeper {
+	isNew := last == nil
+	last = cmp.Or(last, &stored{})
 	if j.Store.Kind != Segments {
-		k := &snapshotKeeper{store: j.Store, partition: partition}
+		k := &snapshotKeeper{store: j.Store, partition: partition, isNew: isNew}
 		if last.header.IsEpoch {
 			k.newest, k.isLive = last.state, true // the epoch may still be owed
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // checkFit refuses state that this job, with its inputs as they are, cannot take over.
-func (j *Job) checkFit(h protocol.Header, how way) error {
+func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
 	if h.Job != j.Log.State().Identity.ID {
 		return fatal.Errorf("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
 	}
@@ -54,7 +54,7 @@ func (j *Job) checkFit(h protocol.Header, how way) error {
 	return nil
 }
 
-func refuseRegrown(h protocol.Header, topic string, now protocol.Topic, node string, how way) error {
+func refuseRegrown(h protocol.Header, topic string, now protocol.Topic, node string, how loadOptions) error {
 	was, wayOut := h.Topics[topic], "rescale"
 	if how.restoring {
 		wayOut = fmt.Sprint("rescale --epoch ", h.Epoch)
@@ -67,7 +67,7 @@ func refuseRegrown(h protocol.Header, topic string, now protocol.Topic, node str
 }
 
 // resume returns the offsets to read from, given those that were stored.
-func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int64, how way) (map[string]int64, error) {
+func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int64, how loadOptions) (map[string]int64, error) {
 	bounds, err := j.Broker.Bounds(ctx, partition)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 }
 
 // check makes every test that needs no more of the state than its header.
-func (j *Job) check(ctx context.Context, partition int32, from *stored, how way) (map[string]int64, error) {
+func (j *Job) check(ctx context.Context, partition int32, from *stored, how loadOptions) (map[string]int64, error) {
 	if from == nil {
 		return j.resume(ctx, partition, nil, how)
 	}

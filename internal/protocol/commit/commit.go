@@ -73,7 +73,7 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 	})
 	// The next round would write them first, and an idle job would show it late. It also reports a failure.
 	if len(j.Plan.WrittenTables()) > 0 {
-		j.InParallel(len(ready), func(i int) { _ = ready[i].payTables(ctx) })
+		j.InParallel(len(ready), func(i int) { _ = ready[i].writeTables(ctx) })
 	}
 	return round, errors.Join(failures...)
 }
@@ -97,7 +97,8 @@ func (p *part) addTo(t *protocol.Transaction) {
 func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) error {
 	for _, o := range owners {
 		if err := o.locked(ctx, func() error {
-			o.closing, o.dirty = true, o.dirty || j.Store.Kind == Snapshots && o.flow != nil
+			o.phase = max(o.phase, releasing)
+			o.noteChanges(j.Store.Kind == Snapshots && o.flow != nil)
 			return nil
 		}); err != nil {
 			return err
@@ -105,7 +106,7 @@ func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) e
 	}
 	j.InParallel(len(owners), func(i int) {
 		if k := owners[i].keeper; k != nil {
-			_, _ = owners[i].mend(ctx, k) // a store that cannot be listed fails the commit too
+			_, _ = owners[i].rewriteIfLost(ctx, k) // a store that cannot be listed fails the commit too
 		}
 	})
 	// Enough for a part left by an abort, the work since, an epoch's report, and a commit with no writes to tables.
@@ -125,7 +126,7 @@ func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) e
 }
 
 func (o *Owner) saveLive(ctx context.Context) error {
-	if err := o.pay(ctx); err != nil || o.keeper == nil {
+	if err := o.doPostCommit(ctx); err != nil || o.keeper == nil {
 		return err
 	}
 	if o.leader != nil {

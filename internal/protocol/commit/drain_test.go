@@ -38,6 +38,7 @@ nodes:
 	for _, keys := range []int{10_000, 20_000, 40_000} {
 		ctl.Open = nil
 		o := job.NewOwner(0)
+		o.phase = running
 		o.header = job.NewHeader(0)
 		o.flow, err = job.openFlow(ctx, 0, nil, 0)
 		require.NoError(t, err)
@@ -72,7 +73,7 @@ nodes:
 		sent = append(sent, record.In{Value: sent[len(sent)-1].Value, Offset: int64(len(sent))})
 		for seal(); o.flow.IsBehind(); seal() {
 			feed(stage, sent)
-			require.True(t, o.dirty)
+			require.True(t, o.isDirty())
 		}
 	}
 }

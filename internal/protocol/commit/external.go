@@ -14,37 +14,41 @@ import (
 	"github.com/varve-stream/varve/internal/scope"
 )
 
-// tableDebt is a confirmed commit's writes to external tables. The commit's
+// tableWrites is a confirmed commit's writes to external tables. The commit's
 // number fences them, so whoever knows of the commit may apply them, at any time.
-type tableDebt struct {
+type tableWrites struct {
 	writes []scope.Writes
 	fence  scope.Fence
 }
 
-func tableDebtOf(writes []scope.Writes, h protocol.Header, seq uint64) tableDebt {
-	return tableDebt{writes, scope.Fence{Job: h.Job, Partition: h.Partition, Commit: int64(seq)}}
+func tableWritesOf(writes []scope.Writes, h protocol.Header, seq uint64) tableWrites {
+	return tableWrites{writes, scope.Fence{Job: h.Job, Partition: h.Partition, Commit: int64(seq)}}
 }
 
 // apply treats no failure as fatal: the writes are committed, and must land once the table is mended.
-func (d tableDebt) apply(ctx context.Context) error {
-	for _, writes := range d.writes {
-		if err := writes.Apply(ctx, d.fence); err != nil {
+func (t tableWrites) apply(ctx context.Context) error {
+	for _, writes := range t.writes {
+		if err := writes.Apply(ctx, t.fence); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *Owner) payTables(ctx context.Context) error {
-	var owed tableDebt
-	if err := o.locked(ctx, func() error { owed = o.debt.tables; return nil }); err != nil || len(owed.writes) == 0 {
+func (o *Owner) writeTables(ctx context.Context) error {
+	var owed tableWrites
+	if err := o.locked(ctx, func() error { owed = o.postCommit.tables; return nil }); err != nil || len(owed.writes) == 0 {
 		return err
 	}
 	if err := owed.apply(ctx); err != nil {
 		return err
 	}
 	// One more commit, with no writes, frees the next version of the job to change the tables.
-	return o.locked(ctx, func() error { o.debt.tables, o.dirty = tableDebt{}, true; return nil })
+	return o.locked(ctx, func() error {
+		o.postCommit.tables = tableWrites{}
+		o.noteChanges(true)
+		return nil
+	})
 }
 
 func (j *Job) tablesOf(all []scope.Writes) map[string]dataflow.TableWriter {
@@ -91,7 +95,7 @@ func (j *Job) settleTables(ctx context.Context, last *stored) error {
 		return err
 	}
 	defer flow.Close()
-	return tableDebtOf(flow.TakeLoadedWrites(), last.header, last.commit.Seq).apply(ctx)
+	return tableWritesOf(flow.TakeLoadedWrites(), last.header, last.commit.Seq).apply(ctx)
 }
 
 // SettleTables applies the writes of a partition's last commit before a reset. Those of a commit that cannot be read are given up.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
@@ -28,7 +27,7 @@ const (
 
 func (o *Owner) holdsEnough() bool {
 	shares := min(max(int(o.committedWith.Load()), 1), mostShares)
-	return o.flow.BufferedBytes() >= min(memberOutputBytes/shares, mostOutputBytes) || o.dirty && o.flow.ChangedRows() >= memberChangedRows/shares
+	return o.flow.BufferedBytes() >= min(memberOutputBytes/shares, mostOutputBytes) || o.isDirty() && o.flow.ChangedRows() >= memberChangedRows/shares
 }
 
 // Fed is what came of a call of Feed.
@@ -53,7 +52,7 @@ func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, nex
 		case o.holdsEnough():
 			fed = Fed{Held: true, Urgent: true}
 		case !o.hasRoom():
-			fed = Fed{Held: true, Urgent: o.dirty}
+			fed = Fed{Held: true, Urgent: o.isDirty()}
 		case o.job.IsRepartition(topic):
 			fed = o.receive(ctx, ctl, topic, records, next)
 		default:
@@ -62,10 +61,6 @@ func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, nex
 		return o.failure
 	})
 	return fed, err
-}
-
-func (o *Owner) mayWork(ctl *control.State) bool {
-	return o.flow != nil && o.failure == nil && !o.closing && !o.firstCommitPending && !o.awaitsTables && o.header.Timeline == ctl.Timeline.Number
 }
 
 func countBelow(records []record.In, offset int64) int {
@@ -90,12 +85,13 @@ func (o *Owner) read(ctx context.Context, ctl *control.State, topic string, reco
 	if min(next, limit) > at {
 		seen := countBelow(records, at)
 		taken, err := o.flow.ProcessSome(ctx, input, records[seen:fed.Taken])
-		o.failure, o.dirty = fatal.Mark(err), true
+		o.noteWork(true, err)
 		if seen+taken < fed.Taken {
 			o.header.Offsets[topic] = records[seen+taken].Offset
 			return Fed{Taken: seen + taken, Held: true, More: true}
 		}
-		o.header.Offsets[topic], fed.Urgent = min(next, limit), next >= limit
+		o.header.Offsets[topic] = min(next, limit)
+		fed.Urgent = next >= limit
 	}
 	return fed
 }
@@ -135,14 +131,15 @@ func (o *Owner) receive(ctx context.Context, ctl *control.State, topic string, r
 	at, epoch := o.header.Offsets[topic], o.aligning(ctl)
 	seen := countBelow(records, at)
 	admitted := seen + o.flow.Admits(topic, records[seen:], epoch)
-	o.dirty = o.dirty || o.flow.IsBehind() // it catches up first, even if it takes no record
+	o.noteChanges(o.flow.IsBehind()) // it catches up first, even if it takes no record
 	taken, err := o.flow.Receive(ctx, topic, records[seen:admitted], epoch)
 	fed := Fed{Taken: seen + taken, Held: seen+taken < len(records), Urgent: taken > 0 && o.flow.IsAligned(topic, epoch)}
-	if o.failure = fatal.Mark(err); fed.Held {
+	if fed.Held {
 		next = records[fed.Taken].Offset
 	}
 	fed.More = o.flow.Yielded()
-	o.header.Offsets[topic], o.dirty = max(at, next), o.dirty || next > at || fed.More
+	o.header.Offsets[topic] = max(at, next)
+	o.noteWork(next > at || fed.More, err)
 	return fed
 }
 
@@ -154,9 +151,9 @@ func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 		case o.holdsEnough():
 			fed = Fed{Held: true, Urgent: true}
 		case !o.hasRoom():
-			fed = Fed{Held: true, Urgent: o.dirty}
+			fed = Fed{Held: true, Urgent: o.isDirty()}
 		default:
-			o.failure, o.dirty = fatal.Mark(o.flow.CatchUp(ctx)), true
+			o.noteWork(true, o.flow.CatchUp(ctx))
 			fed = Fed{Held: o.flow.IsBehind(), More: true}
 		}
 		return o.failure
@@ -173,7 +170,8 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 		if o.job.StandsStill || !o.mayWork(ctl) || o.isPaused(ctl) {
 			return o.failure
 		}
-		if held = !o.hasRoom() || o.flow.IsBehind(); held {
+		held = !o.hasRoom() || o.flow.IsBehind()
+		if held {
 			return o.failure
 		}
 		backlogs, cut, atEnd := map[string]dataflow.Backlog{}, ctl.NextStop(o.header.Place()), true
@@ -193,9 +191,8 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 			}
 			atEnd = atEnd && backlogs[topic].Final
 		}
-		changed, err := o.flow.Observe(ctx, at, backlogs)
+		o.noteWork(o.flow.Observe(ctx, at, backlogs))
 		o.observedEnd.Store(atEnd)
-		o.dirty, o.failure = o.dirty || changed, fatal.Mark(err)
 		return o.failure
 	})
 	return held, err
@@ -205,8 +202,7 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 func (o *Owner) Overhear(ctx context.Context, other protocol.Header) error {
 	return o.locked(ctx, func() error {
 		if o.mayWork(o.job.Log.State()) && other.Timeline == o.header.Timeline {
-			changed, err := o.flow.Overhear(ctx, other.Clock)
-			o.dirty, o.failure = o.dirty || changed, fatal.Mark(err)
+			o.noteWork(o.flow.Overhear(ctx, other.Clock))
 		}
 		return o.failure
 	})

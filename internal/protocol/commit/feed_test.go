@@ -27,6 +27,7 @@ func TestChangedKeysBoundACommitThoughTheyAreNotOutputYet(t *testing.T) {
 	for keys, wantTaken := range map[int]int{share / 2: 2 * share, 2 * share: share} {
 		o := j.NewOwner(0)
 		o.committedWith.Store(mostShares)
+		o.phase = running
 		o.header = j.NewHeader(0)
 		o.flow, err = j.openFlow(t.Context(), 0, nil, 0)
 		require.NoError(t, err)

@@ -142,7 +142,7 @@ func (o *Origin) Check(ctx context.Context, j Job) error {
 		}
 	}
 	for partition, source := range o.movedTo(&j) {
-		if _, err := j.check(ctx, int32(partition), &stored{header: source.Header}, way{skipLost: j.SkipLostInput, restoring: true}); err != nil {
+		if _, err := j.check(ctx, int32(partition), &stored{header: source.Header}, loadOptions{skipLost: j.SkipLostInput, restoring: true}); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ func (j *Job) Preflight(ctx context.Context, partition int32) (last protocol.Hea
 		if from != nil {
 			last = from.header
 		}
-		_, err := j.check(ctx, partition, from, way{skipLost: j.SkipLostInput})
+		_, err := j.check(ctx, partition, from, loadOptions{skipLost: j.SkipLostInput})
 		return err
 	})
 	if errors.Is(err, errMoved) {
@@ -99,7 +99,7 @@ func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) 
 		}
 		from.state = statestore.Snapshot{}
 	}
-	l, err := j.load(ctx, partition, from, way{skipLost: j.SkipLostInput, restoring: true})
+	l, err := j.load(ctx, partition, from, loadOptions{skipLost: j.SkipLostInput, restoring: true})
 	l.flow.Close()
 	return err
 }

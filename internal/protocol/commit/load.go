@@ -38,8 +38,8 @@ func (j *Job) share(l *loaded) (err error) {
 	return fatal.Mark(err)
 }
 
-// way says how stored state is being taken over.
-type way struct {
+// loadOptions say how stored state is being taken over.
+type loadOptions struct {
 	skipLost bool
 	timeline int64
 	// restoring is set for an epoch's snapshot. Repartitions are then read on from
@@ -111,7 +111,7 @@ func (j *Job) find(ctx context.Context, partition int32, offsets map[string]prot
 	return nil, nil
 }
 
-func (j *Job) load(ctx context.Context, partition int32, from *stored, how way) (l loaded, err error) {
+func (j *Job) load(ctx context.Context, partition int32, from *stored, how loadOptions) (l loaded, err error) {
 	l = loaded{header: j.NewHeader(partition), from: from}
 	if l.header.Offsets, err = j.check(ctx, partition, from, how); err != nil {
 		return loaded{}, err

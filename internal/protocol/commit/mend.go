@@ -11,8 +11,8 @@ import (
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
-// mend has the next commit hold the whole state, if the store has lost some of the last. It reports whether it has.
-func (o *Owner) mend(ctx context.Context, k keeper) (lost bool, err error) {
+// rewriteIfLost has the next commit hold the whole state, if the store has lost some of the last. It reports whether it has.
+func (o *Owner) rewriteIfLost(ctx context.Context, k keeper) (lost bool, err error) {
 	if lost, err = k.isLost(ctx); !lost {
 		return false, err
 	}
@@ -25,7 +25,7 @@ func (o *Owner) mend(ctx context.Context, k keeper) (lost bool, err error) {
 	if err != nil {
 		return false, fmt.Errorf("claiming the store again: %w", err)
 	}
-	return true, o.locked(ctx, func() error { o.rebase, o.dirty = true, true; return nil })
+	return true, o.locked(ctx, func() error { o.next = wholeState; return nil })
 }
 
 // isLoadable reports that this member sees every partition's snapshot of an epoch.

@@ -22,25 +22,21 @@ type Owner struct {
 	Partition int32
 
 	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions, the registry and the local disk.
-	lock               *semaphore.Weighted
-	flow               *dataflow.Partition // nil until loaded
-	header             protocol.Header     // where flow stands
-	keeper             keeper
-	leader             *leader
-	dirty              bool  // there is something to commit
-	rebase             bool  // the next commit holds the whole state
-	firstCommitPending bool  // the first commit is not yet confirmed
-	reminder           *part // offsets to commit again before anything else
-	closing            bool
-	inFlight           bool // a part is sealed and not yet confirmed
-	// awaitsTables keeps a restored partition from reading external tables until the old timeline's writes are in them.
-	awaitsTables bool
-	marked       int64 // the last epoch that this ownership has sealed for
-	failure      error // flow is unfit to commit
+	lock     *semaphore.Weighted
+	phase    phase
+	flow     *dataflow.Partition // nil until loaded
+	header   protocol.Header     // where flow stands
+	keeper   keeper
+	leader   *leader
+	next     contents // of the next commit
+	recommit *part    // offsets to commit again before anything else
+	inFlight bool     // a part is sealed and not yet confirmed
+	marked   int64    // the last epoch that this ownership has sealed for
+	failure  error    // flow is unfit to commit, in whatever phase
 	// firstEnds are where the inputs ended when this ownership first looked.
-	firstEnds map[string]int64
-	debt      debt
-	churn     churn
+	firstEnds  map[string]int64
+	postCommit postCommit
+	churn      churn
 
 	// Only Advance touches warm, which may be nil.
 	warm *Follower
@@ -140,7 +136,8 @@ func (o *Owner) hasRoom() bool {
 	if !o.flow.IsFull() {
 		return true
 	}
-	if o.dirty = o.dirty || o.flow.HasChanges(); o.dirty || o.inFlight {
+	o.noteChanges(o.flow.HasChanges())
+	if o.isDirty() || o.inFlight {
 		return false
 	}
 	if !o.flow.HasSpilled() {
@@ -156,6 +153,7 @@ func (o *Owner) Close() {
 		o.view.Store(nil)
 		o.warm.Close()
 		o.flow.Close()
+		o.phase = closed
 		o.failure = cmp.Or(o.failure, errClosed)
 		return nil
 	})

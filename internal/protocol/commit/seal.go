@@ -20,7 +20,7 @@ type part struct {
 	header protocol.Header
 	view   *dataflow.View
 	dataflow.Sealed
-	whole, first bool
+	whole bool
 	// compacts says that it is whole only to take the place of a merge.
 	compacts bool
 	// metadata is set once the part is written.
@@ -46,7 +46,7 @@ func (o *Owner) prepare(ctx context.Context) (err error) {
 }
 
 func (o *Owner) seal(ctx context.Context) error {
-	if err := o.pay(ctx); err != nil {
+	if err := o.doPostCommit(ctx); err != nil {
 		return err
 	}
 	var l *leader
@@ -59,18 +59,19 @@ func (o *Owner) seal(ctx context.Context) error {
 		}
 	}
 	return o.locked(ctx, func() error {
-		// A load that finished since pay brought a debt, which comes first.
-		if o.failure != nil || len(o.debt.epochs) > 0 {
+		// A load that finished meanwhile brought post-commit work, which comes first.
+		if o.failure != nil || len(o.postCommit.epochs) > 0 {
 			return o.failure
 		}
-		if o.reminder != nil {
-			o.pending, o.reminder = o.reminder, nil
+		if o.recommit != nil {
+			o.pending, o.recommit = o.recommit, nil
 			return nil
 		}
-		p := &part{control: o.debt.records}
-		o.debt.records = nil
+		p := &part{control: o.postCommit.records}
+		o.postCommit.records = nil
 		if ctl := o.job.Log.State(); o.flow != nil && o.header.Timeline == ctl.Timeline.Number {
-			if o.failure = o.sealState(ctx, p, ctl); o.failure != nil {
+			o.failure = o.sealState(ctx, p, ctl)
+			if o.failure != nil {
 				return o.failure
 			}
 		}
@@ -92,32 +93,37 @@ func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err
 		if ctl.Open.Target != nil {
 			o.flow.EndTables() // other partitions cannot reach the cut until they hear so
 		}
-		o.header.Marking, o.marked, o.dirty = sealing.Epoch, sealing.Epoch, o.dirty || o.marked != sealing.Epoch
+		o.noteChanges(o.marked != sealing.Epoch)
+		o.header.Marking, o.marked = sealing.Epoch, sealing.Epoch
 	case control.Miss:
-		o.header.Epoch, o.dirty = ctl.Open.Epoch, true
+		o.header.Epoch = ctl.Open.Epoch
+		o.noteChanges(true)
 		p.control = append(p.control, control.Encode(ctl.Group, control.Report{Epoch: o.header.Epoch, Partition: o.Partition, Missed: true}))
 	}
-	if !o.dirty {
+	if !o.isDirty() {
 		return nil
 	}
 	switch o.job.Store.Kind {
 	case Segments:
-		p.compacts = !o.rebase && o.prefersBase()
-		p.whole = o.rebase || p.compacts
+		p.compacts = o.next != wholeState && o.prefersBase()
+		p.whole = o.next == wholeState || p.compacts
 	case Snapshots:
-		p.whole = o.rebase || sealing.Epoch != control.NoEpoch || o.closing
+		p.whole = o.next == wholeState || sealing.Epoch != control.NoEpoch || o.phase == releasing
 	}
-	o.dirty, o.rebase, o.awaitsTables, sealing.WholeState = false, false, false, p.whole
+	sealing.WholeState = p.whole
+	o.next = nothing
+	o.leave(restored)
 	// Half a seal would lose the partition, so it is not cancelled.
 	if p.Sealed, err = o.flow.Seal(context.WithoutCancel(ctx), sealing); err != nil {
 		return fatal.Mark(err)
 	}
 	o.churn.add(p.ChangedRows, p.ReplacedRows)
-	if o.header.Clock = p.Clock; p.Aligned {
+	o.header.Clock = p.Clock
+	if p.Aligned {
 		o.header.Epoch = sealing.Epoch
 	}
 	o.inFlight = true
-	p.keeper, p.header, p.first, p.view = o.keeper, o.header.Clone(), o.firstCommitPending, o.view.Load()
+	p.keeper, p.header, p.view = o.keeper, o.header.Clone(), o.view.Load()
 	p.header.Rows = p.Rows
 	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
@@ -127,22 +133,23 @@ func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err
 // short, or the owner would commit the part again.
 func (o *Owner) confirm(ctx context.Context) {
 	p := o.pending
-	if o.pending = nil; p.metadata == "" {
+	o.pending = nil
+	if p.metadata == "" {
 		return
 	}
 	_ = o.locked(context.WithoutCancel(ctx), func() error {
-		o.firstCommitPending = false
+		o.leave(starting)
 		o.inFlight = false
 		if p.keeper == nil {
 			return nil
 		}
 		p.keeper.confirm(p)
-		o.debt.tables = tableDebtOf(p.Writes, p.header, p.seq)
+		o.postCommit.tables = tableWritesOf(p.Writes, p.header, p.seq)
 		if p.whole && o.job.Store.Kind == Snapshots {
-			// LiveEpoch goes first, so that the next owner finds any debt and does not take the epoch again.
-			o.debt.epochs = append(o.debt.epochs, statestore.LiveEpoch)
+			// LiveEpoch goes first, so that the next owner finds what is left to do and does not take the epoch again.
+			o.postCommit.epochs = append(o.postCommit.epochs, statestore.LiveEpoch)
 		}
-		o.debt.incur(p.header, o.job.Log.State())
+		o.postCommit.add(p.header, o.job.Log.State())
 		counts := o.Progress().Counts
 		counts.Add(p.Counts)
 		// The view goes first, so that whoever sees the progress can read what it stands for.

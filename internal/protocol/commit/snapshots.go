@@ -39,6 +39,8 @@ type snapshotKeeper struct {
 	// newest is the last confirmed commit, if that was a whole snapshot.
 	newest statestore.Snapshot
 	isLive bool
+	// isNew is set until a new partition's first commit is confirmed.
+	isNew bool
 }
 
 func (k *snapshotKeeper) write(ctx context.Context, p *part) (string, error) {
@@ -50,7 +52,7 @@ func (k *snapshotKeeper) write(ctx context.Context, p *part) (string, error) {
 		return "", fatal.Mark(err)
 	}
 	p.State[segstore.HeaderKey] = header
-	if p.first {
+	if k.isNew {
 		// It holds no input, and without it the offsets would have no snapshot after a crash.
 		err = k.store.Public.Save(ctx, k.partition, statestore.LiveEpoch, maps.Clone(p.State))
 	}
@@ -58,7 +60,8 @@ func (k *snapshotKeeper) write(ctx context.Context, p *part) (string, error) {
 }
 
 func (k *snapshotKeeper) confirm(p *part) {
-	if k.newest, k.isLive = nil, false; p.whole {
+	k.newest, k.isLive, k.isNew = nil, false, false
+	if p.whole {
 		k.newest = p.State
 	}
 }

@@ -139,7 +139,7 @@ func (j *Job) LoadEpoch(ctx context.Context, partition int32, epoch int64) (*dat
 	if err != nil {
 		return nil, protocol.Header{}, err
 	}
-	l, err := j.load(ctx, partition, from, way{restoring: true})
+	l, err := j.load(ctx, partition, from, loadOptions{restoring: true})
 	if err == nil {
 		err = j.reshare(ctx, l, epoch)
 	}

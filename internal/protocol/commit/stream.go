@@ -35,13 +35,13 @@ func (s Store) each(ctx context.Context, partition int32, from *stored, progress
 
 // fill streams stored state into a newly opened partition, which is of no use after an error.
 func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int32, from *stored) error {
-	loading, err := flow.StartLoad(from.header.Nodes)
+	load, err := flow.StartLoad(from.header.Nodes)
 	if err != nil {
 		return fatal.Mark(err)
 	}
-	defer loading.Close()
+	defer load.Close()
 	if from.only == "" {
-		loading.Expect(from.header.Rows)
+		load.Expect(from.header.Rows)
 	}
 	store := j.Store
 	if from.uncached {
@@ -51,11 +51,11 @@ func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int3
 		if from.only != "" && node != from.only {
 			return nil
 		}
-		return fatal.Mark(loading.Feed(ctx, node, piece))
+		return fatal.Mark(load.Feed(ctx, node, piece))
 	}); err != nil {
 		return err
 	}
-	err = loading.Finish(ctx, from.header.Clock)
+	err = load.Finish(ctx, from.header.Clock)
 	if errors.Is(err, frame.ErrCorrupt) && j.Budget != nil && from.state == nil {
 		// The bytes may have been on local disk since their checksum passed, so the store is asked again.
 		if stored := store.checkStored(ctx, partition, from); stored != nil {
