@@ -87,8 +87,9 @@ linters:
           files: ["${config-path}/internal/protocol/**", "!$test"]
           deny:
             - *kafka
+            - {pkg: github.com/varve-stream/varve/internal/job, desc: a member drives the protocol}
         runner:
-          files: ["${config-path}/runner/**", "!$test"]
+          files: ["${config-path}/runner/**", "${config-path}/internal/job/**", "!$test"]
           deny:
             - {pkg: github.com/twmb/franz-go/pkg/kfake, desc: a service that embeds the runner must not link the development broker}
             - {pkg: github.com/varve-stream/varve/internal/tools/devbroker, desc: a service that embeds the runner must not link the development broker}

@@ -13,7 +13,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/job"
+	"github.com/varve-stream/varve/internal/job/admin"
+	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol/backend"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -88,42 +92,57 @@ type StateCache interface{ spill.Carrier }
 
 var legalInstanceID = regexp.MustCompile(`^[a-zA-Z0-9._-]{0,249}$`)
 
-// settled checks a config and fills in its defaults.
-func (c Config) settled(plan *dataflow.Plan) (Config, error) {
+func (c Config) check(plan *dataflow.Plan) error {
 	if c.Store == nil {
-		return c, errors.New("the job needs a Store: use statestore.NewFileColumnarStateStore, or statestore.None to keep nothing")
+		return errors.New("the job needs a Store: use statestore.NewFileColumnarStateStore, or statestore.None to keep nothing")
 	}
-	switch kind := commit.StoreOf(c.Store).Kind; {
+	switch store := backend.Of(c.Store, nil).Traits(); {
 	case c.CommitInterval < 0 || c.BarrierTimeout < 0 || c.SessionTimeout < 0:
-		return c, errors.New("the commit interval, barrier timeout and session timeout cannot be negative")
+		return errors.New("the commit interval, barrier timeout and session timeout cannot be negative")
 	case c.Standbys < 0:
-		return c, fmt.Errorf("the number of standbys cannot be negative, as %d is", c.Standbys)
-	case kind != commit.Segments && c.Standbys > 0:
-		return c, errors.New("standbys follow the commits in a built-in store: give the job one, or run it without standbys")
+		return fmt.Errorf("the number of standbys cannot be negative, as %d is", c.Standbys)
+	case !store.KeepsCommits && c.Standbys > 0:
+		return errors.New("standbys follow the commits in a built-in store: give the job one, or run it without standbys")
 	case !legalInstanceID.MatchString(c.InstanceID):
-		return c, fmt.Errorf("an instance id has at most 249 letters, digits, dots, underscores and hyphens, unlike %q", c.InstanceID)
-	case kind != commit.Segments && len(plan.Repartitions) > 0:
-		return c, fmt.Errorf("the job repartitions through topic %q, which needs a built-in store: give it one, or partition its input by the key and declare partitioned_by", plan.Repartitions[0])
-	case kind != commit.Segments && len(plan.WrittenTables()) > 0:
-		return c, fmt.Errorf("the job writes table %q, which needs a built-in store to record the writes in: give it one", plan.WrittenTables()[0])
-	case kind != commit.Segments && c.StateCache != nil:
-		return c, errors.New("state beyond memory needs a built-in store, since others take whole snapshots: give it one, or remove the limit")
-	case c.Drain && (kind == commit.Nothing || c.FollowBarriers != ""):
-		return c, errors.New("a drain is done at an epoch of the job's own, so it needs a store and cannot follow a broker's barriers")
-	case kind == commit.Snapshots && !c.AllowAtLeastOnce:
-		return c, fmt.Errorf("a %T takes only whole snapshots, so output can repeat after a crash: set AllowAtLeastOnce to accept that, or use a built-in store", c.Store)
-	case kind == commit.Nothing && len(plan.Shapes()) > 0 && !c.AllowStateLoss:
-		return c, errors.New("the job has state, and without a store it is lost at every rebalance and restart: give it a store, or accept that with --allow-state-loss (AllowStateLoss in Go)")
-	case kind == commit.Nothing && c.FollowBarriers != "":
-		return c, errors.New("following a broker's barriers needs a store to save the epochs in")
-	case kind == commit.Nothing || c.FollowBarriers != "":
-		c.BarrierInterval = -1
+		return fmt.Errorf("an instance id has at most 249 letters, digits, dots, underscores and hyphens, unlike %q", c.InstanceID)
+	case !store.KeepsCommits && len(plan.Repartitions) > 0:
+		return fmt.Errorf("the job repartitions through topic %q, which needs a built-in store: give it one, or partition its input by the key and declare partitioned_by", plan.Repartitions[0])
+	case !store.KeepsCommits && len(plan.WrittenTables()) > 0:
+		return fmt.Errorf("the job writes table %q, which needs a built-in store to record the writes in: give it one", plan.WrittenTables()[0])
+	case !store.KeepsCommits && c.StateCache != nil:
+		return errors.New("state beyond memory needs a built-in store, since others take whole snapshots: give it one, or remove the limit")
+	case c.Drain && (!store.KeepsEpochs || c.FollowBarriers != ""):
+		return errors.New("a drain is done at an epoch of the job's own, so it needs a store and cannot follow a broker's barriers")
+	case store.KeepsEpochs && !store.KeepsCommits && !c.AllowAtLeastOnce:
+		return fmt.Errorf("a %T takes only whole snapshots, so output can repeat after a crash: set AllowAtLeastOnce to accept that, or use a built-in store", c.Store)
+	case !store.KeepsEpochs && len(plan.Shapes()) > 0 && !c.AllowStateLoss:
+		return errors.New("the job has state, and without a store it is lost at every rebalance and restart: give it a store, or accept that with --allow-state-loss (AllowStateLoss in Go)")
+	case !store.KeepsEpochs && c.FollowBarriers != "":
+		return errors.New("following a broker's barriers needs a store to save the epochs in")
 	}
-	c.CommitInterval = cmp.Or(c.CommitInterval, commit.StoreOf(c.Store).Engine.SuggestedCommitInterval())
-	c.StopAtEnd = c.StopAtEnd || c.Drain
-	c.BarrierInterval = cmp.Or(c.BarrierInterval, time.Minute)
-	c.BarrierTimeout = cmp.Or(c.BarrierTimeout, 2*time.Minute)
-	c.SessionTimeout = cmp.Or(c.SessionTimeout, 15*time.Second)
-	c.Logger = cmp.Or(c.Logger, zap.NewNop())
-	return c, nil
+	return nil
+}
+
+// settled fills in the defaults.
+func (c Config) settled(plan *dataflow.Plan) job.Config {
+	store := backend.Of(c.Store, nil)
+	settled := job.Config{
+		Plan: plan, Logger: cmp.Or(c.Logger, zap.NewNop()), Budget: spill.Of(c.StateCache), SegmentCacheMiB: c.SegmentCacheMiB,
+		Brokers: c.Brokers, KafkaOptions: append(kafka.Secured(c.TLS, c.SASL), c.KafkaOptions...),
+		InstanceID: c.InstanceID, Standbys: c.Standbys, StartAt: c.StartAt.position(),
+		StopAtEnd: c.StopAtEnd || c.Drain, Drain: c.Drain, FollowBarriers: c.FollowBarriers,
+		SkipLostInput: c.SkipLostInput, KeepExternalState: c.KeepExternalState,
+
+		CommitInterval:  cmp.Or(c.CommitInterval, store.Engine().SuggestedCommitInterval()),
+		BarrierInterval: cmp.Or(c.BarrierInterval, time.Minute),
+		BarrierTimeout:  cmp.Or(c.BarrierTimeout, 2*time.Minute),
+		SessionTimeout:  cmp.Or(c.SessionTimeout, 15*time.Second),
+	}
+	if !store.Traits().KeepsEpochs || c.FollowBarriers != "" {
+		settled.BarrierInterval = -1
+	}
+	if c.OnEpoch != nil {
+		settled.OnEpoch = func(verdict control.Verdict) { c.OnEpoch(Epoch(admin.EpochOf(verdict))) }
+	}
+	return settled
 }

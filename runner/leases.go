@@ -21,16 +21,16 @@ type Lease struct {
 
 // Leases returns the leases that hold an epoch now, by epoch. It needs only a built-in store.
 func (r *GroupRunner) Leases(ctx context.Context) ([]Lease, error) {
-	if r.store.Engine == nil {
+	if r.admin.Store.Engine() == nil {
 		return nil, errors.New("leases can be listed only with a directory or S3 as the job's store")
 	}
 	// A mistyped path must not read as having no leases.
-	if identity, err := r.storeIdentity(ctx); err != nil {
+	if identity, err := r.admin.StoreIdentity(ctx); err != nil {
 		return nil, err
 	} else if identity.ID == "" {
-		return nil, fmt.Errorf("the store %s holds no state of job %q: give the store that it runs with", r.store.Engine, r.plan.Name)
+		return nil, fmt.Errorf("the store %s holds no state of job %q: give the store that it runs with", r.admin.Store.Engine(), r.admin.Plan.Name)
 	}
-	stored, err := r.store.Engine.Leases(ctx)
+	stored, err := r.admin.Store.Engine().Leases(ctx)
 	leases := make([]Lease, len(stored))
 	for i, lease := range stored {
 		lease.Expires = lease.Expires.UTC()
@@ -48,5 +48,5 @@ func (r *GroupRunner) BreakLease(ctx context.Context, id string) error {
 	if !slices.ContainsFunc(leases, func(lease Lease) bool { return lease.ID == id }) {
 		return fmt.Errorf("there is no lease %q: `leases` lists those there are", id)
 	}
-	return r.store.Engine.BreakLease(ctx, id)
+	return r.admin.Store.Engine().BreakLease(ctx, id)
 }

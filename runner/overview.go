@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 )
@@ -49,41 +49,39 @@ type PartitionOverview struct {
 
 // Overview says how the job stands, whether or not it is running. It needs no member to answer.
 func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
-	l, err := r.connect(ctx, visitJob)
+	l, err := r.admin.Connect(ctx, job.Visit)
 	if err != nil {
 		return Overview{}, err
 	}
-	defer l.close()
-	ctl := l.log.State()
-	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.job.Partitions()), Timeline: ctl.Timeline.Number, Restoring: !ctl.Settled()}
-	o.Latest = r.latestOf(ctx, ctl)
-	routes, err := l.cluster.Routes(ctx)
+	defer l.Close()
+	ctl := l.Log.State()
+	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.Job.Partitions()), Timeline: ctl.Timeline.Number, Restoring: !ctl.Settled()}
+	o.Latest = (*Epoch)(r.admin.Latest(ctx, ctl))
+	routes, err := l.Cluster.Routes(ctx)
 	if err != nil {
 		return Overview{}, err
 	}
 	for _, route := range routes {
 		o.Members = append(o.Members, Member{route.ID, route.Host, route.URL, append([]int32{}, route.Partitions...)})
 	}
-	var listed [2]barrier.Offsets
-	for i, position := range []kafka.Position{kafka.Start, kafka.Stable} {
-		if listed[i], err = l.cluster.List(ctx, kafka.AllOf(l.job.Topics), position); err != nil {
-			return Overview{}, err
-		}
-	}
-	committed, err := l.cluster.Committed(ctx)
+	listed, err := l.List(ctx, l.Job.Topics, kafka.Start, kafka.Stable)
 	if err != nil {
 		return Overview{}, err
 	}
-	return o, eachPartition(ctx, l.job.Partitions(), 4, func(ctx context.Context, partition int32) error {
+	committed, err := l.Cluster.Committed(ctx)
+	if err != nil {
+		return Overview{}, err
+	}
+	return o, job.EachPartition(ctx, l.Job.Partitions(), 4, func(ctx context.Context, partition int32) error {
 		p := PartitionOverview{Partition: partition, Offsets: map[string]int64{}}
-		for _, topic := range l.job.Inputs(partition) {
-			p.Offsets[topic] = max(committed[topic][partition], listed[0][topic][partition])
+		for _, topic := range l.Job.Inputs(partition) {
+			p.Offsets[topic] = max(committed[topic][partition], listed[kafka.Start][topic][partition])
 		}
-		p.Lag = lagOf(partition, p.Offsets, listed[1])
+		p.Lag = lagOf(partition, p.Offsets, listed[kafka.Stable])
 		// A job that is damaged needs its overview most.
-		header, size, err := l.job.LastHeader(ctx, partition)
+		header, size, err := l.Job.LastHeader(ctx, partition)
 		if err != nil {
-			r.config.Logger.Warn("a partition's last commit cannot be read", zap.Int32("partition", partition), zap.Error(err))
+			r.admin.Logger.Warn("a partition's last commit cannot be read", zap.Int32("partition", partition), zap.Error(err))
 		}
 		p.CommittedAt, p.StoredBytes, p.EventTimes = header.At, size, r.eventTimes(header)
 		o.Partitions[partition] = p
@@ -94,7 +92,7 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 func (r *GroupRunner) eventTimes(h protocol.Header) map[string]time.Time {
 	times := map[string]time.Time{}
 	for name, clock := range h.Clock.Inputs {
-		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.plan.UsesTime() && slices.Contains(r.plan.Inputs, parts[1]) {
+		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.admin.Plan.UsesTime() && slices.Contains(r.admin.Plan.Inputs, parts[1]) {
 			newest := max(clock.Newest, clock.Leap)
 			if times[parts[1]] = time.Unix(0, newest).UTC(); newest == math.MinInt64 {
 				times[parts[1]] = time.Time{}

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
-	"github.com/varve-stream/varve/internal/protocol/commit"
-	"github.com/varve-stream/varve/statestore"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 )
 
 type snapshotHandle = snapshot.Handle
@@ -26,44 +25,23 @@ type Snapshot struct{ snapshotHandle }
 // Snapshot opens the state at an epoch, which it leases and for which it needs only
 // the store. [statestore.LiveEpoch] gives each partition's last commit when it is read.
 func (r *GroupRunner) Snapshot(ctx context.Context, epoch int64) (*Snapshot, error) {
-	if err := r.requireStore(); err != nil {
-		return nil, err
-	}
-	if epoch == statestore.LiveEpoch {
-		l, err := r.connect(ctx, visitJob)
-		if err != nil {
-			return nil, err
-		}
-		return &Snapshot{(&snapshot.Snapshot{Plan: r.plan, Epoch: epoch, Topics: l.job.Topics, Source: l.job.LastCommit, Close: func() error { l.close(); return nil }}).Handle()}, nil
-	}
-	lease, err := r.retainComplete(ctx, epoch)
-	if err != nil {
-		return nil, err
-	}
-	job := r.newJob()
-	first, err := job.AtEpoch(ctx, 0, epoch)
-	if err != nil {
-		return nil, errors.Join(err, lease.Close())
-	}
-	source := func(ctx context.Context, partition int32) (commit.Source, error) {
-		return job.AtEpoch(ctx, partition, epoch)
-	}
-	return &Snapshot{(&snapshot.Snapshot{Plan: r.plan, Epoch: epoch, Topics: first.Header.Topics, Source: source, Close: lease.Close}).Handle()}, nil
+	return snapshotOf(r.admin.Snapshot(ctx, epoch))
 }
 
-func (r *GroupRunner) retainComplete(ctx context.Context, epoch int64) (statestore.EpochLease, error) {
-	lease, err := r.store.Retain(ctx, epoch)
-	if err != nil || r.store.Engine == nil {
-		return lease, err
-	}
-	complete, err := r.store.Engine.CompleteEpochs(ctx)
-	if err == nil && !slices.Contains(complete, epoch) {
-		err = fmt.Errorf("epoch %d is not complete, so it is %w: choose one that is from `epochs`", epoch, statestore.ErrNotRetained)
-	}
+// SnapshotAt opens the state that the input up to a time gives: in each partition,
+// all before the first record whose Kafka timestamp is later. It replays that input
+// from the nearest earlier epoch that is not undone, in this process's memory, and writes nothing.
+//
+// It fails if the input is gone, or if the job's state depends on the wall clock.
+func (r *GroupRunner) SnapshotAt(ctx context.Context, at time.Time) (*Snapshot, error) {
+	return snapshotOf(r.admin.SnapshotAt(ctx, at))
+}
+
+func snapshotOf(s *snapshot.Snapshot, err error) (*Snapshot, error) {
 	if err != nil {
-		return nil, errors.Join(err, lease.Close())
+		return nil, err
 	}
-	return lease, nil
+	return &Snapshot{s.Handle()}, nil
 }
 
 // Epoch returns the epoch that the snapshot is, or was replayed from.
@@ -77,7 +55,7 @@ func (s *Snapshot) Read(ctx context.Context, node string, each func(*columnar.Ba
 	state := snapshot.Of(s)
 	c, err := state.Plan.Catalog(node)
 	for partition := int32(0); partition < state.Partitions() && err == nil; partition++ {
-		var source commit.Source
+		var source *backend.Stored
 		if source, err = state.Source(ctx, partition); err == nil {
 			err = state.Each(ctx, c, source, func(e *dataflow.Excerpt) error {
 				return e.Show(func(table string, rows *columnar.Batch) error { return each(c.Label(table, rows)) })

@@ -98,7 +98,7 @@ type BadRecord struct {
 
 // Status says what this member is doing. It has no partitions unless Run is running.
 func (r *GroupRunner) Status(context.Context) Status {
-	f := r.meter.Figures()
+	f := r.admin.Meter.Figures()
 	timing := func(t meter.Timing) Timing { return Timing{t.Count, t.Total, t.Last} }
 	status := Status{
 		Partitions: []PartitionStatus{}, BadRecords: []BadRecord{},
@@ -108,7 +108,7 @@ func (r *GroupRunner) Status(context.Context) Status {
 		status.BadRecords = append(status.BadRecords, BadRecord{bad.At, bad.Node, bad.What, bad.Cause})
 	}
 	var owned map[int32]commit.Progress
-	if s := r.session.Load(); s != nil {
+	if s := r.admin.Session(); s != nil {
 		owned, _ = s.Progress()
 		status.Ready = s.HasJoined()
 		following := s.Following()
@@ -120,7 +120,7 @@ func (r *GroupRunner) Status(context.Context) Status {
 			status.Ready = status.Ready && owned[partition].Offsets != nil
 		}
 	}
-	for _, node := range r.plan.Nodes() {
+	for _, node := range r.admin.Plan.Nodes() {
 		counted := f.Nodes[node.Name]
 		n := NodeStatus{Node: node.Name, In: counted.In, Out: counted.Out, Bad: counted.Bad, Late: counted.Late}
 		for _, p := range owned {

@@ -1,9 +1,6 @@
 package runner
 
-import (
-	"context"
-	"slices"
-)
+import "context"
 
 // Verification is what [GroupRunner.Verify] found.
 type Verification struct {
@@ -32,19 +29,13 @@ type Damage struct {
 // epoch. It needs only a built-in store, changes nothing, and may run beside the
 // job. Damage is in the result; an error means that the check could not be made.
 func (r *GroupRunner) Verify(ctx context.Context) (Verification, error) {
-	found, err := r.store.Verify(ctx, r.plan.Name)
+	found, err := r.admin.Verify(ctx)
 	if err != nil {
 		return Verification{}, err
 	}
-	result := Verification{Epochs: found.Epochs, Damage: []Damage{}, Files: found.Files, Bytes: found.Bytes}
+	result := Verification{Epochs: found.Epochs, NewestWhole: found.NewestWhole, Damage: []Damage{}, Files: found.Files, Bytes: found.Bytes}
 	for _, damage := range found.Damage {
 		result.Damage = append(result.Damage, Damage(damage))
-	}
-	for _, epoch := range slices.Backward(found.Epochs) {
-		if !slices.Contains(found.Undone, epoch) && !slices.ContainsFunc(result.Damage, func(d Damage) bool { return slices.Contains(d.Epochs, epoch) }) {
-			result.NewestWhole = &epoch
-			break
-		}
 	}
 	return result, nil
 }

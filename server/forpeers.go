@@ -49,7 +49,7 @@ func (h *handler) peerState(w http.ResponseWriter, r *http.Request) error {
 	if err := json.NewDecoder(r.Body).Decode(&q); err != nil {
 		return wrongRequest(err)
 	}
-	catalog, err := h.inside.Plan().Catalog(q.Node)
+	catalog, err := h.inside.Plan.Catalog(q.Node)
 	for _, table := range q.Tables {
 		if err == nil {
 			_, err = queryable(catalog, table)
@@ -61,7 +61,7 @@ func (h *handler) peerState(w http.ResponseWriter, r *http.Request) error {
 	if len(q.Tables) == 0 || len(q.Keys) > queryapi.MaxKeys || q.Limit < 1 || q.Limit > maxPage {
 		return refusalf(http.StatusBadRequest, "the question names no table, or is beyond the limits")
 	}
-	running := h.inside.Running()
+	running := h.inside.Session()
 	if running == nil {
 		return errNotJoined
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/varve-stream/varve/internal/inspect/dashboard"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
-	"github.com/varve-stream/varve/internal/job/backstage"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/job"
+	"github.com/varve-stream/varve/internal/job/admin"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -34,7 +34,7 @@ type handler struct {
 	config Config
 	url    string
 	group  *runner.GroupRunner
-	inside backstage.Runner
+	inside *job.Runner
 	peers  *peers
 	mux    *http.ServeMux
 	// These take a core each, so that many at once would starve the job.
@@ -44,8 +44,8 @@ type handler struct {
 type endpoint func(http.ResponseWriter, *http.Request) error
 
 func newHandler(s *Server, group *runner.GroupRunner) *handler {
-	h := &handler{config: s.config, url: s.url, group: group, inside: backstage.Of(group), mux: http.NewServeMux(), scans: semaphore.NewWeighted(1), epochReads: semaphore.NewWeighted(2)}
-	h.peers = newPeers(s.config, h.inside.Plan().Name)
+	h := &handler{config: s.config, url: s.url, group: group, inside: job.Of(group), mux: http.NewServeMux(), scans: semaphore.NewWeighted(1), epochReads: semaphore.NewWeighted(2)}
+	h.peers = newPeers(s.config, h.inside.Plan.Name)
 	users, members := semaphore.NewWeighted(maxRequests), semaphore.NewWeighted(maxRequests)
 	for pattern, e := range map[string]endpoint{
 		"GET /v1/state/{node}": h.state, "POST /v1/state/{node}": h.state,
@@ -132,7 +132,7 @@ func refuse(w http.ResponseWriter, err error) {
 	r := refusal{err, http.StatusInternalServerError}
 	switch {
 	case errors.As(err, &r):
-	case errors.Is(err, lookup.ErrMoving), errors.Is(err, commit.ErrRestoring):
+	case errors.Is(err, lookup.ErrMoving), errors.Is(err, admin.ErrRestoring):
 		r.status = http.StatusServiceUnavailable
 	case errors.Is(err, statestore.ErrNotRetained):
 		r.status = http.StatusGone

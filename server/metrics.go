@@ -31,7 +31,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	// Prometheus keeps the label job for itself.
-	s := series{out, c.inside.Plan().Name}
+	s := series{out, c.inside.Plan.Name}
 	status := c.group.Status(context.Background())
 	for _, n := range status.Nodes {
 		s.counter("records_in_total", "Rows that a node took, in commits.", n.In, "node", n.Node)
@@ -61,7 +61,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.counter("aborts_total", "Transactions that were aborted.", status.Aborts)
 	s.counter("restarts_total", "Times that the member went back to its last commit.", status.Restarts)
 	s.counter("partial_epochs_total", "Epochs that this member, as leader, found partial.", status.PartialEpochs)
-	figures := c.inside.Figures()
+	figures := c.inside.Meter.Figures()
 	s.histogram("commit_seconds", "Time from sealing a commit to the end of its transaction.", figures.Commits)
 	s.histogram("load_seconds", "Time to load a partition's state.", figures.Loads)
 	s.histogram("epoch_seconds", "Time from an epoch's start to its verdict, on the leader.", figures.Epochs)

@@ -18,7 +18,7 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
-	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/job/member"
 	"github.com/varve-stream/varve/internal/kafka"
 )
 
@@ -53,7 +53,7 @@ func newPeers(config Config, job string) *peers {
 }
 
 // fresh returns the group's members as they were a moment ago.
-func (p *peers) fresh(ctx context.Context, running *backstage.Running) ([]kafka.Route, error) {
+func (p *peers) fresh(ctx context.Context, running *member.Session) ([]kafka.Route, error) {
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	if err := p.refreshing.Acquire(ctx, 1); err != nil {
@@ -62,7 +62,7 @@ func (p *peers) fresh(ctx context.Context, running *backstage.Running) ([]kafka.
 	defer p.refreshing.Release(1)
 	known := p.known.Load()
 	if time.Since(known.at) > routesAge {
-		routes, err := running.Routes(ctx)
+		routes, err := running.Cluster.Routes(ctx)
 		// During a rebalance the coordinator names no owners, while most partitions stay where they are.
 		if err != nil {
 			routes = known.routes
@@ -87,7 +87,7 @@ func ownerOf(routes []kafka.Route, partition int32) (owner kafka.Route) {
 }
 
 // ask forwards a question to the owner that it knows, and then to a newer one. An owner never forwards, so there are no loops.
-func (p *peers) ask(ctx context.Context, running *backstage.Running, self string, q lookup.Question) (lookup.Answer, error) {
+func (p *peers) ask(ctx context.Context, running *member.Session, self string, q lookup.Question) (lookup.Answer, error) {
 	known := ownerOf(p.known.Load().routes, q.Partition)
 	answer, err := p.askRoute(ctx, known, self, q)
 	if errors.Is(err, lookup.ErrMoving) {

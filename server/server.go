@@ -17,7 +17,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/runner"
 )
 
@@ -59,10 +59,10 @@ func (s *Server) Run(ctx context.Context, group *runner.GroupRunner) error {
 	if group == nil {
 		return errors.Join(errors.New("the server needs a runner: make one with runner.NewGroupRunner"), s.Close())
 	}
-	inside := backstage.Of(group)
+	inside := job.Of(group)
 	h := newHandler(s, group)
 	defer h.peers.client.CloseIdleConnections()
-	errorLog, _ := zap.NewStdLogAt(inside.Logger(), zap.DebugLevel) // fails only for an unknown level
+	errorLog, _ := zap.NewStdLogAt(inside.Logger, zap.DebugLevel) // fails only for an unknown level
 	web := &http.Server{
 		Handler: h, ErrorLog: errorLog, MaxHeaderBytes: maxRequestBytes,
 		ReadTimeout: 10 * time.Second, WriteTimeout: requestTimeout + 10*time.Second, IdleTimeout: 2 * time.Minute,
@@ -74,8 +74,8 @@ func (s *Server) Run(ctx context.Context, group *runner.GroupRunner) error {
 		served <- web.Serve(s.listener)
 		stop()
 	}()
-	inside.Logger().Info("answering HTTP", zap.String("url", s.url))
-	err := inside.RunAt(running, s.url)
+	inside.Logger.Info("answering HTTP", zap.String("url", s.url))
+	err := inside.Run(running, s.url)
 
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()

@@ -14,7 +14,8 @@ import (
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
-	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/job/member"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 )
@@ -28,19 +29,19 @@ func misplacedKey(http.ResponseWriter, *http.Request) error {
 
 func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
-	q, err := readRequest(h.inside.Plan(), r)
+	q, err := readRequest(h.inside.Plan, r)
 	if err != nil {
 		return wrongRequest(err)
 	}
 	if q.epoch == "" {
-		running := h.inside.Running()
+		running := h.inside.Session()
 		if running == nil {
 			return errNotJoined
 		}
 		ask := func(ctx context.Context, question lookup.Question) (lookup.Answer, error) {
 			return h.askOwner(ctx, running, q.catalog, question)
 		}
-		return q.answer(ctx, w, lookup.Job{Catalog: q.catalog, Counts: running.Counts, Ask: ask, AtOnce: 16}, nil)
+		return q.answer(ctx, w, lookup.Job{Catalog: q.catalog, Counts: protocol.Counts(running.Job.Topics), Ask: ask, AtOnce: 16}, nil)
 	}
 	if err := h.epochReads.Acquire(ctx, 1); err != nil {
 		return err
@@ -65,14 +66,14 @@ func (h *handler) openEpoch(ctx context.Context, text string) (*runner.Snapshot,
 	return h.group.Snapshot(ctx, epoch)
 }
 
-func (h *handler) askOwner(ctx context.Context, running *backstage.Running, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
+func (h *handler) askOwner(ctx context.Context, running *member.Session, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
 	if running.View(q.Partition) != nil {
 		return h.askHere(ctx, running, c, q)
 	}
 	return h.peers.ask(ctx, running, h.url, q)
 }
 
-func (h *handler) askHere(ctx context.Context, running *backstage.Running, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
+func (h *handler) askHere(ctx context.Context, running *member.Session, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
 	if len(q.Keys) == 0 {
 		if err := h.scans.Acquire(ctx, 1); err != nil {
 			return lookup.Answer{}, err
@@ -86,7 +87,7 @@ func (h *handler) askHere(ctx context.Context, running *backstage.Running, c *da
 	answer, err := lookup.Ask(ctx, view, c, q)
 	if errors.Is(err, dataflow.ErrNotReady) {
 		err = moving(q.Partition, err.Error())
-	} else if err == nil && answer.Timeline < running.Timeline() {
+	} else if err == nil && answer.Timeline < running.Log.State().Timeline.Number {
 		err = moving(q.Partition, "it is being restored")
 	}
 	return answer, err

@@ -50,16 +50,16 @@ type memberStatus struct {
 }
 
 func (h *handler) status(w http.ResponseWriter, r *http.Request) error {
-	ctx, plan := r.Context(), h.inside.Plan()
+	ctx, plan := r.Context(), h.inside.Plan
 	status := jobStatus{Job: plan.Name}
 	for _, node := range plan.Nodes() {
 		status.Graph = append(status.Graph, graphNode{node.Name, node.Kind, node.From, node.Topics, queryOf(plan, node)})
 	}
 	var routes []kafka.Route
 	err := errNotJoined
-	if running := h.inside.Running(); running != nil {
+	if running := h.inside.Session(); running != nil {
 		routes, err = h.peers.fresh(ctx, running)
-		status.Timeline = running.Timeline()
+		status.Timeline = running.Log.State().Timeline.Number
 	}
 	if err != nil {
 		status.Error = err.Error()
@@ -118,7 +118,7 @@ func queryOf(plan *dataflow.Plan, node dataflow.NodeInfo) *nodeQuery {
 }
 
 func (h *handler) routes(w http.ResponseWriter, r *http.Request) error {
-	running, plan := h.inside.Running(), h.inside.Plan()
+	running, plan := h.inside.Session(), h.inside.Plan
 	if running == nil {
 		return errNotJoined
 	}
@@ -135,14 +135,14 @@ func (h *handler) routes(w http.ResponseWriter, r *http.Request) error {
 	for _, node := range plan.Nodes() {
 		if q := queryOf(plan, node); q != nil {
 			c, _ := plan.Catalog(node.Name) // queryOf found it
-			routes.Nodes[node.Name] = queryapi.Placement{Key: q.Key, By: c.By, Hashed: c.Hashed, Partitions: running.Counts[c.Topic]}
+			routes.Nodes[node.Name] = queryapi.Placement{Key: q.Key, By: c.By, Hashed: c.Hashed, Partitions: running.Job.Topics[c.Topic].Partitions}
 		}
 	}
 	return reply(w, routes)
 }
 
 func (h *handler) epochs(w http.ResponseWriter, r *http.Request) error {
-	if h.inside.Running() == nil {
+	if h.inside.Session() == nil {
 		return errNotJoined
 	}
 	epochs, err := h.group.Epochs(r.Context())

@@ -126,14 +126,14 @@ func (e *export) writePartition(ctx context.Context, catalogs []*dataflow.Catalo
 	if err != nil {
 		return err
 	}
-	claims, err := e.Plan.Claims(source.Shapes) // state that this topology cannot read must not go missing unseen
+	claims, err := e.Plan.Claims(source.Header.Nodes) // state that this topology cannot read must not go missing unseen
 	if err != nil {
 		return err
 	}
-	clock := source.Clock
+	clock := source.Header.Clock
 	clock.Fired = map[string]int64{}
 	for stored, owner := range claims {
-		if fired, ok := source.Clock.Fired[stored]; ok {
+		if fired, ok := source.Header.Clock.Fired[stored]; ok {
 			clock.Fired[owner] = fired
 		}
 	}

@@ -10,13 +10,14 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/files/tablefile"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 // fill turns the files into stored bytes. They keep the exported layout, so
 // that a job whose topology has changed takes them over as it does at a deploy.
-func (in *importer) fill(ctx context.Context, job *commit.Job, state []commit.Whole) (read []Table, err error) {
+func (in *importer) fill(ctx context.Context, job *commit.Job, state []backend.Stored) (read []Table, err error) {
 	byNode := map[string]*homes{}
 	for _, listed := range in.manifest.Tables {
 		owner := in.claims[listed.Node]

@@ -12,8 +12,10 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/files/tablefile"
-	"github.com/varve-stream/varve/internal/job/backstage"
+	"github.com/varve-stream/varve/internal/job"
+	"github.com/varve-stream/varve/internal/job/admin"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
@@ -44,15 +46,15 @@ func Import(ctx context.Context, group *runner.GroupRunner, dir string, options 
 	if group == nil {
 		return done, errors.New("an import needs a runner: make one with runner.NewGroupRunner")
 	}
-	inside := backstage.Of(group)
-	in := importer{dir: dir, plan: inside.Plan(), ImportOptions: options}
+	inside := admin.Admin{Runner: job.Of(group)}
+	in := importer{dir: dir, plan: inside.Plan, ImportOptions: options}
 	if options.Partitioner != "" && !slices.Contains(dataflow.Partitioners, options.Partitioner) {
 		return done, fmt.Errorf("the partitioner is one of %q, not %q", dataflow.Partitioners, options.Partitioner)
 	}
 	if err := in.survey(); err != nil {
 		return done, fmt.Errorf("%s cannot be imported: %w", dir, err)
 	}
-	done.Epoch, err = inside.Import(ctx, func(job *commit.Job) (state []commit.Whole, err error) {
+	done.Epoch, err = inside.Import(ctx, func(job *commit.Job) (state []backend.Stored, err error) {
 		if state, err = in.headers(job); err == nil {
 			done.Tables, err = in.fill(ctx, job, state)
 		}
@@ -154,7 +156,7 @@ func (in *importer) listTables() error {
 }
 
 // headers says, for each of the new job's partitions, where it stands.
-func (in *importer) headers(job *commit.Job) ([]commit.Whole, error) {
+func (in *importer) headers(job *commit.Job) ([]backend.Stored, error) {
 	m := in.manifest
 	for name, owner := range in.claims {
 		c, err := in.plan.Catalog(owner)
@@ -168,7 +170,7 @@ func (in *importer) headers(job *commit.Job) ([]commit.Whole, error) {
 	if m.Version > 0 && len(m.Partitions) != int(protocol.Partitions(m.Topics)) {
 		return nil, fmt.Errorf("%s does not say where every partition stood: export again", manifestName)
 	}
-	state := make([]commit.Whole, job.Partitions())
+	state := make([]backend.Stored, job.Partitions())
 	for partition := range state {
 		h := job.NewHeader(int32(partition))
 		if h.Nodes = in.shapes; partition < len(m.Partitions) {
@@ -196,7 +198,7 @@ func (in *importer) headers(job *commit.Job) ([]commit.Whole, error) {
 			delete(h.Offsets, topic)
 			h.Dormant[topic] = protocol.DormantInput{TopicID: m.Topics[topic].ID, Offset: offset}
 		}
-		state[partition] = commit.Whole{Header: h, State: statestore.Snapshot{}}
+		state[partition] = backend.Stored{Header: h, State: statestore.Snapshot{}}
 	}
 	return state, nil
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
@@ -173,7 +173,7 @@ func TestWhatEachFormatVersionStoredOpensWhole(t *testing.T) {
 		}
 		require.Len(t, history.Verdicts, len(epochs))
 		require.Equal(t, []int64{slices.Max(epochs), 1}, []int64{history.Latest, history.Timeline.Number})
-		marked, err := commit.StoreOf(j.config.Store).Engine.NewestTimeline(w.ctx())
+		marked, err := backend.Of(j.config.Store, nil).Engine().NewestTimeline(w.ctx())
 		require.NoError(t, err)
 		require.Equal(t, segstore.Timeline{Number: 1, Epoch: epochs[0], Left: map[int64]int64{0: epochs[0]}}, marked)
 		described, err := dataflow.DescribeMessage(shown.Repartition)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol/control"
@@ -106,6 +107,14 @@ func (h Header) IsRepartition(topic string) bool {
 // Place says where the partition stands, as the rules for epochs see it.
 func (h Header) Place() control.Place {
 	return control.Place{Partition: h.Partition, Offsets: h.SourceOffsets(), Timeline: h.Timeline, Epoch: h.Epoch}
+}
+
+// CheckJob refuses the state of any job but the one with that id.
+func (h Header) CheckJob(id string) error {
+	if h.Job != id {
+		return fatal.Errorf("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
+	}
+	return nil
 }
 
 // Encode returns the stored form.

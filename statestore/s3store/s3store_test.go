@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/testrig/seaweed"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/statestore/s3store"
@@ -52,7 +52,7 @@ func TestStore(t *testing.T) {
 	})
 
 	t.Run("CommitsEverySecond", func(t *testing.T) {
-		require.Equal(t, time.Second, commit.StoreOf(open(t, statestore.Retention{})).Engine.SuggestedCommitInterval())
-		require.Equal(t, 200*time.Millisecond, commit.StoreOf(statestore.None()).Engine.SuggestedCommitInterval())
+		require.Equal(t, time.Second, backend.Of(open(t, statestore.Retention{}), nil).Engine().SuggestedCommitInterval())
+		require.Equal(t, 200*time.Millisecond, backend.Of(statestore.None(), nil).Engine().SuggestedCommitInterval())
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -18,10 +18,11 @@ type Change func(before, after *columnar.Batch) error
 // Diff calls each for every row of a node that was added, changed or removed between two snapshots.
 func Diff(ctx context.Context, c *dataflow.Catalog, from, to *Snapshot, each Change) error {
 	for partition := range max(from.Partitions(), to.Partitions()) {
-		var sources [2]commit.Source
+		var sources [2]*backend.Stored
 		for i, s := range []*Snapshot{from, to} {
 			var err error
-			if sources[i] = (commit.Whole{}).Source(); partition < s.Partitions() {
+			sources[i] = &backend.Stored{}
+			if partition < s.Partitions() {
 				sources[i], err = s.Source(ctx, partition)
 			}
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
 
@@ -15,14 +16,14 @@ type ReadBetween func(ctx context.Context, from, to barrier.Offsets, each func(b
 
 // Replay runs every partition of a job in this process, from an epoch up to a later
 // cut, and returns their state. Repartitions are crossed in memory, and all other output is dropped.
-func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offsets, read ReadBetween) ([]commit.Whole, error) {
+func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offsets, read ReadBetween) ([]backend.Stored, error) {
 	r := replay{plan: job.Plan, flows: make([]*dataflow.Partition, job.Partitions())}
 	defer func() {
 		for _, flow := range r.flows {
 			flow.Close()
 		}
 	}()
-	state, from := make([]commit.Whole, len(r.flows)), barrier.Offsets{}
+	state, from := make([]backend.Stored, len(r.flows)), barrier.Offsets{}
 	for partition := range job.Partitions() {
 		var err error
 		if r.flows[partition], state[partition].Header, err = job.LoadEpoch(ctx, partition, epoch); err != nil {

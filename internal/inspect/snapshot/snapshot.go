@@ -9,7 +9,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
-	"github.com/varve-stream/varve/internal/protocol/commit"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 )
 
 // A partition is read in slices of its keys, each with a pass over its segments.
@@ -23,7 +23,7 @@ type Snapshot struct {
 	Epoch int64
 	// Topics are those that the job read then.
 	Topics map[string]protocol.Topic
-	Source func(ctx context.Context, partition int32) (commit.Source, error)
+	Source func(ctx context.Context, partition int32) (*backend.Stored, error)
 	Close  func() error
 }
 
@@ -41,22 +41,22 @@ func Of(carrier interface{ snapshot() *Snapshot }) *Snapshot { return carrier.sn
 // Partitions is the number of logical partitions.
 func (s *Snapshot) Partitions() int32 { return protocol.Partitions(s.Topics) }
 
-func slicesOf(sources ...commit.Source) (count uint64) {
+func slicesOf(sources ...*backend.Stored) (count uint64) {
 	for _, source := range sources {
-		count = max(count, min(uint64(source.Bytes/sliceBytes)+1, fewSlices), uint64(source.Bytes/maxSliceBytes)+1)
+		count = max(count, min(uint64(source.Bytes()/sliceBytes)+1, fewSlices), uint64(source.Bytes()/maxSliceBytes)+1)
 	}
 	return count
 }
 
-func (s *Snapshot) slice(ctx context.Context, c *dataflow.Catalog, from commit.Source, slice, count uint64) (*dataflow.Excerpt, error) {
+func (s *Snapshot) slice(ctx context.Context, c *dataflow.Catalog, from *backend.Stored, slice, count uint64) (*dataflow.Excerpt, error) {
 	if count == 1 {
-		return s.Plan.ReadStored(ctx, c, from.Stored, nil)
+		return s.Plan.ReadStored(ctx, c, from.Nodes(), nil)
 	}
-	return s.Plan.ReadStored(ctx, c, from.Stored, func(key []byte) bool { return dataflow.Rank(key)%count == slice })
+	return s.Plan.ReadStored(ctx, c, from.Nodes(), func(key []byte) bool { return dataflow.Rank(key)%count == slice })
 }
 
 // Each calls each with all of a node's state in one partition, a slice at a time.
-func (s *Snapshot) Each(ctx context.Context, c *dataflow.Catalog, from commit.Source, each func(*dataflow.Excerpt) error) error {
+func (s *Snapshot) Each(ctx context.Context, c *dataflow.Catalog, from *backend.Stored, each func(*dataflow.Excerpt) error) error {
 	count := slicesOf(from)
 	for slice := range count {
 		excerpt, err := s.slice(ctx, c, from, slice, count)
@@ -73,7 +73,7 @@ func (s *Snapshot) Each(ctx context.Context, c *dataflow.Catalog, from commit.So
 // Partition is one partition of a snapshot, to be asked what a dataflow.View is.
 type Partition struct {
 	plan *dataflow.Plan
-	commit.Source
+	*backend.Stored
 }
 
 // Partition finds one partition.
@@ -88,7 +88,7 @@ func (p Partition) Read(ctx context.Context, c *dataflow.Catalog, tables []strin
 	for _, key := range keys {
 		wanted[string(key)] = true
 	}
-	excerpt, err := p.plan.ReadStored(ctx, c, p.Stored, func(key []byte) bool { return wanted[string(key)] })
+	excerpt, err := p.plan.ReadStored(ctx, c, p.Nodes(), func(key []byte) bool { return wanted[string(key)] })
 	if err != nil {
 		return dataflow.Position{}, err
 	}
@@ -102,6 +102,6 @@ func (p Partition) Read(ctx context.Context, c *dataflow.Catalog, tables []strin
 
 // EachKey calls each with every key that the node has stored, some more than once and some that have no row.
 func (p Partition) EachKey(ctx context.Context, c *dataflow.Catalog, _ []string, each func([]byte)) error {
-	_, err := p.plan.ReadStored(ctx, c, p.Stored, func(key []byte) bool { each(key); return false })
+	_, err := p.plan.ReadStored(ctx, c, p.Nodes(), func(key []byte) bool { each(key); return false })
 	return err
 }

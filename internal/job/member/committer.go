@@ -85,7 +85,7 @@ func (s *Session) commitOnce() error {
 	s.mu.Unlock()
 	started := time.Now()
 	round, err := s.Job.Commit(ctx, owners(tasks), s.transact)
-	s.Job.Meter.Change(func(f *meter.Figures) {
+	s.Meter.Change(func(f *meter.Figures) {
 		if round.Committed {
 			f.Commits.Add(time.Since(started))
 		} else if errors.Is(err, protocol.ErrAborted) {

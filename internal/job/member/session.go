@@ -19,6 +19,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -30,8 +31,7 @@ type Config struct {
 	Cluster *kafka.Cluster
 	Log     *kafka.ControlLog
 	Control protocol.Topic
-	// StandIn is a member that only serves a cut or a restore. Its clock stands still.
-	StandIn bool
+	Meter   *meter.Meter
 	// Warms lets the member follow partitions that it does not own, and Standbys is how many should follow each.
 	Warms    bool
 	Standbys int
@@ -137,7 +137,7 @@ func (s *Session) Run(ctx context.Context) error {
 	s.workers.Go(s.trimRegularly)
 	s.workers.Go(s.overhear)
 	s.workers.Go(func() { s.rejoinWhenWarm(group) })
-	if s.Job.Plan.UsesTime() && !s.StandIn {
+	if s.Job.Plan.UsesTime() && !s.Job.StandIn {
 		s.workers.Go(s.keepTime)
 	}
 	select {

@@ -118,7 +118,7 @@ func (t *task) advance() error {
 		offsets, err := t.owner.Advance(t.owned)
 		if offsets != nil {
 			s.Job.Logger.Info("partition loaded", zap.Int32("partition", partition), zap.Any("offsets", offsets), zap.Duration("took", time.Since(started)))
-			s.Job.Meter.Change(func(f *meter.Figures) { f.Loads.Add(time.Since(started)) })
+			s.Meter.Change(func(f *meter.Figures) { f.Loads.Add(time.Since(started)) })
 			t.inboxes = t.inboxes[:0]
 			t.loaded()
 			for _, topic := range t.topics {

@@ -40,7 +40,7 @@ type Figures struct {
 	Bad []Bad
 }
 
-// Meter is safe for concurrent use. A nil one counts nothing.
+// Meter is safe for concurrent use.
 type Meter struct {
 	mu      sync.Mutex
 	figures Figures
@@ -48,11 +48,9 @@ type Meter struct {
 
 // Change changes the figures.
 func (m *Meter) Change(change func(*Figures)) {
-	if m != nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		change(&m.figures)
-	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(&m.figures)
 }
 
 // Add notes one more time.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
@@ -31,7 +31,7 @@ func (o *Owner) Advance(ctx context.Context) (map[string]int64, error) {
 	if err := o.locked(ctx, func() error { passed = maps.Clone(o.header.Offsets); return nil }); err != nil {
 		return nil, err
 	}
-	return o.restore(ctx, timeline, o.keeper, passed)
+	return o.restore(ctx, timeline, o.writer, passed)
 }
 
 func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) {
@@ -51,16 +51,17 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	}
 	var l loaded
 	defer o.closeUnused(&l)
-	var last *stored
-	err = j.atLastCommit(ctx, o.Partition, func(from *stored) (err error) {
-		if last = from; !isBehind(from, ctl, o.Partition) {
+	var last *backend.Stored
+	err = j.AtLastCommit(ctx, o.Partition, func(from *backend.Stored) (err error) {
+		last = from
+		if !isBehind(from, ctl, o.Partition) {
 			how := loadOptions{skipLost: j.SkipLostInput, timeline: ctl.Timeline.Number}
 			if from != nil {
-				how.timeline, from.warm = from.header.Timeline, o.warm
+				how.timeline, how.warm = from.Header.Timeline, o.warm
 			}
 			l, err = j.load(ctx, o.Partition, from, how)
 			if err == nil && from != nil {
-				err = tableWritesOf(l.flow.TakeLoadedWrites(), from.header, from.commit.Seq).apply(ctx)
+				err = tableWritesOf(l.flow.TakeLoadedWrites(), from.Header, from.Commit.Seq).apply(ctx)
 			}
 		} else {
 			err = j.settleTables(ctx, from)
@@ -73,26 +74,24 @@ func (o *Owner) open(ctx context.Context) (offsets map[string]int64, err error) 
 	case err != nil:
 		return nil, err
 	case !isBehind(last, ctl, o.Partition):
-		var above keeper
-		if last == nil {
-			above, err = j.keeperAboveRetired(ctx, o.Partition, ctl)
-		}
+		w, err := j.writerAfter(ctx, o.Partition, last, ctl)
 		if err := cmp.Or(err, j.share(&l)); err != nil {
 			return nil, err
 		}
-		err = o.locked(ctx, func() error { offsets = o.takeOver(l, ctl); o.keeper = cmp.Or(above, o.keeper); return nil })
+		err = o.locked(ctx, func() error { offsets = o.takeOver(l, w, ctl); return nil })
 		return offsets, err
 	}
-	k, err := j.keeperAboveAll(ctx, o.Partition)
+	// An ownership that starts with a restore builds on no commit. Number 1 is kept for one that holds no input.
+	highest, err := j.Store.HighestSeq(ctx, o.Partition)
 	if err != nil {
 		return nil, err
 	}
 	// Rows that a commit on this very timeline had read are needed again, if they are still there.
 	var passed map[string]int64
-	if last != nil && last.header.Timeline < ctl.Timeline.Number && maps.Equal(last.header.Topics, j.Topics) {
-		passed = last.header.Offsets
+	if last != nil && last.Header.Timeline < ctl.Timeline.Number && maps.Equal(last.Header.Topics, j.Topics) {
+		passed = last.Header.Offsets
 	}
-	return o.restore(ctx, ctl.Timeline, k, passed)
+	return o.restore(ctx, ctl.Timeline, j.writerAbove(o.Partition, max(highest, 1)), passed)
 }
 
 // closeUnused frees a partition that was loaded and then not installed.
@@ -102,109 +101,47 @@ func (o *Owner) closeUnused(l *loaded) {
 	}
 }
 
-func isBehind(from *stored, ctl *control.State, partition int32) bool {
+func isBehind(from *backend.Stored, ctl *control.State, partition int32) bool {
 	if from == nil {
 		return ctl.AwaitsRestore(partition)
 	}
-	return from.header.Timeline < ctl.Timeline.Number
+	return from.Header.Timeline < ctl.Timeline.Number
 }
 
 // takeOver goes on from the last commit, and takes on what that commit still owes.
-func (o *Owner) takeOver(l loaded, ctl *control.State) map[string]int64 {
-	o.keeper = o.job.keeperAfter(o.Partition, l.from)
+func (o *Owner) takeOver(l loaded, w backend.Writer, ctl *control.State) map[string]int64 {
+	o.writer = w
 	o.phase = running
 	if l.from == nil || l.reshaped {
 		o.next = wholeState
 	}
-	if l.from == nil || l.from.forgotten {
+	if l.from == nil || l.from.Forgotten {
 		o.phase = starting
 	}
 	if l.from != nil {
-		last := l.from.header
-		o.noteChanges(len(last.Tables) > 0 || l.from.unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics))
+		last := l.from.Header
+		o.noteChanges(len(last.Tables) > 0 || l.from.Unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics))
 		o.postCommit.add(last, ctl)
-		if l.from.forgotten {
+		if l.from.Forgotten {
 			// A new segment would hide that this one is the newest, so its offsets go back first.
-			o.recommit = &part{header: last.Clone(), metadata: protocol.MetadataPrefix + l.from.commit.Name}
-			o.recommit.header.Offsets, _ = last.Positions(o.job.Topics)
+			o.recommit = &part{Commit: backend.Commit{Header: last.Clone()}, metadata: protocol.MetadataPrefix + l.from.Commit.Name}
+			o.recommit.Header.Offsets, _ = last.Positions(o.job.Topics)
 		}
 	}
 	o.progress.Store(&Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline, Times: l.flow.Times(), Nodes: l.flow.TakeFigures()})
 	return o.install(l)
 }
 
-func (o *Owner) restore(ctx context.Context, timeline control.Timeline, k keeper, passed map[string]int64) (offsets map[string]int64, err error) {
-	j := o.job
-	o.warm.Close()
-	if err := j.checkTopicsAreNew(timeline); err != nil {
-		return nil, err
-	}
-	var l loaded
-	defer o.closeUnused(&l)
-	from, err := j.startOf(ctx, o.Partition, timeline.Snapshots())
-	if err == nil {
-		l, err = j.load(ctx, o.Partition, from, loadOptions{timeline.SkipLostInput || j.SkipLostInput, timeline.Number, true, passed})
-	}
-	if err == nil {
-		l.flow.TakeLoadedWrites() // the tables hold later values
-		err = j.reshare(ctx, l, timeline.Snapshots())
-	}
-	if err == nil {
-		err = j.share(&l)
-	}
-	if fatal.Is(err) {
-		err = j.unlessOvertaken(ctx, err, timeline, o.Partition)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("restoring partition %d to epoch %d: %w", o.Partition, timeline.Epoch, err)
-	}
-	err = o.locked(ctx, func() error {
-		// A new base means that no commit ever points back at the epoch's segments.
-		o.next = wholeState
-		o.keeper = k
-		o.leave(loading)
-		if len(j.Plan.WrittenTables()) > 0 {
-			o.phase = restored
+// writerAfter goes on from the last commit. It numbers a new partition's commits above any that it made before a rescale.
+func (j *Job) writerAfter(ctx context.Context, partition int32, last *backend.Stored, ctl *control.State) (backend.Writer, error) {
+	if last == nil && ctl.Rescaled.Number > 0 {
+		if highest, err := j.Store.HighestSeq(ctx, partition); err != nil || highest > 1 {
+			return j.writerAbove(partition, highest), err
 		}
-		offsets = o.install(l)
-		return nil
-	})
-	j.Logger.Info("restored", zap.Int32("partition", o.Partition), zap.Int64("epoch", timeline.Epoch), zap.Int64("timeline", timeline.Number))
-	return offsets, err
+	}
+	return j.Store.NewWriter(partition, last, j.Budget, j.Now), nil
 }
 
-// unlessOvertaken softens a restore's failure when the group has moved on
-// without this member, and so was free to remove the epoch.
-func (j *Job) unlessOvertaken(ctx context.Context, failure error, timeline control.Timeline, partition int32) error {
-	if err := j.Log.Sync(ctx); err != nil {
-		return err
-	}
-	ctl := j.Log.State()
-	if ctl.Timeline.Number != timeline.Number || ctl.RestoreRequested() || j.Store.Kind == Segments && !ctl.AwaitsRestore(partition) {
-		return errMoved
-	}
-	return failure
-}
-
-func (j *Job) keeperAfter(partition int32, last *stored) keeper {
-	isNew := last == nil
-	last = cmp.Or(last, &stored{})
-	if j.Store.Kind != Segments {
-		k := &snapshotKeeper{store: j.Store, partition: partition, isNew: isNew}
-		if last.header.IsEpoch {
-			k.newest, k.isLive = last.state, true // the epoch may still be owed
-		}
-		return k
-	}
-	return &segmentKeeper{job: j, partition: partition, writer: j.Store.Engine.Own(partition, last.commit), confirmed: last.commit}
-}
-
-// keeperAboveAll is for an ownership that starts with a restore, and so builds on no commit.
-func (j *Job) keeperAboveAll(ctx context.Context, partition int32) (keeper, error) {
-	if j.Store.Kind != Segments {
-		return j.keeperAfter(partition, &stored{}), nil
-	}
-	highest, err := j.Store.Engine.HighestSeq(ctx, partition)
-	// Number 1 is kept for a commit that holds no input.
-	return j.keeperAfter(partition, &stored{commit: segstore.Commit{Seq: max(highest, 1)}}), err
+func (j *Job) writerAbove(partition int32, seq uint64) backend.Writer {
+	return j.Store.NewWriter(partition, &backend.Stored{Commit: segstore.Commit{Seq: seq}}, j.Budget, j.Now)
 }

@@ -11,12 +11,13 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 )
 
 // checkFit refuses state that this job, with its inputs as they are, cannot take over.
 func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
-	if h.Job != j.Log.State().Identity.ID {
-		return fatal.Errorf("the state of partition %d belongs to another job (group %q, id %s): give this job its own store", h.Partition, h.Group, h.Job)
+	if err := h.CheckJob(j.Log.State().Identity.ID); err != nil {
+		return err
 	}
 	claims, err := j.Plan.Claims(h.Nodes)
 	if err != nil {
@@ -77,7 +78,8 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 		at, known := saved[topic]
 		switch b := bounds[topic]; {
 		case j.IsRepartition(topic) && (how.restoring || !known):
-			if at = b.Start; how.passed[topic] <= b.End {
+			at = b.Start
+			if how.passed[topic] <= b.End {
 				at = max(at, how.passed[topic])
 			}
 		case j.IsRepartition(topic) && (at < b.Start || at > b.End):
@@ -102,18 +104,24 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 	return offsets, nil
 }
 
+// Check makes the refusals that loading the state would, as far as its header shows them.
+func (j *Job) Check(ctx context.Context, partition int32, from *backend.Stored, restoring bool) error {
+	_, err := j.check(ctx, partition, from, loadOptions{skipLost: j.SkipLostInput, restoring: restoring})
+	return err
+}
+
 // check makes every test that needs no more of the state than its header.
-func (j *Job) check(ctx context.Context, partition int32, from *stored, how loadOptions) (map[string]int64, error) {
+func (j *Job) check(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (map[string]int64, error) {
 	if from == nil {
 		return j.resume(ctx, partition, nil, how)
 	}
-	if err := j.checkFit(from.header, how); err != nil {
+	if err := j.checkFit(from.Header, how); err != nil {
 		return nil, err
 	}
-	saved, _ := from.header.Positions(j.Topics)
+	saved, _ := from.Header.Positions(j.Topics)
 	// What a partition that an input has gained since the epoch held may have been counted, so it is read whole.
-	for topic, then := range from.header.Topics {
-		if _, known := saved[topic]; how.restoring && !known && partition >= then.Partitions && !from.header.IsRepartition(topic) {
+	for topic, then := range from.Header.Topics {
+		if _, known := saved[topic]; how.restoring && !known && partition >= then.Partitions && !from.Header.IsRepartition(topic) {
 			saved[topic] = 0
 		}
 	}

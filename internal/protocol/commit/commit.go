@@ -64,7 +64,7 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 		if p.Counts.Late > 0 {
 			j.Logger.Info("late rows set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Late))
 		}
-		round.Again = round.Again || p.header.IsEpoch || p.whole && !p.compacts
+		round.Again = round.Again || p.Header.IsEpoch || p.Whole && !p.compacts
 	}
 	j.InParallel(len(ready), func(i int) {
 		p := ready[i].pending
@@ -81,13 +81,13 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 func (p *part) addTo(t *protocol.Transaction) {
 	t.Control = append(t.Control, p.control...)
 	if p.Output.Len() > 0 {
-		t.Output = append(t.Output, protocol.Output{Timeline: p.header.Timeline, Records: p.Output})
+		t.Output = append(t.Output, protocol.Output{Timeline: p.Header.Timeline, Records: p.Output})
 	}
-	for topic, at := range p.header.Offsets {
+	for topic, at := range p.Header.Offsets {
 		if t.Offsets[topic] == nil {
 			t.Offsets[topic] = map[int32]protocol.Offset{}
 		}
-		t.Offsets[topic][p.header.Partition] = protocol.Offset{At: at, Metadata: p.metadata}
+		t.Offsets[topic][p.Header.Partition] = protocol.Offset{At: at, Metadata: p.metadata}
 	}
 }
 
@@ -98,15 +98,16 @@ func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) e
 	for _, o := range owners {
 		if err := o.locked(ctx, func() error {
 			o.phase = max(o.phase, releasing)
-			o.noteChanges(j.Store.Kind == Snapshots && o.flow != nil)
+			// A store of whole snapshots needs a last one, even if nothing has changed since the last commit.
+			o.noteChanges(o.writer != nil && o.writer.IsWhole(false, true))
 			return nil
 		}); err != nil {
 			return err
 		}
 	}
 	j.InParallel(len(owners), func(i int) {
-		if k := owners[i].keeper; k != nil {
-			_, _ = owners[i].rewriteIfLost(ctx, k) // a store that cannot be listed fails the commit too
+		if w := owners[i].writer; w != nil {
+			_, _ = owners[i].rewriteIfLost(ctx, w) // a store that cannot be listed fails the commit too
 		}
 	})
 	// Enough for a part left by an abort, the work since, an epoch's report, and a commit with no writes to tables.
@@ -126,7 +127,7 @@ func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) e
 }
 
 func (o *Owner) saveLive(ctx context.Context) error {
-	if err := o.doPostCommit(ctx); err != nil || o.keeper == nil {
+	if err := o.doPostCommit(ctx); err != nil || o.writer == nil {
 		return err
 	}
 	if o.leader != nil {
@@ -134,5 +135,5 @@ func (o *Owner) saveLive(ctx context.Context) error {
 			o.job.Logger.Warn("retention is left to the next leader", zap.Error(err))
 		}
 	}
-	return o.keeper.save(ctx, statestore.LiveEpoch)
+	return o.writer.Save(ctx, statestore.LiveEpoch)
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
+	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -33,14 +35,15 @@ nodes:
 	require.NoError(t, err)
 	plan, ctl, ctx := dataflow.PlanOf(pipeline), control.New("job"), t.Context()
 	stage := plan.Repartitions[0]
-	job := &Job{Plan: plan, Log: fixedLog{ctl}, Logger: zap.NewNop(), Now: time.Now, Step: 2 * time.Millisecond,
+	job := &Job{Plan: plan, Store: backend.Of(statestore.None(), nil), Log: fixedLog{ctl}, Logger: zap.NewNop(), Now: time.Now, Step: 2 * time.Millisecond,
 		Topics: map[string]protocol.Topic{"a": {Partitions: 1}, stage: {Partitions: 1}}}
 	for _, keys := range []int{10_000, 20_000, 40_000} {
 		ctl.Open = nil
 		o := job.NewOwner(0)
 		o.phase = running
+		o.writer = job.Store.NewWriter(0, nil, nil, time.Now)
 		o.header = job.NewHeader(0)
-		o.flow, err = job.openFlow(ctx, 0, nil, 0)
+		o.flow, err = job.openFlow(ctx, 0, nil, loadOptions{})
 		require.NoError(t, err)
 		var sent []record.In
 		seal := func() {

@@ -11,6 +11,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -77,30 +78,30 @@ func (j *Job) checkTables(h protocol.Header) error {
 }
 
 // settleTables applies the writes of a commit that is about to be replaced.
-func (j *Job) settleTables(ctx context.Context, last *stored) error {
-	if last == nil || len(last.header.Tables) == 0 {
+func (j *Job) settleTables(ctx context.Context, last *backend.Stored) error {
+	if last == nil || len(last.Header.Tables) == 0 {
 		return nil
 	}
-	if err := j.checkTables(last.header); err != nil {
+	if err := j.checkTables(last.Header); err != nil {
 		return err
 	}
 	// The other nodes need not fit.
 	writers := *last
-	writers.header.Nodes = map[string]dataflow.Shape{}
-	for _, writer := range last.header.Tables {
-		writers.header.Nodes[writer.Node] = last.header.Nodes[writer.Node]
+	writers.Header.Nodes = map[string]dataflow.Shape{}
+	for _, writer := range last.Header.Tables {
+		writers.Header.Nodes[writer.Node] = last.Header.Nodes[writer.Node]
 	}
-	flow, err := j.openFlow(ctx, last.header.Partition, &writers, last.header.Timeline)
+	flow, err := j.openFlow(ctx, last.Header.Partition, &writers, loadOptions{timeline: last.Header.Timeline})
 	if err != nil {
 		return err
 	}
 	defer flow.Close()
-	return tableWritesOf(flow.TakeLoadedWrites(), last.header, last.commit.Seq).apply(ctx)
+	return tableWritesOf(flow.TakeLoadedWrites(), last.Header, last.Commit.Seq).apply(ctx)
 }
 
 // SettleTables applies the writes of a partition's last commit before a reset. Those of a commit that cannot be read are given up.
 func (j *Job) SettleTables(ctx context.Context, partition int32) error {
-	err := j.atLastCommit(ctx, partition, func(last *stored) error { return j.settleTables(ctx, last) })
+	err := j.AtLastCommit(ctx, partition, func(last *backend.Stored) error { return j.settleTables(ctx, last) })
 	if fatal.Is(err) && !errors.Is(err, errUnwritten) {
 		j.Logger.Warn("the tables may lack the last commit's writes", zap.Int32("partition", partition), zap.Error(err))
 		return nil

@@ -167,7 +167,7 @@ func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets) (held bool, err error) {
 	err = o.locked(ctx, func() error {
 		ctl := o.job.Log.State()
-		if o.job.StandsStill || !o.mayWork(ctl) || o.isPaused(ctl) {
+		if o.job.StandIn || !o.mayWork(ctl) || o.isPaused(ctl) {
 			return o.failure
 		}
 		held = !o.hasRoom() || o.flow.IsBehind()

@@ -12,6 +12,9 @@ import (
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
+	"github.com/varve-stream/varve/internal/protocol/control"
+	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -20,7 +23,7 @@ func TestChangedKeysBoundACommitThoughTheyAreNotOutputYet(t *testing.T) {
 	pipeline, err := topology.ParsePipeline("job", []byte(withoutCopies))
 	require.NoError(t, err)
 	j := &Job{
-		Plan: dataflow.PlanOf(pipeline), Log: emptyLog{}, Logger: zap.NewNop(), Now: time.Now,
+		Plan: dataflow.PlanOf(pipeline), Store: backend.Of(statestore.None(), nil), Log: fixedLog{control.New("job")}, Logger: zap.NewNop(), Now: time.Now,
 		Topics: map[string]protocol.Topic{"a": {Partitions: 1}, "b": {Partitions: 1}},
 	}
 	const share = memberChangedRows / mostShares
@@ -29,7 +32,7 @@ func TestChangedKeysBoundACommitThoughTheyAreNotOutputYet(t *testing.T) {
 		o.committedWith.Store(mostShares)
 		o.phase = running
 		o.header = j.NewHeader(0)
-		o.flow, err = j.openFlow(t.Context(), 0, nil, 0)
+		o.flow, err = j.openFlow(t.Context(), 0, nil, loadOptions{})
 		require.NoError(t, err)
 		taken, records := 0, make([]record.In, 1024)
 		for held := false; !held && taken < 2*share; {

@@ -35,8 +35,8 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
-	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/state/spill"
 )
@@ -60,7 +60,7 @@ type Log interface {
 // Job is what the owners in one member share.
 type Job struct {
 	Plan   *dataflow.Plan
-	Store  Store
+	Store  backend.Backend
 	Broker Broker
 	Log    Log
 	Logger *zap.Logger
@@ -76,10 +76,9 @@ type Job struct {
 	SkipLostInput               bool
 	// StopAt, when not nil, holds offsets to read no further than. An input that it lacks is not read.
 	StopAt barrier.Offsets
-	// LeavesRetention is for a member that may not know how long the job keeps its epochs.
-	LeavesRetention bool
-	// StandsStill keeps the wall clock from closing windows and firing timers, so that nothing is output after a stand-in's epoch.
-	StandsStill bool
+	// StandIn is a member that only serves a cut or a restore. It may not know how long the job keeps its epochs,
+	// so it leaves retention to others. Its clock stands still, so that nothing is output after its epoch.
+	StandIn bool
 	// FollowsBroker stops all reading until a broker has published a cut.
 	FollowsBroker bool
 	// Budget is nil to keep all state in memory.
@@ -88,8 +87,8 @@ type Job struct {
 	Step time.Duration
 	// Queried gives each owner a View.
 	Queried bool
-	// Meter may be nil.
-	Meter *meter.Meter
+	// Count, if not nil, is told what each confirmed commit of a partition has done.
+	Count func(map[string]dataflow.NodeFigures, []dataflow.Bad)
 }
 
 // Partitions is the number of logical partitions.

@@ -1,8 +1,10 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"go.uber.org/zap"
@@ -76,7 +78,9 @@ func (l *leader) record(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("checking epoch %d: %w", ctl.Open.Epoch, err)
 		}
-		if l.checked, l.rules.Unloadable = ctl.Open.Epoch, !loadable; !loadable {
+		l.checked = ctl.Open.Epoch
+		l.rules.Unloadable = !loadable
+		if !loadable {
 			l.job.Logger.Warn("the store lacks some partition's snapshot of an epoch: it has lost files, or the members do not share it", zap.Int64("epoch", l.checked))
 		}
 	}
@@ -91,16 +95,25 @@ func (l *leader) record(ctx context.Context) error {
 
 func (l *leader) reclaim(ctx context.Context) error {
 	due := l.reclaimDue.Load()
-	if l.job.Store.Engine == nil || l.job.LeavesRetention || due == nil {
+	if l.job.StandIn || due == nil {
 		return nil
 	}
 	// A restore since then has made an older epoch the latest.
 	if l.job.Log.State().Latest < *due {
 		return nil
 	}
-	if err := l.job.Store.Engine.Reclaim(ctx); err != nil {
+	if err := l.job.Store.Reclaim(ctx); err != nil {
 		return fmt.Errorf("removing old epochs: %w", err)
 	}
 	l.reclaimDue.CompareAndSwap(due, nil)
 	return nil
+}
+
+// isLoadable reports that this member sees every partition's snapshot of an epoch.
+func (j *Job) isLoadable(ctx context.Context, epoch int64) (bool, error) {
+	found, failures := make([]bool, j.Partitions()), make([]error, j.Partitions())
+	j.InParallel(len(found), func(partition int) {
+		found[partition], failures[partition] = j.Store.HasSnapshot(ctx, int32(partition), epoch)
+	})
+	return !slices.Contains(found, false), cmp.Or(failures...)
 }

@@ -13,18 +13,20 @@ import (
 	"github.com/varve-stream/varve/internal/base/frame"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
-// errMoved says that another member committed while this one was looking.
-var errMoved = errors.New("the partition was committed again while it was being read")
+// ErrMoved says that another member committed while this one was looking.
+var ErrMoved = errors.New("the partition was committed again while it was being read")
 
 // loaded is a partition ready to run.
 type loaded struct {
 	flow   *dataflow.Partition
 	header protocol.Header
 	// from is nil for a new partition.
-	from *stored
+	from *backend.Stored
 	// reshaped says that the stored state is not laid out as the plan's is.
 	reshaped bool
 	// view is nil unless the job is being queried.
@@ -46,6 +48,10 @@ type loadOptions struct {
 	// passed, where the state that it replaces stood, or else from their starts.
 	restoring bool
 	passed    map[string]int64
+	// warm may hold most of the state already.
+	warm *Follower
+	// only, if set, names the one node to load.
+	only string
 }
 
 // NewHeader returns the header of a partition that has read nothing.
@@ -57,10 +63,10 @@ func (j *Job) NewHeader(partition int32) protocol.Header {
 	}
 }
 
-// atLastCommit calls use with the partition's last commit, which is nil for a
+// AtLastCommit calls use with the partition's last commit, which is nil for a
 // new partition. A fault is believed only if the offsets have stood still:
 // otherwise a later owner may simply have collected what they named.
-func (j *Job) atLastCommit(ctx context.Context, partition int32, use func(*stored) error) error {
+func (j *Job) AtLastCommit(ctx context.Context, partition int32, use func(*backend.Stored) error) error {
 	offsets, err := j.Broker.Offsets(ctx, partition)
 	if err != nil {
 		return err
@@ -76,25 +82,15 @@ func (j *Job) atLastCommit(ctx context.Context, partition int32, use func(*store
 	case againErr != nil:
 		return againErr
 	case !maps.Equal(offsets, again):
-		return errMoved
+		return ErrMoved
 	case errors.Is(err, frame.ErrCorrupt):
 		return fmt.Errorf("the committed state of partition %d cannot be read: %w. If this is the job's own store, %s", partition, err, protocol.RestoreOrReset)
 	}
 	return err
 }
 
-func (j *Job) find(ctx context.Context, partition int32, offsets map[string]protocol.Offset) (found *stored, err error) {
-	if j.Store.Kind == Nothing {
-		return j.findInOffsets(partition, offsets), nil
-	}
-	if err := refuseForeign(partition, offsets); err != nil {
-		return nil, err
-	}
-	if j.Store.Kind == Segments {
-		found, err = j.findInSegments(ctx, partition, offsets)
-	} else {
-		found, err = j.findInSnapshots(ctx, partition, offsets)
-	}
+func (j *Job) find(ctx context.Context, partition int32, offsets map[string]protocol.Offset) (found *backend.Stored, err error) {
+	found, err = j.Store.Last(ctx, j.NewHeader(partition), offsets)
 	if isRetired(found, j.Log.State()) {
 		return nil, err
 	}
@@ -111,29 +107,32 @@ func (j *Job) find(ctx context.Context, partition int32, offsets map[string]prot
 	return nil, nil
 }
 
-func (j *Job) load(ctx context.Context, partition int32, from *stored, how loadOptions) (l loaded, err error) {
+func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (l loaded, err error) {
 	l = loaded{header: j.NewHeader(partition), from: from}
 	if l.header.Offsets, err = j.check(ctx, partition, from, how); err != nil {
 		return loaded{}, err
 	}
-	if l.header.Timeline = how.timeline; from != nil {
-		l.header.Epoch, l.header.Marking = from.header.Epoch, from.header.Marking
-		_, l.header.Dormant = from.header.Positions(j.Topics)
-		l.reshaped = !maps.EqualFunc(from.header.Nodes, l.header.Nodes, dataflow.Shape.Equal)
+	l.header.Timeline = how.timeline
+	if from != nil {
+		l.header.Epoch, l.header.Marking = from.Header.Epoch, from.Header.Marking
+		_, l.header.Dormant = from.Header.Positions(j.Topics)
+		l.reshaped = !maps.EqualFunc(from.Header.Nodes, l.header.Nodes, dataflow.Shape.Equal)
 	}
-	if l.flow = j.warmFlow(ctx, from); l.flow == nil {
-		l.flow, err = j.openFlow(ctx, partition, from, how.timeline)
+	l.flow = how.warm.finish(ctx, from)
+	if l.flow == nil {
+		l.flow, err = j.openFlow(ctx, partition, from, how)
 	}
 	if err == nil {
-		l.header.Clock, l.reshaped = l.flow.Clock(), l.reshaped || l.flow.NeedsBase()
+		l.header.Clock = l.flow.Clock()
+		l.reshaped = l.reshaped || l.flow.NeedsBase()
 	}
 	return l, err
 }
 
-func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timeline int64) (*dataflow.Partition, error) {
+func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (*dataflow.Partition, error) {
 	flow, err := j.Plan.Open(dataflow.Environment{
-		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: timeline,
-		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Kind == Segments,
+		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline,
+		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
 		Retrying: func(node string, delay time.Duration, cause error) {
 			j.Logger.Warn("a node will try again", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
 		},
@@ -141,7 +140,7 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *stored, timel
 	if err != nil || from == nil {
 		return flow, fatal.Mark(err)
 	}
-	if err := j.fill(ctx, flow, partition, from); err != nil {
+	if err := j.fill(ctx, flow, partition, from, how.only); err != nil {
 		flow.Close()
 		return nil, err
 	}
@@ -157,4 +156,51 @@ func (j *Job) loadProgress(partition int32) func(done, total int64) {
 			j.Logger.Info("loading state", zap.Int32("partition", partition), zap.Int64("bytes_read", done), zap.Int64("bytes", total))
 		}
 	}
+}
+
+// fill streams stored state into a newly opened partition, which is of no use after an error.
+func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int32, from *backend.Stored, only string) error {
+	load, err := flow.StartLoad(from.Header.Nodes)
+	if err != nil {
+		return fatal.Mark(err)
+	}
+	defer load.Close()
+	if only == "" {
+		load.Expect(from.Header.Rows)
+	}
+	if err := from.Each(ctx, j.loadProgress(partition), func(node string, piece []byte) error {
+		if only != "" && node != only {
+			return nil
+		}
+		return fatal.Mark(load.Feed(ctx, node, piece))
+	}); err != nil {
+		return err
+	}
+	err = load.Finish(ctx, from.Header.Clock)
+	if errors.Is(err, frame.ErrCorrupt) && j.Budget != nil && from.Commit.Name != "" {
+		// The bytes may have been on local disk since their checksum passed, so the store is asked again.
+		if damage := from.Check(ctx); damage != nil {
+			return damage
+		}
+		err = spill.Failure(j.Budget.Dir, errors.New(err.Error()))
+	}
+	return fatal.Mark(err)
+}
+
+// isRetired reports that a commit is of a partition which a rescale has since done away with.
+// Its keys have moved, so if an input grows to reach the partition again, it starts as new.
+func isRetired(from *backend.Stored, ctl *control.State) bool {
+	last := ctl.Rescaled
+	return from != nil && from.Header.Timeline < last.Number && from.Header.Partition >= last.Partitions
+}
+
+// LastHeader returns the header and stored size of a partition's last commit, or a zero header if it has none.
+func (j *Job) LastHeader(ctx context.Context, partition int32) (h protocol.Header, bytes int64, err error) {
+	err = j.AtLastCommit(ctx, partition, func(from *backend.Stored) error {
+		if from != nil {
+			h, bytes = from.Header, from.Commit.Size()
+		}
+		return nil
+	})
+	return h, bytes, err
 }

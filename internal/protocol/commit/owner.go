@@ -13,6 +13,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 )
 
 // Owner is one ownership of one logical partition. One goroutine calls Advance
@@ -26,7 +27,7 @@ type Owner struct {
 	phase    phase
 	flow     *dataflow.Partition // nil until loaded
 	header   protocol.Header     // where flow stands
-	keeper   keeper
+	writer   backend.Writer
 	leader   *leader
 	next     contents // of the next commit
 	recommit *part    // offsets to commit again before anything else
@@ -62,6 +63,15 @@ type Progress struct {
 	Nodes map[string]dataflow.NodeFigures
 }
 
+// StateBytes is roughly the size of the state, with what is on local disk.
+func (p Progress) StateBytes() (total int64) {
+	const leastRowBytes = 32
+	for _, node := range p.Nodes {
+		total += max(node.StateBytes, leastRowBytes*node.StateRows)
+	}
+	return total
+}
+
 // NewOwner starts an ownership. It reads nothing until Advance.
 func (j *Job) NewOwner(partition int32) *Owner {
 	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: dataflow.NoEpoch, firstEnds: map[string]int64{}}
@@ -87,41 +97,6 @@ func (o *Owner) HasFinished() bool {
 
 // View returns the committed state, or nil if that is not loaded or not being queried.
 func (o *Owner) View() *dataflow.View { return o.view.Load() }
-
-// Tidy does the background work: merging, collecting and, for the leader, retention.
-func (o *Owner) Tidy(ctx context.Context) error {
-	var k keeper
-	var l *leader
-	var merging bool
-	if err := o.locked(ctx, func() error {
-		// An idle partition must also give back the memory that others have come to need.
-		if o.flow != nil && o.failure == nil {
-			o.hasRoom()
-		}
-		k, l, merging = o.keeper, o.leader, o.isWorthMerging() && !o.prefersBase()
-		return nil
-	}); err != nil {
-		return err
-	}
-	if l != nil {
-		if err := l.reclaim(ctx); err != nil {
-			return err
-		}
-	}
-	if k == nil {
-		return nil
-	}
-	return k.tidy(ctx, merging)
-}
-
-// maxRebaseBytes bounds the state that is written whole in place of a merge, since processing waits for that.
-const maxRebaseBytes = 32 << 20
-
-// prefersBase reports that the next commit should hold the whole state. Writing
-// it from memory costs far less than reading and merging its segments.
-func (o *Owner) prefersBase() bool {
-	return o.isWorthMerging() && o.keeper.outgrown() && !o.flow.HasSpilled() && o.flow.StateBytes() <= maxRebaseBytes
-}
 
 func (o *Owner) install(l loaded) map[string]int64 {
 	o.view.Store(l.view)

@@ -4,8 +4,12 @@ import (
 	"context"
 	"fmt"
 
+	"go.uber.org/zap"
+
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
+	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -39,11 +43,11 @@ func (o *Owner) doPostCommit(ctx context.Context) error {
 		return err
 	}
 	var epochs []int64
-	var k keeper
-	if err := o.locked(ctx, func() error { epochs, k = o.postCommit.epochs, o.keeper; return nil }); err != nil || len(epochs) == 0 {
+	var w backend.Writer
+	if err := o.locked(ctx, func() error { epochs, w = o.postCommit.epochs, o.writer; return nil }); err != nil || len(epochs) == 0 {
 		return err
 	}
-	lost, err := o.rewriteIfLost(ctx, k)
+	lost, err := o.rewriteIfLost(ctx, w)
 	if err != nil {
 		return fmt.Errorf("checking the state to be saved: %w", err)
 	}
@@ -51,7 +55,7 @@ func (o *Owner) doPostCommit(ctx context.Context) error {
 		epochs = nil
 	}
 	for _, epoch := range epochs {
-		if err := k.save(ctx, epoch); err != nil {
+		if err := w.Save(ctx, epoch); err != nil {
 			if epoch == statestore.LiveEpoch {
 				return fmt.Errorf("saving the live state: %w", err)
 			}
@@ -59,4 +63,21 @@ func (o *Owner) doPostCommit(ctx context.Context) error {
 		}
 	}
 	return o.locked(ctx, func() error { o.postCommit.epochs = nil; return nil })
+}
+
+// rewriteIfLost has the next commit hold the whole state, if the store has lost some of the last. It reports whether it has.
+func (o *Owner) rewriteIfLost(ctx context.Context, w backend.Writer) (lost bool, err error) {
+	if lost, err = w.IsLost(ctx); !lost {
+		return false, err
+	}
+	j := o.job
+	j.Logger.Warn("the store has lost committed state, which is being written again from memory", zap.Int32("partition", o.Partition), zap.Stringer("store", j.Store))
+	_, found, err := j.Store.Identity(ctx)
+	if err == nil && !found {
+		err = j.Store.SetIdentity(ctx, segstore.Identity{Group: j.Plan.Name, ID: j.Log.State().Identity.ID})
+	}
+	if err != nil {
+		return false, fmt.Errorf("claiming the store again: %w", err)
+	}
+	return true, o.locked(ctx, func() error { o.next = wholeState; return nil })
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/statestore"
 )
@@ -15,17 +16,14 @@ import (
 type part struct {
 	control []control.Record
 
-	// keeper is nil for a part with no new state: only control records, or offsets that Kafka forgot.
-	keeper keeper
-	header protocol.Header
-	view   *dataflow.View
-	dataflow.Sealed
-	whole bool
+	// writer is nil for a part with no new state: only control records, or offsets that Kafka forgot.
+	writer backend.Writer
+	backend.Commit
+	view *dataflow.View
 	// compacts says that it is whole only to take the place of a merge.
 	compacts bool
 	// metadata is set once the part is written.
 	metadata string
-	seq      uint64
 }
 
 // prepare makes o.pending ready to commit, or leaves it nil when there is nothing to.
@@ -35,8 +33,8 @@ func (o *Owner) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if p := o.pending; p != nil && p.keeper != nil && p.metadata == "" {
-		name, err := p.keeper.write(ctx, p)
+	if p := o.pending; p != nil && p.writer != nil && p.metadata == "" {
+		name, err := p.writer.Write(ctx, &p.Commit)
 		if err != nil {
 			return err
 		}
@@ -78,7 +76,7 @@ func (o *Owner) seal(ctx context.Context) error {
 		if l != nil {
 			p.control = append(p.control, l.decide()...)
 		}
-		if p.keeper != nil || len(p.control) > 0 {
+		if p.writer != nil || len(p.control) > 0 {
 			o.pending = p
 		}
 		return nil
@@ -103,14 +101,9 @@ func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err
 	if !o.isDirty() {
 		return nil
 	}
-	switch o.job.Store.Kind {
-	case Segments:
-		p.compacts = o.next != wholeState && o.prefersBase()
-		p.whole = o.next == wholeState || p.compacts
-	case Snapshots:
-		p.whole = o.next == wholeState || sealing.Epoch != control.NoEpoch || o.phase == releasing
-	}
-	sealing.WholeState = p.whole
+	p.compacts = o.next != wholeState && o.prefersBase()
+	p.Whole = o.writer.IsWhole(o.next == wholeState || p.compacts, sealing.Epoch != control.NoEpoch || o.phase == releasing)
+	sealing.WholeState = p.Whole
 	o.next = nothing
 	o.leave(restored)
 	// Half a seal would lose the partition, so it is not cancelled.
@@ -123,9 +116,9 @@ func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err
 		o.header.Epoch = sealing.Epoch
 	}
 	o.inFlight = true
-	p.keeper, p.header, p.view = o.keeper, o.header.Clone(), o.view.Load()
-	p.header.Rows = p.Rows
-	p.header.IsEpoch, p.header.At, p.header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
+	p.writer, p.Header, p.view = o.writer, o.header.Clone(), o.view.Load()
+	p.Header.Rows = p.Rows
+	p.Header.IsEpoch, p.Header.At, p.Header.Tables = p.Aligned, o.job.Now().UTC(), o.job.tablesOf(p.Writes)
 	return nil
 }
 
@@ -140,24 +133,25 @@ func (o *Owner) confirm(ctx context.Context) {
 	_ = o.locked(context.WithoutCancel(ctx), func() error {
 		o.leave(starting)
 		o.inFlight = false
-		if p.keeper == nil {
+		if p.writer == nil {
 			return nil
 		}
-		p.keeper.confirm(p)
-		o.postCommit.tables = tableWritesOf(p.Writes, p.header, p.seq)
-		if p.whole && o.job.Store.Kind == Snapshots {
+		if p.writer.Confirm(&p.Commit) {
 			// LiveEpoch goes first, so that the next owner finds what is left to do and does not take the epoch again.
 			o.postCommit.epochs = append(o.postCommit.epochs, statestore.LiveEpoch)
 		}
-		o.postCommit.add(p.header, o.job.Log.State())
+		o.postCommit.tables = tableWritesOf(p.Writes, p.Header, p.Seq)
+		o.postCommit.add(p.Header, o.job.Log.State())
 		counts := o.Progress().Counts
 		counts.Add(p.Counts)
 		// The view goes first, so that whoever sees the progress can read what it stands for.
 		if p.view != nil {
-			p.view.Confirm(p.header.Position(), p.Clock)
+			p.view.Confirm(p.Header.Position(), p.Clock)
 		}
-		o.job.Meter.Count(p.Nodes, p.FirstBad)
-		o.progress.Store(&Progress{p.header.Offsets, p.header.Timeline, counts, p.Times, p.Nodes})
+		if o.job.Count != nil {
+			o.job.Count(p.Nodes, p.FirstBad)
+		}
+		o.progress.Store(&Progress{p.Header.Offsets, p.Header.Timeline, counts, p.Times, p.Nodes})
 		return nil
 	})
 }

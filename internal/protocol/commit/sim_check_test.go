@@ -137,20 +137,23 @@ func (s *simulation) checkCommit(member *session, t protocol.Transaction) {
 
 // checkPartition checks that a commit follows on from the last, with exactly the output in between.
 func (s *simulation) checkPartition(partition int32, head string, t protocol.Transaction) {
-	commit, err := s.checker.Store.Engine.Head(s.world.ctx, partition, head)
+	named := map[string]protocol.Offset{}
+	for topic, offsets := range t.Offsets {
+		if offset, ok := offsets[partition]; ok {
+			named[topic] = offset
+		}
+	}
+	stored, err := s.checker.Store.Last(s.world.ctx, s.checker.NewHeader(partition), named)
 	if !s.ok(err) {
 		return
 	}
-	header, err := protocol.DecodeHeader(commit.Header)
-	if !s.ok(err) {
-		return
-	}
+	header := stored.Header
 	last, want := s.committed[partition], s.direct(partition, header.SourceOffsets())
 	// Rows in flight between stages leave only epochs to compare.
 	if s.committed[partition] = header; s.isStaged() {
 		return
 	}
-	if flow, err := s.checker.openFlow(s.world.ctx, partition, &stored{header: header, commit: commit}, 0); s.ok(err) {
+	if flow, err := s.checker.openFlow(s.world.ctx, partition, stored, loadOptions{}); s.ok(err) {
 		s.checkState("commit "+head, want, flow)
 	}
 	from := last.Offsets
@@ -199,7 +202,7 @@ func (s *simulation) checkStore() {
 	if last, _ := s.truth.NewestComplete(); !maps.Equal(s.lastTotals, s.below(last.Offsets)) {
 		s.failf("the output ends at %v, and the input gives %v", s.lastTotals, s.below(last.Offsets))
 	}
-	engine := s.checker.Store.Engine
+	engine := s.checker.Store.Engine()
 	epochs, err := engine.CompleteEpochs(s.world.ctx)
 	s.ok(err)
 	for _, epoch := range epochs {
@@ -219,10 +222,10 @@ func (s *simulation) checkStore() {
 		}
 	}
 	for partition := range s.partitions {
-		live, err := s.checker.Store.snapshot(s.world.ctx, partition, -1)
+		live, err := s.checker.Store.Snapshot(s.world.ctx, partition, -1)
 		if s.ok(err) && live != nil && !s.isStaged() {
-			if flow, err := s.checker.openFlow(s.world.ctx, partition, live, 0); s.ok(err) {
-				s.checkState("LiveEpoch", s.direct(partition, live.header.Offsets), flow)
+			if flow, err := s.checker.openFlow(s.world.ctx, partition, live, loadOptions{}); s.ok(err) {
+				s.checkState("LiveEpoch", s.direct(partition, live.Header.Offsets), flow)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/dirbucket"
 	"github.com/varve-stream/varve/internal/store/segstore"
@@ -56,7 +57,7 @@ func (s *simulation) newJob(p *process, through disk) *Job {
 		topics[name] = protocol.Topic{Partitions: int32(len(logs))}
 	}
 	return &Job{
-		Plan: s.plan, Store: StoreOf(segstore.FacadeOf(store)), Broker: s.kafka, Log: log, Logger: s.countingLogger(), Now: s.now,
+		Plan: s.plan, Store: backend.Of(segstore.FacadeOf(store), nil), Broker: s.kafka, Log: log, Logger: s.countingLogger(), Now: s.now,
 		InParallel: s.inParallel, Topics: topics, EpochInterval: s.epochInterval, EpochTimeout: 1500 * stepTime,
 	}
 }

@@ -61,7 +61,7 @@ func (s *simulation) withOldestEpoch(kind string, command func(p *process, job *
 		if job.Log.Sync(p.ctx) != nil {
 			return
 		}
-		epochs, err := job.Store.Engine.CompleteEpochs(p.ctx)
+		epochs, err := job.Store.Engine().CompleteEpochs(p.ctx)
 		if err == nil && len(epochs) > 0 {
 			err = command(p, job, epochs[0])
 		}

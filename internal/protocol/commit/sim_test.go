@@ -94,8 +94,8 @@ func newSimulation(t *testing.T, seed uint64, partitions int32, members int, pip
 		s.kafka.own[topic] = make([][]ownEntry, max(1, partitions-int32(seed/6%2)))
 	}
 	s.checker = s.newJob(s.world, disk{root: s.root})
-	require.NoError(t, s.checker.Store.Engine.SetIdentity(s.world.ctx, segstore.Identity{Group: "job", ID: "id"}))
-	s.append(control.Identity{ID: "id", Store: Segments})
+	require.NoError(t, s.checker.Store.Engine().SetIdentity(s.world.ctx, segstore.Identity{Group: "job", ID: "id"}))
+	s.append(control.Identity{ID: "id", Store: s.checker.Store.Traits().Kind})
 	s.spawn(s.world, s.kafka.keepGroup)
 	return s
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
 
@@ -43,14 +44,14 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 	if err != nil || len(offsets) == 0 || maps.Equal(offsets, f.offsets) {
 		return err
 	}
-	last, err := f.job.findInSegments(ctx, f.partition, offsets)
-	if err != nil || last == nil || last.forgotten {
+	last, err := f.job.Store.Last(ctx, f.job.NewHeader(f.partition), offsets)
+	if err != nil || last == nil || last.Forgotten {
 		return err
 	}
 	// Under a budget the bytes may be piling up in a spool, which nothing merges.
 	const spoolSlack = 1 << 20
-	if !f.leadsTo(last) || f.job.Budget != nil && f.trail.Bytes > 3*last.commit.Size()+spoolSlack {
-		if err := f.startOver(ctx, last.header); err != nil {
+	if !f.leadsTo(last) || f.job.Budget != nil && f.trail.Bytes > 3*last.Commit.Size()+spoolSlack {
+		if err := f.startOver(ctx, last.Header); err != nil {
 			return err
 		}
 	}
@@ -60,15 +61,15 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 	return err
 }
 
-func (f *Follower) leadsTo(to *stored) bool {
-	was, is := f.header, to.header
+func (f *Follower) leadsTo(to *backend.Stored) bool {
+	was, is := f.header, to.Header
 	return f.flow != nil && was.Job == is.Job && was.Timeline == is.Timeline &&
-		maps.EqualFunc(was.Nodes, is.Nodes, dataflow.Shape.Equal) && f.trail.LeadsTo(to.commit)
+		maps.EqualFunc(was.Nodes, is.Nodes, dataflow.Shape.Equal) && f.trail.LeadsTo(to.Commit)
 }
 
 func (f *Follower) startOver(ctx context.Context, header protocol.Header) error {
 	f.Close()
-	flow, err := f.job.openFlow(ctx, f.partition, nil, header.Timeline)
+	flow, err := f.job.openFlow(ctx, f.partition, nil, loadOptions{timeline: header.Timeline})
 	if err != nil {
 		return err
 	}
@@ -81,8 +82,8 @@ func (f *Follower) startOver(ctx context.Context, header protocol.Header) error 
 	return nil
 }
 
-func (f *Follower) read(ctx context.Context, to *stored) error {
-	return f.job.Store.Engine.Follow(ctx, f.partition, &f.trail, to.commit, func(node string, data []byte) error {
+func (f *Follower) read(ctx context.Context, to *backend.Stored) error {
+	return f.job.Store.Engine().Follow(ctx, f.partition, &f.trail, to.Commit, func(node string, data []byte) error {
 		return f.loading.Feed(ctx, node, data)
 	})
 }
@@ -101,40 +102,30 @@ func (f *Follower) Close() {
 // Inherit gives the owner a follower, or nil, before its first Advance. The owner closes it.
 func (o *Owner) Inherit(f *Follower) { o.warm = f }
 
-// warmFlow returns the partition at exactly the given commit, or nil if it must be loaded cold.
-func (j *Job) warmFlow(ctx context.Context, from *stored) *dataflow.Partition {
-	if from == nil || from.warm == nil {
+// finish returns the partition at exactly the given commit, or nil if it must be loaded cold. It takes nil.
+func (f *Follower) finish(ctx context.Context, from *backend.Stored) *dataflow.Partition {
+	if f == nil {
 		return nil
 	}
-	f := from.warm
 	defer f.Close()
-	if from.forgotten || !f.leadsTo(from) {
+	if from.Forgotten || !f.leadsTo(from) {
 		return nil
 	}
 	before := f.trail.Bytes
 	// A cold load would refuse a commit that has lost a segment, and nothing may be built on one.
-	err := j.Store.Engine.CheckListed(ctx, f.partition, from.commit)
+	err := f.job.Store.Engine().CheckListed(ctx, f.partition, from.Commit)
 	if err == nil {
 		err = f.read(ctx, from)
 	}
 	if err == nil {
-		err = f.loading.Finish(ctx, from.header.Clock)
+		err = f.loading.Finish(ctx, from.Header.Clock)
 	}
 	if err != nil {
-		j.Logger.Info("dropping the warm copy", zap.Int32("partition", f.partition), zap.Error(err))
+		f.job.Logger.Info("dropping the warm copy", zap.Int32("partition", f.partition), zap.Error(err))
 		return nil
 	}
-	j.Logger.Info("taking over warm", zap.Int32("partition", f.partition), zap.Int64("bytes_read", f.trail.Bytes-before), zap.Int64("bytes", from.commit.Size()))
+	f.job.Logger.Info("taking over warm", zap.Int32("partition", f.partition), zap.Int64("bytes_read", f.trail.Bytes-before), zap.Int64("bytes", from.Commit.Size()))
 	flow := f.flow
 	f.flow = nil
 	return flow
-}
-
-// StateBytes is roughly the size of the state, with what is on local disk.
-func (p Progress) StateBytes() (total int64) {
-	const leastRowBytes = 32
-	for _, node := range p.Nodes {
-		total += max(node.StateBytes, leastRowBytes*node.StateRows)
-	}
-	return total
 }

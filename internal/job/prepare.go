@@ -1,0 +1,118 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol/control"
+	"github.com/varve-stream/varve/internal/scope"
+)
+
+// prepare does what a member must before it joins, every refusal included.
+func (r *Runner) prepare(ctx context.Context, l *Link, role *role) (err error) {
+	if err := r.checkFork(l.Log.State()); err != nil {
+		return err
+	}
+	if err := r.Plan.CheckTables(ctx); errors.As(err, &scope.Retriable{}) {
+		return err
+	} else if err != nil {
+		return fatal.Mark(err)
+	}
+	if err := l.Preflight(ctx); err != nil {
+		return err
+	}
+	if err := r.Plan.CheckFormats(ctx); err != nil {
+		return fatal.Mark(err)
+	}
+	if err := l.Cluster.EnsureTopics(ctx, l.Job.Partitions(), nil, r.Plan.Outputs...); err != nil {
+		return err
+	}
+	if err := r.readLimits(ctx, l, role); err != nil {
+		return err
+	}
+	if err := r.noteInputs(ctx, l); err != nil {
+		return err
+	}
+	if role.instance.ID != "" {
+		if err := l.Cluster.BeInstance(ctx, role.instance, l.Job.Topics); err != nil {
+			return err
+		}
+	}
+	switch {
+	case role.standIn:
+		l.Job.StopAt, l.Job.EpochInterval, l.Job.StandIn = barrier.Offsets{}, 0, true
+	case r.StopAtEnd && role.ends == nil:
+		role.ends, err = l.Cluster.List(ctx, kafka.AllOf(l.Job.Sources()), kafka.Stable)
+		fallthrough
+	default:
+		l.Job.StopAt = role.ends
+	}
+	return err
+}
+
+// readLimits finds what the written topics refuse, and whether that accounts for a refusal that ended the last session.
+func (r *Runner) readLimits(ctx context.Context, l *Link, role *role) (err error) {
+	if l.Job.Limits, err = l.Cluster.Limits(ctx, slices.Concat(r.Plan.Outputs, r.Plan.Repartitions)...); err != nil {
+		return err
+	}
+	for topic, limits := range role.assumed {
+		if l.Job.Limits[topic].Assumed {
+			l.Job.Limits[topic] = limits
+		}
+	}
+	if refusal := role.refusal; refusal != nil {
+		l.Job.Limits[refusal.Topic], err = refusal.Explain(l.Job.Limits[refusal.Topic])
+		role.refusal, role.assumed = nil, l.Job.Limits
+	}
+	return err
+}
+
+// noteInputs records how many partitions each input has when the job first reads it. Only those begin at StartAt.
+func (r *Runner) noteInputs(ctx context.Context, l *Link) error {
+	var unnoted []control.Input
+	for _, name := range r.Plan.Inputs {
+		topic := l.Job.Topics[name]
+		if _, noted := l.Log.State().FirstCount(name, topic.ID); !noted {
+			unnoted = append(unnoted, control.Input{Topic: name, ID: topic.ID, Partitions: topic.Partitions})
+		}
+	}
+	if len(unnoted) == 0 {
+		return nil
+	}
+	committed, err := l.Cluster.Committed(ctx)
+	if err != nil {
+		return err
+	}
+	for _, input := range unnoted {
+		if read := committed[input.Topic]; len(read) > 0 { // by a release that kept no such record
+			input.Partitions = slices.Max(slices.Collect(maps.Keys(read))) + 1
+		}
+		if err := l.Log.Append(ctx, control.Encode(r.Plan.Name, input)); err != nil {
+			return err
+		}
+	}
+	return l.Log.Sync(ctx)
+}
+
+// CheckOutputs refuses a fork that writes where its source does, unless it is to cut over.
+func (r *Runner) CheckOutputs(sources []string) error {
+	for _, topic := range r.Plan.Outputs {
+		if slices.Contains(sources, topic) && !r.Plan.CutsOver {
+			return fatal.Errorf("the job that %q is forked from also writes to topic %q, which would get its output twice: give the sink another topic or, to cut over from that job, pass --same-outputs (topology.CutOver in Go)", r.Plan.Name, topic)
+		}
+	}
+	return nil
+}
+
+// checkFork is for a member, which may have been given another pipeline than the fork was.
+func (r *Runner) checkFork(ctl *control.State) error {
+	if ctl.AwaitsFork() {
+		return fatal.Errorf("job %q is a fork that has not got its state: run `fork` again, or give it up with `reset`", r.Plan.Name)
+	}
+	return r.CheckOutputs(ctl.Identity.Avoid)
+}

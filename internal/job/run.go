@@ -1,0 +1,135 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/base/retry"
+	"github.com/varve-stream/varve/internal/job/member"
+	"github.com/varve-stream/varve/internal/job/meter"
+	"github.com/varve-stream/varve/internal/kafka"
+)
+
+// Run is a member until ctx ends. The URL is where it answers queries, or empty.
+func (r *Runner) Run(ctx context.Context, url string) error {
+	if r.running.Swap(true) {
+		return errors.New("this runner is already running: make another GroupRunner for another member")
+	}
+	defer r.running.Store(false)
+	r.cacheSegments()
+	defer r.segments.Stop()
+	return r.serve(ctx, &role{notified: notStarted, url: url})
+}
+
+// role is what a member keeps from one session to the next.
+type role struct {
+	// standIn is a member that reads no input, and only serves a cut or a restore.
+	standIn bool
+	// ends is where StopAtEnd stops.
+	ends     barrier.Offsets
+	notified int64
+	joined   bool
+	// url is where the member answers queries, if it does.
+	url string
+
+	// refusal is what ended the last session, if a topic did, and assumed are the limits that such refusals have shown.
+	refusal *kafka.Refusal
+	assumed map[string]record.Limits
+
+	transactionalID string
+	// instance is zero unless the membership is static.
+	instance kafka.Instance
+}
+
+// serve runs one session after another. A session ends when memory can no
+// longer be trusted; the next starts again from what is committed.
+func (r *Runner) serve(ctx context.Context, role *role) error {
+	r.identify(role)
+	var backoff retry.Backoff
+	for started := time.Now(); ; {
+		committed, err := r.runSession(ctx, role)
+		switch {
+		case err == nil || ctx.Err() != nil && !fatal.Is(err):
+			return nil
+		case fatal.Is(err) || !role.joined && (isMisconfigured(err) || time.Since(started) > startPatience):
+			return err
+		case committed:
+			backoff.Reset()
+		}
+		if refusal, ok := errors.AsType[*kafka.Refusal](err); ok {
+			role.refusal = refusal
+		}
+		delay := backoff.Next()
+		r.Meter.Change(func(f *meter.Figures) { f.Restarts++ })
+		r.Logger.Warn("starting again from the last commit", zap.Duration("in", delay), zap.Error(err))
+		if retry.Sleep(ctx, delay) != nil {
+			return nil
+		}
+	}
+}
+
+// workStep is short, since a commit waits for a step several times.
+const workStep = 25 * time.Millisecond
+
+// startPatience is how long a member that has never joined waits out faults,
+// such as one broker being down, before it takes them for a wrong setting.
+const startPatience = 2 * time.Minute
+
+// isMisconfigured picks the errors that, at the start, most likely mean a wrong address or path.
+func isMisconfigured(err error) bool {
+	return errors.As(err, &unreachableError{}) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)
+}
+
+func (r *Runner) runSession(ctx context.Context, role *role) (committed bool, err error) {
+	if err := r.fence(ctx, role); err != nil {
+		return false, err
+	}
+	l, err := r.Connect(ctx, Claim)
+	if err != nil {
+		return false, err
+	}
+	defer l.Close()
+	if err := r.prepare(ctx, l, role); err != nil {
+		return false, err
+	}
+	l.Job.Queried, l.Job.Count, l.Job.Step = role.url != "", r.Meter.Count, workStep
+	session, err := member.Start(ctx, member.Config{
+		Job: l.Job, Cluster: l.Cluster, Log: l.Log, Control: l.controlTopic, Meter: &r.Meter,
+		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url,
+		Warms: r.Store.Traits().KeepsCommits && !role.standIn && !r.StopAtEnd, Standbys: r.Standbys,
+		CommitInterval: r.CommitInterval, SessionTimeout: r.SessionTimeout,
+	})
+	if err != nil {
+		return false, err
+	}
+	role.joined = true
+	if role.standIn {
+		err = session.Run(ctx)
+	} else {
+		r.session.Store(session)
+		defer r.session.Store(nil)
+		err = r.accompany(ctx, l, role, session)
+	}
+	return session.HasCommitted(), err
+}
+
+const defaultSegmentCacheMiB = 1024
+
+func (r *Runner) cacheSegments() {
+	if !r.Store.Engine().IsRemote() || r.SegmentCacheMiB < 0 {
+		return
+	}
+	limit := int64(cmp.Or(r.SegmentCacheMiB, defaultSegmentCacheMiB)) << 20
+	r.segments.Start(r.Budget.SpoolDir(), limit, func(cause error) {
+		r.Logger.Warn("segments are no longer cached, since the local disk failed", zap.Error(cause))
+	})
+}
