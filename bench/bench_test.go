@@ -140,6 +140,26 @@ func TestWindowCheckCatchesWrongOutput(t *testing.T) {
 	require.NoError(t, check.complete())
 }
 
+func TestBlowupsAreMeasuredAndVerified(t *testing.T) {
+	for name := range blowups {
+		run, err := measureBlowup(t.Context(), options{}, name, 30)
+		require.NoError(t, err, name)
+		require.Positive(t, run.WallSeconds, name)
+	}
+}
+
+func TestPairCheckCatchesWrongOutput(t *testing.T) {
+	see, complete := checkPairs(2)
+	require.ErrorContains(t, see([]byte(`{"a":2,"b":0}`)), "unexpected output")
+	require.ErrorContains(t, see([]byte(`{"a":1,"b":null}`)), "wrong output")
+	for _, pair := range []string{`{"a":1,"b":1}`, `{"a":0,"b":0}`, `{"a":1,"b":0}`, `{"a":0,"b":1}`} {
+		require.ErrorContains(t, complete(), "no output")
+		require.NoError(t, see([]byte(pair)))
+		require.ErrorContains(t, see([]byte(pair)), "twice")
+	}
+	require.NoError(t, complete())
+}
+
 func TestUnevenPartitionsTradePlacesHalfway(t *testing.T) {
 	var halves [2][partitions]int
 	for b := range (input{Records: 800, Keys: 10, Uneven: true}).bids() {

@@ -25,6 +25,7 @@ const (
 	jobRole     = "job"
 	backlogRole = "backlog"
 	exportRole  = "export"
+	blowupRole  = "blowup"
 )
 
 // input describes a topic of bids.
@@ -57,6 +58,8 @@ type task struct {
 	// Serves makes a member answer HTTP. Epoch is the one to export.
 	Serves bool
 	Epoch  int64
+	// Blowup names the job of the blowup role.
+	Blowup string
 }
 
 func (t task) outputTopic() string { return t.Job + "-totals" }
@@ -138,7 +141,9 @@ func runChild(ctx context.Context, encoded string) error {
 	if t.Role == brokerRole {
 		return serveBroker(ctx)
 	}
-	work := map[string]func(context.Context, task) error{bareRole: consumeBare, jobRole: runJob, backlogRole: runBacklog, exportRole: runExport}[t.Role]
+	work := map[string]func(context.Context, task) error{
+		bareRole: consumeBare, jobRole: runJob, backlogRole: runBacklog, exportRole: runExport, blowupRole: runBlowup,
+	}[t.Role]
 	if work == nil {
 		return fmt.Errorf("%s names no role. Unset it", taskVariable)
 	}

@@ -75,6 +75,10 @@ var probes = []probe{
 	{"idle", probeIdle},
 	{"spill", probeSpill},
 	{"closing", probeClosing},
+	blowupProbe("join"),
+	blowupProbe("join-sink"),
+	blowupProbe("unnest"),
+	blowupProbe("session"),
 	{"huge", probeHuge},
 }
 

@@ -83,12 +83,16 @@ func runJob(ctx context.Context, t task) error {
 	return member.Run(ctx)
 }
 
-// newMember sets the job up as a user would, with every default that config leaves.
 func newMember(t task, config runner.Config, watch func(int32) topology.BatchOperator) (*runner.GroupRunner, error) {
 	job, err := totalsJob(t.Job, t.Input.Topic, t.outputTopic(), t.Shape, watch)
 	if err != nil {
 		return nil, err
 	}
+	return memberOf(job, t, config)
+}
+
+// memberOf sets a job up as a user would, with every default that config leaves.
+func memberOf(job *topology.Topology, t task, config runner.Config) (_ *runner.GroupRunner, err error) {
 	config.Brokers = t.Brokers
 	if config.Store, err = statestore.NewFileColumnarStateStore(t.StateDir, statestore.Retention{}); err != nil {
 		return nil, err
