@@ -122,7 +122,7 @@ func (a *auditor) finish(ctx context.Context) (check.History, error) {
 	inputs, outputs := a.site.workload().topics()
 	control := a.site.Job + "-barriers"
 	err := kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(a.site.Brokers...)}, slices.Concat(inputs, outputs, []string{control}), func(r *kgo.Record) (err error) {
-		record := check.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
+		record := check.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value, Producer: r.ProducerID}
 		switch {
 		case r.Topic == control:
 			h.Restores, err = appendRestore(h.Restores, r)

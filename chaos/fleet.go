@@ -83,6 +83,18 @@ func (f *fleet) free(member *process) {
 	delete(f.claimed, member)
 }
 
+// ownerOf returns the member that last said it was running a partition, or nil.
+func (f *fleet) ownerOf(partition int32) *process {
+	for _, member := range f.all() {
+		for _, p := range member.loaded() {
+			if p.Partition == partition {
+				return member
+			}
+		}
+	}
+	return nil
+}
+
 // runsWithout reports whether the other members have loaded all that a frozen one had.
 func (f *fleet) runsWithout(frozen *process) bool {
 	taken := map[int32]bool{}

@@ -63,15 +63,16 @@ func timedRecord(topic string, random *rand.Rand, n int64, keys int) *kgo.Record
 	return &kgo.Record{Topic: topic, Partition: random.Int32N(partitions), Value: fmt.Appendf(nil, `{"key":%d,"n":%d,"at":%d}`, random.IntN(keys), n, n)}
 }
 
-func (stages) state() map[string]func(*columnar.Batch, int) string {
-	window := func(stage string) func(*columnar.Batch, int) string {
-		return func(batch *columnar.Batch, row int) string {
-			value := func(column string) int64 { return batch.Column(column).Ints[row] }
-			return check.Window{Stage: stage, Key: value("key"), EndMs: value("window_end") / 1e6, Count: value("count"), Sum: value("sum")}.String()
-		}
+func windowText(stage string) func(*columnar.Batch, int) string {
+	return func(batch *columnar.Batch, row int) string {
+		value := func(column string) int64 { return batch.Column(column).Ints[row] }
+		return check.Window{Stage: stage, Key: value("key"), EndMs: value("window_end") / 1e6, Count: value("count"), Sum: value("sum")}.String()
 	}
+}
+
+func (stages) state() map[string]func(*columnar.Batch, int) string {
 	return map[string]func(*columnar.Batch, int) string{
-		"narrow": window("narrow"), "wide": window("wide"),
+		"narrow": windowText("narrow"), "wide": windowText("wide"),
 		"joined": func(batch *columnar.Batch, row int) string {
 			return check.Waiting(batch.Column("__time").Ints[row] / 1e6)
 		},

@@ -81,10 +81,6 @@ func runTrial(ctx context.Context, o options, cluster *apachekafka.Cluster, s si
 }
 
 func (t *trial) run(o options) (verdict string, err error) {
-	kinds := slices.DeleteFunc(slices.Clone(o.kinds), func(k kind) bool { return k.name == fullDisk && t.site.Store != fileStore })
-	if len(kinds) == 0 {
-		return "", fmt.Errorf("%s needs a directory: add -store %s", fullDisk, fileStore)
-	}
 	finishTable, err := t.watchTable()
 	if err != nil {
 		return "", err
@@ -92,19 +88,16 @@ func (t *trial) run(o options) (verdict string, err error) {
 	if err := t.begin(o.seed); err != nil {
 		return "", err
 	}
-	began, done := time.Now(), 0
-	for _, group := range plan(rand.New(rand.NewPCG(o.seed, 1)), kinds, o.faults) {
-		if err := t.rescaleIfDue(o, done); err != nil {
-			return "", err
-		}
-		names := t.injectTogether(group)
-		if err := t.awaitProgress(); err != nil {
-			return "", err
-		}
-		done += len(group)
-		fmt.Printf("%s %4.0f s %4d/%d  %s\n", t.site.Job, time.Since(began).Seconds(), done, o.faults, strings.Join(names, ", "))
+	inject := t.injectPlanned
+	if f, ok := t.workload.(*firing); ok {
+		inject = func(o options) (int, error) { return f.killWhileFiring(t, o) }
 	}
-	if err := cmp.Or(t.rescaleIfDue(o, done), t.checkSpilled()); err != nil {
+	began := time.Now()
+	done, err := inject(o)
+	if err != nil {
+		return "", err
+	}
+	if err := t.checkSpilled(); err != nil {
 		return "", err
 	}
 	took := time.Since(began).Round(time.Second)
@@ -122,8 +115,37 @@ func (t *trial) run(o options) (verdict string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("exact after %d faults in %v: %d records in, %d out, %d complete epochs",
-		done, took, len(history.Input), len(history.Output), len(history.Snapshots)), check.Run(history, model)
+	verdict = fmt.Sprintf("exact after %d faults in %v: %d records in, %d out, %d complete epochs",
+		done, took, len(history.Input), len(history.Output), len(history.Snapshots))
+	if err := check.Run(history, model); err != nil {
+		return "", err
+	}
+	if f, ok := t.workload.(*firing); ok {
+		inside, err := check.KillsInsideFirings(history.Output, f.kills)
+		return fmt.Sprintf("%s, %d kills inside a firing", verdict, inside), err
+	}
+	return verdict, nil
+}
+
+// injectPlanned injects faults of every chosen kind, and returns their count.
+func (t *trial) injectPlanned(o options) (done int, err error) {
+	kinds := slices.DeleteFunc(slices.Clone(o.kinds), func(k kind) bool { return k.name == fullDisk && t.site.Store != fileStore })
+	if len(kinds) == 0 {
+		return 0, fmt.Errorf("%s needs a directory: add -store %s", fullDisk, fileStore)
+	}
+	began := time.Now()
+	for _, group := range plan(rand.New(rand.NewPCG(o.seed, 1)), kinds, o.faults) {
+		if err := t.rescaleIfDue(o, done); err != nil {
+			return done, err
+		}
+		names := t.injectTogether(group)
+		if err := t.awaitProgress(); err != nil {
+			return done, err
+		}
+		done += len(group)
+		fmt.Printf("%s %4.0f s %4d/%d  %s\n", t.site.Job, time.Since(began).Seconds(), done, o.faults, strings.Join(names, ", "))
+	}
+	return done, t.rescaleIfDue(o, done)
 }
 
 // begin returns once the job is running and has an epoch to restore.

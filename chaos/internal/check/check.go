@@ -19,6 +19,8 @@ type Record struct {
 	Value     []byte
 	// Timeline is the number of restores that came before an output record.
 	Timeline int64
+	// Producer is the id that Kafka gave to its writer.
+	Producer int64
 }
 
 func (r Record) String() string { return fmt.Sprintf("%s/%d@%d", r.Topic, r.Partition, r.Offset) }
