@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,61 +18,74 @@ import (
 )
 
 // release is the commit whose stored state every later one must open.
-const release = "ffb6f7d"
+const release = "ffb6f7dfecb20f6170955a63f78bb9708e307736"
 
-func buildRelease(t *testing.T) call {
-	dir := t.TempDir()
-	for _, args := range [][]string{
-		{"git", "-C", "../..", "archive", "-o", filepath.Join(dir, "release.tar"), release},
-		{"tar", "-C", dir, "-xf", filepath.Join(dir, "release.tar")},
-		{"go", "build", "-C", dir, "-o", filepath.Join(binaries, "release"), "./cmd/runner"},
-	} {
+// The folders, within binaries, of the two builds.
+const released, today = "release", "."
+
+func buildBoth(t *testing.T) {
+	do := func(args ...string) {
 		output, err := exec.CommandContext(t.Context(), args[0], args[1:]...).CombinedOutput()
-		require.NoError(t, err, "%s", output)
+		require.NoError(t, err, "%v\n%s", args, output)
 	}
-	return call{binary: "release"}
+	isInHistory := exec.CommandContext(t.Context(), "git", "cat-file", "-e", release).Run()
+	require.NoError(t, isInHistory, "the release is built from the git history: in a shallow clone, run git fetch --unshallow")
+	dir := t.TempDir()
+	do("git", "-C", "../..", "archive", "-o", filepath.Join(dir, "release.tar"), release)
+	do("tar", "-C", dir, "-xf", filepath.Join(dir, "release.tar"))
+	require.NoError(t, os.CopyFS(filepath.Join(dir, "everynode"), os.DirFS("testdata/everynode")))
+	do("go", "build", "-C", dir, "-o", filepath.Join(binaries, released)+"/", "./cmd/runner", "./everynode")
+	do("go", "build", "-o", binaries, "./testdata/everynode")
 }
 
-const everyNodePipeline = `name: JOB
-nodes:
-  orders: {source: {topic: JOB-orders, columns: {id: int64, user: int64, sku: int64, tags: [string], t: timestamp(s)}, event_time: t}}
-  users: {source: {topic: JOB-orders, columns: {user: int64, id: int64}, partitioned_by: [user]}}
-  prices: {source: {topic: JOB-prices, columns: {sku: int64, price: int64, since: timestamp(s)}, event_time: since}}
-  once: {from: orders, dedupe: {by: [id], within: 1m}}
-  priced: {from: [once, prices], join: {by: [sku], as_of: true, type: left}}
-  near: {from: [orders, prices], join: {by: [sku], within: 5s, type: full}}
-  even: {from: orders, filter: id % 2 == 0}
-  odd: {from: orders, filter: id % 2 == 1}
-  both: {from: [even, odd], merge: {}}
-  moved: {from: both, repartition: {by: [user]}}
-  sessions: {from: moved, aggregate: {by: [user], window: {session: 8s}, values: {n: count(), newest: last(id)}}}
-  hops: {from: orders, aggregate: {by: [sku], window: {size: 30s, every: 10s}, values: {users: count_distinct(user), mean: avg(id)}}}
-  best: {from: hops, top: {n: 2, of: mean, window: {tumble: 1m}}}
-  tags: {from: orders, unnest: tags}
-  tagged: {from: tags, aggregate: {by: [tags], values: {n: count()}}}
-  totals: {from: users, aggregate: {by: [user], values: {total: sum(id)}}}
-  halves: {from: totals, derive: {half: total / 2}}
-  large: {from: halves, filter: total % 3 != 0}
-  shown: {from: large, select: [user, half]}
-`
+// everyNode is a job with every kind of node that one front end has.
+type everyNode struct {
+	binary string
+	// pipeline is empty for a job in Go.
+	pipeline string
+	// outputs each have a topic of their name. Stateful are the nodes whose state can be dumped.
+	outputs, stateful []string
+}
 
-var everyNodeOutputs = []string{"once", "priced", "near", "sessions", "best", "tagged", "shown"}
+func everyNodeInAFile(t *testing.T) everyNode {
+	text, err := os.ReadFile("testdata/everynode.yaml")
+	require.NoError(t, err)
+	written := strings.Fields(`once ever priced quoted near kept paired tagged overall recent functions tumbles slides visits
+		sessions hops local uncombined early early-hops early-sessions clocked best lowest`)
+	for _, node := range append(written, "shown") {
+		text = fmt.Appendf(text, "  %s-out: {from: %[1]s, sink: {topic: JOB-%[1]s}}\n", node)
+	}
+	return everyNode{"runner", string(text), slices.Concat(written, []string{"shown", "copies"}), slices.Concat(written, []string{"totals"})}
+}
+
+func everyNodeInGo() everyNode {
+	stateful := strings.Fields("states timers wall unkeyed ruled tumbles hops sessions rows")
+	return everyNode{"everynode", "", slices.Concat(stateful, strings.Fields("stateless repeats tabled numbered")), stateful}
+}
 
 type everyNodeJob struct {
 	*job
-	name string
+	everyNode
+	name      string
+	args, env []string
 }
 
-func newEveryNodeJob(t *testing.T) everyNodeJob {
-	j, text := newJob(t), everyNodePipeline
-	for _, node := range everyNodeOutputs {
-		text += fmt.Sprintf("  %s-out: {from: %[1]s, sink: {topic: JOB-%[1]s}}\n", node)
+func (e everyNode) newJob(t *testing.T) everyNodeJob {
+	j := everyNodeJob{job: newJob(t), everyNode: e}
+	j.name = j.cluster.Name("job")
+	j.env = []string{"JOB=" + j.name, "DATABASE=" + filepath.Join(t.TempDir(), "tables.db")}
+	j.args = []string{"--brokers", j.brokers(), "--state", j.state}
+	if e.pipeline != "" {
+		j.args = slices.Insert(j.args, 0, writeFile(t, "pipeline.yaml", strings.ReplaceAll(e.pipeline, "JOB", j.name)))
 	}
-	name := j.cluster.Name("job")
-	j.pipeline = writeFile(t, "pipeline.yaml", strings.ReplaceAll(text, "JOB", name))
-	j.cluster.CreateTopic(name+"-orders", 3)
-	j.cluster.CreateTopic(name+"-prices", 3)
-	return everyNodeJob{j, name}
+	j.cluster.CreateTopic(j.name+"-orders", 3)
+	j.cluster.CreateTopic(j.name+"-prices", 3)
+	return j
+}
+
+func (j everyNodeJob) on(build, command string, args ...string) *process {
+	j.t.Helper()
+	return call{binary: filepath.Join(build, j.binary), env: j.env}.start(j.t, slices.Concat(strings.Fields(command), j.args, args)...)
 }
 
 func (j everyNodeJob) send(from, to int) {
@@ -80,7 +94,8 @@ func (j everyNodeJob) send(from, to int) {
 		user := second * second % 23
 		records = append(records, &kgo.Record{
 			Topic: j.name + "-orders", Key: fmt.Append(nil, user),
-			Value: fmt.Appendf(nil, `{"id":%d,"user":%d,"sku":%d,"tags":["a%d","b"],"t":%d}`, second-second%7/6*20, user, second%5, second%4, second),
+			Value: fmt.Appendf(nil, `{"id":%d,"user":%d,"sku":%d,"tags":["a%d","b"],"cost":%d.25,"weight":%d.5,"note":"n%d","t":%d}`,
+				second-second%7/6*20, user, second%5, second%4, second%31, second%13, second%37, second),
 		}, &kgo.Record{
 			Topic: j.name + "-prices", Key: fmt.Append(nil, second%17), Value: fmt.Appendf(nil, `{"sku":%d,"price":%d,"since":%[2]d}`, second%17, second),
 		})
@@ -88,48 +103,70 @@ func (j everyNodeJob) send(from, to int) {
 	j.cluster.Produce(records...)
 }
 
-// results are the records of each output, or each key's last where they have keys.
-func (j everyNodeJob) results() (lines []string) {
-	for _, node := range append(everyNodeOutputs, "late") {
-		last := map[string]string{}
-		for i, r := range j.cluster.ReadCommitted(j.name + "-" + node) {
-			last[cmp.Or(string(r.Key), fmt.Sprint("#", i))] = string(r.Value)
+// results are the records of an output, or each key's last where they have keys.
+func (j everyNodeJob) results(output string) (lines []string) {
+	last := map[string]string{}
+	for i, r := range j.cluster.ReadCommitted(j.name + "-" + output) {
+		if output == "overall" {
+			r.Key = []byte("[]") // the release gave the updates of an aggregate without by no key
 		}
-		for _, value := range last {
-			if value != "" {
-				lines = append(lines, node+" "+value)
-			}
+		last[cmp.Or(string(r.Key), fmt.Sprint("#", i))] = string(r.Value)
+	}
+	for _, value := range last {
+		if value != "" {
+			lines = append(lines, value)
 		}
 	}
 	return slices.Sorted(slices.Values(lines))
 }
 
+func (j everyNodeJob) dump(build, node string) []string {
+	return slices.Sorted(strings.Lines(j.on(build, "state dump", node).succeeds()))
+}
+
 func TestAJobThatTheReleaseBeganIsFinishedToday(t *testing.T) {
 	t.Parallel()
-	old := buildRelease(t)
-	whole := newEveryNodeJob(t)
-	whole.send(0, 600)
-	whole.start("run", "--drain").succeeds()
+	buildBoth(t)
+	t.Run("file", everyNodeInAFile(t).isFinishedToday)
+	t.Run("go", everyNodeInGo().isFinishedToday)
+}
 
-	j := newEveryNodeJob(t)
-	runOld := func(args ...string) *process {
-		return old.start(t, append([]string{"run", j.pipeline, "--brokers", j.brokers(), "--state", j.state}, args...)...)
+func (e everyNode) isFinishedToday(t *testing.T) {
+	t.Parallel()
+	whole, want := e.newJob(t), map[string][]string{}
+	whole.send(0, 600)
+	whole.on(today, "run", "--drain").succeeds()
+	for _, output := range e.outputs {
+		want[output] = whole.results(output)
+		require.NotEmpty(t, want[output], output)
 	}
+	want["late"] = whole.results("late")
+
+	j := e.newJob(t)
 	j.send(0, 200)
-	runOld("--stop-at-end").succeeds()
+	j.on(released, "run", "--stop-at-end").succeeds()
+	for _, node := range e.stateful {
+		held := j.dump(released, node)
+		require.NotEmpty(t, held, "%s has no state to hand over", node)
+		require.Equal(t, held, j.dump(today, node), node)
+	}
 	// With so long between commits, the one that it stops with leaves rows in every repartition.
-	running := runOld("--commit-interval", "1h")
+	running := j.on(released, "run", "--commit-interval", "1h")
 	running.await(&running.stderr, "partition loaded")
 	j.send(200, 400)
 	running.signal(syscall.SIGTERM).succeeds()
-	require.NotEmpty(t, j.results())
 
 	j.send(400, 600)
-	j.start("run", "--drain").succeeds()
-	require.Equal(t, whole.results(), j.results())
+	j.on(today, "run", "--drain").succeeds()
+	for output, lines := range want {
+		require.Equal(t, lines, j.results(output), output)
+	}
 
-	j.start("verify").succeeds()
-	j.start("restore", "--epoch", "1").succeeds()
-	j.start("run", "--drain").succeeds()
-	require.Equal(t, whole.results(), slices.Compact(j.results()))
+	j.on(today, "verify").succeeds()
+	j.on(today, "restore", "--epoch", "1", "--keep-external-state").succeeds()
+	j.on(today, "run", "--drain").succeeds()
+	delete(want, "tabled") // a SQL table does not go back, so it counts the replayed rows again
+	for output, lines := range want {
+		require.Equal(t, slices.Compact(lines), slices.Compact(j.results(output)), "%s, after a restore", output)
+	}
 }
