@@ -45,12 +45,22 @@ linters:
             - {pkg: github.com/varve-stream/varve/topology, desc: columnar is the lowest layer}
             - {pkg: github.com/varve-stream/varve/runner, desc: columnar is the lowest layer}
         topology:
-          files: ["${config-path}/topology/**", "${config-path}/internal/dataflow/**", "${config-path}/internal/state/keyed/**", "!$test"]
+          files: ["${config-path}/topology/**", "${config-path}/internal/dataflow/**", "${config-path}/internal/engine/**", "${config-path}/internal/state/keyed/**", "!$test"]
           deny:
             - *kafka
             - {pkg: github.com/varve-stream/varve/statestore, desc: the runner moves state to and from the store}
             - {pkg: github.com/varve-stream/varve/internal/store/segstore, desc: the runner moves state to and from the store}
             - {pkg: github.com/varve-stream/varve/runner, desc: the runner drives a topology}
+        engine:
+          files: ["${config-path}/internal/engine/**", "!${config-path}/internal/engine/ops/**", "!${config-path}/internal/engine/pipeline/**", "!$test"]
+          deny:
+            - {pkg: github.com/varve-stream/varve/internal/engine/ops/, desc: "plan, exec and the rest read a node's declaration, and know no kind of node"}
+        ops:
+          files: ["${config-path}/internal/engine/ops/**", "${config-path}/internal/engine/accumulator/**", "!$test"]
+          deny:
+            - {pkg: github.com/varve-stream/varve/internal/engine/plan, desc: an operator sees only its context}
+            - {pkg: github.com/varve-stream/varve/internal/engine/exec, desc: an operator sees only its context}
+            - {pkg: github.com/varve-stream/varve/internal/engine/exchange, desc: an operator sees only its context}
         statestore:
           files: ["${config-path}/statestore/**", "${config-path}/internal/store/**", "!$test"]
           deny:

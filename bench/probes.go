@@ -41,7 +41,7 @@ func openPartition(s shape) (*dataflow.Plan, *dataflow.Partition, error) {
 		return nil, nil, err
 	}
 	plan := dataflow.PlanOf(job)
-	partition, err := plan.Open(dataflow.Environment{})
+	partition, err := dataflow.Open(plan, dataflow.Environment{})
 	return plan, partition, err
 }
 

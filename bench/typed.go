@@ -75,7 +75,7 @@ func openFunction(functions topology.Keyed[int64, typedBid, totals]) (*feeder, e
 	if err != nil {
 		return nil, err
 	}
-	partition, err := dataflow.PlanOf(job).Open(dataflow.Environment{})
+	partition, err := dataflow.Open(dataflow.PlanOf(job), dataflow.Environment{})
 	return &feeder{partition: partition, silent: true}, err
 }
 

@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/ops/function"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -27,10 +27,10 @@ type Broadcast[K, In, Out any] struct {
 // AnyBroadcast is any [Broadcast] for a node with that key and output.
 type AnyBroadcast[K, Out any] interface {
 	// The second argument only ties the types to the node's.
-	declare(*dataflow.Function, *Key[K, Out]) (Stream, error)
+	declare(*function.Function, *Key[K, Out]) (Stream, error)
 }
 
-func (b Broadcast[K, In, Out]) declare(step *dataflow.Function, _ *Key[K, Out]) (Stream, error) {
+func (b Broadcast[K, In, Out]) declare(step *function.Function, _ *Key[K, Out]) (Stream, error) {
 	in, err := structType[In]()
 	if err != nil {
 		return Stream{}, err
@@ -38,10 +38,10 @@ func (b Broadcast[K, In, Out]) declare(step *dataflow.Function, _ *Key[K, Out]) 
 	if b.OnRow == nil {
 		return Stream{}, errors.New("its Broadcast needs an OnRow function")
 	}
-	step.Broadcast = &dataflow.BroadcastSide{Reads: in.Schema.Names(), InTimeOrder: b.InTimeOrder, TakesTombstones: b.OnTombstone != nil}
-	step.Broadcast.Bind = func(input columnar.Schema) (func(*dataflow.Call) dataflow.BroadcastHandler, error) {
+	step.Broadcast = &function.BroadcastSide{Reads: in.Schema.Names(), InTimeOrder: b.InTimeOrder, TakesTombstones: b.OnTombstone != nil}
+	step.Broadcast.Bind = func(input columnar.Schema) (func(*function.Call) function.BroadcastHandler, error) {
 		reader, err := in.NewReader(input)
-		return func(call *dataflow.Call) dataflow.BroadcastHandler {
+		return func(call *function.Call) function.BroadcastHandler {
 			all := &AllKeys[K, Out]{call.BroadcastHandle(), call.Typed.(*Key[K, Out])}
 			return func(batch *columnar.Batch, index int, tombstone bool) error {
 				var row In

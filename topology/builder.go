@@ -11,6 +11,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
 // ErrorPolicy says what happens to a record that a node cannot use.
@@ -19,11 +21,11 @@ type ErrorPolicy uint8
 // The error policies.
 const (
 	// Fail stops the job before the record is committed. It is the default.
-	Fail = ErrorPolicy(dataflow.Fail)
+	Fail = ErrorPolicy(plan.Fail)
 	// Skip counts the record and goes on.
-	Skip = ErrorPolicy(dataflow.Skip)
+	Skip = ErrorPolicy(plan.Skip)
 	// DeadLetter sends the record to the topic <name>-dead-letters and goes on.
-	DeadLetter = ErrorPolicy(dataflow.DeadLetter)
+	DeadLetter = ErrorPolicy(plan.DeadLetter)
 )
 
 type handle = dataflow.Handle
@@ -36,17 +38,17 @@ func (t *Topology) Name() string { return dataflow.PlanOf(t).Name }
 
 // Builder collects a job's nodes. Mistakes are reported together by Build.
 type Builder struct {
-	definition dataflow.Definition
-	problems   dataflow.Problems
+	definition plan.Definition
+	problems   op.Problems
 }
 
 // NewBuilder starts a job. The name is its consumer group, and the prefix of its own topics.
 func NewBuilder(name string) *Builder {
-	return &Builder{definition: dataflow.Definition{Name: name, Formats: codec.Environment{Dir: "."}}}
+	return &Builder{definition: plan.Definition{Name: name, Formats: codec.Environment{Dir: "."}}}
 }
 
 // OnError sets the job's error policy.
-func (b *Builder) OnError(policy ErrorPolicy) { b.definition.OnError = dataflow.Policy(policy) }
+func (b *Builder) OnError(policy ErrorPolicy) { b.definition.OnError = plan.Policy(policy) }
 
 // DropState discards the stored state of nodes that the job no longer has.
 func (b *Builder) DropState(nodes ...string) {
@@ -60,7 +62,7 @@ type BuildOption = dataflow.Option
 func (b *Builder) Build(options ...BuildOption) (*Topology, error) {
 	job := b.definition
 	dataflow.Configure(&job, options)
-	plan, problems := dataflow.Compile(job)
+	plan, problems := plan.Compile(job)
 	if problems = slices.Concat(problems, b.problems, b.deadEnds()); len(problems) > 0 {
 		return nil, problems
 	}
@@ -69,20 +71,18 @@ func (b *Builder) Build(options ...BuildOption) (*Topology, error) {
 
 // deadEnds finds nodes whose rows go nowhere. That is the only trace left by
 // nodes that were added to a zero Stream in their place.
-func (b *Builder) deadEnds() (problems dataflow.Problems) {
+func (b *Builder) deadEnds() (problems op.Problems) {
 	for _, node := range b.definition.Nodes {
-		switch node.Step.(type) {
-		case *dataflow.Source, *dataflow.Filter, *dataflow.Derive, *dataflow.Select, *dataflow.Merge, *dataflow.Repartition, *dataflow.Predicate, *dataflow.Unnest:
-			if !slices.ContainsFunc(b.definition.Nodes, func(n dataflow.Node) bool { return slices.Contains(n.From, node.Name) }) {
-				problems = append(problems, dataflow.Problem{Node: node.Name, Message: "nothing reads it: add a node to the Stream that it returned, or remove it"})
-			}
+		isRead := slices.ContainsFunc(b.definition.Nodes, func(n plan.NodeDef) bool { return slices.Contains(n.From, node.Name) })
+		if node.Step != nil && node.Step.Kind().Pure && !isRead {
+			problems = append(problems, op.Problem{Node: node.Name, Message: "nothing reads it: add a node to the Stream that it returned, or remove it"})
 		}
 	}
 	return problems
 }
 
-func (b *Builder) add(name string, step dataflow.Step, from ...Stream) Stream {
-	node := dataflow.Node{Name: name, Step: step}
+func (b *Builder) add(name string, step op.Step, from ...Stream) Stream {
+	node := plan.NodeDef{Name: name, Step: step}
 	for _, input := range from {
 		if input.builder != b {
 			b.refuse(name, "it reads a stream that this builder did not make")
@@ -96,5 +96,5 @@ func (b *Builder) add(name string, step dataflow.Step, from ...Stream) Stream {
 }
 
 func (b *Builder) refuse(node, message string) {
-	b.problems = append(b.problems, dataflow.Problem{Node: node, Message: message})
+	b.problems = append(b.problems, op.Problem{Node: node, Message: message})
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/engine/ops/function"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -27,8 +27,8 @@ type scopeHandle = scope.Handle
 
 type keyCore struct {
 	scopeHandle
-	call     *dataflow.Call
-	step     *dataflow.Function
+	call     *function.Call
+	step     *function.Function
 	outputs  []NamedOutput
 	emitters []any
 }

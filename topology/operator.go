@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/ops/function"
 )
 
 // BatchOperator is your own step, run on whole batches. One goroutine at a time calls it.
@@ -58,9 +58,9 @@ func (s Stream) Apply(name string, operator Operator) Stream {
 	case operator.New == nil:
 		s.builder.refuse(name, "its operator has no New function")
 	default:
-		return s.then(name, &dataflow.Custom{
+		return s.then(name, &function.Custom{
 			Reads: slices.Clone(operator.Reads), Columns: columns, PartitionedBy: slices.Clone(operator.PartitionedBy),
-			EventTime: operator.EventTime, New: func(partition int32) dataflow.BatchOperator { return operator.New(partition) },
+			EventTime: operator.EventTime, New: func(partition int32) function.BatchOperator { return operator.New(partition) },
 		})
 	}
 	return s.then(name, nil)

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/engine/ops/function"
 	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/state"
 )
@@ -46,7 +46,7 @@ type Keyed[K, In, Out any] struct {
 // PerKey adds a node that runs your functions with state and timers. It
 // repartitions its input unless that is already partitioned by the key.
 func PerKey[K, In, Out any](in Typed[In], name string, keyed Keyed[K, In, Out]) Typed[Out] {
-	step := &dataflow.Function{
+	step := &function.Function{
 		Keyed: true, By: slices.Clone(keyed.By),
 		EventTimers: keyed.OnTimer != nil, WallTimers: keyed.OnWallTimer != nil, AsTheyArrive: keyed.AsTheyArrive, InTimeOrder: keyed.InTimeOrder,
 	}
@@ -54,9 +54,9 @@ func PerKey[K, In, Out any](in Typed[In], name string, keyed Keyed[K, In, Out]) 
 	out, err := structType[Out]()
 	if err = cmp.Or(err, keyed.declare(step)); err == nil {
 		step.Columns = out.Schema
-		err = bind(step, func(key columnar.Schema) (func(*dataflow.Call) handlers[In], error) {
+		err = bind(step, func(key columnar.Schema) (func(*function.Call) handlers[In], error) {
 			speller, err := keySpeller[K](key)
-			return func(call *dataflow.Call) handlers[In] { return keyed.handlers(call, step, speller, out) }, err
+			return func(call *function.Call) handlers[In] { return keyed.handlers(call, step, speller, out) }, err
 		})
 	}
 	if err != nil || keyed.Broadcast == nil || in.builder == nil {
@@ -69,7 +69,7 @@ func PerKey[K, In, Out any](in Typed[In], name string, keyed Keyed[K, In, Out]) 
 	return Rows[Out](in.builder.add(name, step, in.Stream, from))
 }
 
-func (keyed Keyed[K, In, Out]) declare(step *dataflow.Function) error {
+func (keyed Keyed[K, In, Out]) declare(step *function.Function) error {
 	if keyed.OnRow == nil {
 		return errors.New("it needs an OnRow function")
 	}
@@ -107,7 +107,7 @@ func keySpeller[K any](key columnar.Schema) (*scope.Speller[K], error) {
 	return &scope.Speller[K]{Codec: codec, Schema: key}, nil
 }
 
-func (keyed Keyed[K, In, Out]) handlers(call *dataflow.Call, step *dataflow.Function, speller *scope.Speller[K], out *rowtype.Type) handlers[In] {
+func (keyed Keyed[K, In, Out]) handlers(call *function.Call, step *function.Function, speller *scope.Speller[K], out *rowtype.Type) handlers[In] {
 	k := &Key[K, Out]{
 		keyCore: keyCore{scopeHandle: call.Handle(), call: call, step: step, outputs: keyed.Outputs, emitters: make([]any, len(keyed.Outputs))},
 		speller: speller, main: newEmitter[Out](out, call.Outputs[0]),
@@ -126,7 +126,7 @@ func (keyed Keyed[K, In, Out]) handlers(call *dataflow.Call, step *dataflow.Func
 
 // NamedOutput is any [Output].
 type NamedOutput interface {
-	declare() (dataflow.NamedOutput, error)
+	declare() (function.NamedOutput, error)
 }
 
 // Output is a further output of a [PerKey] node, with rows of its own type.
@@ -142,11 +142,11 @@ func NewOutput[T any](name string) *Output[T] {
 	return &Output[T]{name, row, err}
 }
 
-func (o *Output[T]) declare() (dataflow.NamedOutput, error) {
+func (o *Output[T]) declare() (function.NamedOutput, error) {
 	if o.err != nil {
-		return dataflow.NamedOutput{Name: o.name}, o.err
+		return function.NamedOutput{Name: o.name}, o.err
 	}
-	return dataflow.NamedOutput{Name: o.name, Columns: o.row.Schema}, nil
+	return function.NamedOutput{Name: o.name, Columns: o.row.Schema}, nil
 }
 
 // Emit sends a row to the output, from a call with that key.
@@ -169,9 +169,9 @@ func (o *Output[T]) From(node Stream) Typed[T] {
 	}
 	from := node.builder.definition.Nodes[node.node]
 	name := from.Name + "." + o.name
-	if step, ok := from.Step.(*dataflow.Function); ok {
-		if at := slices.IndexFunc(step.Outputs, func(out dataflow.NamedOutput) bool { return out.Name == o.name }); at >= 0 {
-			return Rows[T](node.then(name, &dataflow.Port{Of: step, Output: at}))
+	if step, ok := from.Step.(*function.Function); ok {
+		if at := slices.IndexFunc(step.Outputs, func(out function.NamedOutput) bool { return out.Name == o.name }); at >= 0 {
+			return Rows[T](node.then(name, &function.Port{Of: step, Output: at}))
 		}
 	}
 	if from.Step != nil { // otherwise its own fault is already reported

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/function"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -42,14 +43,14 @@ type Closed[K, In, Acc any] struct {
 // PerWindow adds a node that runs your functions on windows, which open, close and
 // turn late rows away as those of [Stream.Aggregate] do.
 func PerWindow[K, In, Acc, Out any](in Typed[In], name string, windowed Windowed[K, In, Acc, Out]) Typed[Out] {
-	step := &dataflow.Function{Keyed: true, By: slices.Clone(windowed.By), Window: new(dataflow.Window(windowed.Window))}
-	windows := dataflow.NewUserWindows(step, windowed.Add, windowed.Merge, windowed.KeepRows || windowed.Add == nil)
+	step := &function.Function{Keyed: true, By: slices.Clone(windowed.By), Window: new(op.Window(windowed.Window))}
+	windows := function.NewUserWindows(step, windowed.Add, windowed.Merge, windowed.KeepRows || windowed.Add == nil)
 	out, err := structType[Out]()
 	if err = cmp.Or(err, windowed.check()); err == nil {
 		step.Columns = out.Schema
-		err = bind(step, func(key columnar.Schema) (func(*dataflow.Call) handlers[In], error) {
+		err = bind(step, func(key columnar.Schema) (func(*function.Call) handlers[In], error) {
 			speller, err := keySpeller[K](key)
-			return func(call *dataflow.Call) handlers[In] {
+			return func(call *function.Call) handlers[In] {
 				emit := newEmitter[Out](out, call.Outputs[0]).emit
 				result := func(start, end int64, total Acc, rows []In) error {
 					return windowed.Result(Closed[K, In, Acc]{speller.Parse(call.Scope, call.Key), timeOf(start), timeOf(end), total, rows}, emit)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/engine/pipeline"
+	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
 // ReadPipeline builds the job in a pipeline file. Its error lists every
@@ -21,7 +22,7 @@ func ReadPipeline(path string, options ...BuildOption) (*Topology, error) {
 // ParsePipeline is [ReadPipeline] for text in memory. Errors call it fileName,
 // and the paths of schemas start from its folder.
 func ParsePipeline(fileName string, text []byte, options ...BuildOption) (*Topology, error) {
-	plan, err := pipeline.Compile(fileName, text, func(job *dataflow.Definition) { dataflow.Configure(job, options) })
+	plan, err := pipeline.Compile(fileName, text, func(job *plan.Definition) { dataflow.Configure(job, options) })
 	if err != nil {
 		return nil, err
 	}

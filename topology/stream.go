@@ -5,8 +5,14 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/op"
+	aggregateop "github.com/varve-stream/varve/internal/engine/ops/aggregate"
+	sinkop "github.com/varve-stream/varve/internal/engine/ops/sink"
+	sourceop "github.com/varve-stream/varve/internal/engine/ops/source"
+	"github.com/varve-stream/varve/internal/engine/ops/stateless"
 )
 
 // Stream is the output of a node. Use it more than once to fan out.
@@ -51,20 +57,20 @@ func (b *Builder) sourceOf(name string, source Source, columns columnar.Schema) 
 	if source.Columns == "" { // a struct has the key's fields too
 		columns = slices.DeleteFunc(columns, func(f columnar.Field) bool { return keyColumns.Index(f.Name) >= 0 })
 	}
-	return b.add(name, &dataflow.Source{
+	return b.add(name, &sourceop.Source{
 		Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy),
 		Format: codec.Spec(source.Format), KeyFormat: codec.Spec(source.KeyFormat), KeyColumns: keyColumns,
-		EventTime: dataflow.EventTime(source.EventTime),
+		EventTime: eventtime.Settings(source.EventTime),
 	})
 }
 
 // Merge adds a node that interleaves streams with the same columns.
 func (b *Builder) Merge(name string, streams ...Stream) Stream {
-	return b.add(name, &dataflow.Merge{}, streams...)
+	return b.add(name, &stateless.Merge{}, streams...)
 }
 
 // then adds a node after s. A zero Stream belongs to no job, so neither does what follows it.
-func (s Stream) then(name string, step dataflow.Step) Stream {
+func (s Stream) then(name string, step op.Step) Stream {
 	if s.builder == nil {
 		return s
 	}
@@ -89,19 +95,19 @@ func (s Stream) Private() Stream {
 
 // Filter adds a node that keeps the rows for which condition is true.
 func (s Stream) Filter(name, condition string) Stream {
-	return s.then(name, &dataflow.Filter{Condition: condition})
+	return s.then(name, &stateless.Filter{Condition: condition})
 }
 
 // Column is a named expression. Make one with [As].
-type Column struct{ assignment dataflow.Assignment }
+type Column struct{ assignment op.Assignment }
 
 // As names the result of an expression.
 func As(name, expression string) Column {
-	return Column{dataflow.Assignment{Name: name, Expression: expression}}
+	return Column{op.Assignment{Name: name, Expression: expression}}
 }
 
-func assignments(columns []Column) []dataflow.Assignment {
-	all := make([]dataflow.Assignment, len(columns))
+func assignments(columns []Column) []op.Assignment {
+	all := make([]op.Assignment, len(columns))
 	for i, c := range columns {
 		all[i] = c.assignment
 	}
@@ -110,12 +116,12 @@ func assignments(columns []Column) []dataflow.Assignment {
 
 // Derive adds a node that adds or replaces columns. Each can read those before it.
 func (s Stream) Derive(name string, columns ...Column) Stream {
-	return s.then(name, &dataflow.Derive{Columns: assignments(columns)})
+	return s.then(name, &stateless.Derive{Columns: assignments(columns)})
 }
 
 // Select adds a node that keeps only the listed columns.
 func (s Stream) Select(name string, columns ...string) Stream {
-	return s.then(name, &dataflow.Select{Columns: slices.Clone(columns)})
+	return s.then(name, &stateless.Select{Columns: slices.Clone(columns)})
 }
 
 // Unnest says which list to turn into rows.
@@ -130,7 +136,7 @@ type Unnest struct {
 
 // Unnest adds a node that gives a row for each item of a list.
 func (s Stream) Unnest(name string, unnest Unnest) Stream {
-	return s.then(name, new(dataflow.Unnest(unnest)))
+	return s.then(name, new(stateless.Unnest(unnest)))
 }
 
 // Aggregate says what an aggregate computes.
@@ -149,7 +155,7 @@ type Aggregate struct {
 // Aggregate adds a node that keeps values per key. Without a window it emits each
 // changed key once per commit; with one, each window when it closes.
 func (s Stream) Aggregate(name string, aggregate Aggregate) Stream {
-	return s.then(name, &dataflow.Aggregate{
+	return s.then(name, &aggregateop.Aggregate{
 		By: slices.Clone(aggregate.By), Values: assignments(aggregate.Values), Window: aggregate.Window.orNil(), TTL: aggregate.TTL,
 	})
 }
@@ -158,7 +164,7 @@ func (s Stream) Aggregate(name string, aggregate Aggregate) Stream {
 // to one partition. Keyed nodes do that by themselves when they need to; this
 // is for your own operators, and for several keyed nodes to share.
 func (s Stream) Repartition(name string, by ...string) Stream {
-	return s.then(name, &dataflow.Repartition{By: slices.Clone(by)})
+	return s.then(name, &exchange.Repartition{By: slices.Clone(by)})
 }
 
 // Sink says what a sink writes.
@@ -178,7 +184,7 @@ type Sink struct {
 
 // Sink adds a node that writes to a topic.
 func (s Stream) Sink(name string, sink Sink) {
-	s.then(name, &dataflow.Sink{
+	s.then(name, &sinkop.Sink{
 		Topic: sink.Topic, Format: codec.Spec(sink.Format), Key: slices.Clone(sink.Key), KeyFormat: codec.Spec(sink.KeyFormat),
 		Headers: slices.Clone(sink.Headers), Timestamp: sink.Timestamp, Raw: sink.Raw,
 	})

@@ -4,7 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
+	"github.com/varve-stream/varve/internal/engine/op"
+	dedupeop "github.com/varve-stream/varve/internal/engine/ops/dedupe"
+	joinop "github.com/varve-stream/varve/internal/engine/ops/join"
+	"github.com/varve-stream/varve/internal/engine/ops/rank"
 )
 
 // EventTime says where a source's rows get their time, and how long to wait for them.
@@ -24,9 +28,9 @@ type EventTime struct {
 // The settings of [EventTime] that a duration cannot spell.
 const (
 	// ZeroLateness is a Lateness of zero.
-	ZeroLateness = dataflow.ZeroLateness
+	ZeroLateness = eventtime.ZeroLateness
 	// NeverIdle is an IdleAfter of for ever.
-	NeverIdle = dataflow.NeverIdle
+	NeverIdle = eventtime.NeverIdle
 )
 
 // Window divides time. Set Size for tumbling windows, Size and Every for hopping
@@ -42,11 +46,11 @@ type Window struct {
 	Updates bool
 }
 
-func (w Window) orNil() *dataflow.Window {
+func (w Window) orNil() *op.Window {
 	if w == (Window{}) {
 		return nil
 	}
-	return new(dataflow.Window(w))
+	return new(op.Window(w))
 }
 
 // JoinType says which rows without a match a join keeps.
@@ -54,9 +58,9 @@ type JoinType uint8
 
 // The types of join.
 const (
-	Inner = JoinType(dataflow.Inner)
-	Left  = JoinType(dataflow.Left)
-	Full  = JoinType(dataflow.Full)
+	Inner = JoinType(joinop.Inner)
+	Left  = JoinType(joinop.Left)
+	Full  = JoinType(joinop.Full)
 )
 
 // Join says how two streams are joined. A null key matches nothing.
@@ -77,7 +81,7 @@ func (s Stream) Join(name string, right Stream, join Join) Stream {
 	if s.builder == nil {
 		return s
 	}
-	step := &dataflow.Join{By: slices.Clone(join.By), Type: dataflow.JoinType(join.Type), AsOf: join.AsOf, Copartitioned: join.Copartitioned}
+	step := &joinop.Join{By: slices.Clone(join.By), Type: joinop.Type(join.Type), AsOf: join.AsOf, Copartitioned: join.Copartitioned}
 	if !join.AsOf || join.Within != 0 {
 		step.Within = &join.Within
 	}
@@ -93,7 +97,7 @@ type Dedupe struct {
 
 // Dedupe adds a node that keeps each key's first row in event time. It emits a row once the watermark has passed it.
 func (s Stream) Dedupe(name string, dedupe Dedupe) Stream {
-	return s.then(name, &dataflow.Dedupe{By: slices.Clone(dedupe.By), Within: dedupe.Within})
+	return s.then(name, &dedupeop.Dedupe{By: slices.Clone(dedupe.By), Within: dedupe.Within})
 }
 
 // Top says which rows rank highest.
@@ -109,5 +113,5 @@ type Top struct {
 
 // Top adds a node that emits the highest ranking rows, with a column rank that starts at 1.
 func (s Stream) Top(name string, top Top) Stream {
-	return s.then(name, &dataflow.Top{N: top.N, Of: top.Of, Smallest: top.Smallest, By: slices.Clone(top.By), Window: top.Window.orNil()})
+	return s.then(name, &rank.Top{N: top.N, Of: top.Of, Smallest: top.Smallest, By: slices.Clone(top.By), Window: top.Window.orNil()})
 }

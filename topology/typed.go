@@ -8,8 +8,9 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/function"
 	"github.com/varve-stream/varve/internal/scope"
 )
 
@@ -36,7 +37,7 @@ func Read[T any](b *Builder, name string, source Source) Typed[T] {
 		b.refuse(name, err.Error())
 		return Rows[T](b.add(name, nil))
 	}
-	return Rows[T](b.sourceOf(name, source, slices.DeleteFunc(slices.Clone(row.Schema), dataflow.IsHidden)))
+	return Rows[T](b.sourceOf(name, source, slices.DeleteFunc(slices.Clone(row.Schema), op.IsHidden)))
 }
 
 // Rows reads a stream as T, which may have fewer columns. The next node checks that it fits.
@@ -56,9 +57,9 @@ func Map[In, Out any](in Typed[In], name string, convert func(In) (Out, error)) 
 // FlatMap adds a node that turns each row into any number of others, which keep its event time.
 func FlatMap[In, Out any](in Typed[In], name string, expand func(row In, emit func(Out)) error) Typed[Out] {
 	out, err := structType[Out]()
-	step := &dataflow.Function{}
-	err = cmp.Or(err, bind(step, func(columnar.Schema) (func(*dataflow.Call) handlers[In], error) {
-		return func(call *dataflow.Call) handlers[In] {
+	step := &function.Function{}
+	err = cmp.Or(err, bind(step, func(columnar.Schema) (func(*function.Call) handlers[In], error) {
+		return func(call *function.Call) handlers[In] {
 			emit := newEmitter[Out](out, call.Outputs[0]).emit
 			return handlers[In]{row: func(row In, _ int) error { return expand(row, emit) }}
 		}, nil
@@ -71,9 +72,9 @@ func FlatMap[In, Out any](in Typed[In], name string, expand func(row In, emit fu
 
 // Where adds a node that keeps the rows that keep accepts, with all their columns.
 func Where[T any](in Typed[T], name string, keep func(T) (bool, error)) Typed[T] {
-	step := &dataflow.Predicate{}
-	err := bind(&step.Function, func(columnar.Schema) (func(*dataflow.Call) handlers[T], error) {
-		return func(call *dataflow.Call) handlers[T] {
+	step := &function.Predicate{}
+	err := bind(&step.Function, func(columnar.Schema) (func(*function.Call) handlers[T], error) {
+		return func(call *function.Call) handlers[T] {
 			accepted := call.Outputs[0]
 			return handlers[T]{row: func(row T, index int) error {
 				ok, err := keep(row)
@@ -96,9 +97,9 @@ func (t Typed[T]) Concurrency(n int) Typed[T] {
 	}
 	switch node := t.builder.definition.Nodes[t.node]; step := node.Step.(type) {
 	case nil: // its own fault is already reported
-	case *dataflow.Function:
+	case *function.Function:
 		step.Concurrency = n
-	case *dataflow.Predicate:
+	case *function.Predicate:
 		step.Concurrency = n
 	default:
 		t.builder.refuse(node.Name, "only a node made by Map, FlatMap, Where or PerKey takes a Concurrency")
@@ -116,7 +117,7 @@ func Retriable(err error) error {
 	return scope.Retriable{Err: err}
 }
 
-func (s Stream) thenUnless(err error, name string, step dataflow.Step) Stream {
+func (s Stream) thenUnless(err error, name string, step op.Step) Stream {
 	if err != nil && s.builder != nil {
 		s.builder.refuse(name, err.Error())
 		return s.then(name, nil)
@@ -139,16 +140,16 @@ type handlers[In any] struct {
 }
 
 // bind has a step read In, and make its handlers once its key is known.
-func bind[In any](step *dataflow.Function, withKey func(key columnar.Schema) (func(*dataflow.Call) handlers[In], error)) error {
+func bind[In any](step *function.Function, withKey func(key columnar.Schema) (func(*function.Call) handlers[In], error)) error {
 	in, err := structType[In]()
 	if err != nil {
 		return err
 	}
 	step.Reads = in.Schema.Names()
-	step.Bind = func(input, key columnar.Schema) (func(*dataflow.Call) dataflow.Handler, error) {
+	step.Bind = func(input, key columnar.Schema) (func(*function.Call) function.Handler, error) {
 		reader, readErr := in.NewReader(input)
 		newHandlers, keyErr := withKey(key)
-		return func(call *dataflow.Call) dataflow.Handler {
+		return func(call *function.Call) function.Handler {
 			h := &typedHandler[In]{handlers: newHandlers(call), reader: reader}
 			h.target = reflect.ValueOf(&h.current).Elem()
 			return h

@@ -154,7 +154,7 @@ func testCommits(t *testing.T, db *sql.DB) {
 func testFence(t *testing.T, db *sql.DB) {
 	plan := planOf(t, paying(sqlstate.Value[account](db, "accounts")))
 	require.NoError(t, plan.CheckTables(t.Context()))
-	flow, err := plan.Open(dataflow.Environment{})
+	flow, err := dataflow.Open(plan, dataflow.Environment{})
 	require.NoError(t, err)
 	var applies []func() error
 	for commit := range int64(2) {
@@ -260,7 +260,7 @@ func testView(t *testing.T, db *sql.DB) {
 	require.Equal(t, []payment{{ID: "one"}, {}, {}, {ID: "two"}}, topologytest.Output[payment](d, "out"))
 
 	exec(t, db, `INSERT INTO names VALUES (2, 'again')`)
-	flow, err := plan.Open(dataflow.Environment{})
+	flow, err := dataflow.Open(plan, dataflow.Environment{})
 	require.NoError(t, err)
 	require.ErrorContains(t, flow.Process(t.Context(), 0, []record.In{{Value: []byte(`{"n":2}`)}}), "two rows for one key")
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/topology"
 )
@@ -27,12 +29,12 @@ func BenchmarkCounter(b *testing.B) {
 			count(topology.Read[row](job, "in", topology.Source{Topics: []string{"in"}, PartitionedBy: []string{"ID"}}))
 			built, err := job.Build()
 			require.NoError(b, err)
-			flow, err := dataflow.PlanOf(built).Open(dataflow.Environment{Partitions: 1})
+			flow, err := exec.Open(dataflow.PlanOf(built), exec.Environment{Partitions: 1})
 			require.NoError(b, err)
 			b.ReportAllocs()
 			for b.Loop() {
 				require.NoError(b, flow.Process(b.Context(), 0, records))
-				_, err := flow.Seal(b.Context(), dataflow.Sealing{Epoch: dataflow.NoEpoch})
+				_, err := flow.Seal(b.Context(), exec.Sealing{Epoch: exchange.NoEpoch})
 				require.NoError(b, err)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(records)), "ns/row")

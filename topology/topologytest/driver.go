@@ -18,6 +18,10 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/engine/progress"
 	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/topology"
@@ -26,8 +30,8 @@ import (
 // Driver is a running job. Its methods fail the test when the job would stop.
 type Driver struct {
 	t    testing.TB
-	plan *dataflow.Plan
-	flow *dataflow.Partition
+	plan *plan.Plan
+	flow *exec.Partition
 	now  time.Time
 
 	// inputs is every record sent, in order, and output every record committed.
@@ -51,8 +55,8 @@ type input struct {
 // Epoch is a job's state, and the input that gave it.
 type Epoch struct {
 	state  map[string][]byte
-	plan   *dataflow.Plan
-	clock  dataflow.Clock
+	plan   *plan.Plan
+	clock  progress.Clock
 	inputs int
 }
 
@@ -204,7 +208,7 @@ func (d *Driver) commit(drain bool) Epoch {
 		maps.Copy(state, d.committed.state)
 	}
 	for {
-		sealed, err := d.flow.Seal(d.t.Context(), dataflow.Sealing{WholeState: d.deployed, Epoch: d.epochs, Drain: drain})
+		sealed, err := d.flow.Seal(d.t.Context(), exec.Sealing{WholeState: d.deployed, Epoch: d.epochs, Drain: drain})
 		d.must(err)
 		d.deployed = false
 		d.fence.Commit++
@@ -227,7 +231,7 @@ func (d *Driver) commit(drain bool) Epoch {
 				d.output[r.Topic] = append(d.output[r.Topic], r)
 				continue
 			}
-			_, err := d.flow.Receive(d.t.Context(), r.Topic, []record.In{{Value: r.Value}}, dataflow.NoEpoch)
+			_, err := d.flow.Receive(d.t.Context(), r.Topic, []record.In{{Value: r.Value}}, exchange.NoEpoch)
 			d.must(err)
 		}
 		if sealed.Aligned {
@@ -255,7 +259,7 @@ func (d *Driver) Restore(epoch Epoch) {
 	d.t.Helper()
 	var err error
 	d.flow.Close()
-	d.flow, err = d.plan.Open(dataflow.Environment{Partitions: 1, Now: d.Now, Budget: d.budget})
+	d.flow, err = exec.Open(d.plan, exec.Environment{Partitions: 1, Now: d.Now, Budget: d.budget})
 	d.must(err)
 	if epoch.plan != nil {
 		d.must(d.flow.Load(d.t.Context(), epoch.plan.Shapes(), epoch.clock, maps.Clone(epoch.state)))

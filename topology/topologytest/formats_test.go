@@ -18,6 +18,8 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/arrowipc"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/topology"
 	"github.com/varve-stream/varve/topology/topologytest"
 )
@@ -194,7 +196,7 @@ func TestArrowOutputIsSplitToFitItsTopic(t *testing.T) {
 	const limit = 4000
 	built, err := throughJob(topology.Source{Columns: "text: string"}, topology.Sink{Format: topology.Format{Type: topology.Arrow}}).Build()
 	require.NoError(t, err)
-	flow, err := dataflow.PlanOf(built).Open(dataflow.Environment{Partitions: 1, Limits: map[string]record.Limits{"out": {MaxBytes: limit}}})
+	flow, err := exec.Open(dataflow.PlanOf(built), exec.Environment{Partitions: 1, Limits: map[string]record.Limits{"out": {MaxBytes: limit}}})
 	require.NoError(t, err)
 	var records []record.In
 	var want, got []string
@@ -206,7 +208,7 @@ func TestArrowOutputIsSplitToFitItsTopic(t *testing.T) {
 		records = append(records, record.In{Value: fmt.Appendf(nil, `{"text":%q}`, text)})
 	}
 	require.NoError(t, flow.Process(t.Context(), 0, records))
-	sealed, err := flow.Seal(t.Context(), dataflow.Sealing{Epoch: dataflow.NoEpoch})
+	sealed, err := flow.Seal(t.Context(), exec.Sealing{Epoch: exchange.NoEpoch})
 	require.NoError(t, err)
 	for r := range sealed.Output.All() {
 		if r.Topic == "out" {

@@ -31,3 +31,17 @@ type Out struct {
 	// TimestampMs is 0 for the time of sending.
 	TimestampMs int64
 }
+
+// Overhead is the room that a record needs beside its own bytes: the batch's header, its own
+// lengths, and the header that names the timeline.
+const Overhead = 160
+
+// Size is what the record counts for against its topic's limit.
+func (r *Out) Size() int {
+	const headerOverhead = 10
+	size := Overhead + len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += headerOverhead + len(h.Key) + len(h.Value)
+	}
+	return size
+}

@@ -8,30 +8,36 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/aggregate"
+	"github.com/varve-stream/varve/internal/engine/ops/sink"
+	"github.com/varve-stream/varve/internal/engine/ops/source"
+	"github.com/varve-stream/varve/internal/engine/ops/stateless"
+	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
 // stepReaders has a reader for each key that says what a node does.
-var stepReaders = map[string]func(value) dataflow.Step{
+var stepReaders = map[string]func(value) op.Step{
 	"source":      readSource,
-	"filter":      func(v value) dataflow.Step { return &dataflow.Filter{Condition: v.text()} },
-	"derive":      func(v value) dataflow.Step { return &dataflow.Derive{Columns: readAssignments(v)} },
-	"select":      func(v value) dataflow.Step { return &dataflow.Select{Columns: v.texts()} },
-	"merge":       func(v value) dataflow.Step { v.settings(); return &dataflow.Merge{} },
+	"filter":      func(v value) op.Step { return &stateless.Filter{Condition: v.text()} },
+	"derive":      func(v value) op.Step { return &stateless.Derive{Columns: readAssignments(v)} },
+	"select":      func(v value) op.Step { return &stateless.Select{Columns: v.texts()} },
+	"merge":       func(v value) op.Step { v.settings(); return &stateless.Merge{} },
 	"aggregate":   readAggregate,
 	"sink":        readSink,
-	"repartition": func(v value) dataflow.Step { return &dataflow.Repartition{By: v.settings("by")["by"].texts()} },
+	"repartition": func(v value) op.Step { return &exchange.Repartition{By: v.settings("by")["by"].texts()} },
 	"join":        readJoin,
 	"dedupe":      readDedupe,
 	"unnest":      readUnnest,
 	"top":         readTop,
 }
 
-func readNode(v value) dataflow.Node {
+func readNode(v value) plan.NodeDef {
 	before, kinds := v.file.spoilers(), slices.Sorted(maps.Keys(stepReaders))
 	settings := v.settings(append([]string{"from", "renamed_from", "private"}, kinds...)...)
-	node := dataflow.Node{Name: v.key, From: settings["from"].texts(), RenamedFrom: settings["renamed_from"].text(), Private: settings["private"].flag()}
+	node := plan.NodeDef{Name: v.key, From: settings["from"].texts(), RenamedFrom: settings["renamed_from"].text(), Private: settings["private"].flag()}
 	given := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return !settings[kind].present() })
 	switch {
 	case len(given) == 1:
@@ -48,9 +54,9 @@ func readNode(v value) dataflow.Node {
 	return node
 }
 
-func readSource(v value) dataflow.Step {
+func readSource(v value) op.Step {
 	settings := v.settings("topic", "topics", "format", "columns", "key_format", "key_columns", "partitioned_by", "event_time")
-	return &dataflow.Source{
+	return &source.Source{
 		Topics:        append(settings["topic"].texts(), settings["topics"].texts()...),
 		Format:        readFormat(settings["format"]),
 		KeyFormat:     readFormat(settings["key_format"]),
@@ -132,25 +138,25 @@ func countContents(v value, t columnar.Type, depth int) bool {
 	return true
 }
 
-func readAssignments(v value) []dataflow.Assignment {
-	var assignments []dataflow.Assignment
+func readAssignments(v value) []op.Assignment {
+	var assignments []op.Assignment
 	for _, entry := range v.entries() {
-		assignments = append(assignments, dataflow.Assignment{Name: entry.key, Expression: entry.text()})
+		assignments = append(assignments, op.Assignment{Name: entry.key, Expression: entry.text()})
 	}
 	return assignments
 }
 
-func readAggregate(v value) dataflow.Step {
+func readAggregate(v value) op.Step {
 	settings := v.settings("by", "values", "window", "ttl")
-	return &dataflow.Aggregate{
+	return &aggregate.Aggregate{
 		By: settings["by"].texts(), Values: readAssignments(settings["values"]),
 		Window: readWindow(settings["window"]), TTL: settings["ttl"].period(),
 	}
 }
 
-func readSink(v value) dataflow.Step {
+func readSink(v value) op.Step {
 	settings := v.settings("topic", "format", "key", "key_format", "headers", "timestamp", "raw")
-	return &dataflow.Sink{
+	return &sink.Sink{
 		Topic: settings["topic"].text(), Format: readFormat(settings["format"]), Key: settings["key"].texts(), KeyFormat: readFormat(settings["key_format"]),
 		Headers: settings["headers"].texts(), Timestamp: settings["timestamp"].text(), Raw: settings["raw"].flag(),
 	}
@@ -175,10 +181,10 @@ func readFormat(v value) codec.Spec {
 	return spec
 }
 
-func readUnnest(v value) dataflow.Step {
+func readUnnest(v value) op.Step {
 	if !v.is(yaml.MappingNode) {
-		return &dataflow.Unnest{Column: v.text()}
+		return &stateless.Unnest{Column: v.text()}
 	}
 	settings := v.settings("column", "as", "index", "keep_empty")
-	return &dataflow.Unnest{Column: settings["column"].text(), As: settings["as"].text(), Index: settings["index"].text(), KeepEmpty: settings["keep_empty"].flag()}
+	return &stateless.Unnest{Column: settings["column"].text(), As: settings["as"].text(), Index: settings["index"].text(), KeepEmpty: settings["keep_empty"].flag()}
 }

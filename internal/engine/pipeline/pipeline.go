@@ -12,11 +12,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
 // Compile returns the plan for a pipeline file, or an error with a line for every mistake.
-func Compile(fileName string, text []byte, options ...func(*dataflow.Definition)) (*dataflow.Plan, error) {
+func Compile(fileName string, text []byte, options ...func(*plan.Definition)) (*plan.Plan, error) {
 	source, err := decodeText(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fileName, err)
@@ -32,7 +32,7 @@ func Compile(fileName string, text []byte, options ...func(*dataflow.Definition)
 	for _, apply := range options {
 		apply(&job)
 	}
-	plan, problems := dataflow.Compile(job)
+	plan, problems := plan.Compile(job)
 	unread := f.mistakes
 	for _, p := range problems {
 		path := p.Path
@@ -74,13 +74,13 @@ func parseYAML(text string) (*yaml.Node, error) {
 	return document.Content[0], nil
 }
 
-var policies = []string{dataflow.Fail: "fail", dataflow.Skip: "skip", dataflow.DeadLetter: "dead_letter"}
+var policies = []string{plan.Fail: "fail", plan.Skip: "skip", plan.DeadLetter: "dead_letter"}
 
-func readJob(top value) dataflow.Definition {
+func readJob(top value) plan.Definition {
 	settings := top.settings("name", "on_error", "drop_state", "nodes")
-	job := dataflow.Definition{
+	job := plan.Definition{
 		Name:      settings["name"].text(),
-		OnError:   dataflow.Policy(settings["on_error"].choice(policies...)),
+		OnError:   plan.Policy(settings["on_error"].choice(policies...)),
 		DropState: settings["drop_state"].texts(),
 	}
 	for _, entry := range settings["nodes"].entries() {

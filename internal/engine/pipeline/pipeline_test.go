@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
 )
 
 const retail = `name: retail
@@ -135,7 +135,7 @@ func FuzzCompile(f *testing.F) {
 			require.True(t, strings.HasPrefix(err.Error(), "p.yaml:"), err)
 			return
 		}
-		_, err = plan.Open(dataflow.Environment{})
+		_, err = exec.Open(plan, exec.Environment{})
 		require.NoError(t, err, "what compiles must run")
 	})
 }

@@ -9,7 +9,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/dedupe"
+	"github.com/varve-stream/varve/internal/engine/ops/join"
+	"github.com/varve-stream/varve/internal/engine/ops/rank"
 )
 
 var days = regexp.MustCompile(`^(\d{1,5})d(\d.*)?$`)
@@ -51,14 +55,14 @@ func (v value) number() (n int) {
 	return n
 }
 
-func readEventTime(v value) dataflow.EventTime {
+func readEventTime(v value) eventtime.Settings {
 	if v.is(yaml.ScalarNode) {
-		return dataflow.EventTime{Column: v.text()}
+		return eventtime.Settings{Column: v.text()}
 	}
 	settings := v.settings("column", "lateness", "idle_after", "max_ahead")
-	e := dataflow.EventTime{Column: settings["column"].text(), MaxAhead: settings["max_ahead"].period(), IdleAfter: dataflow.NeverIdle}
+	e := eventtime.Settings{Column: settings["column"].text(), MaxAhead: settings["max_ahead"].period(), IdleAfter: eventtime.NeverIdle}
 	if lateness := settings["lateness"]; !lateness.isEmpty() {
-		e.Lateness = cmp.Or(lateness.duration(), dataflow.ZeroLateness)
+		e.Lateness = cmp.Or(lateness.duration(), eventtime.ZeroLateness)
 	}
 	if idleAfter := settings["idle_after"]; !idleAfter.is(yaml.ScalarNode) || idleAfter.yaml.Value != "never" {
 		e.IdleAfter = idleAfter.period()
@@ -66,12 +70,12 @@ func readEventTime(v value) dataflow.EventTime {
 	return e
 }
 
-func readWindow(v value) *dataflow.Window {
+func readWindow(v value) *op.Window {
 	if !v.present() {
 		return nil
 	}
 	settings := v.settings("tumble", "size", "every", "session", "time", "emit")
-	w := &dataflow.Window{
+	w := &op.Window{
 		Size: settings["size"].duration(), Every: settings["every"].period(), Session: settings["session"].duration(),
 		ProcessingTime: settings["time"].choice("event", "processing") == 1, Updates: settings["emit"].choice("final", "updates") == 1,
 	}
@@ -84,10 +88,10 @@ func readWindow(v value) *dataflow.Window {
 	return w
 }
 
-func readJoin(v value) dataflow.Step {
+func readJoin(v value) op.Step {
 	settings := v.settings("by", "type", "within", "as_of", "copartitioned")
-	join := &dataflow.Join{
-		By: settings["by"].texts(), Type: dataflow.JoinType(settings["type"].choice("inner", "left", "full")),
+	join := &join.Join{
+		By: settings["by"].texts(), Type: join.Type(settings["type"].choice("inner", "left", "full")),
 		AsOf: settings["as_of"].flag(), Copartitioned: settings["copartitioned"].flag(),
 	}
 	if !settings["within"].isEmpty() {
@@ -96,14 +100,14 @@ func readJoin(v value) dataflow.Step {
 	return join
 }
 
-func readDedupe(v value) dataflow.Step {
+func readDedupe(v value) op.Step {
 	settings := v.settings("by", "within")
-	return &dataflow.Dedupe{By: settings["by"].texts(), Within: settings["within"].period()}
+	return &dedupe.Dedupe{By: settings["by"].texts(), Within: settings["within"].period()}
 }
 
-func readTop(v value) dataflow.Step {
+func readTop(v value) op.Step {
 	settings := v.settings("n", "of", "smallest", "by", "window")
-	return &dataflow.Top{
+	return &rank.Top{
 		N: settings["n"].number(), Of: settings["of"].text(), Smallest: settings["smallest"].flag(),
 		By: settings["by"].texts(), Window: readWindow(settings["window"]),
 	}

@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/varve-stream/varve/internal/base/suggest"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/op"
 )
 
 type file struct {
@@ -25,7 +25,7 @@ func (f *file) spoilers() int { return len(f.mistakes) - f.typeMistakes }
 
 type mistake struct {
 	line    int
-	problem dataflow.Problem
+	problem op.Problem
 }
 
 // value is a setting in the file. Its readers record a mistake and return a
@@ -38,7 +38,7 @@ type value struct {
 }
 
 func (v value) errorf(format string, args ...any) {
-	v.file.mistakes = append(v.file.mistakes, mistake{v.line, dataflow.Problem{Node: v.node, Message: fmt.Sprintf(format, args...)}})
+	v.file.mistakes = append(v.file.mistakes, mistake{v.line, op.Problem{Node: v.node, Message: fmt.Sprintf(format, args...)}})
 }
 
 func (v value) present() bool { return v.yaml != nil }

@@ -25,7 +25,7 @@ func layOut(ctx context.Context, j *commit.Job, epoch int64, partitioner int) (_
 		}
 	}
 	how.Was = protocol.Counts(old[0].Topics)
-	state, err := j.Plan.Rescale(ctx, how)
+	state, err := dataflow.Rescale(ctx, j.Plan, how)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -130,7 +130,7 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 }
 
 func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (*dataflow.Partition, error) {
-	flow, err := j.Plan.Open(dataflow.Environment{
+	flow, err := dataflow.Open(j.Plan, dataflow.Environment{
 		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline,
 		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
 		Retrying: func(node string, delay time.Duration, cause error) {

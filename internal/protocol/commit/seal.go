@@ -146,7 +146,7 @@ func (o *Owner) confirm(ctx context.Context) {
 		counts.Add(p.Counts)
 		// The view goes first, so that whoever sees the progress can read what it stands for.
 		if p.view != nil {
-			p.view.Confirm(p.Header.Position(), p.Clock)
+			p.view.Confirm(p.Header.Position(), p.Clock.Fired)
 		}
 		if o.job.Count != nil {
 			o.job.Count(p.Nodes, p.FirstBad)

@@ -39,7 +39,7 @@ type pass struct {
 
 func (b *bench) runPass(ctx context.Context) (p *pass, err error) {
 	p = &pass{bench: b}
-	p.flow, err = b.plan.Open(dataflow.Environment{
+	p.flow, err = dataflow.Open(b.plan, dataflow.Environment{
 		Partitions: 1, Now: func() time.Time { return b.now }, Retrying: b.Retrying, Stopwatch: new(dataflow.Stopwatch),
 	})
 	if err != nil {

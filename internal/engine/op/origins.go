@@ -1,0 +1,92 @@
+package op
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
+)
+
+// Place is where in the job's input a row came from. It is zero for a row made of many.
+type Place struct {
+	// Topic is a hash, so that it means the same to every version of the job.
+	Topic     uint32
+	Partition int32
+	Offset    int64
+}
+
+// Origins traces one partition's rows back to the job's input.
+type Origins struct {
+	Partition int32
+	// Records are those being processed, which are from Topic. It has TopicPartitions partitions.
+	Records         []record.In
+	Topic           string
+	TopicPartitions int32
+	// TombstonesRead is for sources to add to.
+	TombstonesRead int64
+
+	inputs   []string
+	inputIDs []uint32
+	topicID  uint32
+}
+
+// NewOrigins takes the topics that the job's sources read.
+func NewOrigins(inputs []string, partition int32) *Origins {
+	p := &Origins{Partition: partition, inputs: inputs}
+	for _, topic := range inputs {
+		p.inputIDs = append(p.inputIDs, max(1, crc32.ChecksumIEEE([]byte(topic))))
+	}
+	return p
+}
+
+// TurnTo says which of the inputs the next Records are from.
+func (p *Origins) TurnTo(input int, partitions int32) {
+	p.Topic, p.topicID, p.TopicPartitions = p.inputs[input], p.inputIDs[input], partitions
+}
+
+// TopicOf returns "" for a place in no topic that the job reads.
+func (p *Origins) TopicOf(at Place) string {
+	if input := slices.Index(p.inputIDs, at.Topic); input >= 0 {
+		return p.inputs[input]
+	}
+	return ""
+}
+
+// PlaceOf returns where a row came from.
+func (p *Origins) PlaceOf(in *Batch, row int) Place {
+	switch {
+	case in.Origin != nil:
+		return Place{p.topicID, p.Partition, p.Records[in.Origin[row]].Offset}
+	case row < len(in.Places):
+		return in.Places[row]
+	}
+	return Place{}
+}
+
+// AppendPlaces appends those of the chosen rows, or of all if chosen is nil.
+func (p *Origins) AppendPlaces(to []Place, in *Batch, chosen []int32) []Place {
+	for row := 0; chosen == nil && row < in.Rows; row++ {
+		to = append(to, p.PlaceOf(in, row))
+	}
+	for _, row := range chosen {
+		to = append(to, p.PlaceOf(in, int(row)))
+	}
+	return to
+}
+
+// PlaceInOrder finds a stored row's place in its order, where each node that held the row has put a time before it.
+func (p *Origins) PlaceInOrder(order []byte) Place {
+	const partitionBytes = 4
+	for len(order) > 2*OrderedBytes+partitionBytes {
+		order = order[OrderedBytes:]
+		for input, topic := range p.inputs {
+			if n := len(topic); len(order) > n+partitionBytes+OrderedBytes && order[n] == 0 && string(order[:n]) == topic {
+				rest := order[n+1:]
+				return Place{p.inputIDs[input], int32(binary.BigEndian.Uint32(rest)), int64(binary.BigEndian.Uint64(rest[partitionBytes:])) ^ eventtime.Never}
+			}
+		}
+	}
+	return Place{}
+}

@@ -1,0 +1,87 @@
+package join
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/internal/engine/eventtime"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/state/keyed"
+)
+
+// intervalOperator emits a pair when its second row arrives, and keeps a row
+// until no partner can still come.
+type intervalOperator struct {
+	*joinOperator
+	within int64
+	// mostSpilled is what FanOut has been at an eviction.
+	mostSpilled int
+}
+
+func (j *intervalOperator) FanOut() int {
+	return max(j.sides[leftSide].MostRows(), j.sides[rightSide].MostRows(), j.mostSpilled)
+}
+
+func (j *intervalOperator) Forget() {
+	j.mostSpilled = j.FanOut()
+	j.joinOperator.Forget()
+}
+
+func (j *intervalOperator) Push(side int, in *op.Batch) error {
+	ids, err := j.accept(side, in)
+	if err != nil {
+		return err
+	}
+	own, other := j.sides[side], j.sides[1-side]
+	for row, key := range j.partners(side, ids) {
+		id, candidates := ids[row], other.RowsOf(key)
+		t := own.Time.Ints[id]
+		for _, partner := range candidates[other.UpTo(candidates, eventtime.Plus(t, -j.within-1)):other.UpTo(candidates, eventtime.Plus(t, j.within))] {
+			j.setFlag(side, id)
+			j.setFlag(1-side, partner)
+			if err := j.match(side, id, partner); err != nil {
+				return err
+			}
+		}
+	}
+	own.File(ids)
+	j.schedule(side, ids, j.within)
+	return j.send()
+}
+
+func (j *intervalOperator) Fire(upTo int64) (done bool, err error) {
+	for side := range j.sides {
+		j.queues[side] = slices.AppendSeq(j.queues[side], j.due[side].Due(upTo))
+		if done, err = j.WorkThrough(&j.queues[side], func(ids []int32) error { return j.expire(side, ids) }); !done {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (j *intervalOperator) expire(side int, ids []int32) error {
+	keepsUnmatched := j.joinType == Full || j.joinType == Left && side == leftSide
+	for _, id := range ids {
+		if keepsUnmatched && !j.hasFlag(side, id) {
+			if err := j.match(side, id, keyed.Missing); err != nil {
+				return err
+			}
+		}
+	}
+	err := j.send()
+	for _, id := range ids {
+		j.sides[side].Drop(id)
+	}
+	return err
+}
+
+func (j *intervalOperator) Index(rows func(*keyed.Table) []int32) {
+	for side, b := range j.sides {
+		ids := b.InOrder(rows)
+		b.File(ids)
+		j.schedule(side, ids, j.within)
+	}
+}
+
+func (j *intervalOperator) Dues(table *keyed.Table) func(int32) keyed.Dues {
+	return j.sideOf(table).DuesAfter(j.within)
+}

@@ -1,0 +1,110 @@
+package rank
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/state/keyed"
+)
+
+// partialTop stands before a top's repartition. A row that is not among the best
+// of its own batch cannot be among the best of all, so it need not travel.
+type partialTop struct{ of *Top }
+
+func (*partialTop) Kind() op.Kind { return op.Kind{Name: "shortlist"} }
+
+func (*partialTop) Plan(inputs []op.Edge, _ op.Reporter) op.Props { return op.Props{Out: inputs[0]} }
+
+func (*partialTop) Needs(wanted op.Names) op.Names { return wanted }
+
+func (s *partialTop) Open(at *op.Context) (op.Operator, error) {
+	return &partialTopOperator{Context: at, ranker: newBatchRanker(s.of, at.InputSchema()), carry: at.Carry(at.InputSchema())}, nil
+}
+
+type partialTopOperator struct {
+	*op.Context
+	op.NoFlush
+	ranker *batchRanker
+	carry  *op.Projection
+}
+
+func (s *partialTopOperator) Push(_ int, in *op.Batch) error {
+	ends := s.ranker.endsOf(in)
+	if s.ranker.top.Window != nil {
+		s.Shuffle.NoteWindow(slices.Max(ends))
+	}
+	return s.Emit(s.carry.Of(s.ranker.best(in, ends)))
+}
+
+// batchRanker ranks one batch by itself.
+type batchRanker struct {
+	top   *Top
+	key   *op.Projection
+	ends  *columnar.Column
+	keys  *keyed.Table
+	ids   []int32
+	lists [][]int32 // the best rows so far, by key id
+	sieve op.Selection
+}
+
+func newBatchRanker(t *Top, from columnar.Schema) *batchRanker {
+	key := slices.Concat(t.key, op.SpanSchema[1:])
+	h := &batchRanker{top: t, key: op.NewProjection(from, key), ends: columnar.NewColumn(op.TimestampType), keys: keyed.New("keys", key, nil)}
+	h.key.Columns[len(key)-1] = h.ends
+	return h
+}
+
+// endsOf returns the end of each row's window, or zeros without one.
+func (h *batchRanker) endsOf(in *op.Batch) []int64 {
+	h.ends.Ints = op.Resize(h.ends.Ints, in.Rows)
+	if h.top.Window == nil {
+		clear(h.ends.Ints)
+		return h.ends.Ints
+	}
+	for row, time := range in.Column(op.TimeColumn).Ints {
+		h.ends.Ints[row] = h.top.Window.LastEnd(time)
+	}
+	return h.ends.Ints
+}
+
+// best keeps each key's N best rows, in the batch's order. Ends is what endsOf has just returned.
+func (h *batchRanker) best(in *op.Batch, ends []int64) *op.Batch {
+	h.keys.Reset()
+	h.ids = op.Resize(h.ids, len(ends))
+	h.keys.Intern(h.key.Of(in).Columns, h.ids)
+	if h.keys.Len() > in.Rows/2 { // too few rows would go to pay for a copy of the rest
+		return in
+	}
+	h.lists = op.Reach(h.lists, int32(h.keys.Len()))
+	for key := range h.keys.Len() {
+		h.lists[key] = h.lists[key][:0]
+	}
+	values, times, order := in.Column(h.top.Of), in.Column(op.TimeColumn), in.Column(op.OrderColumn)
+	compared := keyed.ColumnValues(values)
+	beats := func(row int, other int32) bool {
+		if by := compared.Compare(int32(row), &compared, other); by != 0 {
+			return by < 0 == h.top.Smallest
+		}
+		if times != nil && times.Ints[row] != times.Ints[other] {
+			return times.Ints[row] < times.Ints[other]
+		}
+		return bytes.Compare(order.Bytes(row), order.Bytes(int(other))) < 0
+	}
+	for row, key := range h.ids {
+		list := h.lists[key]
+		if values.IsNull(row) || len(list) == h.top.N && !beats(row, list[len(list)-1]) {
+			continue
+		}
+		list = slices.Insert(list, sort.Search(len(list), func(i int) bool { return beats(row, list[i]) }), int32(row))
+		h.lists[key] = list[:min(len(list), h.top.N)]
+	}
+	h.ids = h.ids[:0]
+	for _, list := range h.lists[:h.keys.Len()] {
+		h.ids = append(h.ids, list...)
+	}
+	slices.Sort(h.ids)
+	return h.sieve.Keep(in, h.ids)
+}

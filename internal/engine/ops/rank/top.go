@@ -1,0 +1,96 @@
+// Package rank keeps each key's best rows.
+package rank
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/buffer"
+	"github.com/varve-stream/varve/internal/engine/ops/parts"
+)
+
+const (
+	rankColumn = "rank"
+	maxTop     = 10_000
+)
+
+// Top keeps the N rows per key with the largest values in a column. Of equal
+// ones the earlier ranks higher. With a tumbling window it emits each window's
+// when it closes; without, it emits updates by key and rank.
+type Top struct {
+	N        int
+	Of       string
+	Smallest bool
+	By       []string
+	Window   *op.Window
+
+	key   columnar.Schema
+	reads op.Names
+}
+
+// Kind implements op.Step.
+func (*Top) Kind() op.Kind { return op.Kind{Name: "top"} }
+
+// Plan implements op.Step.
+func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	in, before := inputs[0], report.Count()
+	in.RequireAppendOnly(report)
+	t.key = in.ShownKey(t.By, report.At("by"))
+	if t.N < 1 || t.N > maxTop {
+		report.At("n").Errorf("n is the number of rows to keep, from 1 to %d", maxTop)
+	}
+	if t.Of == "" {
+		report.Errorf("it needs the column to rank by, as in of: price")
+	} else if of := in.ShownKey([]string{t.Of}, report.At("of")); len(of) == 1 && len(of[0].Type.Fields) > 0 {
+		report.At("of").Errorf("ranking needs values that have an order, but %q is %s", t.Of, of[0].Type)
+	}
+	if in.Columns.Index(rankColumn) >= 0 {
+		report.Errorf("it adds a column %q, and its input has one: derive that under another name, and select it in place of the old", rankColumn)
+	}
+	out := op.Edge{Columns: slices.Clone(in.Columns), PlacedBy: in.PlacedBy, UpdateKey: append(slices.Clone(t.By), rankColumn)}
+	if w := t.Window; w != nil {
+		w.Check(in, report.At("window"))
+		if w.Session > 0 || w.Every > 0 && w.Every != w.Size || w.ProcessingTime || w.Updates {
+			report.At("window").Errorf("top takes a tumbling window in event time, as in {tumble: 1h}: for another kind, rank the output of an aggregate")
+		}
+		// Rows from a windowed aggregate keep the bounds that they have.
+		out.UpdateKey, out.Hidden = nil, op.TimeSchema
+		if len(op.SharedNames(in.Columns, op.BoundsSchema)) == 0 {
+			out.Columns = append(out.Columns, op.BoundsSchema...)
+		}
+	}
+	out.Columns = append(out.Columns, columnar.Field{Name: rankColumn, Type: op.Int64Type})
+	if report.Count() > before {
+		return op.Props{}
+	}
+	return t.declare(in, out)
+}
+
+func (t *Top) declare(in, out op.Edge) op.Props {
+	t.reads = op.NamesIn(buffer.Schema(in))
+	props := op.Props{Out: out, Keyed: &op.Keying{By: t.By, Local: in.Keeps(t.By)}, Clocks: t.Window.Clocks(), State: &op.State{
+		Key: t.key, Window: t.Window, Parts: parts.Keyed(t.key, t.Window).Ranking(t.N, t.Smallest, t.Of).Rows([]op.Edge{in}),
+		Identity: slices.Concat(t.By, op.SharedNames(op.BoundsSchema, out.Columns), []string{rankColumn}),
+	}}
+	props.Clocks.Sliced = t.Window != nil
+	// A row that is late on arrival must arrive, to be sent aside.
+	if !props.Keyed.Local && (t.Window == nil || !in.MayBeLate) {
+		props.Keyed.Combiner = &partialTop{t}
+	}
+	return props
+}
+
+// Needs implements op.Step.
+func (t *Top) Needs(op.Names) op.Names { return t.reads }
+
+// Open implements op.Step.
+func (t *Top) Open(at *op.Context) (op.Operator, error) {
+	// The window's end is part of the key, and is zero without one.
+	operator := &topOperator{
+		Context: at, top: t, ranker: newBatchRanker(t, at.InputSchema()), kept: buffer.NewKeyed(at, "rows", 0, slices.Concat(t.key, op.SpanSchema[1:]), nil),
+		out: op.NewBatch(at.Out.Columns), carry: at.Carry(at.Out.Columns), stamps: op.NewStamps(at.Carried),
+	}
+	operator.values = operator.kept.Cells(t.Of)
+	return operator, nil
+}

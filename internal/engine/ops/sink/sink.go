@@ -1,0 +1,113 @@
+// Package sink turns rows into records.
+package sink
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/op"
+)
+
+// Sink writes rows to a topic, or copies their source records when Raw is set.
+type Sink struct {
+	Topic             string
+	Format, KeyFormat codec.Spec
+	Key, Headers      []string
+	Timestamp         string
+	Raw               bool
+
+	resolved                op.Formats
+	key, headers, timestamp columnar.Schema
+}
+
+// Kind implements op.Step.
+func (*Sink) Kind() op.Kind { return op.Kind{Name: "sink", Sink: true} }
+
+// Plan implements op.Step.
+func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	in, key, before := inputs[0], s.Key, report.Count()
+	if s.Topic == "" {
+		report.Errorf("a sink needs a topic, as in topic: totals")
+	} else {
+		op.CheckTopicName(s.Topic, report.At("topic"))
+	}
+	manyRows := s.Format.Type == codec.Arrow
+	if len(key) == 0 && !manyRows {
+		key = in.UpdateKey
+	}
+	s.key, s.headers = in.Fields(key, report.At("key")), in.Fields(s.Headers, report.At("headers"))
+	if s.Timestamp != "" {
+		s.timestamp = in.Fields([]string{s.Timestamp}, report.At("timestamp"))
+	}
+	switch perRow := len(key) > 0 || len(s.Headers) > 0 || s.Timestamp != ""; {
+	case s.Raw && !in.Original:
+		report.At("raw").Errorf("raw copies source records, and these rows no longer stand for any: remove raw")
+	case s.Raw && len(key) > 0:
+		report.At("key").Errorf("raw keeps each record's own key: remove key or raw")
+	case s.Raw && (perRow || !s.Format.IsZero()):
+		report.At("raw").Errorf("raw copies records as they are: remove format, headers and timestamp, or raw")
+	case !s.Raw && len(in.Columns) == 0:
+		report.Errorf("its input has no columns to write: declare them on the source, or set raw: true")
+	case manyRows && (perRow || in.Retracts):
+		report.At("format").Errorf("an arrow record holds many rows, so it has no key, headers, timestamp or tombstones: use another format")
+	case in.Retracts && !slices.Equal(op.SortedUnion(key), op.SortedUnion(in.UpdateKey)):
+		report.At("key").Errorf("its input has tombstones, which would delete the wrong key: use key: [%s]", strings.Join(in.UpdateKey, ", "))
+	case len(key) == 0 && !s.KeyFormat.IsZero():
+		report.At("key_format").Errorf("key_format needs a key, as in key: [id]")
+	case len(s.timestamp) == 1 && s.timestamp[0].Type.Kind != columnar.Timestamp && !op.IsUntyped(s.timestamp[0]):
+		report.At("timestamp").Errorf("%q is %s, and a record's timestamp needs a timestamp", s.Timestamp, s.timestamp[0].Type)
+	}
+	if report.Count() == before && !s.Raw {
+		s.resolveFormats(in.Columns, report)
+	}
+	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved}}
+}
+
+func (s *Sink) resolveFormats(columns columnar.Schema, report op.Reporter) {
+	if isBare := s.Format.Type == codec.String || s.Format.Type == codec.Bytes; isBare && len(columns) > 1 {
+		elsewhere := slices.Concat(s.key, s.headers, s.timestamp)
+		if rest := slices.DeleteFunc(slices.Clone(columns), func(f columnar.Field) bool { return elsewhere.Index(f.Name) >= 0 }); len(rest) > 0 {
+			columns = rest
+		}
+	}
+	r := &s.resolved
+	r.Value = report.ResolveFormat(s.Format, codec.Part{Topic: s.Topic, Columns: columns, Written: true})
+	if len(s.key) > 0 {
+		r.Key = report.ResolveFormat(s.KeyFormat, codec.Part{Topic: s.Topic, IsKey: true, Columns: s.key, Written: true})
+	}
+}
+
+// Needs implements op.Step.
+func (s *Sink) Needs(op.Names) op.Names {
+	if s.Raw {
+		return nil
+	}
+	return op.NamesIn(s.resolved.Value.Columns, s.key, s.headers, s.timestamp)
+}
+
+// Open implements op.Step.
+func (s *Sink) Open(at *op.Context) (_ op.Operator, err error) {
+	w := writer{Context: at, topic: s.Topic, limits: at.Writer.Limits()}
+	if s.Raw {
+		return &rawSinkOperator{w}, nil
+	}
+	in, format := at.InputSchema(), s.resolved.Value
+	values, err := format.NewWriter()
+	if err != nil {
+		return nil, err
+	}
+	if format.HasManyRows() {
+		return &batchSinkOperator{writer: w, values: values, value: op.NewProjection(in, format.Columns), held: op.NewBatch(format.Columns)}, nil
+	}
+	operator := &sinkOperator{
+		writer: w, values: values, updateKey: at.In[0].UpdateKey,
+		value: op.NewProjection(in, format.Columns), key: op.NewProjection(in, s.key), headers: op.NewProjection(in, s.headers), timestamp: op.NewProjection(in, s.timestamp),
+	}
+	operator.hasOwnKey = !slices.Equal(op.SortedUnion(s.key.Names()), op.SortedUnion(operator.updateKey))
+	if s.resolved.Key != nil {
+		operator.keys, err = s.resolved.Key.NewWriter()
+	}
+	return operator, err
+}

@@ -1,0 +1,138 @@
+package stateless
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/expr"
+	"github.com/varve-stream/varve/internal/engine/op"
+)
+
+// Derive adds or replaces columns, in order, so that each can read those before it.
+type Derive struct {
+	Columns []op.Assignment
+
+	reads [][]string
+}
+
+// Kind implements op.Step.
+func (*Derive) Kind() op.Kind { return op.Kind{Name: "derive", Pure: true} }
+
+// Plan implements op.Step.
+func (d *Derive) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	if len(d.Columns) == 0 {
+		report.Errorf("it derives nothing: add a column, as in amount: Quantity * UnitPrice")
+	}
+	out, complete := inputs[0], true
+	d.reads = make([][]string, len(d.Columns))
+	for i, a := range d.Columns {
+		report := report.At(a.Name)
+		op.CheckColumnName(a.Name, report)
+		if slices.Contains(out.UpdateKey, a.Name) {
+			report.Errorf("%q is the key of the updates and cannot be replaced: derive a column with another name", a.Name)
+		}
+		if slices.Contains(out.PlacedBy, a.Name) {
+			out.PlacedBy = nil
+		}
+		program := out.Compile(a.Expression, report)
+		if program == nil {
+			complete = false
+			continue
+		}
+		d.reads[i], out.Columns = program.Columns(), withField(out.Columns, columnar.Field{Name: a.Name, Type: program.Type()})
+	}
+	if !complete {
+		return op.Props{}
+	}
+	return op.Props{Out: out, PassesTombstones: true}
+}
+
+// withField returns a copy of a schema in which field is added, or replaces its namesake.
+func withField(schema columnar.Schema, field columnar.Field) columnar.Schema {
+	schema = slices.Clone(schema)
+	if at := schema.Index(field.Name); at >= 0 {
+		schema[at] = field
+		return schema
+	}
+	return append(schema, field)
+}
+
+// used returns which assignments the wanted columns take, and the input columns that those read.
+func (d *Derive) used(wanted op.Names) ([]bool, op.Names) {
+	used := make([]bool, len(d.Columns))
+	wanted = wanted.With()
+	for i, a := range slices.Backward(d.Columns) {
+		if used[i] = wanted[a.Name]; used[i] {
+			delete(wanted, a.Name)
+			wanted = wanted.With(d.reads[i]...)
+		}
+	}
+	return used, wanted
+}
+
+// Needs implements op.Step.
+func (d *Derive) Needs(wanted op.Names) op.Names {
+	_, reads := d.used(wanted)
+	return reads
+}
+
+// Open implements op.Step.
+func (d *Derive) Open(at *op.Context) (op.Operator, error) {
+	operator, schema := &deriveOperator{Context: at}, at.InputSchema()
+	used, _ := d.used(op.NamesIn(at.Carried))
+	for i, a := range d.Columns {
+		if !used[i] {
+			continue
+		}
+		program, err := expr.Compile(a.Expression, schema)
+		if err != nil {
+			return nil, err
+		}
+		wider := withField(schema, columnar.Field{Name: a.Name, Type: program.Type()})
+		operator.steps = append(operator.steps, derivation{program, op.NewProjection(schema, wider), wider.Index(a.Name)})
+		schema = wider
+	}
+	operator.carry = at.Carry(schema)
+	return operator, nil
+}
+
+type derivation struct {
+	program *expr.Program
+	result  *op.Projection
+	column  int
+}
+
+type deriveOperator struct {
+	*op.Context
+	op.NoFlush
+	steps  []derivation
+	carry  *op.Projection
+	sieve  op.Selection
+	failed []columnar.RowError
+}
+
+func (d *deriveOperator) Push(_ int, in *op.Batch) error {
+	current := in
+	d.failed = d.failed[:0]
+	for _, step := range d.steps {
+		column, failed := step.program.Eval(&current.Batch)
+		current = step.result.Of(current)
+		current.Columns[step.column] = column
+		d.failed = op.AppendNamed(d.failed, current.Schema[step.column].Name, failed)
+	}
+	d.failed = withoutTombstones(in, op.FirstPerRow(d.failed))
+	if err := d.Reject(in, d.failed); err != nil {
+		return err
+	}
+	out := d.carry.Of(current)
+	if d.Out.UpdateKey == nil || len(d.failed) == 0 {
+		return d.Emit(d.sieve.Without(out, d.failed))
+	}
+	// The key's last value is no longer true, so an update that fails takes it back.
+	out.Deleted = make([]bool, in.Rows)
+	copy(out.Deleted, in.Deleted)
+	for _, f := range d.failed {
+		out.Deleted[f.Row] = true
+	}
+	return d.Emit(out)
+}

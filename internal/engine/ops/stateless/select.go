@@ -1,0 +1,93 @@
+package stateless
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/op"
+)
+
+// Select keeps the listed columns, in that order. A hidden column that is
+// listed stops being hidden.
+type Select struct{ Columns []string }
+
+// Kind implements op.Step.
+func (*Select) Kind() op.Kind { return op.Kind{Name: "select", Pure: true} }
+
+// Plan implements op.Step.
+func (s *Select) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	in, before := inputs[0], report.Count()
+	if len(s.Columns) == 0 {
+		report.Errorf("it selects nothing: list the columns to keep")
+	}
+	if !op.ContainsAll(s.Columns, in.UpdateKey) {
+		report.Errorf("updates need their key: keep %s", strings.Join(in.UpdateKey, ", "))
+	}
+	out := in
+	out.Columns = in.Fields(s.Columns, report)
+	out.Hidden = slices.DeleteFunc(slices.Clone(in.Hidden), func(f columnar.Field) bool { return slices.Contains(s.Columns, f.Name) })
+	if !op.ContainsAll(out.All().Names(), in.PlacedBy) {
+		out.PlacedBy = nil
+	}
+	if report.Count() > before {
+		return op.Props{}
+	}
+	return op.Props{Out: out, PassesTombstones: true}
+}
+
+// Needs implements op.Step.
+func (*Select) Needs(wanted op.Names) op.Names { return wanted }
+
+// Open implements op.Step.
+func (*Select) Open(at *op.Context) (op.Operator, error) { return newPassOperator(at), nil }
+
+// Merge interleaves the rows of nodes that have the same columns.
+type Merge struct{}
+
+// Kind implements op.Step.
+func (*Merge) Kind() op.Kind { return op.Kind{Name: "merge", Inputs: op.ManyInputs, Pure: true} }
+
+// Plan implements op.Step.
+func (*Merge) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	out, before := inputs[0], report.Count()
+	for _, in := range inputs {
+		in.RequireAppendOnly(report)
+		if len(in.Columns) != len(out.Columns) || len(op.SharedFields(out.Columns, in.Columns)) != len(out.Columns) {
+			report.Errorf("its inputs have different columns, (%s) and (%s): make them alike with select or derive", out.Columns, in.Columns)
+		}
+		// An operator's promise is about its own rows: another input may place the same key elsewhere.
+		if !in.Original || !slices.Equal(in.PlacedBy, out.PlacedBy) || !slices.Equal(in.Topics, inputs[0].Topics) {
+			out.PlacedBy = nil
+		}
+		out.Hidden, out.Topics = op.SharedFields(out.Hidden, in.Hidden), op.SortedUnion(out.Topics, in.Topics)
+		out.Original, out.MayBeLate = out.Original && in.Original, out.MayBeLate || in.MayBeLate
+	}
+	if report.Count() > before {
+		return op.Props{}
+	}
+	return op.Props{Out: out, PassesTombstones: true}
+}
+
+// Needs implements op.Step.
+func (*Merge) Needs(wanted op.Names) op.Names { return wanted }
+
+// Open implements op.Step.
+func (*Merge) Open(at *op.Context) (op.Operator, error) { return newPassOperator(at), nil }
+
+// passOperator hands every input's rows on, with the columns that the node carries.
+type passOperator struct {
+	*op.Context
+	op.NoFlush
+	carry []*op.Projection
+}
+
+func newPassOperator(at *op.Context) *passOperator {
+	operator := &passOperator{Context: at}
+	for _, input := range at.In {
+		operator.carry = append(operator.carry, at.Carry(input.Carried))
+	}
+	return operator
+}
+
+func (p *passOperator) Push(input int, in *op.Batch) error { return p.Emit(p.carry[input].Of(in)) }

@@ -1,0 +1,151 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/state/keyed"
+)
+
+// Shape is what a node's stored state means. It is stored beside the state, and
+// leaves out expressions, so that a fixed formula can take over from a wrong one.
+type Shape struct {
+	Kind string `json:"kind"`
+	// Parts maps each part of the state to its type.
+	Parts map[string]string `json:"parts,omitempty"`
+	// Topics and PlacedBy say how keys came to this partition.
+	Topics   []string `json:"topics"`
+	PlacedBy []string `json:"placed_by,omitempty"`
+	// Unkeyed says that the state belongs to no key, and so can be shared among another number of partitions.
+	Unkeyed bool `json:"unkeyed,omitempty"`
+}
+
+// Shape is zero for a node that holds no state.
+func (n *Node) Shape() Shape {
+	if n.State == nil {
+		return Shape{}
+	}
+	return Shape{Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy, Unkeyed: n.State.Unkeyed}
+}
+
+// expected is the shape that the node can take over: its own, but for the states that it will migrate.
+func (n *Node) expected(stored Shape) Shape {
+	own := n.Shape()
+	if n.State != nil && n.State.PartsAfter != nil {
+		own.Parts = n.State.PartsAfter(stored.Parts)
+	}
+	return own
+}
+
+// Shapes returns the shape of each node that holds state.
+func (p *Plan) Shapes() map[string]Shape {
+	shapes := map[string]Shape{}
+	for _, n := range p.Graph {
+		if n.State != nil {
+			shapes[n.Name] = n.Shape()
+		}
+	}
+	return shapes
+}
+
+// Claims maps stored state to the nodes that own it now, by stored name. It
+// refuses state that no node claims and state that does not fit its node.
+func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {
+	return p.claims(stored, false)
+}
+
+// MovingClaims is Claims for a rescale, which lets keys change partition.
+func (p *Plan) MovingClaims(stored map[string]Shape) (map[string]string, error) {
+	return p.claims(stored, true)
+}
+
+func (p *Plan) claims(stored map[string]Shape, mayMove bool) (map[string]string, error) {
+	claims, shapes := map[string]string{}, p.Shapes()
+	var refusals []error
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		if slices.Contains(p.dropState, name) {
+			continue
+		}
+		at := slices.IndexFunc(p.Graph, func(n *Node) bool { return !n.Hidden && n.Name == name || n.RenamedFrom == name })
+		if at < 0 {
+			refusals = append(refusals, fmt.Errorf("the store holds state for node %[1]q, which the topology does not have: if it was renamed, add renamed_from: %[1]s to the new node; to discard its state, add drop_state: [%[1]s]", name))
+			continue
+		}
+		owner := p.Graph[at].Name
+		if _, both := stored[owner]; both && owner != name {
+			refusals = append(refusals, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", owner, name))
+		} else if differences := stored[name].differences(p.Graph[at].expected(stored[name])); len(differences) > 0 {
+			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
+				owner, strings.Join(differences, "; "), name))
+		} else if !mayMove && stored[name].ChangesHome(shapes[owner]) {
+			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: its keys would change partition, from %s to %s. Undo the change, or move them with `rescale` (`rescale --epoch N` to go back to an epoch)",
+				owner, stored[name].home(), shapes[owner].home()))
+		}
+		claims[name] = owner
+	}
+	return claims, errors.Join(refusals...)
+}
+
+func (s Shape) differences(now Shape) []string {
+	if now.Kind == "" {
+		return []string{"it held state and now holds none"}
+	}
+	if s.Kind != now.Kind {
+		return []string{fmt.Sprintf("its kind was %s and is now %s", s.Kind, now.Kind)}
+	}
+	var found []string
+	for _, part := range op.SortedUnion(slices.Collect(maps.Keys(s.Parts)), slices.Collect(maps.Keys(now.Parts))) {
+		switch was, is := s.Parts[part], now.Parts[part]; {
+		case isWidened(was, is):
+		case was == "" && (strings.HasPrefix(part, op.StatePart) || strings.HasPrefix(part, op.ValuePart)), (was == "" || is == "") && strings.HasPrefix(part, op.FieldPart):
+		case was == "":
+			found = append(found, fmt.Sprintf("%s is new", part))
+		case is == "":
+			found = append(found, fmt.Sprintf("%s is gone", part))
+		default:
+			found = append(found, fmt.Sprintf("%s was %s and is now %s", part, was, is))
+		}
+	}
+	return found
+}
+
+// ChangesHome reports that keys would be in other partitions.
+func (s Shape) ChangesHome(now Shape) bool {
+	sharesTopic := slices.ContainsFunc(s.Topics, func(topic string) bool { return slices.Contains(now.Topics, topic) })
+	return !sharesTopic || !slices.Equal(s.PlacedBy, now.PlacedBy)
+}
+
+var wideningType = regexp.MustCompile(`(^|: |of )(int32|int64|decimal\(\d+,\d+\))`)
+
+// isWidened reports whether two parts differ only in numbers that have more room. Within
+// a list or a struct none may, since those are held as bytes of a type that must match.
+func isWidened(was, is string) bool {
+	if was == is || strings.Contains(was, "<") || !slices.Equal(wideningType.Split(was, -1), wideningType.Split(is, -1)) {
+		return was == is
+	}
+	return slices.EqualFunc(wideningType.FindAllStringSubmatch(was, -1), wideningType.FindAllStringSubmatch(is, -1), func(was, is []string) bool {
+		from, _ := columnar.ParseType(was[2]) // the pattern matches only types
+		to, _ := columnar.ParseType(is[2])
+		return keyed.Widens(from, to)
+	})
+}
+
+func (s Shape) home() string {
+	return fmt.Sprintf("topic %s partitioned by (%s)", strings.Join(s.Topics, " and "), strings.Join(s.PlacedBy, ", "))
+}
+
+// Equal reports whether two shapes are the same in every way.
+func (s Shape) Equal(other Shape) bool {
+	return s.Kind == other.Kind && maps.Equal(s.Parts, other.Parts) && slices.Equal(s.Topics, other.Topics) && slices.Equal(s.PlacedBy, other.PlacedBy)
+}
+
+// LivesIn reports whether the node's keys were placed by a topic, which is a repartition or an input.
+func (s Shape) LivesIn(topic string, isRepartition bool) bool {
+	return slices.Contains(s.Topics, topic) || isRepartition && slices.Contains(s.Topics, op.Repartitioned)
+}

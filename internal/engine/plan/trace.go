@@ -1,0 +1,103 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/internal/engine/latefilter"
+	"github.com/varve-stream/varve/internal/engine/op"
+)
+
+// traceTime marks the nodes whose watermarks some later node waits for.
+func traceTime(plan *Plan) {
+	for _, n := range slices.Backward(plan.Graph) {
+		plan.usesTime = plan.usesTime || n.Fires() || n.Clocks.Ticks || n.Clocks.Expires
+		byEventTime := n.Clocks.Event != nil
+		for i, input := range n.Inputs {
+			input.FeedsTime = input.FeedsTime || !n.Requires(i).Untimed && (byEventTime || n.FeedsTime && !n.Clocks.Processing)
+			input.FeedsStream = input.FeedsStream || !n.Requires(i).Table && (byEventTime || n.FeedsStream)
+		}
+	}
+}
+
+// A table whose times do not say when it is complete is read to its end before the rows that look
+// things up in it. Each of its partitions says when it has got there, and the repartitions pass that on.
+
+// loadsFirstAt reports whether an input of the node is such a table.
+func (n *Node) loadsFirstAt(input int) bool {
+	need := n.Requires(input)
+	return need.Table && (need.Untimed || slices.ContainsFunc(n.Inputs[input].timeSources(), func(from op.TimeSource) bool {
+		return from.EventTime.Column != "" && !from.EventTime.AllowsLate()
+	}))
+}
+
+// traceTables marks the nodes that feed such tables, and those whose rows wait for them.
+func traceTables(plan *Plan) {
+	var tableTopics []string
+	for _, n := range slices.Backward(plan.Graph) {
+		for i, input := range n.Inputs {
+			input.LoadsFirst = input.LoadsFirst || n.LoadsFirst || n.loadsFirstAt(i)
+		}
+		if n.Reads != nil && n.LoadsFirst {
+			tableTopics, plan.usesTime = append(tableTopics, n.Reads.Topics...), true
+		}
+	}
+	feedsTable := func(from op.TimeSource) bool {
+		return slices.ContainsFunc(from.Topics, func(topic string) bool { return slices.Contains(tableTopics, topic) })
+	}
+	for _, n := range plan.Graph {
+		for i, table := range n.Inputs {
+			// A topic that feeds a table cannot also wait for one, since the two might wait for each other.
+			if n.loadsFirstAt(i) && !slices.ContainsFunc(n.Inputs[0].timeSources(), feedsTable) {
+				n.Inputs[0].eachBefore(func(from *Node) { from.AwaitsTables = append(from.AwaitsTables, table) })
+			}
+		}
+	}
+}
+
+// traceUsersCode limits the steps of the nodes whose rows reach a user's code without crossing a repartition.
+func traceUsersCode(plan *Plan) {
+	for _, n := range slices.Backward(plan.Graph) {
+		for _, input := range n.Inputs {
+			if n.Repartition == nil {
+				input.StepRows = JointStepRows(input.StepRows, n.StepRows)
+			}
+		}
+	}
+}
+
+// JointStepRows is the limit for a node that feeds two. Of two that are below a whole batch it is the larger, since that one's node needs it.
+func JointStepRows(a, b int) int {
+	if min(a, b) > 0 && max(a, b) == op.BatchRows {
+		return min(a, b)
+	}
+	return max(a, b)
+}
+
+// layOut works out, from the sinks back, which columns each node must carry, and fills in the rest of its Layout.
+func layOut(graph []*Node) {
+	wanted := map[*Node]op.Names{}
+	for _, n := range slices.Backward(graph) {
+		n.Layout.Out, n.Layout.Carried = n.Out, wanted[n].With(n.Out.UpdateKey...).Of(n.Out.All())
+		// A join asks both inputs for the columns of either, so wanted can name some that n lacks.
+		for name := range n.Step.Needs(op.NamesIn(n.Layout.Carried)) {
+			for _, input := range n.Inputs {
+				wanted[input] = wanted[input].With(name)
+			}
+		}
+	}
+	for _, n := range graph {
+		l := n.Layout
+		l.Stamped = n.FeedsTime || len(op.SharedNames(l.Carried, op.TimeSchema)) > 0
+		_, filtersLate := n.Step.(*latefilter.Filter)
+		for _, input := range n.Inputs {
+			in := op.Inflow{Edge: input.Out, Carried: input.Layout.Carried}
+			if filtersLate || n.Clocks.Event != nil {
+				in.Sources = input.timeSources()
+			}
+			l.In = append(l.In, in)
+		}
+		if n.Fires() {
+			l.Backdater = n.backdater()
+		}
+	}
+}
