@@ -101,10 +101,8 @@ func (s *Scope) Reshare(before []*Scope, partition, count int) {
 }
 
 func (st *store) clear() {
-	for ids := range st.table.All(1 << 12) {
-		for _, id := range ids {
-			st.remove(id)
-		}
+	for _, id := range st.table.Live() {
+		st.remove(id)
 	}
 }
 

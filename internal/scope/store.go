@@ -96,11 +96,9 @@ func (st *store) remove(id int32) {
 }
 
 func (st *store) addKeys(keys map[string]bool, now int64) {
-	for ids := range st.table.All(1 << 12) {
-		for _, id := range ids {
-			if key, _ := st.owner(id); st.expiry(id) > now && !keys[string(key)] {
-				keys[string(key)] = true
-			}
+	for _, id := range st.table.Live() {
+		if key, _ := st.owner(id); st.expiry(id) > now && !keys[string(key)] {
+			keys[string(key)] = true
 		}
 	}
 }

@@ -255,11 +255,9 @@ func (t *Timers) DueKeys(clock Clock, upTo int64) iter.Seq[[]byte] {
 }
 
 func (t *Timers) addKeys(keys map[string]bool) {
-	for ids := range t.table.All(1 << 12) {
-		for _, id := range ids {
-			key, _ := t.owner(id)
-			keys[string(key)] = true
-		}
+	for _, id := range t.table.Live() {
+		key, _ := t.owner(id)
+		keys[string(key)] = true
 	}
 }
 

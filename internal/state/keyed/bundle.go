@@ -107,12 +107,7 @@ func (r *bundleReader) row(owner []byte, tables []*Table) (index int, id int32) 
 func (t *Table) adopt(key []byte) int32 {
 	id := t.resolveOne(key, t.addRow)
 	t.changes, t.flags[id] = t.changes[:len(t.changes)-1], live|stored
-	if id == t.keys.nullID {
-		t.flags[id] |= nullKey
-	}
-	for _, cells := range t.Values {
-		cells.grow(len(t.flags))
-	}
+	t.finishNewRows()
 	return id
 }
 

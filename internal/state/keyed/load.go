@@ -68,15 +68,11 @@ func (l *Loader) replay(c chunk) (err error) {
 }
 
 func (l *Loader) choose(c chunk, owner []string) (*columnar.Batch, error) {
-	var columns []*columnar.Column
-	inKey := true
-	for _, name := range owner {
-		at := c.rows.Schema.Index(name)
-		if at < 0 {
-			return nil, fmt.Errorf("%w: table %q has no column %q", frame.ErrCorrupt, c.table, name)
-		}
-		columns, inKey = append(columns, c.rows.Columns[at]), inKey && at < c.keyColumns
+	columns, err := ownerColumns(c.table, c.rows, owner)
+	if err != nil {
+		return nil, err
 	}
+	inKey := !slices.ContainsFunc(owner, func(name string) bool { return c.rows.Schema.Index(name) >= c.keyColumns })
 	var spelt []byte
 	chosen, deleted := l.ids[:0], c.deleted()
 	for row := range c.rows.Rows {

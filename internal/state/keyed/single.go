@@ -23,12 +23,7 @@ func (t *Table) InternOne(key []byte) (id int32, isNew bool) {
 	if id = t.resolveOne(key, t.addRow); t.rows == before {
 		return id, false
 	}
-	if id == t.keys.nullID {
-		t.flags[id] |= nullKey
-	}
-	for _, cells := range t.Values {
-		cells.grow(len(t.flags))
-	}
+	t.finishNewRows()
 	return id, true
 }
 

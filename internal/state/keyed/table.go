@@ -93,6 +93,11 @@ func (t *Table) Intern(key []*columnar.Column, ids []int32) {
 	t.committed.acquire()
 	defer t.committed.release()
 	t.keys.resolve(key, ids, t.addRow)
+	t.finishNewRows()
+}
+
+// finishNewRows gives the rows that were just added their cells, and marks that of the null key.
+func (t *Table) finishNewRows() {
 	if t.keys.nullID != Missing {
 		t.flags[t.keys.nullID] |= nullKey
 	}
