@@ -94,7 +94,8 @@ func (r *GroupRunner) eventTimes(h protocol.Header) map[string]time.Time {
 	for name, clock := range h.Clock.Inputs {
 		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.admin.Plan.UsesTime() && slices.Contains(r.admin.Plan.Inputs, parts[1]) {
 			newest := max(clock.Newest, clock.Leap)
-			if times[parts[1]] = time.Unix(0, newest).UTC(); newest == math.MinInt64 {
+			times[parts[1]] = time.Unix(0, newest).UTC()
+			if newest == math.MinInt64 {
 				times[parts[1]] = time.Time{}
 			}
 		}

@@ -17,7 +17,8 @@ func (s *Session) overhear() {
 	var header protocol.Header
 	for !s.Job.Hears(s.Job.Partitions()-1) && retry.Sleep(s.alive, min(max(s.CommitInterval, 200*time.Millisecond), time.Second)) == nil {
 		tasks, _, _ := s.roster()
-		if tasks = slices.DeleteFunc(tasks, func(t *task) bool { return s.Job.Hears(t.owner.Partition) }); len(tasks) == 0 {
+		tasks = slices.DeleteFunc(tasks, func(t *task) bool { return s.Job.Hears(t.owner.Partition) })
+		if len(tasks) == 0 {
 			continue
 		}
 		// A broker or a store that is away is for commits to report.

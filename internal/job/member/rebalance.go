@@ -105,7 +105,8 @@ func (s *Session) handOver(partitions []int32) {
 		s.hurry()
 	})
 	err := s.turn.Acquire(ctx, 1)
-	if impatience.Stop(); err != nil {
+	impatience.Stop()
+	if err != nil {
 		s.Fail(fmt.Errorf("a commit was still in flight after %v: %w", s.handoverTimeout(), err))
 		return
 	}

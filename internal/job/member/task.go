@@ -133,7 +133,8 @@ func (t *task) advance() error {
 			return err
 		}
 		delay := backoff.Next()
-		if s.warn(fmt.Sprintf("loading partition %d failed", partition), delay, err); retry.Sleep(t.owned, delay) != nil {
+		s.warn(fmt.Sprintf("loading partition %d failed", partition), delay, err)
+		if retry.Sleep(t.owned, delay) != nil {
 			return nil
 		}
 	}
@@ -145,12 +146,14 @@ func (t *task) feed() (busy bool, err error) {
 	if caught.Urgent {
 		kafka.Signal(t.session.commitNow)
 	}
-	if busy = caught.More; err != nil || caught.Held {
+	busy = caught.More
+	if err != nil || caught.Held {
 		return busy, err
 	}
 	// The inputs get a turn between two looks at the clock, however much work each look makes.
 	if !t.hasLooked {
-		if t.hasLooked, err = t.look(); t.hasLooked || err != nil {
+		t.hasLooked, err = t.look()
+		if t.hasLooked || err != nil {
 			return true, err
 		}
 	}

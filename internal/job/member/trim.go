@@ -23,7 +23,8 @@ func (s *Session) trimRegularly() {
 				}
 			}
 		}
-		if delay = trimEvery; len(read) == 0 {
+		delay = trimEvery
+		if len(read) == 0 {
 			continue
 		}
 		if err := s.Cluster.DeleteBefore(s.alive, read); err != nil {

@@ -68,7 +68,10 @@ func (s *Session) follow(kept, following context.Context, f *follower, partition
 		if err == nil {
 			failures, delay = 0, min(max(s.CommitInterval, 50*time.Millisecond), time.Second)-time.Since(started)
 			backoff.Reset()
-		} else if failures, delay = failures+1, backoff.Next(); failures >= maxFollowFailures && kept.Err() == nil {
+		} else {
+			failures, delay = failures+1, backoff.Next()
+		}
+		if failures >= maxFollowFailures && kept.Err() == nil {
 			// A few failures are normal: the owner collects segments while they are being read.
 			f.warm.Store(false)
 			s.Job.Logger.Warn("following a partition failed", zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(err))

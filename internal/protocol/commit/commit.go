@@ -115,9 +115,11 @@ func (j *Job) Release(ctx context.Context, owners []*Owner, transact Transact) e
 	var failure error
 	for range rounds {
 		var round Round
-		if round, failure = j.Commit(ctx, owners, transact); errors.Is(failure, ErrUnknown) {
+		round, failure = j.Commit(ctx, owners, transact)
+		if errors.Is(failure, ErrUnknown) {
 			return failure
-		} else if !round.Committed {
+		}
+		if !round.Committed {
 			break
 		}
 	}

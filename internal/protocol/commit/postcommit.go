@@ -67,7 +67,8 @@ func (o *Owner) doPostCommit(ctx context.Context) error {
 
 // rewriteIfLost has the next commit hold the whole state, if the store has lost some of the last. It reports whether it has.
 func (o *Owner) rewriteIfLost(ctx context.Context, w backend.Writer) (lost bool, err error) {
-	if lost, err = w.IsLost(ctx); !lost {
+	lost, err = w.IsLost(ctx)
+	if !lost {
 		return false, err
 	}
 	j := o.job

@@ -68,7 +68,8 @@ func (s *State) start(waiting []Request, epoch int64, now time.Time) []Record {
 		if i > 0 && (r.Target != nil || start.Target != nil) {
 			break
 		}
-		if start.Target, start.Drain = r.Target, start.Drain || r.Drain; r.ID != "" {
+		start.Target, start.Drain = r.Target, start.Drain || r.Drain
+		if r.ID != "" {
 			start.Requests, answered = append(start.Requests, r.ID), append(answered, Tombstone(s.Group, r))
 		}
 	}

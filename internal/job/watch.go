@@ -3,9 +3,11 @@ package job
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
@@ -18,8 +20,8 @@ import (
 
 const notStarted = control.NoEpoch - 1
 
-// accompany runs a session together with the watchers that the config asks for.
-func (r *Runner) accompany(ctx context.Context, l *Link, role *role, session *member.Session) error {
+// runWatched runs a session together with the watchers that the config asks for.
+func (r *Runner) runWatched(ctx context.Context, l *Link, role *role, session *member.Session) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if role.notified == notStarted {
@@ -143,4 +145,33 @@ func reachedEnds(ctx context.Context, l *Link, ends barrier.Offsets, session *me
 		}
 	}
 	return true, nil
+}
+
+// memoryLimit is the container's, or GOMEMLIMIT if that is lower. Without either it is the largest int64.
+func memoryLimit() int64 {
+	limit := debug.SetMemoryLimit(-1)
+	if container, err := memlimit.FromCgroup(); err == nil && container < uint64(limit) {
+		return int64(container)
+	}
+	return limit
+}
+
+// watchMemory warns while there is still time. The garbage collector lets the heap double, and
+// a merge holds a partition's state again, so trouble starts at about a third of the limit, and it warns at a quarter.
+func (r *Runner) watchMemory(ctx context.Context, session *member.Session) {
+	limit := memoryLimit()
+	for warnAt := limit / 4; retry.Sleep(ctx, time.Second) == nil; {
+		var held int64
+		owned, _ := session.Progress()
+		for _, progress := range owned {
+			for _, node := range progress.Nodes {
+				held += node.StateBytes
+			}
+		}
+		if held > warnAt {
+			r.Logger.Warn("state is on its way to the memory limit: cap it with --state-memory (StateCache in Go), or add members",
+				zap.Int64("state_bytes", held), zap.Int64("limit_bytes", limit))
+			warnAt = held + held/4
+		}
+	}
 }
