@@ -21,7 +21,7 @@ VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # These packages start goroutines, or are shared between them.
-RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafka ./internal/kafka/kafkabatch ./internal/kafka/kafkaread \
+RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafka ./internal/kafka/kafkabatch \
 	./internal/state/keyed ./internal/store/segstore ./internal/store/dirbucket ./internal/store/s3bucket ./internal/state/pebblespill ./internal/testrig/faults
 
 .DEFAULT_GOAL := help

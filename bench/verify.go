@@ -9,7 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/kafka"
 )
 
 // totals is an output row. It is zero for an auction that has none.
@@ -41,7 +41,7 @@ func verify(ctx context.Context, t task) (outputs int, err error) {
 }
 
 func (t task) eachOutput(ctx context.Context, each func(*kgo.Record) error) error {
-	return kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(t.Brokers...)}, []string{t.outputTopic()}, each)
+	return kafka.ReadAll(ctx, t.Brokers, []string{t.outputTopic()}, each)
 }
 
 // verifyTotals checks each key's last output.

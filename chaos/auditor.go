@@ -14,7 +14,7 @@ import (
 
 	"github.com/varve-stream/varve/chaos/internal/check"
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
@@ -121,7 +121,7 @@ func (a *auditor) finish(ctx context.Context) (check.History, error) {
 	h.Snapshots = maps.Clone(h.Snapshots)
 	inputs, outputs := a.site.workload().topics()
 	control := a.site.Job + "-barriers"
-	err := kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(a.site.Brokers...)}, slices.Concat(inputs, outputs, []string{control}), func(r *kgo.Record) (err error) {
+	err := kafka.ReadAll(ctx, a.site.Brokers, slices.Concat(inputs, outputs, []string{control}), func(r *kgo.Record) (err error) {
 		record := check.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value, Producer: r.ProducerID}
 		switch {
 		case r.Topic == control:

@@ -60,12 +60,12 @@ func (a *app) sample(ctx context.Context, flags *jobFlags, topic string, args []
 	if err != nil {
 		return found, wrongCall{err}
 	}
-	client, err := a.connect(ctx, flags)
+	cluster, err := a.connect(ctx, flags)
 	if err != nil {
 		return found, err
 	}
-	defer client.Close()
-	if found, err = starter.SampleTopic(ctx, client, registry, topic); err != nil {
+	defer cluster.Close()
+	if found, err = starter.SampleTopic(ctx, cluster, registry, topic); err != nil {
 		return found, fmt.Errorf("topic %q: %w", topic, err)
 	}
 	return found, nil

@@ -11,14 +11,17 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/base/suggest"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
 	"github.com/varve-stream/varve/topology"
 )
 
-const maxTail = 100_000
+const (
+	maxTail     = 100_000
+	followPause = 250 * time.Millisecond
+)
 
 func (a *app) tailCommand() *cobra.Command {
 	var (
@@ -36,15 +39,15 @@ func (a *app) tailCommand() *cobra.Command {
 			if count < 0 || count > maxTail {
 				return wrongCallf("--last is from 0 to %d: for more, use --all", maxTail)
 			}
-			client, err := a.connect(ctx, &flags)
+			cluster, err := a.connect(ctx, &flags)
 			if err != nil {
 				return err
 			}
-			defer client.Close()
+			defer cluster.Close()
 			if all {
 				count = -1
 			}
-			if err = a.tail(ctx, kafkaread.NewTail(client, topic), newDescriber(plan), count, follow); follow && ctx.Err() != nil {
+			if err = a.tail(ctx, cluster.NewTail(topic), newDescriber(plan), count, follow); follow && ctx.Err() != nil {
 				return nil
 			} else if err != nil {
 				return fmt.Errorf("topic %q: %w", topic, err)
@@ -74,23 +77,16 @@ func findTopic(plan *dataflow.Plan, name string) (string, error) {
 	return "", wrongCallf("job %q has no topic %q: %s", plan.Name, name, suggest.Among(name, topics))
 }
 
-// connect returns a client, once the brokers have answered.
-func (a *app) connect(ctx context.Context, flags *jobFlags) (*kgo.Client, error) {
+func (a *app) connect(ctx context.Context, flags *jobFlags) (*kafka.Cluster, error) {
 	config, err := flags.connection()
 	if err != nil {
 		return nil, err
 	}
-	options := kafka.Secured(config.TLS, config.SASL)
-	cluster, err := kafka.Connect(ctx, config.Brokers, "", options, a.logger)
-	if err != nil {
-		return nil, err
-	}
-	cluster.Close()
-	return kgo.NewClient(append(options, kgo.SeedBrokers(config.Brokers...), kgo.DisableClientMetrics())...)
+	return kafka.Connect(ctx, config.Brokers, "", kafka.Secured(config.TLS, config.SASL), a.logger)
 }
 
 // tail prints the last records, or all of them for a count of -1.
-func (a *app) tail(ctx context.Context, tail *kafkaread.Tail, records describer, count int, follow bool) (err error) {
+func (a *app) tail(ctx context.Context, tail *kafka.Tail, records describer, count int, follow bool) (err error) {
 	show := func(record *kgo.Record) error {
 		printed := records.describe(ctx, record)
 		printed.Partition, printed.Offset, printed.Timestamp = &record.Partition, &record.Offset, record.Timestamp.UTC()
@@ -112,7 +108,7 @@ func (a *app) tail(ctx context.Context, tail *kafkaread.Tail, records describer,
 		return errors.New("it does not exist yet: `load` makes a source's topic, and `run` the others")
 	}
 	for err == nil && follow {
-		if err = cmp.Or(a.out.Flush(), tail.Await(ctx)); err == nil {
+		if err = cmp.Or(a.out.Flush(), retry.Sleep(ctx, followPause)); err == nil {
 			err = tail.Rest(ctx, show)
 		}
 	}

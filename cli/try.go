@@ -13,7 +13,6 @@ import (
 
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
 	"github.com/varve-stream/varve/internal/tools/devbroker"
 	"github.com/varve-stream/varve/internal/tools/load"
 	"github.com/varve-stream/varve/runner"
@@ -104,7 +103,7 @@ func (a *app) try(ctx context.Context, job *topology.Topology, loads []load.Requ
 	}
 	adviseLateness(plan)
 	records := newDescriber(plan)
-	return kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(brokers...)}, plan.Outputs, func(record *kgo.Record) error {
+	return kafka.ReadAll(ctx, brokers, plan.Outputs, func(record *kgo.Record) error {
 		return a.printJSON(records.describe(ctx, record))
 	})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/varve-stream/varve/internal/base/retry"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/kafka"
 )
 
 // digest stands for a set of rows, whatever their order and that of their fields.
@@ -57,7 +57,7 @@ func (h *harness) check(ctx context.Context, job string, want expectation) (reco
 	if err = h.awaitStable(ctx, job+"-out"); err != nil {
 		return 0, err
 	}
-	err = kafkaread.Committed(ctx, h.connection(), []string{job + "-out"}, func(r *kgo.Record) error {
+	err = kafka.ReadAll(ctx, []string{h.brokers}, []string{job + "-out"}, func(r *kgo.Record) error {
 		switch records++; {
 		case everyRecord || r.Key == nil:
 			rows = append(rows, hashRow(r.Value))

@@ -1,19 +1,94 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
-
-	"github.com/twmb/franz-go/pkg/kgo"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/base/retry"
 )
 
+// spanPatience outlasts a change of leader. A member tries for ever, but a command must end.
+const spanPatience = 10 * time.Second
+
 // ReadBetween calls each with the committed records from one cut up to another, some of one partition at a time.
+// The partitions take turns, a fetch at a time, so that none gets far ahead. Each may keep the records' bytes, but not their slice.
 func (c *Cluster) ReadBetween(ctx context.Context, from, to barrier.Offsets, each func(barrier.Partition, []record.In) error) error {
-	return kafkaread.Between(ctx, c.client, from, to, func(records []*kgo.Record) error {
-		return each(barrier.Partition{Topic: records[0].Topic, Partition: records[0].Partition}, kafkabatch.Convert(records))
-	})
+	var spans []span
+	for _, topic := range slices.Sorted(maps.Keys(to)) {
+		for _, partition := range slices.Sorted(maps.Keys(to[topic])) {
+			spans = append(spans, c.newSpan(barrier.Partition{Topic: topic, Partition: partition}, from[topic][partition], to[topic][partition]))
+		}
+	}
+	for spans = slices.DeleteFunc(spans, span.done); len(spans) > 0; spans = slices.DeleteFunc(spans, span.done) {
+		for _, s := range spans {
+			if err := s.next(ctx, each); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// span is a reading that has an end. It puts a fetcher's questions on the caller's goroutine, so nothing is fetched ahead.
+type span struct {
+	*reading
+	fetcher *Fetcher
+}
+
+func (c *Cluster) newSpan(from barrier.Partition, offset, end int64) span {
+	r := newReading(&Inbox{from: from}, offset)
+	r.end = end
+	r.inbox.unpacker.Keep = true
+	return span{r, &Fetcher{client: c.client, logger: c.logger, readings: map[barrier.Partition]*reading{from: r}}}
+}
+
+func (s span) done() bool { return s.offset >= s.end }
+
+// next calls each with the records of one fetch.
+func (s span) next(ctx context.Context, each func(barrier.Partition, []record.In) error) error {
+	if err := s.fetch(ctx); err != nil {
+		return err
+	}
+	for {
+		records, _, ok, err := s.inbox.Peek()
+		if !ok {
+			return err
+		}
+		wanted := slices.DeleteFunc(records, func(r record.In) bool { return r.Offset >= s.end })
+		if len(wanted) > 0 {
+			if err := each(s.inbox.from, wanted); err != nil {
+				return err
+			}
+		}
+		s.inbox.Take(len(records), false)
+	}
+}
+
+// fetch asks until the offset moves.
+func (s span) fetch(ctx context.Context) error {
+	from, answeredAt := s.offset, time.Now()
+	for s.offset == from {
+		ask := s.fetcher.lookUp([]*reading{s.reading})
+		if s.leader != noLeader {
+			ask = s.fetcher.fetch(s.leader, []*reading{s.reading}, 0)
+		}
+		apply := ask(ctx)
+		if err := cmp.Or(ctx.Err(), apply()); err != nil {
+			return err
+		}
+		switch {
+		case s.failure == nil:
+			answeredAt = time.Now()
+		case time.Since(answeredAt) > spanPatience:
+			return readFailure(s.failure, s.inbox.from)
+		case s.leader == noLeader:
+			_ = retry.Sleep(ctx, fetchWait) // the next question sees a context that has ended
+		}
+	}
+	return nil
 }

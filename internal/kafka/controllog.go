@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/control"
 )
@@ -49,7 +50,7 @@ func (c *Cluster) FollowControl(topic string, topics map[string]protocol.Topic, 
 		}
 	}
 	var err error
-	l.client, err = c.newClient(kgo.ConsumePartitions(starts), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+	l.client, err = c.newClient(kgo.ConsumePartitions(starts), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.WithDecompressor(kafkabatch.Decompressor{}),
 		kgo.KeepControlRecords(), kgo.FetchMinBytes(1), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	if err != nil {
 		return nil, err

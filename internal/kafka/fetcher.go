@@ -48,6 +48,8 @@ type Fetcher struct {
 type reading struct {
 	inbox  *Inbox
 	offset int64
+	// end is 0 unless the reading is a span's.
+	end int64
 	// offsetEpoch is the leader epoch of the last batch read, by which a new leader tells whether it has that batch.
 	offsetEpoch         int32
 	topicID             [16]byte
@@ -55,8 +57,13 @@ type reading struct {
 	locatedAt           time.Time
 	// dry says that it has nothing to fetch at once.
 	dry bool
-	// failingSince is zero after a good answer, and restarts at each warning.
+	// failure is the latest since a good answer. failingSince is the time of the first, and restarts at each warning.
+	failure      error
 	failingSince time.Time
+}
+
+func newReading(inbox *Inbox, offset int64) *reading {
+	return &reading{inbox: inbox, offset: offset, offsetEpoch: -1, leader: noLeader}
 }
 
 // SmallFetches is for a member that is short of memory.
@@ -78,7 +85,7 @@ func (f *Fetcher) Close() { f.client.Close() }
 // It signals arrived, without blocking, whenever the inbox gains records.
 func (f *Fetcher) Read(from barrier.Partition, offset int64, arrived chan<- struct{}) *Inbox {
 	inbox := &Inbox{from: from, arrived: arrived, drained: f.wake}
-	f.want(from, &reading{inbox: inbox, offset: offset, offsetEpoch: -1, leader: noLeader})
+	f.want(from, newReading(inbox, offset))
 	return inbox
 }
 
@@ -122,7 +129,8 @@ func (f *Fetcher) takeWanted() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for from, r := range f.wanted {
-		if f.readings[from] = r; r == nil {
+		f.readings[from] = r
+		if r == nil {
 			delete(f.readings, from)
 		}
 	}

@@ -1,4 +1,4 @@
-package kafka
+package kafka_test
 
 import (
 	"context"
@@ -8,15 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
-func (f *fixture) fetch(topic string, from int64) (*Fetcher, *Inbox) {
+func (f *fixture) fetch(topic string, from int64) (*kafka.Fetcher, *kafka.Inbox) {
 	fetcher, err := f.cluster.NewFetcher()
 	require.NoError(f, err)
 	f.Cleanup(fetcher.Close)
@@ -28,10 +27,10 @@ func TestMarkersMoveThePositionPastAbortedRecords(t *testing.T) {
 	member, _ := f.join("")
 	transactor := f.transactor(f.cluster, time.Minute)
 	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(1, "kept")))
-	require.ErrorIs(t, transactor.Commit(f.ctx, Member{"stranger", 1}, f.transaction(2, "aborted")), protocol.ErrAborted)
+	require.ErrorIs(t, transactor.Commit(f.ctx, kafka.Member{"stranger", 1}, f.transaction(2, "aborted")), protocol.ErrAborted)
 	f.requireCommitted(1, "kept")
 	const twoRecordsAndTwoMarkers = 4
-	require.EqualValues(t, twoRecordsAndTwoMarkers, f.list(f.out, Stable))
+	require.EqualValues(t, twoRecordsAndTwoMarkers, f.list(f.out, kafka.Stable))
 
 	fetcher, inbox := f.fetch(f.out, 0)
 	ctx, stop := context.WithCancel(f.ctx)
@@ -63,7 +62,7 @@ func TestAnOffsetOutOfRangeIsNeverReset(t *testing.T) {
 			deleted, err := f.brokers.Admin().DeleteRecords(f.ctx, kadm.Offsets{f.in: {0: {Topic: f.in, At: 2}}})
 			require.NoError(t, err)
 			require.NoError(t, deleted.Error())
-			require.EqualValues(t, 2, f.list(f.in, Start))
+			require.EqualValues(t, 2, f.list(f.in, kafka.Start))
 			fetcher, inbox := f.fetch(f.in, from)
 			require.ErrorIs(t, fetcher.Run(f.ctx), kerr.OffsetOutOfRange)
 			_, _, arrived, _ := inbox.Peek()
@@ -72,14 +71,14 @@ func TestAnOffsetOutOfRangeIsNeverReset(t *testing.T) {
 	}
 }
 
-func (f *fixture) runFetcher(fetcher *Fetcher) {
+func (f *fixture) runFetcher(fetcher *kafka.Fetcher) {
 	ctx, stop := context.WithCancel(f.ctx)
 	ended := make(chan error, 1)
 	go func() { ended <- fetcher.Run(ctx) }()
 	f.Cleanup(func() { stop(); require.NoError(f, <-ended) })
 }
 
-func (f *fixture) take(inbox *Inbox, count int) (values []string) {
+func (f *fixture) take(inbox *kafka.Inbox, count int) (values []string) {
 	kafkatest.Eventually(f, "the records to arrive", func() bool {
 		records, _, ok, err := inbox.Peek()
 		require.NoError(f, err)
@@ -105,9 +104,7 @@ func TestAPartitionThatIsNotTakenHoldsUpNoOtherAndStaysBounded(t *testing.T) {
 		f.brokers.ProduceTo(f.out, 0, value)
 		require.Equal(t, []string{value}, f.take(moving, 1))
 	}
-	stuck.mu.Lock()
-	require.Len(t, stuck.fetches, inboxFetches)
-	stuck.mu.Unlock()
+	require.Equal(t, kafka.InboxFetches, stuck.Held())
 	require.Equal(t, sent, f.take(stuck, len(sent)))
 }
 
@@ -118,31 +115,4 @@ func TestASeekStartsInTheMiddleOfABatch(t *testing.T) {
 	f.runFetcher(fetcher)
 	require.Equal(t, []string{"a", "b", "c"}, f.take(first, 3))
 	require.Equal(t, []string{"b", "c"}, f.take(fetcher.Read(barrier.Partition{Topic: f.in}, 1, make(chan struct{}, 1)), 2))
-}
-
-func TestATopicWithoutAnIDIsFetchedByName(t *testing.T) {
-	f := newFixture(t)
-	f.brokers.ProduceTo(f.in, 0, "a")
-	fetcher, inbox := f.fetch(f.in, 0)
-	fetcher.takeWanted()
-	readings := []*reading{fetcher.readings[inbox.from]}
-	require.NoError(t, fetcher.lookUp(readings)(f.ctx)())
-	readings[0].topicID = [16]byte{}
-	require.NoError(t, fetcher.fetch(readings[0].leader, readings, 0)(f.ctx)())
-	require.Equal(t, []string{"a"}, f.take(inbox, 1))
-}
-
-func TestALogThatHasDivergedIsAnErrorOnlyWhileItIsWanted(t *testing.T) {
-	f := newFixture(t)
-	fetcher, inbox := f.fetch(f.in, 7)
-	fetcher.takeWanted()
-	readings, answer := []*reading{fetcher.readings[inbox.from]}, kmsg.NewFetchResponseTopicPartition()
-	answer.DivergingEpoch.EndOffset = 5
-	accept := func(r *reading) error { return r.accept(&answer, false) }
-	err := fetcher.eachWanted(readings, accept)
-	require.ErrorContains(t, err, "lacks records from offset 5")
-	require.True(t, fatal.Is(err), "a new session would not notice, and would read on")
-	fetcher.Stop(inbox.from)
-	fetcher.takeWanted()
-	require.NoError(t, fetcher.eachWanted(readings, accept))
 }

@@ -31,12 +31,14 @@ func (f *Fetcher) eachWanted(readings []*reading, do func(*reading) error) error
 		if err == nil {
 			continue
 		}
-		if r.leader = noLeader; r.failingSince.IsZero() {
+		if r.failure == nil {
 			r.failingSince = time.Now()
 		} else if time.Since(r.failingSince) >= warnEvery {
 			r.failingSince = time.Now()
 			f.logger.Warn("still trying to read a partition", zap.Error(readFailure(err, r.inbox.from)))
 		}
+		r.leader = noLeader
+		r.failure = err
 	}
 	return nil
 }
@@ -107,7 +109,8 @@ func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) q
 		if at < 0 {
 			at, fetch.Topics = len(fetch.Topics), append(fetch.Topics, kmsg.FetchRequestTopic{Topic: from.Topic, TopicID: r.topicID})
 		}
-		if fetch.Topics[at].Partitions = append(fetch.Topics[at].Partitions, p); r.topicID == [16]byte{} {
+		fetch.Topics[at].Partitions = append(fetch.Topics[at].Partitions, p)
+		if r.topicID == [16]byte{} {
 			request = fetchByName{fetch}
 		}
 	}
@@ -121,8 +124,17 @@ func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) q
 			return func() error { return f.eachWanted(readings, func(*reading) error { return err }) }
 		}
 		answers, anyRecords := byPartition(fetch, response)
+		throttled := response.ThrottleMillis > 0 && !anyRecords
 		return func() error {
-			return f.eachWanted(readings, func(r *reading) error { return r.accept(answers[r.inbox.from], anyRecords) })
+			return f.eachWanted(readings, func(r *reading) error {
+				answer := answers[r.inbox.from]
+				// Over a quota, a broker withholds its answer. The client then holds back the next fetch for as long as it was told to.
+				if throttled && (answer == nil || answer.ErrorCode == 0) {
+					r.failure = nil
+					return nil
+				}
+				return r.accept(answer, anyRecords)
+			})
 		}
 	}
 }
@@ -138,7 +150,8 @@ func byPartition(request *kmsg.FetchRequest, response *kmsg.FetchResponse) (answ
 			}
 		}
 		for i, p := range topic.Partitions {
-			if answers[barrier.Partition{Topic: topic.Topic, Partition: p.Partition}] = &topic.Partitions[i]; len(p.RecordBatches) > 0 {
+			answers[barrier.Partition{Topic: topic.Topic, Partition: p.Partition}] = &topic.Partitions[i]
+			if len(p.RecordBatches) > 0 {
 				withRecords = append(withRecords, &topic.Partitions[i])
 			}
 		}
@@ -167,11 +180,17 @@ func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bo
 		return finalError{err}
 	}
 	// A batch above the size limit comes only to the first partition that has any, so the others are not dry yet.
-	r.dry, r.failingSince = !anyRecords || r.offset >= answer.LastStableOffset, time.Time{}
-	if fetched.Next > r.offset {
+	r.dry = !anyRecords || r.offset >= answer.LastStableOffset
+	r.failure = nil
+	switch {
+	case fetched.Next > r.offset:
 		r.offset, r.offsetEpoch = fetched.Next, fetched.Epoch
 		r.inbox.put(fetched)
-	} else if time.Since(r.locatedAt) >= leaderTrust {
+	case r.end > 0 && !anyRecords && answer.LastStableOffset >= r.end:
+		r.offset = r.end // compaction removed the rest
+	case r.end > 0:
+		return kerr.OffsetNotAvailable // a new leader has yet to catch up
+	case time.Since(r.locatedAt) >= leaderTrust:
 		r.leader = noLeader
 	}
 	return nil

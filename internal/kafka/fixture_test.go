@@ -1,4 +1,4 @@
-package kafka
+package kafka_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
@@ -24,7 +25,7 @@ type fixture struct {
 	*testing.T
 	ctx                     context.Context
 	brokers                 *kafkatest.Cluster
-	cluster                 *Cluster
+	cluster                 *kafka.Cluster
 	group, in, out, control string
 	topics                  map[string]protocol.Topic
 }
@@ -43,20 +44,20 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) connect(options ...kgo.Opt) *Cluster {
-	cluster, err := Connect(f.ctx, f.brokers.Brokers(), f.group, options, zap.NewNop())
+func (f *fixture) connect(options ...kgo.Opt) *kafka.Cluster {
+	cluster, err := kafka.Connect(f.ctx, f.brokers.Brokers(), f.group, options, zap.NewNop())
 	require.NoError(f, err)
 	f.Cleanup(cluster.Close)
 	return cluster
 }
 
 // join returns a new member's first place in the group.
-func (f *fixture) join(instanceID string) (Member, *Group) {
-	places := make(chan Member, 1)
-	group, err := f.cluster.Join(GroupConfig{
+func (f *fixture) join(instanceID string) (kafka.Member, *kafka.Group) {
+	places := make(chan kafka.Member, 1)
+	group, err := f.cluster.Join(kafka.GroupConfig{
 		Topics: map[string]protocol.Topic{f.in: f.topics[f.in]}, SessionTimeout: time.Minute, RebalanceTimeout: time.Minute, InstanceID: instanceID,
-		Revoked: func(Member, []int32) {}, Lost: func(error) {},
-		Assigned: func(member Member, _ []int32) {
+		Revoked: func(kafka.Member, []int32) {}, Lost: func(error) {},
+		Assigned: func(member kafka.Member, _ []int32) {
 			select {
 			case places <- member:
 			default:
@@ -70,12 +71,12 @@ func (f *fixture) join(instanceID string) (Member, *Group) {
 		return member, group
 	case <-f.ctx.Done():
 		f.Fatal("the member never joined")
-		return Member{}, nil
+		return kafka.Member{}, nil
 	}
 }
 
-func (f *fixture) transactor(cluster *Cluster, timeout time.Duration) *Transactor {
-	transactor, err := cluster.NewTransactor(f.ctx, TransactorConfig{ID: f.group + "-txn", Timeout: timeout, Control: f.control, Topics: f.topics})
+func (f *fixture) transactor(cluster *kafka.Cluster, timeout time.Duration) *kafka.Transactor {
+	transactor, err := cluster.NewTransactor(f.ctx, kafka.TransactorConfig{ID: f.group + "-txn", Timeout: timeout, Control: f.control, Topics: f.topics})
 	require.NoError(f, err)
 	f.Cleanup(transactor.Close)
 	return transactor
@@ -94,14 +95,14 @@ func offsetAt(offset int64) protocol.Offset {
 	return protocol.Offset{At: offset, Metadata: "a segment's name"}
 }
 
-func (f *fixture) reader(begin Position) Reader {
-	return Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.in: f.topics[f.in]}, Begin: begin}
+func (f *fixture) reader(begin kafka.Position) kafka.Reader {
+	return kafka.Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.in: f.topics[f.in]}, Begin: begin}
 }
 
 // requireCommitted checks the stable input offset, which is 0 for none, and all committed output.
 func (f *fixture) requireCommitted(offset int64, values ...string) {
 	f.Helper()
-	offsets, err := f.reader(Start).Offsets(f.ctx, 0)
+	offsets, err := f.reader(kafka.Start).Offsets(f.ctx, 0)
 	require.NoError(f, err)
 	if offset == 0 {
 		require.Empty(f, offsets)
@@ -113,21 +114,21 @@ func (f *fixture) requireCommitted(offset int64, values ...string) {
 
 // values waits until no transaction is open in a topic, since markers follow a commit's reply.
 func (f *fixture) values(topic string) (values []string) {
-	kafkatest.Eventually(f, "transactions to end", func() bool { return f.list(topic, End) == f.list(topic, Stable) })
+	kafkatest.Eventually(f, "transactions to end", func() bool { return f.list(topic, kafka.End) == f.list(topic, kafka.Stable) })
 	for _, r := range f.brokers.ReadCommitted(topic) {
 		values = append(values, string(r.Value))
 	}
 	return values
 }
 
-func (f *fixture) list(topic string, at Position) int64 {
-	offsets, err := f.cluster.List(f.ctx, Partitions{topic: {0}}, at)
+func (f *fixture) list(topic string, at kafka.Position) int64 {
+	offsets, err := f.cluster.List(f.ctx, kafka.Partitions{topic: {0}}, at)
 	require.NoError(f, err)
 	return offsets[topic][0]
 }
 
 // leaveOpen takes a commit as far as its EndTxn request. Finish sends that, and returns the outcome.
-func (f *fixture) leaveOpen(member Member, timeout time.Duration, txn protocol.Transaction) (finish func() error) {
+func (f *fixture) leaveOpen(member kafka.Member, timeout time.Duration, txn protocol.Transaction) (finish func() error) {
 	reached, release, outcome := make(chan struct{}, 1), make(chan struct{}), make(chan error, 1)
 	transactor := f.transactor(f.connect(kgo.Dialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
@@ -152,7 +153,7 @@ type holdEndTxn struct {
 // Write relies on the client writing one whole request at a time: a length, then the API key.
 func (c holdEndTxn) Write(request []byte) (int, error) {
 	if kmsg.Key(binary.BigEndian.Uint16(request[4:])) == kmsg.EndTxn {
-		Signal(c.reached)
+		kafka.Signal(c.reached)
 		<-c.release
 		_ = c.SetWriteDeadline(time.Time{}) // if this fails, so does the write
 	}

@@ -51,7 +51,8 @@ func (in *Inbox) isFull() bool {
 func (in *Inbox) Peek() (records []record.In, next int64, ok bool, err error) {
 	if !in.open {
 		in.mu.Lock()
-		if in.open = len(in.fetches) > 0; in.open {
+		in.open = len(in.fetches) > 0
+		if in.open {
 			in.unpacker.Fetched = in.fetches[0]
 		}
 		in.mu.Unlock()
@@ -67,11 +68,13 @@ func (in *Inbox) Peek() (records []record.In, next int64, ok bool, err error) {
 
 // Take drops the first records that Peek showed. Unless the rest are held, that is all of them.
 func (in *Inbox) Take(count int, held bool) {
-	if in.peeked = in.peeked[count:]; held {
+	in.peeked = in.peeked[count:]
+	if held {
 		return
 	}
 	in.peeked, in.hasRead = nil, false
-	if in.unpacker.Release(); in.unpacker.Done() {
+	in.unpacker.Release()
+	if in.unpacker.Done() {
 		in.mu.Lock()
 		in.open, in.fetches = false, slices.Delete(in.fetches, 0, 1)
 		in.mu.Unlock()

@@ -1,4 +1,4 @@
-package kafka
+package kafka_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
@@ -35,26 +36,26 @@ func TestOffsetsCommitWithAndWithoutOutput(t *testing.T) {
 }
 
 func TestALostPlaceCannotCommit(t *testing.T) {
-	for name, losePlace := range map[string]func(*fixture) (lost, current Member){
-		"stale generation": func(f *fixture) (Member, Member) {
+	for name, losePlace := range map[string]func(*fixture) (lost, current kafka.Member){
+		"stale generation": func(f *fixture) (kafka.Member, kafka.Member) {
 			first, _ := f.join("")
 			second, _ := f.join("")
 			require.Greater(f, second.Generation, first.Generation)
 			return first, second
 		},
-		"unknown member": func(f *fixture) (Member, Member) {
+		"unknown member": func(f *fixture) (kafka.Member, kafka.Member) {
 			member, _ := f.join("")
-			return Member{"stranger", member.Generation}, member
+			return kafka.Member{"stranger", member.Generation}, member
 		},
-		"replaced instance": func(f *fixture) (Member, Member) {
+		"replaced instance": func(f *fixture) (kafka.Member, kafka.Member) {
 			first, group := f.join("one")
 			group.Leave(f.ctx)
 			second, _ := f.join("one")
 			return first, second
 		},
-		"empty member id": func(f *fixture) (Member, Member) {
+		"empty member id": func(f *fixture) (kafka.Member, kafka.Member) {
 			member, _ := f.join("")
-			return Member{Generation: -1}, member
+			return kafka.Member{Generation: -1}, member
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,7 +98,7 @@ func TestAFailedProduceCommitsNothing(t *testing.T) {
 			member, _ := f.join("")
 			err := f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "fits", value))
 			require.ErrorIs(t, err, kerr.MessageTooLarge)
-			refusal, _ := errors.AsType[*Refusal](err)
+			refusal, _ := errors.AsType[*kafka.Refusal](err)
 			require.Equal(t, f.out, refusal.Topic)
 			_, err = refusal.Explain(record.Limits{})
 			require.True(t, fatal.Is(err), "settings that do not account for it")
@@ -111,19 +112,19 @@ func TestAnOpenTransactionHoldsOffsetsAndTheStableEnd(t *testing.T) {
 	member, _ := f.join("")
 	finish := f.leaveOpen(member, time.Minute, f.transaction(1, "a", "b"))
 
-	stable, err := f.cluster.fetchOffsets(f.ctx, Partitions{f.in: {0}}, true, func(string, int32, protocol.Offset) {})
+	stable, err := kafka.FetchOffsets(f.cluster, f.ctx, kafka.Partitions{f.in: {0}}, true, func(string, int32, protocol.Offset) {})
 	require.NoError(t, err)
 	require.False(t, stable)
 	brief, cancel := context.WithTimeout(f.ctx, 300*time.Millisecond)
 	defer cancel()
-	_, err = f.reader(Start).Offsets(brief, 0)
+	_, err = f.reader(kafka.Start).Offsets(brief, 0)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	require.EqualValues(t, 2, f.list(f.out, End))
-	require.Zero(t, f.list(f.out, Stable))
+	require.EqualValues(t, 2, f.list(f.out, kafka.End))
+	require.Zero(t, f.list(f.out, kafka.Stable))
 
 	// Neither the latest position nor a time may begin in the middle of the transaction.
-	for _, begin := range []Position{Stable, 1, Position(time.Now().Add(time.Hour).UnixMilli())} {
-		bounds, err := Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.out: {Partitions: 1}}, Begin: begin}.Bounds(f.ctx, 0)
+	for _, begin := range []kafka.Position{kafka.Stable, 1, kafka.Position(time.Now().Add(time.Hour).UnixMilli())} {
+		bounds, err := kafka.Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.out: {Partitions: 1}}, Begin: begin}.Bounds(f.ctx, 0)
 		require.NoError(t, err)
 		require.Equal(t, protocol.Bounds{End: 2}, bounds[f.out], "position %d", begin)
 	}
@@ -173,7 +174,7 @@ func TestOffsetsAreFetchedByNameNotByID(t *testing.T) {
 	f := newFixture(t)
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group = f.group
-	response, err := request.RequestWith(f.ctx, f.cluster.client)
+	response, err := request.RequestWith(f.ctx, f.cluster.Client())
 	require.NoError(t, err)
 	const firstWithTopicIDs = 10
 	require.Less(t, int(response.Version), firstWithTopicIDs)

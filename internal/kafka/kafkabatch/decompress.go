@@ -41,8 +41,11 @@ type inflater struct {
 	usualZstd *zstd.Decoder
 }
 
-// decompress unpacks a batch whole even if a record in it is over the limit, as the others must still be read.
-func decompress(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+// Decompressor measures a large batch before it gives it memory. It is a kgo.Decompressor.
+type Decompressor struct{}
+
+// Decompress unpacks a batch whole even if a record in it is over the limit, as the others must still be read.
+func (Decompressor) Decompress(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if codec != kgo.CodecGzip && codec != kgo.CodecLz4 && codec != kgo.CodecZstd {
 		return decompressor.Decompress(packed, codec)
 	}

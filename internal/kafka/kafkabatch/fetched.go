@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"sort"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -70,13 +71,21 @@ func Accept(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, erro
 	return f, nil
 }
 
-func acceptOld(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, error) {
-	read, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted()}, answer, kgo.DefaultDecompressor(), nil)
-	return Fetched{Next: next, Epoch: -1, unpacked: Convert(read.Records)}, read.Err
+// Producer returns the id of the producer that wrote one of the records, or -1.
+func (f *Fetched) Producer(offset int64) int64 {
+	after := sort.Search(len(f.batches), func(i int) bool { return f.batches[i].FirstOffset > offset })
+	if after == 0 {
+		return -1
+	}
+	return f.batches[after-1].ProducerID
 }
 
-// Convert takes records that franz-go has read.
-func Convert(from []*kgo.Record) []record.In {
+func acceptOld(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, error) {
+	read, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted()}, answer, Decompressor{}, nil)
+	return Fetched{Next: next, Epoch: -1, unpacked: convert(read.Records)}, read.Err
+}
+
+func convert(from []*kgo.Record) []record.In {
 	to := make([]record.In, len(from))
 	for i, r := range from {
 		to[i] = record.In{Key: r.Key, Value: r.Value, Offset: r.Offset, TimestampMs: r.Timestamp.UnixMilli()}

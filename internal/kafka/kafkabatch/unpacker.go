@@ -16,6 +16,8 @@ const enoughBytes = 2 << 20
 // Unpacker reads through one Fetched after another. The zero value has nothing left.
 type Unpacker struct {
 	Fetched
+	// Keep leaves the bytes of keys, values and headers valid after Release, by not using their buffers again.
+	Keep bool
 	// rest is the first batch's records that are unread, and left their number: 0 until it is opened.
 	rest []byte
 	left int32
@@ -33,9 +35,12 @@ func (u *Unpacker) Done() bool { return len(u.batches)+len(u.unpacked) == 0 }
 // Release lets others overwrite the records of the last read.
 func (u *Unpacker) Release() {
 	for _, buffer := range u.spent {
-		buffers.PutDecompressBytes(buffer)
+		if !u.Keep {
+			buffers.PutDecompressBytes(buffer)
+		}
 	}
-	if u.spent = nil; u.Done() { // or an idle partition would hold on to its last fetch
+	u.spent = nil
+	if u.Done() { // or an idle partition would hold on to its last fetch
 		clear(u.records[:cap(u.records)])
 		clear(u.headers[:cap(u.headers)])
 		u.batches, u.unpacked, u.rest = nil, nil, nil
@@ -72,7 +77,7 @@ func (u *Unpacker) Read(limit int) (records []record.In, next int64, err error) 
 func (u *Unpacker) open(batch *kmsg.RecordBatch) (err error) {
 	u.rest, u.left = batch.Records, batch.NumRecords
 	if codec := kgo.CompressionCodecType(batch.Attributes & codecBits); codec != kgo.CodecNone {
-		u.buffer, err = decompress(batch.Records, codec)
+		u.buffer, err = Decompressor{}.Decompress(batch.Records, codec)
 		u.rest = u.buffer
 	}
 	return err

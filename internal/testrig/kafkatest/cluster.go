@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/tools/devbroker"
 )
 
@@ -194,7 +194,7 @@ func (c *Cluster) ReadStable(topic string) []*kgo.Record {
 	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	var records []*kgo.Record
-	require.NoError(c.t, kafkaread.Committed(ctx, c.options(), []string{topic}, func(record *kgo.Record) error {
+	require.NoError(c.t, kafka.ReadAll(ctx, c.brokers, []string{topic}, func(record *kgo.Record) error {
 		records = append(records, record)
 		return nil
 	}))

@@ -21,7 +21,6 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/kafka"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
 	"github.com/varve-stream/varve/internal/tools/demodata"
 	"github.com/varve-stream/varve/internal/tools/devbroker"
 	"github.com/varve-stream/varve/internal/tools/load"
@@ -183,7 +182,7 @@ func (s *stage) readOutput(ctx context.Context) (totals, error) {
 		return nil, err
 	}
 	found := totals{}
-	return found, kafkaread.Committed(ctx, []kgo.Opt{kgo.SeedBrokers(s.brokers()...)}, s.plan.Outputs, func(record *kgo.Record) error {
+	return found, kafka.ReadAll(ctx, s.brokers(), s.plan.Outputs, func(record *kgo.Record) error {
 		return found.put(record.Value)
 	})
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/files/datafile"
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/kafka"
 )
 
 const sampleRecords = 1000
 
 // SampleTopic looks at a topic's newest records. The format that most of them have wins, with the newest one's schema.
-func SampleTopic(ctx context.Context, client *kgo.Client, registry codec.Registry, topic string) (Found, error) {
-	tail := kafkaread.NewTail(client, topic)
+func SampleTopic(ctx context.Context, cluster *kafka.Cluster, registry codec.Registry, topic string) (Found, error) {
+	tail := cluster.NewTail(topic)
 	records, err := tail.Last(ctx, sampleRecords)
 	if err != nil {
 		return Found{}, err

@@ -1,6 +1,7 @@
-package kafkaread_test
+package kafka_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/kafka/kafkaread"
+	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
@@ -88,8 +89,8 @@ func TestTheEndIsFixedAtTheStart(t *testing.T) {
 	c.ProduceTo(topic, 0, "a")
 	c.ProduceTo(topic, 1, "b")
 	var got []string
-	opts := []kgo.Opt{kgo.SeedBrokers(c.Brokers()...)}
-	require.NoError(t, kafkaread.Committed(t.Context(), opts, []string{c.Name("missing"), topic, topic}, func(r *kgo.Record) error {
+	brokers := c.Brokers()
+	require.NoError(t, kafka.ReadAll(t.Context(), brokers, []string{c.Name("missing"), topic, topic}, func(r *kgo.Record) error {
 		got = append(got, string(r.Value))
 		c.ProduceTo(topic, 1, "too late")
 		return nil
@@ -100,11 +101,32 @@ func TestTheEndIsFixedAtTheStart(t *testing.T) {
 func TestTheCallerCanStopTheRead(t *testing.T) {
 	c, topic := newTopic(t, 1)
 	c.ProduceTo(topic, 0, "a")
-	opts, enough := []kgo.Opt{kgo.SeedBrokers(c.Brokers()...)}, errors.New("enough")
+	brokers, enough := c.Brokers(), errors.New("enough")
 	stop := func(*kgo.Record) error { return enough }
-	require.Same(t, enough, kafkaread.Committed(t.Context(), opts, []string{topic}, stop))
+	require.Same(t, enough, kafka.ReadAll(t.Context(), brokers, []string{topic}, stop))
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, kafkaread.Committed(ctx, opts, []string{topic}, stop), context.Canceled)
+	require.ErrorIs(t, kafka.ReadAll(ctx, brokers, []string{topic}, stop), context.Canceled)
+}
+
+func TestRecordsComeAsTheyWereSentAndMayBeKept(t *testing.T) {
+	c, topic := newTopic(t, 1)
+	var sent []*kgo.Record
+	for i := range 3 { // each has its own producer, and a batch that is worth compressing
+		text := bytes.Repeat([]byte{byte('a' + i)}, 3<<20/4)
+		r := &kgo.Record{Topic: topic, Key: text[:1], Value: text, Headers: []kgo.RecordHeader{{Key: "h", Value: text[:2]}}}
+		c.Produce(r)
+		sent = append(sent, r)
+	}
+	sent = append(sent, &kgo.Record{Topic: topic, Value: bytes.Repeat([]byte("z"), 3<<20/4)})
+	c.Produce(sent[3])
+	got := c.ReadStable(topic)
+	c.ReadStable(topic) // would overwrite any buffer that had been given back
+	require.Len(t, got, len(sent))
+	for i, want := range sent {
+		require.Equal(t, []any{want.Offset, want.ProducerID, want.Timestamp.UnixMilli(), want.Key, want.Headers},
+			[]any{got[i].Offset, got[i].ProducerID, got[i].Timestamp.UnixMilli(), got[i].Key, got[i].Headers})
+		require.True(t, bytes.Equal(want.Value, got[i].Value))
+	}
 }
