@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/text"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/protocol"
 )
@@ -130,7 +131,7 @@ func readManifest(dir string) (m manifest, err error) {
 	if err != nil {
 		return m, err
 	}
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(data), "\ufeff")), &m); err != nil || m.Version < 1 {
+	if err := json.Unmarshal([]byte(text.Decode(data)), &m); err != nil || m.Version < 1 {
 		return m, fmt.Errorf("%s is damaged, or is not an export's: %w", manifestName, errors.Join(err, errors.New("export again")))
 	}
 	if m.Version > manifestVersion {

@@ -23,6 +23,12 @@ func NewReader(from io.Reader) io.Reader {
 	return transform.NewReader(from, strict{unicode.BOMOverride(transform.Nop)})
 }
 
+// Decode is [NewReader] for a whole file.
+func Decode(content []byte) string {
+	decoded, _ := io.ReadAll(NewReader(bytes.NewReader(content))) // bad bytes are passed on, so it cannot fail
+	return string(decoded)
+}
+
 // strict keeps the decoder from passing off half a UTF-16 character as U+FFFD.
 type strict struct{ transform.Transformer }
 

@@ -8,7 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	filetext "github.com/varve-stream/varve/internal/base/text"
 )
 
 // maxReferences bounds the schemas that one schema brings in.
@@ -27,7 +28,7 @@ func (f *Format) readFile(env Environment, name string) (string, error) {
 	default:
 		content, err = os.ReadFile(filepath.Join(env.Dir, name))
 	}
-	return strings.TrimPrefix(string(content), "\ufeff"), err
+	return filetext.Decode(content), err
 }
 
 func (f *Format) loadFile(env Environment) (err error) {

@@ -114,7 +114,7 @@ func (s style) appendValue(dst []byte, c *columnar.Column, row int) []byte {
 	case c.IsNull(row):
 		return append(dst, "null"...)
 	case kind == columnar.String:
-		return appendQuoted(dst, c.Bytes(row))
+		return AppendQuoted(dst, c.Bytes(row))
 	case kind == columnar.Bytes:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), c.Bytes(row)), '"')
 	case kind == columnar.Date, kind == columnar.Timestamp,
@@ -175,5 +175,5 @@ func appendComma(dst []byte, index int) []byte {
 }
 
 func appendLeadIn(dst []byte, index int, name string) []byte {
-	return append(appendQuoted(appendComma(dst, index), []byte(name)), ':')
+	return append(AppendQuoted(appendComma(dst, index), []byte(name)), ':')
 }

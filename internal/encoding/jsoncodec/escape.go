@@ -56,8 +56,8 @@ func appendUnescaped(dst, text []byte) []byte {
 	}
 }
 
-// appendQuoted writes text as a JSON string, with U+FFFD for invalid UTF-8.
-func appendQuoted(dst, text []byte) []byte {
+// AppendQuoted writes text as a JSON string, with U+FFFD for invalid UTF-8.
+func AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	written := 0
 	for pos := 0; pos < len(text); {

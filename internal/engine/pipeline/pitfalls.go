@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"io"
 	"reflect"
 	"regexp"
 	"strings"
@@ -27,12 +26,12 @@ var (
 
 // decodeText undoes what editors and copying do to a file. Every line keeps its number.
 func decodeText(content []byte) (string, error) {
-	decoded, err := io.ReadAll(text.NewReader(strings.NewReader(string(content))))
-	if i, err := text.Check(lineBreak.Split(string(decoded), -1)...); err != nil {
+	decoded := text.Decode(content)
+	if i, err := text.Check(lineBreak.Split(decoded, -1)...); err != nil {
 		return "", fmt.Errorf("line %d: %w", i+1, err)
 	}
-	source := codeFence.ReplaceAllString(strings.TrimRight(string(decoded), "\x1a"), "")
-	return expandTabs(typeset.ReplaceAllStringFunc(source, asTyped)), err
+	source := codeFence.ReplaceAllString(strings.TrimRight(decoded, "\x1a"), "")
+	return expandTabs(typeset.ReplaceAllStringFunc(source, asTyped)), nil
 }
 
 func asTyped(match string) string {

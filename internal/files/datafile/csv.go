@@ -1,9 +1,8 @@
 package datafile
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/csv"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,27 +11,22 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/text"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
-var errLongRow = fmt.Errorf("no row ends in the next %d MiB: look for a quote that is never closed", MaxRowBytes>>20)
-
-// maxRowDelimiters counts those in quotes too, and exceeds what is buffered ahead.
-const maxRowDelimiters = 2 * sampleBytes
-
-var errWideRow = fmt.Errorf("no row ends in the next %d delimiters: look for a quote that is never closed", maxRowDelimiters)
+var plainLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readCSV tries the delimiters in the order given.
 func (in input) readCSV(schema columnar.Schema, delimiters string) error {
-	feed := &lineFeeder{from: in.text}
-	buffered := bufio.NewReaderSize(feed, sampleBytes)
-	sample, err := buffered.Peek(sampleBytes)
+	start, err := in.text.Peek(sampleBytes)
 	if err == nil {
 		// Half a cell would be false evidence of how numbers are written.
-		sample = sample[:bytes.LastIndexByte(sample, '\n')+1]
+		start = start[:bytes.LastIndexAny(start, "\r\n")+1]
 	} else if !errors.Is(err, io.EOF) {
 		return in.readError(0, err)
 	}
-	if i, err := text.Check(strings.Split(string(sample), "\n")...); err != nil {
+	sample := plainLineEnds.Replace(string(start))
+	if i, err := text.Check(strings.Split(sample, "\n")...); err != nil {
 		return in.errorAt(i+1, err) // It would otherwise show as a header that lacks its columns.
 	}
 	layout, found := findLayout(sample, schema, delimiters)
@@ -42,26 +36,23 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 		return nil
 	}
 
-	feed.delimiter = string(layout.delimiter)[0]
-	ahead := layout.reader(bytes.NewReader(sample[layout.headerOffset:]))
-	header, err := ahead.Read()
+	rows := layout.reader(in.text)
+	row, err := in.nextRow(rows)
 	if err != nil {
-		return in.csvError(layout, layout.headerLine, err)
+		return err
 	}
-	header = slices.Clone(header)
+	header := slices.Clone(row.Cells)
 	columns, err := matchHeader(header, schema)
 	if err != nil {
-		return in.errorAt(layout.headerLine, err)
+		return in.errorAt(row.Line, err)
 	}
-	encoder := rowEncoder{columns: columns, trimText: layout.padded, numbers: numberStyle{semicolons: layout.delimiter == ';'}}
-	if _, err := buffered.Discard(layout.headerOffset); err != nil {
-		return in.readError(0, err)
-	}
+	encoder := rowEncoder{columns: columns, trimText: layout.padded, numbers: numberStyle{semicolons: layout.delimiter == ";"}}
 	// Whatever is wrong in the sample is met again below, and reported in its turn.
-	for cells, err := ahead.Read(); err == nil; cells, err = ahead.Read() {
-		encoder.observe(cells)
+	for ahead := range layout.rowsOf(sample) {
+		if ahead.Line > row.Line && ahead.Flaw == nil {
+			encoder.observe(ahead.Cells)
+		}
 	}
-
 	in.found.semicolons = encoder.numbers.semicolons
 	for _, c := range columns {
 		if !c.unnamed {
@@ -70,43 +61,41 @@ func (in input) readCSV(schema columnar.Schema, delimiters string) error {
 	}
 
 	queue := rowQueue{in: in, encoder: &encoder, sums: make([]float64, len(columns))}
-	rows := layout.reader(buffered)
-	for line, first := layout.headerLine, true; ; first = false {
-		cells, err := rows.Read()
+	for {
+		row, err := in.nextRow(rows)
 		if errors.Is(err, io.EOF) {
 			return queue.finish()
 		} else if err != nil {
-			return in.csvError(layout, line+1, err)
+			return err
 		}
-		feed.sinceRow, feed.delimiters = 0, 0
-		line, _ = rows.FieldPos(0)
-		line += layout.headerLine - 1
-		if _, err := text.Check(cells...); err != nil {
-			return in.errorAt(line, err)
-		}
-		// Files that were joined end to end repeat their header, and perhaps their BOM.
-		cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
-		cells[len(cells)-1] = strings.TrimSuffix(cells[len(cells)-1], string(rune(ctrlZ)))
-		if width := filledCells(cells); first || width == 0 || width == 1 && isDebris(cells[0]) || width > 1 && slices.Equal(cells, header) {
+		// Files that were joined end to end repeat their header.
+		if width := filledCells(row.Cells); width == 0 || width == 1 && isDebris(row.Cells[0]) || width > 1 && slices.Equal(row.Cells, header) {
 			continue
 		}
-		if err := queue.add(line, cells); err != nil {
+		if err := queue.add(row.Line, row.Cells); err != nil {
 			return err
 		}
 	}
 }
 
-func (in input) csvError(layout layout, line int, err error) error {
-	var broken *csv.ParseError
-	if !errors.As(err, &broken) {
-		return in.readError(line, err)
+// nextRow returns a row of sound text, whose line ends are LF. Its errors are placed, but for io.EOF.
+func (in input) nextRow(rows *textfile.CSV) (textfile.Row, error) {
+	row, err := rows.Next()
+	if errors.Is(err, io.EOF) {
+		return row, err
 	}
-	problem := "a quoted cell is never closed, or has text after its closing quote"
-	if errors.Is(err, csv.ErrBareQuote) {
-		problem = "a cell that is not quoted holds a quote"
+	_, notText := text.Check(row.Cells...)
+	if err := cmp.Or(err, row.Flaw, notText); err != nil {
+		return row, in.readError(row.Line, err)
 	}
-	return in.errorAt(layout.headerLine-1+broken.StartLine,
-		fmt.Errorf(`%s: put the whole cell in quotes and double those inside it, as in "5"" disk"`, problem))
+	for i, cell := range row.Cells {
+		if row.Quoted[i] && strings.Contains(cell, "\r") {
+			row.Cells[i] = plainLineEnds.Replace(cell)
+		}
+	}
+	last := &row.Cells[len(row.Cells)-1]
+	*last = strings.TrimSuffix(*last, ctrlZ)
+	return row, nil
 }
 
 func filledCells(cells []string) int {
@@ -117,36 +106,4 @@ func filledCells(cells []string) int {
 		}
 	}
 	return filled
-}
-
-// lineFeeder turns CRLF and bare CR into LF, and bounds what one row can take.
-type lineFeeder struct {
-	from     io.Reader
-	afterCR  bool
-	sinceRow int
-	// delimiters counts those since the last row, since encoding/csv spends far more on a cell than its byte.
-	delimiter  byte
-	delimiters int
-}
-
-func (f *lineFeeder) Read(p []byte) (int, error) {
-	if f.sinceRow > MaxRowBytes {
-		return 0, errLongRow
-	}
-	if f.delimiters > maxRowDelimiters {
-		return 0, errWideRow
-	}
-	n, err := f.from.Read(p)
-	kept := p[:0]
-	for _, c := range p[:n] {
-		if c == '\r' {
-			kept = append(kept, '\n')
-		} else if c != '\n' || !f.afterCR {
-			kept = append(kept, c)
-		}
-		f.afterCR = c == '\r'
-	}
-	f.sinceRow += len(kept)
-	f.delimiters += bytes.Count(kept, []byte{f.delimiter})
-	return len(kept), err
 }

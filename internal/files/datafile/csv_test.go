@@ -40,6 +40,7 @@ func TestUntidyFilesReadAsCleanOnes(t *testing.T) {
 		"thousands":        swap("1000", `"1,000"`),
 		"header spelling":  swap("Name,qty,price,note", " NAME ,Qty,\u00a0price,note "),
 		"titles":           "Sales, \"draft\"\nprice\n\n,,,\n" + clean,
+		"quoted title":     "\"Sales\" draft\r" + clean,
 		"empty rows":       swap("\n", "\n\n, ,,\n"),
 		"empty columns":    swap("\n", ",,\n"),
 		"empty margin":     "," + swap("\n", "\n,"),
@@ -71,7 +72,7 @@ func TestCells(t *testing.T) {
 		"bool":          {"TRUE": "true", "no": "false", "maybe": `"maybe"`},
 		"timestamp(ms)": {"1700000000000": "1700000000000"},
 		"timestamp":     {" 2020-01-02 03:04 ": `"2020-01-02 03:04"`, "2020": `"2020"`, "N/A": "null"},
-		"string":        {"007": `"007"`, " a ": `" a "`, "NULL": `"NULL"`, "a\\\n\t": `"a\\\n\u0009"`, "": "null"},
+		"string":        {"007": `"007"`, " a ": `" a "`, "NULL": `"NULL"`, "a\\\n\t": `"a\\\n\t"`, "": "null"},
 		"list<int64>":   {"[1,2]": "[1,2]", "[1": `"[1"`},
 	} {
 		for cell, want := range cells {

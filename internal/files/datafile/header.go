@@ -8,6 +8,8 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 const noHeaderHint = "if the file has no header, add a first line that names its columns"
@@ -15,15 +17,11 @@ const noHeaderHint = "if the file has no header, add a first line that names its
 func declaredAmong(cells []string, schema columnar.Schema) int {
 	named := 0
 	for _, field := range schema {
-		if slices.ContainsFunc(cells, func(cell string) bool { return sameName(cell, field.Name) }) {
+		if slices.ContainsFunc(cells, func(cell string) bool { return textfile.SameName(cell, field.Name) }) {
 			named++
 		}
 	}
 	return named
-}
-
-func sameName(a, b string) bool {
-	return strings.EqualFold(strings.Join(strings.Fields(a), " "), strings.Join(strings.Fields(b), " "))
 }
 
 // column is one column of a file.
@@ -65,7 +63,7 @@ func matchHeader(header []string, schema columnar.Schema) ([]column, error) {
 		if earlier, taken := positions[c.name]; taken {
 			problems = append(problems, fmt.Sprintf("columns %d and %d are both named %q: rename or remove one", earlier+1, i+1, c.name))
 		}
-		c.key = append(appendString(nil, c.name), ':')
+		c.key = append(jsoncodec.AppendQuoted(nil, []byte(c.name)), ':')
 		columns[i], positions[c.name] = c, i
 	}
 	for _, field := range schema {
@@ -92,7 +90,7 @@ func fieldFor(name string, schema columnar.Schema) int {
 	if exact := schema.Index(name); exact >= 0 {
 		return exact
 	}
-	return slices.IndexFunc(schema, func(f columnar.Field) bool { return sameName(name, f.Name) })
+	return slices.IndexFunc(schema, func(f columnar.Field) bool { return textfile.SameName(name, f.Name) })
 }
 
 func tooManyColumns(count int) error {

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/files/tablefile"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 const (
@@ -76,7 +76,7 @@ func ownSample(own columnar.Schema, values [][]byte) Sample {
 	_, members := membersOf(values)
 	sample.Repeating = repeating(members)
 	for i, f := range own {
-		if f.Type.Kind == columnar.Timestamp && slices.ContainsFunc(members[f.Name], func(value []byte) bool { return !isISO(textOf(value)) }) {
+		if f.Type.Kind == columnar.Timestamp && slices.ContainsFunc(members[f.Name], func(value []byte) bool { return !isISO(textfile.Unquote(value)) }) {
 			sample.Columns[i].Type, sample.Notes[f.Name] = textType, "has times outside 1677 to 2262, the range of a timestamp"
 		}
 	}
@@ -95,7 +95,7 @@ func repeating(members map[string][][]byte) map[string]bool {
 	return found
 }
 
-// plainTypes copies a schema without the mark of [tablefile.AsText].
+// plainTypes copies a schema without the mark of tablefile.AsText.
 func plainTypes(schema columnar.Schema) columnar.Schema {
 	schema = slices.Clone(schema)
 	for i := range schema {
@@ -148,8 +148,8 @@ func inferRecords(values [][]byte, found findings) (Sample, error) {
 func membersOf(objects [][]byte) (names []string, members map[string][][]byte) {
 	members = map[string][][]byte{}
 	for _, object := range objects {
-		for pair := range slices.Chunk(tablefile.SplitJSON(object), 2) {
-			name := textOf(pair[0])
+		for pair := range slices.Chunk(textfile.SplitJSON(object), 2) {
+			name := textfile.Unquote(pair[0])
 			values, known := members[name]
 			if !known {
 				names = append(names, name)
@@ -161,17 +161,6 @@ func membersOf(objects [][]byte) (names []string, members map[string][][]byte) {
 		}
 	}
 	return names, members
-}
-
-// textOf returns the text of a valid JSON string, or any other value as it is.
-func textOf(value []byte) (text string) {
-	if value[0] != '"' {
-		return string(value)
-	} else if bytes.IndexByte(value, '\\') < 0 {
-		return string(value[1 : len(value)-1])
-	}
-	_ = json.Unmarshal(value, &text) // It is valid.
-	return text
 }
 
 // inferValues returns the type of JSON values that are not null, or no type if none reads them all.
@@ -194,7 +183,7 @@ func inferValues(values [][]byte, depth int) (t columnar.Type, note string) {
 	case starting("[") == all:
 		var elements [][]byte
 		for _, value := range values {
-			elements = append(elements, slices.DeleteFunc(tablefile.SplitJSON(value), func(e []byte) bool { return e[0] == 'n' })...)
+			elements = append(elements, slices.DeleteFunc(textfile.SplitJSON(value), func(e []byte) bool { return e[0] == 'n' })...)
 		}
 		if t, note = inferValues(elements, depth+1); t.Kind != 0 {
 			t = columnar.ListOf(t)
@@ -207,7 +196,7 @@ func inferValues(values [][]byte, depth int) (t columnar.Type, note string) {
 	}
 	texts := make([]string, len(values))
 	for i, value := range values {
-		texts[i] = textOf(value)
+		texts[i] = textfile.Unquote(value)
 	}
 	switch {
 	case starting(`"`) == len(values):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 const noValues = "no values in the sample: confirm the type"
@@ -30,7 +31,7 @@ func newCellJudge(members map[string][][]byte, semicolons bool) *cellJudge {
 	for name, values := range members {
 		var cells []string
 		for _, value := range values {
-			if cell := strings.TrimSpace(textOf(value)); cell != "" && !spellsNull(cell) {
+			if cell := strings.TrimSpace(textfile.Unquote(value)); !textfile.IsNull(cell) {
 				cells = append(cells, cell)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 var (
@@ -30,7 +31,7 @@ func (in input) readJSON(schema columnar.Schema) error {
 		}
 		return each(line, value)
 	}
-	start := bytes.TrimSpace(arrived(in.text))
+	start := bytes.TrimSpace(textfile.Arrived(in.text))
 	var first json.RawMessage
 	if jsonDocument.Match(start) || json.NewDecoder(bytes.NewReader(start)).Decode(&first) == nil && bytes.ContainsAny(first, "\n") {
 		return in.readJSONDocuments()
@@ -96,7 +97,7 @@ func (in input) readJSONDocuments() error {
 		previous = c
 		outside, ended := depth == 0 && !quoted, false
 		switch {
-		case outside && len(value) == 0 && (c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == ctrlZ):
+		case outside && len(value) == 0 && (c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == ctrlZ[0]):
 			continue
 		case outside && (c == ',' || c == ']' && inArray):
 			inArray = inArray && c == ','

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // maxHeldBytes bounds the rows that wait for a later one to settle an ambiguous cell.
@@ -100,7 +102,8 @@ func (q *rowQueue) sum(cells []string) {
 
 // amount is 0 for a cell without a value, and NaN for text.
 func (q *rowQueue) amount(cell string) float64 {
-	if cell = strings.TrimSpace(cell); cell == "" || spellsNull(cell) {
+	cell = strings.TrimSpace(cell)
+	if textfile.IsNull(cell) {
 		return 0
 	}
 	style := q.encoder.numbers

@@ -19,6 +19,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/text"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // MaxRowBytes bounds one row of any format.
@@ -28,7 +29,7 @@ const MaxRowBytes = 16 << 20
 const maxColumns = 16_384
 
 // ctrlZ ends the files of some DOS and Windows programs.
-const ctrlZ = 0x1a
+const ctrlZ = "\x1a"
 
 // sampleBytes is how far ahead a file's layout is looked for.
 const sampleBytes = 1 << 20
@@ -116,7 +117,7 @@ type input struct {
 }
 
 func (in input) read(schema columnar.Schema) error {
-	if start := arrived(in.text); isTyped(string(start[:min(len(start), longestMagic)])) {
+	if start := textfile.Arrived(in.text); isTyped(string(start[:min(len(start), longestMagic)])) {
 		return in.readTyped(schema)
 	} else if bytes.Count(start[:min(len(start), 4)], []byte{0}) > 1 {
 		return in.errorAt(1, text.ErrZeros) // In JSON, every line would be a bad record.
@@ -133,14 +134,14 @@ func (in input) read(schema columnar.Schema) error {
 	}
 	// Most lines, rather than the first, which may be the one bad record.
 	lines, objects := 0, 0
-	for line := range bytes.Lines(arrived(in.text)) {
+	for line := range bytes.Lines(textfile.Arrived(in.text)) {
 		if line = bytes.TrimSpace(line); len(line) > 0 {
 			if lines++; line[0] == '{' {
 				objects++
 			}
 		}
 	}
-	if 2*objects > lines || jsonStart.Match(arrived(in.text)) {
+	if 2*objects > lines || jsonStart.Match(textfile.Arrived(in.text)) {
 		return in.readJSON(schema)
 	}
 	return in.readCSV(schema, ",;\t|")
@@ -202,10 +203,4 @@ func begin(from io.Reader) (*bufio.Reader, string, error) {
 		err = nil
 	}
 	return buffered, string(start), err
-}
-
-// arrived returns what is buffered, so that a slow pipe is not waited for.
-func arrived(text *bufio.Reader) []byte {
-	buffered, _ := text.Peek(text.Buffered()) // cannot fail
-	return buffered
 }

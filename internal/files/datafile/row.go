@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // rowEncoder writes CSV rows as JSON objects.
@@ -81,7 +83,7 @@ func (e *rowEncoder) appendCell(c *column, cell string) (err error) {
 	}
 	var literal string
 	switch kind := c.declared.Kind; {
-	case cell == "" || !c.text() && spellsNull(cell):
+	case cell == "" || !c.text() && textfile.IsNull(cell):
 		literal = "null"
 	case c.numeric():
 		if literal, err = c.number(cell, &e.numbers); err != nil {
@@ -92,47 +94,14 @@ func (e *rowEncoder) appendCell(c *column, cell string) (err error) {
 			return err
 		}
 	case kind == columnar.Bool:
-		literal = boolLiteral(cell)
+		literal = textfile.Bool(cell)
 	case (kind == columnar.List || kind == columnar.Struct) && json.Valid([]byte(cell)):
 		literal = cell
 	}
 	if literal == "" {
-		e.value = appendString(e.value, cell)
+		e.value = jsoncodec.AppendQuoted(e.value, []byte(cell))
 	} else {
 		e.value = append(e.value, literal...)
 	}
 	return nil
-}
-
-func spellsNull(cell string) bool {
-	return len(cell) <= len("NULL") && (strings.EqualFold(cell, "NA") || strings.EqualFold(cell, "N/A") ||
-		strings.EqualFold(cell, "NULL") || strings.EqualFold(cell, "#N/A"))
-}
-
-func boolLiteral(cell string) string {
-	switch strings.ToLower(cell) {
-	case "true", "t", "yes", "y", "1":
-		return "true"
-	case "false", "f", "no", "n", "0":
-		return "false"
-	}
-	return ""
-}
-
-// appendString appends valid UTF-8 as a JSON string.
-func appendString(to []byte, text string) []byte {
-	to = append(to, '"')
-	for i := range len(text) {
-		switch c := text[i]; {
-		case c == '"' || c == '\\':
-			to = append(to, '\\', c)
-		case c == '\n':
-			to = append(to, `\n`...)
-		case c < ' ':
-			to = fmt.Appendf(to, `\u%04x`, c)
-		default:
-			to = append(to, c)
-		}
-	}
-	return append(to, '"')
 }

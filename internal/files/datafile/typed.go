@@ -13,6 +13,7 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/avrocodec"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/files/tablefile"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // maxSpoolBytes bounds the temporary copy of a Parquet or Arrow file that is gzipped or piped.
@@ -41,7 +42,7 @@ type typedReader struct {
 func (in input) readTyped(schema columnar.Schema) error {
 	r := &typedReader{in: in, declared: schema}
 	read := r.readTable
-	if bytes.HasPrefix(arrived(in.text), []byte(avroMagic)) {
+	if bytes.HasPrefix(textfile.Arrived(in.text), []byte(avroMagic)) {
 		read = r.readAvro
 	}
 	err := read()

@@ -51,27 +51,29 @@ func readArrow(file *os.File, t *table) error {
 		return damaged(err)
 	}
 	defer from.Close()
-	positions, err := t.bind(from.Schema().Fields())
-	if err != nil {
-		return err
-	}
-	for i := 0; ; i++ {
+	read := 0
+	return t.addRecords(from.Schema(), func() (arrow.Record, error) {
+		if read == from.NumRecords() {
+			return nil, nil
+		}
+		read++
+		return from.Record(read - 1)
+	})
+}
+
+// addRecords calls next until it has no record.
+func (t *table) addRecords(schema *arrow.Schema, next func() (arrow.Record, error)) error {
+	positions, err := t.bind(schema.Fields())
+	for err == nil {
 		var record arrow.Record
-		err := safely(func() (err error) {
-			if i < from.NumRecords() {
-				record, err = from.Record(i)
-			}
-			return err
-		})
-		if err != nil {
+		if err := safely(func() (err error) { record, err = next(); return err }); err != nil {
 			return damaged(err)
 		} else if record == nil {
 			return nil
 		}
-		if err := t.addArrays(record.Columns(), positions, int(record.NumRows())); err != nil {
-			return err
-		}
+		err = t.addArrays(record.Columns(), positions, int(record.NumRows()))
 	}
+	return err
 }
 
 func damaged(err error) error {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
@@ -28,17 +29,12 @@ func readArrowStream(file *os.File, t *table) error {
 	if err != nil {
 		return damaged(err)
 	}
-	positions, err := t.bind(from.Schema().Fields())
-	for err == nil {
-		more := false
-		if err := safely(func() error { more = from.Next(); return from.Err() }); err != nil {
-			return damaged(err)
-		} else if !more {
-			return nil
+	return t.addRecords(from.Schema(), func() (arrow.Record, error) {
+		if !from.Next() {
+			return nil, from.Err()
 		}
-		err = t.addArrays(from.Record().Columns(), positions, int(from.Record().NumRows()))
-	}
-	return err
+		return from.Record(), nil
+	})
 }
 
 // checkFraming walks a stream's messages, since Arrow trusts their lengths and

@@ -4,17 +4,17 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/varve-stream/varve/columnar"
 	filetext "github.com/varve-stream/varve/internal/base/text"
-	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // sampleBytes is how much of a header is looked at to choose the delimiter.
@@ -23,79 +23,63 @@ const sampleBytes = 64 << 10
 // thousands matches a number whose point may be a thousands separator.
 var thousands = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}\.\d{3}$`)
 
-func startCSV(file *os.File, schema columnar.Schema) (encoder, error) {
-	var header, value []byte
-	for _, f := range schema {
-		header = append(appendCell(header, guard([]byte(f.Name))), ',')
-	}
-	header[len(header)-1] = '\n'
-	out := bufio.NewWriter(file)
-	_, err := out.Write(header)
-	encoders := make([]*jsoncodec.Encoder, len(schema))
-	for i, f := range schema {
-		encoders[i] = jsoncodec.NewEncoder(columnar.Schema{{Type: f.Type}})
-	}
-	appendRow := func(dst []byte, columns []*columnar.Column, row int) []byte {
-		for i, c := range columns {
-			switch {
-			case c.IsNull(row):
-			case c.Type.Kind == columnar.String:
-				dst = appendCell(dst, guard(c.Bytes(row)))
-			case c.Type.Kind == columnar.Bytes:
-				value = base64.StdEncoding.AppendEncode(value[:0], c.Bytes(row))
-				dst = appendCell(dst, guard(value))
-			default: // As in JSON, without the object around the value or the quotes of a time.
-				value = encoders[i].AppendRow(value[:0], columns[i:i+1], row)
-				dst = appendCell(dst, bytes.Trim(value[len(`{"":`):len(value)-1], `"`))
-			}
-			dst = append(dst, ',')
-		}
-		return dst[:len(dst)-1]
-	}
-	return &lineEncoder{out: out, appendRow: appendRow}, err
-}
-
 func readCSV(file *os.File, t *table) error {
 	text := bufio.NewReaderSize(filetext.NewReader(file), sampleBytes)
 	sample, _ := text.Peek(sampleBytes) // The next read meets any error again.
-	in := &cellReader{text: text, delimiter: chooseDelimiter(sample, t.schema)}
-	names, err := in.header()
+	in := &textfile.CSV{Text: text, Delimiter: chooseDelimiter(sample, t.schema), MaxBytes: maxRowBytes}
+	names, err := readHeader(in)
 	positions, missing := locate(names, t.schema, t.optional)
 	// A zero byte may stand in a name, so it is a fault only if the header fails.
-	if _, cause := filetext.Check(string(in.data)); err != nil || missing != nil || errors.Is(cause, filetext.ErrNotUTF8) {
+	if _, cause := filetext.Check(strings.Join(names, ",")); err != nil || missing != nil || errors.Is(cause, filetext.ErrNotUTF8) {
 		return fmt.Errorf("the header: %w", cmp.Or(cause, err, missing))
 	}
-	for {
-		line := in.lines + 1
-		cells, err := in.next()
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-		case len(names) > 1 && blank(cells): // With one column, an empty line is a null.
-			continue
-		case len(cells) != len(names):
-			err = fmt.Errorf("it has %d cells, but the header has %d: add those that are missing, or quote any that holds %q", len(cells), len(names), in.delimiter)
-		default:
-			err = fill(t.batch.Columns, t.schema, positions, func(c *columnar.Column, at int) error { return in.appendValue(c, cells[at]) })
-		}
+	return t.addLines(func() (int, error) {
+		row, err := nextRow(in, len(names) > 1) // With one column, an empty line is a null.
 		if err != nil {
-			return fmt.Errorf("row %d (line %d): %w", t.rows+1, line, err)
+			return row.Line, err
 		}
-		if err := t.endRow(); err != nil {
-			return err
+		if len(row.Cells) != len(names) {
+			return row.Line, fmt.Errorf("it has %d cells, but the header has %d: add those that are missing, or quote any that holds %q", len(row.Cells), len(names), in.Delimiter[0])
 		}
+		return row.Line, fill(t.batch.Columns, t.schema, positions, func(c *columnar.Column, at int) error {
+			return appendFromCell(c, row.Cells[at], row.Quoted[at], in.Delimiter)
+		})
+	})
+}
+
+// nextRow takes a quote in a cell that is not quoted as text.
+func nextRow(in *textfile.CSV, skipBlank bool) (textfile.Row, error) {
+	row, err := in.Next()
+	for err == nil && skipBlank && row.Blank() {
+		row, err = in.Next()
 	}
+	if errors.Is(row.Flaw, textfile.ErrBareQuote) {
+		return row, err
+	}
+	return row, cmp.Or(err, row.Flaw)
+}
+
+func readHeader(in *textfile.CSV) (names []string, err error) {
+	row, err := nextRow(in, true)
+	if errors.Is(err, io.EOF) {
+		return nil, errors.New("the file is empty: start it with a row of column names")
+	}
+	in.Padded = len(row.Cells) > 1
+	for i, name := range row.Cells {
+		in.Padded = in.Padded && (i == 0 || !row.Quoted[i] && strings.HasPrefix(name, " "))
+		names = append(names, string(unguard([]byte(name))))
+	}
+	return names, err
 }
 
 // chooseDelimiter picks the one with which the header names the most columns.
-func chooseDelimiter(sample []byte, schema columnar.Schema) byte {
-	best, most := byte(','), 0
-	for _, delimiter := range []byte(",;\t|") {
-		in := cellReader{text: bufio.NewReader(bytes.NewReader(sample)), delimiter: delimiter}
-		names, _ := in.header() // A fault is met again when the file is read.
+func chooseDelimiter(sample []byte, schema columnar.Schema) string {
+	best, most := ",", 0
+	for _, delimiter := range []string{",", ";", "\t", "|"} {
+		// A fault is met again when the file is read.
+		names, _ := readHeader(&textfile.CSV{Text: bufio.NewReader(bytes.NewReader(sample)), Delimiter: delimiter, MaxBytes: maxRowBytes})
 		names = slices.DeleteFunc(names, func(name string) bool {
-			return !slices.ContainsFunc(schema, func(f columnar.Field) bool { return alike(name, f.Name) })
+			return !slices.ContainsFunc(schema, func(f columnar.Field) bool { return textfile.SameName(name, f.Name) })
 		})
 		if len(names) > most {
 			best, most = delimiter, len(names)
@@ -104,23 +88,16 @@ func chooseDelimiter(sample []byte, schema columnar.Schema) byte {
 	return best
 }
 
-func (in *cellReader) appendValue(c *columnar.Column, from cell) error {
-	kind := c.Type.Kind
-	if kind == columnar.String || kind == columnar.Bytes {
-		if len(from.text) == 0 && !from.quoted {
-			c.AppendNull()
-			return nil
-		}
-		return appendText(c, unguard(from.text))
-	}
-	text := bytes.TrimSpace(from.text)
-	switch string(text) {
-	case "", "NA", "N/A", "NULL", "null":
+func appendFromCell(c *columnar.Column, cell string, quoted bool, delimiter string) error {
+	isText, trimmed := c.Type.Kind == columnar.String || c.Type.Kind == columnar.Bytes, strings.TrimSpace(cell)
+	switch {
+	case isText && (cell != "" || quoted):
+		return appendText(c, unguard([]byte(cell)))
+	case textfile.IsNull(trimmed):
 		c.AppendNull()
 		return nil
+	case delimiter == ";" && thousands.MatchString(trimmed):
+		return unreadable(c, []byte(trimmed), errors.New("its point may separate thousands: save the file with commas between cells"))
 	}
-	if in.delimiter == ';' && thousands.Match(text) {
-		return unreadable(c, text, errors.New("its point may separate thousands: save the file with commas between cells"))
-	}
-	return appendSpelt(c, text)
+	return appendSpelt(c, []byte(trimmed))
 }

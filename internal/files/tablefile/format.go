@@ -19,8 +19,6 @@ var Formats = []string{"parquet", "arrow", "csv", "jsonl"}
 // maxRowBytes bounds one row of CSV or JSON Lines, in both directions.
 const maxRowBytes = 256 << 20
 
-var errLongRow = fmt.Errorf("the row is over %d MiB, which only Parquet and Arrow can hold", maxRowBytes>>20)
-
 type format struct {
 	start func(*os.File, columnar.Schema) (encoder, error)
 	read  func(*os.File, *table) error

@@ -2,12 +2,14 @@ package tablefile
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // A batch is handed over when it reaches either bound.
@@ -66,10 +68,25 @@ type table struct {
 // endRow follows a value in every column.
 func (t *table) endRow() error {
 	t.rows++
-	if t.batch.Rows++; t.batch.Rows < batchRows && heldBytes(t.batch.Columns) < batchBytes {
+	t.batch.Rows++
+	if t.batch.Rows < batchRows && heldBytes(t.batch.Columns) < batchBytes {
 		return nil
 	}
 	return t.handOver()
+}
+
+// addLines calls add, which gives every column a value and returns their line, until it returns io.EOF.
+func (t *table) addLines(add func() (line int, err error)) error {
+	for {
+		if line, err := add(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("row %d (line %d): %w", t.rows+1, line, err)
+		}
+		if err := t.endRow(); err != nil {
+			return err
+		}
+	}
 }
 
 // fill adds a value to each column, from its position in the file as locate found it.
@@ -91,7 +108,7 @@ func locate(names []string, schema columnar.Schema, optional []string) ([]int, e
 	for i, f := range schema {
 		matches := func(name string) bool { return name == f.Name }
 		if !slices.Contains(names, f.Name) {
-			matches = func(name string) bool { return alike(name, f.Name) && schema.Index(name) < 0 }
+			matches = func(name string) bool { return textfile.SameName(name, f.Name) && schema.Index(name) < 0 }
 		}
 		at := slices.IndexFunc(names, matches)
 		switch {
@@ -105,8 +122,4 @@ func locate(names []string, schema columnar.Schema, optional []string) ([]int, e
 		positions[i] = at
 	}
 	return positions, nil
-}
-
-func alike(a, b string) bool {
-	return strings.EqualFold(strings.Join(strings.Fields(a), " "), strings.Join(strings.Fields(b), " "))
 }

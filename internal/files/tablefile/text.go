@@ -2,22 +2,29 @@ package tablefile
 
 import (
 	"bytes"
-	"encoding/base64"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
 	filetext "github.com/varve-stream/varve/internal/base/text"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // exactInFloat is the size from which a float64 skips whole numbers.
 const exactInFloat = 1 << 53
 
 var errRounded = errors.New("it has been a float, and may have lost digits: keep the column as whole numbers, decimals or text")
+
+// timeFaults stand in for a decoder's, whose advice is to declare a layout.
+var timeFaults = map[columnar.Kind]error{
+	columnar.Date:      errors.New("not a date such as 2024-12-31"),
+	columnar.Timestamp: errors.New("not a time such as 2024-12-31T23:59:59Z, from 1677-09-21 to 2262-04-11"),
+}
 
 // appendSpelt adds a value that another program may have respelt. Spreadsheets
 // and data frames round long numbers, as in 1.23457E+11 and 9007199254740992.0.
@@ -35,64 +42,26 @@ func appendSpelt(c *columnar.Column, text []byte) error {
 
 // appendText adds the value that text spells. After an error the column is of no use.
 func appendText(c *columnar.Column, text []byte) (err error) {
-	switch c.Type.Kind {
-	case columnar.String:
-		if c.AppendBytes(text); !utf8.Valid(text) {
-			err = filetext.ErrNotUTF8
-		}
-	case columnar.Bytes:
-		if c.Data, err = base64.StdEncoding.AppendDecode(c.Data, bytes.TrimSpace(text)); err != nil {
-			err = errors.New("not base64")
-		}
-		c.Offsets = append(c.Offsets, int32(len(c.Data)))
-	case columnar.Float64:
-		value, problem := scalar.ParseFloat(text)
-		c.Floats, err = append(c.Floats, value), problem
-	case columnar.Decimal:
-		value, problem := scalar.ParseDecimal(text, c.Type.Precision, c.Type.Scale)
-		c.Decimals, err = append(c.Decimals, value), problem
-	case columnar.List, columnar.Struct:
+	// A table spells its times in ISO 8601, whatever unit or layout their source declared.
+	plain := columnar.Type{Kind: c.Type.Kind, Precision: c.Type.Precision, Scale: c.Type.Scale}
+	switch kind := plain.Kind; {
+	case kind == columnar.List || kind == columnar.Struct:
 		if err = checkJSON(text); err == nil {
 			return appendJSON(c, bytes.TrimSpace(text))
 		}
+	case kind == columnar.String && !utf8.Valid(text):
+		err = filetext.ErrNotUTF8
+	case kind == columnar.String:
+		err = cell.AppendText(&plain, text, c)
+	case kind == columnar.Bool:
+		err = cell.AppendText(&plain, []byte(textfile.Bool(string(bytes.TrimSpace(text)))), c)
 	default:
-		value, problem := parseInts(c.Type.Kind, text)
-		c.Ints, err = append(c.Ints, value), problem
+		err = cell.AppendText(&plain, bytes.TrimSpace(text), c)
 	}
 	if err != nil {
-		return unreadable(c, text, err)
+		return unreadable(c, text, cmp.Or(timeFaults[plain.Kind], err))
 	}
 	return nil
-}
-
-// parseInts reads a value of any kind that is held in Column.Ints.
-func parseInts(kind columnar.Kind, text []byte) (value int64, err error) {
-	switch kind {
-	case columnar.Bool:
-		switch strings.ToLower(string(bytes.TrimSpace(text))) {
-		case "true", "t", "yes", "1":
-			return 1, nil
-		case "false", "f", "no", "0":
-			return 0, nil
-		}
-		return 0, errors.New("neither true nor false")
-	case columnar.Uint64:
-		unsigned, err := scalar.ParseUint(text)
-		return int64(unsigned), err
-	case columnar.Date:
-		if value, err = scalar.ParseDate(text); err != nil {
-			err = errors.New("not a date such as 2024-12-31")
-		}
-	case columnar.Timestamp:
-		if value, err = scalar.ParseTimestamp(text); err != nil {
-			err = errors.New("not a time such as 2024-12-31T23:59:59Z, from 1677-09-21 to 2262-04-11")
-		}
-	default:
-		if value, err = scalar.ParseInt(text); kind == columnar.Int32 && value != int64(int32(value)) {
-			err = errors.New("out of range")
-		}
-	}
-	return value, err
 }
 
 func unreadable(c *columnar.Column, text []byte, reason error) error {
