@@ -140,20 +140,23 @@ func (c *Cluster) Routes(ctx context.Context) ([]Route, error) {
 	members, err := c.members(ctx)
 	routes := make([]Route, len(members))
 	for i, m := range members {
-		var offered offer
-		if joined, ok := m.Join.AsConsumer(); ok {
-			_ = json.Unmarshal(joined.UserData, &offered) // the balancer refuses a member that is not ours
-		}
 		byTopic := map[string][]int32{}
 		if assigned, ok := m.Assigned.AsConsumer(); ok {
 			for _, topic := range assigned.Topics {
 				byTopic[topic.Topic] = topic.Partitions
 			}
 		}
-		routes[i] = Route{m.MemberID, strings.TrimPrefix(m.ClientHost, "/"), offered.URL, logicalPartitions(byTopic)}
+		routes[i] = Route{m.MemberID, strings.TrimPrefix(m.ClientHost, "/"), offerOf(m).URL, logicalPartitions(byTopic)}
 	}
 	slices.SortFunc(routes, func(a, b Route) int { return strings.Compare(a.ID, b.ID) })
 	return routes, err
+}
+
+func offerOf(member kadm.DescribedGroupMember) (offered offer) {
+	if joined, ok := member.Join.AsConsumer(); !ok || json.Unmarshal(joined.UserData, &offered) != nil {
+		return offer{} // the balancer refuses a member that is not ours
+	}
+	return offered
 }
 
 func (c *Cluster) members(ctx context.Context) ([]kadm.DescribedGroupMember, error) {

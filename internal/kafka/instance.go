@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 
@@ -25,13 +24,9 @@ type Instance struct {
 func (c *Cluster) holder(ctx context.Context, id string) (offered offer, found bool, err error) {
 	members, err := c.members(ctx)
 	for _, member := range members {
-		if member.InstanceID == nil || *member.InstanceID != id {
-			continue
+		if member.InstanceID != nil && *member.InstanceID == id {
+			return offerOf(member), true, nil
 		}
-		if joined, ok := member.Join.AsConsumer(); !ok || json.Unmarshal(joined.UserData, &offered) != nil {
-			offered = offer{}
-		}
-		return offered, true, nil
 	}
 	return offered, false, err
 }

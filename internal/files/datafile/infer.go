@@ -44,15 +44,14 @@ func Infer(ctx context.Context, path string) (Sample, error) {
 		size   int
 		found  findings
 	)
-	enough := errors.New("enough")
 	err := readFile(ctx, path, nil, nil, &found, func(_ int, value []byte) error {
 		values = append(values, bytes.Clone(value))
 		if size += len(value); len(values) == inferRows || size > inferBytes {
-			return enough
+			return ErrEnough
 		}
 		return nil
 	})
-	if err != nil && !errors.Is(err, enough) {
+	if err != nil {
 		return Sample{}, err
 	}
 	if found.own != nil {

@@ -12,7 +12,7 @@ import (
 // loadWhole fails on a bad record, and returns the number of rows.
 func loadWhole(t *testing.T, path string, schema columnar.Schema) (rows int) {
 	decoder, batch := jsoncodec.NewDecoder(schema), columnar.NewBatch(schema)
-	require.NoError(t, Read(t.Context(), path, schema, func(_ int, value []byte) error {
+	require.NoError(t, Read(t.Context(), path, schema, nil, func(_ int, value []byte) error {
 		rows++
 		batch.Truncate(0)
 		return decoder.Decode(value, batch)

@@ -44,18 +44,14 @@ var otherFormats = map[string]string{
 	"\xff\xfe\x00\x00": "UTF-32 text", "\x00\x00\xfe\xff": "UTF-32 text",
 }
 
-// Read calls each with every row of a file, as JSON, and the line where the row
-// starts, or its number in a binary file. The value is reused. An error from each ends the read and is returned
-// as it is. The path "-" is standard input, and a file may be gzipped.
-func Read(ctx context.Context, path string, schema columnar.Schema, each func(line int, value []byte) error) error {
-	return ReadWithProgress(ctx, path, schema, nil, each)
-}
+// ErrEnough ends a read without an error, when the function that takes the rows returns it.
+var ErrEnough = errors.New("enough rows")
 
-// ReadWithProgress is [Read], and also tells progress, on the caller's
-// goroutine, how many of the file's stored bytes are read. The total of a pipe is 0.
-func ReadWithProgress(ctx context.Context, path string, schema columnar.Schema,
-	progress func(read, total int64), each func(line int, value []byte) error,
-) error {
+// Read calls each with every row of a file, as JSON, and the line where the row starts, or its number in a binary file.
+// The value is reused. An error from each ends the read and is returned as it is. The path "-" is standard input, and a file may be gzipped.
+//
+// Progress, if set, is told on the caller's goroutine how many of the file's stored bytes are read. The total of a pipe is 0.
+func Read(ctx context.Context, path string, schema columnar.Schema, progress func(read, total int64), each func(line int, value []byte) error) error {
 	return readFile(ctx, path, schema, progress, new(findings), each)
 }
 
@@ -101,7 +97,10 @@ func readFile(ctx context.Context, path string, schema columnar.Schema,
 			in.seekable = file
 		}
 	}
-	return in.read(schema)
+	if err := in.read(schema); !errors.Is(err, ErrEnough) {
+		return err
+	}
+	return nil
 }
 
 // input is an open file's text, without compression or BOM, and where its rows go.

@@ -26,7 +26,7 @@ func write(t *testing.T, name, content string) string {
 func read(t *testing.T, name, columns, content string) (values []string, lines []int, err error) {
 	schema, err := columnar.ParseSchema(columns)
 	require.NoError(t, err)
-	err = Read(t.Context(), write(t, name, content), schema, func(line int, value []byte) error {
+	err = Read(t.Context(), write(t, name, content), schema, nil, func(line int, value []byte) error {
 		values, lines = append(values, string(value)), append(lines, line)
 		return nil
 	})
@@ -86,8 +86,8 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		_, _, err := read(t, c.name, "a: int64", c.content)
 		require.ErrorContains(t, err, c.want)
 	}
-	require.ErrorContains(t, Read(t.Context(), t.TempDir(), nil, nil), "is a folder")
-	require.ErrorIs(t, Read(t.Context(), filepath.Join(t.TempDir(), "missing"), nil, nil), os.ErrNotExist)
+	require.ErrorContains(t, Read(t.Context(), t.TempDir(), nil, nil, nil), "is a folder")
+	require.ErrorIs(t, Read(t.Context(), filepath.Join(t.TempDir(), "missing"), nil, nil, nil), os.ErrNotExist)
 }
 
 func TestAnAccentPastTheSample(t *testing.T) {
@@ -128,7 +128,7 @@ func TestCutGzipGivesNoHalfRow(t *testing.T) {
 func TestProgressCountsStoredBytes(t *testing.T) {
 	packed := gzipped(t, strings.Repeat("{}\n", 1000))
 	var last [2]int64
-	require.NoError(t, ReadWithProgress(t.Context(), write(t, "a.gz", packed), nil,
+	require.NoError(t, Read(t.Context(), write(t, "a.gz", packed), nil,
 		func(read, total int64) { last = [2]int64{read, total} }, func(int, []byte) error { return nil }))
 	require.Equal(t, [2]int64{int64(len(packed)), int64(len(packed))}, last)
 }
@@ -136,7 +136,7 @@ func TestProgressCountsStoredBytes(t *testing.T) {
 func TestTheCallersErrorComesBackAsItIs(t *testing.T) {
 	enough := errors.New("enough")
 	for _, content := range []string{"{}\n", "a\n1\n"} {
-		require.Same(t, enough, Read(t.Context(), write(t, "a", content), nil, func(int, []byte) error { return enough }))
+		require.Same(t, enough, Read(t.Context(), write(t, "a", content), nil, nil, func(int, []byte) error { return enough }))
 	}
 }
 
@@ -154,7 +154,7 @@ func TestStandardInputStreamsAndCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var got string
-	require.ErrorIs(t, Read(ctx, "-", nil, func(_ int, value []byte) error {
+	require.ErrorIs(t, Read(ctx, "-", nil, nil, func(_ int, value []byte) error {
 		got = string(value)
 		go cancel()
 		return nil

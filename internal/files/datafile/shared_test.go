@@ -30,7 +30,7 @@ func TestAYearOfRetailSales(t *testing.T) {
 	require.NoError(t, err)
 	rows := 0
 	path := filepath.Join(os.Getenv("VARVE_SHARED"), "data", "online-retail.csv.gz")
-	require.NoError(t, Read(t.Context(), path, schema, func(line int, value []byte) error {
+	require.NoError(t, Read(t.Context(), path, schema, nil, func(line int, value []byte) error {
 		if rows++; line != rows+1 || !json.Valid(value) {
 			t.Fatalf("row %d is %s on line %d", rows, value, line)
 		}

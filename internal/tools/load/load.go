@@ -3,7 +3,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -77,21 +76,12 @@ type loader struct {
 type recordSize struct{ line, bytes int }
 
 func (l *loader) read(ctx context.Context, pass string, each func(packed) error) error {
-	packer, err := newPacker(ctx, l.Source, l.Partitions, each)
-	if err != nil {
-		return err
-	}
 	progress := func(read, total int64) {
 		if l.Progress != nil {
 			l.Progress(pass, read, total)
 		}
 	}
-	lastLine := 0
-	err = datafile.ReadWithProgress(ctx, l.Path, l.Source.Columns, progress, func(line int, row []byte) error {
-		lastLine = line
-		return l.explain(line, packer.add(line, row))
-	})
-	return cmp.Or(err, packer.finish(lastLine))
+	return l.pack(ctx, progress, func() bool { return true }, each)
 }
 
 func (l *loader) findLargest(ctx context.Context) (largest recordSize, err error) {

@@ -1,7 +1,9 @@
 package load
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/files/datafile"
 )
 
 // A record of many rows ends at either bound. The bytes are those of its rows as JSON.
@@ -36,6 +39,26 @@ type packer struct {
 type heldRows struct {
 	*columnar.Batch
 	bytes int
+}
+
+// pack calls each with the records of the file's rows, up to the first that admit turns away.
+func (r Request) pack(ctx context.Context, progress func(read, total int64), admit func() bool, each func(packed) error) error {
+	p, err := newPacker(ctx, r.Source, r.Partitions, each)
+	if err != nil {
+		return err
+	}
+	lastLine := 0
+	err = datafile.Read(ctx, r.Path, r.Source.Columns, progress, func(line int, row []byte) error {
+		if !admit() {
+			return datafile.ErrEnough
+		}
+		lastLine = line
+		return p.add(line, row)
+	})
+	if errors.As(err, new(unfit)) {
+		err = fmt.Errorf("%s, line %d: %w. The row cannot be written as %s: correct it, or remove it", r.Path, lastLine, err, r.Source.Formats.Value.Type())
+	}
+	return cmp.Or(err, p.finish(lastLine))
 }
 
 func newPacker(ctx context.Context, source dataflow.NodeInfo, partitions int32, each func(packed) error) (p *packer, err error) {

@@ -2,11 +2,8 @@ package load
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/files/datafile"
 )
 
 // A batch of a sample is about as much as a partition decodes at once.
@@ -28,45 +25,30 @@ type Batch struct {
 
 // ReadSample reads a file until it has maxRows rows, or maxBytes of records. It needs no brokers.
 func ReadSample(ctx context.Context, request Request, maxRows, maxBytes int64) (Sample, error) {
-	var (
-		sample              Sample
-		batch               Batch
-		batchStart          int64
-		errEnough, lastLine = errors.New("the sample is full"), 0
-	)
+	sample, batch, batchStart := Sample{Whole: true}, Batch{}, int64(0)
 	endBatch := func() {
 		if batch.Records.Len() > 0 {
-			sample.Batches, batch, batchStart = append(sample.Batches, batch), Batch{}, sample.Bytes
+			sample.Batches = append(sample.Batches, batch)
+			batch, batchStart = Batch{}, sample.Bytes
 		}
 	}
-	packer, err := newPacker(ctx, request.Source, 1, func(r packed) error {
+	admit := func() bool {
+		sample.Whole = sample.Rows < maxRows && sample.Bytes < maxBytes
+		if sample.Whole {
+			sample.Rows++
+			batch.Rows++
+		}
+		return sample.Whole
+	}
+	request.Partitions = 1
+	err := request.pack(ctx, nil, admit, func(r packed) error {
 		batch.Records.Add(record.Out{Key: r.key, Value: r.value})
-		if sample.Bytes += int64(len(r.key) + len(r.value)); batch.Rows >= rowsPerBatch || sample.Bytes-batchStart >= bytesPerBatch {
+		sample.Bytes += int64(len(r.key) + len(r.value))
+		if batch.Rows >= rowsPerBatch || sample.Bytes-batchStart >= bytesPerBatch {
 			endBatch()
 		}
 		return nil
 	})
-	if err != nil {
-		return Sample{}, err
-	}
-	err = datafile.Read(ctx, request.Path, request.Source.Columns, func(line int, row []byte) error {
-		if sample.Rows >= maxRows || sample.Bytes >= maxBytes {
-			return errEnough
-		}
-		sample.Rows, batch.Rows, lastLine = sample.Rows+1, batch.Rows+1, line
-		return request.explain(line, packer.add(line, row))
-	})
-	if sample.Whole = err == nil; sample.Whole || errors.Is(err, errEnough) {
-		err = packer.finish(lastLine)
-	}
 	endBatch()
 	return sample, err
-}
-
-// explain says where a row is that the source's format cannot hold.
-func (r Request) explain(line int, err error) error {
-	if errors.As(err, new(unfit)) {
-		return fmt.Errorf("%s, line %d: %w. The row cannot be written as %s: correct it, or remove it", r.Path, line, err, r.Source.Formats.Value.Type())
-	}
-	return err
 }
