@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -127,6 +128,10 @@ func TestAnEditIsImportedOrRefusedAndNeverLost(t *testing.T) {
 	require.NoError(t, os.Rename(filepath.Join(dir, "ids.csv"), filepath.Join(dir, "aside")))
 	require.ErrorContains(t, try(next, dir), "ids.csv")
 	require.NoError(t, os.Rename(filepath.Join(dir, "aside"), filepath.Join(dir, "ids.csv")))
+	manifest, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
+	require.NoError(t, err)
+	// Windows PowerShell saves a file so.
+	w.write(dir, map[string]string{"manifest.json": "\xff\xfe" + strings.Join(strings.Split(string(manifest), ""), "\x00") + "\x00"})
 	require.NoError(t, try(next, dir))
 	require.ElementsMatch(t, append(old.rows(exported)["shops"], `{"shop":"new","n":7}`), next.rows(next.catchUp())["shops"])
 

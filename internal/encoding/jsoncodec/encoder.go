@@ -43,7 +43,7 @@ func (e *Encoder) AppendRow(dst []byte, columns []*columnar.Column, row int) []b
 		case c.Type.Kind == columnar.Int64 && !c.IsNull(row):
 			dst = strconv.AppendInt(dst, c.Ints[row], 10)
 		case c.Type.Kind == columnar.String && !c.IsNull(row):
-			dst = appendQuoted(dst, c.Bytes(row))
+			dst = AppendQuoted(dst, c.Bytes(row))
 		case c.Type.Kind == columnar.Timestamp && !c.IsNull(row):
 			last := &e.times[i]
 			if last.text == nil || last.nanos != c.Ints[row] {
