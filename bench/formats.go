@@ -16,8 +16,8 @@ import (
 	"github.com/varve-stream/varve/format/avro"
 	"github.com/varve-stream/varve/format/protobuf"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -49,7 +49,7 @@ func produceAs(ctx context.Context, client *kgo.Client, in input, bids iter.Seq[
 // probeDecode gives the job the same bids in each format, with no broker: no fetch, no decompression and no commit.
 func probeDecode(ctx context.Context, o options, r *report) error {
 	in, names := input{Records: min(o.records, 1_000_000), Keys: 10_000}, []string{topology.JSON, avro.Type, protobuf.Type, topology.Arrow}
-	records, jobs, runs := make([][]record.In, len(names)), make([]*dataflow.Partition, len(names)), make([][]sample, len(names))
+	records, jobs, runs := make([][]record.In, len(names)), make([]*exec.Partition, len(names)), make([][]sample, len(names))
 	for i, name := range names {
 		values := make([]byte, 0, in.Records*bidBytes) // side by side, as in a fetch
 		err := spellAs(ctx, name, in.bids(), func(r kgo.Record) {

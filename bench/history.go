@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/progress"
 	"github.com/varve-stream/varve/internal/store/dirbucket"
 	"github.com/varve-stream/varve/internal/store/segstore"
 )
@@ -133,7 +134,7 @@ func (h *history) write(ctx context.Context, commits iter.Seq[iter.Seq[bid]]) er
 		}
 		writer.Confirm(written)
 		h.head, h.cost.commits = written.Name, h.cost.commits+1
-		if err = writer.Merge(ctx, dataflow.MergeState); err == nil && h.cost.commits%collectCommits == 0 {
+		if err = writer.Merge(ctx, exec.MergeState); err == nil && h.cost.commits%collectCommits == 0 {
 			err = writer.Collect(ctx)
 		}
 		if err != nil {
@@ -159,7 +160,7 @@ func (h *history) loadOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := partition.Load(ctx, plan.Shapes(), dataflow.Clock{}, state); err != nil {
+	if err := partition.Load(ctx, plan.Shapes(), progress.Clock{}, state); err != nil {
 		return err
 	}
 	h.loads, h.cost.segments = append(h.loads, sample{WallSeconds: time.Since(start).Seconds()}), len(head.Segments)

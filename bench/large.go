@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/base/retry"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/statestore"
 )
 
@@ -100,7 +100,7 @@ func (r *trickle) snapshotBytes(ctx context.Context) (total int64, err error) {
 	for partition := int32(0); partition < partitions && err == nil; partition++ {
 		var snapshot statestore.Snapshot
 		if snapshot, err = from.Load(ctx, partition, statestore.LiveEpoch); err == nil {
-			snapshot["totals"], err = dataflow.MergeState(snapshot["totals"], true)
+			snapshot["totals"], err = exec.MergeState(snapshot["totals"], true)
 		}
 		if err == nil {
 			err = to.Save(ctx, partition, 0, snapshot)

@@ -8,7 +8,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
 )
 
 const (
@@ -45,7 +46,7 @@ func timeSlides(ctx context.Context, keys, overlap int) (time.Duration, error) {
 	}
 	runtime.GC()
 	f, windows := feeder{partition: partition}, newWindowCheck(in, s)
-	seal := func(sealing dataflow.Sealing) error {
+	seal := func(sealing exec.Sealing) error {
 		sealed, err := f.sealFor(ctx, sealing)
 		for r := range sealed.Output.All() {
 			err = cmp.Or(err, windows.see(r.Value))
@@ -63,12 +64,12 @@ func timeSlides(ctx context.Context, keys, overlap int) (time.Duration, error) {
 				return 0, err
 			}
 		}
-		if err := seal(dataflow.Sealing{Epoch: dataflow.NoEpoch}); err != nil {
+		if err := seal(exec.Sealing{Epoch: exchange.NoEpoch}); err != nil {
 			return 0, err
 		}
 	}
 	perSlide := f.busy / timedSlides
-	if err := seal(dataflow.Sealing{Drain: true}); err != nil {
+	if err := seal(exec.Sealing{Drain: true}); err != nil {
 		return 0, err
 	}
 	return perSlide, windows.complete()

@@ -9,6 +9,9 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
 const (
@@ -35,13 +38,13 @@ func probeStateSize(ctx context.Context, _ options, r *report) error {
 }
 
 // openPartition starts one partition of the job, with no broker.
-func openPartition(s shape) (*dataflow.Plan, *dataflow.Partition, error) {
+func openPartition(s shape) (*plan.Plan, *exec.Partition, error) {
 	job, err := totalsJob("bench", "bids", "totals", s, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	plan := dataflow.PlanOf(job)
-	partition, err := dataflow.Open(plan, dataflow.Environment{})
+	partition, err := exec.Open(plan, exec.Environment{})
 	return plan, partition, err
 }
 
@@ -76,7 +79,7 @@ func collectedHeap() (stats runtime.MemStats) {
 
 // feeder gives a partition bids in batches. It reuses its buffers, so that the allocations are the partition's.
 type feeder struct {
-	partition        *dataflow.Partition
+	partition        *exec.Partition
 	batch            []record.In
 	values           []byte
 	offset, unsealed int64
@@ -105,13 +108,13 @@ func (f *feeder) process(ctx context.Context) error {
 
 // seal returns the changes since the last seal.
 func (f *feeder) seal(ctx context.Context) (map[string][]byte, error) {
-	sealed, err := f.sealFor(ctx, dataflow.Sealing{Epoch: dataflow.NoEpoch})
+	sealed, err := f.sealFor(ctx, exec.Sealing{Epoch: exchange.NoEpoch})
 	return sealed.State, err
 }
 
-func (f *feeder) sealFor(ctx context.Context, sealing dataflow.Sealing) (dataflow.Sealed, error) {
+func (f *feeder) sealFor(ctx context.Context, sealing exec.Sealing) (exec.Sealed, error) {
 	if err := f.process(ctx); err != nil {
-		return dataflow.Sealed{}, err
+		return exec.Sealed{}, err
 	}
 	start := time.Now()
 	sealed, err := f.partition.Seal(ctx, sealing)

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/topology"
 )
@@ -75,7 +76,7 @@ func openFunction(functions topology.Keyed[int64, typedBid, totals]) (*feeder, e
 	if err != nil {
 		return nil, err
 	}
-	partition, err := dataflow.Open(dataflow.PlanOf(job), dataflow.Environment{})
+	partition, err := exec.Open(dataflow.PlanOf(job), exec.Environment{})
 	return &feeder{partition: partition, silent: true}, err
 }
 

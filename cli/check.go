@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/topology"
 )
@@ -48,7 +49,7 @@ func (a *app) checkCommand() *cobra.Command {
 	return command
 }
 
-func describeJob(plan *dataflow.Plan) checkedJob {
+func describeJob(plan *plan.Plan) checkedJob {
 	job := checkedJob{Name: plan.Name, Inputs: plan.Inputs, Outputs: append([]string{}, plan.Outputs...)}
 	for _, n := range plan.Nodes() {
 		job.Nodes = append(job.Nodes, checkedNode{
@@ -59,7 +60,7 @@ func describeJob(plan *dataflow.Plan) checkedJob {
 	return job
 }
 
-func (a *app) printNode(node dataflow.NodeInfo) {
+func (a *app) printNode(node plan.NodeInfo) {
 	fmt.Fprintf(a.out, "\n%s: %s", node.Name, node.Kind)
 	if len(node.From) > 0 {
 		fmt.Fprintf(a.out, " from %s", listText(node.From))

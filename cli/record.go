@@ -11,8 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
 // printedRecord is a Kafka record as JSON. A base64 field is there only when what stands beside it is not the exact bytes.
@@ -39,11 +40,11 @@ type printedHeader struct {
 
 // describer decodes the records of a job's topics.
 type describer struct {
-	plan     *dataflow.Plan
+	plan     *plan.Plan
 	printers map[*codec.Format]*codec.Printer
 }
 
-func newDescriber(plan *dataflow.Plan) describer {
+func newDescriber(plan *plan.Plan) describer {
 	return describer{plan, map[*codec.Format]*codec.Printer{}}
 }
 
@@ -64,7 +65,7 @@ func (d describer) describe(ctx context.Context, record *kgo.Record) printedReco
 	key, keyErr := d.decode(ctx, formats.Key, record.Key)
 	value, valueErr := d.decode(ctx, formats.Value, record.Value)
 	if slices.Contains(d.plan.Repartitions, record.Topic) {
-		value, valueErr = dataflow.DescribeMessage(record.Value)
+		value, valueErr = exchange.DescribeMessage(record.Value)
 	}
 	if err := cmp.Or(keyErr, valueErr); err != nil && !isAside {
 		printed.Undecoded = err.Error()

@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
@@ -26,11 +29,11 @@ func (a *app) rescaleCommand() *cobra.Command {
 			if epoch != "" && !segstore.IsEpochText(epoch) {
 				return wrongCallf("--epoch is %q: give a number or name that `epochs` lists, or leave it out for the newest state", epoch)
 			}
-			if options.Partitions < 0 || options.Partitions > dataflow.KeyGroups {
-				return wrongCallf("--partitions is %d: make it from 1 to %d", options.Partitions, dataflow.KeyGroups)
+			if options.Partitions < 0 || options.Partitions > exchange.KeyGroups {
+				return wrongCallf("--partitions is %d: make it from 1 to %d", options.Partitions, exchange.KeyGroups)
 			}
-			if options.Partitioner != "" && !slices.Contains(dataflow.Partitioners, options.Partitioner) {
-				return wrongCallf("--partitioner is %q: choose one of %s", options.Partitioner, strings.Join(dataflow.Partitioners, ", "))
+			if options.Partitioner != "" && !slices.Contains(catalog.Partitioners, options.Partitioner) {
+				return wrongCallf("--partitioner is %q: choose one of %s", options.Partitioner, strings.Join(catalog.Partitioners, ", "))
 			}
 			group, err := flags.newRunner(job, a)
 			if err != nil {
@@ -63,7 +66,7 @@ func (a *app) rescaleCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) printRescaled(plan *dataflow.Plan, done runner.Rescaled) error {
+func (a *app) printRescaled(plan *plan.Plan, done runner.Rescaled) error {
 	if done.Timeline == 0 {
 		fmt.Fprintf(a.out, "The state of job %s is already where its keys belong.\n", plan.Name)
 		return nil

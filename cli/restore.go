@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
 )
@@ -55,7 +56,7 @@ func restore(ctx context.Context, group *runner.GroupRunner, to moment) (runner.
 	return group.RestoreToEpoch(ctx, number)
 }
 
-func (a *app) printRestored(plan *dataflow.Plan, to moment, restored runner.Restored) error {
+func (a *app) printRestored(plan *plan.Plan, to moment, restored runner.Restored) error {
 	where := fmt.Sprint("epoch ", restored.Epoch.Epoch)
 	if to.at != "" {
 		where = fmt.Sprintf("%s, by a replay from %s", to.at, where)

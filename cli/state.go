@@ -11,6 +11,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/topology"
@@ -107,7 +108,7 @@ func (a *app) stateGetCommand() *cobra.Command {
 	return command
 }
 
-func parseKey(plan *dataflow.Plan, node string, texts, nulls []string) ([]any, error) {
+func parseKey(plan *plan.Plan, node string, texts, nulls []string) ([]any, error) {
 	c, err := plan.Catalog(node)
 	if err != nil {
 		return nil, err

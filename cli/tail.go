@@ -14,6 +14,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/base/suggest"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/topology"
 )
@@ -62,7 +63,7 @@ func (a *app) tailCommand() *cobra.Command {
 	return command
 }
 
-func findTopic(plan *dataflow.Plan, name string) (string, error) {
+func findTopic(plan *plan.Plan, name string) (string, error) {
 	topics := slices.Concat(plan.Reads(), plan.Outputs, []string{plan.ControlTopic()})
 	for _, topic := range []string{name, plan.Name + "-" + name} {
 		if slices.Contains(topics, topic) {

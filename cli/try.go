@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/tools/devbroker"
 	"github.com/varve-stream/varve/internal/tools/load"
@@ -45,7 +47,7 @@ func bindInputs(command *cobra.Command, inputs *[]string) {
 	command.Flags().StringArrayVar(inputs, "input", nil, "a source's file of rows, as `SOURCE=FILE`; repeat it for each source, or give only FILE if there is one")
 }
 
-func parseInputs(plan *dataflow.Plan, inputs []string) ([]load.Request, error) {
+func parseInputs(plan *plan.Plan, inputs []string) ([]load.Request, error) {
 	var sources []string
 	for _, node := range plan.Nodes() {
 		if node.Kind == "source" {
@@ -109,21 +111,21 @@ func (a *app) try(ctx context.Context, job *topology.Topology, loads []load.Requ
 }
 
 // adviseLateness says what a live job would need to give the same result.
-func adviseLateness(plan *dataflow.Plan) {
+func adviseLateness(plan *plan.Plan) {
 	disorder := plan.Disorder()
 	for _, source := range slices.Sorted(maps.Keys(disorder)) {
 		switch behind := disorder[source]; {
-		case behind > dataflow.DefaultLateness:
+		case behind > eventtime.DefaultLateness:
 			fmt.Fprintf(os.Stderr, "The rows of source %q were up to %v out of order, and all were counted. A live job would need lateness: %s in its event_time.\n",
-				source, behind, dataflow.SpellLateness(behind))
+				source, behind, eventtime.SpellLateness(behind))
 		case behind > 0:
-			fmt.Fprintf(os.Stderr, "The rows of source %q were up to %v out of order, which the default lateness of %v covers.\n", source, behind, dataflow.DefaultLateness)
+			fmt.Fprintf(os.Stderr, "The rows of source %q were up to %v out of order, which the default lateness of %v covers.\n", source, behind, eventtime.DefaultLateness)
 		}
 	}
 }
 
 // createInputs also makes the topics that no file goes to, when a source has several.
-func (a *app) createInputs(ctx context.Context, brokers []string, plan *dataflow.Plan, partitions int32) error {
+func (a *app) createInputs(ctx context.Context, brokers []string, plan *plan.Plan, partitions int32) error {
 	cluster, err := kafka.Connect(ctx, brokers, plan.Name, nil, a.logger)
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 )
@@ -85,7 +85,7 @@ func (r *routes) ownerOf(q call) string {
 		return ""
 	}
 	node := r.Nodes[q.node]
-	partition := dataflow.Placement{By: node.By, Hashed: node.Hashed}.Guess(key.Columns, 0, node.Partitions)
+	partition := catalog.Placement{By: node.By, Hashed: node.Hashed}.Guess(key.Columns, 0, node.Partitions)
 	for _, member := range r.Members {
 		if slices.Contains(member.Partitions, partition) {
 			return member.URL

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/job/admin"
 	"github.com/varve-stream/varve/internal/kafka"
@@ -92,7 +92,7 @@ type StateCache interface{ spill.Carrier }
 
 var legalInstanceID = regexp.MustCompile(`^[a-zA-Z0-9._-]{0,249}$`)
 
-func (c Config) check(plan *dataflow.Plan) error {
+func (c Config) check(plan *plan.Plan) error {
 	if c.Store == nil {
 		return errors.New("the job needs a Store: use statestore.NewFileColumnarStateStore, or statestore.None to keep nothing")
 	}
@@ -124,7 +124,7 @@ func (c Config) check(plan *dataflow.Plan) error {
 }
 
 // settled fills in the defaults.
-func (c Config) settled(plan *dataflow.Plan) job.Config {
+func (c Config) settled(plan *plan.Plan) job.Config {
 	store := backend.Of(c.Store, nil)
 	settled := job.Config{
 		Plan: plan, Logger: cmp.Or(c.Logger, zap.NewNop()), Budget: spill.Of(c.StateCache), SegmentCacheMiB: c.SegmentCacheMiB,

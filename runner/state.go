@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/internal/protocol/backend"
@@ -57,7 +57,7 @@ func (s *Snapshot) Read(ctx context.Context, node string, each func(*columnar.Ba
 	for partition := int32(0); partition < state.Partitions() && err == nil; partition++ {
 		var source *backend.Stored
 		if source, err = state.Source(ctx, partition); err == nil {
-			err = state.Each(ctx, c, source, func(e *dataflow.Excerpt) error {
+			err = state.Each(ctx, c, source, func(e *catalog.Excerpt) error {
 				return e.Show(func(table string, rows *columnar.Batch) error { return each(c.Label(table, rows)) })
 			})
 		}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
 )
 
@@ -42,7 +42,7 @@ func State[T any](ctx context.Context, s *Snapshot, node, name string, key ...an
 func batchesOf[T any](ctx context.Context, s *Snapshot, node, name string, key []any) iter.Seq2[[]T, error] {
 	return func(yield func([]T, error) bool) {
 		each := func(batch *columnar.Batch) error {
-			if label := batch.Column(dataflow.StateColumn); batch.Rows == 0 || label != nil && name != "" && string(label.Bytes(0)) != name {
+			if label := batch.Column(catalog.StateColumn); batch.Rows == 0 || label != nil && name != "" && string(label.Bytes(0)) != name {
 				return nil
 			}
 			rows, err := rowtype.Append[T](nil, batch)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/dashboard"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
@@ -136,7 +136,7 @@ func refuse(w http.ResponseWriter, err error) {
 		r.status = http.StatusServiceUnavailable
 	case errors.Is(err, statestore.ErrNotRetained):
 		r.status = http.StatusGone
-	case errors.Is(err, dataflow.ErrTooLarge):
+	case errors.Is(err, catalog.ErrTooLarge):
 		r.status = http.StatusUnprocessableEntity
 	case errors.Is(err, context.DeadlineExceeded):
 		r.status, err = http.StatusGatewayTimeout, fmt.Errorf("the answer took over %s: ask for less, or use `state dump`", requestTimeout)

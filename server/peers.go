@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/internal/job/member"
@@ -111,7 +111,7 @@ func (p *peers) askRoute(ctx context.Context, owner kafka.Route, self string, q 
 	}
 	var sent peerAnswer
 	err := p.call(ctx, owner.URL, peerStatePath, q, &sent)
-	if errors.Is(err, dataflow.ErrTooLarge) {
+	if errors.Is(err, catalog.ErrTooLarge) {
 		return lookup.Answer{}, err
 	} else if err != nil {
 		return lookup.Answer{}, moving(q.Partition, fmt.Sprint("its owner did not answer: ", err))
@@ -146,7 +146,7 @@ func (p *peers) call(ctx context.Context, base, path string, question, answer an
 	case err != nil:
 		return err
 	case len(body) == maxPeerBytes || response.StatusCode == http.StatusUnprocessableEntity:
-		return dataflow.ErrTooLarge
+		return catalog.ErrTooLarge
 	case response.StatusCode != http.StatusOK:
 		var refused queryapi.Answer
 		_ = json.Unmarshal(body, &refused) // something else may be at the address

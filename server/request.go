@@ -10,7 +10,8 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 )
@@ -25,7 +26,7 @@ var parameters = []string{"key", "null", "state", "epoch", "from", "to", "limit"
 
 // request is a query on state, understood.
 type request struct {
-	catalog *dataflow.Catalog
+	catalog *catalog.Catalog
 	lookup.Question
 	// keys is nil for a scan.
 	keys *columnar.Batch
@@ -34,7 +35,7 @@ type request struct {
 	asArrow bool
 }
 
-func readRequest(plan *dataflow.Plan, r *http.Request) (q request, err error) {
+func readRequest(plan *plan.Plan, r *http.Request) (q request, err error) {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return q, fmt.Errorf("the query must be percent-encoded: %w", err)
@@ -108,7 +109,7 @@ func (q *request) chooseTables(name string) error {
 	return err
 }
 
-func queryable(c *dataflow.Catalog, name string) (dataflow.TableInfo, error) {
+func queryable(c *catalog.Catalog, name string) (catalog.TableInfo, error) {
 	table, err := c.Table(name)
 	if err == nil && !table.Queryable {
 		err = refusalf(http.StatusForbidden, "that state of node %q is private: use `state get` or `state dump`", c.Node)
@@ -140,7 +141,7 @@ func (q *request) readWindows(values url.Values) error {
 		if !values.Has(name) {
 			continue
 		}
-		if !slices.ContainsFunc(q.catalog.Shown, func(t dataflow.TableInfo) bool { return t.Columns.Index(lookup.WindowColumn) >= 0 }) {
+		if !slices.ContainsFunc(q.catalog.Shown, func(t catalog.TableInfo) bool { return t.Columns.Index(lookup.WindowColumn) >= 0 }) {
 			return fmt.Errorf("node %q has no windows: leave out from and to", q.Node)
 		}
 		parsed, err := lookup.KeysOf(columnar.Schema{{Name: name, Type: columnar.Type{Kind: columnar.Timestamp}}}, [][]any{{values.Get(name)}})

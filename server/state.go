@@ -8,9 +8,9 @@ import (
 	"net/http"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/arrowipc"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
@@ -66,14 +66,14 @@ func (h *handler) openEpoch(ctx context.Context, text string) (*runner.Snapshot,
 	return h.group.Snapshot(ctx, epoch)
 }
 
-func (h *handler) askOwner(ctx context.Context, running *member.Session, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
+func (h *handler) askOwner(ctx context.Context, running *member.Session, c *catalog.Catalog, q lookup.Question) (lookup.Answer, error) {
 	if running.View(q.Partition) != nil {
 		return h.askHere(ctx, running, c, q)
 	}
 	return h.peers.ask(ctx, running, h.url, q)
 }
 
-func (h *handler) askHere(ctx context.Context, running *member.Session, c *dataflow.Catalog, q lookup.Question) (lookup.Answer, error) {
+func (h *handler) askHere(ctx context.Context, running *member.Session, c *catalog.Catalog, q lookup.Question) (lookup.Answer, error) {
 	if len(q.Keys) == 0 {
 		if err := h.scans.Acquire(ctx, 1); err != nil {
 			return lookup.Answer{}, err
@@ -85,7 +85,7 @@ func (h *handler) askHere(ctx context.Context, running *member.Session, c *dataf
 		return lookup.Answer{}, moving(q.Partition, "it has left this member, or is not loaded, or the member has lost touch with the brokers")
 	}
 	answer, err := lookup.Ask(ctx, view, c, q)
-	if errors.Is(err, dataflow.ErrNotReady) {
+	if errors.Is(err, catalog.ErrNotReady) {
 		err = moving(q.Partition, err.Error())
 	} else if err == nil && answer.Timeline < running.Log.State().Timeline.Number {
 		err = moving(q.Partition, "it is being restored")

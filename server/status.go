@@ -9,7 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/internal/kafka"
@@ -99,12 +100,12 @@ func (h *handler) gather(ctx context.Context, routes []kafka.Route) []memberStat
 	return members
 }
 
-func queryOf(plan *dataflow.Plan, node dataflow.NodeInfo) *nodeQuery {
+func queryOf(plan *plan.Plan, node plan.NodeInfo) *nodeQuery {
 	if !node.Stateful {
 		return nil
 	}
 	c, err := plan.Catalog(node.Name)
-	if err != nil || !slices.ContainsFunc(c.Shown, func(t dataflow.TableInfo) bool { return t.Queryable }) {
+	if err != nil || !slices.ContainsFunc(c.Shown, func(t catalog.TableInfo) bool { return t.Queryable }) {
 		return nil
 	}
 	q := &nodeQuery{Key: queryapi.ColumnsOf(c.Key)}

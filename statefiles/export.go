@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/files/tablefile"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/runner"
@@ -121,7 +121,7 @@ func (e *export) create(tables []listedTable) error {
 	return nil
 }
 
-func (e *export) writePartition(ctx context.Context, catalogs []*dataflow.Catalog, partition int32) error {
+func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog, partition int32) error {
 	source, err := e.Source(ctx, partition)
 	if err != nil {
 		return err
@@ -139,7 +139,7 @@ func (e *export) writePartition(ctx context.Context, catalogs []*dataflow.Catalo
 	}
 	e.manifest.Partitions = append(e.manifest.Partitions, exportedPartition{source.Header.Position().Offsets, source.Header.Dormant, clock})
 	for _, c := range catalogs {
-		err := e.Each(ctx, c, source, func(excerpt *dataflow.Excerpt) error {
+		err := e.Each(ctx, c, source, func(excerpt *catalog.Excerpt) error {
 			if err := excerpt.Show(e.visitor(c.Node, true, partition)); err != nil {
 				return err
 			}
@@ -155,7 +155,7 @@ func (e *export) writePartition(ctx context.Context, catalogs []*dataflow.Catalo
 	return nil
 }
 
-func (e *export) visitor(node string, shows bool, partition int32) dataflow.Visit {
+func (e *export) visitor(node string, shows bool, partition int32) catalog.Visit {
 	column := columnar.NewColumn(partitionField.Type)
 	return func(name string, rows *columnar.Batch) error {
 		at := slices.IndexFunc(e.manifest.Tables, func(t listedTable) bool { return t.Node == node && t.shows == shows && t.name == name })

@@ -7,8 +7,9 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/files/tablefile"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -47,7 +48,7 @@ func (in *importer) fill(ctx context.Context, job *commit.Job, state []backend.S
 // filling is one file on its way into a table for each partition.
 type filling struct {
 	listedTable
-	catalog *dataflow.Catalog
+	catalog *catalog.Catalog
 	tables  []*keyed.Table
 	// keyed says that its rows have the node's key, which has one home among count partitions.
 	keyed bool
@@ -65,7 +66,7 @@ func (f *filling) read(ctx context.Context, path string, count int32, partitions
 	}
 	f.Rows, f.count = 0, count
 	f.keyed = len(f.catalog.By) > 0 && !slices.ContainsFunc(f.catalog.Key, func(key columnar.Field) bool { return schema.Index(key.Name) < 0 }) &&
-		!slices.ContainsFunc(f.catalog.Stored, func(t dataflow.TableInfo) bool { return t.Name == f.Holds && t.Unkeyed })
+		!slices.ContainsFunc(f.catalog.Stored, func(t catalog.TableInfo) bool { return t.Name == f.Holds && t.Unkeyed })
 	if !f.keyed {
 		f.count = int32(partitions)
 	}
@@ -73,7 +74,7 @@ func (f *filling) read(ctx context.Context, path string, count int32, partitions
 }
 
 func (f *filling) add(rows *columnar.Batch) error {
-	chosen, key := make([][]int32, len(f.tables)), dataflow.Pick(rows, f.catalog.Key.Names())
+	chosen, key := make([][]int32, len(f.tables)), op.Pick(rows, f.catalog.Key.Names())
 	for row := range rows.Rows {
 		// Spreadsheets leave rows of empty cells.
 		if !slices.ContainsFunc(rows.Columns, func(c *columnar.Column) bool { return !c.IsNull(row) }) {

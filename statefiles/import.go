@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/files/tablefile"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/job/admin"
@@ -48,8 +49,8 @@ func Import(ctx context.Context, group *runner.GroupRunner, dir string, options 
 	}
 	inside := admin.Admin{Runner: job.Of(group)}
 	in := importer{dir: dir, plan: inside.Plan, ImportOptions: options}
-	if options.Partitioner != "" && !slices.Contains(dataflow.Partitioners, options.Partitioner) {
-		return done, fmt.Errorf("the partitioner is one of %q, not %q", dataflow.Partitioners, options.Partitioner)
+	if options.Partitioner != "" && !slices.Contains(catalog.Partitioners, options.Partitioner) {
+		return done, fmt.Errorf("the partitioner is one of %q, not %q", catalog.Partitioners, options.Partitioner)
 	}
 	if err := in.survey(); err != nil {
 		return done, fmt.Errorf("%s cannot be imported: %w", dir, err)
@@ -69,9 +70,9 @@ func Import(ctx context.Context, group *runner.GroupRunner, dir string, options 
 type importer struct {
 	ImportOptions
 	dir      string
-	plan     *dataflow.Plan
+	plan     *plan.Plan
 	manifest manifest
-	shapes   map[string]dataflow.Shape
+	shapes   map[string]plan.Shape
 	// claims gives the node that takes over each exported one.
 	claims map[string]string
 }
@@ -90,7 +91,7 @@ func (in *importer) survey() (err error) {
 	if in.manifest.InFlight {
 		return errors.New("it is the last commit of a job with repartitions, so rows in flight may be in no table: export an epoch")
 	}
-	in.shapes = map[string]dataflow.Shape{}
+	in.shapes = map[string]plan.Shape{}
 	own := in.plan.Shapes()
 	for name, node := range in.manifest.Nodes {
 		if taker, ok := own[name]; ok && in.IgnoreOffsets {

@@ -20,7 +20,9 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/text"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/engine/progress"
 	"github.com/varve-stream/varve/internal/protocol"
 )
 
@@ -56,7 +58,7 @@ type manifest struct {
 }
 
 type exportedNode struct {
-	dataflow.Shape
+	plan.Shape
 	// Partitions is the number that its keys are placed over.
 	Partitions int32 `json:"partitions"`
 }
@@ -64,7 +66,7 @@ type exportedNode struct {
 type exportedPartition struct {
 	Offsets map[string]int64                 `json:"offsets"`
 	Dormant map[string]protocol.DormantInput `json:"dormant,omitempty"`
-	Clock   dataflow.Clock                   `json:"clock,omitzero"`
+	Clock   progress.Clock                   `json:"clock,omitzero"`
 }
 
 type listedTable struct {
@@ -101,8 +103,8 @@ func (t listedTable) schema() (schema columnar.Schema, err error) {
 }
 
 // tablesOf lists the files of a node.
-func tablesOf(c *dataflow.Catalog, format string) (tables []listedTable) {
-	add := func(folder string, info dataflow.TableInfo, shows bool) {
+func tablesOf(c *catalog.Catalog, format string) (tables []listedTable) {
+	add := func(folder string, info catalog.TableInfo, shows bool) {
 		file := folder + escaped(c.Node)
 		if info.Name != "" {
 			file += "." + escaped(info.Name)
@@ -117,7 +119,7 @@ func tablesOf(c *dataflow.Catalog, format string) (tables []listedTable) {
 		add("", info, true)
 	}
 	for _, info := range c.Stored {
-		if !slices.ContainsFunc(c.Shown, func(shown dataflow.TableInfo) bool { return shown.Holds == info.Name }) {
+		if !slices.ContainsFunc(c.Shown, func(shown catalog.TableInfo) bool { return shown.Holds == info.Name }) {
 			add("stored/", info, false)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -21,11 +21,11 @@ type homes struct {
 }
 
 func (in *importer) newHomes() *homes {
-	h := &homes{partitioner: slices.Index(dataflow.Partitioners, in.Partitioner), byRank: map[uint64]int32{}}
+	h := &homes{partitioner: slices.Index(catalog.Partitioners, in.Partitioner), byRank: map[uint64]int32{}}
 	if h.partitioner >= 0 {
 		h.fitting = []int{h.partitioner}
 	} else if in.manifest.Version == 0 {
-		for i := range dataflow.Partitioners {
+		for i := range catalog.Partitioners {
 			h.fitting = append(h.fitting, i)
 		}
 	}
@@ -46,7 +46,7 @@ func (f *filling) place(rows *columnar.Batch, key []*columnar.Column, row int) (
 	if !f.keyed {
 		return partition, nil
 	}
-	rank := dataflow.Rank(keyed.AppendKey(nil, key, row))
+	rank := catalog.Rank(keyed.AppendKey(nil, key, row))
 	if home, seen := f.byRank[rank]; seen && home != partition {
 		return 0, fmt.Errorf("an earlier row has its key in partition %d: a key has one", home)
 	}

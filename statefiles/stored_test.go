@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
@@ -176,7 +176,7 @@ func TestWhatEachFormatVersionStoredOpensWhole(t *testing.T) {
 		marked, err := backend.Of(j.config.Store, nil).Engine().NewestTimeline(w.ctx())
 		require.NoError(t, err)
 		require.Equal(t, segstore.Timeline{Number: 1, Epoch: epochs[0], Left: map[int64]int64{0: epochs[0]}}, marked)
-		described, err := dataflow.DescribeMessage(shown.Repartition)
+		described, err := exchange.DescribeMessage(shown.Repartition)
 		require.NoError(t, err)
 		require.Contains(t, string(described), `"shop":`)
 

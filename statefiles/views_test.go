@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/query"
 	"github.com/varve-stream/varve/server"
@@ -59,7 +60,7 @@ func TestQueriesShowWhatADumpDoesForEveryKindOfState(t *testing.T) {
 		stored := j.latest()
 		dumped := j.rows(stored)
 		for _, c := range catalogs {
-			for _, table := range slices.DeleteFunc(slices.Clone(c.Shown), func(t dataflow.TableInfo) bool { return !t.Queryable }) {
+			for _, table := range slices.DeleteFunc(slices.Clone(c.Shown), func(t catalog.TableInfo) bool { return !t.Queryable }) {
 				node, want := client.Node(c.Node), dumped[c.Node]
 				if c.Labelled {
 					node = node.State(table.Name)

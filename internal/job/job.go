@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/job/member"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
@@ -22,7 +22,7 @@ import (
 
 // Config is a runner.Config that has been checked, with its defaults filled in. That one explains the fields.
 type Config struct {
-	Plan   *dataflow.Plan
+	Plan   *plan.Plan
 	Logger *zap.Logger
 	// Budget is nil to keep all state in memory.
 	Budget *spill.Budget

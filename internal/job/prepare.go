@@ -8,7 +8,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/progress"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
@@ -133,7 +133,7 @@ func (l *Link) Preflight(ctx context.Context) error {
 	if err != nil || ctl.RestoreRequested() {
 		return err
 	}
-	clocks := make([]dataflow.Clock, len(headers))
+	clocks := make([]progress.Clock, len(headers))
 	for partition, h := range headers {
 		if h.Timeline == ctl.Timeline.Number {
 			clocks[partition] = h.Clock

@@ -8,7 +8,9 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/engine/progress"
 	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
@@ -32,14 +34,14 @@ type Header struct {
 	Epoch   int64 `json:"epoch"`
 	IsEpoch bool  `json:"is_epoch,omitempty"`
 	// Marking is the last epoch at which the partition stopped reading its sources.
-	Marking int64                     `json:"marking"`
-	Clock   dataflow.Clock            `json:"clock,omitzero"`
-	Nodes   map[string]dataflow.Shape `json:"nodes"`
+	Marking int64                 `json:"marking"`
+	Clock   progress.Clock        `json:"clock,omitzero"`
+	Nodes   map[string]plan.Shape `json:"nodes"`
 	// Rows lets a load make room for large tables at once. It is only a hint.
 	Rows map[string]int `json:"rows,omitempty"`
 	// Tables are the external tables that this commit writes, each with its writer and columns.
-	Tables map[string]dataflow.TableWriter `json:"tables,omitempty"`
-	At     time.Time                       `json:"at"`
+	Tables map[string]plan.TableWriter `json:"tables,omitempty"`
+	At     time.Time                   `json:"at"`
 }
 
 // DormantInput is where a partition stopped in a topic that the job no longer reads.
@@ -86,8 +88,8 @@ func (h Header) SourceOffsets() map[string]int64 {
 }
 
 // Position returns the input that the state is the result of.
-func (h Header) Position() dataflow.Position {
-	at := dataflow.Position{Offsets: map[string]int64{}, Crossed: map[string]int64{}, Timeline: h.Timeline}
+func (h Header) Position() catalog.Position {
+	at := catalog.Position{Offsets: map[string]int64{}, Crossed: map[string]int64{}, Timeline: h.Timeline}
 	for topic, offset := range h.Offsets {
 		if h.IsRepartition(topic) {
 			at.Crossed[topic] = offset

@@ -24,14 +24,14 @@ func TestPostgreSQL(t *testing.T) {
 		db, err := sql.Open("pgx", server.URL+"&search_path="+schema)
 		require.NoError(t, err)
 		t.Cleanup(func() { db.Close() })
-		exec(t, db, "CREATE SCHEMA "+schema)
+		execute(t, db, "CREATE SCHEMA "+schema)
 		return db
 	}
 	runSuite(t, open)
 
 	t.Run("a read waits out a crash of the server", func(t *testing.T) {
 		db := open(t)
-		exec(t, db, accountsTable, `INSERT INTO accounts (id, cents) VALUES ('a', 5)`)
+		execute(t, db, accountsTable, `INSERT INTO accounts (id, cents) VALUES ('a', 5)`)
 		d := topologytest.New(t, paying(sqlstate.Value[account](db, "accounts")))
 		server.Crash()
 		resumed := make(chan error, 1)
@@ -43,7 +43,7 @@ func TestPostgreSQL(t *testing.T) {
 	})
 	t.Run("a key too large for its column is absent", func(t *testing.T) {
 		db := open(t)
-		exec(t, db, `CREATE TABLE names (n smallint PRIMARY KEY, value text)`, `INSERT INTO names VALUES (1, 'one')`)
+		execute(t, db, `CREATE TABLE names (n smallint PRIMARY KEY, value text)`, `INSERT INTO names VALUES (1, 'one')`)
 		d := topologytest.New(t, naming(db))
 		d.Send("in", numbered{N: new(int64(1 << 40))}, numbered{N: new(int64(1))})
 		require.Equal(t, []payment{{}, {ID: "one"}}, topologytest.Output[payment](d, "out"))

@@ -16,6 +16,9 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/state/sqlstate"
@@ -34,7 +37,7 @@ type account struct {
 	Cents int64 `json:"cents"`
 }
 
-func exec(t *testing.T, db *sql.DB, statements ...string) {
+func execute(t *testing.T, db *sql.DB, statements ...string) {
 	t.Helper()
 	for _, statement := range statements {
 		_, err := db.ExecContext(t.Context(), statement)
@@ -97,7 +100,7 @@ func naming(db *sql.DB) *topology.Builder {
 	return b
 }
 
-func planOf(t *testing.T, b *topology.Builder) *dataflow.Plan {
+func planOf(t *testing.T, b *topology.Builder) *plan.Plan {
 	job, err := b.Build()
 	require.NoError(t, err)
 	return dataflow.PlanOf(job)
@@ -118,7 +121,7 @@ func runSuite(t *testing.T, open func(*testing.T) *sql.DB) {
 	run := func(name string, test func(*testing.T, *sql.DB)) {
 		t.Run(name, func(t *testing.T) {
 			db := open(t)
-			exec(t, db, accountsTable)
+			execute(t, db, accountsTable)
 			test(t, db)
 		})
 	}
@@ -133,7 +136,7 @@ func runSuite(t *testing.T, open func(*testing.T) *sql.DB) {
 }
 
 func testCommits(t *testing.T, db *sql.DB) {
-	exec(t, db, `INSERT INTO accounts VALUES ('old', 100, 'kept'), ('gone', 1, '')`)
+	execute(t, db, `INSERT INTO accounts VALUES ('old', 100, 'kept'), ('gone', 1, '')`)
 	d := topologytest.New(t, paying(sqlstate.Value[account](db, "accounts")))
 	d.Send("in", payment{"old", 1}, payment{"new", 2}, payment{"new", 13}, payment{"gone", 0}, payment{"never", 0}, payment{"old", 1})
 	require.Equal(t, map[string]int64{"old": 100, "gone": 1}, accounts(t, db))
@@ -142,7 +145,7 @@ func testCommits(t *testing.T, db *sql.DB) {
 	require.Equal(t, map[string]int64{"old": 102, "new": 2}, accounts(t, db))
 	d.Send("in", payment{"gone", 5}, payment{"new", 0}, payment{"new", 7})
 	d.CommitAndCrash()
-	exec(t, db, `UPDATE accounts SET cents = 200 WHERE id = 'old'`)
+	execute(t, db, `UPDATE accounts SET cents = 200 WHERE id = 'old'`)
 	d.Send("in", payment{"old", 1})
 	require.Equal(t, []payment{{"old", 101}, {"new", 2}, {"old", 102}, {"gone", 5}, {"new", 7}, {"old", 201}}, topologytest.Output[payment](d, "out"))
 	require.Equal(t, map[string]int64{"old": 201, "new": 7, "gone": 5}, accounts(t, db))
@@ -154,12 +157,12 @@ func testCommits(t *testing.T, db *sql.DB) {
 func testFence(t *testing.T, db *sql.DB) {
 	plan := planOf(t, paying(sqlstate.Value[account](db, "accounts")))
 	require.NoError(t, plan.CheckTables(t.Context()))
-	flow, err := dataflow.Open(plan, dataflow.Environment{})
+	flow, err := exec.Open(plan, exec.Environment{})
 	require.NoError(t, err)
 	var applies []func() error
 	for commit := range int64(2) {
 		require.NoError(t, flow.Process(t.Context(), 0, []record.In{{Value: []byte(`{"id":"a","cents":1}`)}}))
-		sealed, err := flow.Seal(t.Context(), dataflow.Sealing{Epoch: dataflow.NoEpoch})
+		sealed, err := flow.Seal(t.Context(), exec.Sealing{Epoch: exchange.NoEpoch})
 		require.NoError(t, err)
 		applies = append(applies, func() error { return sealed.Writes[0].Apply(t.Context(), scope.Fence{Job: "job", Commit: commit}) })
 	}
@@ -226,7 +229,7 @@ func testTypes(t *testing.T, db *sql.DB) {
 	err := planOf(t, job).CheckTables(t.Context())
 	require.ErrorContains(t, err, "a table like: ")
 	_, statement, _ := strings.Cut(err.Error(), "a table like: ")
-	exec(t, db, statement)
+	execute(t, db, statement)
 
 	d := topologytest.New(t, job)
 	d.Send("in", payment{"a", 1}, payment{"a", 0})
@@ -249,24 +252,24 @@ func testHostileText(t *testing.T, db *sql.DB) {
 }
 
 func testView(t *testing.T, db *sql.DB) {
-	exec(t, db, `CREATE TABLE names (n integer, value text)`, `INSERT INTO names VALUES (1, 'one'), (NULL, 'none')`)
+	execute(t, db, `CREATE TABLE names (n integer, value text)`, `INSERT INTO names VALUES (1, 'one'), (NULL, 'none')`)
 	plan := planOf(t, naming(db))
 	require.Empty(t, plan.Repartitions)
 	require.Empty(t, plan.Shapes())
 	d := topologytest.New(t, naming(db))
 	d.Send("in", numbered{new(int64(1))}, numbered{new(int64(2))}, numbered{})
-	exec(t, db, `INSERT INTO names VALUES (2, 'two')`)
+	execute(t, db, `INSERT INTO names VALUES (2, 'two')`)
 	d.Send("in", numbered{new(int64(2))})
 	require.Equal(t, []payment{{ID: "one"}, {}, {}, {ID: "two"}}, topologytest.Output[payment](d, "out"))
 
-	exec(t, db, `INSERT INTO names VALUES (2, 'again')`)
-	flow, err := dataflow.Open(plan, dataflow.Environment{})
+	execute(t, db, `INSERT INTO names VALUES (2, 'again')`)
+	flow, err := exec.Open(plan, exec.Environment{})
 	require.NoError(t, err)
 	require.ErrorContains(t, flow.Process(t.Context(), 0, []record.In{{Value: []byte(`{"n":2}`)}}), "two rows for one key")
 }
 
 func testRefusals(t *testing.T, db *sql.DB) {
-	exec(t, db, `CREATE TABLE loose (id text, cents bigint)`, `CREATE TABLE narrow (id text PRIMARY KEY)`)
+	execute(t, db, `CREATE TABLE loose (id text, cents bigint)`, `CREATE TABLE narrow (id text PRIMARY KEY)`)
 	for _, name := range []string{"loose", "narrow", "absent"} {
 		err := planOf(t, paying(sqlstate.Value[account](db, name))).CheckTables(t.Context())
 		require.ErrorContains(t, err, `node "pay" cannot use table "`+name)

@@ -11,7 +11,8 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -20,7 +21,7 @@ var ErrMoving = errors.New("is moving")
 
 // Job is a node's state in every partition.
 type Job struct {
-	*dataflow.Catalog
+	*catalog.Catalog
 	// Counts are the partition counts of the topics that the job reads.
 	Counts map[string]int32
 	// Ask reaches any partition. AtOnce bounds its calls.
@@ -50,8 +51,8 @@ func (a *Answer) merge(other Answer) error {
 			a.Offsets.Set(topic, partition, offset)
 		}
 	}
-	if a.Timeline = max(a.Timeline, other.Timeline); a.Rows() > dataflow.MaxExcerptRows {
-		return dataflow.ErrTooLarge
+	if a.Timeline = max(a.Timeline, other.Timeline); a.Rows() > catalog.MaxExcerptRows {
+		return catalog.ErrTooLarge
 	}
 	return nil
 }
@@ -130,7 +131,7 @@ func (s *search) askOne(ctx context.Context, partition int32, keys [][]byte) err
 		return err
 	}
 	for _, table := range answer.Tables {
-		columns := dataflow.Pick(table.Rows, s.Key.Names())
+		columns := op.Pick(table.Rows, s.Key.Names())
 		for row := 0; row < table.Rows.Rows && !slices.Contains(columns, nil); row++ {
 			s.found[string(keyed.AppendKey(nil, columns, row))] = true
 		}

@@ -11,13 +11,13 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 )
 
 // Reader is one partition's state, running or stored.
 type Reader interface {
-	Read(ctx context.Context, c *dataflow.Catalog, tables []string, keys [][]byte, visit dataflow.Visit) (dataflow.Position, error)
-	EachKey(ctx context.Context, c *dataflow.Catalog, tables []string, each func([]byte)) error
+	Read(ctx context.Context, c *catalog.Catalog, tables []string, keys [][]byte, visit catalog.Visit) (catalog.Position, error)
+	EachKey(ctx context.Context, c *catalog.Catalog, tables []string, each func([]byte)) error
 }
 
 // Question is what one partition is asked.
@@ -74,7 +74,7 @@ func (a *Answer) add(name string, rows *columnar.Batch, keep func(row int) bool)
 }
 
 // Ask puts a question to a partition that is at hand.
-func Ask(ctx context.Context, r Reader, c *dataflow.Catalog, q Question) (a Answer, err error) {
+func Ask(ctx context.Context, r Reader, c *catalog.Catalog, q Question) (a Answer, err error) {
 	if len(q.Keys) == 0 {
 		page := page{from: q.Rank, upTo: math.MaxUint64, limit: q.Limit}
 		if err := r.EachKey(ctx, c, q.Tables, page.consider); err != nil {
@@ -84,8 +84,8 @@ func Ask(ctx context.Context, r Reader, c *dataflow.Catalog, q Question) (a Answ
 		a.Scanned = len(q.Keys)
 	}
 	at, err := r.Read(ctx, c, q.Tables, q.Keys, func(table string, rows *columnar.Batch) error {
-		if a.add(table, rows, q.windowFilter(rows)); a.Rows() > dataflow.MaxExcerptRows {
-			return dataflow.ErrTooLarge
+		if a.add(table, rows, q.windowFilter(rows)); a.Rows() > catalog.MaxExcerptRows {
+			return catalog.ErrTooLarge
 		}
 		return nil
 	})
@@ -122,7 +122,7 @@ type ranked struct {
 }
 
 func (p *page) consider(key []byte) {
-	if rank := dataflow.Rank(key); rank >= p.from && rank <= p.upTo {
+	if rank := catalog.Rank(key); rank >= p.from && rank <= p.upTo {
 		if p.keys = append(p.keys, ranked{rank, slices.Clone(key)}); len(p.keys) > 2*p.limit+1000 {
 			p.trim()
 		}

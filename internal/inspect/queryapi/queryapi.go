@@ -51,7 +51,7 @@ type Member struct {
 	Partitions []int32 `json:"partitions"`
 }
 
-// Placement gives a key's likeliest partition, as dataflow.Placement does.
+// Placement gives a key's likeliest partition, as catalog.Placement does.
 type Placement struct {
 	Key        []Column `json:"key"`
 	By         []int    `json:"by"`

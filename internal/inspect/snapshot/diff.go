@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
@@ -16,7 +17,7 @@ import (
 type Change func(before, after *columnar.Batch) error
 
 // Diff calls each for every row of a node that was added, changed or removed between two snapshots.
-func Diff(ctx context.Context, c *dataflow.Catalog, from, to *Snapshot, each Change) error {
+func Diff(ctx context.Context, c *catalog.Catalog, from, to *Snapshot, each Change) error {
 	for partition := range max(from.Partitions(), to.Partitions()) {
 		var sources [2]*backend.Stored
 		for i, s := range []*Snapshot{from, to} {
@@ -53,7 +54,7 @@ type earlier struct {
 	places map[string]int32
 }
 
-func compare(c *dataflow.Catalog, before, after *dataflow.Excerpt, each Change) error {
+func compare(c *catalog.Catalog, before, after *catalog.Excerpt, each Change) error {
 	tables := map[string]*earlier{}
 	for _, info := range c.Shown {
 		tables[info.Name] = &earlier{columnar.NewBatch(info.Columns), map[string]int32{}}
@@ -89,10 +90,10 @@ func compare(c *dataflow.Catalog, before, after *dataflow.Excerpt, each Change) 
 	return err
 }
 
-func identified(c *dataflow.Catalog, each func(table string, rows *columnar.Batch, row int32, identity []byte) error) dataflow.Visit {
+func identified(c *catalog.Catalog, each func(table string, rows *columnar.Batch, row int32, identity []byte) error) catalog.Visit {
 	return func(table string, rows *columnar.Batch) error {
 		info, err := c.Table(table)
-		columns := dataflow.Pick(rows, info.Identity)
+		columns := op.Pick(rows, info.Identity)
 		var identity []byte
 		for row := 0; row < rows.Rows && err == nil; row++ {
 			identity = keyed.AppendKey(identity[:0], columns, row)
@@ -102,7 +103,7 @@ func identified(c *dataflow.Catalog, each func(table string, rows *columnar.Batc
 	}
 }
 
-func oneRow(c *dataflow.Catalog, table string, from *columnar.Batch, row int32) *columnar.Batch {
+func oneRow(c *catalog.Catalog, table string, from *columnar.Batch, row int32) *columnar.Batch {
 	one := columnar.NewBatch(from.Schema)
 	one.AppendRows(from, []int32{row})
 	return c.Label(table, one)

@@ -3,13 +3,13 @@ package snapshot
 import (
 	"context"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/protocol"
 )
 
 // Lookup returns a node's state for finding keys in. Each partition that is asked is read through.
-func (s *Snapshot) Lookup(c *dataflow.Catalog) lookup.Job {
+func (s *Snapshot) Lookup(c *catalog.Catalog) lookup.Job {
 	job := lookup.Job{Catalog: c, Counts: protocol.Counts(s.Topics), AtOnce: 2}
 	// A renamed node's keys were placed by a topic that had its old name.
 	if job.Counts[c.Topic] == 0 {

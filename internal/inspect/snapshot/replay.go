@@ -6,7 +6,9 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/commit"
 )
@@ -17,7 +19,7 @@ type ReadBetween func(ctx context.Context, from, to barrier.Offsets, each func(b
 // Replay runs every partition of a job in this process, from an epoch up to a later
 // cut, and returns their state. Repartitions are crossed in memory, and all other output is dropped.
 func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offsets, read ReadBetween) ([]backend.Stored, error) {
-	r := replay{plan: job.Plan, flows: make([]*dataflow.Partition, job.Partitions())}
+	r := replay{plan: job.Plan, flows: make([]*exec.Partition, job.Partitions())}
 	defer func() {
 		for _, flow := range r.flows {
 			flow.Close()
@@ -44,7 +46,7 @@ func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offset
 		return nil, err
 	}
 	for partition, flow := range r.flows {
-		sealed, err := flow.Seal(ctx, dataflow.Sealing{WholeState: true, Epoch: dataflow.NoEpoch})
+		sealed, err := flow.Seal(ctx, exec.Sealing{WholeState: true, Epoch: exchange.NoEpoch})
 		if err != nil {
 			return nil, err
 		}
@@ -63,8 +65,8 @@ func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offset
 }
 
 type replay struct {
-	plan  *dataflow.Plan
-	flows []*dataflow.Partition
+	plan  *plan.Plan
+	flows []*exec.Partition
 }
 
 // settle seals every partition until no row or watermark is in flight.
@@ -75,11 +77,11 @@ func (r replay) settle(ctx context.Context) error {
 			if _, err := flow.Overhear(ctx, r.flows[0].Clock()); err != nil {
 				return err
 			}
-			sealed, err := flow.Seal(ctx, dataflow.Sealing{Epoch: dataflow.NoEpoch})
+			sealed, err := flow.Seal(ctx, exec.Sealing{Epoch: exchange.NoEpoch})
 			for out := range sealed.Output.All() {
 				if err == nil && slices.Contains(r.plan.Repartitions, out.Topic) {
 					inFlight = true
-					_, err = r.flows[out.Partition].Receive(ctx, out.Topic, []record.In{{Value: out.Value}}, dataflow.NoEpoch)
+					_, err = r.flows[out.Partition].Receive(ctx, out.Topic, []record.In{{Value: out.Value}}, exchange.NoEpoch)
 				}
 			}
 			if err != nil {

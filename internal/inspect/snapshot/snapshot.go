@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 )
@@ -18,7 +19,7 @@ const sliceBytes, fewSlices, maxSliceBytes = 8 << 20, 32, 24 << 20
 
 // Snapshot is a job's state at one moment.
 type Snapshot struct {
-	Plan *dataflow.Plan
+	Plan *plan.Plan
 	// Epoch is the one that it is, or that it was replayed from. It is negative for the last commit.
 	Epoch int64
 	// Topics are those that the job read then.
@@ -48,15 +49,15 @@ func slicesOf(sources ...*backend.Stored) (count uint64) {
 	return count
 }
 
-func (s *Snapshot) slice(ctx context.Context, c *dataflow.Catalog, from *backend.Stored, slice, count uint64) (*dataflow.Excerpt, error) {
+func (s *Snapshot) slice(ctx context.Context, c *catalog.Catalog, from *backend.Stored, slice, count uint64) (*catalog.Excerpt, error) {
 	if count == 1 {
 		return s.Plan.ReadStored(ctx, c, from.Nodes(), nil)
 	}
-	return s.Plan.ReadStored(ctx, c, from.Nodes(), func(key []byte) bool { return dataflow.Rank(key)%count == slice })
+	return s.Plan.ReadStored(ctx, c, from.Nodes(), func(key []byte) bool { return catalog.Rank(key)%count == slice })
 }
 
 // Each calls each with all of a node's state in one partition, a slice at a time.
-func (s *Snapshot) Each(ctx context.Context, c *dataflow.Catalog, from *backend.Stored, each func(*dataflow.Excerpt) error) error {
+func (s *Snapshot) Each(ctx context.Context, c *catalog.Catalog, from *backend.Stored, each func(*catalog.Excerpt) error) error {
 	count := slicesOf(from)
 	for slice := range count {
 		excerpt, err := s.slice(ctx, c, from, slice, count)
@@ -70,9 +71,9 @@ func (s *Snapshot) Each(ctx context.Context, c *dataflow.Catalog, from *backend.
 	return nil
 }
 
-// Partition is one partition of a snapshot, to be asked what a dataflow.View is.
+// Partition is one partition of a snapshot, to be asked what a catalog.View is.
 type Partition struct {
-	plan *dataflow.Plan
+	plan *plan.Plan
 	*backend.Stored
 }
 
@@ -83,14 +84,14 @@ func (s *Snapshot) Partition(ctx context.Context, partition int32) (Partition, e
 }
 
 // Read visits the rows of some keys in the named tables.
-func (p Partition) Read(ctx context.Context, c *dataflow.Catalog, tables []string, keys [][]byte, visit dataflow.Visit) (dataflow.Position, error) {
+func (p Partition) Read(ctx context.Context, c *catalog.Catalog, tables []string, keys [][]byte, visit catalog.Visit) (catalog.Position, error) {
 	wanted := map[string]bool{}
 	for _, key := range keys {
 		wanted[string(key)] = true
 	}
 	excerpt, err := p.plan.ReadStored(ctx, c, p.Nodes(), func(key []byte) bool { return wanted[string(key)] })
 	if err != nil {
-		return dataflow.Position{}, err
+		return catalog.Position{}, err
 	}
 	return p.Header.Position(), excerpt.Show(func(table string, rows *columnar.Batch) error {
 		if !slices.Contains(tables, table) {
@@ -101,7 +102,7 @@ func (p Partition) Read(ctx context.Context, c *dataflow.Catalog, tables []strin
 }
 
 // EachKey calls each with every key that the node has stored, some more than once and some that have no row.
-func (p Partition) EachKey(ctx context.Context, c *dataflow.Catalog, _ []string, each func([]byte)) error {
+func (p Partition) EachKey(ctx context.Context, c *catalog.Catalog, _ []string, each func([]byte)) error {
 	_, err := p.plan.ReadStored(ctx, c, p.Nodes(), func(key []byte) bool { each(key); return false })
 	return err
 }

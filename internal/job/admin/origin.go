@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -56,7 +56,7 @@ func (o *forkSource) readHeaders(ctx context.Context, store backend.Backend) err
 	if _, err := store.Engine().EpochNote(ctx, o.Epoch); err != nil {
 		return err
 	}
-	o.taken = []string{(&dataflow.Plan{Name: o.Group}).ControlTopic()}
+	o.taken = []string{(&plan.Plan{Name: o.Group}).ControlTopic()}
 	for partition, count := int32(0), int32(1); partition < count; partition++ {
 		then, err := atEpoch(ctx, store, o.Group, partition, o.Epoch)
 		if err != nil {

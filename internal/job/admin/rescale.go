@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -83,12 +84,12 @@ func (a Admin) checkRescaleOptions(o RescaleOptions) error {
 	switch {
 	case a.Store.Engine() == nil:
 		return errors.New("a rescale needs a directory or S3 as the job's store")
-	case o.Partitions < 0 || o.Partitions > dataflow.KeyGroups:
-		return fmt.Errorf("a job can have from 1 to %d partitions, not %d", dataflow.KeyGroups, o.Partitions)
+	case o.Partitions < 0 || o.Partitions > exchange.KeyGroups:
+		return fmt.Errorf("a job can have from 1 to %d partitions, not %d", exchange.KeyGroups, o.Partitions)
 	case o.Partitions > 0 && len(a.Plan.Repartitions) == 0:
 		return errors.New("the job has no repartition, so it has as many partitions as its input: grow that, and rescale without a count")
-	case o.Partitioner != "" && !slices.Contains(dataflow.Partitioners, o.Partitioner):
-		return fmt.Errorf("there is no partitioner %q: choose one of %s", o.Partitioner, strings.Join(dataflow.Partitioners, ", "))
+	case o.Partitioner != "" && !slices.Contains(catalog.Partitioners, o.Partitioner):
+		return fmt.Errorf("there is no partitioner %q: choose one of %s", o.Partitioner, strings.Join(catalog.Partitioners, ", "))
 	}
 	return nil
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/engine/rescale"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
@@ -27,7 +29,7 @@ func (a Admin) stageRescale(ctx context.Context, l *job.Link, target *commit.Job
 		return nil, nil, err
 	}
 	defer lease.Close()
-	partitioner := slices.Index(dataflow.Partitioners, options.Partitioner)
+	partitioner := slices.Index(catalog.Partitioners, options.Partitioner)
 	state, headers, err := layOut(ctx, target, done.Epoch.Epoch, partitioner)
 	if err != nil {
 		return nil, nil, err
@@ -72,7 +74,7 @@ func (a Admin) handOverTables(ctx context.Context, l *job.Link, fresh bool) erro
 }
 
 // checkUnread refuses input that the moved state would not treat as the old one did.
-func checkUnread(ctx context.Context, l *job.Link, from barrier.Offsets, moves []dataflow.Move, partitioner int, allowLate bool) error {
+func checkUnread(ctx context.Context, l *job.Link, from barrier.Offsets, moves []rescale.Move, partitioner int, allowLate bool) error {
 	ends, err := l.Cluster.List(ctx, kafka.AllOf(l.Job.Sources()), kafka.End)
 	if err != nil {
 		return err
@@ -116,9 +118,9 @@ func checkPlaced(ctx context.Context, l *job.Link, from barrier.Offsets, partiti
 			if partitioner < 0 {
 				return fmt.Errorf("topic %q has unread records, whose places must be checked: name its producers' partitioner with --partitioner (Partitioner in Go), or %s", at.Topic, wayOut)
 			}
-			if r.Key == nil || dataflow.PlaceKey(partitioner, r.Key, l.Job.Topics[at.Topic].Partitions) != at.Partition {
+			if r.Key == nil || catalog.PlaceKey(partitioner, r.Key, l.Job.Topics[at.Topic].Partitions) != at.Partition {
 				return fmt.Errorf("the record at offset %d of topic %q, partition %d is unread, and not where %s now puts its key, so it would be counted apart from the key's state: %s",
-					r.Offset, at.Topic, at.Partition, dataflow.Partitioners[partitioner], wayOut)
+					r.Offset, at.Topic, at.Partition, catalog.Partitioners[partitioner], wayOut)
 			}
 		}
 		return nil
@@ -126,9 +128,9 @@ func checkPlaced(ctx context.Context, l *job.Link, from barrier.Offsets, partiti
 }
 
 // layOut lays a leased epoch out for j.Topics, which may name repartitions that are yet to be made. Close the state when done.
-func layOut(ctx context.Context, j *commit.Job, epoch int64, partitioner int) (_ *dataflow.Rescaled, headers []protocol.Header, _ error) {
+func layOut(ctx context.Context, j *commit.Job, epoch int64, partitioner int) (_ *rescale.Result, headers []protocol.Header, _ error) {
 	var old []protocol.Header
-	how := dataflow.Rescaling{Now: protocol.Counts(j.Topics), Partitioner: partitioner, Dir: scratchDir(j)}
+	how := rescale.Request{Now: protocol.Counts(j.Topics), Partitioner: partitioner, Dir: scratchDir(j)}
 	for partition := int32(0); partition == 0 || partition < old[0].Partitions; partition++ {
 		source, err := atEpoch(ctx, j.Store, j.Plan.Name, partition, epoch)
 		if err != nil {
@@ -140,7 +142,7 @@ func layOut(ctx context.Context, j *commit.Job, epoch int64, partitioner int) (_
 		}
 	}
 	how.Was = protocol.Counts(old[0].Topics)
-	state, err := dataflow.Rescale(ctx, j.Plan, how)
+	state, err := rescale.Rescale(ctx, j.Plan, how)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -171,7 +173,7 @@ func checkMayRescale(j *commit.Job, h, first protocol.Header) error {
 	if err := h.CheckJob(j.Log.State().Identity.ID); err != nil {
 		return err
 	}
-	if !maps.Equal(h.Topics, first.Topics) || !maps.EqualFunc(h.Nodes, first.Nodes, dataflow.Shape.Equal) {
+	if !maps.Equal(h.Topics, first.Topics) || !maps.EqualFunc(h.Nodes, first.Nodes, plan.Shape.Equal) {
 		return fatal.Errorf("partitions 0 and %d took it with different topics or versions of the job: choose another epoch", h.Partition)
 	}
 	for name, now := range j.Sources() {
@@ -181,7 +183,7 @@ func checkMayRescale(j *commit.Job, h, first protocol.Header) error {
 	}
 	if _, dormant := sourcePositions(j, h); h.Partition >= j.Partitions() {
 		for name, input := range dormant {
-			if !dataflow.IsRepartitionOf(j.Plan.Name, name) && input.Offset > 0 {
+			if !plan.IsRepartitionOf(j.Plan.Name, name) && input.Offset > 0 {
 				return fatal.Errorf("partition %d would go, and with it the job's place in topic %q, which would be counted again if it came back: keep at least %d partitions", h.Partition, name, h.Partition+1)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/rescale"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/protocol/control"
 )
@@ -22,7 +22,7 @@ type Restored struct {
 	Members         int
 
 	Repartitions int32
-	Moves        []dataflow.Move
+	Moves        []rescale.Move
 }
 
 // Restore takes the whole group back to an epoch or, if that is nil, to the latest.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/retry"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
@@ -189,7 +189,7 @@ func (s *Session) noteHeard(at time.Time) {
 
 // View returns the committed state of a partition, or nil unless it is here and loaded. A member
 // that was frozen or cut off has yet to learn that it has lost its partitions, and must not answer for them.
-func (s *Session) View(partition int32) *dataflow.View {
+func (s *Session) View(partition int32) *catalog.View {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.tasks[partition]; t != nil && s.alive.Err() == nil && time.Since(s.heard) < s.SessionTimeout {

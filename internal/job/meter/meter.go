@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
 )
 
 // Bounds are the upper bounds of a Timing's buckets, in seconds.
@@ -23,7 +23,7 @@ type Timing struct {
 
 // Bad is a bad record, and when it was committed.
 type Bad struct {
-	dataflow.Bad
+	exec.Bad
 	At time.Time
 }
 
@@ -33,7 +33,7 @@ const keptBad = 20
 // Figures are a meter's at one moment.
 type Figures struct {
 	// Nodes have their counts of rows, and no sizes.
-	Nodes                           map[string]dataflow.NodeFigures
+	Nodes                           map[string]exec.NodeFigures
 	Commits, Loads, Epochs          Timing
 	Aborts, Restarts, PartialEpochs int64
 	// Bad are the latest, oldest first.
@@ -64,14 +64,14 @@ func (t *Timing) Add(took time.Duration) {
 }
 
 // Count adds what one partition has committed.
-func (m *Meter) Count(nodes map[string]dataflow.NodeFigures, bad []dataflow.Bad) {
+func (m *Meter) Count(nodes map[string]exec.NodeFigures, bad []exec.Bad) {
 	m.Change(func(f *Figures) {
 		if f.Nodes == nil {
-			f.Nodes = map[string]dataflow.NodeFigures{}
+			f.Nodes = map[string]exec.NodeFigures{}
 		}
 		for name, n := range nodes {
 			sum := f.Nodes[name]
-			f.Nodes[name] = dataflow.NodeFigures{In: sum.In + n.In, Out: sum.Out + n.Out, Bad: sum.Bad + n.Bad, Late: sum.Late + n.Late}
+			f.Nodes[name] = exec.NodeFigures{In: sum.In + n.In, Out: sum.Out + n.Out, Bad: sum.Bad + n.Bad, Late: sum.Late + n.Late}
 		}
 		for _, b := range bad {
 			f.Bad = append(f.Bad[max(0, len(f.Bad)+1-keptBad):], Bad{b, time.Now().UTC()})

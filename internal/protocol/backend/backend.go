@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/state/spill"
@@ -118,7 +118,7 @@ type Writer interface {
 // Commit is one partition's state on its way to the store.
 type Commit struct {
 	Header protocol.Header
-	dataflow.Sealed
+	exec.Sealed
 	Whole bool
 	// Seq is its number, once a store that keeps commits has written it.
 	Seq uint64

@@ -11,7 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/state/keyed"
 	"github.com/varve-stream/varve/internal/state/spill"
 	"github.com/varve-stream/varve/internal/store/segstore"
@@ -78,7 +78,7 @@ var merging sync.Map
 
 func (w *segmentWriter) merge(ctx context.Context) error {
 	if w.budget == nil {
-		return w.Merge(ctx, dataflow.MergeState)
+		return w.Merge(ctx, exec.MergeState)
 	}
 	if !w.WantsMerge() {
 		return nil

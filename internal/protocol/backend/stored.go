@@ -9,7 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/state/keyed"
 	"github.com/varve-stream/varve/internal/state/spill"
@@ -90,8 +90,8 @@ func (s *Stored) stream(ctx context.Context, node string, each func([]byte) erro
 }
 
 // Nodes returns the state as a plan reads it.
-func (s *Stored) Nodes() dataflow.Stored {
-	return dataflow.Stored{Shapes: s.Header.Nodes, Clock: s.Header.Clock, Stream: s.stream}
+func (s *Stored) Nodes() plan.Stored {
+	return plan.Stored{Shapes: s.Header.Nodes, Clock: s.Header.Clock, Stream: s.stream}
 }
 
 // Spool copies the nodes' bytes to files in dir, or to memory if that is empty.

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/scope"
@@ -52,12 +52,12 @@ func (o *Owner) writeTables(ctx context.Context) error {
 	})
 }
 
-func (j *Job) tablesOf(all []scope.Writes) map[string]dataflow.TableWriter {
+func (j *Job) tablesOf(all []scope.Writes) map[string]plan.TableWriter {
 	if len(all) == 0 {
 		return nil
 	}
 	writers := j.Plan.TableWriters()
-	maps.DeleteFunc(writers, func(table string, _ dataflow.TableWriter) bool {
+	maps.DeleteFunc(writers, func(table string, _ plan.TableWriter) bool {
 		return !slices.ContainsFunc(all, func(w scope.Writes) bool { return w.Name == table })
 	})
 	return writers
@@ -69,7 +69,7 @@ var errUnwritten = errors.New("may not be in it yet, and this version of the job
 // checkTables refuses a commit whose writes this version would make differently, or not at all.
 func (j *Job) checkTables(h protocol.Header) error {
 	for table, was := range h.Tables {
-		claims, err := j.Plan.Claims(map[string]dataflow.Shape{was.Node: h.Nodes[was.Node]})
+		claims, err := j.Plan.Claims(map[string]plan.Shape{was.Node: h.Nodes[was.Node]})
 		if is := j.Plan.TableWriters()[table]; err != nil || is.Columns != was.Columns || is.Node != claims[was.Node] {
 			return fatal.Errorf("the last writes of node %q to table %q %w", was.Node, table, errUnwritten)
 		}
@@ -87,7 +87,7 @@ func (j *Job) settleTables(ctx context.Context, last *backend.Stored) error {
 	}
 	// The other nodes need not fit.
 	writers := *last
-	writers.Header.Nodes = map[string]dataflow.Shape{}
+	writers.Header.Nodes = map[string]plan.Shape{}
 	for _, writer := range last.Header.Tables {
 		writers.Header.Nodes[writer.Node] = last.Header.Nodes[writer.Node]
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/control"
 )
@@ -174,7 +174,7 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 		if held {
 			return o.failure
 		}
-		backlogs, cut, atEnd := map[string]dataflow.Backlog{}, ctl.NextStop(o.header.Place()), true
+		backlogs, cut, atEnd := map[string]eventtime.Backlog{}, ctl.NextStop(o.header.Place()), true
 		for topic, position := range o.header.SourceOffsets() {
 			end, known := ends[topic][o.Partition]
 			if !known {
@@ -184,7 +184,7 @@ func (o *Owner) Observe(ctx context.Context, at time.Time, ends barrier.Offsets)
 				o.firstEnds[topic] = end
 			}
 			limit, awaitsCut := o.limit(cut, topic), cut == nil && o.job.FollowsBroker
-			backlogs[topic] = dataflow.Backlog{
+			backlogs[topic] = eventtime.Backlog{
 				Unread: position < end, Readable: position < min(end, limit),
 				Loading: awaitsCut || position < min(o.firstEnds[topic], limit),
 				Final:   o.job.StopAt != nil && position >= o.job.StopAt[topic][o.Partition],

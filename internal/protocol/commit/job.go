@@ -34,7 +34,8 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
@@ -59,7 +60,7 @@ type Log interface {
 
 // Job is what the owners in one member share.
 type Job struct {
-	Plan   *dataflow.Plan
+	Plan   *plan.Plan
 	Store  backend.Backend
 	Broker Broker
 	Log    Log
@@ -88,7 +89,7 @@ type Job struct {
 	// Queried gives each owner a View.
 	Queried bool
 	// Count, if not nil, is told what each confirmed commit of a partition has done.
-	Count func(map[string]dataflow.NodeFigures, []dataflow.Bad)
+	Count func(map[string]exec.NodeFigures, []exec.Bad)
 }
 
 // Partitions is the number of logical partitions.

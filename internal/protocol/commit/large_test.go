@@ -12,6 +12,8 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/state/keyed"
@@ -45,7 +47,7 @@ func largeState(t testing.TB, keys int, largeBytes int64) (*Job, *backend.Stored
 		flow, err := j.openFlow(ctx, 0, nil, loadOptions{})
 		require.NoError(t, err)
 		require.NoError(t, flow.Process(ctx, 0, records))
-		sealed, err := flow.Seal(ctx, dataflow.Sealing{WholeState: true, Epoch: dataflow.NoEpoch})
+		sealed, err := flow.Seal(ctx, exec.Sealing{WholeState: true, Epoch: exchange.NoEpoch})
 		require.NoError(t, err)
 		require.NoError(t, state.Add(dir, "count", sealed.State["count"]))
 		sealed.Output.Recycle()
@@ -68,7 +70,7 @@ func TestStateBeyondMemoryIsLoadedRebasedAndMerged(t *testing.T) {
 	flow, err := j.openFlow(ctx, 0, from, loadOptions{})
 	require.NoError(t, err)
 	defer flow.Close()
-	sealed, err := flow.Seal(ctx, dataflow.Sealing{WholeState: true, Epoch: dataflow.NoEpoch})
+	sealed, err := flow.Seal(ctx, exec.Sealing{WholeState: true, Epoch: exchange.NoEpoch})
 	require.NoError(t, err)
 	defer sealed.RecycleState()
 	require.NotEmpty(t, sealed.Cold)

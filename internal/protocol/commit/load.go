@@ -11,7 +11,9 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
@@ -23,14 +25,14 @@ var ErrMoved = errors.New("the partition was committed again while it was being 
 
 // loaded is a partition ready to run.
 type loaded struct {
-	flow   *dataflow.Partition
+	flow   *exec.Partition
 	header protocol.Header
 	// from is nil for a new partition.
 	from *backend.Stored
 	// reshaped says that the stored state is not laid out as the plan's is.
 	reshaped bool
 	// view is nil unless the job is being queried.
-	view *dataflow.View
+	view *catalog.View
 }
 
 func (j *Job) share(l *loaded) (err error) {
@@ -116,7 +118,7 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 	if from != nil {
 		l.header.Epoch, l.header.Marking = from.Header.Epoch, from.Header.Marking
 		_, l.header.Dormant = from.Header.Positions(j.Topics)
-		l.reshaped = !maps.EqualFunc(from.Header.Nodes, l.header.Nodes, dataflow.Shape.Equal)
+		l.reshaped = !maps.EqualFunc(from.Header.Nodes, l.header.Nodes, plan.Shape.Equal)
 	}
 	l.flow = how.warm.finish(ctx, from)
 	if l.flow == nil {
@@ -129,8 +131,8 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 	return l, err
 }
 
-func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (*dataflow.Partition, error) {
-	flow, err := dataflow.Open(j.Plan, dataflow.Environment{
+func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (*exec.Partition, error) {
+	flow, err := exec.Open(j.Plan, exec.Environment{
 		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline,
 		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
 		Retrying: func(node string, delay time.Duration, cause error) {
@@ -159,7 +161,7 @@ func (j *Job) loadProgress(partition int32) func(done, total int64) {
 }
 
 // fill streams stored state into a newly opened partition, which is of no use after an error.
-func (j *Job) fill(ctx context.Context, flow *dataflow.Partition, partition int32, from *backend.Stored, only string) error {
+func (j *Job) fill(ctx context.Context, flow *exec.Partition, partition int32, from *backend.Stored, only string) error {
 	load, err := flow.StartLoad(from.Header.Nodes)
 	if err != nil {
 		return fatal.Mark(err)

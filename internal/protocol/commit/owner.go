@@ -11,7 +11,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 )
@@ -25,8 +27,8 @@ type Owner struct {
 	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions, the registry and the local disk.
 	lock     *semaphore.Weighted
 	phase    phase
-	flow     *dataflow.Partition // nil until loaded
-	header   protocol.Header     // where flow stands
+	flow     *exec.Partition // nil until loaded
+	header   protocol.Header // where flow stands
 	writer   backend.Writer
 	leader   *leader
 	next     contents // of the next commit
@@ -49,7 +51,7 @@ type Owner struct {
 	committedWith atomic.Int32
 	observedEnd   atomic.Bool
 	behind        atomic.Bool
-	view          atomic.Pointer[dataflow.View]
+	view          atomic.Pointer[catalog.View]
 }
 
 // Progress is what an ownership has committed.
@@ -57,10 +59,10 @@ type Progress struct {
 	// Offsets is nil until the partition is loaded.
 	Offsets  map[string]int64
 	Timeline int64
-	Counts   dataflow.Counts
-	Times    []dataflow.NodeTime
+	Counts   exec.Counts
+	Times    []exec.NodeTime
 	// Nodes are the figures of the last commit.
-	Nodes map[string]dataflow.NodeFigures
+	Nodes map[string]exec.NodeFigures
 }
 
 // StateBytes is roughly the size of the state, with what is on local disk.
@@ -74,7 +76,7 @@ func (p Progress) StateBytes() (total int64) {
 
 // NewOwner starts an ownership. It reads nothing until Advance.
 func (j *Job) NewOwner(partition int32) *Owner {
-	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: dataflow.NoEpoch, firstEnds: map[string]int64{}}
+	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: exchange.NoEpoch, firstEnds: map[string]int64{}}
 }
 
 func (o *Owner) locked(ctx context.Context, do func() error) error {
@@ -96,7 +98,7 @@ func (o *Owner) HasFinished() bool {
 }
 
 // View returns the committed state, or nil if that is not loaded or not being queried.
-func (o *Owner) View() *dataflow.View { return o.view.Load() }
+func (o *Owner) View() *catalog.View { return o.view.Load() }
 
 func (o *Owner) install(l loaded) map[string]int64 {
 	o.view.Store(l.view)

@@ -9,7 +9,10 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/engine/progress"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
@@ -86,7 +89,7 @@ func (j *Job) startOf(ctx context.Context, partition int32, epoch int64) (*backe
 		}
 	}
 	h.Partition, h.Offsets, h.Dormant = partition, map[string]int64{}, nil
-	h.Clock = dataflow.Clock{Stages: map[string]dataflow.Stage{}}
+	h.Clock = progress.Clock{Stages: map[string]exchange.Stage{}}
 	for topic, stage := range first.Header.Clock.Stages {
 		h.Clock.Stages[topic] = stage.Unused()
 	}
@@ -94,7 +97,7 @@ func (j *Job) startOf(ctx context.Context, partition int32, epoch int64) (*backe
 }
 
 // LoadEpoch starts a partition from an epoch as a restore would, for a replay that commits nothing.
-func (j *Job) LoadEpoch(ctx context.Context, partition int32, epoch int64) (*dataflow.Partition, protocol.Header, error) {
+func (j *Job) LoadEpoch(ctx context.Context, partition int32, epoch int64) (*exec.Partition, protocol.Header, error) {
 	l, err := j.loadEpoch(ctx, partition, epoch, loadOptions{restoring: true})
 	return l.flow, l.header, err
 }
@@ -175,7 +178,7 @@ func (j *Job) checkTopicsAreNew(timeline control.Timeline) error {
 }
 
 // homes counts the partitions that hold a node's state.
-func homes(shape dataflow.Shape, topics map[string]protocol.Topic, isRepartition func(string) bool) (count int32) {
+func homes(shape plan.Shape, topics map[string]protocol.Topic, isRepartition func(string) bool) (count int32) {
 	for name, topic := range topics {
 		if shape.LivesIn(name, isRepartition(name)) {
 			count = max(count, topic.Partitions)
@@ -197,7 +200,7 @@ func (j *Job) reshare(ctx context.Context, l loaded, epoch int64) error {
 		if !h.Nodes[name].Unkeyed || was == now {
 			continue
 		}
-		before := make([]*dataflow.Partition, was)
+		before := make([]*exec.Partition, was)
 		for partition := range was {
 			from, err := backend.AtEpoch(ctx, j.Store, partition, epoch)
 			if err != nil {

@@ -4,7 +4,8 @@ import (
 	"context"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
@@ -19,7 +20,7 @@ type part struct {
 	// writer is nil for a part with no new state: only control records, or offsets that Kafka forgot.
 	writer backend.Writer
 	backend.Commit
-	view *dataflow.View
+	view *catalog.View
 	// compacts says that it is whole only to take the place of a merge.
 	compacts bool
 	// metadata is set once the part is written.
@@ -84,7 +85,7 @@ func (o *Owner) seal(ctx context.Context) error {
 }
 
 func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err error) {
-	sealing := dataflow.Sealing{Epoch: control.NoEpoch}
+	sealing := exec.Sealing{Epoch: control.NoEpoch}
 	switch ctl.Duty(o.header.Place()) {
 	case control.Take:
 		sealing.Epoch, sealing.Drain = ctl.Open.Epoch, ctl.Open.Drain

@@ -9,7 +9,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
 )
 
@@ -47,7 +47,7 @@ func (s *simulation) direct(partition int32, offsets map[string]int64) map[int64
 
 func (s *simulation) isStaged() bool { return len(s.plan.Repartitions) > 0 }
 
-func (s *simulation) checkState(what string, want map[int64]int64, flows ...*dataflow.Partition) {
+func (s *simulation) checkState(what string, want map[int64]int64, flows ...*exec.Partition) {
 	got := map[int64]int64{}
 	for _, flow := range flows {
 		s.ok(flow.Dump("count", func(b *columnar.Batch) error {
@@ -79,7 +79,7 @@ func (s *simulation) checkEpoch(epoch int64) {
 		s.failf("epoch %d is offered and is not complete", epoch)
 		return
 	}
-	var flows []*dataflow.Partition
+	var flows []*exec.Partition
 	for partition := range s.partitions {
 		if flow, _, err := s.checker.LoadEpoch(s.world.ctx, partition, epoch); s.ok(err) {
 			flows = append(flows, flow)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
@@ -48,7 +49,7 @@ type statistics struct{ commits, complete, partial, restores, leasedReads, warmL
 
 type simulation struct {
 	*scheduler
-	plan          *dataflow.Plan
+	plan          *plan.Plan
 	partitions    int32
 	epochInterval time.Duration
 	world         *process

@@ -6,7 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/store/segstore"
@@ -21,8 +22,8 @@ type Follower struct {
 	// offsets are those that it last caught up with.
 	offsets map[string]protocol.Offset
 
-	flow    *dataflow.Partition // nil while there is no copy
-	loading *dataflow.Loading
+	flow    *exec.Partition // nil while there is no copy
+	loading *exec.Loading
 	// header is the one that the copy was started under.
 	header protocol.Header
 	trail  segstore.Trail
@@ -64,7 +65,7 @@ func (f *Follower) CatchUp(ctx context.Context) error {
 func (f *Follower) leadsTo(to *backend.Stored) bool {
 	was, is := f.header, to.Header
 	return f.flow != nil && was.Job == is.Job && was.Timeline == is.Timeline &&
-		maps.EqualFunc(was.Nodes, is.Nodes, dataflow.Shape.Equal) && f.trail.LeadsTo(to.Commit)
+		maps.EqualFunc(was.Nodes, is.Nodes, plan.Shape.Equal) && f.trail.LeadsTo(to.Commit)
 }
 
 func (f *Follower) startOver(ctx context.Context, header protocol.Header) error {
@@ -103,7 +104,7 @@ func (f *Follower) Close() {
 func (o *Owner) Inherit(f *Follower) { o.warm = f }
 
 // finish returns the partition at exactly the given commit, or nil if it must be loaded cold. It takes nil.
-func (f *Follower) finish(ctx context.Context, from *backend.Stored) *dataflow.Partition {
+func (f *Follower) finish(ctx context.Context, from *backend.Stored) *exec.Partition {
 	if f == nil {
 		return nil
 	}

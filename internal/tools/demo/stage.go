@@ -20,6 +20,7 @@ import (
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/tools/demodata"
 	"github.com/varve-stream/varve/internal/tools/devbroker"
@@ -48,7 +49,7 @@ type stage struct {
 	fail func(error)
 
 	dir     string
-	plan    *dataflow.Plan
+	plan    *plan.Plan
 	broker  *devbroker.Broker
 	cluster *kafka.Cluster
 	group   *runner.GroupRunner

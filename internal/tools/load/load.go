@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/files/datafile"
 	"github.com/varve-stream/varve/internal/kafka"
 )
@@ -29,7 +29,7 @@ const (
 type Request struct {
 	Brokers      []string
 	KafkaOptions []kgo.Opt
-	Source       dataflow.NodeInfo
+	Source       plan.NodeInfo
 	Topic        string
 	// Partitions is for a topic that has to be created.
 	Partitions int32

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/files/datafile"
 )
 
@@ -27,7 +27,7 @@ type packed struct {
 
 // packer turns a file's rows, as JSON, into records in a source's formats.
 type packer struct {
-	source dataflow.NodeInfo
+	source plan.NodeInfo
 	// placing is the source's partitioned_by, and key the record's key, which may be the same.
 	placing, key, value *codec.Transcoder
 	partitions, turn    int32
@@ -61,7 +61,7 @@ func (r Request) pack(ctx context.Context, progress func(read, total int64), adm
 	return cmp.Or(err, p.finish(lastLine))
 }
 
-func newPacker(ctx context.Context, source dataflow.NodeInfo, partitions int32, each func(packed) error) (p *packer, err error) {
+func newPacker(ctx context.Context, source plan.NodeInfo, partitions int32, each func(packed) error) (p *packer, err error) {
 	p = &packer{source: source, partitions: partitions, turn: -1, asJava: kgo.StickyKeyPartitioner(nil).ForTopic(""), held: map[int32]*heldRows{}, each: each}
 	if p.value, err = source.Formats.Value.NewTranscoder(ctx); err != nil {
 		return nil, err

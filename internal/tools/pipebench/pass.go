@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/tools/load"
 )
 
@@ -31,7 +32,7 @@ func behind(a, b *feed) int {
 // pass takes all the input through one partition that starts with no state.
 type pass struct {
 	*bench
-	flow *dataflow.Partition
+	flow *exec.Partition
 	// inFlight are the records of repartitions that are yet to be received.
 	inFlight []record.Out
 	firstBad string
@@ -39,8 +40,8 @@ type pass struct {
 
 func (b *bench) runPass(ctx context.Context) (p *pass, err error) {
 	p = &pass{bench: b}
-	p.flow, err = dataflow.Open(b.plan, dataflow.Environment{
-		Partitions: 1, Now: func() time.Time { return b.now }, Retrying: b.Retrying, Stopwatch: new(dataflow.Stopwatch),
+	p.flow, err = exec.Open(b.plan, exec.Environment{
+		Partitions: 1, Now: func() time.Time { return b.now }, Retrying: b.Retrying, Stopwatch: new(exec.Stopwatch),
 	})
 	if err != nil {
 		return nil, err
@@ -53,10 +54,10 @@ func (b *bench) runPass(ctx context.Context) (p *pass, err error) {
 		return nil, err
 	}
 	// The drain is an epoch of its own, so that the state is seen before it closes the windows.
-	if err := p.commit(ctx, dataflow.Sealing{Epoch: 1}); err != nil {
+	if err := p.commit(ctx, exec.Sealing{Epoch: 1}); err != nil {
 		return nil, err
 	}
-	return p, p.commit(ctx, dataflow.Sealing{Epoch: 2, Drain: true})
+	return p, p.commit(ctx, exec.Sealing{Epoch: 2, Drain: true})
 }
 
 func (p *pass) readAll(ctx context.Context) error {
@@ -69,7 +70,7 @@ func (p *pass) readAll(ctx context.Context) error {
 			return nil
 		}
 		if uncommitted >= p.CommitEvery || p.flow.BufferedBytes() >= maxBufferedBytes {
-			if err := p.commit(ctx, dataflow.Sealing{Epoch: dataflow.NoEpoch}); err != nil {
+			if err := p.commit(ctx, exec.Sealing{Epoch: exchange.NoEpoch}); err != nil {
 				return err
 			}
 			uncommitted = 0
@@ -95,7 +96,7 @@ func (p *pass) readBatch(ctx context.Context, f *feed) error {
 }
 
 // commit seals, and receives what that sent through repartitions. It goes on until an epoch has passed every stage.
-func (p *pass) commit(ctx context.Context, sealing dataflow.Sealing) error {
+func (p *pass) commit(ctx context.Context, sealing exec.Sealing) error {
 	for ctx.Err() == nil {
 		sealed, err := p.flow.Seal(ctx, sealing)
 		if err != nil {
@@ -104,12 +105,12 @@ func (p *pass) commit(ctx context.Context, sealing dataflow.Sealing) error {
 		p.keep(&sealed)
 		for ; len(p.inFlight) > 0 && p.flow.BufferedBytes() < maxBufferedBytes; p.inFlight = p.inFlight[1:] {
 			r := p.inFlight[0]
-			_, err := p.flow.Receive(ctx, r.Topic, []record.In{{Value: r.Value}}, dataflow.NoEpoch)
+			_, err := p.flow.Receive(ctx, r.Topic, []record.In{{Value: r.Value}}, exchange.NoEpoch)
 			if p.flow.PauseStopwatch(); err != nil {
 				return err
 			}
 		}
-		if len(p.inFlight) == 0 && (sealed.Aligned || sealing.Epoch == dataflow.NoEpoch) {
+		if len(p.inFlight) == 0 && (sealed.Aligned || sealing.Epoch == exchange.NoEpoch) {
 			return nil
 		}
 	}
@@ -117,7 +118,7 @@ func (p *pass) commit(ctx context.Context, sealing dataflow.Sealing) error {
 }
 
 // keep takes what the pass needs of a commit, and hands its memory back as a member does.
-func (p *pass) keep(sealed *dataflow.Sealed) {
+func (p *pass) keep(sealed *exec.Sealed) {
 	if p.firstBad == "" && len(sealed.FirstBad) > 0 {
 		p.firstBad = sealed.FirstBad[0].Error()
 	}

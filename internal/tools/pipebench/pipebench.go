@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/tools/load"
 )
 
@@ -36,7 +37,7 @@ type Config struct {
 
 type bench struct {
 	Config
-	plan  *dataflow.Plan
+	plan  *plan.Plan
 	feeds []feed
 	// now stands still, so that every pass does the same work.
 	now     time.Time
@@ -45,13 +46,13 @@ type bench struct {
 
 // round is some passes: the counts of one, and the times of all.
 type round struct {
-	costs    []dataflow.Cost
+	costs    []exec.Cost
 	firstBad string
 	passes   int
 }
 
 // Run reads the files, and takes them through the job until the figure is steady or time is up.
-func Run(ctx context.Context, plan *dataflow.Plan, config Config) (*Report, error) {
+func Run(ctx context.Context, plan *plan.Plan, config Config) (*Report, error) {
 	if written := plan.WrittenTables(); len(written) > 0 {
 		return nil, fmt.Errorf("the job writes the SQL tables %q, and every pass would change them: measure a version of it that keeps those values in its own state", written)
 	}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
 )
 
 // eventTime spells a source's event_time with the lateness that the sample needs. It states
@@ -14,12 +14,12 @@ import (
 func eventTime(column columnar.Field, values [][]byte) string {
 	name, behind := quoted(column.Name), disorder(column, values)
 	switch {
-	case behind > dataflow.DefaultLateness:
-		return fmt.Sprintf("{column: %s, lateness: %s}  # the sample is up to %v out of order; later rows are set aside", name, dataflow.SpellLateness(behind), behind)
+	case behind > eventtime.DefaultLateness:
+		return fmt.Sprintf("{column: %s, lateness: %s}  # the sample is up to %v out of order; later rows are set aside", name, eventtime.SpellLateness(behind), behind)
 	case behind > 0:
-		return fmt.Sprintf("{column: %s}  # the sample is up to %v out of order, which the default lateness of %v covers", name, behind, dataflow.DefaultLateness)
+		return fmt.Sprintf("{column: %s}  # the sample is up to %v out of order, which the default lateness of %v covers", name, behind, eventtime.DefaultLateness)
 	}
-	return fmt.Sprintf("{column: %s}  # the sample is in order, so the default lateness of %v will do", name, dataflow.DefaultLateness)
+	return fmt.Sprintf("{column: %s}  # the sample is in order, so the default lateness of %v will do", name, eventtime.DefaultLateness)
 }
 
 // disorder is the furthest that a row's time is behind an earlier row's.
