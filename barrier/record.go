@@ -42,7 +42,8 @@ func DecodeCut(key, value []byte) (cut Cut, ok bool, err error) {
 	if kind := r.Kind(); r.Err == nil && (kind != cutwire.KindCut || value == nil) {
 		return Cut{}, false, nil
 	}
-	if cut.Group, cut.Epoch = r.Text(), r.Int(8); r.Err != nil {
+	cut.Group, cut.Epoch = r.Text(), r.Int(8)
+	if r.Err != nil {
 		return Cut{}, false, fmt.Errorf("reading a cut record's key: %w", r.Err)
 	}
 	r.Rest = value

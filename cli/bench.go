@@ -40,7 +40,8 @@ func (a *app) benchCommand() *cobra.Command {
 			}
 			stop := a.showProgress(ctx, "measuring", nil)
 			report, err := pipebench.Run(ctx, plan, config)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			if a.asJSON {

@@ -50,7 +50,8 @@ func (a *app) forkCommand() *cobra.Command {
 			source := storeFlags{state: fromState}
 			// The endpoint serves whichever of the two stores is on S3.
 			if isOnS3(fromState) {
-				if source.s3Endpoint = flags.s3Endpoint; !isOnS3(flags.state) {
+				source.s3Endpoint = flags.s3Endpoint
+				if !isOnS3(flags.state) {
 					flags.s3Endpoint = ""
 				}
 			}

@@ -47,7 +47,8 @@ func (a *app) initCommand() *cobra.Command {
 
 func (a *app) sample(ctx context.Context, flags *jobFlags, topic string, args []string) (found starter.Found, err error) {
 	if len(args) == 1 {
-		if found.Topic = topic; topic == "" {
+		found.Topic = topic
+		if topic == "" {
 			found.Topic = starter.NameFor(args[0])
 		}
 		found.Sample, err = datafile.Infer(ctx, args[0])

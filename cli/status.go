@@ -45,7 +45,8 @@ func (a *app) printOverview(job string, o runner.Overview) error {
 	owners := map[int32]string{}
 	for _, m := range o.Members {
 		for _, partition := range m.Partitions {
-			if owners[partition] = m.URL; m.URL == "" {
+			owners[partition] = m.URL
+			if m.URL == "" {
 				owners[partition] = m.ID
 			}
 		}

@@ -48,7 +48,8 @@ func (a *app) tailCommand() *cobra.Command {
 			if all {
 				count = -1
 			}
-			if err = a.tail(ctx, cluster.NewTail(topic), newDescriber(plan), count, follow); follow && ctx.Err() != nil {
+			err = a.tail(ctx, cluster.NewTail(topic), newDescriber(plan), count, follow)
+			if follow && ctx.Err() != nil {
 				return nil
 			} else if err != nil {
 				return fmt.Errorf("topic %q: %w", topic, err)

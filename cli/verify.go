@@ -26,7 +26,8 @@ func (a *app) verifyCommand() *cobra.Command {
 			}
 			done := a.showProgress(ctx, "verifying", nil)
 			found, err := group.Verify(ctx)
-			if done(); err != nil {
+			done()
+			if err != nil {
 				return err
 			}
 			if a.asJSON {

@@ -51,7 +51,8 @@ type Client struct {
 // NewClient checks the config. It connects to nothing.
 func NewClient(config Config) (*Client, error) {
 	urls := config.URLs
-	if config.URLs = nil; len(urls) == 0 {
+	config.URLs = nil
+	if len(urls) == 0 {
 		return nil, errors.New("the client needs the URL of at least one member")
 	}
 	for _, text := range urls {
@@ -91,7 +92,8 @@ func (c *Client) ask(ctx context.Context, q call) (answer queryapi.Answer, err e
 		if body, err = json.Marshal(queryapi.Keys{Keys: q.keys}); err != nil {
 			return answer, fmt.Errorf("a key must encode as JSON: %w", err)
 		}
-		if method = http.MethodPost; !q.params.Has("epoch") {
+		method = http.MethodPost
+		if !q.params.Has("epoch") {
 			limit = 10 * time.Second
 		}
 	}

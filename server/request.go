@@ -103,7 +103,8 @@ func (q *request) chooseTables(name string) error {
 		return nil
 	}
 	table, err := queryable(q.catalog, name)
-	if q.Tables = []string{name}; err == nil && table.Unkeyed && q.keys != nil {
+	q.Tables = []string{name}
+	if err == nil && table.Unkeyed && q.keys != nil {
 		err = fmt.Errorf("state %q belongs to no key: leave the key out", name)
 	}
 	return err
@@ -121,7 +122,8 @@ func (q *request) readPage(values url.Values) (err error) {
 	if q.keys != nil && (values.Has("limit") || values.Has("cursor")) {
 		return errors.New("limit and cursor are for a scan: leave them out, or the keys")
 	}
-	if q.Limit = defaultPage; values.Has("limit") {
+	q.Limit = defaultPage
+	if values.Has("limit") {
 		if q.Limit, err = strconv.Atoi(values.Get("limit")); err != nil || q.Limit < 1 || q.Limit > maxPage {
 			return fmt.Errorf("limit is 1 to %d keys, not %q", maxPage, values.Get("limit"))
 		}

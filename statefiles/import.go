@@ -123,7 +123,8 @@ func (in *importer) listTables() error {
 	for _, c := range catalogs {
 		for _, format := range tablefile.Formats {
 			for _, table := range tablesOf(c, format) {
-				if known[table.File] = table; table.Holds != "" && format == "csv" {
+				known[table.File] = table
+				if table.Holds != "" && format == "csv" {
 					expected = append(expected, table.File)
 				}
 			}
@@ -174,7 +175,8 @@ func (in *importer) headers(job *commit.Job) ([]backend.Stored, error) {
 	state := make([]backend.Stored, job.Partitions())
 	for partition := range state {
 		h := job.NewHeader(int32(partition))
-		if h.Nodes = in.shapes; partition < len(m.Partitions) {
+		h.Nodes = in.shapes
+		if partition < len(m.Partitions) {
 			from := m.Partitions[partition]
 			h.Clock = from.Clock.MovedTo(m.Job, in.plan.Name)
 			if !in.IgnoreOffsets {

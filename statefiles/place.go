@@ -50,8 +50,10 @@ func (f *filling) place(rows *columnar.Batch, key []*columnar.Column, row int) (
 	if home, seen := f.byRank[rank]; seen && home != partition {
 		return 0, fmt.Errorf("an earlier row has its key in partition %d: a key has one", home)
 	}
-	if f.byRank[rank] = partition; f.fitting != nil {
-		if f.fitting = slices.DeleteFunc(f.fitting, func(i int) bool { return f.catalog.Place(i, key, row, f.count) != partition }); len(f.fitting) == 0 {
+	f.byRank[rank] = partition
+	if f.fitting != nil {
+		f.fitting = slices.DeleteFunc(f.fitting, func(i int) bool { return f.catalog.Place(i, key, row, f.count) != partition })
+		if len(f.fitting) == 0 {
 			return 0, fmt.Errorf("its %s is not where a producer's partitioner puts the keys so far: %s", partitionField.Name, nameThePartitioner)
 		}
 	}

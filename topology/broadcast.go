@@ -77,7 +77,8 @@ func (a *AllKeys[K, Out]) Keys() iter.Seq[*Key[K, Out]] {
 	return func(yield func(*Key[K, Out]) bool) {
 		call := a.key.call
 		for _, key := range call.Keys() {
-			if call.Key = append(call.Key[:0], key...); !yield(a.key) {
+			call.Key = append(call.Key[:0], key...)
+			if !yield(a.key) {
 				return
 			}
 		}

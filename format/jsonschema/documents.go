@@ -71,7 +71,8 @@ func (o objects) readValue(tokens *json.Decoder, location string, depth int) (an
 		}
 		items, read.order, read.members[name] = append(items, value), append(read.order, name), value
 	}
-	if _, err = tokens.Token(); opening == json.Delim('[') {
+	_, err = tokens.Token()
+	if opening == json.Delim('[') {
 		return items, err
 	}
 	o[location] = read

@@ -23,7 +23,8 @@ func shapeOf(schemas ...*jsonschema.Schema) (all shape) {
 			seen[s] = true
 			add(s.Ref)
 			add(s.AllOf...)
-			if all = append(all, s); len(choices(s)) == 1 {
+			all = append(all, s)
+			if len(choices(s)) == 1 {
 				add(choices(s)...)
 			}
 		}
@@ -85,7 +86,8 @@ func typesOf(s *jsonschema.Schema) (types []string) {
 		case map[string]any:
 			t = "object"
 		case json.Number:
-			if t = "integer"; strings.ContainsAny(string(value), ".eE") {
+			t = "integer"
+			if strings.ContainsAny(string(value), ".eE") {
 				t = "number"
 			}
 		}

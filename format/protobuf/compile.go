@@ -117,7 +117,8 @@ func compile(document codec.Document) (file protoreflect.FileDescriptor, spellsE
 		if described, spellsEntries, err = describe(r.Name, r.Text); err != nil {
 			return nil, false, err
 		}
-		if sources[r.Name] = (protocompile.SearchResult{Source: strings.NewReader(r.Text)}); spellsEntries {
+		sources[r.Name] = (protocompile.SearchResult{Source: strings.NewReader(r.Text)})
+		if spellsEntries {
 			sources[r.Name] = protocompile.SearchResult{Proto: described}
 		}
 	}

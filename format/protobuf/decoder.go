@@ -176,14 +176,16 @@ func (d *decoder) merge(s *slot, columns []*columnar.Column) error {
 		}
 		*s.chosen = s
 	}
-	if s.seen = !s.unwanted; s.message == nil {
+	s.seen = !s.unwanted
+	if s.message == nil {
 		return nil
 	}
 	return d.scan(s.message, s.data, columns[s.column].Children)
 }
 
 func (d *decoder) count(s *slot) error {
-	if d.values += s.width; d.values > cell.MaxPerRecord {
+	d.values += s.width
+	if d.values > cell.MaxPerRecord {
 		return s.blame(cell.ErrTooMany)
 	}
 	return nil

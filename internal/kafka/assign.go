@@ -156,7 +156,8 @@ func (p *placement) place() {
 				continue
 			}
 			p.home[partition] = home
-			if p.load[home]++; p.holder[partition] == nobody && p.ties[partition][home]&follows != 0 {
+			p.load[home]++
+			if p.holder[partition] == nobody && p.ties[partition][home]&follows != 0 {
 				p.holder[partition] = home
 			}
 		}

@@ -92,7 +92,8 @@ func (l *ControlLog) follow() {
 			state.next.Set(r.Topic, r.Partition, r.Offset+1)
 		})
 		l.state.Store(state)
-		if close(old.replaced); state.err != nil {
+		close(old.replaced)
+		if state.err != nil {
 			return
 		}
 	}

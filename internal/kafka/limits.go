@@ -85,7 +85,8 @@ func (r *Refusal) describe(txn protocol.Transaction) {
 			if out.Topic != r.Topic {
 				continue
 			}
-			if r.anyWithoutKey = r.anyWithoutKey || out.Key == nil; out.TimestampMs != 0 {
+			r.anyWithoutKey = r.anyWithoutKey || out.Key == nil
+			if out.TimestampMs != 0 {
 				r.earliestMs, r.latestMs = min(cmp.Or(r.earliestMs, out.TimestampMs), out.TimestampMs), max(r.latestMs, out.TimestampMs)
 			}
 		}
@@ -104,7 +105,8 @@ func (r *Refusal) Explain(limits record.Limits) (record.Limits, error) {
 	const kafkaDefaultAfter, clockSlack = time.Hour, time.Minute
 	if limits.Assumed {
 		limits.NeedsKey = r.limits.NeedsKey || r.anyWithoutKey && errors.Is(r.cause, kerr.InvalidRecord)
-		if limits.After = r.limits.After; errors.Is(r.cause, kerr.InvalidTimestamp) {
+		limits.After = r.limits.After
+		if errors.Is(r.cause, kerr.InvalidTimestamp) {
 			limits.After = kafkaDefaultAfter
 		}
 	}

@@ -112,7 +112,8 @@ func (c *Cluster) List(ctx context.Context, wanted Partitions, at Position) (bar
 
 func (c *Cluster) listOnce(ctx context.Context, wanted Partitions, at Position) (barrier.Offsets, error) {
 	request := kmsg.NewPtrListOffsetsRequest()
-	if request.IsolationLevel = 1; at == End {
+	request.IsolationLevel = 1
+	if at == End {
 		request.IsolationLevel, at = 0, Stable
 	}
 	for name, partitions := range wanted {

@@ -131,7 +131,8 @@ func (t *Transactor) produce(ctx context.Context, txn protocol.Transaction) erro
 			t.records = nil // the client may still hold them
 			return failure(err, "sending output")
 		}
-		if t.records = t.records[:0]; failed.Load() != nil {
+		t.records = t.records[:0]
+		if failed.Load() != nil {
 			return *failed.Load()
 		}
 		return nil

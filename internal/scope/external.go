@@ -97,7 +97,8 @@ func (o *outside) fetch(s *Scope) {
 	o.found.Truncate(0)
 	o.want(s.Key)
 	for key := range s.Upcoming {
-		if o.want(key); o.fetched.Len() >= fetchKeys {
+		o.want(key)
+		if o.fetched.Len() >= fetchKeys {
 			break
 		}
 	}
@@ -121,7 +122,8 @@ func (o *outside) want(key []byte) {
 	}
 	mark := o.fetched.Values[len(o.Values)]
 	mark.Ints[id], mark.Valid[id] = 1, true
-	if keyed.ReadKey(key, o.keys.Columns); o.acceptKey(o.keys.Columns, o.keys.Rows) == nil {
+	keyed.ReadKey(key, o.keys.Columns)
+	if o.acceptKey(o.keys.Columns, o.keys.Rows) == nil {
 		o.keys.Rows++
 	}
 	o.keys.Truncate(o.keys.Rows)
@@ -170,7 +172,8 @@ func (o *outside) setPresent(id int32, present bool) bool {
 		return false
 	}
 	o.table.Touch(id)
-	if o.cleared.SetNull(id); !present {
+	o.cleared.SetNull(id)
+	if !present {
 		o.cleared.Ints[id], o.cleared.Valid[id] = 1, true
 	}
 	return true

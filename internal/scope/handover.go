@@ -86,7 +86,8 @@ func (s *Scope) Reshare(before []*Scope, partition, count int) {
 			dealt := 0
 			for _, old := range before {
 				for _, id := range old.stores[at].elements() {
-					if dealt++; st.Reach == Union || (dealt-1)%count == partition {
+					dealt++
+					if st.Reach == Union || (dealt-1)%count == partition {
 						st.copyRow(old.stores[at].table, id, keyed.AppendInt(nil, lengths[st.Declaration]), true)
 						lengths[st.Declaration]++
 					}

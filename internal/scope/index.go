@@ -35,7 +35,8 @@ func (st *store) index(rows func(*keyed.Table) []int32, wall int64) {
 // Forget drops all that Index has built. No run may be open.
 func (s *Scope) Forget() {
 	for _, st := range s.stores {
-		if st.expiries, st.place = (schedule{}), nil; st.members != nil {
+		st.expiries, st.place = (schedule{}), nil
+		if st.members != nil {
 			st.members = map[string][]int32{}
 		}
 	}

@@ -96,10 +96,12 @@ func (e *Entry[T]) stage() (err error) {
 // release ends a call's use of the entry, and keeps what it staged or nothing.
 func (e *Entry[T]) release(keep bool) {
 	now := e.caller.now(e.of.store)
-	if e.caller = nil; !e.Tracked {
+	e.caller = nil
+	if !e.Tracked {
 		return
 	}
-	if e.stale = !keep; keep {
+	e.stale = !keep
+	if keep {
 		e.kept = outcome{changed: true, present: e.Present, assigned: e.kept.assigned || e.assigned, row: e.staged, at: now}
 	}
 	e.Tracked, e.assigned, e.defaulted = false, false, 0
@@ -186,7 +188,8 @@ func (l *live[T]) entry(s *Scope, id int32, isNew bool) *Entry[T] {
 		e = l.entries[l.used]
 		l.used++
 		e.id, e.isNew, e.of, e.stale, l.byID[id] = id, isNew, l, true, e
-		if e.kept.present = !isNew && l.store.expiry(id) > s.now(l.store); l.store.outside != nil {
+		e.kept.present = !isNew && l.store.expiry(id) > s.now(l.store)
+		if l.store.outside != nil {
 			e.kept.present = l.store.outside.has(id)
 		}
 	}
@@ -202,7 +205,8 @@ func (l *live[T]) entry(s *Scope, id int32, isNew bool) *Entry[T] {
 
 func (l *live[T]) decode(e *Entry[T]) {
 	var zero T
-	if e.Value, e.Present = zero, e.kept.present; e.Present {
+	e.Value, e.Present = zero, e.kept.present
+	if e.Present {
 		l.one.Truncate(0)
 		l.id[0] = e.id
 		for i, column := range l.one.Columns {

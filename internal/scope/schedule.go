@@ -43,7 +43,8 @@ func (s *schedule) due(upTo int64) (id int32, ok bool) {
 		id = s.heap.Pop()
 		if row := &s.rows[id]; row.pending && row.entry == entry {
 			row.entry = row.at
-			if s.heap.Add(row.at, id); row.at == entry {
+			s.heap.Add(row.at, id)
+			if row.at == entry {
 				return id, true
 			}
 		}

@@ -87,7 +87,8 @@ func (st *store) remove(id int32) {
 		list := st.members[string(key)]
 		last := list[len(list)-1]
 		list[st.place[id]], st.place[last] = last, st.place[id]
-		if st.members[string(key)] = list[:len(list)-1]; len(list) == 1 {
+		st.members[string(key)] = list[:len(list)-1]
+		if len(list) == 1 {
 			delete(st.members, string(key))
 		}
 	}

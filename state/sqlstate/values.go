@@ -56,7 +56,8 @@ func (t *table) AcceptKey(key []*columnar.Column, row int) error {
 	const mostBytes, perColumn = 2680, 16
 	size := 0
 	for _, c := range key {
-		if size += perColumn; c.Type.Kind == columnar.String || c.Type.Kind == columnar.Bytes {
+		size += perColumn
+		if c.Type.Kind == columnar.String || c.Type.Kind == columnar.Bytes {
 			size += len(c.Bytes(row))
 		}
 	}
@@ -108,7 +109,8 @@ func (c columnScanner) Scan(value any) (err error) {
 	case kind == columnar.Bool:
 		var set bool
 		set, err = convert[bool](value)
-		if c.Ints = append(c.Ints, 0); set {
+		c.Ints = append(c.Ints, 0)
+		if set {
 			c.Ints[len(c.Ints)-1] = 1
 		}
 	case kind == columnar.Float64:

@@ -147,7 +147,8 @@ func (d *Driver) process(inputs []input) {
 	d.t.Helper()
 	var batch []record.In
 	for i, in := range inputs {
-		if batch = append(batch, in.In); i+1 < len(inputs) && inputs[i+1].topic == in.topic {
+		batch = append(batch, in.In)
+		if i+1 < len(inputs) && inputs[i+1].topic == in.topic {
 			continue
 		}
 		if at := slices.Index(d.plan.Inputs, in.topic); at >= 0 {

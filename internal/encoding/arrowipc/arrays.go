@@ -35,7 +35,8 @@ func (r *reader) locate(m message, batch table, fields []*field) int {
 	rows := checkedRows(batch.number(0, 8, 0))
 	for _, f := range fields {
 		first := len(r.arrays)
-		if r.locateField(&l, f); r.arrays[first].rows != rows {
+		r.locateField(&l, f)
+		if r.arrays[first].rows != rows {
 			refuse("column %.100q has %d rows in a batch of %d", f.name, r.arrays[first].rows, rows)
 		}
 	}
@@ -72,7 +73,8 @@ func (l *locator) buffer() []byte {
 	if start < 0 || size < 0 || size > len(l.body)-start {
 		refuse("a buffer of %d bytes at %d is longer than the stream allows", size, start)
 	}
-	if l.unclaimed -= size; l.unclaimed < 0 {
+	l.unclaimed -= size
+	if l.unclaimed < 0 {
 		refuse("a batch's buffers overlap")
 	}
 	return l.body[start : start+size : start+size]
@@ -148,7 +150,8 @@ func validate(f *field, a *array, buffers [][]byte) {
 	switch {
 	case f.kind == kindStruct || f.kind == kindFixedList || f.kind == kindRunEnd:
 	case f.kind == kindUnion:
-		if need(0, a.rows); f.dense {
+		need(0, a.rows)
+		if f.dense {
 			need(1, 4*a.rows)
 		}
 	case f.kind == kindBool:
@@ -164,7 +167,8 @@ func validate(f *field, a *array, buffers [][]byte) {
 			need(2, f.integer(offsets, a.rows))
 		}
 	default:
-		if need(1, a.rows*f.width); f.kind == kindListView || f.kind == kindLargeListView {
+		need(1, a.rows*f.width)
+		if f.kind == kindListView || f.kind == kindLargeListView {
 			need(2, a.rows*f.width)
 		}
 	}

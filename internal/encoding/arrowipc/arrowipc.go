@@ -64,7 +64,8 @@ func (d *Decoder) Decode(value []byte) (batch *columnar.Batch, err error) {
 	plan := d.plans[string(first.metadata)]
 	if plan == nil {
 		plan = d.compile(parseSchema(first.header, d.limits), d.columns)
-		if d.cachedBytes += len(first.metadata); d.cachedBytes > maxCachedSchemaBytes || len(d.plans) == maxCachedSchemas {
+		d.cachedBytes += len(first.metadata)
+		if d.cachedBytes > maxCachedSchemaBytes || len(d.plans) == maxCachedSchemas {
 			clear(d.plans)
 			d.cachedBytes = len(first.metadata)
 		}

@@ -52,7 +52,8 @@ func (in *inflater) inflate(buffer []byte, codec, limit int) []byte {
 		refuseSize(limit)
 	}
 	// One spare byte shows a buffer that is longer than it says.
-	if in.total += size; size >= cap(in.room)-len(in.room) {
+	in.total += size
+	if size >= cap(in.room)-len(in.room) {
 		in.room = make([]byte, 0, min(2*in.total, limit)+1) // Earlier buffers keep the old room alive.
 	}
 	start := len(in.room)

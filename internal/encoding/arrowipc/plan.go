@@ -107,7 +107,8 @@ func (r *reader) naturalType(s *schema, f *field, at *place) columnar.Type {
 		return r.naturalType(s, f.children[1], at)
 	case f.kind == kindMap:
 		pair := r.naturalFields(s, f.children[0], &place{at, "[]"})
-		if r.at = at; len(pair[0].Type.Fields) > 0 {
+		r.at = at
+		if len(pair[0].Type.Fields) > 0 {
 			refuseType("map with nested keys")
 		}
 		return columnar.MapOf(pair[0].Type, pair[1].Type)

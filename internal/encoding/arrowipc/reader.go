@@ -82,7 +82,8 @@ func (r *reader) readDictionary(m message, d *dictionary) {
 func (r *reader) readBatch(m message, p *streamPlan, share bool) {
 	arrays, buffers := len(r.arrays), len(r.buffers)
 	rows := r.locate(m, m.header, p.root.children)
-	if r.batch.Rows += rows; r.batch.Rows > r.limits.rows {
+	r.batch.Rows += rows
+	if r.batch.Rows > r.limits.rows {
 		check(cell.ErrTooMany)
 	}
 	for _, column := range p.columns {
@@ -93,13 +94,15 @@ func (r *reader) readBatch(m message, p *streamPlan, share bool) {
 }
 
 func (r *reader) spendValues(count int) {
-	if r.values += count; r.values > r.limits.values {
+	r.values += count
+	if r.values > r.limits.values {
 		check(cell.ErrTooMany)
 	}
 }
 
 func (r *reader) spendBytes(count int, c *columnar.Column) {
-	if r.bytes += count; r.bytes > r.limits.bytes {
+	r.bytes += count
+	if r.bytes > r.limits.bytes {
 		refuseSize(r.limits.bytes)
 	}
 	if len(c.Data)+count > math.MaxInt32 {

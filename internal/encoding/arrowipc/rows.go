@@ -26,7 +26,8 @@ func (r *reader) appendNulls(p *plan, count int) {
 
 // appendChild adds rows of a field, given the array of its parent.
 func (r *reader) appendChild(p *plan, parent, start, end int, share bool) {
-	if r.at = p.at; p.source == nil {
+	r.at = p.at
+	if p.source == nil {
 		r.appendNulls(p, end-start)
 	} else {
 		r.appendRows(p, parent+p.source.offset, start, end, share)
@@ -59,10 +60,12 @@ func (r *reader) appendRows(p *plan, index, start, end int, share bool) {
 		return
 	}
 	for rows.share = false; rows.start < end; rows.start = rows.end + 1 {
-		if rows.end = nextNull(validity, rows.start, end); rows.end > rows.start {
+		rows.end = nextNull(validity, rows.start, end)
+		if rows.end > rows.start {
 			r.appendValues(p, &rows)
 		}
-		if r.at = p.at; rows.end < end {
+		r.at = p.at
+		if rows.end < end {
 			r.appendNulls(p, 1)
 		}
 	}
@@ -143,7 +146,8 @@ func (r *reader) appendUnions(p *plan, rows *run) {
 	f := p.source
 	for row := rows.start; row < rows.end; row++ {
 		branch, at := slices.Index(f.branches, int(rows.buffers[0][row])), row
-		if r.at = p.at; branch < 0 {
+		r.at = p.at
+		if branch < 0 {
 			refuse("its union has no branch %d", rows.buffers[0][row])
 		}
 		if f.dense {
@@ -178,7 +182,8 @@ func (r *reader) appendLists(p *plan, rows *run) {
 			c.Offsets = append(c.Offsets, int32(items.column.Len()))
 		}
 	}
-	if r.at = p.at; items.column.Len() != int(c.Offsets[len(c.Offsets)-1]) { // The offsets have wrapped.
+	r.at = p.at
+	if items.column.Len() != int(c.Offsets[len(c.Offsets)-1]) { // The offsets have wrapped.
 		check(cell.ErrTooMany)
 	}
 	if pairs := items.column; c.Type.IsMap() && len(pairs.Children[0].Nulls) > 0 {

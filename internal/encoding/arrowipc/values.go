@@ -102,7 +102,8 @@ func toNanos(values []int64, unit time.Duration, c *columnar.Column) {
 
 func toDays(values []int64) {
 	for i, millis := range values {
-		if values[i] = int64(int32(millis / millisPerDay)); values[i]*millisPerDay != millis {
+		values[i] = int64(int32(millis / millisPerDay))
+		if values[i]*millisPerDay != millis {
 			refuse("the date64 %d is not a whole day in the range of dates: write it as a timestamp", millis)
 		}
 	}
@@ -177,7 +178,8 @@ func (r *reader) convert(p *plan, rows *run) {
 
 func (r *reader) appendText(p *plan, text []byte) {
 	c := p.column
-	if r.spendBytes(len(text), c); r.needsUTF8(p) && !utf8.Valid(text) {
+	r.spendBytes(len(text), c)
+	if r.needsUTF8(p) && !utf8.Valid(text) {
 		refuseText()
 	}
 	if c.Type.Kind == columnar.Bytes {

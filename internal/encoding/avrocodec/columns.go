@@ -113,7 +113,8 @@ func (m *mapper) obstacle(n *node, depth int) string {
 func (n *node) branchNames() []string {
 	names, uses := make([]string, len(n.branches)), map[string]int{}
 	for i, b := range n.branches {
-		if names[i] = shortName(b.name); b.name == "" && b.kind != kindNull {
+		names[i] = shortName(b.name)
+		if b.name == "" && b.kind != kindNull {
 			names[i] = kindNames[b.kind]
 		}
 		uses[names[i]]++

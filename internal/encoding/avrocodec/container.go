@@ -108,7 +108,8 @@ func (f *container) readHeader() (*schema, error) {
 		return nil, err
 	}
 	s, err := parseSchema(codec.Document{Text: metadata["avro.schema"]})
-	if f.maxRecords = codec.MaxRecordBytes; err == nil && s.root.empty {
+	f.maxRecords = codec.MaxRecordBytes
+	if err == nil && s.root.empty {
 		f.maxRecords = cell.MaxPerRecord
 	}
 	return s, err

@@ -179,10 +179,12 @@ func (r *cursor) block(n *node, width int) int {
 }
 
 func (r *cursor) spend(values, bytes int) {
-	if r.values += values; r.values > cell.MaxPerRecord {
+	r.values += values
+	if r.values > cell.MaxPerRecord {
 		r.fail(cell.ErrTooMany)
 	}
-	if r.expanded += bytes; r.expanded > codec.MaxRecordBytes {
+	r.expanded += bytes
+	if r.expanded > codec.MaxRecordBytes {
 		r.fail(errExpanded)
 	}
 }
@@ -209,7 +211,8 @@ func (r *cursor) skip(n *node, depth int) {
 			r.skip(n.branches[i], depth)
 		}
 	case kindRecord:
-		if r.skipped++; r.skipped > codec.MaxRecordBytes {
+		r.skipped++
+		if r.skipped > codec.MaxRecordBytes {
 			r.fail(cell.ErrTooMany)
 		}
 		for i := 0; i < len(n.stored) && r.err == nil; i++ {

@@ -51,7 +51,8 @@ func (d *decompressor) close() {
 func (d *decompressor) inflate(block []byte) ([]byte, error) {
 	out := bytes.NewBuffer(d.out[:0])
 	_, err := out.ReadFrom(io.LimitReader(flate.NewReader(bytes.NewReader(block)), codec.MaxRecordBytes+1))
-	if d.out = out.Bytes(); len(d.out) > codec.MaxRecordBytes {
+	d.out = out.Bytes()
+	if len(d.out) > codec.MaxRecordBytes {
 		return nil, errBlockTooLarge
 	}
 	return d.out, err

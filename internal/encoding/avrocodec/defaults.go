@@ -64,13 +64,15 @@ type defaultWriter struct {
 
 // write reports whether value, as the library gives properties, is of type n.
 func (w *defaultWriter) write(n *node, value any, depth int) bool {
-	if w.work++; w.work > maxPlanWork || depth > maxSkipDepth || len(w.out) > codec.MaxRecordBytes {
+	w.work++
+	if w.work > maxPlanWork || depth > maxSkipDepth || len(w.out) > codec.MaxRecordBytes {
 		return false
 	}
 	if n.kind == kindUnion {
 		start := len(w.out)
 		for i, branch := range n.branches {
-			if w.out = binary.AppendVarint(w.out[:start], int64(i)); w.write(branch, value, depth) {
+			w.out = binary.AppendVarint(w.out[:start], int64(i))
+			if w.write(branch, value, depth) {
 				return true
 			}
 		}

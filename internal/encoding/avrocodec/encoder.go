@@ -58,7 +58,8 @@ func (p *planner) value(n *node, t columnar.Type, path string) (writer, error) {
 
 // present returns a writer of rows that are not null.
 func (p *planner) present(n *node, t columnar.Type, path string) (writer, error) {
-	if p.work += 1 + len(n.fields) + len(n.symbols); p.work > maxPlanWork {
+	p.work += 1 + len(n.fields) + len(n.symbols)
+	if p.work > maxPlanWork {
 		return nil, errPlanTooLarge
 	}
 	switch {
@@ -182,7 +183,8 @@ func (p *planner) bestBranch(n *node, t columnar.Type, path string) (writer, err
 func (p *planner) oneOf(n *node, slots []int, columns columnar.Schema, path string) (writer, error) {
 	writers, branches, null := make([]writer, len(columns)), make([]int, len(columns)), n.nullBranch()
 	for i, f := range columns {
-		if branches[i] = slices.Index(slots, i); branches[i] < 0 {
+		branches[i] = slices.Index(slots, i)
+		if branches[i] < 0 {
 			return nil, errorAt(codec.Join(path, f.Name), "the Avro union %s has no such branch", n)
 		}
 		var err error

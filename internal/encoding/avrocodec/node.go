@@ -136,7 +136,8 @@ func (n *node) measure() {
 	}
 	n.measured = true
 	for _, f := range n.fields {
-		if f.typ.measure(); !f.typ.empty {
+		f.typ.measure()
+		if !f.typ.empty {
 			n.stored = append(n.stored, f.typ)
 		}
 	}
@@ -172,7 +173,8 @@ func (g *graph) build(slot **node, tree *avro.SchemaNode, namespace string) {
 	}
 	if index < 0 {
 		g.links = append(g.links, func() error {
-			if *slot = g.named[fullName(namespace, tree.Type)]; *slot == nil {
+			*slot = g.named[fullName(namespace, tree.Type)]
+			if *slot == nil {
 				*slot = g.named[strings.TrimPrefix(tree.Type, ".")]
 			}
 			if *slot == nil {
@@ -189,7 +191,8 @@ func (g *graph) build(slot **node, tree *avro.SchemaNode, namespace string) {
 	}
 	if n.kind == kindRecord || n.kind == kindEnum || n.kind == kindFixed {
 		n.name, n.aliases = fullName(tree.Namespace, tree.Name), tree.Aliases
-		if *slot = g.named[n.name]; *slot != nil { // The library repeats the definitions in references.
+		*slot = g.named[n.name]
+		if *slot != nil { // The library repeats the definitions in references.
 			return
 		}
 		g.named[n.name] = n

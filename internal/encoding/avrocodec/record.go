@@ -107,13 +107,15 @@ func (p *resolver) byDefault(f field, t columnar.Type, path string) (step, error
 		return nil, err
 	}
 	once, value := cursor{data: encoded}, columnar.NewColumn(t)
-	if read(&once, value); once.err != nil {
+	read(&once, value)
+	if once.err != nil {
 		return nil, errorAt(path, "its default: %w", once.err)
 	}
 	values, bytes := once.values, once.expanded+len(encoded)
 	p.work += cell.Width(t) + (values+bytes)/64
 	return func(r *cursor, c *columnar.Column) {
-		if r.spend(values, bytes); !hasRoom(c, value) {
+		r.spend(values, bytes)
+		if !hasRoom(c, value) {
 			r.fail(cell.ErrColumnFull)
 		}
 		if r.err == nil {

@@ -26,7 +26,8 @@ type resolver struct {
 }
 
 func (p *resolver) value(written, wanted *node, t columnar.Type, path string) (step, error) {
-	if p.work += 1 + len(written.fields) + len(wanted.fields) + len(wanted.branches) + len(written.symbols); p.work > maxPlanWork {
+	p.work += 1 + len(written.fields) + len(wanted.fields) + len(wanted.branches) + len(written.symbols)
+	if p.work > maxPlanWork {
 		return nil, errPlanTooLarge
 	}
 	switch {

@@ -179,7 +179,8 @@ func (f *Format) resolveSchema(env Environment) (err error) {
 }
 
 func (f *Format) parse(document Document) (Schema, error) {
-	if document.Column = f.role(); len(f.Columns) == 1 {
+	document.Column = f.role()
+	if len(f.Columns) == 1 {
 		document.Column = f.Columns[0].Name
 	}
 	return f.language.Parse(document)

@@ -91,7 +91,8 @@ func (r *Reader) choosePlan(ctx context.Context, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if r.indexes = indexes; r.plans[string(frame)] != nil {
+	r.indexes = indexes
+	if r.plans[string(frame)] != nil {
 		r.last = r.plans[string(frame)]
 		return nil
 	}

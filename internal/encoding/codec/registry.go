@@ -77,12 +77,14 @@ func (f *Format) loadSubject(env Environment) error {
 	}
 	err = Patiently(env.Context, func() error {
 		entry, err := f.registry.BySubject(env.Context, subject, cmp.Or(f.spec.Version, -1))
-		if f.id = entry.ID; err == nil {
+		f.id = entry.ID
+		if err == nil {
 			f.document, err = f.documentOf(env.Context, entry)
 		}
 		return err
 	})
-	if f.document.Message = f.spec.Message; err == nil {
+	f.document.Message = f.spec.Message
+	if err == nil {
 		f.schema, err = f.parse(f.document)
 	}
 	if err != nil {
@@ -103,7 +105,8 @@ func (f *Format) documentOf(ctx context.Context, entry Entry) (Document, error) 
 			if slices.ContainsFunc(document.References, func(r Reference) bool { return r.Name == link.Name }) {
 				continue
 			}
-			if fetched++; fetched > maxReferences {
+			fetched++
+			if fetched > maxReferences {
 				return errTooManyReferences
 			}
 			linked, err := f.registry.BySubject(ctx, link.Subject, link.Version)
@@ -136,7 +139,8 @@ func (f *Format) identify(ctx context.Context, subject string, document Document
 		if err != nil {
 			return 0, fmt.Errorf("subject %q: %w", r.Name, err)
 		}
-		if versions[r.Name] = entry.Version; i == len(document.References) {
+		versions[r.Name] = entry.Version
+		if i == len(document.References) {
 			id = entry.ID
 		}
 	}

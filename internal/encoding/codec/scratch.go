@@ -46,7 +46,8 @@ var errNoSubjects = errors.New("there is no registry to ask: give --schema-regis
 func (s *Scratch) own(id int) (Entry, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if id -= firstScratchID; id >= 0 && id < len(s.entries) {
+	id -= firstScratchID
+	if id >= 0 && id < len(s.entries) {
 		return s.entries[id], true
 	}
 	return Entry{}, false

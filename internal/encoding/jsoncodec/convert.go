@@ -139,7 +139,8 @@ func (d *Decoder) appendMap(f *field, pos int, c *columnar.Column) (err error) {
 
 // appendItem adds the value at pos, and returns the position after it and its comma or colon.
 func (d *Decoder) appendItem(f *field, pos int, c *columnar.Column) (int, error) {
-	if d.values += f.width; d.values > cell.MaxPerRecord {
+	d.values += f.width
+	if d.values > cell.MaxPerRecord {
 		return 0, fmt.Errorf("column %q: %w", f.path, cell.ErrTooMany)
 	}
 	s := &d.scanner

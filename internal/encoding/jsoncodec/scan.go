@@ -132,7 +132,8 @@ func (s *scanner) number(start int) int {
 	if data[pos]|0x20 != 'e' {
 		return pos
 	}
-	if pos++; data[pos] == '+' || data[pos] == '-' {
+	pos++
+	if data[pos] == '+' || data[pos] == '-' {
 		pos++
 	}
 	if data[pos]-'0' > 9 {

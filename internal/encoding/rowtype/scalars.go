@@ -75,7 +75,8 @@ func readInteger(from *columnar.Column, row int, to reflect.Value) error {
 }
 
 func writeBool(from reflect.Value, to *columnar.Column) error {
-	if to.Ints = append(to.Ints, 0); from.Bool() {
+	to.Ints = append(to.Ints, 0)
+	if from.Bool() {
 		to.Ints[len(to.Ints)-1] = 1
 	}
 	return nil

@@ -121,7 +121,8 @@ func parseScaled(text []byte, scale int, inexact error) (whole, error) {
 		if digit == 0 {
 			zeros += min(n.digits, 1)
 		} else if digit <= 9 {
-			if n.digits += zeros + 1; n.digits <= maxDigits {
+			n.digits += zeros + 1
+			if n.digits <= maxDigits {
 				for range zeros {
 					n.push(0)
 				}

@@ -74,7 +74,8 @@ func (s *summer) decimals(in *columnar.Column) []decimal128.Num {
 	}
 	s.widened = op.Resize(s.widened, len(in.Ints))
 	for row, value := range in.Ints {
-		if s.widened[row] = decimal128.FromI64(value); in.Type.Kind == columnar.Uint64 {
+		s.widened[row] = decimal128.FromI64(value)
+		if in.Type.Kind == columnar.Uint64 {
 			s.widened[row] = decimal128.FromU64(uint64(value))
 		}
 	}

@@ -134,7 +134,8 @@ func (v *View) copy(from *viewedNode, into *Excerpt, tables []string, keys [][]b
 	}
 	for i, table := range into.Tables {
 		if isWanted(i) {
-			if from.tables[i].CopyOwned(keys, table, MaxExcerptRows); table.Len() > MaxExcerptRows {
+			from.tables[i].CopyOwned(keys, table, MaxExcerptRows)
+			if table.Len() > MaxExcerptRows {
 				return Position{}, ErrTooLarge
 			}
 		}

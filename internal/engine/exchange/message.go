@@ -64,7 +64,8 @@ func decodeMessage(value []byte) (message, error) {
 	}
 	r := cutwire.Reader{Rest: body}
 	m := message{timeline: r.Int(8), sender: int32(r.Int(4)), kind: byte(r.Int(1))}
-	if m.body = r.Rest; m.kind > pieceMessage || m.kind == pieceMessage && len(m.body) < pieceOverhead {
+	m.body = r.Rest
+	if m.kind > pieceMessage || m.kind == pieceMessage && len(m.body) < pieceOverhead {
 		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
 	}
 	return m, r.Err

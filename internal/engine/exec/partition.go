@@ -137,7 +137,8 @@ func (p *Partition) named(name string) *instance { return p.instanceOf[p.plan.Na
 func (p *Partition) Process(ctx context.Context, input int, records []record.In) error {
 	for len(records) > 0 {
 		taken, err := p.ProcessSome(ctx, input, records)
-		if records = records[taken:]; err != nil {
+		records = records[taken:]
+		if err != nil {
 			return err
 		}
 	}

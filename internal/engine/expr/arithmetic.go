@@ -57,7 +57,8 @@ func addInts(f *frame, out *column, in []*column) {
 	sums, b := out.Ints, in[1].Ints
 	for row, x := range in[0].Ints {
 		sum := x + b[row]
-		if sums[row] = sum; (x^sum)&(b[row]^sum) < 0 {
+		sums[row] = sum
+		if (x^sum)&(b[row]^sum) < 0 {
 			f.fail(out, row, errOverflow)
 		}
 	}
@@ -67,7 +68,8 @@ func subtractInts(f *frame, out *column, in []*column) {
 	differences, b := out.Ints, in[1].Ints
 	for row, x := range in[0].Ints {
 		difference := x - b[row]
-		if differences[row] = difference; (x^b[row])&(x^difference) < 0 {
+		differences[row] = difference
+		if (x^b[row])&(x^difference) < 0 {
 			f.fail(out, row, errOverflow)
 		}
 	}

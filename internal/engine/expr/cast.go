@@ -74,7 +74,8 @@ func narrow(n *node, t columnar.Type) *node {
 			if t.Kind == columnar.Uint64 {
 				fits = v.HighBits() == 0
 			}
-			if out.Ints[row] = low; !fits {
+			out.Ints[row] = low
+			if !fits {
 				f.fail(out, row, errOverflow)
 			}
 		}
@@ -198,7 +199,8 @@ func floatToDecimal(n *node, t columnar.Type) *node {
 		if err != nil {
 			return v, err
 		}
-		if v = v.Add(decimal128.FromI64(carry)); x < 0 {
+		v = v.Add(decimal128.FromI64(carry))
+		if x < 0 {
 			v = v.Negate()
 		}
 		return within(v, t.Precision)

@@ -39,7 +39,8 @@ func setBig(z *big.Int, v decimal128.Num) *big.Int {
 	magnitude := v.Abs()
 	binary.BigEndian.PutUint64(buffer[:8], uint64(magnitude.HighBits()))
 	binary.BigEndian.PutUint64(buffer[8:], magnitude.LowBits())
-	if z.SetBytes(buffer[:]); v.HighBits() < 0 {
+	z.SetBytes(buffer[:])
+	if v.HighBits() < 0 {
 		z.Neg(z)
 	}
 	return z

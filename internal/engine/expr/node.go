@@ -114,7 +114,8 @@ func strict(t columnar.Type, kernel func(f *frame, out *column, in []*column), a
 		return n
 	}
 	once := frame{rows: 1}
-	if n.eval(&once); len(once.failures) > 0 {
+	n.eval(&once)
+	if len(once.failures) > 0 {
 		n.broken = once.failures[0].err
 		return n
 	}

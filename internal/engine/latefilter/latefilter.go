@@ -72,7 +72,8 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 		default:
 			err = g.tooLate(in, row, t, watermark)
 		}
-		if g.failed = append(g.failed, columnar.RowError{Row: row}); err != nil {
+		g.failed = append(g.failed, columnar.RowError{Row: row})
+		if err != nil {
 			return err
 		}
 	}

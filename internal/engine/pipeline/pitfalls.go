@@ -56,7 +56,8 @@ func expandTabs(source string) string {
 		expanded := indent.ReplaceAllStringFunc(source, func(blanks string) string {
 			column := 0
 			for _, c := range blanks {
-				if column++; c == '\t' {
+				column++
+				if c == '\t' {
 					column = (column + width - 1) / width * width
 				}
 			}

@@ -39,7 +39,8 @@ func (c *compiler) collectTopics(plan *Plan) {
 		}
 	}
 	write := func(topic string, report op.Reporter, message string) {
-		if plan.Outputs = op.SortedUnion(plan.Outputs, []string{topic}); slices.Contains(plan.Reads(), topic) || topic == plan.ControlTopic() {
+		plan.Outputs = op.SortedUnion(plan.Outputs, []string{topic})
+		if slices.Contains(plan.Reads(), topic) || topic == plan.ControlTopic() {
 			report.Errorf("%s", message)
 		}
 	}

@@ -137,7 +137,8 @@ func (k *Sampler) add(hash uint64, row int) uint64 {
 	}
 	key := SampledKey{Hash: hash}
 	if text, isNull := jsoncodec.AppendKey(nil, k.key, row); !k.private {
-		if key.Text = strconv.Quote(op.Shorten(string(text), 60)); isNull {
+		key.Text = strconv.Quote(op.Shorten(string(text), 60))
+		if isNull {
 			key.Text = "null"
 		}
 	}

@@ -66,7 +66,8 @@ func parseSpelt(cell string) (d speltDate, ok bool) {
 		d.year, yearLayout = 1969+(d.year+31)%100, "06"
 	}
 	var clockLayout string
-	if d.clock, clockLayout, ok = parseClock(parts[6]); d.swappable {
+	d.clock, clockLayout, ok = parseClock(parts[6])
+	if d.swappable {
 		dayLayout, monthLayout := "2", "1"
 		if first[0] == '0' || second[0] == '0' {
 			dayLayout, monthLayout = "02", "01"
@@ -99,7 +100,8 @@ func parseClock(text string) (clock, layout string, ok bool) {
 		if hour > 12 {
 			return "", "", false
 		}
-		if hour %= 12; strings.ContainsAny(half, "pP") {
+		hour %= 12
+		if strings.ContainsAny(half, "pP") {
 			hour += 12
 		}
 		layout = "3" + layout[2:] + strings.NewReplacer("A", "P", "a", "p").Replace(half)

@@ -46,7 +46,8 @@ func Infer(ctx context.Context, path string) (Sample, error) {
 	)
 	err := readFile(ctx, path, nil, nil, &found, func(_ int, value []byte) error {
 		values = append(values, bytes.Clone(value))
-		if size += len(value); len(values) == inferRows || size > inferBytes {
+		size += len(value)
+		if len(values) == inferRows || size > inferBytes {
 			return ErrEnough
 		}
 		return nil

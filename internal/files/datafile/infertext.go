@@ -142,7 +142,8 @@ func inferTimes(texts []string, order *dateOrder) (columnar.Type, string) {
 			order.observe(text)
 		}
 		if d, _ := parseSpelt(cmp.Or(order.dayFirst, order.monthFirst, texts[0])); d.swappable {
-			if t.Layout = d.dayFirst; order.monthFirst != "" {
+			t.Layout = d.dayFirst
+			if order.monthFirst != "" {
 				t.Layout = d.monthFirst
 			}
 			t.Layout = strings.NewReplacer("01", "1", "02", "2").Replace(t.Layout)

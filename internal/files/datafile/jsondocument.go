@@ -76,7 +76,8 @@ func (in input) readJSONDocuments() error {
 			return nil
 		}
 		record := value
-		if compact.Reset(); json.Compact(&compact, record) == nil {
+		compact.Reset()
+		if json.Compact(&compact, record) == nil {
 			record = compact.Bytes()
 		}
 		value = value[:0]

@@ -18,7 +18,8 @@ func (m *meter) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := m.from.Read(p)
-	if m.read += int64(n); n > 0 && m.progress != nil {
+	m.read += int64(n)
+	if n > 0 && m.progress != nil {
 		m.progress(m.read, m.total)
 	}
 	return n, err

@@ -76,7 +76,8 @@ func (c *column) number(cell string, style *numberStyle) (string, error) {
 	if literal == "" {
 		return "", err
 	}
-	if c.currency = cmp.Or(c.currency, currency); currency != "" && currency != c.currency {
+	c.currency = cmp.Or(c.currency, currency)
+	if currency != "" && currency != c.currency {
 		return "", fmt.Errorf("%q is in %s, but an earlier row is in %s: give the currency a column of its own", cell, currency, c.currency)
 	}
 	if kind != columnar.Float64 && isRounded(literal) {

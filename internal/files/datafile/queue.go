@@ -77,7 +77,8 @@ func (q *rowQueue) send(row heldRow) error {
 			q.sum(row.cells)
 			return q.in.emit(row.line, value)
 		}
-		if q.doubt = q.in.errorAt(row.line, err); !errors.As(err, new(unsettled)) {
+		q.doubt = q.in.errorAt(row.line, err)
+		if !errors.As(err, new(unsettled)) {
 			return q.doubt
 		}
 	}
@@ -85,7 +86,8 @@ func (q *rowQueue) send(row heldRow) error {
 	for _, cell := range row.cells {
 		q.heldBytes += len(cell) + overhead
 	}
-	if q.held = append(q.held, heldRow{row.line, slices.Clone(row.cells)}); q.heldBytes > maxHeldBytes {
+	q.held = append(q.held, heldRow{row.line, slices.Clone(row.cells)})
+	if q.heldBytes > maxHeldBytes {
 		return q.doubt
 	}
 	return nil
@@ -125,7 +127,8 @@ func (q *rowQueue) finish() error {
 			if amount := q.amount(cell); math.IsNaN(amount) {
 				texts++
 			} else if amount != 0 {
-				if numbers++; math.Abs(amount-q.sums[i]) <= 1e-9*math.Abs(amount) {
+				numbers++
+				if math.Abs(amount-q.sums[i]) <= 1e-9*math.Abs(amount) {
 					sums++
 				}
 			}

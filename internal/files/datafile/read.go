@@ -135,7 +135,8 @@ func (in input) read(schema columnar.Schema) error {
 	lines, objects := 0, 0
 	for line := range bytes.Lines(textfile.Arrived(in.text)) {
 		if line = bytes.TrimSpace(line); len(line) > 0 {
-			if lines++; line[0] == '{' {
+			lines++
+			if line[0] == '{' {
 				objects++
 			}
 		}

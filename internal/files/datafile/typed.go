@@ -127,10 +127,12 @@ func (r *typedReader) add(batch *columnar.Batch) (err error) {
 	encoder := jsoncodec.NewEncoder(schema)
 	for row := range batch.Rows {
 		r.rows++
-		if r.value = encoder.AppendRow(r.value[:0], columns, row); len(r.value) > MaxRowBytes {
+		r.value = encoder.AppendRow(r.value[:0], columns, row)
+		if len(r.value) > MaxRowBytes {
 			return fmt.Errorf("row %d is over %d MiB as JSON: leave out its largest columns", r.rows, MaxRowBytes>>20)
 		}
-		if r.stopped = r.in.emit(r.rows, r.value); r.stopped != nil {
+		r.stopped = r.in.emit(r.rows, r.value)
+		if r.stopped != nil {
 			return r.stopped
 		}
 	}

@@ -50,7 +50,8 @@ func checkFraming(file *os.File) error {
 			return errCut
 		}
 		size := int64(binary.LittleEndian.Uint32(prefix[4:]))
-		if at += int64(len(prefix)); size == 0 && at < info.Size() {
+		at += int64(len(prefix))
+		if size == 0 && at < info.Size() {
 			return errors.New("more follows the end of the stream")
 		} else if size == 0 {
 			return nil

@@ -141,7 +141,8 @@ func (g rowGroup) rehearse(field pqarrow.SchemaField, inStruct bool, leaves map[
 	if len(field.Children) > 0 {
 		return nil
 	}
-	if leaves[field.ColIndex] = true; !inStruct {
+	leaves[field.ColIndex] = true
+	if !inStruct {
 		return nil
 	}
 	stored := g.from.ParquetReader()

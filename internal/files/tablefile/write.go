@@ -78,7 +78,8 @@ func (w *Writer) Close() error {
 	}
 	w.closed = true
 	err := cmp.Or(w.try(w.flush), w.try(func() error { return w.encoder.finish() }), w.try(w.file.Sync))
-	if w.err = cmp.Or(err, w.file.Close()); w.err != nil {
+	w.err = cmp.Or(err, w.file.Close())
+	if w.err != nil {
 		w.err = errors.Join(w.err, os.Remove(w.file.Name()))
 	}
 	return w.err
@@ -103,7 +104,8 @@ func (w *Writer) add(rows *columnar.Batch, start, end int) error {
 		w.group.Columns[i].AppendRange(c, start, end)
 	}
 	w.rows += end - start
-	if w.group.Rows += end - start; w.group.Rows >= groupRows || heldBytes(w.group.Columns) >= groupBytes {
+	w.group.Rows += end - start
+	if w.group.Rows >= groupRows || heldBytes(w.group.Columns) >= groupBytes {
 		return w.flush()
 	}
 	return nil

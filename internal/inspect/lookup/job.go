@@ -51,7 +51,8 @@ func (a *Answer) merge(other Answer) error {
 			a.Offsets.Set(topic, partition, offset)
 		}
 	}
-	if a.Timeline = max(a.Timeline, other.Timeline); a.Rows() > catalog.MaxExcerptRows {
+	a.Timeline = max(a.Timeline, other.Timeline)
+	if a.Rows() > catalog.MaxExcerptRows {
 		return catalog.ErrTooLarge
 	}
 	return nil
@@ -153,7 +154,8 @@ func (j Job) Scan(ctx context.Context, q Question) (all Answer, next *Question, 
 		if err != nil {
 			return Answer{}, nil, err
 		}
-		if q.Limit, q.Rank = q.Limit-answer.Scanned, answer.Next; q.Rank == 0 {
+		q.Limit, q.Rank = q.Limit-answer.Scanned, answer.Next
+		if q.Rank == 0 {
 			q.Partition++
 		}
 	}

@@ -44,7 +44,8 @@ func KeysOf(schema columnar.Schema, keys [][]any) (*columnar.Batch, error) {
 func KeysOfTexts(schema columnar.Schema, texts, nulls []string) (keys [][]any, err error) {
 	isNull := map[string]bool{}
 	for _, name := range nulls {
-		if isNull[name] = true; schema.Index(name) < 0 {
+		isNull[name] = true
+		if schema.Index(name) < 0 {
 			return nil, fmt.Errorf("its key is (%s), and has no column %q to be null", schema, name)
 		}
 	}

@@ -84,7 +84,8 @@ func Ask(ctx context.Context, r Reader, c *catalog.Catalog, q Question) (a Answe
 		a.Scanned = len(q.Keys)
 	}
 	at, err := r.Read(ctx, c, q.Tables, q.Keys, func(table string, rows *columnar.Batch) error {
-		if a.add(table, rows, q.windowFilter(rows)); a.Rows() > catalog.MaxExcerptRows {
+		a.add(table, rows, q.windowFilter(rows))
+		if a.Rows() > catalog.MaxExcerptRows {
 			return catalog.ErrTooLarge
 		}
 		return nil
@@ -123,7 +124,8 @@ type ranked struct {
 
 func (p *page) consider(key []byte) {
 	if rank := catalog.Rank(key); rank >= p.from && rank <= p.upTo {
-		if p.keys = append(p.keys, ranked{rank, slices.Clone(key)}); len(p.keys) > 2*p.limit+1000 {
+		p.keys = append(p.keys, ranked{rank, slices.Clone(key)})
+		if len(p.keys) > 2*p.limit+1000 {
 			p.trim()
 		}
 	}
@@ -133,7 +135,8 @@ func (p *page) consider(key []byte) {
 func (p *page) trim() {
 	order := func(a, b ranked) int { return cmp.Or(cmp.Compare(a.rank, b.rank), bytes.Compare(a.key, b.key)) }
 	slices.SortFunc(p.keys, order)
-	if p.keys = slices.CompactFunc(p.keys, func(a, b ranked) bool { return order(a, b) == 0 }); len(p.keys) > p.limit {
+	p.keys = slices.CompactFunc(p.keys, func(a, b ranked) bool { return order(a, b) == 0 })
+	if len(p.keys) > p.limit {
 		p.upTo = p.keys[p.limit-1].rank
 		p.keys = slices.DeleteFunc(p.keys, func(k ranked) bool { return k.rank > p.upTo })
 	}

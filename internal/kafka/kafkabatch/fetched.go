@@ -61,7 +61,8 @@ func Accept(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, erro
 		}
 		// Compaction keeps a batch's last offset, even when it removes that record.
 		end := batch.FirstOffset + int64(batch.LastOffsetDelta) + 1
-		if data = data[size:]; !aborts.hides(&batch) && end > f.Next && batch.NumRecords > 0 {
+		data = data[size:]
+		if !aborts.hides(&batch) && end > f.Next && batch.NumRecords > 0 {
 			f.batches = append(f.batches, batch)
 		}
 		if end > f.Next {

@@ -119,7 +119,8 @@ func numberAt(data []byte, at int) (number int64, end int) {
 	var packed uint64
 	for shift := 0; at < len(data) && shift < 64; shift += 7 {
 		b := data[at]
-		if at, packed = at+1, packed|uint64(b&0x7f)<<shift; b < 0x80 {
+		at, packed = at+1, packed|uint64(b&0x7f)<<shift
+		if b < 0x80 {
 			return int64(packed>>1) ^ -int64(packed&1), at
 		}
 	}

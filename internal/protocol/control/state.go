@@ -124,7 +124,8 @@ func (s *State) Apply(record Record) error {
 func decodeInto[E Entry](record Record, apply func(E)) error {
 	var entry E
 	value := cutwire.Reader{Rest: record.Value}
-	if value.Version(); value.Err == nil {
+	value.Version()
+	if value.Err == nil {
 		value.Err = json.Unmarshal(value.Rest, &entry)
 	}
 	if value.Err != nil {

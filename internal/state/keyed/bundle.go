@@ -81,7 +81,8 @@ func (r *bundleReader) start(bundle []byte) (dues Dues) {
 // row adds the next row, as one that is stored and unchanged, to its table among some with the pager's columns.
 func (r *bundleReader) row(owner []byte, tables []*Table) (index int, id int32) {
 	tag := r.unsigned()
-	if r.key = r.key[:0]; tag&1 == 1 {
+	r.key = r.key[:0]
+	if tag&1 == 1 {
 		r.key = append(r.key, owner...)
 	}
 	r.key = append(r.key, r.take(r.unsigned())...)

@@ -54,7 +54,8 @@ func (s *chunkStream) feed(ctx context.Context, data []byte, each func(chunk) er
 	}
 	for frame.IsWhole(data) {
 		body, rest, err := chunkFormat.Next(data)
-		if data = rest; err != nil {
+		data = rest
+		if err != nil {
 			return err
 		}
 		c, err := parseChunk(body)

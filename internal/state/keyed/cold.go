@@ -34,7 +34,8 @@ func (p *Pager) WriteCold(to io.Writer) (err error) {
 		for p.reader.start(bundle); len(p.reader.rest) > 0; {
 			p.reader.row(owner, tables)
 		}
-		if held += len(key) + len(bundle); held >= atOnce {
+		held += len(key) + len(bundle)
+		if held >= atOnce {
 			flush()
 		}
 		return err == nil
@@ -60,7 +61,8 @@ func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
 	}
 	keys, tables := wanted.sorted(), make([]*Table, len(p.tables))
 	for i, t := range p.tables {
-		if tables[i] = into(t.name); tables[i] == nil {
+		tables[i] = into(t.name)
+		if tables[i] == nil {
 			tables[i] = t.emptyCopy()
 		}
 	}

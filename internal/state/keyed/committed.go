@@ -120,7 +120,8 @@ func (c *Committed) warm(ids []int32) {
 	}
 	sum, places := 0, c.open.places
 	for _, id := range ids {
-		if sum += int(c.table.flags[id]); int(id) < len(places) {
+		sum += int(c.table.flags[id])
+		if int(id) < len(places) {
 			sum += int(places[id])
 		}
 	}
@@ -163,7 +164,8 @@ func (c *Committed) Confirm() {
 		t.flags[id] &^= inFlight
 	}
 	for _, id := range c.sealed.deleted {
-		if t.flags[id], t.free = 0, append(t.free, id); c.owners != nil {
+		t.flags[id], t.free = 0, append(t.free, id)
+		if c.owners != nil {
 			c.owners.unlink(id)
 		}
 	}
@@ -180,7 +182,8 @@ func (c *Committed) CopyOwned(owners [][]byte, into *Table, most int) {
 			continue
 		}
 		for id := range c.owners.rowsOf(owner) {
-			if r.copyRow(id); into.Len() > most {
+			r.copyRow(id)
+			if into.Len() > most {
 				return
 			}
 		}
@@ -202,7 +205,8 @@ func (r *committedReader) copyKey(key []byte) {
 	if id := r.table.keys.peek(key); id != Missing && r.copyRow(id) {
 		return
 	}
-	if r.searches++; r.searches > searchesBeforeIndexing && r.deleted == nil {
+	r.searches++
+	if r.searches > searchesBeforeIndexing && r.deleted == nil {
 		r.deleted = map[string][]int32{}
 		for _, id := range slices.Concat(r.sealed.deleted, r.open.deleted) {
 			key := string(r.keyOf(id))

@@ -139,7 +139,8 @@ func (e *eviction) choose(keep float64) {
 	e.leaves = make([]bool, len(e.residents))
 	for owner, r := range e.residents {
 		weight := 1 + len(e.rowsOf(int32(owner)))
-		if e.leaves[owner] = int(r.uses) < least || int(r.uses) == least && weight > room; !e.leaves[owner] && int(r.uses) == least {
+		e.leaves[owner] = int(r.uses) < least || int(r.uses) == least && weight > room
+		if !e.leaves[owner] && int(r.uses) == least {
 			room -= weight
 		}
 	}
@@ -184,7 +185,8 @@ func (e *eviction) shelve() (err error) {
 				bundle = appendBundleRow(bundle, key[bundleKeyBytes:], rowKey, int(r.table), e.tables[r.table], r.id)
 			}
 			value := bundle
-			if e.coldRows += int64(len(e.rowsOf(owner))); len(e.rowsOf(owner)) == 0 {
+			e.coldRows += int64(len(e.rowsOf(owner)))
+			if len(e.rowsOf(owner)) == 0 {
 				value = nil
 			}
 			if int64(len(value)) > e.mostBytes {

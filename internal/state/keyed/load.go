@@ -84,7 +84,8 @@ func (l *Loader) choose(c chunk, owner []string) (*columnar.Batch, error) {
 		}
 	}
 	// Where the owner is among the values, a row that is not wanted may replace one that was.
-	if l.ids = chosen; !inKey {
+	l.ids = chosen
+	if !inKey {
 		return c.rows, nil
 	}
 	kept := columnar.NewBatch(c.rows.Schema)
@@ -95,7 +96,8 @@ func (l *Loader) choose(c chunk, owner []string) (*columnar.Batch, error) {
 // Expect makes room for so many rows, which spares a load from growing the table step by step.
 func (t *Table) Expect(rows int) {
 	t.keys.index.reserve(rows)
-	if t.flags = slices.Grow(t.flags, rows); t.keys.oneInt {
+	t.flags = slices.Grow(t.flags, rows)
+	if t.keys.oneInt {
 		t.keys.ints = slices.Grow(t.keys.ints, rows)
 	}
 	for _, cells := range t.Values {

@@ -35,7 +35,8 @@ func Merge(data []byte, fromBase bool) ([]byte, error) {
 			if merged, err = m.flush(merged); err != nil {
 				return nil, err
 			}
-			if m.out.rows.Truncate(0); !m.out.rows.Schema.Equal(c.rows.Schema) {
+			m.out.rows.Truncate(0)
+			if !m.out.rows.Schema.Equal(c.rows.Schema) {
 				m.out.rows = columnar.NewBatch(c.rows.Schema)
 			}
 		}
@@ -80,7 +81,8 @@ func (m *merging) unseenRows(c chunk, ids, kept []int32, dropTombstones bool) []
 }
 
 func (m *merging) flush(dst []byte) ([]byte, error) {
-	if m.bytes = 0; m.out.rows.Rows == 0 {
+	m.bytes = 0
+	if m.out.rows.Rows == 0 {
 		return dst, nil
 	}
 	return m.out.append(dst)

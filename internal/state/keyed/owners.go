@@ -39,7 +39,8 @@ func (o *owners) link(ids []int32) {
 	o.first, o.next, o.previous, o.ownerOf = extend(o.first, len(o.keys.flags)), extend(o.next, rows), extend(o.previous, rows), extend(o.ownerOf, rows)
 	for i, id := range ids {
 		owner := o.ids[i]
-		if o.next[id], o.previous[id], o.ownerOf[id] = o.first[owner], 0, owner+1; o.first[owner] != 0 {
+		o.next[id], o.previous[id], o.ownerOf[id] = o.first[owner], 0, owner+1
+		if o.first[owner] != 0 {
 			o.previous[o.first[owner]-1] = id + 1
 		}
 		o.first[owner] = id + 1
@@ -52,7 +53,8 @@ func (o *owners) unlink(id int32) {
 		return
 	}
 	owner, next, previous := o.ownerOf[id]-1, o.next[id], o.previous[id]
-	if o.ownerOf[id] = 0; next != 0 {
+	o.ownerOf[id] = 0
+	if next != 0 {
 		o.previous[next-1] = previous
 	}
 	if previous != 0 {

@@ -210,7 +210,8 @@ func (p *Pager) load() error {
 	for i := range p.adopted {
 		p.adopted[i] = p.adopted[i][:0]
 	}
-	if p.locked(func() { p.unpack(keys) }); len(p.found) == 0 {
+	p.locked(func() { p.unpack(keys) })
+	if len(p.found) == 0 {
 		return nil
 	}
 	p.keeper.Adopt(func(t *Table) []int32 {

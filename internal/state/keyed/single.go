@@ -20,7 +20,8 @@ func (t *Table) InternOne(key []byte) (id int32, isNew bool) {
 		defer t.committed.release()
 	}
 	before := t.rows
-	if id = t.resolveOne(key, t.addRow); t.rows == before {
+	id = t.resolveOne(key, t.addRow)
+	if t.rows == before {
 		return id, false
 	}
 	t.finishNewRows()

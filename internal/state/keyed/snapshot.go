@@ -63,7 +63,8 @@ func (t *Table) appendRows(dst []byte, ids []int32) (_ []byte, err error) {
 			return nil, fmt.Errorf("table %q: %w", t.name, err)
 		}
 		// The rest will be much like this chunk, unless it was cut short by huge values.
-		if ids = ids[count:]; count == chunkRows {
+		ids = ids[count:]
+		if count == chunkRows {
 			dst = reserve(dst, (len(dst)-before)/count*len(ids))
 		}
 	}

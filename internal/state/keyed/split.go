@@ -38,7 +38,8 @@ func Split(ctx context.Context, stream func(each func([]byte) error) error, rout
 		}
 		piece := chunk{c.table, c.keyColumns, columnar.NewBatch(c.rows.Schema)}
 		for part, rows := range chosen {
-			if chosen[part] = rows[:0]; len(rows) == 0 {
+			chosen[part] = rows[:0]
+			if len(rows) == 0 {
 				continue
 			}
 			piece.rows.Truncate(0)

@@ -86,7 +86,8 @@ func (t *Table) Schema() columnar.Schema {
 // key. A new row counts as changed.
 func (t *Table) Intern(key []*columnar.Column, ids []int32) {
 	if t.committed != nil { // only a new key needs the lock
-		if t.Find(key, ids); !slices.Contains(ids, Missing) {
+		t.Find(key, ids)
+		if !slices.Contains(ids, Missing) {
 			return
 		}
 	}
@@ -155,7 +156,8 @@ func (t *Table) delete(id int32) {
 	if !t.IsLive(id) {
 		return
 	}
-	if t.touch(id); t.committed != nil {
+	t.touch(id)
+	if t.committed != nil {
 		t.committed.open.deleted = append(t.committed.open.deleted, id)
 	}
 	t.keys.unlink(id)
@@ -212,7 +214,8 @@ func (t *Table) Settle() {
 		}
 	}
 	// A list that one large load left behind would cost four bytes a key for good.
-	if t.changes = t.changes[:0]; cap(t.changes) > 1<<20 {
+	t.changes = t.changes[:0]
+	if cap(t.changes) > 1<<20 {
 		t.changes, t.unsettled = nil, nil
 	}
 }

@@ -125,7 +125,8 @@ func (d *Disk) Close() {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		if d.calls.Wait(); !d.wedged.Load() {
+		d.calls.Wait()
+		if !d.wedged.Load() {
 			_ = d.db.Close() // nothing in it is wanted
 		}
 	}()

@@ -114,7 +114,8 @@ func (f *sortedFiles) add(key, value []byte) (err error) {
 	} else {
 		err = f.writer.Set(key, value)
 	}
-	if f.room -= int64(len(key) + len(value)); err == nil && f.room <= 0 {
+	f.room -= int64(len(key) + len(value))
+	if err == nil && f.room <= 0 {
 		return f.endFile()
 	}
 	return err
@@ -122,7 +123,8 @@ func (f *sortedFiles) add(key, value []byte) (err error) {
 
 func (f *sortedFiles) endFile() error {
 	writer := f.writer
-	if f.writer = nil; writer == nil {
+	f.writer = nil
+	if writer == nil {
 		return nil
 	}
 	return writer.Close()

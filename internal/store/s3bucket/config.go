@@ -60,7 +60,8 @@ func (c Config) apply(o *s3.Options) {
 	if c.Endpoint != "" {
 		o.BaseEndpoint = &c.Endpoint
 	}
-	if o.UsePathStyle = o.BaseEndpoint != nil; o.UsePathStyle && o.Region == "" {
+	o.UsePathStyle = o.BaseEndpoint != nil
+	if o.UsePathStyle && o.Region == "" {
 		o.Region = "us-east-1"
 	}
 	// The SDK's retries would not cover reading a body, so Bucket.request makes them all.

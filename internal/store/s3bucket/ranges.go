@@ -50,7 +50,8 @@ func (b *Bucket) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 			if next.err == nil && (next.etag != first.etag || next.size != first.size) {
 				next.err = errors.New("the object was replaced while it was being read")
 			}
-			if r.ahead <- next; next.err != nil {
+			r.ahead <- next
+			if next.err != nil {
 				return
 			}
 			held, spare = next.data, held
@@ -84,7 +85,8 @@ func (b *Bucket) getRange(ctx context.Context, name string, at int64, buffer []b
 			got.data = buffer[:length]
 			_, err = io.ReadFull(object.Body, got.data)
 		}
-		if got.etag = aws.ToString(object.ETag); err != nil {
+		got.etag = aws.ToString(object.ETag)
+		if err != nil {
 			return brokenReply{err}
 		}
 		return nil

@@ -97,7 +97,8 @@ func (c *Cache) begin(path string, size int64) *segmentCopy {
 		}
 		c.drop(c.byUse.Back())
 	}
-	if made.file, made.err = os.CreateTemp(c.dir, ""); made.err != nil {
+	made.file, made.err = os.CreateTemp(c.dir, "")
+	if made.err != nil {
 		c.turnOff(made.err)
 		return nil
 	}

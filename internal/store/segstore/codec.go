@@ -152,7 +152,8 @@ type cursor struct {
 func (c *cursor) require(ok bool) { c.failed = c.failed || !ok }
 
 func (c *cursor) take(n uint64) []byte {
-	if c.require(n <= uint64(len(c.rest))); c.failed {
+	c.require(n <= uint64(len(c.rest)))
+	if c.failed {
 		return nil
 	}
 	taken := c.rest[:n:n]

@@ -87,7 +87,8 @@ type smallFile struct {
 }
 
 func (f *smallFile) Write(data []byte) (int, error) {
-	if f.limit -= int64(len(data)); f.limit < 0 {
+	f.limit -= int64(len(data))
+	if f.limit < 0 {
 		f.data = nil
 	} else {
 		f.data = append(f.data, data...)
@@ -152,7 +153,8 @@ func (s *Store) getSegments(ctx context.Context, partition int32, refs []Ref, co
 		}); err != nil {
 			return nil, err
 		}
-		if doneBytes += ref.Size; progress != nil {
+		doneBytes += ref.Size
+		if progress != nil {
 			progress(doneBytes, totalBytes)
 		}
 	}

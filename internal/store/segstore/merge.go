@@ -194,7 +194,8 @@ func (w *Writer) writeLargeMerge(ctx context.Context, m *pendingMerge, seq uint6
 	for _, name := range slices.Sorted(maps.Keys(run)) {
 		merged[name] = spill.NewSpool(how.Dir)
 		err := how.Merge(run[name], m.start == 0, merged[name])
-		if run[name].Close(); unreadable(err) {
+		run[name].Close()
+		if unreadable(err) {
 			// The bytes have been on local disk since their checksum passed, so the store is asked again.
 			check := &scanner{visit: func(_ string, pieces Pieces) error { return how.Check(pieces) }}
 			if stored := w.store.scanSegments(ctx, w.partition, m.run, seq, check); stored != nil {

@@ -47,10 +47,12 @@ func (c *scanner) scan(format frame.Format, path string, file io.Reader) (doc do
 	buffered := bufio.NewReader(counted)
 	err = format.Stream(buffered, func(body io.Reader) error {
 		c.format, c.from, c.err = format, body, nil
-		if doc.manifest = c.manifest(path); c.err == nil && c.enough != nil && c.enough(doc.manifest) {
+		doc.manifest = c.manifest(path)
+		if c.err == nil && c.enough != nil && c.enough(doc.manifest) {
 			return errEnough
 		}
-		if c.nodes(); c.err == nil {
+		c.nodes()
+		if c.err == nil {
 			c.err = c.expectEnd(body)
 		}
 		return c.err
@@ -78,7 +80,8 @@ func (c *scanner) expectEnd(from io.Reader) error {
 }
 
 func (c *scanner) manifest(path string) (m manifest) {
-	if m.path = c.text(); c.err == nil && m.path != path {
+	m.path = c.text()
+	if c.err == nil && m.path != path {
 		c.err = corrupt("%s was written as %.200q", c.format.Name, m.path)
 	}
 	m.savedAtMs, m.header = int64(c.number(8)), slices.Clone(c.field(maxFieldBytes))
@@ -107,7 +110,8 @@ func (c *scanner) nodes() {
 			}
 			return c.err
 		}
-		if last = name; c.visit != nil && c.err == nil {
+		last = name
+		if c.visit != nil && c.err == nil {
 			if err := c.visit(name, pieces); err != nil && (c.err == nil || errors.As(c.err, new(visitError))) {
 				c.err = visitError{err}
 			}
@@ -118,11 +122,13 @@ func (c *scanner) nodes() {
 
 func (c *scanner) block(expand bool) []byte {
 	codec, data := byte(c.number(1)), c.field(maxBlockBytes)
-	if c.require(codec <= codecS2); codec == codecRaw || !expand || c.err != nil {
+	c.require(codec <= codecS2)
+	if codec == codecRaw || !expand || c.err != nil {
 		return data
 	}
 	size, err := s2.DecodedLen(data)
-	if c.require(err == nil && size <= maxBlockBytes); c.err == nil {
+	c.require(err == nil && size <= maxBlockBytes)
+	if c.err == nil {
 		c.raw, c.err = block{codec, data, size}.appendTo(c.raw[:0])
 	}
 	return c.raw
@@ -155,7 +161,8 @@ func (c *scanner) number(width int) uint64 {
 
 func (c *scanner) field(limit uint64) []byte {
 	n := c.number(4)
-	if c.require(n <= limit); c.err != nil {
+	c.require(n <= limit)
+	if c.err != nil {
 		return nil
 	}
 	return c.take(int(n))
@@ -171,7 +178,8 @@ type countingReader struct {
 
 func (r *countingReader) Read(into []byte) (int, error) {
 	n, err := r.Reader.Read(into)
-	if r.bytes += int64(n); r.advance != nil {
+	r.bytes += int64(n)
+	if r.advance != nil {
 		r.advance(n)
 	}
 	return n, err

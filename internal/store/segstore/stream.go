@@ -66,7 +66,8 @@ func (s *Store) EpochCommit(ctx context.Context, partition int32, epoch int64) (
 		if err != nil {
 			return err
 		}
-		if c = pointer.commit(doc); len(doc.refs) == 0 {
+		c = pointer.commit(doc)
+		if len(doc.refs) == 0 {
 			c.Header, c.whole = header, Ref{pointer.path(), doc.size}
 		}
 		return nil

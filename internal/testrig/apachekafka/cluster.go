@@ -179,7 +179,8 @@ func (c *Cluster) await(ctx context.Context, i int, ready func(context.Context, 
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
 		ok := ready(attempt, admin)
-		if cancel(); ok {
+		cancel()
+		if ok {
 			return nil
 		}
 		select {

@@ -69,7 +69,8 @@ func (c *Cluster) format(ctx context.Context, i int) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, tool.kill)()
-	if <-tool.exited; !tool.command.ProcessState.Success() {
+	<-tool.exited
+	if !tool.command.ProcessState.Success() {
 		return fmt.Errorf("formatting broker %d's storage, which needs Java 17 or newer: %s: %s", i, tool.command.ProcessState, c.logTail(i))
 	}
 	return nil

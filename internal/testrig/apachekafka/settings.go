@@ -47,7 +47,8 @@ leader.imbalance.check.interval.seconds=5
 
 // configure chooses the ports and writes each broker's files.
 func (c *Cluster) configure() (err error) {
-	if c.removesDir = c.config.Dir == ""; c.removesDir {
+	c.removesDir = c.config.Dir == ""
+	if c.removesDir {
 		c.config.Dir, err = os.MkdirTemp("", "varve-kafka-")
 	} else if c.config.Dir, err = filepath.Abs(c.config.Dir); err == nil {
 		err = os.MkdirAll(c.config.Dir, 0o700)

@@ -80,7 +80,8 @@ func findPrograms() (string, error) {
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
-	if command.Dir, command.SysProcAttr = s.dir, (&syscall.SysProcAttr{Setpgid: true}); os.Geteuid() == 0 {
+	command.Dir, command.SysProcAttr = s.dir, (&syscall.SysProcAttr{Setpgid: true})
+	if os.Geteuid() == 0 {
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
 	return command

@@ -41,7 +41,8 @@ func Run(ctx context.Context, binary string, out io.Writer, stay bool) error {
 		}
 	}
 	d.say("The totals agree with a direct computation. After a new member, a crash and a restore, every flight counts once (%.0f s).", time.Since(started).Seconds())
-	if overdue.Stop(); !stay {
+	overdue.Stop()
+	if !stay {
 		d.say("To keep the job up and look at its dashboard, run the demo with --stay.")
 		return nil
 	}

@@ -129,7 +129,8 @@ func (p *packer) hold(r packed, row []byte) error {
 	if p.key == nil {
 		r.key = nil
 	}
-	if held.bytes += len(row); p.key == nil && held.Rows < rowsPerRecord && held.bytes < bytesPerRecord {
+	held.bytes += len(row)
+	if p.key == nil && held.Rows < rowsPerRecord && held.bytes < bytesPerRecord {
 		return nil
 	}
 	return p.release(r, held)

@@ -106,7 +106,8 @@ func (p *pass) commit(ctx context.Context, sealing exec.Sealing) error {
 		for ; len(p.inFlight) > 0 && p.flow.BufferedBytes() < maxBufferedBytes; p.inFlight = p.inFlight[1:] {
 			r := p.inFlight[0]
 			_, err := p.flow.Receive(ctx, r.Topic, []record.In{{Value: r.Value}}, exchange.NoEpoch)
-			if p.flow.PauseStopwatch(); err != nil {
+			p.flow.PauseStopwatch()
+			if err != nil {
 				return err
 			}
 		}

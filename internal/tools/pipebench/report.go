@@ -62,7 +62,8 @@ var stepNames = map[string]string{"source": "decode", "sink": "encode"}
 func (r *Report) fill(chosen round) {
 	r.NsPerRecord, r.FirstBad = chosen.nsPerPass()/float64(r.Records), chosen.firstBad
 	add := func(step Step, spent time.Duration) {
-		if step.NsPerRecord = float64(spent) / float64(chosen.passes) / float64(r.Records); spent > 0 {
+		step.NsPerRecord = float64(spent) / float64(chosen.passes) / float64(r.Records)
+		if spent > 0 {
 			step.Share = step.NsPerRecord / r.NsPerRecord
 		}
 		r.Steps = append(r.Steps, step)
@@ -73,7 +74,8 @@ func (r *Report) fill(chosen round) {
 		if c.Stateful {
 			step.State = &State{c.StateRows, c.StateBytes}
 		}
-		if add(step, c.Working); c.Stateful {
+		add(step, c.Working)
+		if c.Stateful {
 			add(Step{Node: c.Node, Step: "save state"}, c.Saving)
 		}
 	}

@@ -120,7 +120,8 @@ func writeColumn(text *strings.Builder, f columnar.Field, indent int, note strin
 	if note != "" {
 		text.WriteString("  # " + strings.Join(strings.Fields(note), " "))
 	}
-	if text.WriteString("\n"); f.Type.Kind == columnar.Struct {
+	text.WriteString("\n")
+	if f.Type.Kind == columnar.Struct {
 		for _, field := range f.Type.Fields {
 			writeColumn(text, field, indent+2, "")
 		}

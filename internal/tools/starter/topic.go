@@ -84,10 +84,12 @@ func commonest(ctx context.Context, registry codec.Registry, records []*kgo.Reco
 			continue
 		}
 		alike := slices.Insert(bySpec[guess.Spec], 0, guess)
-		if bySpec[guess.Spec] = alike; len(alike) > len(best) {
+		bySpec[guess.Spec] = alike
+		if len(alike) > len(best) {
 			best = alike
 		}
-		if held += len(guess.Plain); held > codec.MaxRecordBytes {
+		held += len(guess.Plain)
+		if held > codec.MaxRecordBytes {
 			break
 		}
 	}

@@ -249,7 +249,8 @@ func (s *statefulOperator) snapshot() (_ []byte, err error) {
 func (s *statefulOperator) Loaded() (err error) {
 	defer fatal.Recover(&err)
 	var id [1]int32
-	if s.table.Find(nil, id[:]); id[0] == keyed.Missing {
+	s.table.Find(nil, id[:])
+	if id[0] == keyed.Missing {
 		return nil
 	}
 	return s.state.Restore(append([]byte{}, s.table.Values[0].Bytes(id[0])...))

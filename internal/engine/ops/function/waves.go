@@ -86,7 +86,8 @@ func (f *functionOperator) callTogether(in *op.Batch, stamps op.Stamps, wave []w
 		running.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(wave)); i = next.Add(1) - 1 {
 				c := &wave[i]
-				if c.by, c.cause = worker, f.Ctx().Err(); c.cause == nil {
+				c.by, c.cause = worker, f.Ctx().Err()
+				if c.cause == nil {
 					c.cause = worker.callRow(in, stamps.Time, c.row)
 				}
 				for _, o := range worker.outlets {

@@ -119,7 +119,8 @@ func (s *sinkOperator) encode(row int, deleted bool) (r record.Out, err error) {
 		return r, nil
 	}
 	for _, c := range s.timestamp.Columns {
-		if r.TimestampMs = c.Ints[row] / int64(time.Millisecond); r.TimestampMs <= 0 && !c.IsNull(row) {
+		r.TimestampMs = c.Ints[row] / int64(time.Millisecond)
+		if r.TimestampMs <= 0 && !c.IsNull(row) {
 			return r, errBefore1970
 		}
 	}

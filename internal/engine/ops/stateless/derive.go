@@ -62,7 +62,8 @@ func (d *Derive) used(wanted op.Names) ([]bool, op.Names) {
 	used := make([]bool, len(d.Columns))
 	wanted = wanted.With()
 	for i, a := range slices.Backward(d.Columns) {
-		if used[i] = wanted[a.Name]; used[i] {
+		used[i] = wanted[a.Name]
+		if used[i] {
 			delete(wanted, a.Name)
 			wanted = wanted.With(d.reads[i]...)
 		}

@@ -80,7 +80,8 @@ func (s *Assigner) Spans(in *op.Batch, fired int64) []*columnar.Column {
 	for row := range in.Rows {
 		t, passed := max(now, fired), fired
 		if !w.ProcessingTime {
-			if t = times.Ints[row]; watermarks != nil {
+			t = times.Ints[row]
+			if watermarks != nil {
 				passed = max(passed, watermarks.Ints[row])
 			}
 		}
