@@ -41,7 +41,7 @@ func Open(dir string, memory int64) (*Cache, error) {
 	if err != nil {
 		return nil, errors.Join(err, own.remove())
 	}
-	budget := &spill.Budget{Limit: memory / 2, MaxKeyBytes: max(memory/2, 1<<20), Dir: own.path, NewShelf: disk.NewShelf}
+	budget := &spill.Budget{Limit: memory / 2, MaxKeyBytes: max(memory/2, 1<<20), Dir: own.path, NewStore: disk.NewStore}
 	return &Cache{spill.NewHandle(budget), own, disk}, nil
 }
 

@@ -99,7 +99,7 @@ func TestANewKindOfNodeIsPlacedPagedQueriedAndRescaledByWhatItDeclares(t *testin
 		log = append(log, oneLog(lines...)...)
 	}
 	c := newCluster(t, random, numberingPlan(t, &numbering{by: "k"}), map[string][][]record.In{"in": log}, 3, 4000)
-	c.budget = &spill.Budget{Limit: 1, Dir: dir, NewShelf: disk.NewShelf}
+	c.budget = &spill.Budget{Limit: 1, Dir: dir, NewStore: disk.NewStore}
 	c.stumble(150, 10)
 	c.rescale(5)
 	c.queried = true

@@ -33,17 +33,17 @@ func TestRandomPipelinesEqualTheModel(t *testing.T) {
 func TestRandomPipelinesEqualTheModelInTinyMemory(t *testing.T) { inTinyMemory(t) }
 
 func inTinyMemory(t *testing.T, rescales ...int) {
-	dir, shelves := t.TempDir(), 0
+	dir, stores := t.TempDir(), 0
 	disk, err := pebblespill.Open(dir, 1<<20, nil)
 	require.NoError(t, err)
 	defer disk.Close()
 	forEachScenario(t, func(t *testing.T, s *scenario, random *rand.Rand) {
-		runScenario(t, s, random, &spill.Budget{Limit: pickOne[int64](random, 1, 2000, 8000), Dir: dir, NewShelf: func() spill.Shelf {
-			shelves++
-			return disk.NewShelf()
+		runScenario(t, s, random, &spill.Budget{Limit: pickOne[int64](random, 1, 2000, 8000), Dir: dir, NewStore: func() spill.Store {
+			stores++
+			return disk.NewStore()
 		}}, rescales...)
 	})
-	require.Positive(t, shelves)
+	require.Positive(t, stores)
 }
 
 func forEachScenario(t *testing.T, run func(*testing.T, *scenario, *rand.Rand)) {

@@ -95,7 +95,7 @@ func TestWindowsThatCloseTogetherComeFromDiskASliceAtATime(t *testing.T) {
 				lines = append(lines, fmt.Sprintf(`{"k":%d,"at":1}`, k))
 			}
 			c := newCluster(t, rand.New(rand.NewPCG(1, 1)), plan, map[string][][]record.In{"a": oneLog(append(lines, `{"k":-1,"at":11}`)...)}, 1, 1<<20)
-			c.budget, c.step = &spill.Budget{Limit: limit, Dir: dir, NewShelf: disk.NewShelf}, 1
+			c.budget, c.step = &spill.Budget{Limit: limit, Dir: dir, NewStore: disk.NewStore}, 1
 			m := c.members[0]
 			c.reload(m)
 			for m.offsets["a"] < keys {

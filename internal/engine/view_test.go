@@ -58,7 +58,7 @@ func TestAViewShowsTheLastCommitWhereverItsKeysAre(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		s := newScenario(random)
 		c := newCluster(t, random, planOf(t, "dead_letter", s.nodes), s.inputs, 1, 1<<20)
-		c.budget, c.queried = &spill.Budget{Limit: pickOne[int64](random, 1, 6000), Dir: dir, NewShelf: disk.NewShelf}, true
+		c.budget, c.queried = &spill.Budget{Limit: pickOne[int64](random, 1, 6000), Dir: dir, NewStore: disk.NewStore}, true
 		for _, m := range c.members {
 			c.reload(m)
 		}

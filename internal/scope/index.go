@@ -2,7 +2,7 @@ package scope
 
 import "github.com/varve-stream/varve/internal/state/keyed"
 
-// Index builds what is not stored, for rows that have come from a store or a shelf.
+// Index builds what is not stored, for rows that have come from a store or from local disk.
 func (s *Scope) Index(rows func(*keyed.Table) []int32, wall int64) {
 	for _, st := range s.stores {
 		st.index(rows, wall)
@@ -45,7 +45,7 @@ func (s *Scope) Forget() {
 	}
 }
 
-// Dues implements keyed.Keeper, with a Clock as the index of each.
+// Dues implements keyed.Indexer, with a Clock as the index of each.
 func (s *Scope) Dues(table *keyed.Table) func(id int32) keyed.Dues {
 	on := func(clock Clock, at int64) keyed.Dues {
 		dues := keyed.Dues{keyed.Never, keyed.Never}

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	tiny = &spill.Budget{Limit: 1, Dir: dir, NewShelf: disk.NewShelf}
+	tiny = &spill.Budget{Limit: 1, Dir: dir, NewStore: disk.NewStore}
 	code := m.Run()
 	if topologytest.UseBudget(tiny); code == 0 {
 		code = m.Run()
@@ -122,7 +122,7 @@ func TestFunctionsSayTheSameWithTheirStateOnDisk(t *testing.T) {
 		want := play(seed, nil)
 		require.Greater(t, len(want), 300)
 		require.Equal(t, want, play(seed, tiny), "seed %d", seed)
-		require.Equal(t, want, play(seed, &spill.Budget{Limit: 20_000, Dir: tiny.Dir, NewShelf: tiny.NewShelf}), "seed %d", seed)
+		require.Equal(t, want, play(seed, &spill.Budget{Limit: 20_000, Dir: tiny.Dir, NewStore: tiny.NewStore}), "seed %d", seed)
 	}
 }
 

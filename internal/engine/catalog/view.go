@@ -167,7 +167,7 @@ func (v *View) EachKey(ctx context.Context, c *Catalog, tables []string, each fu
 	}
 	// A key reaches local disk before it leaves memory, and stays there when it comes back.
 	if spilled {
-		if err := viewed.pager.EachShelved(func(owner []byte) bool { each(owner); return ctx.Err() == nil }); err != nil {
+		if err := viewed.pager.EachSpilled(func(owner []byte) bool { each(owner); return ctx.Err() == nil }); err != nil {
 			return fmt.Errorf("%w: %w", ErrNotReady, err)
 		}
 	}

@@ -150,7 +150,7 @@ func (n *loadingNode) spill(ctx context.Context) error {
 			return err
 		}
 		p.changedByLoad = p.changedByLoad || p.HasChanges()
-		return n.pager.Stow(p.env.Budget)
+		return n.pager.SpillAll(p.env.Budget)
 	})
 }
 

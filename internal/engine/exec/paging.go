@@ -12,10 +12,10 @@ import (
 	"github.com/varve-stream/varve/internal/state/spill"
 )
 
-// Adopt implements keyed.Keeper.
+// Adopt implements keyed.Indexer.
 func (s *instance) Adopt(rows func(*keyed.Table) []int32) { s.stateful.Index(rows) }
 
-// Dues implements keyed.Keeper.
+// Dues implements keyed.Indexer.
 func (s *instance) Dues(table *keyed.Table) func(int32) keyed.Dues { return s.stateful.Dues(table) }
 
 func (s *instance) FetchAll() error { return s.pager.FetchAll() }

@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 )
 
-// A bundle is all the rows of one owner, as a shelf holds them. Only the process
+// A bundle is all the rows of one owner, as a spill store holds them. Only the process
 // that wrote it reads it, so it has no version.
 //
 //	bundle = dues row...

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// These read the state that a Pager has shelved, and leave it there.
+// These read the state that a Pager has spilled, and leave it there.
 
 func (p *Pager) scratchTables() []*Table {
 	tables := make([]*Table, len(p.tables))
@@ -26,7 +26,7 @@ func (p *Pager) WriteCold(to io.Writer) (err error) {
 		}
 		held = 0
 	}
-	scanErr := p.shelf.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, bundle []byte) bool {
+	scanErr := p.store.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, bundle []byte) bool {
 		owner := key[bundleKeyBytes:]
 		if p.resident.FindOne(owner) != Missing {
 			return true
@@ -67,7 +67,7 @@ func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
 		}
 	}
 	var reader bundleReader
-	return p.shelf.Get(keys, func(at int, bundle []byte) {
+	return p.store.Get(keys, func(at int, bundle []byte) {
 		owner := keys[at][bundleKeyBytes:]
 		for reader.start(bundle); len(reader.rest) > 0; {
 			reader.row(owner, tables)
@@ -75,8 +75,8 @@ func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
 	})
 }
 
-// EachShelved calls each, until it returns false, with every owner that the shelf has. Some are also resident.
+// EachSpilled calls each, until it returns false, with every owner that the spill store has. Some are also resident.
 // It is for any goroutine, which has seen HasSpilled under the lock and has let the lock go.
-func (p *Pager) EachShelved(each func(owner []byte) bool) error {
-	return p.shelf.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, _ []byte) bool { return each(key[bundleKeyBytes:]) })
+func (p *Pager) EachSpilled(each func(owner []byte) bool) error {
+	return p.store.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, _ []byte) bool { return each(key[bundleKeyBytes:]) })
 }

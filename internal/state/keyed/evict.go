@@ -28,14 +28,14 @@ type eviction struct {
 
 type tableRow struct{ table, id int32 }
 
-// Evict keeps the most used owners, up to a fraction of what is in memory, and shelves the rest.
+// Evict keeps the most used owners, up to a fraction of what is in memory, and spills the rest.
 // No table may have changes, nor any in flight. After an error the tables must be dropped.
 func (p *Pager) Evict(budget *spill.Budget, keep float64) error {
 	return p.evict(budget, keep, !p.HasSpilled())
 }
 
-// Stow shelves all that a load has put in the tables, whose owners the shelf does not have. It forgets their changes.
-func (p *Pager) Stow(budget *spill.Budget) error {
+// SpillAll spills all that a load has put in the tables, whose owners the spill store does not have. It forgets their changes.
+func (p *Pager) SpillAll(budget *spill.Budget) error {
 	for _, t := range p.tables {
 		t.Settle()
 	}
@@ -51,17 +51,17 @@ func (p *Pager) evict(budget *spill.Budget, keep float64, unfetched bool) error 
 		return err
 	}
 	if !p.HasSpilled() { // a reader takes an owner that is resident from memory, and so far all are
-		p.locked(func() { p.shelf, p.resident = budget.NewShelf(), e.owners })
+		p.locked(func() { p.store, p.resident = budget.NewStore(), e.owners })
 	}
 	if unfetched {
 		p.residents = slices.Repeat([]resident{{dues: noDues}}, e.owners.Len())
 	}
 	e.choose(keep)
-	if err := e.shelve(); err != nil {
+	if err := e.spill(); err != nil {
 		return err
 	}
 	e.drop()
-	p.keeper.Reindex()
+	p.indexer.Reindex()
 	return nil
 }
 
@@ -146,12 +146,12 @@ func (e *eviction) choose(keep float64) {
 	}
 }
 
-func (e *eviction) shelve() (err error) {
+func (e *eviction) spill() (err error) {
 	// Room for integer keys, so that the usual list never grows.
 	keys := keyList{bytes: make([]byte, 0, len(e.leaves)*(bundleKeyBytes+speltIntBytes)), ends: make([]int, 0, len(e.leaves))}
 	owners := make([]int32, 0, len(e.leaves))
 	for owner, leaves := range e.leaves {
-		if leaves && (e.residents[owner].shelved || len(e.rowsOf(int32(owner))) > 0) {
+		if leaves && (e.residents[owner].spilled || len(e.rowsOf(int32(owner))) > 0) {
 			e.spelt = e.owners.AppendKeyOf(e.spelt[:0], int32(owner))
 			keys.addOwner(e.spelt)
 			owners = append(owners, int32(owner))
@@ -159,11 +159,11 @@ func (e *eviction) shelve() (err error) {
 	}
 	duesOf := make([]func(int32) Dues, len(e.tables))
 	for i, t := range e.tables {
-		duesOf[i] = e.keeper.Dues(t)
+		duesOf[i] = e.indexer.Dues(t)
 	}
 	var dues [len(noDues)]dueChanges
 	var bundle, rowKey []byte
-	writeErr := e.shelf.Write(func(yield func(key, value []byte) bool) {
+	writeErr := e.store.Write(func(yield func(key, value []byte) bool) {
 		for at := range keys.ascending() {
 			key, owner, due := keys.key(at), owners[at], noDues
 			for _, r := range e.rowsOf(owner) {
@@ -200,10 +200,10 @@ func (e *eviction) shelve() (err error) {
 	if err = errors.Join(err, writeErr); err != nil {
 		return err
 	}
-	return errors.Join(dues[0].write(e.shelf), dues[1].write(e.shelf))
+	return errors.Join(dues[0].write(e.store), dues[1].write(e.store))
 }
 
-// dueChanges are entries to add to the shelf's order of dues by one clock, or to take out.
+// dueChanges are entries to add to the spill store's order of dues by one clock, or to take out.
 type dueChanges struct {
 	keys  keyList
 	added []bool
@@ -218,8 +218,8 @@ func (d *dueChanges) note(clock int, owner []byte, was, is int64) {
 	}
 }
 
-func (d *dueChanges) write(shelf spill.Shelf) error {
-	return shelf.Write(func(yield func(key, value []byte) bool) {
+func (d *dueChanges) write(store spill.Store) error {
+	return store.Write(func(yield func(key, value []byte) bool) {
 		for at := range d.keys.ascending() {
 			var value []byte
 			if d.added[at] {

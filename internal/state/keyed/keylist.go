@@ -10,7 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// A shelf has each bundle under bundleTag, its owner's hash and its owner, and
+// A spill store has each bundle under bundleTag, its owner's hash and its owner, and
 // each of its dues under a tag for the clock, the time, the same hash and the owner.
 // So owners that are due together are read in the order in which they lie.
 const (
@@ -19,10 +19,10 @@ const (
 	dueKeyBytes    = 13
 )
 
-// sliceHash orders both a shelf and the slices of a load, so that no slice overlaps another on disk.
+// sliceHash orders both a spill store and the slices of a load, so that no slice overlaps another on disk.
 func sliceHash(owner []byte) uint32 { return uint32(xxh3.HashSeed(owner, 2)) }
 
-// keyList is a shelf's keys, in one buffer.
+// keyList is a spill store's keys, in one buffer.
 type keyList struct {
 	bytes []byte
 	ends  []int

@@ -19,8 +19,8 @@ type Dues [2]int64
 
 var noDues = Dues{Never, Never}
 
-// Keeper is the operator whose tables a Pager moves.
-type Keeper interface {
+// Indexer is the operator whose tables a Pager moves.
+type Indexer interface {
 	// Adopt indexes the rows that have just come into each table.
 	Adopt(rows func(*Table) []int32)
 	// Reindex forgets every row id, and indexes all rows again.
@@ -29,24 +29,24 @@ type Keeper interface {
 	Dues(*Table) func(id int32) Dues
 }
 
-// Pager moves the state of a node's cold keys to a shelf, and back when they are needed.
+// Pager moves the state of a node's cold keys to a spill store, and back when they are needed.
 // It moves all the rows of an owner together, so the operator only ever sees whole keys.
 // Until the first eviction it costs nothing.
 //
 // Invariants:
 //
 //  1. An owner is fetched before its rows are read or written, and is then resident.
-//  2. Memory has all the rows of a resident owner, and the shelf all those of any other.
-//  3. Only rows with no changes are evicted, so a reader of the last commit may read the shelf.
+//  2. Memory has all the rows of a resident owner, and the spill store all those of any other.
+//  3. Only rows with no changes are evicted, so a reader of the last commit may read the spill store.
 type Pager struct {
-	tables []*Table
-	owner  columnar.Schema
-	keeper Keeper
-	// lock is that of the tables' readers, if they are shared. It guards shelf and resident.
+	tables  []*Table
+	owner   columnar.Schema
+	indexer Indexer
+	// lock is that of the tables' readers, if they are shared. It guards store and resident.
 	lock *sync.RWMutex
 
-	// shelf and resident are nil until the first eviction.
-	shelf     spill.Shelf
+	// store and resident are nil until the first eviction.
+	store     spill.Store
 	resident  *Table
 	residents []resident // by id
 	// next is no later than the dues of any owner that is not resident.
@@ -65,9 +65,9 @@ type Pager struct {
 }
 
 type resident struct {
-	// dues and shelved describe what the shelf still holds of it.
+	// dues and spilled describe what the spill store still holds of it.
 	dues    Dues
-	shelved bool
+	spilled bool
 	// uses counts its rows of input, and halves at each eviction.
 	uses uint8
 }
@@ -76,8 +76,8 @@ type resident struct {
 const residentBytes = 24
 
 // NewPager takes tables that all have the owner's columns.
-func NewPager(tables []*Table, owner columnar.Schema, keeper Keeper) *Pager {
-	return &Pager{tables: tables, owner: owner, keeper: keeper, next: noDues, adopted: make([][]int32, len(tables))}
+func NewPager(tables []*Table, owner columnar.Schema, indexer Indexer) *Pager {
+	return &Pager{tables: tables, owner: owner, indexer: indexer, next: noDues, adopted: make([][]int32, len(tables))}
 }
 
 // Share is told the lock that the tables were shared under.
@@ -91,8 +91,8 @@ func (p *Pager) locked(do func()) {
 	do()
 }
 
-// HasSpilled reports whether any state may be on the shelf. It takes a nil Pager.
-func (p *Pager) HasSpilled() bool { return p != nil && p.shelf != nil }
+// HasSpilled reports whether any state may be in the spill store. It takes a nil Pager.
+func (p *Pager) HasSpilled() bool { return p != nil && p.store != nil }
 
 // ColdRows counts the rows that are not in memory. It takes a nil Pager.
 func (p *Pager) ColdRows() int64 {
@@ -115,7 +115,7 @@ func (p *Pager) Bytes() (size, rows int64) {
 	return size, rows
 }
 
-// Fetch makes a batch's owners resident, and reads those that are not in one pass over the shelf.
+// Fetch makes a batch's owners resident, and reads those that are not in one pass over the spill store.
 func (p *Pager) Fetch(owner []*columnar.Column, rows int) error {
 	p.ids = extend(p.ids, rows)
 	p.resident.Find(owner, p.ids[:rows])
@@ -175,7 +175,7 @@ func (p *Pager) FetchAll() error {
 func (p *Pager) fetchScanned(from, to []byte, ownerIn func(key []byte) []byte) (err error) {
 	const atOnce = 1 << 12
 	p.wanted.reset()
-	scanErr := p.shelf.Scan(from, to, func(key, _ []byte) bool {
+	scanErr := p.store.Scan(from, to, func(key, _ []byte) bool {
 		owner := ownerIn(key)
 		if owner != nil && p.resident.FindOne(owner) == Missing {
 			p.wanted.addOwner(owner)
@@ -200,7 +200,7 @@ func (p *Pager) load() error {
 	keys := p.wanted.sorted()
 	p.found, p.ends = p.found[:0], extend(p.ends[:0], len(keys))
 	if p.coldRows > 0 {
-		if err := p.shelf.Get(keys, func(at int, bundle []byte) {
+		if err := p.store.Get(keys, func(at int, bundle []byte) {
 			p.found = append(p.found, bundle...)
 			p.ends[at] = len(p.found)
 		}); err != nil {
@@ -214,7 +214,7 @@ func (p *Pager) load() error {
 	if len(p.found) == 0 {
 		return nil
 	}
-	p.keeper.Adopt(func(t *Table) []int32 {
+	p.indexer.Adopt(func(t *Table) []int32 {
 		if at := slices.Index(p.tables, t); at >= 0 {
 			return p.adopted[at]
 		}
@@ -226,8 +226,8 @@ func (p *Pager) load() error {
 func (p *Pager) unpack(keys [][]byte) {
 	start := 0
 	for i, key := range keys {
-		owner, r := key[bundleKeyBytes:], resident{dues: noDues, shelved: p.ends[i] > 0, uses: 1}
-		if r.shelved {
+		owner, r := key[bundleKeyBytes:], resident{dues: noDues, spilled: p.ends[i] > 0, uses: 1}
+		if r.spilled {
 			for r.dues, start = p.reader.start(p.found[start:p.ends[i]]), p.ends[i]; len(p.reader.rest) > 0; p.coldRows-- {
 				at, id := p.reader.row(owner, p.tables)
 				p.adopted[at] = append(p.adopted[at], id)
@@ -243,10 +243,10 @@ func (p *Pager) unpack(keys [][]byte) {
 	}
 }
 
-// Close frees the shelf. Readers then get an error from it.
+// Close frees the spill store. Readers then get an error from it.
 func (p *Pager) Close() {
 	if p.HasSpilled() {
-		p.shelf.Close()
+		p.store.Close()
 	}
 }
 

@@ -19,14 +19,14 @@ import (
 	"github.com/varve-stream/varve/internal/state/spill"
 )
 
-// mapShelf holds its callers to the order of keys that a real one needs. While broken is set, it returns that.
-type mapShelf struct {
+// mapStore holds its callers to the order of keys that a real one needs. While broken is set, it returns that.
+type mapStore struct {
 	t       *testing.T
 	entries map[string][]byte
 	broken  error
 }
 
-func (s *mapShelf) Get(keys [][]byte, found func(int, []byte)) error {
+func (s *mapStore) Get(keys [][]byte, found func(int, []byte)) error {
 	require.True(s.t, slices.IsSortedFunc(keys, bytes.Compare))
 	for at, key := range keys {
 		if value, ok := s.entries[string(key)]; ok && s.broken == nil {
@@ -36,7 +36,7 @@ func (s *mapShelf) Get(keys [][]byte, found func(int, []byte)) error {
 	return s.broken
 }
 
-func (s *mapShelf) Scan(from, to []byte, each func(key, value []byte) bool) error {
+func (s *mapStore) Scan(from, to []byte, each func(key, value []byte) bool) error {
 	for _, key := range slices.Sorted(maps.Keys(s.entries)) {
 		if s.broken != nil || key >= string(from) && key < string(to) && !each([]byte(key), s.entries[key]) {
 			break
@@ -45,7 +45,7 @@ func (s *mapShelf) Scan(from, to []byte, each func(key, value []byte) bool) erro
 	return s.broken
 }
 
-func (s *mapShelf) Write(entries iter.Seq2[[]byte, []byte]) error {
+func (s *mapStore) Write(entries iter.Seq2[[]byte, []byte]) error {
 	var last string
 	for key, value := range entries {
 		require.Less(s.t, last, string(key))
@@ -59,7 +59,7 @@ func (s *mapShelf) Write(entries iter.Seq2[[]byte, []byte]) error {
 	return s.broken
 }
 
-func (s *mapShelf) Close() {}
+func (s *mapStore) Close() {}
 
 // pagedRow is what the model holds of a row.
 type pagedRow struct {
@@ -78,7 +78,7 @@ type pagedNode struct {
 	owner  columnar.Schema
 	tables []*Table
 	pager  *Pager
-	shelf  *mapShelf
+	store  *mapStore
 	budget *spill.Budget
 	model  map[rowName]pagedRow
 	// indexed are the rows that the operator knows of, which must be all that are in memory.
@@ -90,14 +90,14 @@ func newPagedNode(t *testing.T, seed uint64) *pagedNode {
 	owner := []string{"a: int64", "b: string", "a: int64, b: string"}[seed%3]
 	n := &pagedNode{
 		t: t, random: rand.New(rand.NewPCG(seed, 2)), owner: schemaOf(t, owner), model: map[rowName]pagedRow{},
-		shelf: &mapShelf{t: t, entries: map[string][]byte{}},
+		store: &mapStore{t: t, entries: map[string][]byte{}},
 	}
 	n.tables = []*Table{
 		New("whole", n.owner, schemaOf(t, values)),
 		New("parts", schemaOf(t, "part: int64, "+owner), schemaOf(t, values)),
 		New("numbered", schemaOf(t, "number: int64"), schemaOf(t, values+", "+owner)),
 	}
-	n.budget = &spill.Budget{NewShelf: func() spill.Shelf { return n.shelf }}
+	n.budget = &spill.Budget{NewStore: func() spill.Store { return n.store }}
 	n.pager = NewPager(n.tables, n.owner, n)
 	n.Reindex()
 	return n
@@ -199,7 +199,7 @@ func textsOf(tables []*Table) (texts []string) {
 	return slices.Sorted(slices.Values(texts))
 }
 
-// check compares memory and the shelf with the model, and returns the rows that are cold.
+// check compares memory and the spill store with the model, and returns the rows that are cold.
 func (n *pagedNode) check() (cold []pagedRow) {
 	inMemory, isWarm := textsOf(n.tables), map[int]bool{}
 	var warmTexts, coldTexts []string
@@ -393,18 +393,18 @@ func TestPagerAgreesWithAMapThroughEvictionsAndFirings(t *testing.T) {
 				n.remove(name)
 			}
 			n.evict(0)
-			require.Empty(t, n.shelf.entries, "state that is gone leaves nothing on disk")
+			require.Empty(t, n.store.entries, "state that is gone leaves nothing on disk")
 		})
 	}
 }
 
-func TestSlicesOfALoadAreStowedAndComeBackWhenDue(t *testing.T) {
+func TestSlicesOfALoadAreSpilledAndComeBackWhenDue(t *testing.T) {
 	const owners, perSlice = 9000, 3000 // more than a scan loads at once
 	n := newPagedNode(t, 0)
 	for owner := range owners {
 		n.put(rowName{table: 1, owner: owner}, Dues{int64(owner % 10), Never})
 		if (owner+1)%perSlice == 0 {
-			require.NoError(t, n.pager.Stow(n.budget))
+			require.NoError(t, n.pager.SpillAll(n.budget))
 		}
 	}
 	require.EqualValues(t, owners, n.pager.ColdRows())
@@ -459,7 +459,7 @@ func TestPagerRefusesWhatWouldLoseState(t *testing.T) {
 		"an eviction": func(n *pagedNode) error { return n.pager.Evict(n.budget, 0) },
 	} {
 		n = spilled()
-		n.shelf.broken = errors.New("the disk has failed")
-		require.ErrorIs(t, use(n), n.shelf.broken, name)
+		n.store.broken = errors.New("the disk has failed")
+		require.ErrorIs(t, use(n), n.store.broken, name)
 	}
 }

@@ -1,4 +1,4 @@
-// Package pebblespill keeps shelves in one Pebble database, which lasts no longer than its process.
+// Package pebblespill keeps spill stores in one Pebble database, which lasts no longer than its process.
 package pebblespill
 
 import (
@@ -33,8 +33,8 @@ type Disk struct {
 	calls sync.WaitGroup
 	mu    sync.RWMutex
 
-	shelves atomic.Uint32
-	files   atomic.Uint64
+	stores atomic.Uint32
+	files  atomic.Uint64
 }
 
 var errClosed = errors.New("it is closed")

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// Shelf is a sorted map on local disk. One goroutine writes it, and any may read.
-type Shelf interface {
+// Store is a sorted map on local disk. One goroutine writes it, and any may read.
+type Store interface {
 	// Get calls found for those of the ascending keys that it has. A value is valid during the call.
 	Get(keys [][]byte, found func(at int, value []byte)) error
 	// Scan visits, in order, the keys that are at least from and below to, until each returns false.
@@ -25,7 +25,7 @@ type Budget struct {
 	MaxKeyBytes int64
 	// Dir is for spools.
 	Dir      string
-	NewShelf func() Shelf
+	NewStore func() Store
 
 	used, accounts atomic.Int64
 }

@@ -20,11 +20,11 @@ func numbered(count int, value []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-func TestShelvesKeepApartAndForgetWhenClosed(t *testing.T) {
+func TestStoresKeepApartAndForgetWhenClosed(t *testing.T) {
 	disk, err := Open(t.TempDir(), 1<<20, nil)
 	require.NoError(t, err)
 	defer disk.Close()
-	a, b := disk.NewShelf(), disk.NewShelf()
+	a, b := disk.NewStore(), disk.NewStore()
 	require.NoError(t, a.Write(numbered(3, []byte("a"))))
 	require.NoError(t, b.Write(numbered(3, []byte("b"))))
 	require.NoError(t, b.Write(numbered(1, nil)))
@@ -33,7 +33,7 @@ func TestShelvesKeepApartAndForgetWhenClosed(t *testing.T) {
 	require.NoError(t, b.Get([][]byte{[]byte("00000"), []byte("00002"), []byte("1")}, func(at int, value []byte) { got = append(got, fmt.Sprint(at, string(value))) }))
 	require.NoError(t, b.Scan(nil, []byte("00002"), func(key, _ []byte) bool { got = append(got, string(key)); return true }))
 	require.Equal(t, []string{"1b", "00001"}, got)
-	require.ErrorIs(t, a.Get([][]byte{[]byte("00001")}, func(int, []byte) {}), errShelfClosed)
+	require.ErrorIs(t, a.Get([][]byte{[]byte("00001")}, func(int, []byte) {}), errStoreClosed)
 }
 
 // Whichever call to the disk is the first to fail, there is no wrong answer, no hang and no exit.
@@ -49,20 +49,20 @@ func TestAFailingDiskGivesAnErrorAndNeverAnOldValue(t *testing.T) {
 		})))
 		require.NoError(t, err)
 		left.Store(failAt)
-		shelf := disk.NewShelf()
+		store := disk.NewStore()
 		for round := byte(0); round < 6 && err == nil; round++ {
 			var got []byte
-			if err = shelf.Write(numbered(500, []byte{round})); err == nil {
-				err = shelf.Get([][]byte{[]byte("00400")}, func(_ int, value []byte) { got = append(got, value...) })
+			if err = store.Write(numbered(500, []byte{round})); err == nil {
+				err = store.Get([][]byte{[]byte("00400")}, func(_ int, value []byte) { got = append(got, value...) })
 			}
 			require.True(t, err != nil || got[0] == round)
 		}
 		if err != nil {
 			failures++
 			require.ErrorContains(t, err, "no space left on device")
-			require.ErrorContains(t, shelf.Write(numbered(1, nil)), "The committed state is whole")
+			require.ErrorContains(t, store.Write(numbered(1, nil)), "The committed state is whole")
 		}
-		shelf.Close()
+		store.Close()
 		if disk.Close(); err == nil {
 			require.Greater(t, failures, 10)
 			return

@@ -18,8 +18,8 @@ import (
 	"github.com/varve-stream/varve/internal/state/spill"
 )
 
-// shelf is the keys that start with a number of its own.
-type shelf struct {
+// store is the keys that start with a number of its own.
+type store struct {
 	disk       *Disk
 	start, end []byte
 	closed     atomic.Bool
@@ -27,16 +27,16 @@ type shelf struct {
 	mostlyHits atomic.Bool
 }
 
-var errShelfClosed = errors.New("the partition has been given up")
+var errStoreClosed = errors.New("the partition has been given up")
 
-// NewShelf returns an empty shelf.
-func (d *Disk) NewShelf() spill.Shelf {
-	n := d.shelves.Add(1)
-	return &shelf{disk: d, start: binary.BigEndian.AppendUint32(nil, n), end: binary.BigEndian.AppendUint32(nil, n+1)}
+// NewStore returns an empty spill store.
+func (d *Disk) NewStore() spill.Store {
+	n := d.stores.Add(1)
+	return &store{disk: d, start: binary.BigEndian.AppendUint32(nil, n), end: binary.BigEndian.AppendUint32(nil, n+1)}
 }
 
-// read fails if the shelf was closed meanwhile, since it may then have seen it empty.
-func (s *shelf) read(from, to []byte, use func(*pebble.Iterator)) error {
+// read fails if the spill store was closed meanwhile, since it may then have seen it empty.
+func (s *store) read(from, to []byte, use func(*pebble.Iterator)) error {
 	err := s.disk.guarded(func() error {
 		it, err := s.disk.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to, UseL6Filters: !s.mostlyHits.Load()})
 		if err != nil {
@@ -46,12 +46,12 @@ func (s *shelf) read(from, to []byte, use func(*pebble.Iterator)) error {
 		return it.Close()
 	})
 	if err == nil && s.closed.Load() {
-		return errShelfClosed
+		return errStoreClosed
 	}
 	return err
 }
 
-func (s *shelf) Get(keys [][]byte, found func(int, []byte)) error {
+func (s *store) Get(keys [][]byte, found func(int, []byte)) error {
 	return s.read(s.start, s.end, func(it *pebble.Iterator) {
 		full, hits := slices.Clone(s.start), 0
 		defer func() { s.mostlyHits.Store(2*hits > len(keys)) }()
@@ -66,7 +66,7 @@ func (s *shelf) Get(keys [][]byte, found func(int, []byte)) error {
 	})
 }
 
-func (s *shelf) Scan(from, to []byte, each func(key, value []byte) bool) error {
+func (s *store) Scan(from, to []byte, each func(key, value []byte) bool) error {
 	return s.read(slices.Concat(s.start, from), slices.Concat(s.start, to), func(it *pebble.Iterator) {
 		for ok := it.First(); ok && each(it.Key()[len(s.start):], it.Value()); {
 			ok = it.Next()
@@ -75,7 +75,7 @@ func (s *shelf) Scan(from, to []byte, each func(key, value []byte) bool) error {
 }
 
 // Write makes sorted files and hands them over. That costs less than the memtable, and a full disk is an error here and now.
-func (s *shelf) Write(entries iter.Seq2[[]byte, []byte]) error {
+func (s *store) Write(entries iter.Seq2[[]byte, []byte]) error {
 	return s.disk.guarded(func() (err error) {
 		files, full := sortedFiles{disk: s.disk}, slices.Clone(s.start)
 		for key, value := range entries {
@@ -130,7 +130,7 @@ func (f *sortedFiles) endFile() error {
 	return writer.Close()
 }
 
-func (s *shelf) Close() {
+func (s *store) Close() {
 	if !s.closed.Swap(true) {
 		// A failure is the disk's, which every later call reports.
 		_ = s.disk.guarded(func() error {
