@@ -93,3 +93,20 @@ func TestRowsForADrainedTopAreLateAndNotOutranked(t *testing.T) {
 		require.EqualValues(t, 4, j.at("a", "x", 4, 5, 6, 7).settle().Counts.Late)
 	})
 }
+
+func TestARowThatFailsBehindAnyNodeThatFiresStopsTheJob(t *testing.T) {
+	for _, node := range []string{
+		"aggregate: {by: k, window: {tumble: 10s}, values: {v: min(v)}}",
+		"aggregate: {by: k, window: {size: 20s, every: 10s}, values: {v: min(v)}}",
+		"aggregate: {by: k, window: {session: 10s}, values: {v: min(v)}}",
+		"top: {n: 1, of: v, by: k, window: {tumble: 10s}}",
+		"dedupe: {by: k}",
+	} {
+		j := start(t, planOf(t, "fail", `
+  a: {source: {topic: a, columns: {k: int64, v: string, at: timestamp(s)}, partitioned_by: k, event_time: {column: at, lateness: 0s}}}
+  fires: {from: a, `+node+`}
+  risky: {from: fires, derive: {n: int(v)}}
+  out: {from: risky, sink: {topic: out}}`))
+		require.ErrorContains(t, j.process("a", values(`{"k":1,"v":"x","at":1}`, `{"k":2,"v":"1","at":100}`, `{"k":2,"v":"1","at":101}`)...), `node "risky" cannot use`, node)
+	}
+}

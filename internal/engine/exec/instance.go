@@ -67,7 +67,8 @@ type link struct {
 
 // context is what its operator sees.
 func (s *instance) context() *op.Context {
-	return &op.Context{Layout: s.Layout, Origins: s.partition.origins, Host: s, Time: s, Pace: s, Tracker: s.tracker, IsPaged: s.partition.env.Budget != nil}
+	isPaged := s.partition.env.Budget != nil && s.State != nil && len(s.State.Key) > 0
+	return &op.Context{Layout: s.Layout, Origins: s.partition.origins, Host: s, Time: s, Pace: s, Tracker: s.tracker, IsPaged: isPaged}
 }
 
 func (s *instance) open() (err error) {

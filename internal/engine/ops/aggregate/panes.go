@@ -201,7 +201,8 @@ func (p *paneOperator) closeHopping(active []*pane, end int64) (done bool, err e
 			return false, err
 		}
 		if total.table.Len() <= maxUnsorted && !p.IsPaced() && *shown == 0 {
-			return true, p.Step(func(int) (int, error) { return 0, p.sendAll(total, end) })
+			err = p.Step(func(int) (int, error) { return 0, p.sendAll(total, end) })
+			return err == nil, err
 		}
 		p.queue = total.table.Live()
 		sortByKey(total.table, p.queue)
