@@ -15,9 +15,12 @@ import (
 
 type checkedJob struct {
 	Name    string        `json:"name"`
+	Version string        `json:"version"`
 	Inputs  []string      `json:"inputs"`
 	Outputs []string      `json:"outputs"`
 	Nodes   []checkedNode `json:"nodes"`
+	// Against is nil without a store to check against.
+	Against *checkedStore `json:"against,omitempty"`
 }
 
 type checkedNode struct {
@@ -33,24 +36,33 @@ type checkedNode struct {
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	command := a.jobCommand("check", "Validate the job, and print its graph and each node's columns",
-		func(_ context.Context, job *topology.Topology, _ []string) error {
+	var against storeFlags
+	var command *cobra.Command
+	command = a.jobCommand("check", "Validate the job, and print its graph and each node's columns, or how it fits a store",
+		func(ctx context.Context, job *topology.Topology, _ []string) error {
 			plan := dataflow.PlanOf(job)
+			// An empty value is most likely a variable that a deploy script left unset, and must not pass.
+			if against.state != "" || command.Flags().Changed("against") {
+				return a.checkAgainst(ctx, plan, against)
+			}
 			if a.asJSON {
 				return a.printJSON(describeJob(plan))
 			}
 			fmt.Fprintf(a.out, "Job %s is valid. It reads %s and writes %s.\n", plan.Name, listText(plan.Inputs), listText(plan.Outputs))
+			fmt.Fprintf(a.out, "Its version is %s.\n", plan.Version())
 			for _, node := range plan.Nodes() {
 				a.printNode(node)
 			}
 			return nil
 		})
+	command.Flags().StringVar(&against.state, "against", "", "say what a deploy would do to the state in the job's `DIR` or s3://BUCKET/PREFIX, and fail if it would be refused")
+	against.bindEndpoint(command.Flags())
 	a.bindJSON(command)
 	return command
 }
 
 func describeJob(plan *plan.Plan) checkedJob {
-	job := checkedJob{Name: plan.Name, Inputs: plan.Inputs, Outputs: append([]string{}, plan.Outputs...)}
+	job := checkedJob{Name: plan.Name, Version: plan.Version(), Inputs: plan.Inputs, Outputs: append([]string{}, plan.Outputs...)}
 	for _, n := range plan.Nodes() {
 		job.Nodes = append(job.Nodes, checkedNode{
 			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics, Columns: queryapi.ColumnsOf(n.Columns),

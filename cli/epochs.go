@@ -32,9 +32,9 @@ func (a *app) epochsCommand() *cobra.Command {
 				} else if epoch.Undone {
 					status = "undone"
 				}
-				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), strings.Join(epoch.Names, " "), sumsText(epoch.Offsets)})
+				rows = append(rows, []string{fmt.Sprint(epoch.Epoch), status, timeText(epoch.TriggeredAt), fmt.Sprint(epoch.Timeline), versionsText(epoch.Versions...), strings.Join(epoch.Names, " "), sumsText(epoch.Offsets)})
 			}
-			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "PINNED AS", "SUM OF OFFSETS"}, rows)
+			return a.printTable([]string{"EPOCH", "STATUS", "TAKEN", "TIMELINE", "VERSION", "PINNED AS", "SUM OF OFFSETS"}, rows)
 		})
 	flags.bindJob(command.Flags())
 	a.bindJSON(command)

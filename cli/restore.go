@@ -66,7 +66,7 @@ func (a *app) printRestored(plan *plan.Plan, to moment, restored runner.Restored
 		fmt.Fprintf(a.out, "An earlier restore had undone epoch %d. The output sent since then stays, and may not match this state.\n", restored.Epoch.Epoch)
 	}
 	if restored.Members > 0 {
-		fmt.Fprintf(a.out, "Members running: %d. They go on from there, so if one has a bad version, stop it and restore again.\n", restored.Members)
+		fmt.Fprintf(a.out, "Members running: %d. They have this version, and go on from there.\n", restored.Members)
 	}
 	var rows [][]string
 	for _, topic := range slices.Sorted(maps.Keys(restored.Offsets)) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -33,6 +34,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) printOverview(job string, o runner.Overview) error {
 	fmt.Fprintf(a.out, "Job %s, timeline %d. Members: %d.\n", job, o.Timeline, len(o.Members))
+	a.printVersions(o)
 	if o.Restoring {
 		fmt.Fprintln(a.out, "A restore is under way.")
 	}
@@ -59,15 +61,40 @@ func (a *app) printOverview(job string, o runner.Overview) error {
 		}
 		owner, committed := "-", "-"
 		if name, ok := owners[p.Partition]; ok {
-			owner = strings.Trim(fmt.Sprintf("%q", name), `"`) // any client of the group chooses its own
+			owner = escaped(name)
 		}
 		if !p.CommittedAt.IsZero() {
 			committed = timeText(p.CommittedAt)
 		}
-		rows = append(rows, []string{fmt.Sprint(p.Partition), owner, fmt.Sprint(lag), fmt.Sprint(p.StoredBytes), committed})
+		rows = append(rows, []string{fmt.Sprint(p.Partition), owner, fmt.Sprint(lag), fmt.Sprint(p.StoredBytes), committed, versionsText(p.Version)})
 	}
 	fmt.Fprintln(a.out)
-	return a.printTable([]string{"PARTITION", "MEMBER", "LAG", "STORED BYTES", "LAST COMMIT"}, rows)
+	return a.printTable([]string{"PARTITION", "MEMBER", "LAG", "STORED BYTES", "LAST COMMIT", "BY VERSION"}, rows)
+}
+
+// escaped is for text that any client of the brokers may have chosen.
+func escaped(text string) string { return strings.Trim(fmt.Sprintf("%q", text), `"`) }
+
+func versionsText(versions ...string) string {
+	return cmp.Or(escaped(strings.Join(versions, ",")), "-")
+}
+
+func (a *app) printVersions(o runner.Overview) {
+	fmt.Fprintf(a.out, "This command has version %s.\n", o.Version)
+	running := map[string][]string{}
+	for _, m := range o.Members {
+		running[m.Version] = append(running[m.Version], escaped(cmp.Or(m.URL, m.ID)))
+	}
+	for _, version := range slices.Sorted(maps.Keys(running)) {
+		which := "another version, " + escaped(version)
+		switch version {
+		case o.Version:
+			which = "this version"
+		case "":
+			which = "an unknown version, as in a rebalance or with an earlier Varve"
+		}
+		fmt.Fprintf(a.out, "Running %s: %s.\n", which, listText(running[version]))
+	}
 }
 
 func (a *app) printSlowest(partitions []runner.PartitionOverview) {

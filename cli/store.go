@@ -22,6 +22,10 @@ var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:/`)
 
 func (f *storeFlags) bindStore(flags *pflag.FlagSet) {
 	flags.StringVar(&f.state, "state", "", "the `DIR` or s3://BUCKET/PREFIX that all members keep the job's state in, or none (required)")
+	f.bindEndpoint(flags)
+}
+
+func (f *storeFlags) bindEndpoint(flags *pflag.FlagSet) {
 	flags.StringVar(&f.s3Endpoint, "s3-endpoint", "", "the `URL` of an S3 server other than AWS; AWS_ENDPOINT_URL by default")
 }
 

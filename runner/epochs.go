@@ -16,6 +16,8 @@ type Epoch struct {
 	Undone bool `json:"undone,omitempty"`
 	// Names are those that it is pinned under.
 	Names []string `json:"names,omitempty"`
+	// Versions are the fingerprints of the pipelines or builds that took it: several during a deploy, and none for the first release.
+	Versions []string `json:"versions,omitempty"`
 }
 
 // Cut takes an epoch now, wherever each partition stands, and waits until it is

@@ -23,6 +23,8 @@ type Overview struct {
 	Restoring bool `json:"restoring"`
 	// Latest is the newest complete epoch that the job's state descends from, or nil.
 	Latest *Epoch `json:"latest_epoch"`
+	// Version is the fingerprint of the caller's own pipeline or build.
+	Version string `json:"version"`
 }
 
 // Member is one member of a job's group.
@@ -33,6 +35,8 @@ type Member struct {
 	URL string `json:"url,omitempty"`
 	// Partitions is empty during a rebalance.
 	Partitions []int32 `json:"partitions"`
+	// Version is the fingerprint of its pipeline or build. It is empty during a rebalance, and for the first release.
+	Version string `json:"version,omitempty"`
 }
 
 // PartitionOverview is one partition's last commit.
@@ -43,6 +47,8 @@ type PartitionOverview struct {
 	Offsets     map[string]int64 `json:"offsets"`
 	Lag         map[string]int64 `json:"lag"`
 	StoredBytes int64            `json:"stored_bytes"`
+	// Version is the fingerprint of the pipeline or build that made the commit, if that is known.
+	Version string `json:"version,omitempty"`
 	// EventTimes holds the newest event time in each input whose time is used. It is zero before the first row.
 	EventTimes map[string]time.Time `json:"event_times,omitempty"`
 }
@@ -56,13 +62,14 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 	defer l.Close()
 	ctl := l.Log.State()
 	o := Overview{Members: []Member{}, Partitions: make([]PartitionOverview, l.Job.Partitions()), Timeline: ctl.Timeline.Number, Restoring: !ctl.Settled()}
+	o.Version = r.admin.Plan.Version()
 	o.Latest = (*Epoch)(r.admin.Latest(ctx, ctl))
 	routes, err := l.Cluster.Routes(ctx)
 	if err != nil {
 		return Overview{}, err
 	}
 	for _, route := range routes {
-		o.Members = append(o.Members, Member{route.ID, route.Host, route.URL, append([]int32{}, route.Partitions...)})
+		o.Members = append(o.Members, Member{route.ID, route.Host, route.URL, append([]int32{}, route.Partitions...), route.Version})
 	}
 	listed, err := l.List(ctx, l.Job.Topics, kafka.Start, kafka.Stable)
 	if err != nil {
@@ -84,6 +91,7 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 			r.admin.Logger.Warn("a partition's last commit cannot be read", zap.Int32("partition", partition), zap.Error(err))
 		}
 		p.CommittedAt, p.StoredBytes, p.EventTimes = header.At, size, r.eventTimes(header)
+		p.Version = header.Version
 		o.Partitions[partition] = p
 		return ctx.Err()
 	})

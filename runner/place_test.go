@@ -86,9 +86,11 @@ func TestAReturningInstanceIsGivenANewInput(t *testing.T) {
 	kafkatest.Eventually(t, "both to join", func() bool { return len(w.instances()) == 2 })
 	b.stop()
 	// Only b, which does not lead the group, knows of the wider input and can be given its second partition.
-	w.in = w.kafka.Name("wider")
-	w.kafka.CreateTopic(w.in, 2)
-	w.define(copyInput)
+	wider := w.kafka.Name("wider")
+	w.kafka.CreateTopic(wider, 2)
+	w.define(copyInput, func(b *topology.Builder) {
+		b.Source("wider", topology.Source{Topics: []string{wider}, Columns: "id: int64"}).Sink("wider-out", topology.Sink{Topic: w.out})
+	})
 	w.start(instance("b")).awaitOwning(1)
 }
 

@@ -24,7 +24,7 @@ type Restored struct {
 
 // RestoreToEpoch takes the whole group back to an epoch, or changes nothing,
 // and waits until every partition is there. With no member running it joins as
-// one that reads no new input.
+// one that reads no new input. It refuses while members of another pipeline or build run.
 func (r *GroupRunner) RestoreToEpoch(ctx context.Context, epoch int64) (Restored, error) {
 	return restoredOf(r.admin.Restore(ctx, &epoch))
 }

@@ -15,6 +15,8 @@ import (
 type Status struct {
 	// Ready says that it is in the group, and has loaded all its partitions.
 	Ready bool `json:"ready"`
+	// Version is the fingerprint of its pipeline or build.
+	Version string `json:"version"`
 	// Partitions are those that it owns, in order.
 	Partitions []PartitionStatus `json:"partitions"`
 	// Following are those that it keeps a copy of, as a standby or as their next owner, in order.
@@ -101,7 +103,7 @@ func (r *GroupRunner) Status(context.Context) Status {
 	f := r.admin.Meter.Figures()
 	timing := func(t meter.Timing) Timing { return Timing{t.Count, t.Total, t.Last} }
 	status := Status{
-		Partitions: []PartitionStatus{}, BadRecords: []BadRecord{},
+		Version: r.admin.Plan.Version(), Partitions: []PartitionStatus{}, BadRecords: []BadRecord{},
 		Commits: timing(f.Commits), Loads: timing(f.Loads), Epochs: timing(f.Epochs), Aborts: f.Aborts, Restarts: f.Restarts, PartialEpochs: f.PartialEpochs,
 	}
 	for _, bad := range f.Bad {

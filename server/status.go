@@ -81,7 +81,7 @@ func (h *handler) gather(ctx context.Context, routes []kafka.Route) []memberStat
 	asking.SetLimit(32)
 	for i, route := range routes {
 		m := &members[i]
-		m.Member = runner.Member{ID: route.ID, Host: route.Host, URL: route.URL, Partitions: append([]int32{}, route.Partitions...)}
+		m.Member = runner.Member{ID: route.ID, Host: route.Host, URL: route.URL, Partitions: append([]int32{}, route.Partitions...), Version: route.Version}
 		switch {
 		case route.URL != "" && slices.ContainsFunc(routes[:i], func(r kafka.Route) bool { return r.URL == route.URL }):
 			m.Error = "another member has the same address: one has just been restarted, or each needs its own --http-advertise"

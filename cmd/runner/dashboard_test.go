@@ -47,7 +47,7 @@ func TestDashboardFollowsThreeMembers(t *testing.T) {
 		members = append(members, j.start("run", "--http", "0", "--barrier-interval", "2s"))
 	}
 	page := openDashboard(t, members[0])
-	page.shows("#members", `^(\S+ 2 partitions Ready P\d lag 0 P\d lag 0 ?){3}$`)
+	page.shows("#members", `^(\S+ [0-9a-f]{12} 2 partitions Ready P\d lag 0 P\d lag 0 ?){3}$`)
 	for _, member := range members {
 		require.Contains(t, page.text("#members"), strings.TrimPrefix(urlOf(member), "http://"))
 	}
@@ -59,7 +59,7 @@ func TestDashboardFollowsThreeMembers(t *testing.T) {
 	page.shows(`[data-node="busiest_out"] .rate`, `^in [1-9]`)
 	page.shows("#time", `hourly 2013-01-\d\d \S+ UTC flights, partition \d`)
 	page.shows("#state", `hourly [1-9]\d* [\d.]+ \w*B`)
-	page.shows("#epochs tbody", `^\d+ Complete \S+ \S+ UTC 0 \d+ Complete`)
+	page.shows("#epochs tbody", `^\d+ Complete \S+ \S+ UTC 0 [0-9a-f]{12} \d+ Complete`)
 	page.meanwhile = func() {
 		// An airline has no open window in the small hours.
 		if feed(); strings.HasPrefix(page.text("#verdict"), "No such key") {
@@ -81,6 +81,29 @@ func TestDashboardFollowsThreeMembers(t *testing.T) {
 	page.lookUp("", `The state is moving`)
 	members[0].signal(syscall.SIGKILL)
 	page.shows("#notice", `These figures are stale`)
+}
+
+func TestDashboardShowsVersions(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.cluster.CreateTopic(j.input, 2)
+	doubled := j.edited("sum(amount)", "sum(amount * 2)")
+	first, second := j.version(), doubled.version()
+	page := openDashboard(t, j.start("run", "--http", "0", "--barrier-interval", "0"))
+	page.shows("#members", first+` 2 partitions Ready`)
+	j.start("cut").succeeds()
+
+	other := doubled.start("run", "--http", "0", "--barrier-interval", "0")
+	page.shows("#members", second+` 1 partition Ready`)
+	page.shows("#notice", `Members run 2 versions: .*`+second)
+	j.start("cut").succeeds()
+	page.shows("#epochs tbody", fmt.Sprintf(`^2 Complete .* 0 %s %s 1 Complete .* 0 %s$`, min(first, second), max(first, second), first))
+	page.photograph("versions")
+	page.becomePhoneInTheDark()
+	require.Equal(t, 390, evaluate[int](page, `document.documentElement.scrollWidth`))
+
+	other.signal(syscall.SIGTERM).succeeds()
+	page.shows("#pulse", `^Live$`)
 }
 
 func TestDashboardBeforeThereIsData(t *testing.T) {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -27,7 +28,7 @@ func (r *Runner) prepare(ctx context.Context, l *Link, role *role) (err error) {
 	} else if err != nil {
 		return fatal.Mark(err)
 	}
-	if err := l.Preflight(ctx); err != nil {
+	if err := l.preflight(ctx, role); err != nil {
 		return err
 	}
 	if err := r.Plan.CheckFormats(ctx); err != nil {
@@ -43,7 +44,7 @@ func (r *Runner) prepare(ctx context.Context, l *Link, role *role) (err error) {
 		return err
 	}
 	if role.instance.ID != "" {
-		if err := l.Cluster.BeInstance(ctx, role.instance, l.Job.Topics); err != nil {
+		if err := l.Cluster.BeInstance(ctx, role.instance, l.Job.Topics, r.profile()); err != nil {
 			return err
 		}
 	}
@@ -123,12 +124,28 @@ func (r *Runner) checkFork(ctl *control.State) error {
 
 // Preflight makes the refusals that assigning the partitions would, before a member disturbs its group by joining.
 // It also refuses a job in which two partitions have had one key.
-func (l *Link) Preflight(ctx context.Context) error {
-	headers := make([]protocol.Header, l.Job.Partitions())
+func (l *Link) Preflight(ctx context.Context) error { return l.preflight(ctx, &role{}) }
+
+func (l *Link) preflight(ctx context.Context, role *role) error {
+	l.Job.PredatesDrops = role.predatesDrops
+	headers, misfits := make([]protocol.Header, l.Job.Partitions()), make([]error, l.Job.Partitions())
 	err := EachPartition(ctx, l.Job.Partitions(), 8, func(ctx context.Context, partition int32) (err error) {
 		headers[partition], err = l.checkLastCommit(ctx, partition)
+		if commit.IsOtherVersion(err) {
+			headers[partition], misfits[partition] = protocol.Header{}, err
+			return nil
+		}
 		return err
 	})
+	if misfit := cmp.Or(misfits...); err == nil && misfit != nil {
+		if replaced, err := l.isBeingReplaced(ctx, role.joined, headers); !replaced {
+			return cmp.Or(err, misfit)
+		}
+	}
+	if err == nil && !role.joined {
+		role.predatesDrops = !slices.ContainsFunc(headers, func(h protocol.Header) bool { return l.Job.CheckNotDropped(h) != nil })
+		l.Job.PredatesDrops = role.predatesDrops
+	}
 	ctl := l.Log.State()
 	if err != nil || ctl.RestoreRequested() {
 		return err
@@ -144,12 +161,17 @@ func (l *Link) Preflight(ctx context.Context) error {
 
 // checkLastCommit returns a zero header for a new partition.
 func (l *Link) checkLastCommit(ctx context.Context, partition int32) (last protocol.Header, err error) {
+	var refusal error
 	err = l.Job.AtLastCommit(ctx, partition, func(from *backend.Stored) error {
 		if from != nil {
 			last = from.Header
 		}
-		return l.Job.Check(ctx, partition, from, false)
+		refusal = l.Job.Check(ctx, partition, from, false)
+		return refusal
 	})
+	if commit.IsOtherVersion(refusal) {
+		err = refusal // the owner's next commit will not fit either
+	}
 	if errors.Is(err, commit.ErrMoved) {
 		return last, nil // it has a live owner, and is checked again if it comes here
 	}

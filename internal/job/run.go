@@ -39,6 +39,8 @@ type role struct {
 	ends     barrier.Offsets
 	notified int64
 	joined   bool
+	// predatesDrops is commit.Job's, as the member found it when it first joined.
+	predatesDrops bool
 	// url is where the member answers queries, if it does.
 	url string
 
@@ -105,7 +107,7 @@ func (r *Runner) runSession(ctx context.Context, role *role) (committed bool, er
 	l.Job.Queried, l.Job.Count, l.Job.Step = role.url != "", r.Meter.Count, workStep
 	session, err := member.Start(ctx, member.Config{
 		Job: l.Job, Cluster: l.Cluster, Log: l.Log, Control: l.controlTopic, Meter: &r.Meter,
-		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url,
+		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url, Profile: r.profile(),
 		Warms: r.Store.Traits().KeepsCommits && !role.standIn && !r.StopAtEnd, Standbys: r.Standbys,
 		CommitInterval: r.CommitInterval, SessionTimeout: r.SessionTimeout,
 	})

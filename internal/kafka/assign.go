@@ -11,6 +11,10 @@ type Orders struct {
 	Standby []int32 `json:"standby,omitempty"`
 	// Heirs counts the other members that are staying and can warm.
 	Heirs int `json:"heirs,omitempty"`
+	// Orphans have no owner, since every member declines them.
+	Orphans []int32 `json:"orphans,omitempty"`
+	// TakenBy is set when the group is another job's, and the member must stop.
+	TakenBy *Profile `json:"taken_by,omitempty"`
 }
 
 // Stance is what a member tells the balancer. The zero value never warms, and makes nobody wait.
@@ -24,6 +28,8 @@ type Stance struct {
 	Warms    bool    `json:"warms,omitempty"`
 	Leaving  bool    `json:"leaving,omitempty"`
 	Standbys int     `json:"standbys,omitempty"`
+	// Declines are those whose state it cannot load.
+	Declines []int32 `json:"declines,omitempty"`
 }
 
 // claim is what one member can run, and what it runs now.
@@ -72,7 +78,12 @@ func assign(claims []claim) []share {
 	for p.moveOne() {
 	}
 	shares := make([]share, len(claims))
+	var orphans []int32
 	for i, home := range p.home {
+		if home == nobody {
+			orphans = append(orphans, int32(i))
+			continue
+		}
 		partition, holder, to := int32(i), p.holder[i], &shares[home]
 		canWarm := claims[home].Warms && p.ties[i][home]&isWarm == 0
 		isOwned := holder != nobody && p.ties[i][holder]&owns != 0
@@ -87,6 +98,7 @@ func assign(claims []claim) []share {
 	}
 	p.addStandbys(shares)
 	for member := range shares {
+		shares[member].Orphans = orphans
 		for other, c := range claims {
 			if other != member && c.Warms && !c.Leaving {
 				shares[member].Heirs++
@@ -124,8 +136,12 @@ func newPlacement(claims []claim) *placement {
 	return p
 }
 
+func (p *placement) canRun(member, partition int) bool {
+	return partition < int(p.claims[member].partitions) && !slices.Contains(p.claims[member].Declines, int32(partition))
+}
+
 func (p *placement) takes(member, partition int) bool {
-	return partition < int(p.claims[member].partitions) && !p.claims[member].Leaving
+	return p.canRun(member, partition) && !p.claims[member].Leaving
 }
 
 // best returns the fit member with the strongest tie to a partition, and of those the lightest.
@@ -146,7 +162,7 @@ func (p *placement) place() {
 		func(m, i int, t tie) bool { return p.takes(m, i) && t&(owns|isNext) != 0 },
 		func(m, i int, t tie) bool { return p.takes(m, i) && t != 0 },
 		func(m, i int, _ tie) bool { return p.takes(m, i) },
-		func(m, i int, _ tie) bool { return i < int(p.claims[m].partitions) }, // all who know it are leaving
+		func(m, i int, _ tie) bool { return p.canRun(m, i) }, // all who can run it are leaving
 	} {
 		for partition, home := range p.home {
 			if home != nobody {
@@ -169,7 +185,7 @@ func (p *placement) moveOne() bool {
 	moved, to, widest, gain := nobody, nobody, 2, -2*owns
 	heaviest := slices.Max(p.load)
 	for partition, from := range p.home {
-		if p.load[from] < heaviest {
+		if from == nobody || p.load[from] < heaviest {
 			continue
 		}
 		for member, t := range p.ties[partition] {

@@ -27,6 +27,7 @@ type offer struct {
 	Run    string                    `json:"run,omitempty"`
 	// URL is where the member answers queries, if it does.
 	URL string `json:"url,omitempty"`
+	Profile
 	Stance
 }
 
@@ -82,9 +83,12 @@ func (balancer) Balance(group *kgo.ConsumerBalancer, _ map[string]int32) kgo.Int
 			claims[i].owned = append(claims[i].owned, owned.Partitions...)
 		}
 	}
+	shareDeclines(offers, claims)
+	takenBy := shutOutOtherJobs(offers, claims)
 	plan, orders := group.NewPlan(), map[string]Orders{}
 	for i, share := range assign(claims) {
 		member, _ := group.MemberAt(i)
+		share.TakenBy = takenBy[i]
 		orders[member.MemberID] = share.Orders
 		for name, topic := range offers[i].Topics {
 			for _, partition := range share.owned {

@@ -201,3 +201,44 @@ func TestNobodyWaitsInVain(t *testing.T) {
 	shares = assign([]claim{owner, {partitions: 2, Stance: Stance{Warms: true, Leaving: true}}})
 	require.Equal(t, []share{{owned: []int32{0, 1}}, {}}, shares, "all are leaving")
 }
+
+func TestADeclinedPartitionGoesToAMemberThatTakesIt(t *testing.T) {
+	for seed := range uint64(300) {
+		random, g := rand.New(rand.NewPCG(seed, 2)), &group{T: t}
+		partitions, standbys := 1+random.Int32N(12), random.IntN(2)
+		for range 1 + random.IntN(4) {
+			g.claims = append(g.claims, claim{partitions: partitions, Stance: Stance{Warms: true, Standbys: standbys}})
+		}
+		for range 10 {
+			c := &g.claims[random.IntN(len(g.claims))]
+			c.Declines = append(c.Declines, random.Int32N(partitions))
+			g.settle()
+			shares := assign(g.claims)
+			for partition := range partitions {
+				isWanted := slices.ContainsFunc(g.claims, func(c claim) bool { return !slices.Contains(c.Declines, partition) })
+				require.Equal(t, isWanted, slices.ContainsFunc(shares, func(s share) bool { return slices.Contains(s.owned, partition) }), "seed %d", seed)
+				require.Equal(t, !isWanted, slices.Contains(shares[0].Orphans, partition), "seed %d", seed)
+			}
+			for member, s := range shares {
+				require.Empty(t, among(slices.Concat(s.owned, s.Next, s.Prepare, s.Standby), g.claims[member].Declines), "seed %d", seed)
+			}
+		}
+	}
+}
+
+func TestTheGroupStaysWithTheJobThatWasInItFirst(t *testing.T) {
+	first := Profile{Version: "1", Reads: []string{"in"}, Writes: []string{"out"}}
+	offers := []offer{
+		{Profile: Profile{Version: "2", Reads: []string{"in"}, Writes: []string{"other"}}},
+		{Profile: first},
+		{Profile: Profile{Version: "3", Reads: []string{"other"}, Writes: []string{"out"}}},
+		{Profile: Profile{Version: "4", Reads: []string{"in", "more"}}},
+		{}, // the first release
+	}
+	claims := slices.Repeat([]claim{{partitions: 6, generation: -1}}, len(offers))
+	claims[1].generation = 4
+	require.Equal(t, []*Profile{&first, nil, &first, nil, nil}, shutOutOtherJobs(offers, claims))
+	for member, partitions := range owned(claims) {
+		require.Len(t, partitions, []int{0, 2, 0, 2, 2}[member])
+	}
+}

@@ -32,7 +32,8 @@ type GroupConfig struct {
 	// InstanceID makes the membership static.
 	InstanceID string
 	// URL is where the member answers queries, if it does.
-	URL string
+	URL     string
+	Profile Profile
 	// Revoked comes before every rejoin, with no partitions if it takes none, and Assigned after.
 	Assigned, Revoked func(member Member, partitions []int32)
 	// Stance is asked at every rejoin, and Ordered is told the answer, before Revoked and Assigned. Both may be nil.
@@ -57,7 +58,7 @@ func (c *Cluster) Join(config GroupConfig) (*Group, error) {
 	}
 	options := []kgo.Opt{
 		kgo.ConsumerGroup(c.group), kgo.ConsumeTopics(slices.Collect(maps.Keys(config.Topics))...),
-		kgo.Balancers(balancer{offer{Topics: config.Topics, Run: c.run, URL: config.URL}, config.Stance, config.Ordered}), kgo.DisableAutoCommit(),
+		kgo.Balancers(balancer{offer{Topics: config.Topics, Run: c.run, URL: config.URL, Profile: config.Profile}, config.Stance, config.Ordered}), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(config.SessionTimeout), kgo.RebalanceTimeout(config.RebalanceTimeout),
 		// Members learn of a rebalance by heartbeat, and a moving partition waits for the slowest.
 		kgo.HeartbeatInterval(250 * time.Millisecond),
@@ -130,8 +131,11 @@ func (c *Cluster) Members(ctx context.Context) (int, error) {
 // Route is one member of the group, as its coordinator knows it.
 type Route struct {
 	ID, Host, URL string
-	// Partitions is empty during a rebalance.
+	// Partitions and Version are empty during a rebalance. The first release gives no version.
 	Partitions []int32
+	Version    string
+
+	rebalancing bool
 }
 
 // Routes returns the members in order of their ids. The coordinator is asked, where the assignment
@@ -146,7 +150,11 @@ func (c *Cluster) Routes(ctx context.Context) ([]Route, error) {
 				byTopic[topic.Topic] = topic.Partitions
 			}
 		}
-		routes[i] = Route{m.MemberID, strings.TrimPrefix(m.ClientHost, "/"), offerOf(m).URL, logicalPartitions(byTopic)}
+		offered := offerOf(m)
+		routes[i] = Route{
+			ID: m.MemberID, Host: strings.TrimPrefix(m.ClientHost, "/"), URL: offered.URL,
+			Partitions: logicalPartitions(byTopic), Version: offered.Version, rebalancing: offered.Topics == nil,
+		}
 	}
 	slices.SortFunc(routes, func(a, b Route) int { return strings.Compare(a.ID, b.ID) })
 	return routes, err

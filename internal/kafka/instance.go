@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,20 +22,20 @@ type Instance struct {
 
 // holder returns what the group's member with the instance id offered. The
 // offer is zero during a rebalance, when Kafka does not show it.
-func (c *Cluster) holder(ctx context.Context, id string) (offered offer, found bool, err error) {
-	members, err := c.members(ctx)
+func holder(members []kadm.DescribedGroupMember, id string) (offered offer, found bool) {
 	for _, member := range members {
 		if member.InstanceID != nil && *member.InstanceID == id {
-			return offerOf(member), true, nil
+			return offerOf(member), true
 		}
 	}
-	return offered, false, err
+	return offered, false
 }
 
 // CheckNotReplaced refuses an instance whose id another process has taken.
 // Without it, two that share an id would fence each other for ever.
 func (c *Cluster) CheckNotReplaced(ctx context.Context, instance Instance) error {
-	offered, _, err := c.holder(ctx, instance.ID)
+	members, err := c.members(ctx)
+	offered, _ := holder(members, instance.ID)
 	if offered.Run != "" && offered.Run != instance.Run {
 		return c.replaced(instance.ID)
 	}
@@ -46,11 +47,14 @@ func (c *Cluster) replaced(id string) error {
 }
 
 // BeInstance makes later joins static. Kafka hands a returning instance its old
-// assignment, so one whose inputs have changed is first removed from the group.
-func (c *Cluster) BeInstance(ctx context.Context, instance Instance, inputs map[string]protocol.Topic) error {
+// assignment, so one whose topics have changed is first removed from the group.
+// So is any while members decline partitions, which it may be the one to take.
+func (c *Cluster) BeInstance(ctx context.Context, instance Instance, inputs map[string]protocol.Topic, profile Profile) error {
 	c.run = instance.Run
-	offered, found, err := c.holder(ctx, instance.ID)
-	if !found || maps.Equal(offered.Topics, inputs) {
+	members, err := c.members(ctx)
+	offered, found := holder(members, instance.ID)
+	anyDeclines := slices.ContainsFunc(members, func(m kadm.DescribedGroupMember) bool { return len(offerOf(m).Declines) > 0 })
+	if !found || maps.Equal(offered.Topics, inputs) && !profile.isAnotherJob(offered.Profile) && !anyDeclines {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

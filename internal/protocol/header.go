@@ -37,6 +37,10 @@ type Header struct {
 	Marking int64                 `json:"marking"`
 	Clock   progress.Clock        `json:"clock,omitzero"`
 	Nodes   map[string]plan.Shape `json:"nodes"`
+	// Version is that of the job that wrote it, and empty for the first release.
+	Version string `json:"version,omitempty"`
+	// Dropped names the nodes whose state that version discards.
+	Dropped []string `json:"dropped,omitempty"`
 	// Rows lets a load make room for large tables at once. It is only a hint.
 	Rows map[string]int `json:"rows,omitempty"`
 	// Tables are the external tables that this commit writes, each with its writer and columns.

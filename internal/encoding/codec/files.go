@@ -86,3 +86,15 @@ func (f *Format) findImport(env Environment, name string) (text string, err erro
 		}
 	}
 }
+
+// SchemaFiles returns the text of the files that the format was read from. It takes nil.
+func (f *Format) SchemaFiles() []string {
+	if f == nil || f.spec.Schema == "" {
+		return nil
+	}
+	texts := []string{f.document.Text}
+	for _, imported := range f.document.References {
+		texts = append(texts, imported.Text)
+	}
+	return texts
+}

@@ -25,9 +25,12 @@ func Compile(fileName string, text []byte, options ...func(*plan.Definition)) (*
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fileName, err)
 	}
-	f := &file{lines: lineBreak.Split(source, -1)}
+	f := &file{lines: lineBreak.Split(source, -1), loose: map[*yaml.Node]bool{}}
 	top := value{file: f, yaml: root, line: root.Line}
 	job := readJob(top)
+	if len(f.mistakes) == 0 {
+		job.FileDigest = top.digest(map[*yaml.Node]string{})
+	}
 	job.Formats.Dir = filepath.Dir(fileName)
 	for _, apply := range options {
 		apply(&job)
@@ -83,6 +86,7 @@ func readJob(top value) plan.Definition {
 		OnError:   plan.Policy(settings["on_error"].choice(policies...)),
 		DropState: settings["drop_state"].texts(),
 	}
+	settings["nodes"].markLoose()
 	for _, entry := range settings["nodes"].entries() {
 		entry.node = entry.key
 		job.Nodes = append(job.Nodes, readNode(entry))

@@ -18,6 +18,8 @@ type file struct {
 	// typeMistakes counts the mistakes that spoil only their own column.
 	typeMistakes int
 	typesRead    int
+	// loose are the mappings whose order means nothing, and the lists that one value could stand for.
+	loose map[*yaml.Node]bool
 }
 
 // spoilers counts the mistakes that leave a step half read.
@@ -83,6 +85,7 @@ func (v value) entries() []value {
 // misspelt one is read as what it meant, so that it is not also reported missing.
 func (v value) settings(known ...string) map[string]value {
 	settings := map[string]value{}
+	v.markLoose()
 	for _, entry := range v.entries() {
 		if slices.Contains(known, entry.key) {
 			settings[entry.key] = entry
@@ -97,6 +100,12 @@ func (v value) settings(known ...string) map[string]value {
 		}
 	}
 	return settings
+}
+
+func (v value) markLoose() {
+	if v.present() {
+		v.file.loose[v.yaml] = true
+	}
 }
 
 func (v value) text() string {
@@ -120,6 +129,7 @@ func (v value) texts() []string {
 	if !v.is(yaml.SequenceNode) {
 		return []string{v.text()}
 	}
+	v.markLoose()
 	var texts []string
 	for _, item := range v.yaml.Content {
 		texts = append(texts, v.child("each item of "+v.key, item.Line, item).text())

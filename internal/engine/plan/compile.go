@@ -52,7 +52,7 @@ func Compile(definition Definition) (*Plan, op.Problems) {
 		c.visit(c.byName[name])
 	}
 	c.checkStateNames(definition.DropState)
-	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, OnError: definition.OnError, dropState: definition.DropState, Graph: c.ordered}
+	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, OnError: definition.OnError, dropState: definition.DropState, fileDigest: definition.FileDigest, Graph: c.ordered}
 	traceTime(plan)
 	traceTables(plan)
 	traceUsersCode(plan)

@@ -28,6 +28,8 @@ type Definition struct {
 	// Trial says that files are read whole and then drained. A source with no stated lateness
 	// then holds time back until the drain, so that it gives the result of its sorted file.
 	Trial bool
+	// FileDigest hashes a pipeline file without its comments and layout. It is empty for a job in Go.
+	FileDigest string
 }
 
 // NodeDef is one named step and the nodes that feed it.

@@ -27,8 +27,13 @@ type Plan struct {
 	// Graph has every node, hidden ones too, each after those that feed it.
 	Graph []*Node
 
-	dropState []string
-	usesTime  bool
+	dropState  []string
+	usesTime   bool
+	fileDigest string
+
+	// The version is made when first asked for, since that may read the whole program.
+	versioning sync.Once
+	version    string
 
 	// The catalogs are made when first asked for, since that opens every node.
 	describing sync.Once

@@ -54,6 +54,9 @@ func (p *Plan) Shapes() map[string]Shape {
 	return shapes
 }
 
+// Dropped names the nodes whose stored state the job discards.
+func (p *Plan) Dropped() []string { return p.dropState }
+
 // Claims maps stored state to the nodes that own it now, by stored name. It
 // refuses state that no node claims and state that does not fit its node.
 func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {
@@ -66,30 +69,40 @@ func (p *Plan) MovingClaims(stored map[string]Shape) (map[string]string, error) 
 }
 
 func (p *Plan) claims(stored map[string]Shape, mayMove bool) (map[string]string, error) {
-	claims, shapes := map[string]string{}, p.Shapes()
+	claims := map[string]string{}
 	var refusals []error
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
-		if slices.Contains(p.dropState, name) {
-			continue
+		owner, err := p.claim(stored, name, mayMove)
+		if owner != "" {
+			claims[name] = owner
 		}
-		at := slices.IndexFunc(p.Graph, func(n *Node) bool { return !n.Hidden && n.Name == name || n.RenamedFrom == name })
-		if at < 0 {
-			refusals = append(refusals, fmt.Errorf("the store holds state for node %[1]q, which the topology does not have: if it was renamed, add renamed_from: %[1]s to the new node; to discard its state, add drop_state: [%[1]s]", name))
-			continue
-		}
-		owner := p.Graph[at].Name
-		if _, both := stored[owner]; both && owner != name {
-			refusals = append(refusals, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", owner, name))
-		} else if differences := stored[name].differences(p.Graph[at].expected(stored[name])); len(differences) > 0 {
-			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
-				owner, strings.Join(differences, "; "), name))
-		} else if !mayMove && stored[name].ChangesHome(shapes[owner]) {
-			refusals = append(refusals, fmt.Errorf("the stored state of node %q does not fit it: its keys would change partition, from %s to %s. Undo the change, or move them with `rescale` (`rescale --epoch N` to go back to an epoch)",
-				owner, stored[name].home(), shapes[owner].home()))
-		}
-		claims[name] = owner
+		refusals = append(refusals, err)
 	}
 	return claims, errors.Join(refusals...)
+}
+
+// claim returns the node that owns one stored state now, if any does, and why it cannot take it over.
+func (p *Plan) claim(stored map[string]Shape, name string, mayMove bool) (owner string, err error) {
+	if slices.Contains(p.dropState, name) {
+		return "", nil
+	}
+	at := slices.IndexFunc(p.Graph, func(n *Node) bool { return !n.Hidden && n.Name == name || n.RenamedFrom == name })
+	if at < 0 {
+		return "", fmt.Errorf("the store holds state for node %[1]q, which the topology does not have: if it was renamed, add renamed_from: %[1]s to the new node; to discard its state, add drop_state: [%[1]s]", name)
+	}
+	n := p.Graph[at]
+	if _, both := stored[n.Name]; both && n.Name != name {
+		return n.Name, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", n.Name, name)
+	}
+	if differences := stored[name].differences(n.expected(stored[name])); len(differences) > 0 {
+		return n.Name, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
+			n.Name, strings.Join(differences, "; "), name)
+	}
+	if !mayMove && stored[name].ChangesHome(n.Shape()) {
+		return n.Name, fmt.Errorf("the stored state of node %q does not fit it: its keys would change partition, from %s to %s. Undo the change, or move them with `rescale` (`rescale --epoch N` to go back to an epoch)",
+			n.Name, stored[name].home(), n.Shape().home())
+	}
+	return n.Name, nil
 }
 
 func (s Shape) differences(now Shape) []string {

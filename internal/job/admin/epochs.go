@@ -19,11 +19,12 @@ type Epoch struct {
 	Timeline int64
 	Undone   bool
 	Names    []string
+	Versions []string
 }
 
 // EpochOf returns the epoch that a verdict ended.
 func EpochOf(verdict control.Verdict) Epoch {
-	return Epoch{Cut: verdict.Cut, Timeline: verdict.Timeline}
+	return Epoch{Cut: verdict.Cut, Timeline: verdict.Timeline, Versions: slices.Clone(verdict.Versions)}
 }
 
 // Epochs lists the epochs, oldest first.

@@ -40,6 +40,9 @@ func (a Admin) RestoreToTime(ctx context.Context, at time.Time) (done Restored, 
 		return done, err
 	}
 	defer l.Close()
+	if err := a.RequireOwnVersion(ctx, l); err != nil {
+		return done, err
+	}
 	if done.Epoch, done.Offsets, err = a.locate(ctx, l, at); err != nil {
 		return done, err
 	}
@@ -65,6 +68,9 @@ func (a Admin) RestoreToTime(ctx context.Context, at time.Time) (done Restored, 
 	}
 	defer base.Close()
 	state, err := a.replay(ctx, l, done.Epoch, done.Offsets)
+	if err == nil {
+		err = a.RequireOwnVersion(ctx, l) // one may have started during the replay
+	}
 	if err != nil {
 		return done, err
 	}

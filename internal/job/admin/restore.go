@@ -48,6 +48,9 @@ func (a Admin) Restore(ctx context.Context, epoch *int64) (done Restored, err er
 	if err := done.noteBefore(ctx, l); err != nil {
 		return done, err
 	}
+	if err := a.RequireOwnVersion(ctx, l); err != nil {
+		return done, err
+	}
 	restore, lease, err := l.Job.PrepareRestore(ctx, done.Epoch.Cut)
 	if err != nil {
 		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)

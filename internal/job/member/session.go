@@ -36,7 +36,8 @@ type Config struct {
 	Warms    bool
 	Standbys int
 	// URL is where the member answers queries, if it does.
-	URL string
+	URL     string
+	Profile kafka.Profile
 
 	TransactionalID, InstanceID    string
 	CommitInterval, SessionTimeout time.Duration
@@ -76,6 +77,9 @@ type Session struct {
 	leaving   bool
 	orders    kafka.Orders
 	followers map[int32]*follower
+	declined  map[int32]*declined
+	// announced are the partitions that its last offer declined.
+	announced []int32
 	// heard is when the coordinator last heard from the member. A session later, others may own its partitions.
 	heard time.Time
 	// hurry cancels the writes of the round in progress, which a later round repeats.
@@ -84,7 +88,7 @@ type Session struct {
 
 // Start readies a session. Run must follow.
 func Start(ctx context.Context, config Config) (*Session, error) {
-	s := &Session{Config: config, turn: semaphore.NewWeighted(1), sending: semaphore.NewWeighted(1), hurry: func() {}, commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}, followers: map[int32]*follower{}}
+	s := &Session{Config: config, turn: semaphore.NewWeighted(1), sending: semaphore.NewWeighted(1), hurry: func() {}, commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}, followers: map[int32]*follower{}, declined: map[int32]*declined{}}
 	topics := maps.Clone(s.Job.Topics)
 	topics[s.Job.Plan.ControlTopic()] = s.Control
 	var err error
@@ -115,7 +119,7 @@ func (s *Session) Run(ctx context.Context) error {
 	defer s.transactor.Close()
 	defer s.fetcher.Close()
 	group, err := s.Cluster.Join(kafka.GroupConfig{
-		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * s.handoverTimeout(), InstanceID: s.InstanceID, URL: s.URL,
+		Topics: s.Job.Topics, SessionTimeout: s.SessionTimeout, RebalanceTimeout: 2 * s.handoverTimeout(), InstanceID: s.InstanceID, URL: s.URL, Profile: s.Profile,
 		Revoked: s.onRevoked, Lost: s.Fail, Heard: s.noteHeard, Stance: s.stance, Ordered: s.onOrdered,
 		Assigned: func(member kafka.Member, partitions []int32) {
 			s.noteHeard(time.Now())
@@ -137,6 +141,7 @@ func (s *Session) Run(ctx context.Context) error {
 	s.workers.Go(s.trimRegularly)
 	s.workers.Go(s.overhear)
 	s.workers.Go(func() { s.rejoinWhenWarm(group) })
+	s.workers.Go(func() { s.watchDeclined(group) })
 	if s.Job.Plan.UsesTime() && !s.Job.StandIn {
 		s.workers.Go(s.keepTime)
 	}

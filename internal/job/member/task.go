@@ -114,7 +114,7 @@ func (t *task) advance() error {
 	s, partition := t.session, t.owner.Partition
 	var backoff retry.Backoff
 	for {
-		started := time.Now()
+		started, timeline := time.Now(), s.Log.State().Timeline.Number
 		offsets, err := t.owner.Advance(t.owned)
 		if offsets != nil {
 			s.Job.Logger.Info("partition loaded", zap.Int32("partition", partition), zap.Any("offsets", offsets), zap.Duration("took", time.Since(started)))
@@ -127,6 +127,13 @@ func (t *task) advance() error {
 			kafka.Signal(s.commitNow)
 		}
 		if err == nil || t.owned.Err() != nil {
+			return nil
+		}
+		if commit.IsOtherVersion(err) {
+			t.loaded()
+			t.inboxes = nil
+			s.decline(partition, timeline, err)
+			<-t.owned.Done()
 			return nil
 		}
 		if fatal.Is(err) {

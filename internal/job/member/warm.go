@@ -92,6 +92,9 @@ func (s *Session) onOrdered(orders kafka.Orders) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.orders = orders
+	if orders.TakenBy != nil {
+		s.Fail(s.refuseSharedName(*orders.TakenBy))
+	}
 }
 
 // followOrders starts and drops followers. The caller holds mu.
@@ -114,9 +117,9 @@ func (s *Session) stance() kafka.Stance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.Warms {
-		return kafka.Stance{}
+		return kafka.Stance{Declines: s.announceDeclines()}
 	}
-	stance := kafka.Stance{Orders: s.orders, Warms: true, Leaving: s.leaving, Standbys: s.Standbys}
+	stance := kafka.Stance{Orders: s.orders, Warms: true, Leaving: s.leaving, Standbys: s.Standbys, Declines: s.announceDeclines()}
 	for _, partition := range slices.Sorted(maps.Keys(s.followers)) {
 		if f := s.followers[partition]; f.warm.Load() || !f.isWorthWaitingFor() && slices.Contains(s.orders.Prepare, partition) {
 			stance.Warm = append(stance.Warm, partition)

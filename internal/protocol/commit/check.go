@@ -20,13 +20,17 @@ func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
 		return err
 	}
 	claims, err := j.Plan.Claims(h.Nodes)
+	if err == nil && !how.restoring { // no row is in flight across an epoch
+		err = cmp.Or(j.Plan.CheckStages(h.Clock, j.Log.State().Latest), j.checkTables(h))
+	}
+	if err == nil && !how.restoring && j.PredatesDrops {
+		err = j.CheckNotDropped(h)
+	}
+	if err != nil && h.Version != j.Plan.Version() {
+		err = otherVersionError{err}
+	}
 	if err != nil {
 		return fatal.Mark(err)
-	}
-	if !how.restoring { // no row is in flight across an epoch
-		if err := cmp.Or(j.Plan.CheckStages(h.Clock, j.Log.State().Latest), j.checkTables(h)); err != nil {
-			return fatal.Mark(err)
-		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.Topics)) {
 		was, now, isRepartition := h.Topics[name], j.Topics[name], h.IsRepartition(name)

@@ -68,11 +68,20 @@ var errUnwritten = errors.New("may not be in it yet, and this version of the job
 
 // checkTables refuses a commit whose writes this version would make differently, or not at all.
 func (j *Job) checkTables(h protocol.Header) error {
-	for table, was := range h.Tables {
-		claims, err := j.Plan.Claims(map[string]plan.Shape{was.Node: h.Nodes[was.Node]})
-		if is := j.Plan.TableWriters()[table]; err != nil || is.Columns != was.Columns || is.Node != claims[was.Node] {
-			return fatal.Errorf("the last writes of node %q to table %q %w", was.Node, table, errUnwritten)
+	for table := range h.Tables {
+		if err := CheckTable(j.Plan, h, table); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// CheckTable is that refusal for one of the header's tables.
+func CheckTable(p *plan.Plan, h protocol.Header, table string) error {
+	was := h.Tables[table]
+	claims, err := p.Claims(map[string]plan.Shape{was.Node: h.Nodes[was.Node]})
+	if is := p.TableWriters()[table]; err != nil || is.Columns != was.Columns || is.Node != claims[was.Node] {
+		return fatal.Errorf("the last writes of node %q to table %q %w", was.Node, table, errUnwritten)
 	}
 	return nil
 }

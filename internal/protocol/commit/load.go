@@ -61,7 +61,7 @@ func (j *Job) NewHeader(partition int32) protocol.Header {
 	return protocol.Header{
 		Group: j.Plan.Name, Job: j.Log.State().Identity.ID, Partition: partition, Partitions: j.Partitions(),
 		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: control.NoEpoch, Marking: control.NoEpoch, Nodes: j.Plan.Shapes(),
-		Outputs: j.Plan.Outputs,
+		Outputs: j.Plan.Outputs, Version: j.Plan.Version(), Dropped: j.Plan.Dropped(),
 	}
 }
 
@@ -119,6 +119,9 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 		l.header.Epoch, l.header.Marking = from.Header.Epoch, from.Header.Marking
 		_, l.header.Dormant = from.Header.Positions(j.Topics)
 		l.reshaped = !maps.EqualFunc(from.Header.Nodes, l.header.Nodes, plan.Shape.Equal)
+		if j.StandIn && !l.reshaped { // it reads no input, so the state stays the work of the version before
+			l.header.Version = from.Header.Version
+		}
 	}
 	l.flow = how.warm.finish(ctx, from)
 	if l.flow == nil {

@@ -28,7 +28,7 @@ func (w *postCommit) add(h protocol.Header, ctl *control.State) {
 	if h.IsEpoch && ctl.Open != nil && ctl.Open.Epoch == h.Epoch {
 		if _, reported := ctl.Open.Reports[h.Partition]; !reported {
 			w.epochs = append(w.epochs, h.Epoch)
-			w.records = append(w.records, control.Encode(h.Group, control.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.SourceOffsets(), Keys: h.Clock.KeyHashes()}))
+			w.records = append(w.records, control.Encode(h.Group, control.Report{Epoch: h.Epoch, Partition: h.Partition, Offsets: h.SourceOffsets(), Keys: h.Clock.KeyHashes(), Version: h.Version}))
 		}
 	}
 	if h.Timeline == ctl.Timeline.Number && h.Timeline > w.announced && ctl.AwaitsRestore(h.Partition) {

@@ -91,13 +91,16 @@ func (s *State) verdict(rules Rules, now time.Time) []Record {
 	}
 	cut.Complete = len(cut.Missing) == 0 && open.IsTaken(rules.Partitions) && !rules.Unloadable && !open.splitsKey()
 	key, value := cut.Encode()
-	records := []Record{{key, value}, Tombstone(s.Group, open.Start)}
+	records := append(open.versionRecords(s.Group), Record{key, value}, Tombstone(s.Group, open.Start))
 	for _, partition := range slices.Sorted(maps.Keys(open.Reports)) {
 		records = append(records, Tombstone(s.Group, open.Reports[partition]))
 	}
 	if len(s.Verdicts) == historyLimit && s.Verdicts[0].Epoch != s.Latest {
 		oldest, _ := s.Verdicts[0].Encode()
 		records = append(records, Record{Key: oldest})
+		if len(s.Verdicts[0].Versions) > 0 {
+			records = append(records, Tombstone(s.Group, Versions{Epoch: s.Verdicts[0].Epoch}))
+		}
 	}
 	return records
 }

@@ -104,6 +104,8 @@ type Report struct {
 	Missed  bool             `json:"missed,omitempty"`
 	// Keys holds the hashes of a few keys of each node that relies on a promise of where they live.
 	Keys map[string][]uint64 `json:"keys,omitempty"`
+	// Version is that of the commit's header.
+	Version string `json:"version,omitempty"`
 }
 
 // Timeline is a numbered restore. A job starts on timeline 0, which has none.

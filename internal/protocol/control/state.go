@@ -19,6 +19,8 @@ const historyLimit = 1000
 type Verdict struct {
 	barrier.Cut
 	Timeline int64 `json:"timeline"`
+	// Versions are those of the job that took it, sorted.
+	Versions []string `json:"versions,omitempty"`
 	// SplitsKey says that it is partial because two partitions reported one key. Compaction forgets that.
 	SplitsKey bool `json:"-"`
 }
@@ -60,6 +62,8 @@ type State struct {
 	origins     []origin
 	inputs      []Input
 	applied     map[int32]bool
+	// versions wait for their verdict.
+	versions Versions
 	// followed holds a broker's cuts that are still to take, and newest the last of them all.
 	followed []Request
 	newest   Request
@@ -111,6 +115,8 @@ func (s *State) Apply(record Record) error {
 		return decodeInto(record, s.applyTimeline)
 	case kind == kindInput:
 		return decodeInto(record, func(input Input) { s.inputs = append(s.inputs, input) })
+	case kind == kindVersions:
+		return decodeInto(record, func(v Versions) { s.versions = v })
 	case kind == kindApplied:
 		return decodeInto(record, func(a Applied) {
 			if a.Timeline == s.Timeline.Number {
@@ -171,6 +177,9 @@ func (s *State) applyReport(report Report) {
 // for the open epoch's verdict.
 func (s *State) applyVerdict(cut barrier.Cut) {
 	verdict := Verdict{Cut: cut, Timeline: s.Timeline.Number, SplitsKey: s.Open != nil && s.Open.splitsKey()}
+	if s.versions.Epoch == cut.Epoch {
+		verdict.Versions = s.versions.Versions
+	}
 	s.Open, s.Verdicts = nil, remember(s.Verdicts, verdict)
 	s.numbered(cut.Epoch, cut.TriggeredAt)
 	if cut.Complete {

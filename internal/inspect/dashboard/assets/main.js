@@ -43,8 +43,10 @@ function showJob(job) {
   main.classList.remove("stale");
 
   const silent = job.members.filter((member) => !member.status).length;
+  const versions = panels.versions(job);
   if (job.error) announce("warn", "Incomplete", `These figures may lack other members: ${job.error}`);
   else if (silent) announce("warn", "Incomplete", `These figures leave out ${counted(silent, "member")} that gave no answer.`);
+  else if (versions.length > 1) announce("warn", "Mixed versions", `Members run ${versions.length} versions: ${versions.join(", ")}. Unless a deploy is under way, stop those that should not run.`);
   else announce("good", "Live");
 }
 

@@ -24,6 +24,18 @@ const moment = (time) => html("time", { datetime: time, title: time }, utc(time)
  */
 const hasState = (totals) => [...totals.values()].some((node) => node.keys);
 
+/**
+ * Kafka does not show a member's version during a rebalance, and a member may not answer.
+ * @type {(member: any) => string | undefined}
+ */
+const versionOf = (member) => member.status?.version || member.version;
+
+/** @type {(job: Job) => string[]} */
+export const versions = (job) => [...new Set(job.members.map(versionOf).filter(Boolean))].sort();
+
+/** @type {(version: string | undefined) => HTMLElement} */
+const fingerprint = (version) => html("span", { class: "version muted", title: "The version of the pipeline or build" }, version || "unknown");
+
 /** @type {(job: Job) => Totals} */
 export function totalsOf(job) {
   const figures = acrossMembers(job, "nodes");
@@ -65,7 +77,7 @@ export function members(job) {
     const partitions = status?.partitions ?? member.partitions.map((partition) => ({ partition }));
     const state = !status ? badge("bad", "No answer") : status.ready ? badge("good", "Ready") : badge("warn", partitions.length ? "Loading" : "Joining");
     return html("div", { class: "member" },
-      html("div", { class: "heading" }, html("b", { title: member.id }, nameOf(member)), html("span", { class: "muted" }, counted(partitions.length, "partition")), state),
+      html("div", { class: "heading" }, html("b", { title: member.id }, nameOf(member)), fingerprint(versionOf(member)), html("span", { class: "muted" }, counted(partitions.length, "partition")), state),
       error && html("p", { class: "bad" }, error),
       status?.ready && !partitions.length && html("p", { class: "muted" }, "It stands by: the group is rebalancing, or has more members than partitions."),
       html("ul", { class: "partitions" }, ...partitions.map(partitionChip)));
@@ -95,11 +107,12 @@ export function stateSizes(totals) {
 /** @type {(newestFirst: any[]) => HTMLElement} */
 export function epochs(newestFirst) {
   if (!newestFirst.length) return empty("No epochs yet. A job with a store takes one every --barrier-interval, and the cut command takes one now.");
-  return table(["Epoch", "Outcome", "Taken", "Timeline"], newestFirst.map((epoch) => [
+  return table(["Epoch", "Outcome", "Taken", "Timeline", "Version"], newestFirst.map((epoch) => [
     exact(epoch.epoch),
     epoch.complete ? (epoch.undone ? badge("warn", "Undone by a restore") : badge("good", "Complete")) : badge("warn", epoch.missing ? `Partial: lacks ${counted(epoch.missing.length, "partition")}` : "Partial"),
     moment(epoch.triggered_at),
     exact(epoch.timeline),
+    fingerprint(epoch.versions?.join(" ")),
   ]), [3]);
 }
 
