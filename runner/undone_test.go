@@ -47,7 +47,7 @@ func TestNothingGoesBackToAnUndoneEpochUnasked(t *testing.T) {
 	lease, err := engine.Retain(w.ctx(), 1)
 	require.NoError(t, err)
 	require.NoError(t, lease.HoldForRestore(w.ctx()))
-	_, err = w.runner().FindEpoch(w.ctx(), "latest")
+	_, err = w.runner(withoutBrokers).FindEpoch(w.ctx(), "latest")
 	require.ErrorContains(t, err, "a restore is under way")
 	require.Nil(t, w.verify().NewestWhole)
 	require.NoError(t, w.runner().BreakLease(w.ctx(), lease.ID()))

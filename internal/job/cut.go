@@ -25,7 +25,7 @@ func (r *Runner) Cut(ctx context.Context, target barrier.Offsets) (control.Verdi
 	if r.FollowBarriers != "" {
 		return control.Verdict{}, errors.New("the job follows a broker's barriers: ask the broker for a cut")
 	}
-	l, err := r.Connect(ctx, Claim)
+	l, err := r.ConnectPatiently(ctx, Claim)
 	if err != nil {
 		return control.Verdict{}, err
 	}

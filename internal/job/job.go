@@ -35,6 +35,8 @@ type Config struct {
 	InstanceID, FollowBarriers                                      string
 	Standbys, SegmentCacheMiB                                       int
 	StopAtEnd, Drain, SkipLostInput, KeepExternalState              bool
+	// KeepAlive is the longest time between a member's transactions. Only tests set it.
+	KeepAlive time.Duration
 	// OnEpoch may be nil.
 	OnEpoch func(control.Verdict)
 }

@@ -58,11 +58,27 @@ type unreachableError struct{ error }
 func (e unreachableError) Unwrap() error { return e.error }
 
 // Connect returns a whole link, to a job whose store and brokers belong together.
-func (r *Runner) Connect(ctx context.Context, why Intent) (_ *Link, err error) {
+func (r *Runner) Connect(ctx context.Context, why Intent) (*Link, error) {
 	l, err := r.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return r.complete(ctx, l, why)
+}
+
+// ConnectPatiently is Connect for a command that should outlast a broker that is down.
+// Some broker must answer at first, since that is how a wrong address shows.
+func (r *Runner) ConnectPatiently(ctx context.Context, why Intent) (*Link, error) {
+	l, err := r.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l.Cluster.WaitOutOutages()
+	return r.complete(ctx, l, why)
+}
+
+// complete makes a dialled link whole, or closes it.
+func (r *Runner) complete(ctx context.Context, l *Link, why Intent) (_ *Link, err error) {
 	defer func() {
 		if err != nil {
 			l.Close()
@@ -89,7 +105,7 @@ func (r *Runner) Connect(ctx context.Context, why Intent) (_ *Link, err error) {
 
 // Reader answers an owner's questions about the topics.
 func (r *Runner) Reader(l *Link, topics map[string]protocol.Topic) kafka.Reader {
-	return kafka.Reader{Cluster: l.Cluster, Topics: topics, Begin: r.StartAt}
+	return kafka.Reader{Cluster: l.Cluster, Topics: topics, StartAt: r.StartAt}
 }
 
 // List returns the offsets of the topics at each position, which it asks for in order.

@@ -37,6 +37,9 @@ func (r *Runner) prepare(ctx context.Context, l *Link, role *role) (err error) {
 	if err := l.Cluster.EnsureTopics(ctx, l.Job.Partitions(), nil, r.Plan.Outputs...); err != nil {
 		return err
 	}
+	if !role.joined {
+		l.Cluster.ShortenControlSegments(ctx, r.Plan.ControlTopic())
+	}
 	if err := r.readLimits(ctx, l, role); err != nil {
 		return err
 	}

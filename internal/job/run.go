@@ -63,7 +63,7 @@ func (r *Runner) serve(ctx context.Context, role *role) error {
 		switch {
 		case err == nil || ctx.Err() != nil && !fatal.Is(err):
 			return nil
-		case fatal.Is(err) || !role.joined && (isMisconfigured(err) || time.Since(started) > startPatience):
+		case fatal.Is(err) || !role.joined && (!role.standIn && isMisconfigured(err) || time.Since(started) > startPatience):
 			return err
 		case committed:
 			backoff.Reset()
@@ -88,6 +88,7 @@ const workStep = 25 * time.Millisecond
 const startPatience = 2 * time.Minute
 
 // isMisconfigured picks the errors that, at the start, most likely mean a wrong address or path.
+// A stand-in's command has already reached both.
 func isMisconfigured(err error) bool {
 	return errors.As(err, &unreachableError{}) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)
 }
@@ -109,7 +110,7 @@ func (r *Runner) runSession(ctx context.Context, role *role) (committed bool, er
 		Job: l.Job, Cluster: l.Cluster, Log: l.Log, Control: l.controlTopic, Meter: &r.Meter,
 		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url, Profile: r.profile(),
 		Warms: r.Store.Traits().KeepsCommits && !role.standIn && !r.StopAtEnd, Standbys: r.Standbys,
-		CommitInterval: r.CommitInterval, SessionTimeout: r.SessionTimeout,
+		CommitInterval: r.CommitInterval, SessionTimeout: r.SessionTimeout, KeepAlive: r.KeepAlive,
 	})
 	if err != nil {
 		return false, err

@@ -102,13 +102,13 @@ func (r *Runner) OpenControl(ctx context.Context, l *Link, why Intent) error {
 }
 
 func (r *Runner) createControl(ctx context.Context, cluster *kafka.Cluster, why Intent) (map[string]protocol.Topic, error) {
-	name, compact := r.Plan.ControlTopic(), "compact"
+	name := r.Plan.ControlTopic()
 	refusal := r.CheckStoreIsFree(ctx)
 	if refusal == nil && why == Visit {
 		return nil, ErrNeverRan
 	}
 	if refusal == nil {
-		refusal = cluster.EnsureTopics(ctx, 1, map[string]*string{"cleanup.policy": &compact}, name)
+		refusal = cluster.EnsureControlTopic(ctx, name)
 	}
 	// A member that started with this one may have made the topic, and the work in the store.
 	topics, err := cluster.ExpectedTopics(ctx, name)

@@ -18,12 +18,28 @@ const spanPatience = 10 * time.Second
 // ReadBetween calls each with the committed records from one cut up to another, some of one partition at a time.
 // The partitions take turns, a fetch at a time, so that none gets far ahead. Each may keep the records' bytes, but not their slice.
 func (c *Cluster) ReadBetween(ctx context.Context, from, to barrier.Offsets, each func(barrier.Partition, []record.In) error) error {
-	var spans []span
+	return readSpans(ctx, c.spansBetween(from, to), each)
+}
+
+// ReadWhole is ReadBetween for a replay. It fails with protocol.ErrCompacted if any of the records is gone.
+func (c *Cluster) ReadWhole(ctx context.Context, from, to barrier.Offsets, each func(barrier.Partition, []record.In) error) error {
+	spans := c.spansBetween(from, to)
+	for _, s := range spans {
+		s.wholeUntil = s.end
+	}
+	return readSpans(ctx, spans, each)
+}
+
+func (c *Cluster) spansBetween(from, to barrier.Offsets) (spans []span) {
 	for _, topic := range slices.Sorted(maps.Keys(to)) {
 		for _, partition := range slices.Sorted(maps.Keys(to[topic])) {
 			spans = append(spans, c.newSpan(barrier.Partition{Topic: topic, Partition: partition}, from[topic][partition], to[topic][partition]))
 		}
 	}
+	return spans
+}
+
+func readSpans(ctx context.Context, spans []span, each func(barrier.Partition, []record.In) error) error {
 	for spans = slices.DeleteFunc(spans, span.done); len(spans) > 0; spans = slices.DeleteFunc(spans, span.done) {
 		for _, s := range spans {
 			if err := s.next(ctx, each); err != nil {
@@ -37,14 +53,15 @@ func (c *Cluster) ReadBetween(ctx context.Context, from, to barrier.Offsets, eac
 // span is a reading that has an end. It puts a fetcher's questions on the caller's goroutine, so nothing is fetched ahead.
 type span struct {
 	*reading
-	fetcher *Fetcher
+	fetcher  *Fetcher
+	patience time.Duration
 }
 
 func (c *Cluster) newSpan(from barrier.Partition, offset, end int64) span {
 	r := newReading(&Inbox{from: from}, offset)
 	r.end = end
 	r.inbox.unpacker.Keep = true
-	return span{r, &Fetcher{client: c.client, logger: c.logger, readings: map[barrier.Partition]*reading{from: r}}}
+	return span{r, &Fetcher{client: c.client, logger: c.logger, readings: map[barrier.Partition]*reading{from: r}}, max(spanPatience, c.patience)}
 }
 
 func (s span) done() bool { return s.offset >= s.end }
@@ -84,7 +101,7 @@ func (s span) fetch(ctx context.Context) error {
 		switch {
 		case s.failure == nil:
 			answeredAt = time.Now()
-		case time.Since(answeredAt) > spanPatience:
+		case time.Since(answeredAt) > s.patience:
 			return readFailure(s.failure, s.inbox.from)
 		case s.leader == noLeader:
 			_ = retry.Sleep(ctx, fetchWait) // the next question sees a context that has ended

@@ -37,6 +37,8 @@ type Cluster struct {
 	admin   *kadm.Client
 	// run is a static member's Instance.Run.
 	run string
+	// patience is how long a question that fails is repeated.
+	patience time.Duration
 }
 
 // Connect fails unless a broker answers.

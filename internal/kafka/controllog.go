@@ -149,7 +149,7 @@ func (l *ControlLog) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout+l.cluster.patience)
 	defer cancel()
 	_, err = l.await(ctx, func(s *logState) bool {
 		for topic, partitions := range ends {
@@ -169,7 +169,8 @@ func (l *ControlLog) Sync(ctx context.Context) error {
 
 // Append writes a record outside any transaction.
 func (l *ControlLog) Append(ctx context.Context, r control.Record) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	// Only the client can send a record again without repeating it, so it is given the time.
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout+l.cluster.patience)
 	defer cancel()
 	// ProduceSync outlasts its context once the record is on the wire.
 	sent := make(chan error, 1)

@@ -1,6 +1,10 @@
 package kafka
 
-import "github.com/twmb/franz-go/pkg/kgo"
+import (
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-stream/varve/internal/protocol"
+)
 
 // InboxFetches is the bound on Held.
 const InboxFetches = inboxFetches
@@ -17,3 +21,8 @@ func (c *Cluster) Client() *kgo.Client { return c.client }
 
 // FetchOffsets lets a test ask once.
 var FetchOffsets = (*Cluster).fetchOffsets
+
+// From is an offset of which nothing else is known.
+func From(offset int64) protocol.Resumption {
+	return protocol.Resumption{Offset: offset, LeaderEpoch: -1}
+}

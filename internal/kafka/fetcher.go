@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/protocol"
 )
 
 const (
@@ -50,6 +51,10 @@ type reading struct {
 	offset int64
 	// end is 0 unless the reading is a span's.
 	end int64
+	// wholeUntil is the offset below which a record that compaction has removed is an error.
+	wholeUntil int64
+	// resumed says that offsetEpoch was stored, and nothing has been read since.
+	resumed bool
 	// offsetEpoch is the leader epoch of the last batch read, by which a new leader tells whether it has that batch.
 	offsetEpoch         int32
 	topicID             [16]byte
@@ -81,11 +86,13 @@ func (c *Cluster) NewFetcher(options ...kgo.Opt) (*Fetcher, error) {
 // Close ends the client.
 func (f *Fetcher) Close() { f.client.Close() }
 
-// Read reads a partition from an offset, in place of any earlier reading of it.
+// Read reads a partition from a position, in place of any earlier reading of it.
 // It signals arrived, without blocking, whenever the inbox gains records.
-func (f *Fetcher) Read(from barrier.Partition, offset int64, arrived chan<- struct{}) *Inbox {
+func (f *Fetcher) Read(from barrier.Partition, at protocol.Resumption, arrived chan<- struct{}) *Inbox {
 	inbox := &Inbox{from: from, arrived: arrived, drained: f.wake}
-	f.want(from, newReading(inbox, offset))
+	r := newReading(inbox, at.Offset)
+	r.offsetEpoch, r.wholeUntil, r.resumed = at.LeaderEpoch, at.WholeUntil, true
+	f.want(from, r)
 	return inbox
 }
 

@@ -19,7 +19,7 @@ func (f *fixture) fetch(topic string, from int64) (*kafka.Fetcher, *kafka.Inbox)
 	fetcher, err := f.cluster.NewFetcher()
 	require.NoError(f, err)
 	f.Cleanup(fetcher.Close)
-	return fetcher, fetcher.Read(barrier.Partition{Topic: topic}, from, make(chan struct{}, 1))
+	return fetcher, fetcher.Read(barrier.Partition{Topic: topic}, kafka.From(from), make(chan struct{}, 1))
 }
 
 func TestMarkersMoveThePositionPastAbortedRecords(t *testing.T) {
@@ -96,7 +96,7 @@ func (f *fixture) take(inbox *kafka.Inbox, count int) (values []string) {
 func TestAPartitionThatIsNotTakenHoldsUpNoOtherAndStaysBounded(t *testing.T) {
 	f := newFixture(t)
 	fetcher, stuck := f.fetch(f.in, 0)
-	moving := fetcher.Read(barrier.Partition{Topic: f.out}, 0, make(chan struct{}, 1))
+	moving := fetcher.Read(barrier.Partition{Topic: f.out}, kafka.From(0), make(chan struct{}, 1))
 	f.runFetcher(fetcher)
 	sent := []string{"a", "b", "c", "d", "e"}
 	for _, value := range sent {
@@ -114,5 +114,5 @@ func TestASeekStartsInTheMiddleOfABatch(t *testing.T) {
 	fetcher, first := f.fetch(f.in, 0)
 	f.runFetcher(fetcher)
 	require.Equal(t, []string{"a", "b", "c"}, f.take(first, 3))
-	require.Equal(t, []string{"b", "c"}, f.take(fetcher.Read(barrier.Partition{Topic: f.in}, 1, make(chan struct{}, 1)), 2))
+	require.Equal(t, []string{"b", "c"}, f.take(fetcher.Read(barrier.Partition{Topic: f.in}, kafka.From(1), make(chan struct{}, 1)), 2))
 }

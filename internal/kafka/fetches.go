@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,7 +26,7 @@ func (f *Fetcher) eachWanted(readings []*reading, do func(*reading) error) error
 			continue
 		}
 		err := do(r)
-		if answered := new(kerr.Error); errors.As(err, &answered) && !answered.Retriable || errors.As(err, new(finalError)) || fatal.Is(err) {
+		if isFinal(err) {
 			return readFailure(err, r.inbox.from)
 		}
 		if err == nil {
@@ -42,6 +43,8 @@ func (f *Fetcher) eachWanted(readings []*reading, do func(*reading) error) error
 	}
 	return nil
 }
+
+var errLeftOut = errors.New("the broker's answer leaves it out")
 
 // finalError is a fault that asking again from the same position would not mend.
 type finalError struct{ error }
@@ -166,9 +169,12 @@ func byPartition(request *kmsg.FetchRequest, response *kmsg.FetchResponse) (answ
 func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bool) error {
 	switch {
 	case answer == nil:
-		return errors.New("the broker's answer leaves it out")
+		return errLeftOut
 	case answer.ErrorCode != 0:
 		return kerr.ErrorForCode(answer.ErrorCode)
+	case r.resumed && answer.DivergingEpoch.EndOffset >= r.offset:
+		r.offsetEpoch = -1 // a replica never learns of an epoch whose batches were all compacted away
+		return nil
 	case answer.DivergingEpoch.EndOffset >= 0:
 		return fatal.Errorf("its new leader lacks records from offset %d that were already read, so the log was truncated or replaced: restore an epoch from before that offset, even if the job runs again",
 			answer.DivergingEpoch.EndOffset)
@@ -179,15 +185,24 @@ func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bo
 	if err != nil {
 		return finalError{err}
 	}
+	if r.offset < r.wholeUntil {
+		removed, err := fetched.FirstRemoved()
+		if err = cmp.Or(err, r.checkRemoved(removed)); err != nil {
+			return fatal.Mark(err)
+		}
+	}
 	// A batch above the size limit comes only to the first partition that has any, so the others are not dry yet.
 	r.dry = !anyRecords || r.offset >= answer.LastStableOffset
 	r.failure = nil
 	switch {
 	case fetched.Next > r.offset:
 		r.offset, r.offsetEpoch = fetched.Next, fetched.Epoch
+		r.resumed = false
 		r.inbox.put(fetched)
 	case r.end > 0 && !anyRecords && answer.LastStableOffset >= r.end:
-		r.offset = r.end // compaction removed the rest
+		removed := r.offset // compaction took the rest
+		r.offset = r.end
+		return r.checkRemoved(removed)
 	case r.end > 0:
 		return kerr.OffsetNotAvailable // a new leader has yet to catch up
 	case time.Since(r.locatedAt) >= leaderTrust:

@@ -17,6 +17,7 @@ import (
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/tools/devbroker"
 )
 
@@ -71,7 +72,7 @@ func readAsMember(t *testing.T, c *Cluster, end int64) (values []string) {
 	defer fetcher.Close()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	arrived, ended := make(chan struct{}, 1), make(chan error, 1)
-	inbox := fetcher.Read(only, 0, arrived)
+	inbox := fetcher.Read(only, From(0), arrived)
 	go func() { ended <- fetcher.Run(ctx) }()
 	for len(values) < int(end) && ctx.Err() == nil {
 		records, _, ok, err := inbox.Peek()
@@ -172,7 +173,7 @@ func TestALogThatHasDivergedIsAnErrorOnlyWhileItIsWanted(t *testing.T) {
 	fetcher, err := c.NewFetcher()
 	require.NoError(t, err)
 	defer fetcher.Close()
-	fetcher.Read(only, 7, nil)
+	fetcher.Read(only, From(7), nil)
 	fetcher.takeWanted()
 	readings, answer := []*reading{fetcher.readings[only]}, kmsg.NewFetchResponseTopicPartition()
 	answer.DivergingEpoch.EndOffset = 5
@@ -183,4 +184,30 @@ func TestALogThatHasDivergedIsAnErrorOnlyWhileItIsWanted(t *testing.T) {
 	fetcher.Stop(only)
 	fetcher.takeWanted()
 	require.NoError(t, fetcher.eachWanted(readings, accept))
+}
+
+func TestAResumedReadingNamesItsStoredLeaderEpoch(t *testing.T) {
+	broker, c := brokerWith(t, "a", "b")
+	named := make(chan int32, 1)
+	broker.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		named <- request.(*kmsg.FetchRequest).Topics[0].Partitions[0].LastFetchedEpoch
+		broker.DropControl()
+		return nil, nil, false
+	})
+	fetcher, err := c.NewFetcher()
+	require.NoError(t, err)
+	defer fetcher.Close()
+	fetcher.Read(only, protocol.Resumption{Offset: 1, LeaderEpoch: 0}, nil)
+	fetcher.takeWanted()
+	r := fetcher.readings[only]
+	require.NoError(t, fetcher.lookUp([]*reading{r})(t.Context())())
+	fetcher.fetch(r.leader, []*reading{r}, 0)(t.Context())
+	require.Zero(t, <-named)
+
+	answer := kmsg.NewFetchResponseTopicPartition()
+	answer.DivergingEpoch.EndOffset = 0
+	require.ErrorContains(t, r.accept(&answer, false), "lacks records from offset 0")
+	answer.DivergingEpoch.EndOffset = 1
+	require.NoError(t, r.accept(&answer, false), "the leader has all that was read")
+	require.EqualValues(t, -1, r.offsetEpoch)
 }

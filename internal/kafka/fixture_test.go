@@ -96,7 +96,7 @@ func offsetAt(offset int64) protocol.Offset {
 }
 
 func (f *fixture) reader(begin kafka.Position) kafka.Reader {
-	return kafka.Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.in: f.topics[f.in]}, Begin: begin}
+	return kafka.Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.in: f.topics[f.in]}, StartAt: begin}
 }
 
 // requireCommitted checks the stable input offset, which is 0 for none, and all committed output.

@@ -123,9 +123,13 @@ func logicalPartitions(byTopic map[string][]int32) []int32 {
 }
 
 // Members returns the number of members in the group.
-func (c *Cluster) Members(ctx context.Context) (int, error) {
-	members, err := c.members(ctx)
-	return len(members), err
+func (c *Cluster) Members(ctx context.Context) (count int, err error) {
+	err = c.ask(ctx, func(ctx context.Context) error {
+		members, err := c.members(ctx)
+		count = len(members)
+		return err
+	})
+	return count, err
 }
 
 // Route is one member of the group, as its coordinator knows it.

@@ -66,6 +66,9 @@ func (in *Inbox) Peek() (records []record.In, next int64, ok bool, err error) {
 	return in.peeked, in.next, in.hasRead, nil
 }
 
+// LeaderEpoch returns that of the records which Peek showed, or -1.
+func (in *Inbox) LeaderEpoch() int32 { return in.unpacker.Epoch }
+
 // Take drops the first records that Peek showed. Unless the rest are held, that is all of them.
 func (in *Inbox) Take(count int, held bool) {
 	in.peeked = in.peeked[count:]

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -63,23 +64,29 @@ func (c *Cluster) fetchOffsets(ctx context.Context, wanted Partitions, stable bo
 	return true, nil
 }
 
+// eachOffset calls each for all the group's offsets as they stand, perhaps more than once.
+func (c *Cluster) eachOffset(ctx context.Context, each func(topic string, partition int32, offset protocol.Offset)) error {
+	return c.ask(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		_, err := c.fetchOffsets(ctx, nil, false, each)
+		return failure(err, "reading the offsets of group %q", c.group)
+	})
+}
+
 // Committed returns the group's offsets as they stand, whatever transactions are open.
 func (c *Cluster) Committed(ctx context.Context) (barrier.Offsets, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	committed := barrier.Offsets{}
-	_, err := c.fetchOffsets(ctx, nil, false, func(topic string, partition int32, offset protocol.Offset) {
+	err := c.eachOffset(ctx, func(topic string, partition int32, offset protocol.Offset) {
 		committed.Set(topic, partition, offset.At)
 	})
-	return committed, failure(err, "reading the offsets of group %q", c.group)
+	return committed, err
 }
 
 // HasOurOffsets reports whether a member of the job has ever committed.
 func (c *Cluster) HasOurOffsets(ctx context.Context) (found bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err = c.fetchOffsets(ctx, nil, false, func(_ string, _ int32, offset protocol.Offset) { found = found || offset.IsOurs() })
-	return found, failure(err, "reading the offsets of group %q", c.group)
+	err = c.eachOffset(ctx, func(_ string, _ int32, offset protocol.Offset) { found = found || offset.IsOurs() })
+	return found, err
 }
 
 // Position is a place in a partition: one of these, or a time in Unix milliseconds.
@@ -95,18 +102,24 @@ const (
 
 // List returns each partition's offset at a position. It is -1 for a time after the last record.
 func (c *Cluster) List(ctx context.Context, wanted Partitions, at Position) (barrier.Offsets, error) {
-	var offsets barrier.Offsets
-	var passing error
-	err := until(ctx, func(ctx context.Context) (bool, error) {
-		offsets, passing = c.listOnce(ctx, wanted, at)
-		if kerr.IsRetriable(passing) {
-			return false, nil
-		}
-		return true, passing
-	})
-	if err != nil && passing != nil {
-		err = passing
+	if at >= 0 {
+		return c.listAtTime(ctx, wanted, at)
 	}
+	return c.list(ctx, wanted, at)
+}
+
+func (c *Cluster) list(ctx context.Context, wanted Partitions, at Position) (offsets barrier.Offsets, err error) {
+	err = c.ask(ctx, func(ctx context.Context) error {
+		var passing error
+		err := until(ctx, func(ctx context.Context) (bool, error) {
+			offsets, passing = c.listOnce(ctx, wanted, at)
+			if kerr.IsRetriable(passing) {
+				return false, nil
+			}
+			return true, passing
+		})
+		return cmp.Or(passing, err)
+	})
 	return offsets, failure(err, "listing offsets in topics %v", slices.Sorted(maps.Keys(wanted)))
 }
 
@@ -145,8 +158,8 @@ func (c *Cluster) listOnce(ctx context.Context, wanted Partitions, at Position) 
 type Reader struct {
 	Cluster *Cluster
 	Topics  map[string]protocol.Topic
-	// Begin is where to begin an input that the job has never read.
-	Begin Position
+	// StartAt is where to begin an input that the job has never read.
+	StartAt Position
 }
 
 func (r Reader) inputs(partition int32) Partitions {
@@ -170,7 +183,7 @@ func (r Reader) Offsets(ctx context.Context, partition int32) (map[string]protoc
 			offsets[topic] = offset
 		}
 	}
-	err := until(ctx, func(ctx context.Context) (bool, error) {
+	look := func(ctx context.Context) (bool, error) {
 		offsets = map[string]protocol.Offset{}
 		stable, err := r.Cluster.fetchOffsets(ctx, r.inputs(partition), true, collect)
 		if stable {
@@ -181,34 +194,40 @@ func (r Reader) Offsets(ctx context.Context, partition int32) (map[string]protoc
 			})
 		}
 		return stable, err
-	})
+	}
+	err := r.Cluster.ask(ctx, func(ctx context.Context) error { return until(ctx, look) })
 	return offsets, failure(err, "reading the offsets of group %q for partition %d", r.Cluster.group, partition)
 }
 
 // Bounds implements commit.Broker.
 func (r Reader) Bounds(ctx context.Context, partition int32) (map[string]protocol.Bounds, error) {
-	inputs, listed := r.inputs(partition), map[Position]barrier.Offsets{}
-	positions := []Position{Start, End, r.Begin}
-	if r.Begin >= 0 {
-		// Stable is listed first, so that a record that arrives meanwhile is not passed over.
-		positions = []Position{Stable, Start, End, r.Begin}
+	inputs := r.inputs(partition)
+	starts, err := r.Cluster.List(ctx, inputs, Start)
+	if err != nil {
+		return nil, err
 	}
-	for _, at := range positions {
-		if listed[at] != nil {
-			continue
-		}
-		var err error
-		if listed[at], err = r.Cluster.List(ctx, inputs, at); err != nil {
-			return nil, err
-		}
+	ends, err := r.Cluster.List(ctx, inputs, End)
+	if err != nil {
+		return nil, err
 	}
 	bounds := map[string]protocol.Bounds{}
 	for topic := range inputs {
-		b := protocol.Bounds{Start: listed[Start][topic][partition], End: listed[End][topic][partition], Begin: listed[r.Begin][topic][partition]}
-		if b.Begin < 0 {
-			b.Begin = max(b.Start, listed[Stable][topic][partition])
-		}
-		bounds[topic] = b
+		bounds[topic] = protocol.Bounds{Start: starts[topic][partition], End: ends[topic][partition]}
 	}
 	return bounds, nil
+}
+
+// Begin implements commit.Broker.
+func (r Reader) Begin(ctx context.Context, in barrier.Partition) (int64, error) {
+	wanted := Partitions{in.Topic: {in.Partition}}
+	// Stable is listed first, so that a record that arrives meanwhile is not passed over.
+	stable, err := r.Cluster.List(ctx, wanted, Stable)
+	if err != nil {
+		return 0, err
+	}
+	found, err := r.Cluster.List(ctx, wanted, r.StartAt)
+	if err != nil || found[in.Topic][in.Partition] < 0 {
+		return stable[in.Topic][in.Partition], err
+	}
+	return found[in.Topic][in.Partition], nil
 }

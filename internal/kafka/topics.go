@@ -18,7 +18,15 @@ import (
 )
 
 // metadata asks a broker afresh, past the client's cache, and leaves out missing topics.
-func (c *Cluster) metadata(ctx context.Context, names []string) ([]kmsg.MetadataResponseTopic, error) {
+func (c *Cluster) metadata(ctx context.Context, names []string) (topics []kmsg.MetadataResponseTopic, err error) {
+	err = c.ask(ctx, func(ctx context.Context) error {
+		topics, err = c.metadataOnce(ctx, names)
+		return err
+	})
+	return topics, err
+}
+
+func (c *Cluster) metadataOnce(ctx context.Context, names []string) ([]kmsg.MetadataResponseTopic, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
@@ -59,8 +67,8 @@ func (c *Cluster) Topics(ctx context.Context, names ...string) (map[string]proto
 // while before believing otherwise, since a broker's metadata can lag.
 func (c *Cluster) ExpectedTopics(ctx context.Context, names ...string) (topics map[string]protocol.Topic, err error) {
 	doubtUntil := time.Now().Add(2 * time.Second)
-	err = until(ctx, func(ctx context.Context) (bool, error) {
-		topics, err = c.Topics(ctx, names...)
+	err = until(ctx, func(context.Context) (bool, error) {
+		topics, err = c.Topics(ctx, names...) // which has a bound of its own
 		return len(topics) == len(names) || time.Now().After(doubtUntil), err
 	})
 	return topics, err

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/kafka"
@@ -124,9 +125,9 @@ func TestAnOpenTransactionHoldsOffsetsAndTheStableEnd(t *testing.T) {
 
 	// Neither the latest position nor a time may begin in the middle of the transaction.
 	for _, begin := range []kafka.Position{kafka.Stable, 1, kafka.Position(time.Now().Add(time.Hour).UnixMilli())} {
-		bounds, err := kafka.Reader{Cluster: f.cluster, Topics: map[string]protocol.Topic{f.out: {Partitions: 1}}, Begin: begin}.Bounds(f.ctx, 0)
+		offset, err := f.reader(begin).Begin(f.ctx, barrier.Partition{Topic: f.out})
 		require.NoError(t, err)
-		require.Equal(t, protocol.Bounds{End: 2}, bounds[f.out], "position %d", begin)
+		require.Zero(t, offset, "position %d", begin)
 	}
 
 	require.NoError(t, finish())

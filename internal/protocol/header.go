@@ -25,6 +25,8 @@ type Header struct {
 	// Topics holds all the job's inputs, and Offsets the next to read in each that has this partition.
 	Topics  map[string]Topic `json:"topics"`
 	Offsets map[string]int64 `json:"offsets"`
+	// LastRead lets the next owner tell whether each log still has what was read of it.
+	LastRead map[string]LastRead `json:"last_read,omitempty"`
 	// Outputs are the topics that the job writes, which a fork must keep clear of.
 	Outputs []string `json:"outputs,omitempty"`
 	// Dormant holds the inputs that the job once read, so that one that comes back is not counted again.
@@ -46,6 +48,12 @@ type Header struct {
 	// Tables are the external tables that this commit writes, each with its writer and columns.
 	Tables map[string]plan.TableWriter `json:"tables,omitempty"`
 	At     time.Time                   `json:"at"`
+}
+
+// LastRead says that a log once reached an offset under a leader epoch. That stays true when the partition is moved on.
+type LastRead struct {
+	Offset      int64 `json:"offset"`
+	LeaderEpoch int32 `json:"leader_epoch"`
 }
 
 // DormantInput is where a partition stopped in a topic that the job no longer reads.
@@ -77,7 +85,7 @@ func (h Header) Positions(inputs map[string]Topic) (offsets map[string]int64, do
 
 // Clone returns a copy that later reading leaves alone.
 func (h Header) Clone() Header {
-	h.Offsets = maps.Clone(h.Offsets)
+	h.Offsets, h.LastRead = maps.Clone(h.Offsets), maps.Clone(h.LastRead)
 	return h
 }
 

@@ -51,9 +51,19 @@ func (o Offset) IsOurs() bool { return strings.HasPrefix(o.Metadata, MetadataPre
 type Bounds struct {
 	// Start and End are its first offset and the one after its last.
 	Start, End int64
-	// Begin is where a job that has never read it begins.
-	Begin int64
 }
+
+// Resumption is where an owner goes on reading one topic partition.
+type Resumption struct {
+	Offset int64
+	// LeaderEpoch is that of the record before Offset, or -1.
+	LeaderEpoch int32
+	// WholeUntil is the offset below which no record may be missing.
+	WholeUntil int64
+}
+
+// ErrCompacted says that input cannot be read again as it was.
+var ErrCompacted = errors.New("compaction has removed records that must be read again, so the result could differ")
 
 // Transaction is what commits together or not at all.
 type Transaction struct {

@@ -29,7 +29,7 @@ func (a Admin) Fork(ctx context.Context, from statestore.ColumnarStateStore, epo
 	if err := a.checkMayRewind(); err != nil {
 		return done, err
 	}
-	origin, err := openForkSource(ctx, backend.Of(from, nil), epoch)
+	origin, err := a.openForkSource(ctx, backend.Of(from, nil), epoch)
 	if err != nil {
 		return done, err
 	}
@@ -41,7 +41,7 @@ func (a Admin) Fork(ctx context.Context, from statestore.ColumnarStateStore, epo
 	if err := a.claimForFork(ctx, origin); err != nil {
 		return done, err
 	}
-	l, err := a.Connect(ctx, job.Claim)
+	l, err := a.ConnectPatiently(ctx, job.Claim)
 	if err != nil {
 		return done, err
 	}

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
@@ -50,10 +52,24 @@ func settledTimeline(ctx context.Context, store backend.Backend) (segstore.Timel
 	if err != nil {
 		return segstore.Timeline{}, err
 	}
-	if at := slices.IndexFunc(leases, func(lease segstore.LeaseInfo) bool { return lease.ForRestore }); at >= 0 {
+	if at := slices.IndexFunc(leases, func(lease segstore.LeaseInfo) bool { return lease.ForRestore && !isAbandoned(ctx, store, lease) }); at >= 0 {
 		return segstore.Timeline{}, fmt.Errorf("%w: let a member or `cut` finish it, or give an epoch's number. If this remains after a `cut`, run `leases --break %s`", ErrRestoring, leases[at].ID)
 	}
 	return store.Engine().NewestTimeline(ctx)
+}
+
+// requestLimit is well above the time that a caller spends on sending a restore's request.
+const requestLimit = 5 * time.Minute
+
+// isAbandoned reports that an epoch began long after a restore took its lease. A request goes before any new epoch,
+// so its caller died before making one. The lease is left, since only `leases --break` may risk the epoch.
+func isAbandoned(ctx context.Context, store backend.Backend, lease segstore.LeaseInfo) bool {
+	complete, err := store.Engine().CompleteEpochs(ctx)
+	if err != nil || len(complete) == 0 {
+		return false
+	}
+	newest, err := store.Verdict(ctx, complete[len(complete)-1])
+	return err == nil && store.Engine().HeldBefore(ctx, lease.ID, newest.TriggeredAt.Add(-requestLimit))
 }
 
 // latestInStore agrees with the control state's: the epochs that a restore has undone do not count.
@@ -79,13 +95,50 @@ func latestInStore(ctx context.Context, store backend.Backend) (int64, error) {
 	return timeline.Epoch, nil
 }
 
+// find is findInStore, but asks the brokers when a restore's lease leaves the store in doubt.
+// A caller that was killed before it made its request leaves a lease that no restore will end.
+func (a Admin) find(ctx context.Context, store backend.Backend, of segstore.Identity, text string) (int64, error) {
+	epoch, doubt := findInStore(ctx, store, text)
+	if !errors.Is(doubt, ErrRestoring) {
+		return epoch, doubt
+	}
+	ctl, err := a.readControl(ctx, of.Group)
+	if err != nil {
+		return 0, fmt.Errorf("%w. The brokers could not be asked: %w", doubt, err)
+	}
+	if ctl.Identity.ID != of.ID || !ctl.Settled() {
+		return 0, doubt
+	}
+	return latestIn(ctl)
+}
+
+// readControl reads the control topic of any job on the brokers.
+func (a Admin) readControl(ctx context.Context, group string) (*control.State, error) {
+	l, err := a.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	name := (&plan.Plan{Name: group}).ControlTopic()
+	topics, err := l.Cluster.Topics(ctx, name)
+	if err != nil || len(topics) == 0 {
+		return nil, cmp.Or(err, job.ErrNeverRan)
+	}
+	if l.Log, err = l.Cluster.FollowControl(name, topics, nil); err != nil {
+		return nil, err
+	}
+	err = l.Log.Sync(ctx)
+	return l.Log.State(), err
+}
+
 // FindEpoch returns the epoch that a number, a pin's name or "latest" stands for.
 func (a Admin) FindEpoch(ctx context.Context, text string) (int64, error) {
-	if _, err := a.StoreIdentity(ctx); err != nil {
+	identity, err := a.StoreIdentity(ctx)
+	if err != nil {
 		return 0, err
 	}
 	if text != segstore.Latest || a.Store.Engine() != nil {
-		return findInStore(ctx, a.Store, text)
+		return a.find(ctx, a.Store, identity, text)
 	}
 	l, err := a.Connect(ctx, job.Visit)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
@@ -31,7 +32,7 @@ type forkSource struct {
 }
 
 // openForkSource reads the headers of an epoch, which a number, a pin's name or "latest" gives. Close the result.
-func openForkSource(ctx context.Context, store backend.Backend, epoch string) (_ *forkSource, err error) {
+func (a Admin) openForkSource(ctx context.Context, store backend.Backend, epoch string) (_ *forkSource, err error) {
 	if store.Engine() == nil {
 		return nil, fatal.Errorf("a fork needs a directory or S3 as its source's store")
 	}
@@ -39,7 +40,7 @@ func openForkSource(ctx context.Context, store backend.Backend, epoch string) (_
 	if o.Identity, found, err = store.Identity(ctx); err != nil || !found {
 		return nil, cmp.Or(err, fatal.Errorf("the store %s holds no job to fork: give the store that the source job runs with", store))
 	}
-	if o.Epoch, err = findInStore(ctx, store, epoch); err != nil {
+	if o.Epoch, err = a.find(ctx, store, o.Identity, epoch); err != nil {
 		return nil, err
 	}
 	if o.EpochLease, err = store.Retain(ctx, o.Epoch); err != nil {
@@ -93,6 +94,7 @@ func (o *forkSource) movedTo(j *commit.Job) (headers []protocol.Header) {
 	for partition, then := range o.partitions {
 		from, h := then.Header, j.NewHeader(int32(partition))
 		h.Partitions, h.Nodes, h.Offsets, h.Dormant = from.Partitions, from.Nodes, from.SourceOffsets(), from.Dormant
+		h.LastRead = from.LastRead
 		h.Clock, h.Topics = from.Clock.MovedTo(o.Group, j.Plan.Name), map[string]protocol.Topic{}
 		for name, topic := range from.Topics {
 			if from.IsRepartition(name) {
@@ -126,8 +128,17 @@ func (o *forkSource) check(ctx context.Context, j commit.Job) error {
 			return fatal.Errorf("topic %q is not the one that job %q read, so its offsets mean nothing in it: fork on that job's brokers, or use `state export` and `state import --ignore-offsets`", name, o.Group)
 		}
 	}
-	for partition, h := range o.movedTo(&j) {
+	headers, cut := o.movedTo(&j), barrier.Offsets{}
+	for partition, h := range headers {
+		for topic, offset := range h.Offsets {
+			cut.Set(topic, int32(partition), offset)
+		}
+	}
+	for partition, h := range headers {
 		if err := j.Check(ctx, int32(partition), &backend.Stored{Header: h}, true); err != nil {
+			return err
+		}
+		if err := j.CheckReplay(ctx, int32(partition), h.Offsets, cut, barrier.Offsets{}); err != nil {
 			return err
 		}
 	}

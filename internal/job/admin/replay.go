@@ -11,6 +11,7 @@ import (
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/kafka"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 )
 
@@ -90,7 +91,7 @@ func (a Admin) connectToReplay(ctx context.Context) (*job.Link, error) {
 	if reason := a.Plan.WallClockReason(); reason != nil {
 		return nil, fmt.Errorf("a replay would not give the state that the job had, since %w: choose an epoch in place of a time", reason)
 	}
-	l, err := a.Connect(ctx, job.Visit)
+	l, err := a.ConnectPatiently(ctx, job.Visit)
 	if err != nil {
 		return nil, err
 	}
@@ -134,13 +135,9 @@ func (a Admin) locate(ctx context.Context, l *job.Link, at time.Time) (base Epoc
 			base = e
 		}
 	}
-	// The records that would show such an epoch to be past the time are gone.
-	for topic, offsets := range cut {
-		for partition, offset := range offsets {
-			if base.TriggeredAt.After(at) && offset > 0 && offset == starts[topic][partition] {
-				return base, nil, fmt.Errorf("every retained epoch is later than %s, and retention has deleted the input of that time from topic %q, partition %d: choose a later time",
-					at.Format(time.RFC3339), topic, partition)
-			}
+	if base.TriggeredAt.After(at) {
+		if err := checkNotPast(ctx, l, base, starts, cut, at); err != nil {
+			return base, nil, err
 		}
 	}
 	if gone := firstPast(starts, base.Offsets); gone != nil {
@@ -148,6 +145,31 @@ func (a Admin) locate(ctx context.Context, l *job.Link, at time.Time) (base Epoc
 			base.Epoch, at.Format(time.RFC3339), base.Offsets[gone.Topic][gone.Partition], starts[gone.Topic][gone.Partition]-1, gone.Topic, gone.Partition)
 	}
 	return base, cut, nil
+}
+
+// checkNotPast refuses an epoch that was taken after a time, if the records that would show it to be past that time are gone.
+func checkNotPast(ctx context.Context, l *job.Link, base Epoch, starts, cut barrier.Offsets, at time.Time) error {
+	// A log may start with markers, which show nothing.
+	firsts, err := l.Cluster.List(ctx, kafka.AllOf(l.Job.Sources()), kafka.Position(0))
+	if err != nil {
+		return err
+	}
+	for topic, offsets := range cut {
+		for partition, offset := range offsets {
+			start, first := starts[topic][partition], firsts[topic][partition]
+			if start > 0 && (first < 0 || offset <= first) {
+				return fmt.Errorf("every retained epoch is later than %s, and retention has deleted the input of that time from topic %q, partition %d: choose a later time",
+					at.Format(time.RFC3339), topic, partition)
+			}
+			err := l.Job.Broker.CheckWhole(ctx, barrier.Partition{Topic: topic, Partition: partition}, start, base.Offsets[topic][partition])
+			if errors.Is(err, protocol.ErrCompacted) {
+				return fmt.Errorf("every retained epoch is later than %s, and may hold later input: %w: choose an epoch in place of a time", at.Format(time.RFC3339), err)
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // covers reports that a cut is nowhere before another. It has read nothing of a partition that it lacks.
@@ -179,7 +201,10 @@ func (a Admin) replay(ctx context.Context, l *job.Link, base Epoch, cut barrier.
 	if err != nil {
 		return nil, err
 	}
-	state, err := snapshot.Replay(ctx, l.Job, base.Epoch, cut, l.Cluster.ReadBetween)
+	state, err := snapshot.Replay(ctx, l.Job, base.Epoch, cut, l.Cluster.ReadWhole)
+	if errors.Is(err, protocol.ErrCompacted) {
+		err = fmt.Errorf("%w: choose an epoch in place of a time", err)
+	}
 	if err != nil {
 		err = fmt.Errorf("replaying from epoch %d: %w", base.Epoch, err)
 	}

@@ -96,7 +96,7 @@ func (a Admin) checkRescaleOptions(o RescaleOptions) error {
 
 // connectStopped first sees out any rescale that was interrupted.
 func (a Admin) connectStopped(ctx context.Context) (*job.Link, error) {
-	l, err := a.Connect(ctx, job.Visit)
+	l, err := a.ConnectPatiently(ctx, job.Visit)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (a Admin) connectStopped(ctx context.Context) (*job.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.Connect(ctx, job.Visit)
+	return a.ConnectPatiently(ctx, job.Visit)
 }
 
 func (a Admin) checkStopped(ctx context.Context, l *job.Link) error {

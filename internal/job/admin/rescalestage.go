@@ -152,6 +152,7 @@ func layOut(ctx context.Context, j *commit.Job, epoch int64, partitioner int) (_
 		h.At, h.Nodes, h.Clock = j.Now().UTC(), state.Shapes, clock
 		if partition < len(old) {
 			h.Offsets, h.Dormant = sourcePositions(j, old[partition])
+			h.LastRead = old[partition].LastRead
 		}
 		for name, topic := range j.Sources() {
 			// A partition that an input has gained is read whole, wherever the job first began.

@@ -30,7 +30,7 @@ func (a Admin) Restore(ctx context.Context, epoch *int64) (done Restored, err er
 	if err := cmp.Or(a.RequireEpochs(), a.checkMayRewind()); err != nil {
 		return done, err
 	}
-	l, err := a.Connect(ctx, job.Visit)
+	l, err := a.ConnectPatiently(ctx, job.Visit)
 	if err != nil {
 		return done, err
 	}

@@ -70,7 +70,7 @@ func stage(ctx context.Context, j *commit.Job, ancestor int64, partitions int32,
 // Import starts a job that has never run from the state that build gives, and takes its first epoch.
 // It is a restore, so it is all or nothing, and members finish one that is interrupted.
 func (a Admin) Import(ctx context.Context, build func(*commit.Job) ([]backend.Stored, error)) (int64, error) {
-	l, err := a.Connect(ctx, job.Claim)
+	l, err := a.ConnectPatiently(ctx, job.Claim)
 	if err != nil {
 		return 0, err
 	}

@@ -85,6 +85,9 @@ func (s *Session) commitOnce() error {
 	s.mu.Unlock()
 	started := time.Now()
 	round, err := s.Job.Commit(ctx, owners(tasks), s.transact)
+	if err == nil {
+		err = s.keepAlive()
+	}
 	s.Meter.Change(func(f *meter.Figures) {
 		if round.Committed {
 			f.Commits.Add(time.Since(started))
@@ -120,6 +123,7 @@ func (s *Session) transact(_ context.Context, t protocol.Transaction) error {
 	err := s.transactor.Commit(s.alive, member, t)
 	if err == nil {
 		s.committed.Store(true)
+		s.transactedAt = time.Now()
 	}
 	return err
 }

@@ -41,6 +41,8 @@ type Config struct {
 
 	TransactionalID, InstanceID    string
 	CommitInterval, SessionTimeout time.Duration
+	// KeepAlive is the longest time between transactions, or zero for the default.
+	KeepAlive time.Duration
 }
 
 // handoverTimeout bounds the last commit of partitions that are leaving. The
@@ -63,9 +65,11 @@ type Session struct {
 	// turn is held for a round of commits or a handover, and sending for the
 	// transaction alone, which a rejoin would abort.
 	turn, sending *semaphore.Weighted
-	commitNow     chan struct{}
-	committed     atomic.Bool
-	ends          atomic.Pointer[barrier.Offsets]
+	// transactedAt is when the transactional id was last used. The turn guards it.
+	transactedAt time.Time
+	commitNow    chan struct{}
+	committed    atomic.Bool
+	ends         atomic.Pointer[barrier.Offsets]
 
 	mu     sync.Mutex
 	tasks  map[int32]*task
@@ -99,6 +103,7 @@ func Start(ctx context.Context, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.transactedAt = time.Now()
 	var fetching []kgo.Opt
 	if s.Job.Budget != nil {
 		fetching = append(fetching, kafka.SmallFetches())
@@ -132,7 +137,7 @@ func (s *Session) Run(ctx context.Context) error {
 	}
 	s.workers.Go(func() {
 		if err := s.fetcher.Run(s.alive); err != nil {
-			s.Fail(err)
+			s.Fail(commit.ExplainCompacted(err))
 		}
 	})
 	s.workers.Go(s.commitRegularly)

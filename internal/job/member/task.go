@@ -122,7 +122,7 @@ func (t *task) advance() error {
 			t.inboxes = t.inboxes[:0]
 			t.loaded()
 			for _, topic := range t.topics {
-				t.inboxes = append(t.inboxes, s.fetcher.Read(barrier.Partition{Topic: topic, Partition: partition}, offsets[topic], t.wake))
+				t.inboxes = append(t.inboxes, s.fetcher.Read(barrier.Partition{Topic: topic, Partition: partition}, t.owner.Resumption(topic), t.wake))
 			}
 			kafka.Signal(s.commitNow)
 		}
@@ -177,7 +177,7 @@ func (t *task) feed() (busy bool, err error) {
 		if !ok || t.owned.Err() != nil {
 			continue
 		}
-		fed, err := t.owner.Feed(t.session.alive, t.topics[i], records, next)
+		fed, err := t.owner.Feed(t.session.alive, t.topics[i], records, next, inbox.LeaderEpoch())
 		if err != nil {
 			return false, err
 		}

@@ -97,6 +97,47 @@ func randomLog(t testing.TB, random *rand.Rand) (answer kmsg.FetchResponseTopicP
 	return answer, committed, end
 }
 
+func TestTheFirstRemovedRecordIsFound(t *testing.T) {
+	batch := func(first int64, lastDelta int32, kept ...int32) []byte {
+		b := kmsg.RecordBatch{FirstOffset: first, LastOffsetDelta: lastDelta, ProducerID: -1, NumRecords: int32(len(kept))}
+		for _, delta := range kept {
+			b.Records = appendRecord(b.Records, kmsg.Record{OffsetDelta: delta})
+		}
+		return seal(b)
+	}
+	emptiedMarker := seal(kmsg.RecordBatch{FirstOffset: 2, Attributes: transactionalBit | controlBit})
+	for name, c := range map[string]struct {
+		batches    [][]byte
+		from, want int64
+	}{
+		"none":                  {[][]byte{batch(0, 1, 0, 1), emptiedMarker, batch(3, 0, 0)}, 0, -1},
+		"a whole batch":         {[][]byte{batch(0, 1, 0, 1), batch(3, 1, 1)}, 0, 2},
+		"the first batch":       {[][]byte{batch(3, 0, 0)}, 1, 1},
+		"an emptied batch":      {[][]byte{batch(0, 0, 0), batch(1, 1), batch(3, 0, 0)}, 0, 1},
+		"inside a batch":        {[][]byte{batch(0, 2, 0, 2), batch(5, 0, 0)}, 0, 1},
+		"a batch's last":        {[][]byte{batch(0, 2, 0, 1)}, 0, 2},
+		"only before the start": {[][]byte{batch(0, 3, 2, 3)}, 2, -1},
+	} {
+		fetched, err := Accept(&kmsg.FetchResponseTopicPartition{RecordBatches: slices.Concat(c.batches...)}, c.from)
+		require.NoError(t, err)
+		removed, err := fetched.FirstRemoved()
+		require.NoError(t, err)
+		require.Equal(t, c.want, removed, name)
+	}
+}
+
+func TestAFetchHasOneLeaderEpoch(t *testing.T) {
+	var answer kmsg.FetchResponseTopicPartition
+	for offset, epoch := range []int32{4, 4, 5} {
+		answer.RecordBatches = append(answer.RecordBatches, seal(kmsg.RecordBatch{FirstOffset: int64(offset), PartitionLeaderEpoch: epoch})...)
+	}
+	for from, want := range map[int64][2]int64{0: {2, 4}, 2: {3, 5}} {
+		fetched, err := Accept(&answer, from)
+		require.NoError(t, err)
+		require.Equal(t, want, [2]int64{fetched.Next, int64(fetched.Epoch)})
+	}
+}
+
 var compressors = func() (all []kgo.Compressor) {
 	for _, codec := range []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
 		compressor, _ := kgo.DefaultCompressor(codec)

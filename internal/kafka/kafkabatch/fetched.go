@@ -33,7 +33,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Fetched is what one answer has for a partition, less markers and aborted transactions.
 type Fetched struct {
-	// Next is the offset to fetch from after this, and Epoch the leader epoch of what is before it, or -1.
+	// Next is the offset to fetch from after this, and Epoch the leader epoch of all that is before it, or -1.
 	Next  int64
 	Epoch int32
 
@@ -41,6 +41,9 @@ type Fetched struct {
 	batches []kmsg.RecordBatch
 	// unpacked holds records in the formats from before Kafka 0.11.
 	unpacked []record.In
+	// gap is the first offset that no batch has, or only an empty one.
+	gap    int64
+	hasGap bool
 }
 
 // Accept checks the answer to a read-committed fetch from an offset. It keeps the answer's bytes.
@@ -62,12 +65,20 @@ func Accept(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, erro
 		// Compaction keeps a batch's last offset, even when it removes that record.
 		end := batch.FirstOffset + int64(batch.LastOffsetDelta) + 1
 		data = data[size:]
-		if !aborts.hides(&batch) && end > f.Next && batch.NumRecords > 0 {
+		if f.Next > from && batch.PartitionLeaderEpoch != f.Epoch {
+			break // the next fetch brings it
+		}
+		hidden := aborts.hides(&batch)
+		if end <= f.Next {
+			continue
+		}
+		if batch.FirstOffset > f.Next || !hidden && batch.NumRecords == 0 {
+			f.noteGap(f.Next)
+		}
+		if !hidden && batch.NumRecords > 0 {
 			f.batches = append(f.batches, batch)
 		}
-		if end > f.Next {
-			f.Next, f.Epoch = end, batch.PartitionLeaderEpoch
-		}
+		f.Next, f.Epoch = end, batch.PartitionLeaderEpoch
 	}
 	return f, nil
 }
@@ -83,7 +94,11 @@ func (f *Fetched) Producer(offset int64) int64 {
 
 func acceptOld(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, error) {
 	read, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted()}, answer, Decompressor{}, nil)
-	return Fetched{Next: next, Epoch: -1, unpacked: convert(read.Records)}, read.Err
+	f := Fetched{Next: next, Epoch: -1, unpacked: convert(read.Records)}
+	if absent := firstAbsent(f.unpacked, from); absent < next {
+		f.noteGap(absent)
+	}
+	return f, read.Err
 }
 
 func convert(from []*kgo.Record) []record.In {

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
@@ -89,9 +90,10 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 		case j.IsRepartition(topic) && (at < b.Start || at > b.End):
 			return nil, fatal.Errorf("partition %d of the job's own topic %q has lost rows that were still to be read: %s", partition, topic, protocol.RestoreOrReset)
 		case !known:
-			at = b.Begin
 			if count, noted := j.Log.State().FirstCount(topic, j.Topics[topic].ID); noted && partition >= count {
 				at = b.Start // it was added after the job began
+			} else if at, err = j.Broker.Begin(ctx, barrier.Partition{Topic: topic, Partition: partition}); err != nil {
+				return nil, err
 			}
 		case at > b.End:
 			return nil, fatal.Errorf("the job has read topic %q, partition %d up to offset %d, but it now ends at %d, so the log was truncated or replaced: restore an epoch from before that offset, or %s",
@@ -110,11 +112,15 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 
 // Check makes the refusals that loading the state would, as far as its header shows them.
 func (j *Job) Check(ctx context.Context, partition int32, from *backend.Stored, restoring bool) error {
-	_, err := j.check(ctx, partition, from, loadOptions{skipLost: j.SkipLostInput, restoring: restoring})
+	how := loadOptions{skipLost: j.SkipLostInput, restoring: restoring}
+	offsets, err := j.check(ctx, partition, from, how)
+	if err == nil && from != nil {
+		_, err = j.checkLogs(ctx, partition, from.Header, offsets, how)
+	}
 	return err
 }
 
-// check makes every test that needs no more of the state than its header.
+// check returns the offsets to read from, if the state's header fits the job.
 func (j *Job) check(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (map[string]int64, error) {
 	if from == nil {
 		return j.resume(ctx, partition, nil, how)

@@ -56,7 +56,7 @@ nodes:
 			}
 		}
 		feed := func(topic string, records []record.In) (more bool) {
-			fed, err := o.Feed(ctx, topic, records, int64(len(records)))
+			fed, err := o.Feed(ctx, topic, records, int64(len(records)), -1)
 			require.NoError(t, err)
 			return fed.More
 		}

@@ -43,9 +43,10 @@ type Fed struct {
 }
 
 // Feed processes records of one topic, as far as any cut allows. Next is the
-// offset after them, and after any transaction markers that follow them.
-func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, next int64) (fed Fed, err error) {
+// offset after them, and after any transaction markers that follow them. The leader epoch is theirs, or -1.
+func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, next int64, leaderEpoch int32) (fed Fed, err error) {
 	err = o.locked(ctx, func() error {
+		before := o.header.Offsets[topic]
 		switch ctl := o.job.Log.State(); {
 		case !o.mayWork(ctl):
 			fed.Held = true
@@ -57,6 +58,9 @@ func (o *Owner) Feed(ctx context.Context, topic string, records []record.In, nex
 			fed = o.receive(ctx, ctl, topic, records, next)
 		default:
 			fed = o.read(ctx, ctl, topic, records, next)
+		}
+		if at := o.header.Offsets[topic]; at > before && leaderEpoch >= 0 {
+			o.header.LastRead[topic] = protocol.LastRead{Offset: at, LeaderEpoch: leaderEpoch}
 		}
 		return o.failure
 	})

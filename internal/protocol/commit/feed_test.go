@@ -39,7 +39,7 @@ func TestChangedKeysBoundACommitThoughTheyAreNotOutputYet(t *testing.T) {
 			for i := range records {
 				records[i] = record.In{Offset: int64(taken + i), Value: fmt.Appendf(nil, `{"id":%d}`, (taken+i)%keys)}
 			}
-			fed, err := o.Feed(t.Context(), "a", records, int64(taken+len(records)))
+			fed, err := o.Feed(t.Context(), "a", records, int64(taken+len(records)), -1)
 			require.NoError(t, err)
 			require.True(t, fed.Urgent || !fed.Held, "one that is held asks for a commit")
 			taken, held = taken+fed.Taken, fed.Held

@@ -49,6 +49,12 @@ type Broker interface {
 	Offsets(ctx context.Context, partition int32) (map[string]protocol.Offset, error)
 	// Bounds returns the bounds of a logical partition's inputs by topic.
 	Bounds(ctx context.Context, partition int32) (map[string]protocol.Bounds, error)
+	// Begin returns where to begin an input that the job has never read. It may have to read to find that.
+	Begin(ctx context.Context, in barrier.Partition) (int64, error)
+	// CheckWhole fails with protocol.ErrCompacted if a record from one offset up to another is gone.
+	CheckWhole(ctx context.Context, in barrier.Partition, from, to int64) error
+	// LeaderEpochEnd returns the offset from which the log's records are of later leaders than the given one.
+	LeaderEpochEnd(ctx context.Context, in barrier.Partition, epoch int32) (int64, error)
 }
 
 // Log is a member's reading of the control topic.

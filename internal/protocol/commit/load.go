@@ -60,7 +60,7 @@ type loadOptions struct {
 func (j *Job) NewHeader(partition int32) protocol.Header {
 	return protocol.Header{
 		Group: j.Plan.Name, Job: j.Log.State().Identity.ID, Partition: partition, Partitions: j.Partitions(),
-		Topics: j.Topics, Offsets: map[string]int64{}, Epoch: control.NoEpoch, Marking: control.NoEpoch, Nodes: j.Plan.Shapes(),
+		Topics: j.Topics, Offsets: map[string]int64{}, LastRead: map[string]protocol.LastRead{}, Epoch: control.NoEpoch, Marking: control.NoEpoch, Nodes: j.Plan.Shapes(),
 		Outputs: j.Plan.Outputs, Version: j.Plan.Version(), Dropped: j.Plan.Dropped(),
 	}
 }
@@ -116,6 +116,9 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 	}
 	l.header.Timeline = how.timeline
 	if from != nil {
+		if l.header.LastRead, err = j.checkLogs(ctx, partition, from.Header, l.header.Offsets, how); err != nil {
+			return loaded{}, err
+		}
 		l.header.Epoch, l.header.Marking = from.Header.Epoch, from.Header.Marking
 		_, l.header.Dormant = from.Header.Positions(j.Topics)
 		l.reshaped = !maps.EqualFunc(from.Header.Nodes, l.header.Nodes, plan.Shape.Equal)

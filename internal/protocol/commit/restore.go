@@ -88,7 +88,7 @@ func (j *Job) startOf(ctx context.Context, partition int32, epoch int64) (*backe
 				name, partition, protocol.OnlyReset)
 		}
 	}
-	h.Partition, h.Offsets, h.Dormant = partition, map[string]int64{}, nil
+	h.Partition, h.Offsets, h.Dormant, h.LastRead = partition, map[string]int64{}, nil, nil
 	h.Clock = progress.Clock{Stages: map[string]exchange.Stage{}}
 	for topic, stage := range first.Header.Clock.Stages {
 		h.Clock.Stages[topic] = stage.Unused()
@@ -127,10 +127,10 @@ func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *control.R
 	if err != nil {
 		return nil, nil, err
 	}
+	restore := &control.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput, Reread: barrier.Offsets{}}
 	for partition := int32(0); partition < j.Partitions() && err == nil; partition++ {
-		err = j.checkEpoch(ctx, partition, cut)
+		err = j.checkEpoch(ctx, partition, cut, restore.Reread)
 	}
-	restore := &control.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput}
 	if own, ok := lease.(*segstore.Lease); ok && err == nil {
 		restore.Lease, err = own.ID(), own.HoldForRestore(ctx)
 	}
@@ -143,7 +143,7 @@ func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *control.R
 // maxTrialBytes is the largest stored snapshot that a check loads when there is no budget.
 const maxTrialBytes = 16 << 20
 
-func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) error {
+func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut, reread barrier.Offsets) error {
 	from, err := j.startOf(ctx, partition, cut.Epoch)
 	if err != nil {
 		return err
@@ -164,7 +164,10 @@ func (j *Job) checkEpoch(ctx context.Context, partition int32, cut barrier.Cut) 
 	}
 	l, err := j.load(ctx, partition, from, loadOptions{skipLost: j.SkipLostInput, restoring: true})
 	l.flow.Close()
-	return err
+	if err != nil {
+		return err
+	}
+	return j.CheckReplay(ctx, partition, l.header.Offsets, cut.Offsets, reread)
 }
 
 // checkTopicsAreNew stops a member that was starting as a rescale was decided.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/control"
@@ -94,6 +95,17 @@ func (k *kafka) Bounds(_ context.Context, partition int32) (map[string]protocol.
 		}
 	}
 	return bounds, nil
+}
+
+// The simulated logs are read from their starts, and never lose a record.
+
+func (*kafka) Begin(context.Context, barrier.Partition) (int64, error) { return 0, nil }
+
+func (*kafka) CheckWhole(context.Context, barrier.Partition, int64, int64) error { return nil }
+
+func (k *kafka) LeaderEpochEnd(ctx context.Context, in barrier.Partition, _ int32) (int64, error) {
+	bounds, err := k.Bounds(ctx, in.Partition)
+	return bounds[in.Topic].End, err
 }
 
 func (k *kafka) transact(member *session) Transact {

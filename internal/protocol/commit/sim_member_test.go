@@ -167,7 +167,7 @@ func (m *session) feed(t *task) {
 		if next == t.offsets[topic] {
 			continue
 		}
-		fed, err := t.owner.Feed(m.ctx, topic, records, next)
+		fed, err := t.owner.Feed(m.ctx, topic, records, next, 0)
 		if m.survive(err); fed.Taken < len(records) {
 			t.offsets[topic] = records[fed.Taken].Offset
 		} else if !fed.Held {

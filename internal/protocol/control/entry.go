@@ -65,6 +65,8 @@ type Restore struct {
 	// Lease holds the epoch until every partition has applied the restore.
 	Lease         string `json:"lease,omitempty"`
 	SkipLostInput bool   `json:"skip_lost_input,omitempty"`
+	// Reread is how far the input had been read, and was whole when the restore was requested.
+	Reread barrier.Offsets `json:"reread,omitempty"`
 	// Origin says, for a fork, whose epoch the staged snapshots are.
 	Origin string `json:"origin,omitempty"`
 	// Rescale is set when the staged snapshots are for other partition counts.

@@ -118,12 +118,25 @@ func (s *Store) readLease(ctx context.Context, info *LeaseInfo) (holds bool, err
 		info.Holder = record.Holder
 		return info.ForRestore, err
 	}
-	if granted, err := s.getRecord(ctx, leaseFormat, leasePath(info.ID, grantKind), &record); !granted {
-		return false, err
-	}
-	if _, err := s.getRecord(ctx, leaseFormat, leasePath(info.ID, renewalKind), &record); err != nil {
+	if granted, err := s.readGrant(ctx, info.ID, &record); !granted || err != nil {
 		return false, err
 	}
 	info.Holder, info.Expires = record.Holder, time.UnixMilli(record.ExpiresMs)
 	return now.Before(info.Expires), nil
+}
+
+// readGrant reads a lease as it was last renewed.
+func (s *Store) readGrant(ctx context.Context, id string, record *leaseRecord) (granted bool, err error) {
+	if granted, err := s.getRecord(ctx, leaseFormat, leasePath(id, grantKind), record); !granted {
+		return false, err
+	}
+	_, err = s.getRecord(ctx, leaseFormat, leasePath(id, renewalKind), record)
+	return true, err
+}
+
+// HeldBefore reports whether a restore's lease is known to have become one before a time.
+func (s *Store) HeldBefore(ctx context.Context, id string, at time.Time) bool {
+	var record leaseRecord
+	granted, err := s.readGrant(ctx, id, &record) // its renewals ended then
+	return granted && err == nil && time.UnixMilli(record.ExpiresMs).Before(at)
 }
