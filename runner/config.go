@@ -75,7 +75,8 @@ type Config struct {
 	// OnEpoch is called, on one goroutine, for each epoch that completes while Run runs.
 	OnEpoch func(Epoch)
 
-	// SkipLostInput goes on past unread input that retention has deleted, in place of refusing.
+	// SkipLostInput goes on past unread input that retention has deleted, or that compaction
+	// has removed before it is read again, in place of refusing.
 	SkipLostInput bool
 	// KeepExternalState accepts that a restore or a reset leaves the job's SQL
 	// tables as they are, so that input which is read again changes them again.
