@@ -128,6 +128,7 @@ func (a *auditor) finish(ctx context.Context) (check.History, error) {
 			h.Restores, err = appendRestore(h.Restores, r)
 		case slices.Contains(inputs, r.Topic):
 			h.Input = append(h.Input, record)
+		case slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == "varve-mend" }):
 		default:
 			record.Timeline, err = timelineOf(r)
 			h.Output = append(h.Output, record)

@@ -22,6 +22,8 @@ type printedRecord struct {
 	Partition *int32    `json:"partition,omitempty"`
 	Offset    *int64    `json:"offset,omitempty"`
 	Timestamp time.Time `json:"timestamp,omitzero"`
+	// UndoneBy is the timeline whose restore took it back.
+	UndoneBy int64 `json:"undone_by_timeline,omitempty"`
 	// Reason is why a record was set aside, and Undecoded why its format could not read it.
 	Reason      string          `json:"reason,omitempty"`
 	Undecoded   string          `json:"undecoded,omitempty"`

@@ -58,6 +58,7 @@ func (a *app) rescaleCommand() *cobra.Command {
 		})
 	flags.bindMember(command.Flags())
 	flags.bindRewind(command.Flags())
+	flags.bindMend(command.Flags())
 	command.Flags().Int32Var(&options.Partitions, "partitions", 0, "the new count `N` of the job's repartition topics; by default they keep theirs")
 	command.Flags().StringVar(&epoch, "epoch", "", "the epoch `N` to move; by default a fresh one if the job can still run, or else the latest")
 	command.Flags().StringVar(&options.Partitioner, "partitioner", "", "the `PARTITIONER` of an input under partitioned_by: murmur2 (Java, franz-go), crc32 (librdkafka) or fnv1a (Sarama)")
@@ -77,5 +78,5 @@ func (a *app) printRescaled(plan *plan.Plan, done runner.Rescaled) error {
 			fmt.Fprintf(a.out, "Its rows from before %s are now late in every partition.\n", node.LateBefore.Format(time.RFC3339Nano))
 		}
 	}
-	return a.printRestored(plan, moment{}, done.Restored)
+	return a.printRestored(plan, moment{}, done.Restored, false)
 }

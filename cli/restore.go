@@ -16,34 +16,39 @@ import (
 
 func (a *app) restoreCommand() *cobra.Command {
 	var to moment
+	var dryRun bool
 	command, flags := a.groupCommand("restore", "Take the whole group back to an epoch, or to a time",
 		func(ctx context.Context, job *topology.Topology, group *runner.GroupRunner, _ []string) error {
 			defer a.showProgress(ctx, "restoring", nil)()
-			restored, err := restore(ctx, group, to)
+			restored, err := restore(ctx, group, to, dryRun)
 			if err != nil {
 				return err
 			}
 			if a.asJSON {
 				return a.printJSON(restored)
 			}
-			return a.printRestored(dataflow.PlanOf(job), to, restored)
+			return a.printRestored(dataflow.PlanOf(job), to, restored, dryRun)
 		})
 	flags.bindMember(command.Flags())
 	flags.bindRewind(command.Flags())
+	flags.bindMend(command.Flags())
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "make every check and say what would change, but change nothing")
 	command.Flags().StringVar(&to.epoch, "epoch", "", "the epoch's number `N`, its name, or latest")
 	command.Flags().StringVar(&to.at, "at", "", "in place of an epoch, a `TIME` such as 2026-01-31T09:00:00Z, up to which the input is replayed")
 	a.bindJSON(command)
 	return command
 }
 
-func restore(ctx context.Context, group *runner.GroupRunner, to moment) (runner.Restored, error) {
+func restore(ctx context.Context, group *runner.GroupRunner, to moment, dryRun bool) (runner.Restored, error) {
 	if err := to.check(); err != nil {
 		return runner.Restored{}, err
 	}
-	if at, err := to.time(); err == nil {
+	if at, err := to.time(); err == nil && dryRun {
+		return group.PreviewRestoreToTime(ctx, at)
+	} else if err == nil {
 		return group.RestoreToTime(ctx, at)
 	}
-	if to.epoch == "latest" {
+	if to.epoch == "latest" && !dryRun {
 		return group.RestoreToLatestCut(ctx)
 	}
 	if to.epoch == "" {
@@ -53,17 +58,27 @@ func restore(ctx context.Context, group *runner.GroupRunner, to moment) (runner.
 	if err != nil {
 		return runner.Restored{}, err
 	}
+	if dryRun {
+		return group.PreviewRestore(ctx, number)
+	}
 	return group.RestoreToEpoch(ctx, number)
 }
 
-func (a *app) printRestored(plan *plan.Plan, to moment, restored runner.Restored) error {
+func (a *app) printRestored(plan *plan.Plan, to moment, restored runner.Restored, dryRun bool) error {
 	where := fmt.Sprint("epoch ", restored.Epoch.Epoch)
 	if to.at != "" {
 		where = fmt.Sprintf("%s, by a replay from %s", to.at, where)
 	}
+	if dryRun {
+		fmt.Fprintf(a.out, "Job %s can be restored to %s. Nothing has changed.\n", plan.Name, where)
+		return a.printMended(restored.Output, "would be")
+	}
 	fmt.Fprintf(a.out, "Restored job %s to %s, on timeline %d.\n", plan.Name, where, restored.Timeline)
+	if err := a.printMended(restored.Output, "were"); err != nil {
+		return err
+	}
 	if restored.Epoch.Undone {
-		fmt.Fprintf(a.out, "An earlier restore had undone epoch %d. The output sent since then stays, and may not match this state.\n", restored.Epoch.Epoch)
+		fmt.Fprintf(a.out, "An earlier restore had undone epoch %d. Windows and unkeyed output from before it are not sent again.\n", restored.Epoch.Epoch)
 	}
 	if restored.Members > 0 {
 		fmt.Fprintf(a.out, "Members running: %d. They have this version, and go on from there.\n", restored.Members)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/base/suggest"
@@ -48,7 +49,17 @@ func (a *app) tailCommand() *cobra.Command {
 			if all {
 				count = -1
 			}
-			err = a.tail(ctx, cluster.NewTail(topic), newDescriber(plan), count, follow)
+			undoneBy := func(*kgo.Record) int64 { return 0 }
+			if slices.Contains(plan.Outputs, topic) {
+				log, err := cluster.VisitControl(ctx, plan.ControlTopic())
+				if err != nil {
+					a.logger.Warn("records that a restore has undone are not marked", zap.Error(err))
+				} else if log != nil {
+					defer log.Close()
+					undoneBy = func(r *kgo.Record) int64 { return log.State().UndoneBy(kafka.WrittenOf(r)) }
+				}
+			}
+			err = a.tail(ctx, cluster.NewTail(topic), newDescriber(plan), undoneBy, count, follow)
 			if follow && ctx.Err() != nil {
 				return nil
 			} else if err != nil {
@@ -88,10 +99,11 @@ func (a *app) connect(ctx context.Context, flags *jobFlags) (*kafka.Cluster, err
 }
 
 // tail prints the last records, or all of them for a count of -1.
-func (a *app) tail(ctx context.Context, tail *kafka.Tail, records describer, count int, follow bool) (err error) {
+func (a *app) tail(ctx context.Context, tail *kafka.Tail, records describer, undoneBy func(*kgo.Record) int64, count int, follow bool) (err error) {
 	show := func(record *kgo.Record) error {
 		printed := records.describe(ctx, record)
 		printed.Partition, printed.Offset, printed.Timestamp = &record.Partition, &record.Offset, record.Timestamp.UTC()
+		printed.UndoneBy = undoneBy(record)
 		if printed.Timestamp.Year() > 9999 { // JSON has no spelling for it
 			printed.Timestamp = time.Time{}
 		}

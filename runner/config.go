@@ -81,6 +81,9 @@ type Config struct {
 	// KeepExternalState accepts that a restore or a reset leaves the job's SQL
 	// tables as they are, so that input which is read again changes them again.
 	KeepExternalState bool
+	// KeepOutput makes a restore leave the output as it is. Otherwise it puts keyed
+	// output back as it stood at the epoch, for which the job must be allowed to read it.
+	KeepOutput bool
 	// AllowAtLeastOnce accepts a store of your own. State stays exact, but output
 	// since the last snapshot is sent again after a crash.
 	AllowAtLeastOnce bool
@@ -132,7 +135,7 @@ func (c Config) settled(plan *plan.Plan) job.Config {
 		Brokers: c.Brokers, KafkaOptions: append(kafka.Secured(c.TLS, c.SASL), c.KafkaOptions...),
 		InstanceID: c.InstanceID, Standbys: c.Standbys, StartAt: c.StartAt.position(),
 		StopAtEnd: c.StopAtEnd || c.Drain, Drain: c.Drain, FollowBarriers: c.FollowBarriers,
-		SkipLostInput: c.SkipLostInput, KeepExternalState: c.KeepExternalState,
+		SkipLostInput: c.SkipLostInput, KeepExternalState: c.KeepExternalState, KeepOutput: c.KeepOutput,
 
 		CommitInterval:  cmp.Or(c.CommitInterval, store.Engine().SuggestedCommitInterval()),
 		BarrierInterval: cmp.Or(c.BarrierInterval, time.Minute),

@@ -92,6 +92,9 @@ func (w *timeWorld) moveJoinTo(at time.Duration) {
 // results spells each committed window as "id@start=count", and each pair as "id:text=value".
 func (w *timeWorld) results() (results []string) {
 	for _, r := range w.kafka.ReadCommitted(w.out) {
+		if header(r, "varve-mend") != "" {
+			continue
+		}
 		var row struct {
 			ID, N       int64
 			Text, Value string

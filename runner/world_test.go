@@ -158,6 +158,11 @@ func (w *world) output() (last counts, rising bool) {
 	timelines := map[int64]string{}
 	for _, r := range w.kafka.ReadCommitted(w.out) {
 		var row struct{ ID, N int64 }
+		if r.Value == nil {
+			require.NoError(w, json.Unmarshal(r.Key, &row.ID))
+			delete(last, row.ID)
+			continue
+		}
 		require.NoError(w, json.Unmarshal(r.Value, &row))
 		timeline := header(r, "varve-timeline")
 		rising = rising && (row.N > last[row.ID] || timeline != timelines[row.ID])

@@ -34,7 +34,7 @@ type Config struct {
 	CommitInterval, BarrierInterval, BarrierTimeout, SessionTimeout time.Duration
 	InstanceID, FollowBarriers                                      string
 	Standbys, SegmentCacheMiB                                       int
-	StopAtEnd, Drain, SkipLostInput, KeepExternalState              bool
+	StopAtEnd, Drain, SkipLostInput, KeepExternalState, KeepOutput  bool
 	// KeepAlive is the longest time between a member's transactions. Only tests set it.
 	KeepAlive time.Duration
 	// OnEpoch may be nil.

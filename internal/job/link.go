@@ -10,6 +10,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/job/mend"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/commit"
@@ -49,6 +50,7 @@ func (r *Runner) Dial(ctx context.Context) (*Link, error) {
 		Plan: r.Plan, Store: r.Store, Logger: r.Logger, Now: time.Now, InParallel: inParallel,
 		EpochInterval: max(0, r.BarrierInterval), EpochTimeout: r.BarrierTimeout,
 		SkipLostInput: r.SkipLostInput, FollowsBroker: r.FollowBarriers != "", Budget: r.Budget,
+		Outputs: r.Mender(cluster),
 	}}, nil
 }
 
@@ -144,4 +146,9 @@ func inParallel(n int, do func(int)) {
 		group.Go(func() { do(i) })
 	}
 	group.Wait()
+}
+
+// Mender reads and mends the job's output.
+func (r *Runner) Mender(cluster *kafka.Cluster) mend.Mender {
+	return mend.Mender{Plan: r.Plan, Store: r.Store, Cluster: cluster}
 }

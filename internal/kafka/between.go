@@ -5,11 +5,15 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/base/retry"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // spanPatience outlasts a change of leader. A member tries for ever, but a command must end.
@@ -108,4 +112,24 @@ func (s span) fetch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// EachBetween is ReadBetween for one partition, a record at a time and with its producer's id.
+func (c *Cluster) EachBetween(ctx context.Context, at barrier.Partition, from, to int64, each func(*kgo.Record) error) error {
+	return c.newSpan(at, from, to).eachRecord(ctx, each)
+}
+
+// WrittenOf reads the marks of an output record. The job's own come last, after any that it has copied.
+func WrittenOf(r *kgo.Record) control.Written {
+	w := control.Written{Partition: barrier.Partition{Topic: r.Topic, Partition: r.Partition}, Offset: r.Offset, Producer: r.ProducerID, After: control.NoEpoch}
+	for _, h := range r.Headers {
+		switch number, err := strconv.ParseInt(string(h.Value), 10, 64); {
+		case err != nil:
+		case h.Key == control.TimelineHeader:
+			w.Timeline = number
+		case h.Key == control.AfterHeader:
+			w.After = number
+		}
+	}
+	return w
 }

@@ -182,3 +182,20 @@ func (l *ControlLog) Append(ctx context.Context, r control.Record) error {
 		return failure(ctx.Err(), "writing to topic %q", l.topic)
 	}
 }
+
+// VisitControl follows a control topic and waits until it is read to its end, or returns nil if there is none.
+func (c *Cluster) VisitControl(ctx context.Context, name string) (*ControlLog, error) {
+	topics, err := c.Topics(ctx, name)
+	if err != nil || len(topics) == 0 {
+		return nil, err
+	}
+	l, err := c.FollowControl(name, map[string]protocol.Topic{name: {ID: topics[name].ID, Partitions: 1}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.Sync(ctx); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}

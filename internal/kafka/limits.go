@@ -50,6 +50,9 @@ func limitsOf(settings map[string]string) record.Limits {
 	const clientLeast, clientMost = 512, 64 << 20
 	size, _ := strconv.Atoi(settings["max.message.bytes"]) // a broker has checked it
 	limits := record.Limits{MaxBytes: min(max(size, clientLeast), clientMost), NeedsKey: strings.Contains(settings["cleanup.policy"], "compact")}
+	if ms, err := strconv.ParseInt(settings["delete.retention.ms"], 10, 64); err == nil && limits.NeedsKey {
+		limits.TombstoneLife = time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+	}
 	// Before Kafka 4.0 one setting also stood for both.
 	span := func(name string) time.Duration {
 		for _, name := range []string{name, "message.timestamp.difference.max.ms"} {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -17,10 +16,8 @@ import (
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
-
-// timelineHeader marks output that follows a restore.
-const timelineHeader = "varve-timeline"
 
 // ErrTurnedDown is the abort that a rebalance causes, or a coordinator that is not yet ready.
 var ErrTurnedDown = fmt.Errorf("%w: the group coordinator turned its offsets down", protocol.ErrAborted)
@@ -33,6 +30,9 @@ type Transactor struct {
 	session *kgo.GroupTransactSession
 	TransactorConfig
 	records []kgo.Record
+	group   string
+	// announced is the producer id that the control topic is known to have, or -1.
+	announced int64
 }
 
 // flushRecords bounds the records that the client holds, whose memory is used again after each flush.
@@ -77,7 +77,7 @@ func (c *Cluster) NewTransactor(ctx context.Context, config TransactorConfig) (*
 		session.Close()
 		return nil, failure(err, "starting transactions as %q", config.ID)
 	}
-	return &Transactor{session: session, TransactorConfig: config}, nil
+	return &Transactor{session: session, TransactorConfig: config, group: c.group, announced: -1}, nil
 }
 
 // Close ends the client. Kafka aborts any transaction that it leaves open.
@@ -95,6 +95,10 @@ func (t *Transactor) Commit(ctx context.Context, member Member, txn protocol.Tra
 	if err := t.session.Begin(); err != nil {
 		return failure(err, "beginning a transaction")
 	}
+	producer, _, err := t.session.Client().ProducerID(ctx) // an error fails the records too
+	if err == nil && len(txn.Output) > 0 && producer != t.announced {
+		txn.Control = append(slices.Clip(txn.Control), control.Encode(t.group, control.Producer{ID: producer}))
+	}
 	// End would commit even after a record had failed.
 	if cause := t.produce(ctx, txn); cause != nil {
 		if refusal, ok := errors.AsType[*Refusal](cause); ok {
@@ -111,6 +115,9 @@ func (t *Transactor) Commit(ctx context.Context, member Member, txn protocol.Tra
 	}), kgo.TryCommit)
 	if err == nil && !committed {
 		return ErrTurnedDown
+	}
+	if err == nil && len(txn.Output) > 0 {
+		t.announced = producer
 	}
 	return failure(err, "committing")
 }
@@ -140,8 +147,8 @@ func (t *Transactor) produce(ctx context.Context, txn protocol.Transaction) erro
 	now := time.Now()
 	for _, output := range txn.Output {
 		var marks []kgo.RecordHeader
-		if output.Timeline > 0 {
-			marks = []kgo.RecordHeader{{Key: timelineHeader, Value: strconv.AppendInt(nil, output.Timeline, 10)}}
+		for _, mark := range output.Marks {
+			marks = append(marks, kgo.RecordHeader(mark))
 		}
 		for r := range output.Records.All() {
 			if len(t.records) == flushRecords {

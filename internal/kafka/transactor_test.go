@@ -73,7 +73,10 @@ func TestALostPlaceCannotCommit(t *testing.T) {
 			require.NoError(t, transactor.Commit(f.ctx, current, f.transaction(2, "current")))
 			require.NoError(t, transactor.Commit(f.ctx, current, verdict("current")))
 			f.requireCommitted(2, "current")
-			require.Equal(t, []string{"current"}, f.values(f.control))
+			written := f.values(f.control)
+			require.Len(t, written, 2)
+			require.Contains(t, written[0], `"id":`, "the producer is announced once, with its first committed output")
+			require.Equal(t, "current", written[1])
 		})
 	}
 }

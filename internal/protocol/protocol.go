@@ -75,8 +75,9 @@ type Transaction struct {
 
 // Output is what one partition writes.
 type Output struct {
-	Timeline int64
-	Records  record.Buffer
+	// Marks are the headers to add to each record.
+	Marks   []record.Header
+	Records record.Buffer
 }
 
 // ErrAborted marks a transaction that certainly did not commit.

@@ -13,6 +13,8 @@ type Limits struct {
 	NeedsKey bool
 	// Before and After are how far a record's timestamp may be from the broker's clock.
 	Before, After time.Duration
+	// TombstoneLife is how long a compacted topic keeps a tombstone.
+	TombstoneLife time.Duration
 	// Assumed says that the settings could not be read.
 	Assumed bool
 }

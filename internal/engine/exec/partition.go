@@ -68,7 +68,9 @@ type Partition struct {
 	// newsOfDues is nil unless time that runs on with the wall clock crosses a repartition.
 	newsOfDues *exchange.Exchange
 	output     output
-	ticked     int64 // the wall time of the last Observe
+	// resends says that it is a Resender's.
+	resends bool
+	ticked  int64 // the wall time of the last Observe
 
 	// account is nil without a budget. LeastBytes is what the last eviction could not get below it.
 	account       *spill.Account

@@ -52,6 +52,9 @@ func (s *instance) aboutRow(in *op.Batch, row int) aside {
 }
 
 func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
+	if s.partition.resends {
+		return nil
+	}
 	p, a := s.partition, s.aboutRow(in, row)
 	if p.plan.OnError == plan.Fail {
 		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.Name, a.what, cause)

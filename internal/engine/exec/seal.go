@@ -60,12 +60,17 @@ type Sealing struct {
 	Epoch int64
 	// Drain closes whatever waits for time, as the epoch reaches it.
 	Drain bool
+	// Frozen is for a partition that has only been loaded. It gives no output, so that nothing expires.
+	Frozen bool
 }
 
 func hasChanges(table *keyed.Table) bool { return len(table.Changed()) > 0 }
 
 // settle has a node give out all that it holds back, after those before it have.
 func (s *instance) settle(sealing Sealing) error {
+	if sealing.Frozen {
+		return nil
+	}
 	p := s.partition
 	s.aligned = sealing.Epoch != exchange.NoEpoch && !slices.ContainsFunc(s.previous, func(from *instance) bool { return !from.aligned })
 	if s.timed != nil && s.aligned && sealing.Drain {

@@ -22,6 +22,8 @@ type Edge struct {
 	Original bool
 	// UpdateKey is not nil when a row replaces the last one with the same key.
 	UpdateKey []string
+	// Identity is not nil when no two rows ever have the same values in these columns, as with a window's results.
+	Identity []string
 	// Retracts is set when an update may be a tombstone.
 	Retracts bool
 	// MayBeLate is set when a row can pass a late filter and still be late: a source

@@ -100,6 +100,8 @@ type Reads struct {
 type Writes struct {
 	Topic   string
 	Formats Formats
+	// Keyed says that a record stands for its key's row, and replaces any before it.
+	Keyed bool
 }
 
 // Formats are how a topic's records are spelt. Key is nil when a source declares none, or a sink writes none.

@@ -5,4 +5,8 @@ package admin
 import "github.com/varve-stream/varve/internal/job"
 
 // Admin adds those to a runner.
-type Admin struct{ *job.Runner }
+type Admin struct {
+	*job.Runner
+	// DryRun makes a restore say what it would do, and change nothing.
+	DryRun bool
+}

@@ -75,12 +75,21 @@ func (a Admin) RestoreToTime(ctx context.Context, at time.Time) (done Restored, 
 	if err != nil {
 		return done, err
 	}
+	how, err := a.mendSince(ctx, l, done.Epoch, !covers(done.Epoch.Offsets, done.Offsets))
+	if err != nil {
+		return done, err
+	}
+	if a.DryRun {
+		err = a.preview(ctx, l, how, func(_ context.Context, partition int32) (*backend.Stored, error) { return &state[partition], nil }, &done)
+		return done, err
+	}
 	restore, lease, err := stageWhole(ctx, l.Job, done.Epoch.Epoch, state)
 	if err != nil {
 		return done, fmt.Errorf("that time cannot be restored, and nothing has changed: %w", err)
 	}
 	defer lease.Close()
-	done.Timeline, err = a.requestRestore(ctx, l, restore, done.Epoch)
+	restore.Mend = how
+	err = a.rewind(ctx, l, restore, &done)
 	return done, err
 }
 

@@ -67,14 +67,20 @@ func (a Admin) Rescale(ctx context.Context, options RescaleOptions) (done Restor
 	if done.Epoch, err = a.restorable(ctx, l.Log.State(), *options.Epoch); err != nil {
 		return done, err
 	}
+	var how *control.Mend
+	if !fresh {
+		if how, err = a.mendSince(ctx, l, done.Epoch, false); err != nil {
+			return done, err
+		}
+	}
 	restore, lease, err := a.stageRescale(ctx, l, target, options, fresh, &done)
 	if err != nil {
 		return done, fmt.Errorf("epoch %d cannot be rescaled, and nothing has changed: %w", *options.Epoch, err)
 	}
 	defer lease.Close()
 	// The record is the point of no return. The stand-in that serves it replaces the topics, as any member would.
-	restore.Rescale = rescale
-	if done.Timeline, err = a.requestRestore(ctx, l, restore, done.Epoch); err != nil {
+	restore.Rescale, restore.Mend = rescale, how
+	if err := a.rewind(ctx, l, restore, &done); err != nil {
 		return done, err
 	}
 	return done, a.cutAfterRescale(ctx, l)

@@ -20,6 +20,9 @@ type Restored struct {
 	Offsets, Before barrier.Offsets
 	Timeline        int64
 	Members         int
+	Output          []control.MendedTopic
+	// Examples are, after a dry run, a few of the keys that would change in each topic.
+	Examples map[string][]string
 
 	Repartitions int32
 	Moves        []rescale.Move
@@ -51,12 +54,21 @@ func (a Admin) Restore(ctx context.Context, epoch *int64) (done Restored, err er
 	if err := a.RequireOwnVersion(ctx, l); err != nil {
 		return done, err
 	}
+	how, err := a.mendSince(ctx, l, done.Epoch, false)
+	if err != nil {
+		return done, err
+	}
+	if a.DryRun {
+		err = a.previewEpoch(ctx, l, how, &done)
+		return done, err
+	}
 	restore, lease, err := l.Job.PrepareRestore(ctx, done.Epoch.Cut)
 	if err != nil {
 		return done, fmt.Errorf("epoch %d cannot be restored, and nothing has changed: %w", number, err)
 	}
 	defer lease.Close()
-	done.Timeline, err = a.requestRestore(ctx, l, restore, done.Epoch)
+	restore.Mend = how
+	err = a.rewind(ctx, l, restore, &done)
 	return done, err
 }
 

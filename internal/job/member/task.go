@@ -216,7 +216,13 @@ func (t *task) tidyAfterCommits() {
 		case <-t.owned.Done():
 			return
 		}
-		if err := t.owner.Tidy(t.owned); err == nil {
+		if err := t.owner.Mend(t.owned, func() { kafka.Signal(t.session.commitNow) }); fatal.Is(err) {
+			t.session.Fail(err)
+		} else if err != nil && t.owned.Err() == nil {
+			delay := backoff.Next()
+			t.session.warn("the restore cannot finish yet", delay, err)
+			_ = retry.Sleep(t.owned, delay)
+		} else if err := t.owner.Tidy(t.owned); err == nil {
 			backoff.Reset()
 		} else if t.owned.Err() == nil {
 			// Commits do not depend on tidying, so even damage only gets a warning.

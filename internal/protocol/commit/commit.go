@@ -81,7 +81,10 @@ func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (R
 func (p *part) addTo(t *protocol.Transaction) {
 	t.Control = append(t.Control, p.control...)
 	if p.Output.Len() > 0 {
-		t.Output = append(t.Output, protocol.Output{Timeline: p.Header.Timeline, Records: p.Output})
+		t.Output = append(t.Output, protocol.Output{Marks: p.marks, Records: p.Output})
+	}
+	if p.mending != nil && p.mending.records.Len() > 0 {
+		t.Output = append(t.Output, p.mending.output())
 	}
 	for topic, at := range p.Header.Offsets {
 		if t.Offsets[topic] == nil {

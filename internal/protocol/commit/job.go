@@ -22,6 +22,8 @@
 //  8. An external table is written only after the commit that holds the writes,
 //     and before the next. Whoever loads that commit writes them again, and the
 //     table turns away those of an earlier commit than it has seen.
+//  9. A restore's mend begins once every partition has committed on the new
+//     timeline, and no partition reads input until it has ended.
 package commit
 
 import (
@@ -97,6 +99,8 @@ type Job struct {
 	Step time.Duration
 	// Queried gives each owner a View.
 	Queried bool
+	// Outputs is nil for a job that takes no note of its output, and never mends it.
+	Outputs Outputs
 	// Count, if not nil, is told what each confirmed commit of a partition has done.
 	Count func(map[string]exec.NodeFigures, []exec.Bad)
 }

@@ -27,6 +27,11 @@ type leader struct {
 	// reclaimDue is the epoch that retention has yet to run for, or nil. Only a
 	// finished run clears it, so that a handover repeats one that it interrupts.
 	reclaimDue atomic.Pointer[int64]
+	// mending waits for the next seal. Mended is the last timeline that Owner.Mend has finished with.
+	mending atomic.Pointer[mending]
+	mended  int64
+	// mayStart says that OutputEnds were looked up for the next epoch.
+	mayStart bool
 }
 
 func (j *Job) newLeader() *leader {
@@ -44,7 +49,7 @@ func (l *leader) decide() []control.Record {
 	if newest, ok := ctl.NewestComplete(); ctl.Decisions < l.decided || ok && newest.Epoch != l.marked {
 		return nil
 	}
-	if l.mustCheck(ctl) {
+	if l.mustCheck(ctl) || ctl.Open == nil && !l.mayStart {
 		return nil
 	}
 	records := ctl.Decide(l.rules, l.job.Now())
@@ -73,7 +78,17 @@ func (l *leader) record(ctx context.Context) error {
 			l.reclaimDue.Store(nil)
 		}
 	}
+	l.mayStart = false
+	if ctl.Open == nil && len(ctl.Decide(l.rules, l.job.Now())) > 0 {
+		if err := l.lookAtOutputs(ctx); err != nil {
+			return err
+		}
+		l.mayStart = true
+	}
 	if l.mustCheck(ctl) {
+		if err := l.lookAtOutputs(ctx); err != nil {
+			return err
+		}
 		loadable, err := l.job.isLoadable(ctx, ctl.Open.Epoch)
 		if err != nil {
 			return fmt.Errorf("checking epoch %d: %w", ctl.Open.Epoch, err)

@@ -49,7 +49,7 @@ func (o *Owner) noteChanges(changed bool) {
 func (o *Owner) isDirty() bool { return o.next != nothing }
 
 func (o *Owner) mayWork(ctl *control.State) bool {
-	return o.phase == running && o.failure == nil && o.header.Timeline == ctl.Timeline.Number
+	return o.phase == running && o.failure == nil && o.header.Timeline == ctl.Timeline.Number && !ctl.IsMending()
 }
 
 // noteWork follows a call of the flow. After an error the flow is unfit to commit.

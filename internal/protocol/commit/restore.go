@@ -122,15 +122,12 @@ func (j *Job) loadEpoch(ctx context.Context, partition int32, epoch int64, how l
 // as its owner will. Only then may the restore be requested. Close the lease
 // when it is done; a built-in store's lasts until then regardless.
 func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *control.Restore, _ statestore.EpochLease, err error) {
-	epoch := cut.Epoch
-	lease, err := j.Store.Retain(ctx, epoch)
+	lease, err := j.Store.Retain(ctx, cut.Epoch)
 	if err != nil {
 		return nil, nil, err
 	}
-	restore := &control.Restore{Epoch: epoch, SkipLostInput: j.SkipLostInput, Reread: barrier.Offsets{}}
-	for partition := int32(0); partition < j.Partitions() && err == nil; partition++ {
-		err = j.checkEpoch(ctx, partition, cut, restore.Reread)
-	}
+	restore := &control.Restore{Epoch: cut.Epoch, SkipLostInput: j.SkipLostInput}
+	restore.Reread, err = j.CheckRestore(ctx, cut)
 	if own, ok := lease.(*segstore.Lease); ok && err == nil {
 		restore.Lease, err = own.ID(), own.HoldForRestore(ctx)
 	}
@@ -138,6 +135,15 @@ func (j *Job) PrepareRestore(ctx context.Context, cut barrier.Cut) (_ *control.R
 		return nil, nil, errors.Join(err, lease.Close())
 	}
 	return restore, lease, nil
+}
+
+// CheckRestore makes the refusals of PrepareRestore, for an epoch that the caller has leased. It returns the restore's Reread.
+func (j *Job) CheckRestore(ctx context.Context, cut barrier.Cut) (reread barrier.Offsets, err error) {
+	reread = barrier.Offsets{}
+	for partition := int32(0); partition < j.Partitions() && err == nil; partition++ {
+		err = j.checkEpoch(ctx, partition, cut, reread)
+	}
+	return reread, err
 }
 
 // maxTrialBytes is the largest stored snapshot that a check loads when there is no budget.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
@@ -16,6 +17,9 @@ import (
 // it commits, so an aborted transaction is tried again with the same output.
 type part struct {
 	control []control.Record
+	// marks are the headers for its output. Mending is nil but for the leader during a restore.
+	marks   []record.Header
+	mending *mending
 
 	// writer is nil for a part with no new state: only control records, or offsets that Kafka forgot.
 	writer backend.Writer
@@ -75,9 +79,10 @@ func (o *Owner) seal(ctx context.Context) error {
 			}
 		}
 		if l != nil {
+			l.takeMending(p)
 			p.control = append(p.control, l.decide()...)
 		}
-		if p.writer != nil || len(p.control) > 0 {
+		if p.writer != nil || len(p.control) > 0 || p.mending != nil {
 			o.pending = p
 		}
 		return nil
@@ -85,7 +90,8 @@ func (o *Owner) seal(ctx context.Context) error {
 }
 
 func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err error) {
-	sealing := exec.Sealing{Epoch: control.NoEpoch}
+	sealing := exec.Sealing{Epoch: control.NoEpoch, Frozen: ctl.IsMending()}
+	p.marks = o.marks(ctl)
 	switch ctl.Duty(o.header.Place()) {
 	case control.Take:
 		sealing.Epoch, sealing.Drain = ctl.Open.Epoch, ctl.Open.Drain
@@ -128,6 +134,9 @@ func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err
 func (o *Owner) confirm(ctx context.Context) {
 	p := o.pending
 	o.pending = nil
+	if p.mending != nil {
+		p.mending.done <- nil
+	}
 	if p.metadata == "" {
 		return
 	}

@@ -3,7 +3,10 @@ package control
 import "slices"
 
 // origin says that a timeline was restored from an epoch of its parent.
-type origin struct{ timeline, parent, epoch int64 }
+type origin struct {
+	timeline, parent, epoch int64
+	mend                    *Mend
+}
 
 // Ancestry is the history that a timeline's state descends from.
 type Ancestry struct {

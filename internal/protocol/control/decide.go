@@ -24,6 +24,8 @@ type Rules struct {
 	Since time.Time
 	// Unloadable says that the store lacks some of what the open epoch's partitions saved.
 	Unloadable bool
+	// OutputEnds are where the sinks' topics ended when the leader last looked. For a verdict that was after the last report.
+	OutputEnds barrier.Offsets
 }
 
 // Decide returns the leader's next decision, or nothing. The leader must see
@@ -43,12 +45,13 @@ func (s *State) Decide(rules Rules, now time.Time) []Record {
 			timeline.Partitions = r.Restore.Rescale.Partitions
 		}
 		return []Record{Encode(s.Group, timeline), Tombstone(s.Group, r)}
+	case s.IsMending(): // an epoch would say that the output before it is right
 	case len(s.requests) > 0:
-		return s.start(s.requests, max(s.lastEpoch, 0)+1, now)
+		return s.start(s.requests, max(s.lastEpoch, 0)+1, rules, now)
 	case len(s.followed) > 0:
-		return s.start(s.followed[:1], s.followed[0].number, now)
+		return s.start(s.followed[:1], s.followed[0].number, rules, now)
 	case rules.Interval > 0 && s.periodicIsDue(rules, now):
-		return s.start(nil, max(s.lastEpoch, 0)+1, now)
+		return s.start(nil, max(s.lastEpoch, 0)+1, rules, now)
 	}
 	return nil
 }
@@ -61,8 +64,8 @@ func (s *State) periodicIsDue(rules Rules, now time.Time) bool {
 }
 
 // start opens an epoch for the first request. Triggered requests in a row share it.
-func (s *State) start(waiting []Request, epoch int64, now time.Time) []Record {
-	start := Start{Epoch: epoch, At: now.UTC()}
+func (s *State) start(waiting []Request, epoch int64, rules Rules, now time.Time) []Record {
+	start := Start{Epoch: epoch, At: now.UTC(), Output: rules.OutputEnds}
 	var answered []Record
 	for i, r := range waiting {
 		if i > 0 && (r.Target != nil || start.Target != nil) {
@@ -91,13 +94,17 @@ func (s *State) verdict(rules Rules, now time.Time) []Record {
 	}
 	cut.Complete = len(cut.Missing) == 0 && open.IsTaken(rules.Partitions) && !rules.Unloadable && !open.splitsKey()
 	key, value := cut.Encode()
-	records := append(open.versionRecords(s.Group), Record{key, value}, Tombstone(s.Group, open.Start))
+	records := open.versionRecords(s.Group)
+	if cut.Complete && open.Output != nil {
+		records = append(records, Encode(s.Group, Extent{Epoch: open.Epoch, From: open.Output, To: rules.OutputEnds}))
+	}
+	records = append(records, Record{key, value}, Tombstone(s.Group, open.Start))
 	for _, partition := range slices.Sorted(maps.Keys(open.Reports)) {
 		records = append(records, Tombstone(s.Group, open.Reports[partition]))
 	}
 	if len(s.Verdicts) == historyLimit && s.Verdicts[0].Epoch != s.Latest {
 		oldest, _ := s.Verdicts[0].Encode()
-		records = append(records, Record{Key: oldest})
+		records = append(records, Record{Key: oldest}, Tombstone(s.Group, Extent{Epoch: s.Verdicts[0].Epoch}))
 		if len(s.Verdicts[0].Versions) > 0 {
 			records = append(records, Tombstone(s.Group, Versions{Epoch: s.Verdicts[0].Epoch}))
 		}

@@ -27,6 +27,9 @@ const (
 	kindTimeline
 	kindApplied
 	kindInput
+	kindProducer
+	kindExtent
+	kindMended
 )
 
 // Record is a record of the control topic. A nil value is a tombstone.
@@ -69,6 +72,8 @@ type Restore struct {
 	Reread barrier.Offsets `json:"reread,omitempty"`
 	// Origin says, for a fork, whose epoch the staged snapshots are.
 	Origin string `json:"origin,omitempty"`
+	// Mend is nil if the output is to stay as it is.
+	Mend *Mend `json:"mend,omitempty"`
 	// Rescale is set when the staged snapshots are for other partition counts.
 	Rescale *Rescale `json:"rescale,omitempty"`
 }
@@ -95,6 +100,8 @@ type Start struct {
 	Target   barrier.Offsets `json:"target,omitempty"`
 	Drain    bool            `json:"drain,omitempty"`
 	Requests []string        `json:"requests,omitempty"`
+	// Output is where the sinks' topics ended just before.
+	Output barrier.Offsets `json:"output,omitempty"`
 }
 
 // Report says that a partition has saved an epoch, or never will.

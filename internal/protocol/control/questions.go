@@ -72,7 +72,7 @@ func (s *State) AwaitsRestore(partition int32) bool {
 
 // Settled reports that no restore is requested or under way.
 func (s *State) Settled() bool {
-	return !s.RestoreRequested() && len(s.applied) >= int(s.Timeline.Partitions)
+	return !s.RestoreRequested() && !s.IsMending() && len(s.applied) >= int(s.Timeline.Partitions)
 }
 
 // Place is where one logical partition stands.

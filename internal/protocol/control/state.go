@@ -21,6 +21,8 @@ type Verdict struct {
 	Timeline int64 `json:"timeline"`
 	// Versions are those of the job that took it, sorted.
 	Versions []string `json:"versions,omitempty"`
+	// Output is zero for an epoch of the first release.
+	Output Extent `json:"output,omitzero"`
 	// SplitsKey says that it is partial because two partitions reported one key. Compaction forgets that.
 	SplitsKey bool `json:"-"`
 }
@@ -44,6 +46,8 @@ type State struct {
 	// Open is nil between epochs. There is never more than one.
 	Open     *OpenEpoch
 	Timeline Timeline
+	// Mended is the last mend that ended.
+	Mended Mended
 	// Rescaled is the last timeline that began with a rescale, or zero.
 	Rescaled Timeline
 	// Verdicts are the newest, oldest first.
@@ -63,7 +67,10 @@ type State struct {
 	inputs      []Input
 	applied     map[int32]bool
 	// versions wait for their verdict.
-	versions Versions
+	versions  Versions
+	producers []int64 // sorted
+	// extent comes just before its verdict.
+	extent Extent
 	// followed holds a broker's cuts that are still to take, and newest the last of them all.
 	followed []Request
 	newest   Request
@@ -117,6 +124,12 @@ func (s *State) Apply(record Record) error {
 		return decodeInto(record, func(input Input) { s.inputs = append(s.inputs, input) })
 	case kind == kindVersions:
 		return decodeInto(record, func(v Versions) { s.versions = v })
+	case kind == kindProducer:
+		return decodeInto(record, s.applyProducer)
+	case kind == kindExtent:
+		return decodeInto(record, func(e Extent) { s.extent = e })
+	case kind == kindMended:
+		return decodeInto(record, func(m Mended) { s.Mended = m })
 	case kind == kindApplied:
 		return decodeInto(record, func(a Applied) {
 			if a.Timeline == s.Timeline.Number {
@@ -180,6 +193,9 @@ func (s *State) applyVerdict(cut barrier.Cut) {
 	if s.versions.Epoch == cut.Epoch {
 		verdict.Versions = s.versions.Versions
 	}
+	if s.extent.Epoch == cut.Epoch {
+		verdict.Output = s.extent
+	}
 	s.Open, s.Verdicts = nil, remember(s.Verdicts, verdict)
 	s.numbered(cut.Epoch, cut.TriggeredAt)
 	if cut.Complete {
@@ -195,7 +211,7 @@ func (s *State) numbered(epoch int64, started time.Time) {
 
 func (s *State) applyTimeline(timeline Timeline) {
 	s.Timeline, s.Latest, s.applied = timeline, timeline.Epoch, map[int32]bool{}
-	s.origins = remember(s.origins, origin{timeline.Number, timeline.Parent, timeline.Epoch})
+	s.origins = remember(s.origins, origin{timeline.Number, timeline.Parent, timeline.Epoch, timeline.Mend})
 	if timeline.Rescale != nil {
 		s.Rescaled = timeline
 	}

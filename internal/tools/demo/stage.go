@@ -184,6 +184,10 @@ func (s *stage) readOutput(ctx context.Context) (totals, error) {
 	}
 	found := totals{}
 	return found, kafka.ReadAll(ctx, s.brokers(), s.plan.Outputs, func(record *kgo.Record) error {
+		if record.Value == nil {
+			delete(found, string(record.Key))
+			return nil
+		}
 		return found.put(record.Value)
 	})
 }

@@ -48,7 +48,7 @@ func (a *Aggregate) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		out.Columns, out.UpdateKey = append(out.Columns, op.BoundsSchema...), append(out.UpdateKey, op.BoundsSchema.Names()...)
 		out.Retracts = a.Window.Updates && a.Window.Session > 0
 		if !a.Window.Updates {
-			out.UpdateKey, out.Hidden = nil, op.TimeSchema
+			out.Identity, out.UpdateKey, out.Hidden = out.UpdateKey, nil, op.TimeSchema
 		}
 	}
 	for _, value := range a.Values {

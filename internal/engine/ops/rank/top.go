@@ -59,6 +59,10 @@ func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		if len(op.SharedNames(in.Columns, op.BoundsSchema)) == 0 {
 			out.Columns = append(out.Columns, op.BoundsSchema...)
 		}
+		if len(out.Columns) > len(in.Columns) || op.ContainsAll(in.Identity, op.BoundsSchema.Names()) {
+			out.Identity = op.Names{}.With(t.By...).With(op.BoundsSchema.Names()...).Of(out.Columns).Names()
+			out.Identity = append(out.Identity, rankColumn)
+		}
 	}
 	out.Columns = append(out.Columns, columnar.Field{Name: rankColumn, Type: op.Int64Type})
 	if report.Count() > before {

@@ -35,7 +35,7 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	}
 	manyRows := s.Format.Type == codec.Arrow
 	if len(key) == 0 && !manyRows {
-		key = in.UpdateKey
+		key = slices.Concat(in.UpdateKey, in.Identity) // it has one at most
 	}
 	s.key, s.headers = in.Fields(key, report.At("key")), in.Fields(s.Headers, report.At("headers"))
 	if s.Timestamp != "" {
@@ -62,7 +62,8 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if report.Count() == before && !s.Raw {
 		s.resolveFormats(in.Columns, report)
 	}
-	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved}}
+	keyed := in.UpdateKey != nil && !manyRows || in.Identity != nil && op.ContainsAll(key, in.Identity)
+	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed}}
 }
 
 func (s *Sink) resolveFormats(columns columnar.Schema, report op.Reporter) {

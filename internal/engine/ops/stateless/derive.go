@@ -34,6 +34,9 @@ func (d *Derive) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		if slices.Contains(out.PlacedBy, a.Name) {
 			out.PlacedBy = nil
 		}
+		if slices.Contains(out.Identity, a.Name) {
+			out.Identity = nil
+		}
 		program := out.Compile(a.Expression, report)
 		if program == nil {
 			complete = false

@@ -27,6 +27,9 @@ func (s *Select) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	out := in
 	out.Columns = in.Fields(s.Columns, report)
 	out.Hidden = slices.DeleteFunc(slices.Clone(in.Hidden), func(f columnar.Field) bool { return slices.Contains(s.Columns, f.Name) })
+	if !op.ContainsAll(s.Columns, in.Identity) {
+		out.Identity = nil
+	}
 	if !op.ContainsAll(out.All().Names(), in.PlacedBy) {
 		out.PlacedBy = nil
 	}
@@ -51,6 +54,7 @@ func (*Merge) Kind() op.Kind { return op.Kind{Name: "merge", Inputs: op.ManyInpu
 // Plan implements op.Step.
 func (*Merge) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	out, before := inputs[0], report.Count()
+	out.Identity = nil
 	for _, in := range inputs {
 		in.RequireAppendOnly(report)
 		if len(in.Columns) != len(out.Columns) || len(op.SharedFields(out.Columns, in.Columns)) != len(out.Columns) {

@@ -55,7 +55,7 @@ func (u *Unnest) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		}
 		out.Columns = slices.Insert(out.Columns, at+i, f)
 	}
-	out.Original = false
+	out.Original, out.Identity = false, nil
 	if slices.Contains(out.PlacedBy, u.Column) {
 		out.PlacedBy = nil
 	}
