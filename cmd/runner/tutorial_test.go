@@ -18,9 +18,13 @@ import (
 // A fenced block is a file if it has a title, commands if it is sh, and what those print if it is text.
 var fencedBlock = regexp.MustCompile("(?ms)^```(\\w+)(?: title=(\\S+))?\n(.*?)^```$")
 
-func TestTheTutorial(t *testing.T) {
+func TestTheTutorial(t *testing.T) { runPage(t, "tutorial.md") }
+
+func TestTheRetryRecipe(t *testing.T) { runPage(t, "retry.md") }
+
+func runPage(t *testing.T, name string) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/tutorial.md")
+	page, err := os.ReadFile("../../docs/" + name)
 	require.NoError(t, err)
 	clone, err := filepath.Abs("../..")
 	require.NoError(t, err)

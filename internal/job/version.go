@@ -16,6 +16,11 @@ func (r *Runner) profile() kafka.Profile {
 
 // RequireOwnVersion refuses a restore while members of another version run, since they would go on from it.
 func (r *Runner) RequireOwnVersion(ctx context.Context, l *Link) error {
+	return r.RefuseOtherVersions(ctx, l, "go on from the restored state", "restore")
+}
+
+// RefuseOtherVersions says what such members would do, and names the command.
+func (r *Runner) RefuseOtherVersions(ctx context.Context, l *Link, would, command string) error {
 	routes, err := l.Cluster.SettledRoutes(ctx, 4*r.SessionTimeout)
 	if err != nil {
 		return err
@@ -37,9 +42,9 @@ func (r *Runner) RequireOwnVersion(ctx context.Context, l *Link) error {
 	if len(others) == 0 {
 		return nil
 	}
-	return fmt.Errorf("members of another version than this one, %q, are running and would go on from the restored state, so nothing has changed: %s. "+
-		"Stop them or deploy this version first, or restore with their pipeline or binary. One that is static, or was killed, counts until its session times out",
-		r.Plan.Version(), strings.Join(others, "; "))
+	return fmt.Errorf("members of another version than this one, %q, are running and would %s, so nothing has changed: %s. "+
+		"Stop them or deploy this version first, or %s with their pipeline or binary. One that is static, or was killed, counts until its session times out",
+		r.Plan.Version(), would, strings.Join(others, "; "), command)
 }
 
 // isBeingReplaced reports that state which does not fit is a newer version's, in a deploy that is under way.

@@ -58,6 +58,20 @@ func (s *Tracker) Stamp(topic string, now int64, declared, timestamps *columnar.
 	return s.orderTimes
 }
 
+// StampAgain is Stamp for rows that are retried. They move no clock, and are ordered by their own times.
+func (s *Tracker) StampAgain(topic string, declared, timestamps, watermarks *columnar.Column) []int64 {
+	maxAhead := int64(cmp.Or(s.Settings.MaxAhead, defaultMaxAhead))
+	for row, t := range declared.Ints {
+		if declared.IsNull(row) || !timestamps.IsNull(row) && t > Plus(timestamps.Ints[row], maxAhead) {
+			watermarks.AppendNull()
+		} else {
+			watermarks.Ints = append(watermarks.Ints, s.watermark(s.clocks[topic]))
+		}
+	}
+	s.orderTimes = append(s.orderTimes[:0], declared.Ints...)
+	return s.orderTimes
+}
+
 // doubtsLeap reports whether a row far ahead of its partition needs a second. A job that has stated
 // how disordered its column is has said what a leap in it means, unless the record's clock is in doubt too.
 func (s *Tracker) doubtsLeap(t, recorded, recordedBefore int64) bool {

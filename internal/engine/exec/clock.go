@@ -34,10 +34,17 @@ func (p *Partition) Clock() progress.Clock {
 			}
 		}
 	}
+	for _, series := range p.series {
+		clock.Letters = append(clock.Letters, series.Clone())
+	}
 	return clock
 }
 
 func (p *Partition) setClock(clock progress.Clock, claims map[string]string) {
+	p.series, p.open = nil, nil
+	for _, series := range clock.Letters {
+		p.series = append(p.series, new(series.Clone()))
+	}
 	for stored, owner := range claims {
 		s := p.named(owner)
 		s.fired, s.closed = clock.TimeOf(stored), clock.ClosedOf(stored)

@@ -129,6 +129,9 @@ func (s *instance) EmitOn(output int, out *op.Batch) error {
 		if l.Output != output || out.Tombstones && !l.to.Layout.FeedsTable && !l.Tombstones {
 			continue
 		}
+		if a := s.partition.attempt; a != nil && a.skips(s, l.to) {
+			continue
+		}
 		if !s.Hidden {
 			l.to.counted.In += int64(out.Rows)
 		}

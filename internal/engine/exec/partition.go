@@ -33,6 +33,8 @@ type Environment struct {
 	Step time.Duration
 	// KeepsClock says that each commit stores the Clock, so that a node may stop among the rows of one record.
 	KeepsClock bool
+	// Tickets numbers the letters, so that they can be retried. It takes a store that keeps every commit.
+	Tickets bool
 	// Now defaults to time.Now.
 	Now func() time.Time
 	// Retrying, if not nil, hears of each wait before a user's function or the schema registry is tried again.
@@ -71,6 +73,9 @@ type Partition struct {
 	// resends says that it is a Resender's.
 	resends bool
 	ticked  int64 // the wall time of the last Observe
+	// series number the letters, and open holds those that are known to take the next.
+	series []*progress.Series
+	open   map[seriesKey]*progress.Series
 
 	// account is nil without a budget. LeastBytes is what the last eviction could not get below it.
 	account       *spill.Account
@@ -84,6 +89,7 @@ type Partition struct {
 	hasWorked, yielded bool
 	origins            *op.Origins
 	sealing            Sealing
+	attempt            *attempt // nil but in a retry
 }
 
 // Open starts a partition with no state. With a budget, Close must follow.

@@ -16,12 +16,14 @@ type aside struct {
 	what   string
 	letter record.Out
 	notes  []record.Header
+	// record is nil for a row.
+	record *record.In
 }
 
 func (s *instance) aboutRecord(r *record.In) aside {
 	p := s.partition
 	where, notes := describePlace(p.origins.Topic, p.env.Partition, r.Offset)
-	return aside{"the record at " + where, record.Out{Key: r.Key, Value: r.Value, Headers: r.Headers}, notes}
+	return aside{"the record at " + where, record.Out{Key: r.Key, Value: r.Value, Headers: r.Headers}, notes, r}
 }
 
 func describePlace(topic string, partition int32, offset int64) (string, []record.Header) {
@@ -48,15 +50,20 @@ func (s *instance) aboutRow(in *op.Batch, row int) aside {
 		where, notes = describePlace(s.partition.origins.TopicOf(at), at.Partition, at.Offset)
 		what += " from " + where
 	}
-	return aside{what, record.Out{Value: text}, append(notes, textHeader("varve-payload", "row"))}
+	return aside{what, record.Out{Value: text}, append(notes, textHeader("varve-payload", "row")), nil}
 }
 
 func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
 	if s.partition.resends {
 		return nil
 	}
+	why := textHeader("varve-error", op.Shorten(cause.Error(), 500))
+	if s.refusesAgain(in, why) {
+		return nil
+	}
 	p, a := s.partition, s.aboutRow(in, row)
-	if p.plan.OnError == plan.Fail {
+	// A retry has no offset to stop at: failing would only stop every member that took it up.
+	if p.plan.OnError == plan.Fail && p.attempt == nil {
 		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.Name, a.what, cause)
 	}
 	s.counted.Bad++
@@ -64,16 +71,23 @@ func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
 	if len(p.output.firstBad) < firstFewBad {
 		p.output.firstBad = append(p.output.firstBad, Bad{s.Name, a.what, op.Shorten(cause.Error(), 2000)})
 	}
-	if p.plan.OnError == plan.DeadLetter {
-		s.post(a, p.plan.DeadLetterTopic(), textHeader("varve-error", op.Shorten(cause.Error(), 500)))
+	switch p.plan.OnError {
+	case plan.DeadLetter:
+		s.post(a, p.plan.DeadLetterTopic(), why)
+	case plan.Fail:
+		s.post(a, p.attempt.topic, why)
 	}
 	return nil
 }
 
 func (s *instance) SendLate(in *op.Batch, row int, reason string) {
+	why := textHeader("varve-reason", reason)
+	if s.refusesAgain(in, why) {
+		return
+	}
 	s.partition.output.counts.Late++
 	s.counted.Late++
-	s.post(s.aboutRow(in, row), s.partition.plan.LateTopic(), textHeader("varve-reason", reason))
+	s.post(s.aboutRow(in, row), s.partition.plan.LateTopic(), why)
 }
 
 // post adds the notes to a letter, and cuts it down if it would not fit its topic.
@@ -84,6 +98,9 @@ func (s *instance) post(a aside, topic string, why record.Header) {
 	}
 	letter.Topic, letter.Partition = topic, s.partition.env.Partition
 	letter.Headers = append(letter.Headers[:len(letter.Headers):len(letter.Headers)], notes...)
+	if a.record != nil {
+		s.addTicket(&letter, a.record, limit)
+	}
 	if letter.Size() > limit {
 		letter.Headers = append(notes, textHeader("varve-truncated-from", strconv.Itoa(len(letter.Value))))
 		room := max(0, limit-(&record.Out{Headers: letter.Headers}).Size())

@@ -65,6 +65,9 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 			err = g.tooFarAhead(in, row, t)
 		case t > farthest || t < -farthest:
 			err = g.SetAside(in, row, fmt.Errorf("its event time %s is out of range", eventtime.SpellTime(t)))
+		case g.Resent != nil && in.Origin != nil && g.Window != nil && g.Window.EndAfter(t) <= max(watermark, g.Resent.Passed(g.Name)):
+			// It is retried whole or not at all, even if some of its hopping windows are open.
+			g.SendLate(in, row, fmt.Sprintf("late: its time is %s, and its window has closed", eventtime.SpellTime(t)))
 		case t < closed && g.Window.LastEnd(t) <= closed && g.Window.LastEnd(t) > watermark:
 			g.SendLate(in, row, op.MovedOn(closed))
 		case t >= watermark || g.Table || g.takes(in, row, t, watermark):

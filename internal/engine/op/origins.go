@@ -26,10 +26,18 @@ type Origins struct {
 	TopicPartitions int32
 	// TombstonesRead is for sources to add to.
 	TombstonesRead int64
+	// Resent is nil unless Records is one that was set aside, and now comes out of its order.
+	Resent *Resent
 
 	inputs   []string
 	inputIDs []uint32
 	topicID  uint32
+}
+
+// Resent is what it takes to judge a record by where the job stands now.
+type Resent struct {
+	// Passed returns the time below which a node takes no row.
+	Passed func(node string) int64
 }
 
 // NewOrigins takes the topics that the job's sources read.

@@ -29,6 +29,8 @@ type Clock struct {
 	Keys map[string]KeySample `json:"keys,omitempty"`
 	// Stages are by repartition topic.
 	Stages map[string]exchange.Stage `json:"stages,omitempty"`
+	// Letters say which dead letters and late rows the state has yet to count, oldest first.
+	Letters []Series `json:"letters,omitempty"`
 }
 
 // Version is that of the clocks written today.

@@ -25,6 +25,7 @@ type task struct {
 	inboxes   []*kafka.Inbox // by topic; empty until loaded
 	lastFed   int
 	hasLooked bool
+	retrying  *retrying // nil unless a retry is asked for
 
 	// owned ends when the partition is revoked, which cancels a load but lets a batch finish.
 	owned      context.Context
@@ -98,7 +99,11 @@ func (t *task) run() error {
 		if err != nil {
 			return err
 		}
-		if !busy {
+		retried, err := t.retry()
+		if err != nil {
+			return err
+		}
+		if !busy && !retried {
 			select {
 			case <-t.wake:
 			case <-changed:

@@ -130,6 +130,9 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 	if l.flow == nil {
 		l.flow, err = j.openFlow(ctx, partition, from, how)
 	}
+	if err == nil && how.restoring {
+		l.flow.EndSeries()
+	}
 	if err == nil {
 		l.header.Clock = l.flow.Clock()
 		l.reshaped = l.reshaped || l.flow.NeedsBase()
@@ -141,6 +144,7 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Store
 	flow, err := exec.Open(j.Plan, exec.Environment{
 		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline,
 		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
+		Tickets: j.Store.Traits().KeepsCommits,
 		Retrying: func(node string, delay time.Duration, cause error) {
 			j.Logger.Warn("a node will try again", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
 		},

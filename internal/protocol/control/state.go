@@ -58,6 +58,9 @@ type State struct {
 	Leases []string
 	// Decisions counts the leader's records, so that it can tell when it has read its own.
 	Decisions int
+	// Retry is the last that was asked for, and Retried holds its reports.
+	Retry   Retry
+	Retried map[int32]Retried
 
 	lastEpoch   int64
 	lastStarted time.Time
@@ -120,6 +123,10 @@ func (s *State) Apply(record Record) error {
 		return decodeInto(record, s.applyReport)
 	case kind == kindTimeline:
 		return decodeInto(record, s.applyTimeline)
+	case kind == kindRetry:
+		return decodeInto(record, s.applyRetry)
+	case kind == kindRetried:
+		return decodeInto(record, s.applyRetried)
 	case kind == kindInput:
 		return decodeInto(record, func(input Input) { s.inputs = append(s.inputs, input) })
 	case kind == kindVersions:

@@ -71,6 +71,10 @@ func (s *sourceOperator) stamp(out *op.Batch, times, watermarks *columnar.Column
 		declared = out.Column(s.timeFrom)
 	}
 	times.AppendRange(declared, 0, out.Rows)
+	if s.Resent != nil {
+		s.orderTimes = s.Tracker.StampAgain(s.Topic, declared, s.recorded, watermarks)
+		return
+	}
 	s.orderTimes = s.Tracker.Stamp(s.Topic, s.Now(), declared, s.recorded, out.Tombstones, watermarks)
 }
 
