@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -60,14 +61,20 @@ func keepingOneEpoch(bucket segstore.Bucket) func(*runner.Config) {
 	}
 }
 
-func TestAMemberThatStartsAfterARestoreKeepsTheRestoredEpoch(t *testing.T) {
-	w := ranWorld(t, 1)
-	w.cut()
-	w.restore(1)
-	m := w.start(keepingOneEpoch(dirbucket.New(w.dir)))
-	w.awaitOutput(w.send(8, 1))
-	m.stop()
-	require.Contains(t, w.epochNumbers(), int64(1))
+func TestRetentionWaitsForARestoredTimelinesOwnEpoch(t *testing.T) {
+	for _, restored := range []int64{1, 2} {
+		t.Run(fmt.Sprint("epoch ", restored), func(t *testing.T) {
+			w := ranWorld(t, 1)
+			w.cut()
+			w.restore(restored)
+			m := w.start(keepingOneEpoch(dirbucket.New(w.dir)))
+			w.awaitOutput(w.send(8, 1))
+			m.stop()
+			require.Equal(t, []int64{1, 2}, w.epochNumbers())
+			w.runToEnd(keepingOneEpoch(dirbucket.New(w.dir)))
+			require.Equal(t, []int64{3}, w.epochNumbers())
+		})
+	}
 }
 
 func TestRetentionThatARestoreOvertakesKeepsTheRestoredEpoch(t *testing.T) {
