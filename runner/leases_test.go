@@ -79,17 +79,16 @@ func TestRetentionWaitsForARestoredTimelinesOwnEpoch(t *testing.T) {
 
 func TestRetentionThatARestoreOvertakesKeepsTheRestoredEpoch(t *testing.T) {
 	w := ranWorld(t, 1)
+	w.cut()
 	r := w.rig()
-	// Retention stays due for as long as it fails.
+	// Retention stays due for as long as it fails, and it alone lists the pins.
 	r.bucket.Before(func(_ context.Context, op faults.Op, name string) error {
-		if op == faults.Put && strings.Contains(name, "retired") {
+		if op == faults.List && strings.HasPrefix(name, "pins/") {
 			return errDead
 		}
 		return nil
 	})
 	m := r.start(keepingOneEpoch(r.bucket))
-	m.awaitOwning(1)
-	w.cut()
 	r.awaitLogged("tidying the store failed", 1)
 	w.restore(1)
 	r.bucket.Before(func(context.Context, faults.Op, string) error { return nil })

@@ -88,7 +88,7 @@ func TestTheNextOwnerNoticesALogThatLostInputAndGrewAgain(t *testing.T) {
 		response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: w.in, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 3}}}}
 		return response, nil, true
 	})
-	w.requireRefusedBeforeJoining("records from offset 3 are now others")
+	w.requireRefused("records from offset 3 are now others")
 	_, err = w.runner().RestoreToEpoch(w.ctx(), 2)
 	require.ErrorContains(t, err, "truncated or replaced")
 	require.ErrorContains(t, w.sibling("fork").forkFrom(w, 2), "truncated or replaced")
