@@ -94,6 +94,7 @@ func (a Admin) claimForFork(ctx context.Context, origin *forkSource) (err error)
 		return err
 	}
 	defer l.Close()
+	l.Cluster.WaitOutOutages()
 	ctl := control.New(a.Plan.Name)
 	if err := a.OpenControl(ctx, l, job.Visit); err == nil {
 		ctl = l.Log.State()
