@@ -47,14 +47,7 @@ func (a *app) forkCommand() *cobra.Command {
 			if err := from.check(); err != nil {
 				return err
 			}
-			source := storeFlags{state: fromState}
-			// The endpoint serves whichever of the two stores is on S3.
-			if isOnS3(fromState) {
-				source.s3Endpoint = flags.s3Endpoint
-				if !isOnS3(flags.state) {
-					flags.s3Endpoint = ""
-				}
-			}
+			source := flags.beside(fromState)
 			store, err := source.openStore()
 			if err != nil {
 				return fmt.Errorf("--from-state: %w", err)
@@ -80,6 +73,7 @@ func (a *app) forkCommand() *cobra.Command {
 		})
 	flags.bindMember(command.Flags())
 	flags.bindRewind(command.Flags())
+	flags.bindMend(command.Flags())
 	command.Flags().StringVar(&fromState, "from-state", "", "the source job's `DIR` or s3://BUCKET/PREFIX (required)")
 	command.Flags().StringVar(&from.epoch, "epoch", "", "the source's epoch: its number `N`, its name, or latest (required)")
 	a.bindJSON(command)

@@ -23,12 +23,12 @@ func (a *app) printMended(topics []runner.MendedTopic, were string) error {
 			}
 			continue
 		}
-		fmt.Fprintf(a.out, "Keys of %s that %s given back their value: %d. Keys that %[2]s deleted: %[4]d.\n", t.Topic, were, t.Replaced, t.Deleted)
+		fmt.Fprintf(a.out, "Keys of %s that %s given their right value: %d. Keys that %[2]s deleted: %[4]d.\n", t.Topic, were, t.Replaced, t.Deleted)
 		if len(t.Examples) > 0 {
 			fmt.Fprintf(a.out, "  Among them: %.60q\n", t.Examples)
 		}
 		if t.Unsure > 0 {
-			fmt.Fprintf(a.out, "  Windows that may be right, and %s left as they are: %d. A restore to an epoch that `epochs` shows as neither undone nor from the first release mends those too.\n", were, t.Unsure)
+			fmt.Fprintf(a.out, "  Windows that may be right, and %s left as they are: %d.\n", were, t.Unsure)
 		}
 		if t.Incomplete {
 			fmt.Fprintf(a.out, "  The topic may have dropped records written since, so every row %s checked or sent. A key that only those records had stays with consumers.\n", strings.Replace(were, "were", "was", 1))

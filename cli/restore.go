@@ -78,7 +78,7 @@ func (a *app) printRestored(plan *plan.Plan, to moment, restored runner.Restored
 		return err
 	}
 	if restored.Epoch.Undone {
-		fmt.Fprintf(a.out, "An earlier restore had undone epoch %d. Windows and unkeyed output from before it are not sent again.\n", restored.Epoch.Epoch)
+		fmt.Fprintf(a.out, "An earlier restore had undone epoch %d. Unkeyed output from before it is not sent again.\n", restored.Epoch.Epoch)
 	}
 	if restored.Members > 0 {
 		fmt.Fprintf(a.out, "Members running: %d. They have this version, and go on from there.\n", restored.Members)
@@ -93,7 +93,7 @@ func (a *app) printRestored(plan *plan.Plan, to moment, restored runner.Restored
 		}
 	}
 	if len(rows) == 0 {
-		fmt.Fprintln(a.out, "The job stood no further than that, so this restore sends no output again.")
+		fmt.Fprintln(a.out, "The job stood no further than that, so no input is read again.")
 		return nil
 	}
 	fmt.Fprintf(a.out, "The output for this input will be sent again to %s, with the header varve-timeline: %d.\n\n", listText(plan.Outputs), restored.Timeline)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 
 	"github.com/varve-stream/varve/statestore"
 )
@@ -31,4 +32,16 @@ type Forked struct {
 func (r *GroupRunner) Fork(ctx context.Context, from Origin) (Forked, error) {
 	done, err := r.admin.Fork(ctx, from.Store, from.Epoch)
 	return Forked(done), err
+}
+
+// CutOver brings a stopped job to a new definition that a backfill has computed from the input's history. This runner has the
+// new topology and the job's store. The backfill's has that topology built with topology.Fork, and its own store.
+//
+// The backfill must be stopped too. CutOver runs it up to where the job stopped, gives the job its state, and brings every
+// key of the job's keyed output to it. One that was interrupted can be made again.
+func (r *GroupRunner) CutOver(ctx context.Context, backfill *GroupRunner) (Restored, error) {
+	if backfill == nil {
+		return Restored{}, errors.New("a cut-over needs the backfill's runner")
+	}
+	return restoredOf(r.admin.CutOver(ctx, backfill.admin))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/internal/testrig/faults"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
@@ -241,4 +243,80 @@ func TestOutputWithNoIdentityIsReportedAndLeft(t *testing.T) {
 	records := w.kafka.ReadCommitted(w.out)
 	require.Equal(t, []runner.MendedTopic{{Topic: w.out, Undone: []runner.UndoneRecords{{First: records[3].Offset, Last: records[6].Offset, Records: 4}}}}, w.restore(epoch).Output)
 	require.Len(t, w.kafka.ReadCommitted(w.out), 7)
+}
+
+func TestARestoreToAnUndoneEpochPutsBackWhatTheLastOneDeleted(t *testing.T) {
+	w, random := newWorld(t, 2), rand.New(rand.NewPCG(5, 17))
+	sound := w.twin()
+	w.deploy(goodMarket)
+	sound.deploy(goodMarket)
+	var epochs []int64
+	for from := 0; from < 120; from += 40 {
+		sell(random, from, 40, w, sound)
+		w.runToEnd()
+		epochs = append(epochs, w.latest())
+	}
+	w.restore(epochs[0])
+	w.restore(epochs[1])
+	w.runToEnd()
+	sound.runToEnd()
+	w.requireSameTables(sound)
+}
+
+func TestAMendDeletesNoResultThatWillNotComeAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		key      []string
+		skipLost bool
+	}{"input may be lost": {skipLost: true}, "the key does not tell windows apart": {key: []string{"id"}}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			w.define(func(in topology.Stream) {
+				in.Aggregate("count", topology.Aggregate{By: []string{"id"}, Values: []topology.Column{topology.As("n", "count()")}, Window: topology.Window{Size: time.Hour, Updates: true}}).
+					Sink("out", topology.Sink{Topic: w.out, Key: c.key})
+			})
+			empty := w.cut()
+			w.send(3, 1)
+			w.runToEnd(drain)
+			_, err := w.runner(func(config *runner.Config) { config.SkipLostInput = c.skipLost }).RestoreToEpoch(w.ctx(), empty.Epoch)
+			require.NoError(t, err)
+			require.Empty(t, w.mends())
+		})
+	}
+}
+
+func TestAnOutputTopicThatWasMadeAgainGetsEveryRow(t *testing.T) {
+	w := newWorld(t, 1)
+	want := w.send(20, 1)
+	w.runToEnd()
+	epoch := w.latest()
+	w.kafka.DeleteTopic(w.out)
+	w.send(2, 1)
+	w.runToEnd()
+	w.kafka.Produce(&kgo.Record{Topic: w.out, Key: []byte("7"), Value: []byte(`{"id":7,"n":99}`)})
+	require.True(t, w.restore(epoch).Output[0].Incomplete)
+	want[7] = 99 // another producer's
+	got, _ := w.output()
+	require.Equal(t, want, got)
+}
+
+func TestAKeyIsDeletedInEveryPartitionThatHasHadIt(t *testing.T) {
+	w := newWorld(t, 1)
+	empty := w.cut()
+	w.send(20, 1)
+	w.runToEnd()
+	_, err := w.kafka.Admin().UpdatePartitions(w.ctx(), 3, w.out)
+	require.NoError(t, err)
+	kafkatest.Eventually(t, "a key moves", func() bool {
+		w.send(20, 1)
+		w.runToEnd()
+		return slices.ContainsFunc(w.kafka.ReadCommitted(w.out), func(r *kgo.Record) bool { return r.Partition > 0 })
+	})
+	w.restore(empty.Epoch)
+	last := map[string][]byte{}
+	for _, r := range w.kafka.ReadCommitted(w.out) {
+		last[fmt.Sprint(r.Partition, "/", string(r.Key))] = r.Value
+	}
+	for key, value := range last {
+		require.Nil(t, value, key)
+	}
 }

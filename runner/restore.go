@@ -29,7 +29,7 @@ type MendedTopic struct {
 	Topic string `json:"topic"`
 	// Keyed says that each key's last record is its row. Only such a topic is mended.
 	Keyed bool `json:"keyed"`
-	// Replaced counts the keys that were given back their value, and Deleted those that got a tombstone.
+	// Replaced counts the keys that were given their right value, and Deleted those that got a tombstone.
 	Replaced int64 `json:"replaced"`
 	Deleted  int64 `json:"deleted"`
 	// Examples are, in a preview, a few of those keys.

@@ -10,7 +10,7 @@ import (
 )
 
 // CutOver builds the job as a fork that takes its source's place: under another name, unless that is empty,
-// and with its sinks' own topics. Stop the source at the forked epoch, or they get the later output twice.
+// and with its sinks' own topics. The source must have stopped at the forked epoch.
 func CutOver(name string) BuildOption {
 	return dataflow.NewOption(func(job *plan.Definition) { job.Name, job.CutsOver = cmp.Or(name, job.Name), true })
 }

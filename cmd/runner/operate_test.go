@@ -49,7 +49,7 @@ func TestCutRestoreAndResetOfAStoppedJob(t *testing.T) {
 	offline := start(t, "state", "dump", j.pipeline, "balances", "--epoch", cut, "--state", j.state, "--brokers", closedAddress(t))
 	require.Equal(t, everyAccountAt(3), lastTotals(t, offline.succeeds()))
 
-	require.Contains(t, j.start("restore", "--epoch", "latest").succeeds(), "sends no output again")
+	require.Contains(t, j.start("restore", "--epoch", "latest").succeeds(), "no input is read again")
 	j.start("restore", "--epoch", "99").fails(1, "no epoch 99")
 	said := j.start("restore", "--epoch", cut).succeeds()
 	require.Contains(t, said, "sent again to "+j.balance)

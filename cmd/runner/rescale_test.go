@@ -22,7 +22,7 @@ func TestRescaleMovesKeysBehindARepartition(t *testing.T) {
 	promised, err := os.ReadFile(j.pipeline)
 	require.NoError(t, err)
 	j.pipeline = writeFile(t, "moved.yaml", regexp.MustCompile(`, partitioned_by: [^}]*`).ReplaceAllString(string(promised), ""))
-	require.Regexp(t, `(?s)Moved node balances from \d+ partitions to 7.*sends no output again`, j.start("rescale", "--partitions", "7").succeeds())
+	require.Regexp(t, `(?s)Moved node balances from \d+ partitions to 7.*no input is read again`, j.start("rescale", "--partitions", "7").succeeds())
 	require.Contains(t, j.start("rescale", "--partitions", "7").succeeds(), "already")
 	done := parseLines[runner.Rescaled](t, j.start("rescale", "--partitions", "2", "--json").succeeds())[0]
 	require.Equal(t, []runner.MovedNode{{Node: "balances", From: 7, To: 2}}, done.Moved)

@@ -22,6 +22,8 @@ func TestTheTutorial(t *testing.T) { runPage(t, "tutorial.md") }
 
 func TestTheRetryRecipe(t *testing.T) { runPage(t, "retry.md") }
 
+func TestTheBackfillRecipe(t *testing.T) { runPage(t, "backfill.md") }
+
 func runPage(t *testing.T, name string) {
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/" + name)

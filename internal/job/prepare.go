@@ -96,7 +96,12 @@ func (r *Runner) noteInputs(ctx context.Context, l *Link) error {
 	if err != nil {
 		return err
 	}
+	starts, err := l.Cluster.List(ctx, kafka.AllOf(l.Job.Sources()), kafka.Start)
+	if err != nil {
+		return err
+	}
 	for _, input := range unnoted {
+		input.Whole = r.StartAt == kafka.Start && len(committed[input.Topic]) == 0 && kafka.AreZero(starts[input.Topic])
 		if read := committed[input.Topic]; len(read) > 0 { // by a release that kept no such record
 			input.Partitions = slices.Max(slices.Collect(maps.Keys(read))) + 1
 		}

@@ -174,3 +174,10 @@ func (r *Runner) fence(ctx context.Context, role *role) error {
 	}
 	return err
 }
+
+// RunTo is a member until the job has read up to some offsets, and takes an epoch there.
+func (r *Runner) RunTo(ctx context.Context, ends barrier.Offsets) error {
+	bounded := &Runner{Config: r.Config, Store: r.Store}
+	bounded.StopAtEnd, bounded.Drain = true, false
+	return cmp.Or(bounded.serve(ctx, &role{notified: notStarted, ends: ends}), ctx.Err())
+}

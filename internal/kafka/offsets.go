@@ -231,3 +231,8 @@ func (r Reader) Begin(ctx context.Context, in barrier.Partition) (int64, error) 
 	}
 	return found[in.Topic][in.Partition], nil
 }
+
+// AreZero reports whether all of a topic's offsets are.
+func AreZero(offsets map[int32]int64) bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(offsets)), func(offset int64) bool { return offset != 0 })
+}

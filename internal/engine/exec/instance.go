@@ -126,7 +126,7 @@ func (s *instance) EmitOn(output int, out *op.Batch) error {
 		s.counted.Out += int64(out.Rows)
 	}
 	for _, l := range s.next {
-		if l.Output != output || out.Tombstones && !l.to.Layout.FeedsTable && !l.Tombstones {
+		if l.Output != output || out.Tombstones && !l.to.Layout.FeedsTable && !l.Tombstones || out.Recalled && l.to.Writes != nil {
 			continue
 		}
 		if a := s.partition.attempt; a != nil && a.skips(s, l.to) {

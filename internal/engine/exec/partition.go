@@ -70,7 +70,7 @@ type Partition struct {
 	// newsOfDues is nil unless time that runs on with the wall clock crosses a repartition.
 	newsOfDues *exchange.Exchange
 	output     output
-	// resends says that it is a Resender's.
+	// resends says that its rows are no news, so that none is set aside.
 	resends bool
 	ticked  int64 // the wall time of the last Observe
 	// series number the letters, and open holds those that are known to take the next.

@@ -25,9 +25,20 @@ func NewResender(job *plan.Plan, limits map[string]record.Limits) (Resender, err
 // Resend takes rows that a node shows. A row that a later node cannot use gives no record, or a tombstone.
 func (r Resender) Resend(ctx context.Context, node string, rows *columnar.Batch) (_ record.Buffer, err error) {
 	defer fatal.Recover(&err)
-	r.partition.begin(ctx)
-	from, batch := r.partition.named(node), &op.Batch{Batch: *rows}
-	batch.Final = true // so that a filter remembers nothing
-	err = from.Emit(op.NewProjection(rows.Schema, from.Layout.Carried).Of(batch))
+	err = r.partition.resend(ctx, node, rows, op.BatchKind{Final: true}) // so that a filter remembers nothing
 	return r.partition.output.take(nil).Output, err
+}
+
+// Recall shows the rows of a node to the filters after it, which must send a tombstone when one that a mend has sent stops passing.
+func (p *Partition) Recall(ctx context.Context, node string, rows *columnar.Batch) (err error) {
+	defer fatal.Recover(&err)
+	p.resends = true
+	defer func() { p.resends = false }()
+	return p.resend(ctx, node, rows, op.BatchKind{Recalled: true})
+}
+
+func (p *Partition) resend(ctx context.Context, node string, rows *columnar.Batch, kind op.BatchKind) error {
+	p.begin(ctx)
+	from := p.named(node)
+	return from.Emit(op.NewProjection(rows.Schema, from.Layout.Carried).Of(&op.Batch{Batch: *rows, BatchKind: kind}))
 }

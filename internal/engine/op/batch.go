@@ -27,6 +27,8 @@ type Batch struct {
 type BatchKind struct {
 	// Final says that the rows are their keys' last updates.
 	Final bool
+	// Recalled says that they are no news, but what a mend may have sent. They go to no sink, and take nothing back.
+	Recalled bool
 	// Tombstones says that the rows are a source's tombstones, which go only towards a table.
 	Tombstones bool
 }

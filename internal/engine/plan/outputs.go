@@ -8,6 +8,8 @@ type SinkTopic struct {
 	Keyed bool
 	// Holders are the nodes whose state gives the rows that may still change.
 	Holders []string
+	// Filtered says that a node on the way remembers which of those it has let through.
+	Filtered bool
 	// Closes says that it also has rows which no state holds any more: those of closed windows.
 	Closes bool
 }
@@ -25,6 +27,7 @@ func (p *Plan) DescribeSinks() map[string]SinkTopic {
 			topic.Closes = true
 		} else {
 			for from.State == nil || from.State.Identity == nil {
+				topic.Filtered = topic.Filtered || from.State != nil
 				from = from.Inputs[0]
 			}
 			topic.Holders, topic.Closes = op.SortedUnion(topic.Holders, []string{from.Name}), topic.Closes || from.State.Window != nil

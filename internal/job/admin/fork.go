@@ -38,6 +38,13 @@ func (a Admin) Fork(ctx context.Context, from statestore.ColumnarStateStore, epo
 	if err := a.checkApart(ctx, origin); err != nil {
 		return done, err
 	}
+	var producers []int64
+	takesOver := slices.ContainsFunc(a.Plan.SinkTopics(), func(topic string) bool { return slices.Contains(origin.outputs, topic) })
+	if takesOver {
+		if producers, err = a.checkSourceHasStopped(ctx, origin); err != nil {
+			return done, err
+		}
+	}
 	if err := a.claimForFork(ctx, origin); err != nil {
 		return done, err
 	}
@@ -50,11 +57,18 @@ func (a Admin) Fork(ctx context.Context, from statestore.ColumnarStateStore, epo
 	case !ctl.Identity.Fork:
 		return done, a.nameInUse("another process has just started a job under it")
 	case ctl.AwaitsFork():
+		var how *control.Mend
+		if takesOver {
+			if how, err = a.takeOverOutput(ctx, l, producers); err != nil {
+				return done, err
+			}
+		}
 		restore, lease, err := origin.stage(ctx, l.Job)
 		if err != nil {
 			return done, fmt.Errorf("epoch %d of job %q cannot be forked: %w", origin.Epoch, origin.Group, err)
 		}
 		defer lease.Close()
+		restore.Mend = how
 		done.Epoch, err = a.startFrom(ctx, l, restore)
 		return done, err
 	default:

@@ -23,8 +23,8 @@ func (a Admin) mendSince(ctx context.Context, l *job.Link, from Epoch, beyond bo
 			return nil, err
 		}
 	}
-	// The output of an epoch that was undone has itself been taken back, and a replay does not send it again.
-	return &control.Mend{Since: verdict.Output, At: from.TriggeredAt, Inexact: beyond || from.Undone}, a.Mender(l.Cluster).CheckReadable(ctx)
+	// A replay that skips input does not send all of the output again.
+	return &control.Mend{Since: verdict.Output, At: from.TriggeredAt, Inexact: beyond || a.SkipLostInput, Forward: from.Undone}, a.Mender(l.Cluster).CheckReadable(ctx)
 }
 
 // rewind requests a restore of the job's own state, and waits until it has ended and the output is mended.

@@ -28,20 +28,27 @@ type Mender struct {
 	Cluster *kafka.Cluster
 }
 
-// Ends returns where the sinks' topics end.
-func (m Mender) Ends(ctx context.Context) (barrier.Offsets, error) { return m.list(ctx, kafka.End) }
+// Ends returns where the sinks' topics end, and their ids.
+func (m Mender) Ends(ctx context.Context) (barrier.Offsets, map[string]string, error) {
+	return m.list(ctx, kafka.End)
+}
 
 // list leaves out a topic that does not exist.
-func (m Mender) list(ctx context.Context, at kafka.Position) (barrier.Offsets, error) {
+func (m Mender) list(ctx context.Context, at kafka.Position) (_ barrier.Offsets, ids map[string]string, _ error) {
 	names := m.Plan.SinkTopics()
 	if len(names) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	topics, err := m.Cluster.Topics(ctx, names...)
 	if err != nil || len(topics) == 0 {
-		return nil, err
+		return nil, nil, err
 	}
-	return m.Cluster.List(ctx, kafka.AllOf(topics), at)
+	ids = map[string]string{}
+	for name, topic := range topics {
+		ids[name] = topic.ID
+	}
+	offsets, err := m.Cluster.List(ctx, kafka.AllOf(topics), at)
+	return offsets, ids, err
 }
 
 // Mend does what the current timeline asks.
@@ -63,12 +70,12 @@ func (m Mender) Saved(epoch int64) State {
 // Run mends each topic for a timeline, which a dry run may only have imagined.
 func (m Mender) Run(ctx context.Context, ctl *control.State, timeline control.Timeline, state State, send func(record.Buffer) error) (done []control.MendedTopic, err error) {
 	sinks := m.Plan.DescribeSinks()
-	starts, err := m.list(ctx, kafka.Start)
+	starts, _, err := m.list(ctx, kafka.Start)
 	if err != nil {
 		return nil, err
 	}
 	// The end of what is stable would not do: a transaction that is left open may have committed ones behind it.
-	ends, err := m.Ends(ctx)
+	ends, ids, err := m.Ends(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +85,11 @@ func (m Mender) Run(ctx context.Context, ctl *control.State, timeline control.Ti
 	}
 	for _, name := range slices.Sorted(maps.Keys(ends)) {
 		t := &topic{
-			Mender: m, SinkTopic: sinks[name], ctl: ctl, timeline: timeline, state: state, send: send, limits: limits,
+			Mender: m, SinkTopic: sinks[name], ctl: ctl, timeline: timeline.Number, how: *timeline.Mend, state: state, send: send, limits: limits,
 			starts: starts[name], ends: ends[name], report: control.MendedTopic{Topic: name, Keyed: sinks[name].Keyed},
+		}
+		if then := t.how.Since.IDs[name]; then != "" && then != ids[name] { // the offsets are those of a topic that is gone
+			t.how.Since, t.report.Incomplete = control.Extent{}, true
 		}
 		if err := t.mend(ctx); err != nil {
 			return nil, fmt.Errorf("topic %q: %w", name, explain(err))
@@ -91,11 +101,11 @@ func (m Mender) Run(ctx context.Context, ctl *control.State, timeline control.Ti
 
 // CheckReadable refuses a restore whose mend would not be allowed to read the output.
 func (m Mender) CheckReadable(ctx context.Context) error {
-	starts, err := m.list(ctx, kafka.Start)
+	starts, _, err := m.list(ctx, kafka.Start)
 	if err != nil {
 		return err
 	}
-	ends, err := m.list(ctx, kafka.Stable)
+	ends, _, err := m.list(ctx, kafka.Stable)
 	for name, partitions := range ends {
 		for partition, end := range partitions {
 			if end <= starts[name][partition] {

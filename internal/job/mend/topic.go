@@ -10,13 +10,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
-	"github.com/varve-stream/varve/internal/engine/catalog"
-	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/engine/plan"
-	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol/control"
 )
@@ -24,12 +19,16 @@ import (
 // The bounds on the keys that are held at once, and on one transaction's records.
 const maxHeldBytes, maxSendBytes = 64 << 20, 8 << 20
 
+// entryBytes is about what a held key takes beside its own bytes.
+const entryBytes = 96
+
 // topic is the mend of one topic.
 type topic struct {
 	Mender
 	plan.SinkTopic
 	ctl          *control.State
-	timeline     control.Timeline
+	timeline     int64
+	how          control.Mend
 	state        State
 	send         func(record.Buffer) error
 	limits       map[string]record.Limits
@@ -43,6 +42,8 @@ type topic struct {
 // last is a key's newest record.
 type last struct {
 	partition int32
+	// elsewhere are other partitions that have records of the key, as after the topic has grown.
+	elsewhere []int32
 	// content is a hash of its value and headers, or 0 for a tombstone.
 	content uint64
 	// settled says that it needs nothing more: it is another producer's, or is right.
@@ -55,7 +56,7 @@ type slice struct{ at, count uint64 }
 func (s slice) has(key []byte) bool { return s.count == 1 || xxh3.Hash(key)%s.count == s.at }
 
 func (t *topic) mend(ctx context.Context) error {
-	since, limits := t.timeline.Mend, t.limits[t.report.Topic]
+	since, limits := t.how, t.limits[t.report.Topic]
 	for partition, start := range t.starts {
 		t.report.Incomplete = t.report.Incomplete || start > since.Since.From[t.report.Topic][partition]
 	}
@@ -75,44 +76,84 @@ func (t *topic) mendSlice(ctx context.Context, s slice) error {
 		return err
 	}
 	if written == nil {
-		const parts = 8
-		for i := range uint64(parts) {
-			if err := t.mendSlice(ctx, slice{s.at + i*s.count, parts * s.count}); err != nil {
-				return err
-			}
-		}
+		return t.split(ctx, s)
+	}
+	if len(written) == 0 && !t.sendsAll() {
 		return nil
 	}
-	if len(written) > 0 || t.report.Incomplete {
-		if err := t.eachRow(ctx, func(r record.Out) error { return t.replace(written, s, r) }); err != nil {
+	sources, whole := []rows{t.eachRow}, !t.Closes || t.how.IsExactFor(t.report.Topic) && !t.how.Forward
+	if from, ok := t.closedWindows(); ok {
+		copied, err := t.rowsIn(ctx, from, s)
+		if err != nil {
+			return err
+		}
+		if copied == nil {
+			return t.split(ctx, s)
+		}
+		sources, whole = append(sources, copied), from.Whole
+		if t.how.All { // the backfill's topic has the open ones too
+			sources = sources[1:]
+		}
+	}
+	for _, source := range sources {
+		if err := source(ctx, func(r record.Out) error { return t.replace(written, s, r) }); err != nil {
 			return err
 		}
 	}
+	return t.deleteRest(written, whole)
+}
+
+func (t *topic) split(ctx context.Context, s slice) error {
+	const parts = 8
+	for i := range uint64(parts) {
+		if err := t.mendSlice(ctx, slice{s.at + i*s.count, parts * s.count}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// closedWindows returns where to find those that the topic should have and may lack: in a backfill's topic, or in its own past.
+func (t *topic) closedWindows() (from control.Copy, ok bool) {
+	name := t.report.Topic
+	if t.Closes && t.how.Forward && t.how.IsExactFor(name) {
+		return control.Copy{Topic: name, Ends: t.how.Since.To[name], Whole: kafka.AreZero(t.starts) && !t.limits[name].NeedsKey}, true
+	}
+	from, ok = t.how.Copies[name]
+	return from, ok
+}
+
+// deleteRest sends a tombstone for each key that has no row. Whole says that all rows were known.
+func (t *topic) deleteRest(written map[string]last, whole bool) error {
 	for key, l := range written {
-		switch {
-		case l.settled || l.content == 0:
-		case t.Closes && !t.timeline.Mend.IsExactFor(t.report.Topic):
+		switch isDeleted := l.content == 0 && l.elsewhere == nil; {
+		case l.settled || isDeleted && (whole || !t.how.Forward):
+		case !whole:
 			t.report.Unsure++ // it may be a window that closed rightly, and will not be sent again
 		default:
 			t.report.Deleted++
-			if err := t.add(record.Out{Topic: t.report.Topic, Partition: l.partition, Key: []byte(key)}); err != nil {
-				return err
+			for _, partition := range append(l.elsewhere, l.partition) {
+				if err := t.add(record.Out{Topic: t.report.Topic, Partition: partition, Key: []byte(key)}); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	return nil
 }
 
+func (t *topic) sendsAll() bool { return t.report.Incomplete || t.how.All }
+
 // replace sends a row of the state, if its key's last record says otherwise or may have been lost.
 func (t *topic) replace(written map[string]last, s slice, r record.Out) error {
 	l, wasWritten := written[string(r.Key)]
-	if l.settled || !wasWritten && !(t.report.Incomplete && s.has(r.Key)) {
+	if l.settled || !wasWritten && (!t.sendsAll() || !s.has(r.Key)) {
 		return nil
 	}
-	if wasWritten {
+	if wasWritten || t.how.Forward && t.Closes {
 		written[string(r.Key)] = last{settled: true}
 	}
-	if l.content == contentOf(r.Value, r.Headers) {
+	if l.elsewhere == nil && l.content == contentOf(r.Value, r.Headers) {
 		return nil
 	}
 	t.report.Replaced++
@@ -122,7 +163,7 @@ func (t *topic) replace(written map[string]last, s slice, r record.Out) error {
 // read returns the last record of each key in the slice that the job has written since the epoch, or nil if they are too many.
 // The reading of the whole also fills in the report.
 func (t *topic) read(ctx context.Context, s slice) (map[string]last, error) {
-	name, since := t.report.Topic, t.timeline.Mend.Since
+	name, since := t.report.Topic, t.how.Since
 	written, held := map[string]last{}, 0
 	for _, partition := range slices.Sorted(maps.Keys(t.ends)) {
 		undone := control.Run{Partition: partition}
@@ -140,12 +181,15 @@ func (t *topic) read(ctx context.Context, s slice) (map[string]last, error) {
 				return nil
 			}
 			before, known := written[string(r.Key)]
-			if !isOurs && (!known || before.partition != partition) {
+			// When every row is sent, another producer's keys must be known in order to be spared.
+			if spares := t.report.Incomplete && !t.how.All; !isOurs && (!known && !spares || known && before.partition != partition) {
 				return nil
 			}
-			written[string(r.Key)] = last{partition, contentOf(r.Value, r.Headers), !isOurs}
+			if known && before.partition != partition && !before.settled {
+				before.elsewhere = append(before.elsewhere, before.partition)
+			}
+			written[string(r.Key)] = last{partition, before.elsewhere, contentOf(r.Value, r.Headers), !isOurs}
 			if !known {
-				const entryBytes = 64
 				held += entryBytes + len(r.Key)
 			}
 			if held > maxHeldBytes && len(written) > 1 {
@@ -156,7 +200,7 @@ func (t *topic) read(ctx context.Context, s slice) (map[string]last, error) {
 		if err != nil {
 			return nil, err
 		}
-		if undone.Records > 0 && t.timeline.Mend.IsExactFor(name) {
+		if undone.Records > 0 && t.how.IsExactFor(name) {
 			t.report.Undone = append(t.report.Undone, undone)
 		}
 	}
@@ -166,7 +210,7 @@ func (t *topic) read(ctx context.Context, s slice) (map[string]last, error) {
 // count takes one of the job's records since the epoch. Those that an earlier try at this mend has sent count as its own.
 func (t *topic) count(r *kgo.Record, undone *control.Run) {
 	isMend := slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == control.MendHeader })
-	switch isOwn := isMend && kafka.WrittenOf(r).Timeline == t.timeline.Number; {
+	switch isOwn := isMend && kafka.WrittenOf(r).Timeline == t.timeline; {
 	case isOwn && r.Value == nil:
 		t.report.Deleted++
 	case isOwn:
@@ -179,6 +223,10 @@ func (t *topic) count(r *kgo.Record, undone *control.Run) {
 	}
 }
 
+func isMark(header string) bool {
+	return header == control.TimelineHeader || header == control.AfterHeader || header == control.MendHeader
+}
+
 // contentOf leaves out the protocol's headers.
 func contentOf[H record.Header | kgo.RecordHeader](value []byte, headers []H) uint64 {
 	if value == nil {
@@ -186,51 +234,11 @@ func contentOf[H record.Header | kgo.RecordHeader](value []byte, headers []H) ui
 	}
 	hash := xxh3.Hash(value)
 	for _, each := range headers {
-		if h := record.Header(each); h.Key != control.TimelineHeader && h.Key != control.AfterHeader && h.Key != control.MendHeader {
+		if h := record.Header(each); !isMark(h.Key) {
 			hash = xxh3.HashSeed(h.Value, xxh3.HashStringSeed(h.Key, hash))
 		}
 	}
 	return max(hash, 1)
-}
-
-// eachRow calls each with the records that the state's rows give for the topic.
-func (t *topic) eachRow(ctx context.Context, each func(record.Out) error) error {
-	if len(t.Holders) == 0 {
-		return nil
-	}
-	resender, err := exec.NewResender(t.Plan, t.limits)
-	if err != nil {
-		return fatal.Mark(err)
-	}
-	resend := func(node string, rows *columnar.Batch) error {
-		records, err := resender.Resend(ctx, node, rows)
-		defer records.Recycle()
-		for r := range records.All() {
-			if err == nil && r.Topic == t.report.Topic && r.Key != nil && r.Value != nil {
-				err = each(r)
-			}
-		}
-		return err
-	}
-	for partition, count := int32(0), int32(1); partition < count; partition++ {
-		stored, err := t.state(ctx, partition)
-		if err != nil {
-			return err
-		}
-		count = stored.Header.Partitions
-		for _, node := range t.Holders {
-			c, err := t.Plan.Catalog(node)
-			if err != nil {
-				return err
-			}
-			if err := (&snapshot.Snapshot{Plan: t.Plan}).Each(ctx, c, stored, func(e *catalog.Excerpt) error {
-				return e.Show(func(_ string, rows *columnar.Batch) error { return resend(node, rows) })
-			}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func (t *topic) add(r record.Out) error {

@@ -7,15 +7,20 @@ import (
 	"strconv"
 
 	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // Outputs is what the leader knows of the sinks' topics.
 type Outputs interface {
-	// Ends returns where they end now.
-	Ends(ctx context.Context) (barrier.Offsets, error)
+	// Ends returns where they end now, and their ids.
+	Ends(ctx context.Context) (barrier.Offsets, map[string]string, error)
+	// Recall tells a partition that has been restored from another version's state what a mend may send of that.
+	Recall(ctx context.Context, flow *exec.Partition, from *backend.Stored) error
 	// Mend works out what the current timeline's mend has yet to send, and has send commit it, some at a time.
 	Mend(ctx context.Context, ctl *control.State, send func(record.Buffer) error) (control.Mended, error)
 }
@@ -58,11 +63,25 @@ func (o *Owner) Mend(ctx context.Context, hurry func()) error {
 	if err == nil {
 		err = commit(mending{end: &end})
 	}
+	if fatal.Is(err) {
+		err = o.job.unlessMended(ctx, err, ctl.Timeline)
+	}
 	if err != nil && !errors.Is(err, errOvertaken) {
 		return fmt.Errorf("mending the output after the restore to epoch %d: %w", ctl.Timeline.Epoch, err)
 	}
 	l.mended = ctl.Timeline.Number
 	return nil
+}
+
+// unlessMended softens a mend's failure when another leader has finished it, and so was free to remove the epoch.
+func (j *Job) unlessMended(ctx context.Context, failure error, timeline control.Timeline) error {
+	if err := j.Log.Sync(ctx); err != nil {
+		return err
+	}
+	if ctl := j.Log.State(); ctl.Timeline.Number != timeline.Number || !ctl.IsMending() {
+		return errOvertaken
+	}
+	return failure
 }
 
 // takeMending adds the waiting share to a part, unless the leader may have numbered another restore since.
@@ -111,9 +130,9 @@ func (l *leader) lookAtOutputs(ctx context.Context) error {
 	if l.job.Outputs == nil {
 		return nil
 	}
-	ends, err := l.job.Outputs.Ends(ctx)
+	ends, ids, err := l.job.Outputs.Ends(ctx)
 	if err == nil {
-		l.rules.OutputEnds = ends
+		l.rules.OutputEnds, l.rules.OutputIDs = ends, ids
 	}
 	return err
 }

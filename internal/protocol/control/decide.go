@@ -26,6 +26,7 @@ type Rules struct {
 	Unloadable bool
 	// OutputEnds are where the sinks' topics ended when the leader last looked. For a verdict that was after the last report.
 	OutputEnds barrier.Offsets
+	OutputIDs  map[string]string
 }
 
 // Decide returns the leader's next decision, or nothing. The leader must see
@@ -65,7 +66,7 @@ func (s *State) periodicIsDue(rules Rules, now time.Time) bool {
 
 // start opens an epoch for the first request. Triggered requests in a row share it.
 func (s *State) start(waiting []Request, epoch int64, rules Rules, now time.Time) []Record {
-	start := Start{Epoch: epoch, At: now.UTC(), Output: rules.OutputEnds}
+	start := Start{Epoch: epoch, At: now.UTC(), Output: rules.OutputEnds, OutputIDs: rules.OutputIDs}
 	var answered []Record
 	for i, r := range waiting {
 		if i > 0 && (r.Target != nil || start.Target != nil) {
@@ -96,7 +97,7 @@ func (s *State) verdict(rules Rules, now time.Time) []Record {
 	key, value := cut.Encode()
 	records := open.versionRecords(s.Group)
 	if cut.Complete && open.Output != nil {
-		records = append(records, Encode(s.Group, Extent{Epoch: open.Epoch, From: open.Output, To: rules.OutputEnds}))
+		records = append(records, Encode(s.Group, Extent{Epoch: open.Epoch, From: open.Output, To: rules.OutputEnds, IDs: open.OutputIDs}))
 	}
 	records = append(records, Record{key, value}, Tombstone(s.Group, open.Start))
 	for _, partition := range slices.Sorted(maps.Keys(open.Reports)) {

@@ -101,7 +101,8 @@ type Start struct {
 	Drain    bool            `json:"drain,omitempty"`
 	Requests []string        `json:"requests,omitempty"`
 	// Output is where the sinks' topics ended just before.
-	Output barrier.Offsets `json:"output,omitempty"`
+	Output    barrier.Offsets   `json:"output,omitempty"`
+	OutputIDs map[string]string `json:"output_ids,omitempty"`
 }
 
 // Report says that a partition has saved an epoch, or never will.
@@ -136,6 +137,8 @@ type Input struct {
 	Topic      string `json:"topic"`
 	ID         string `json:"id,omitempty"`
 	Partitions int32  `json:"partitions"`
+	// Whole says that the job began at its start, and that it had lost nothing to retention by then.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // Entry is anything that can be appended to the control topic.

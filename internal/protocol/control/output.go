@@ -31,6 +31,8 @@ type Extent struct {
 	Epoch int64           `json:"epoch"`
 	From  barrier.Offsets `json:"from,omitempty"`
 	To    barrier.Offsets `json:"to,omitempty"`
+	// IDs tell each topic from a later one of its name.
+	IDs map[string]string `json:"ids,omitempty"`
 }
 
 // Mend asks that a restore put right the keyed output that was written after an epoch.
@@ -40,10 +42,26 @@ type Mend struct {
 	At time.Time `json:"at"`
 	// Inexact says that some of that output stands, and will not be sent again. Only rows that state holds can then be mended.
 	Inexact bool `json:"inexact,omitempty"`
+	// Forward says that an earlier restore has taken back output from before the epoch, which must be put back.
+	Forward bool `json:"forward,omitempty"`
+	// All is for a cut-over. Every key is brought to the new state, whenever it was written.
+	All bool `json:"all,omitempty"`
+	// Copies say, by topic, where a backfill has written the closed windows.
+	Copies map[string]Copy `json:"copies,omitempty"`
+}
+
+// Copy is a backfill's topic, up to where its state stands.
+type Copy struct {
+	Topic string          `json:"topic"`
+	Ends  map[int32]int64 `json:"ends"`
+	// Whole says that it has every window, so that one which it lacks should not exist.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // IsExactFor reports that all which the job wrote to a topic since the epoch is undone.
-func (m *Mend) IsExactFor(topic string) bool { return !m.Inexact && m.Since.From[topic] != nil }
+func (m *Mend) IsExactFor(topic string) bool {
+	return !m.Inexact && m.Since.From[topic] != nil && m.Since.To[topic] != nil
+}
 
 // Mended ends a timeline's mend. No partition reads input before it.
 type Mended struct {
@@ -91,6 +109,19 @@ func (e Extent) Follows(r Written) bool {
 func (s *State) IsProducer(id int64) bool {
 	_, found := slices.BinarySearch(s.producers, id)
 	return found
+}
+
+// Producers returns them all. The caller must not change them.
+func (s *State) Producers() []int64 { return s.producers }
+
+// HasWholeHistory reports that the job has itself read each of the topics from the first record that it ever had.
+func (s *State) HasWholeHistory(topics []string) bool {
+	for _, topic := range topics {
+		if !slices.ContainsFunc(s.inputs, func(input Input) bool { return input.Topic == topic && input.Whole }) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(s.origins, func(from origin) bool { return from.epoch == NoEpoch })
 }
 
 func (s *State) applyProducer(p Producer) {

@@ -62,8 +62,17 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if report.Count() == before && !s.Raw {
 		s.resolveFormats(in.Columns, report)
 	}
-	keyed := in.UpdateKey != nil && !manyRows || in.Identity != nil && op.ContainsAll(key, in.Identity)
+	keyed := !manyRows && (tellsApart(key, in.UpdateKey) || tellsApart(key, in.Identity))
 	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed}}
+}
+
+// tellsApart reports whether a key is as good as some columns that do, which may be nil. One bound of a window gives the other.
+func tellsApart(key, identity []string) bool {
+	bounds := op.BoundsSchema.Names()
+	if op.ContainsAll(identity, bounds) && (slices.Contains(key, bounds[0]) || slices.Contains(key, bounds[1])) {
+		key = slices.Concat(key, bounds)
+	}
+	return identity != nil && op.ContainsAll(key, identity)
 }
 
 func (s *Sink) resolveFormats(columns columnar.Schema, report op.Reporter) {

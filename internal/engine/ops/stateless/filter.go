@@ -101,7 +101,7 @@ func (f *updateFilterOperator) Push(_ int, in *op.Batch) error {
 		switch {
 		case !f.deleted[row] && !in.Final:
 			f.passed = append(f.passed, int32(row))
-		case id != keyed.Missing:
+		case id != keyed.Missing && !in.Recalled:
 			f.passing.Delete(id)
 		case f.deleted[row]:
 			continue
