@@ -125,11 +125,11 @@ func (a *auditor) finish(ctx context.Context) (check.History, error) {
 		record := check.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value, Producer: r.ProducerID}
 		switch {
 		case r.Topic == control:
-			h.Restores, err = appendRestore(h.Restores, r)
+			err = readControl(&h, r)
 		case slices.Contains(inputs, r.Topic):
 			h.Input = append(h.Input, record)
-		case slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == "varve-mend" }):
 		default:
+			record.Mends = isMend(r)
 			record.Timeline, err = timelineOf(r)
 			h.Output = append(h.Output, record)
 		}
@@ -141,6 +141,10 @@ func (a *auditor) finish(ctx context.Context) (check.History, error) {
 	return h, err
 }
 
+func isMend(r *kgo.Record) bool {
+	return slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == "varve-mend" })
+}
+
 func timelineOf(r *kgo.Record) (int64, error) {
 	for _, header := range r.Headers {
 		if header.Key == "varve-timeline" {
@@ -150,16 +154,28 @@ func timelineOf(r *kgo.Record) (int64, error) {
 	return 0, nil
 }
 
-// appendRestore reads a timeline record as docs/commit-format.md lays it out.
-// It is all that is left of a restore whose caller was killed.
-func appendRestore(restores []check.Restore, r *kgo.Record) ([]check.Restore, error) {
-	const versionAndKind, versionBytes = "\x00\x00\x00\x68", 2
-	if !strings.HasPrefix(string(r.Key), versionAndKind) || len(r.Value) < versionBytes {
-		return restores, nil
+// readControl reads the start of a timeline or the end of its mend, as docs/commit-format.md lays them out.
+// They are all that is left of a restore whose caller was killed.
+func readControl(h *check.History, r *kgo.Record) error {
+	const timelineKey, mendedKey, versionBytes = "\x00\x00\x00\x68", "\x00\x00\x00\x6d", 2
+	isTimeline, isMended := strings.HasPrefix(string(r.Key), timelineKey), strings.HasPrefix(string(r.Key), mendedKey)
+	if !isTimeline && !isMended || len(r.Value) < versionBytes {
+		return nil
 	}
-	var timeline struct{ Number, Epoch int64 }
-	if err := json.Unmarshal(r.Value[versionBytes:], &timeline); err != nil {
-		return nil, fmt.Errorf("reading offset %d of the control topic: %w", r.Offset, err)
+	var entry struct {
+		Number, Epoch, Timeline int64
+		Mend                    *struct{}
 	}
-	return append(restores, check.Restore{Timeline: timeline.Number, Epoch: timeline.Epoch}), nil
+	if err := json.Unmarshal(r.Value[versionBytes:], &entry); err != nil {
+		return fmt.Errorf("reading offset %d of the control topic: %w", r.Offset, err)
+	}
+	if isMended {
+		h.Mended = append(h.Mended, entry.Timeline)
+		return nil
+	}
+	h.Restores = append(h.Restores, check.Restore{Timeline: entry.Number, Epoch: entry.Epoch})
+	if entry.Mend == nil { // as in a rescale that undoes nothing
+		h.Mended = append(h.Mended, entry.Number)
+	}
+	return nil
 }

@@ -38,14 +38,14 @@ func newFiring(s site) workload {
 	return &firing{input: s.Job + "-a", output: s.Job + "-windows", name: s.Job}
 }
 
-// job has a sink without a key, so each partition of the output is written by the owner of that partition.
+// job drops window_start, which leaves its sink without a key, so each partition of the output is written by the owner of that partition.
 func (f *firing) job() (*topology.Topology, error) {
 	b := topology.NewBuilder(f.name)
 	b.Source("in", topology.Source{Topics: []string{f.input}, Columns: "key: int64, n: int64, at: timestamp(ms)", EventTime: levelTime}).
 		Aggregate("firing", topology.Aggregate{
 			By: []string{"key"}, Window: topology.Window{Size: check.FiringMs * time.Millisecond},
 			Values: []topology.Column{topology.As("count", "count()"), topology.As("sum", "sum(n)")},
-		}).Sink("windows", topology.Sink{Topic: f.output})
+		}).Select("unkeyed", "key", "window_end", "count", "sum").Sink("windows", topology.Sink{Topic: f.output})
 	return b.Build()
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/store/dirbucket"
@@ -26,8 +27,9 @@ type injector struct {
 	network faults.Network
 	bucket  *faults.Bucket
 	disk    disk
-	// heldPut and storeFault are nil while no such order stands.
+	// heldPut, onMend and storeFault are nil while no such order stands.
 	heldPut    atomic.Pointer[func()]
+	onMend     atomic.Pointer[func()]
 	storeFault atomic.Pointer[func() error]
 }
 
@@ -48,6 +50,16 @@ func (in *injector) wrap(bucket *faults.Bucket) {
 		}
 		return fail(ctx, op, name)
 	})
+}
+
+// OnProduceRecordBuffered implements kgo.HookProduceRecordBuffered.
+func (in *injector) OnProduceRecordBuffered(r *kgo.Record) {
+	if !isMend(r) {
+		return
+	}
+	if arm := in.onMend.Swap(nil); arm != nil {
+		(*arm)()
+	}
 }
 
 func isCommitSegment(name string) bool {
@@ -76,6 +88,9 @@ func (in *injector) obey(o order) {
 	case holdPut:
 		in.releases[o.ID] = func() { close(released) }
 		in.heldPut.Store(&hold)
+	case holdMend:
+		in.releases[o.ID] = func() { in.onMend.Store(nil); close(released) }
+		in.onMend.Store(new(func() { in.network.Once(o.Key.Int16(), o.When, hold) }))
 	case loseReply:
 		lost := in.network.LoseReply(o.Key.Int16())
 		go func() { <-lost; land() }()

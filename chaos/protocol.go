@@ -31,7 +31,9 @@ const (
 	// holdRequest and holdPut stop one request, or one finished write, until the release.
 	holdRequest action = "hold a request"
 	holdPut     action = "hold a write"
-	loseReply   action = "lose a reply"
+	// holdMend is holdRequest, from when the member first sends a record of a mend.
+	holdMend  action = "hold a mend"
+	loseReply action = "lose a reply"
 	// failStore and fillDisk last until the release.
 	failStore action = "fail the store"
 	fillDisk  action = "fill the disk"

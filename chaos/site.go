@@ -27,6 +27,8 @@ type site struct {
 	Database         string
 	// StateMemory is zero to keep all state in memory.
 	StateMemory int64
+	// Mistakes are those of the deploys job's version.
+	Mistakes mistakes
 }
 
 func (s site) workload() workload { return workloads[s.Workload](s) }

@@ -89,8 +89,11 @@ func (t *trial) run(o options) (verdict string, err error) {
 		return "", err
 	}
 	inject := t.injectPlanned
-	if f, ok := t.workload.(*firing); ok {
-		inject = func(o options) (int, error) { return f.killWhileFiring(t, o) }
+	switch w := t.workload.(type) {
+	case *firing:
+		inject = func(o options) (int, error) { return w.killWhileFiring(t, o) }
+	case *deploys:
+		inject = func(o options) (int, error) { return w.deployAndRestore(t, o) }
 	}
 	began := time.Now()
 	done, err := inject(o)
@@ -111,6 +114,9 @@ func (t *trial) run(o options) (verdict string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if d, ok := t.workload.(*deploys); ok {
+		d.forgetWrongEpochs(&history)
+	}
 	model, err := t.workload.model(history.Input)
 	if err != nil {
 		return "", err
@@ -127,9 +133,14 @@ func (t *trial) run(o options) (verdict string, err error) {
 	return verdict, nil
 }
 
+// possible returns the kinds that the store allows.
+func (t *trial) possible(kinds []kind) []kind {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return k.name == fullDisk && t.site.Store != fileStore })
+}
+
 // injectPlanned injects faults of every chosen kind, and returns their count.
 func (t *trial) injectPlanned(o options) (done int, err error) {
-	kinds := slices.DeleteFunc(slices.Clone(o.kinds), func(k kind) bool { return k.name == fullDisk && t.site.Store != fileStore })
+	kinds := t.possible(o.kinds)
 	if len(kinds) == 0 {
 		return 0, fmt.Errorf("%s needs a directory: add -store %s", fullDisk, fileStore)
 	}
@@ -151,8 +162,11 @@ func (t *trial) injectPlanned(o options) (done int, err error) {
 // begin returns once the job is running and has an epoch to restore.
 func (t *trial) begin(seed uint64) error {
 	inputs, outputs := t.workload.topics()
-	created, err := t.admin.CreateTopics(t.ctx, partitions, brokerCount, nil, slices.Concat(inputs, outputs)...)
-	if err := errors.Join(err, created.Error()); err != nil {
+	var outputConfigs map[string]*string
+	if _, ok := t.workload.(*deploys); ok {
+		outputConfigs = eagerCompaction
+	}
+	if err := errors.Join(t.createTopics(inputs, nil), t.createTopics(outputs, outputConfigs)); err != nil {
 		return fmt.Errorf("creating the topics: %w", err)
 	}
 	bucket, err := t.site.openBucket(t.ctx, dirbucket.OS{})
@@ -180,6 +194,11 @@ func (t *trial) begin(seed uint64) error {
 		return err
 	}
 	return t.awaitProgress()
+}
+
+func (t *trial) createTopics(names []string, configs map[string]*string) error {
+	created, err := t.admin.CreateTopics(t.ctx, partitions, brokerCount, configs, names...)
+	return errors.Join(err, created.Error())
 }
 
 func (t *trial) injectTogether(group []fault) (names []string) {

@@ -21,6 +21,8 @@ type Record struct {
 	Timeline int64
 	// Producer is the id that Kafka gave to its writer.
 	Producer int64
+	// Mends says that a restore sent it, to put its key back.
+	Mends bool
 }
 
 func (r Record) String() string { return fmt.Sprintf("%s/%d@%d", r.Topic, r.Partition, r.Offset) }
@@ -59,13 +61,19 @@ type History struct {
 	Announced []Epoch
 	// Restores come from the control topic and from callers, so one may be listed twice.
 	Restores []Restore
+	// Mended are the timelines whose mend has ended, or that asked for none.
+	Mended []int64
 	// Final is the state after the last record.
 	Final []string
 }
 
 // Timeline is the stretch of input that a timeline must have output for: all
 // from From to Reached. It may go on beyond that, until the next restore.
-type Timeline struct{ From, Reached Cut }
+type Timeline struct {
+	From, Reached Cut
+	// Mended says that its mend has ended. Another restore may come first.
+	Mended bool
+}
 
 // Model is the direct computation of one job over one input.
 type Model interface {
@@ -85,7 +93,7 @@ func Run(h History, model Model) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(model.CheckOutput(h.Output, timelines), h.checkEpochs(model), sameRows("the final state", h.Final, model.State(ends)))
+	return errors.Join(checkMends(h.Output, timelines), model.CheckOutput(h.Output, timelines), h.checkEpochs(model), sameRows("the final state", h.Final, model.State(ends)))
 }
 
 func (h History) timelines(ends Cut) ([]Timeline, error) {
@@ -103,7 +111,7 @@ func (h History) timelines(ends Cut) ([]Timeline, error) {
 		if !numbered || !complete {
 			return nil, fmt.Errorf("timeline %d does not start from a complete epoch", number)
 		}
-		timelines = append(timelines, Timeline{From: origin.Cut, Reached: Cut{}})
+		timelines = append(timelines, Timeline{From: origin.Cut, Reached: Cut{}, Mended: slices.Contains(h.Mended, number)})
 	}
 	unknown := func(timeline int64) bool { return timeline < 0 || timeline >= int64(len(timelines)) }
 	for _, s := range h.Snapshots {

@@ -3,7 +3,7 @@ package check
 import "fmt"
 
 // checkOnce holds that each timeline gives, once, the output that its start had not.
-// At gives all the output up to a cut, as word spells a record.
+// At gives all the output up to a cut, as word spells a record. A mend may only delete.
 func checkOnce(output []Record, timelines []Timeline, at func(Cut) (state, output []string), word func(Record) (string, error)) error {
 	outputAt := func(cut Cut) map[string]bool {
 		_, rows := at(cut)
@@ -17,7 +17,7 @@ func checkOnce(output []Record, timelines []Timeline, at func(Cut) (state, outpu
 	for number, timeline := range timelines {
 		given := outputAt(timeline.From)
 		for _, r := range output {
-			if r.Timeline != int64(number) {
+			if r.Timeline != int64(number) || r.Mends && r.Value == nil {
 				continue
 			}
 			switch row, err := word(r); {

@@ -88,11 +88,30 @@ func (t *Totals) State(cut Cut) (rows []string) {
 
 // CheckOutput implements Model.
 func (t *Totals) CheckOutput(output []Record, timelines []Timeline) error {
-	byTopic := map[string][]Record{}
-	for _, r := range output {
-		byTopic[r.Topic] = append(byTopic[r.Topic], r)
+	totals := inTopic(output, t.topics.Totals)
+	return errors.Join(Copies(t.input, inTopic(output, t.topics.Copies), timelines), t.checkTotals(withoutMends(totals), timelines), t.checkMended(totals, timelines))
+}
+
+// checkMended holds that each mend that ended left the totals of its timeline's cut.
+func (t *Totals) checkMended(output []Record, timelines []Timeline) error {
+	for number, timeline := range timelines {
+		if !timeline.Mended {
+			continue
+		}
+		soFar := where(output, func(r Record) bool { return r.Timeline < int64(number) || r.Timeline == int64(number) && r.Mends })
+		if err := sameTable(fmt.Sprint("the table after the mend of timeline ", number), soFar, wordTotal, t.State(timeline.From)); err != nil {
+			return err
+		}
 	}
-	return errors.Join(Copies(t.input, byTopic[t.topics.Copies], timelines), t.checkTotals(byTopic[t.topics.Totals], timelines))
+	return nil
+}
+
+func wordTotal(r Record) (string, error) {
+	var total Total
+	if err := json.Unmarshal(r.Value, &total); err != nil {
+		return "", fmt.Errorf("%v is not a total: %s", r, r.Value)
+	}
+	return total.String(), nil
 }
 
 func (t *Totals) checkTotals(output []Record, timelines []Timeline) error {
