@@ -29,7 +29,13 @@ func TestACutOverBringsEveryKeyToTheNewDefinition(t *testing.T) {
 	sound.deploy(changed)
 	sell(random, 0, 60, w, sound)
 	w.runToEnd()
-	backfill := w.backfill(changed)
+	// A first try under the same name has left its output behind.
+	mistaken := changed
+	mistaken.by = "id + 100"
+	backfill := w.backfill(mistaken)
+	backfill.runToEnd()
+	require.NoError(t, backfill.runner().Reset(w.ctx()))
+	backfill.deploy(changed, topology.Fork(backfill.job.Name()))
 	backfill.runToEnd()
 
 	sell(random, 60, 30, w, sound)
@@ -44,6 +50,11 @@ func TestACutOverBringsEveryKeyToTheNewDefinition(t *testing.T) {
 	done, err := w.runner().CutOver(w.ctx(), backfill.runner())
 	require.NoError(t, err)
 	require.Equal(t, done.Before, done.Offsets)
+	again, err := w.runner().CutOver(w.ctx(), backfill.runner())
+	require.NoError(t, err)
+	for _, topic := range again.Output {
+		require.Zero(t, topic.Replaced+topic.Deleted, topic.Topic)
+	}
 	sound.runToEnd()
 	w.requireSameTables(sound)
 
@@ -74,6 +85,8 @@ func TestABackfillWithoutTheWholeHistoryDeletesNoOldWindow(t *testing.T) {
 	before, backfill := w.table("hours"), w.backfill(goodMarket)
 	backfill.runToEnd(func(c *runner.Config) { c.StartAt = runner.Latest() })
 	_, err := w.runner().CutOver(w.ctx(), backfill.runner())
+	require.ErrorContains(t, err, "--skip-lost-input")
+	_, err = w.runner(func(c *runner.Config) { c.SkipLostInput = true }).CutOver(w.ctx(), backfill.runner())
 	require.NoError(t, err)
 	require.Equal(t, before, w.table("hours"))
 }
@@ -110,4 +123,16 @@ func TestAForkThatTakesItsSourcesTopicsRewritesEveryKey(t *testing.T) {
 	green.runToEnd()
 	sound.runToEnd()
 	w.requireSameTables(sound)
+}
+
+func TestACutOverRefusesWindowsInProcessingTime(t *testing.T) {
+	w := newWorld(t, 1)
+	build := func(options ...topology.BuildOption) *runner.GroupRunner {
+		var err error
+		w.job, err = topology.ParsePipeline("job.yaml", []byte(`{name: job, nodes: {in: {source: {topic: in, columns: {id: int64}}}, n: {from: in, aggregate: {window: {tumble: 1h, time: processing}, values: {n: count()}}}}}`), options...)
+		require.NoError(t, err)
+		return w.runner()
+	}
+	_, err := build().CutOver(w.ctx(), build(topology.Fork("redo")))
+	require.ErrorContains(t, err, "processing time")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/varve-stream/varve/barrier"
@@ -24,7 +25,7 @@ func (a Admin) CutOver(ctx context.Context, backfill Admin) (done Restored, err 
 		return done, errors.New("a cut-over needs two stores, each a directory or S3: the job's and the backfill's")
 	}
 	topics, err := backfillTopics(a.Plan, backfill.Plan)
-	if err = cmp.Or(err, a.checkMayRewind()); err != nil {
+	if err = cmp.Or(err, a.checkMayRewind(), a.checkMayBackfill()); err != nil {
 		return done, err
 	}
 	l, err := a.connectStopped(ctx)
@@ -44,6 +45,10 @@ func (a Admin) CutOver(ctx context.Context, backfill Admin) (done Restored, err 
 	if err := a.checkHandsOverEvenly(ctx, l, theirs, done.Before); err != nil {
 		return done, err
 	}
+	whole, err := a.checkHistory(ctx, theirs)
+	if err != nil {
+		return done, err
+	}
 	if err := backfill.RunTo(ctx, done.Before); err != nil {
 		return done, fmt.Errorf("bringing the backfill up to the job: %w", err)
 	}
@@ -52,7 +57,7 @@ func (a Admin) CutOver(ctx context.Context, backfill Admin) (done Restored, err 
 		return done, err
 	}
 	defer origin.Close()
-	how, err := a.mendFrom(ctx, l, theirs, topics)
+	how, err := a.mendFrom(ctx, l, theirs, topics, whole)
 	if err = cmp.Or(err, a.checkStopped(ctx, l), backfill.checkStopped(ctx, theirs)); err != nil {
 		return done, err
 	}
@@ -71,6 +76,39 @@ func (a Admin) CutOver(ctx context.Context, backfill Admin) (done Restored, err 
 	}
 	done.Epoch, done.Offsets = EpochOf(first), first.Offsets
 	return done, nil
+}
+
+func (a Admin) checkMayBackfill() error {
+	if a.FollowBarriers != "" {
+		return errors.New("a cut-over takes epochs of its own: run it without following a broker's barriers")
+	}
+	if at := slices.IndexFunc(a.Plan.Graph, func(n *plan.Node) bool { return n.Clocks.Processing }); at >= 0 {
+		return fmt.Errorf("node %q has windows in processing time, so a backfill puts all history in today's: use event time, or deploy the change without a backfill", a.Plan.Graph[at].Name)
+	}
+	return nil
+}
+
+// checkHistory refuses a backfill that may lack input which the job has counted. It reports whether it surely has every window.
+func (a Admin) checkHistory(ctx context.Context, backfill *job.Link) (whole bool, err error) {
+	settings, err := backfill.Cluster.Limits(ctx, a.Plan.Inputs...)
+	if err != nil {
+		return false, err
+	}
+	starts, err := backfill.Cluster.List(ctx, kafka.AllOf(backfill.Job.Sources()), kafka.Start)
+	if err != nil {
+		return false, err
+	}
+	ctl := backfill.Log.State()
+	whole = true
+	for _, topic := range a.Plan.Inputs {
+		hasAll := ctl.HasWholeHistory(topic) && !settings[topic].NeedsKey
+		if !hasAll && !ctl.HasInherited() && !a.SkipLostInput && len(a.Plan.Shapes()) > 0 {
+			return false, fmt.Errorf("the backfill may lack records of topic %q, which is compacted, had lost some to retention, or was not read from its start. "+
+				"Its totals and oldest windows would replace fuller ones: to accept that, pass --skip-lost-input (SkipLostInput in Go)", topic)
+		}
+		whole = whole && hasAll && kafka.AreZero(starts[topic]) // or retention may have overtaken it
+	}
+	return whole, nil
 }
 
 // backfillTopics pairs each sink's topic with the backfill's.
@@ -98,6 +136,10 @@ func (a Admin) checkHandsOverEvenly(ctx context.Context, l, backfill *job.Link, 
 	if err != nil {
 		return err
 	}
+	// A cut-over that was interrupted after its restore has left nothing in flight.
+	if strings.Contains(l.Log.State().Timeline.Origin, backfill.Log.State().Identity.ID) && covers(theirs, read) && firstPast(theirs, read) == nil {
+		return nil
+	}
 	sinks, latest := a.Plan.DescribeSinks(), a.Latest(ctx, l.Log.State())
 	for _, topic := range slices.Sorted(maps.Keys(sinks)) {
 		if sinks[topic].Keyed && !a.KeepOutput {
@@ -115,9 +157,12 @@ func (a Admin) checkHandsOverEvenly(ctx context.Context, l, backfill *job.Link, 
 }
 
 // mendFrom returns the mend that brings every key to the backfill's, or nil if the output is to be kept.
-func (a Admin) mendFrom(ctx context.Context, l, backfill *job.Link, topics map[string]string) (*control.Mend, error) {
+func (a Admin) mendFrom(ctx context.Context, l, backfill *job.Link, topics map[string]string, whole bool) (*control.Mend, error) {
 	if a.KeepOutput {
 		return nil, nil
+	}
+	if err := backfill.Log.Sync(ctx); err != nil {
+		return nil, err
 	}
 	how := &control.Mend{At: time.Now().UTC(), All: true, Copies: map[string]control.Copy{}}
 	for topic, sink := range a.Plan.DescribeSinks() {
@@ -133,8 +178,9 @@ func (a Admin) mendFrom(ctx context.Context, l, backfill *job.Link, topics map[s
 		if err != nil {
 			return nil, err
 		}
-		whole := backfill.Log.State().HasWholeHistory(a.Plan.Inputs) && kafka.AreZero(listed[kafka.Start][from])
-		how.Copies[topic] = control.Copy{Topic: from, Ends: listed[kafka.End][from], Whole: whole}
+		how.Copies[topic] = control.Copy{
+			Topic: from, Ends: listed[kafka.End][from], Producers: backfill.Log.State().Producers(), Whole: whole && kafka.AreZero(listed[kafka.Start][from]),
+		}
 	}
 	return how, a.Mender(l.Cluster).CheckReadable(ctx)
 }
@@ -161,6 +207,9 @@ func (a Admin) checkSourceHasStopped(ctx context.Context, origin *forkSource) (p
 					origin.Group, topic, partition, origin.Epoch, offset, now-1)
 			}
 		}
+	}
+	if origin.hasRetried {
+		return nil, fmt.Errorf("job %q has set aside or retried records since epoch %d: run `cut`, and fork that epoch", origin.Group, origin.Epoch)
 	}
 	log, err := cluster.VisitControl(ctx, (&plan.Plan{Name: origin.Group}).ControlTopic())
 	if err != nil || log == nil {

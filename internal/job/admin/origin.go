@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,6 +30,8 @@ type forkSource struct {
 	// taken are the topics that it reads, and its control topic.
 	taken      []string
 	partitions []*backend.Stored
+	// hasRetried says that its letters, by its saved live state, are not as they were at the epoch.
+	hasRetried bool
 }
 
 // openForkSource reads the headers of an epoch, which a number, a pin's name or "latest" gives. Close the result.
@@ -68,6 +71,7 @@ func (o *forkSource) readHeaders(ctx context.Context, store backend.Backend) err
 		if err != nil && !fatal.Is(err) { // a fork may be the way out of damaged live state
 			return err
 		}
+		o.hasRetried = o.hasRetried || !reflect.DeepEqual(then.Header.Clock.Letters, cmp.Or(now, then).Header.Clock.Letters)
 		for _, h := range []protocol.Header{then.Header, cmp.Or(now, then).Header} {
 			o.outputs, o.taken = append(o.outputs, h.Outputs...), slices.AppendSeq(o.taken, maps.Keys(h.Topics))
 		}

@@ -22,7 +22,7 @@ func (a Admin) Retry(ctx context.Context, topic string) (tally control.Tally, er
 	if !a.Store.Traits().KeepsCommits {
 		return tally, errors.New("a retry is committed with the job's state, which takes a directory or S3 as the job's store")
 	}
-	l, err := a.Connect(ctx, job.Visit)
+	l, err := a.ConnectPatiently(ctx, job.Visit)
 	if err != nil {
 		return tally, err
 	}

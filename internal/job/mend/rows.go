@@ -110,7 +110,7 @@ func (t *topic) rowsIn(ctx context.Context, from control.Copy, s slice) (rows, e
 		if newest == nil || r.Key == nil || !s.has(r.Key) {
 			return nil
 		}
-		if w := kafka.WrittenOf(r); t.how.Forward && (!t.ctl.IsProducer(w.Producer) || t.how.Since.Follows(w)) {
+		if _, isOurs := slices.BinarySearch(from.Producers, r.ProducerID); !isOurs || t.how.Forward && t.how.Since.Follows(kafka.WrittenOf(r)) {
 			return nil
 		}
 		if _, known := newest[string(r.Key)]; !known {

@@ -117,7 +117,7 @@ func (t *topic) split(ctx context.Context, s slice) error {
 func (t *topic) closedWindows() (from control.Copy, ok bool) {
 	name := t.report.Topic
 	if t.Closes && t.how.Forward && t.how.IsExactFor(name) {
-		return control.Copy{Topic: name, Ends: t.how.Since.To[name], Whole: kafka.AreZero(t.starts) && !t.limits[name].NeedsKey}, true
+		return control.Copy{Topic: name, Ends: t.how.Since.To[name], Producers: t.ctl.Producers(), Whole: kafka.AreZero(t.starts) && !t.limits[name].NeedsKey}, true
 	}
 	from, ok = t.how.Copies[name]
 	return from, ok

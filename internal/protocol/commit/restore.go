@@ -29,7 +29,7 @@ func (o *Owner) restore(ctx context.Context, timeline control.Timeline, w backen
 	how := loadOptions{skipLost: timeline.SkipLostInput || j.SkipLostInput, timeline: timeline.Number, restoring: true, passed: passed}
 	l, err := j.loadEpoch(ctx, o.Partition, timeline.Snapshots(), how)
 	defer o.closeUnused(&l)
-	if mend := timeline.Mend; err == nil && mend != nil && (mend.All || l.from.Header.Version != j.Plan.Version()) {
+	if mend := timeline.Mend; err == nil && mend != nil && (timeline.Staged != 0 || l.from.Header.Version != j.Plan.Version()) {
 		err = j.Outputs.Recall(ctx, l.flow, l.from)
 	}
 	if err == nil {

@@ -54,6 +54,8 @@ type Mend struct {
 type Copy struct {
 	Topic string          `json:"topic"`
 	Ends  map[int32]int64 `json:"ends"`
+	// Producers are the backfill's, sorted. An earlier one of its name may have left records.
+	Producers []int64 `json:"producers"`
 	// Whole says that it has every window, so that one which it lacks should not exist.
 	Whole bool `json:"whole,omitempty"`
 }
@@ -114,14 +116,14 @@ func (s *State) IsProducer(id int64) bool {
 // Producers returns them all. The caller must not change them.
 func (s *State) Producers() []int64 { return s.producers }
 
-// HasWholeHistory reports that the job has itself read each of the topics from the first record that it ever had.
-func (s *State) HasWholeHistory(topics []string) bool {
-	for _, topic := range topics {
-		if !slices.ContainsFunc(s.inputs, func(input Input) bool { return input.Topic == topic && input.Whole }) {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(s.origins, func(from origin) bool { return from.epoch == NoEpoch })
+// HasWholeHistory reports that the job has itself read an input from the first record that it ever had.
+func (s *State) HasWholeHistory(topic string) bool {
+	return !s.HasInherited() && slices.ContainsFunc(s.inputs, func(input Input) bool { return input.Topic == topic && input.Whole })
+}
+
+// HasInherited reports that the job has taken state from another, or from files.
+func (s *State) HasInherited() bool {
+	return slices.ContainsFunc(s.origins, func(from origin) bool { return from.epoch == NoEpoch })
 }
 
 func (s *State) applyProducer(p Producer) {
