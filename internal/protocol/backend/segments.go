@@ -72,7 +72,7 @@ func (s segments) findWithoutOffsets(ctx context.Context, partition int32) (*Sto
 		header, err := protocol.DecodeHeader(live.Header)
 		return &Stored{Header: header, Commit: live, Forgotten: true, engine: s.Store, partition: partition}, err
 	}
-	// Invariant 4: a first commit, whatever its fate, counted nothing.
+	// A first commit holds no input, so whatever its fate it counted nothing.
 	if highest, err := s.HighestSeq(ctx, partition); err != nil || highest <= 1 {
 		return nil, err
 	}

@@ -122,8 +122,8 @@ func (o *Owner) aligning(ctl *control.State) int64 {
 	return control.NoEpoch
 }
 
-// isPaused keeps invariant 6. A partition that the repartition topics do not
-// reach cannot see that every marker is out, so it waits for the verdict.
+// isPaused keeps rows from being in flight across an epoch. A partition that the repartition
+// topics do not reach cannot see that every marker is out, so it waits for the verdict.
 func (o *Owner) isPaused(ctl *control.State) bool {
 	if !o.job.Hears(o.Partition) {
 		return ctl.Open != nil && ctl.Open.Epoch == o.header.Marking
