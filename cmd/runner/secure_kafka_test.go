@@ -126,7 +126,10 @@ func operateWithDocumentedACLs(j *job, l login, user string, secrets []string) {
 	j.grant(user, "run")
 	do("run", "--stop-at-end")
 	require.Equal(j.t, everyAccountAt(2), j.published())
-	do("restore", "--epoch", strings.TrimSpace(do("cut")))
+	epoch := strings.TrimSpace(do("cut"))
+	do("restore", "--epoch", epoch, "--keep-output")
+	j.grant(user, "restore")
+	do("restore", "--epoch", epoch)
 	do("epochs")
 	require.Equal(j.t, everyAccountAt(2), lastTotals(j.t, do("state dump", "balances")))
 	require.NoError(j.t, filepath.WalkDir(j.state, func(path string, entry fs.DirEntry, err error) error {
@@ -160,12 +163,13 @@ func (j *job) grant(user, command string) {
 	granted := 0
 	for line := range strings.Lines(string(manual)) {
 		cells := strings.Split(strings.Trim(line, "| \n"), " | ")
-		if len(cells) != 3 || cells[0] != "`"+command+"`" && (cells[0] != "`run`" || command != "reset") {
+		if len(cells) != 3 || cells[0] != "`"+command+"`" && (cells[0] != "`run`" || command != "reset" && command != "restore") {
 			continue
 		}
 		acl := map[string]*kadm.ACLBuilder{
 			"Each input topic":                   kadm.NewACLs().Topics(j.input),
 			"Each output and dead-letter topic":  kadm.NewACLs().Topics(j.balance, name+"-dead-letters"),
+			"Each sink's topic":                  kadm.NewACLs().Topics(j.balance),
 			"Topic `NAME-barriers`":              kadm.NewACLs().Topics(name + "-barriers"),
 			"Group `NAME`":                       kadm.NewACLs().Groups(name),
 			"Transactional ids prefixed `NAME-`": kadm.NewACLs().TransactionalIDs(name + "-"),
