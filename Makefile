@@ -79,6 +79,8 @@ bench-peers: peers ## Compare with Kafka Streams and Flink; needs Linux, Java an
 peers: ## Compile the peers' jobs, with warnings as errors; needs Java and Maven
 	for peer in streams flink; do mvn -B -q -f bench/peers/$$peer/pom.xml package || exit 1; done
 
+# The linter's cache holds absolute paths, and its exclusions read those files, so checkouts must not share one.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Check formatting and run golangci-lint; PACKAGES narrows it
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $(patsubst %/...,%,$(PACKAGES))) || exit 1; \
 	test -z "$$unformatted" || { printf 'Run gofmt -w on:\n%s\n' "$$unformatted" >&2; exit 1; }
