@@ -2,10 +2,12 @@ package codec
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/arrowipc"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
@@ -57,6 +59,19 @@ func (f *Format) NewReader(columns columnar.Schema) (r *Reader, err error) {
 		r.decoder = bareDecoder{jsoncodec.NewDecoder(columns)}
 	}
 	return r, err
+}
+
+// ErrOtherMessage says that a record holds a message that its format skips. It is not bad, and gives no row.
+// It is never wrapped.
+var ErrOtherMessage = errors.New("it holds another message")
+
+// Read is Decoder.Decode for the format's part, key or value, of a record from a topic.
+// An error that is neither an Unavailable nor ErrOtherMessage is the record's fault.
+func (r *Reader) Read(ctx context.Context, topic string, in *record.In, into *columnar.Batch) error {
+	if r.format.IsKey {
+		return r.Row(ctx, in.Key, into)
+	}
+	return r.Row(ctx, in.Value, into)
 }
 
 // Row is Decoder.Decode. An error that is not an Unavailable is the record's fault.
