@@ -25,7 +25,7 @@ const maxNesting = 256
 var errTooDeep = errors.New("the type nests too deep: flatten it to 32 levels or fewer")
 
 // ParseType reads a type such as "int64", "decimal(10,2)", "timestamp(ms)",
-// "date(02/01/2006)", "list<string>", "map<string, int64>" or "struct<x: float64, y: float64>".
+// "date(days)", "date(02/01/2006)", "list<string>", "map<string, int64>" or "struct<x: float64, y: float64>".
 func ParseType(text string) (Type, error) { return parseType(text, 0) }
 
 func parseType(text string, depth int) (Type, error) {
@@ -127,13 +127,16 @@ func parseDecimalType(digits string) (Type, error) {
 }
 
 func parseTimeType(kind Kind, spelling string) (Type, error) {
+	if kind == Date && spelling == "days" {
+		return Type{Kind: kind, Unit: day}, nil
+	}
 	for unit, name := range unitNames {
 		if kind == Timestamp && spelling == name {
 			return Type{Kind: kind, Unit: unit}, nil
 		}
 	}
 	if !strings.Contains(spelling, "06") {
-		return Type{}, fmt.Errorf("%s(%s) is not a type: give a Go layout with a year, such as 02/01/2006, or for a timestamp one of the units s, ms, us and ns",
+		return Type{}, fmt.Errorf("%s(%s) is not a type: give a Go layout with a year, such as 02/01/2006, or days for a date, or for a timestamp one of the units s, ms, us and ns",
 			kindNames[kind], spelling)
 	}
 	return Type{Kind: kind, Layout: spelling}, nil

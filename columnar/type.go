@@ -44,14 +44,17 @@ var unitNames = map[time.Duration]string{
 	time.Second: "s", time.Millisecond: "ms", time.Microsecond: "us", time.Nanosecond: "ns",
 }
 
+// day is the Unit of a date that input spells as a number.
+const day = 24 * time.Hour
+
 // Type is the type of a column. Every type is nullable.
 type Type struct {
 	Kind Kind
 	// Precision and Scale are a decimal's digits, in all and after the point.
 	Precision, Scale int
-	// Unit is set when input spells a timestamp as a number, and Layout (as in
-	// [time.Parse]) when it spells a timestamp or date as text that is not year
-	// first. Neither changes how values are held.
+	// Unit is set when input spells a timestamp or date as a number, and for a
+	// date is 24 hours. Layout (as in [time.Parse]) is set when it spells one as
+	// text that is not year first. Neither changes how values are held.
 	Unit   time.Duration
 	Layout string
 	// Fields are a struct's fields, or a list's one element.
@@ -94,6 +97,8 @@ func (t Type) String() string {
 		return "list<" + t.Fields[0].Type.String() + ">"
 	case t.Kind == Struct:
 		return "struct<" + t.Fields.String() + ">"
+	case t.Kind == Date && t.Unit != 0:
+		return "date(days)"
 	case t.Unit != 0:
 		return "timestamp(" + unitNames[t.Unit] + ")"
 	case t.Layout != "":

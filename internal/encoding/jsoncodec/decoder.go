@@ -19,6 +19,7 @@ const maxExcerptBytes = 48
 // Decoder reads records that each hold one JSON object. It learns the order of
 // their fields, so keep one per goroutine and reuse it.
 type Decoder struct {
+	options Options
 	scanner scanner
 	record  *object
 	// unescaped is room for a string that has escapes.
@@ -27,9 +28,28 @@ type Decoder struct {
 	values int
 }
 
+// The ways in which a string can spell a decimal.
+const (
+	DecimalsBase64 = "base64"
+	DecimalsText   = "text"
+)
+
+// Options says how a producer's records are read.
+type Options struct {
+	// Declared is every column of the record, if the decoder fills only some.
+	Declared columnar.Schema
+	// Decimals is DecimalsBase64, DecimalsText, or empty if the user did not choose.
+	Decimals string
+	// Arrays lets a record be an array of rows.
+	Arrays bool
+}
+
 // NewDecoder returns a decoder of the given columns. Other fields are checked and ignored.
-func NewDecoder(schema columnar.Schema) *Decoder {
-	return &Decoder{record: newObject(schema, "")}
+func NewDecoder(schema columnar.Schema) *Decoder { return Options{}.NewDecoder(schema) }
+
+// NewDecoder is [NewDecoder] with options.
+func (o Options) NewDecoder(schema columnar.Schema) *Decoder {
+	return &Decoder{options: o, record: newObject(schema, "")}
 }
 
 // Decode adds value as a row to the first columns of into, which match the

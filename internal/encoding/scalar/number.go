@@ -24,6 +24,7 @@ var (
 	errNotNumber = errors.New("not a number")
 	errNotWhole  = errors.New("not a whole number")
 	errRange     = errors.New("out of range")
+	errDaysRange = errors.New("not a number of days from 1970 to a date in the years 1 to 9999")
 	errDecimals  = errors.New("too many digits after the point")
 )
 
@@ -46,6 +47,16 @@ func ParseUint(text []byte) (uint64, error) {
 		return 0, errRange
 	}
 	return n.low, nil
+}
+
+// ParseDays reads a date as a number of days since 1970, from year 1 to 9999.
+func ParseDays(text []byte) (int64, error) {
+	const first, last = -719162, 2932896
+	days, err := ParseInt(text)
+	if err == nil && (days < first || days > last) {
+		return 0, errDaysRange
+	}
+	return days, err
 }
 
 // ParseDecimal returns the number times 10^scale. It never rounds.
