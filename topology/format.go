@@ -12,6 +12,12 @@ const (
 	Bytes = "bytes"
 	// Arrow is an Arrow IPC stream of many rows to a record.
 	Arrow = "arrow"
+	// Long is one column, as Java's LongSerializer writes it.
+	Long = "long"
+	// Int is one column, as Java's IntegerSerializer writes it.
+	Int = "int"
+	// Double is one column, as Java's DoubleSerializer writes it.
+	Double = "double"
 )
 
 // LatestVersion is the Version of a [Format] that takes its subject's newest when the job is built.
@@ -25,6 +31,7 @@ type Format struct {
 	Schema string
 	Files  fs.FS
 	// Message is the full name of a Protobuf message, or of the record that a subject or a new schema is named for.
+	// To a source, a record that holds another is bad.
 	Message string
 	// Framing is "confluent", which is the default without Schema or with a subject, or "none".
 	Framing string
@@ -37,4 +44,8 @@ type Format struct {
 	NoRegister bool
 	// Compression is "gzip" or "zstd", for records that are each compressed by themselves.
 	Compression string
+	// Decimals is "base64" or "text": what a string holds where a source of JSON has a decimal.
+	Decimals string
+	// SkipOtherMessages makes a source pass over the records that hold another message than Message.
+	SkipOtherMessages bool
 }

@@ -32,15 +32,15 @@ type registry struct {
 
 const alias = 7
 
-func (r *registry) ByID(ctx context.Context, id int) (codec.Entry, error) {
+func (r *registry) ByID(ctx context.Context, id codec.SchemaID, subject string) (codec.Entry, error) {
 	r.lookups++
-	if id == alias {
-		id = r.first
+	if id.Number == alias {
+		id.Number = r.first
 	}
 	if r.broken != nil {
 		return codec.Entry{}, r.broken
 	}
-	return r.Scratch.ByID(ctx, id)
+	return r.Scratch.ByID(ctx, id, subject)
 }
 
 func (r *registry) Identify(ctx context.Context, subject string, entry codec.Entry, register bool) (codec.Entry, error) {

@@ -12,6 +12,8 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
 	"github.com/varve-stream/varve/internal/encoding/arrowipc"
+	"github.com/varve-stream/varve/internal/encoding/cell"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
 // The formats that have no schema language.
@@ -20,12 +22,20 @@ const (
 	String = "string"
 	Bytes  = "bytes"
 	Arrow  = "arrow"
+	Long   = "long"
+	Int    = "int"
+	Double = "double"
 )
 
 // packages names the package that registers each language.
 var packages = map[string]string{"avro": "avro", "protobuf": "protobuf", "json_schema": "jsonschema"}
 
-var types = []string{JSON, "avro", "protobuf", "json_schema", Arrow, String, Bytes}
+var types = []string{JSON, "avro", "protobuf", "json_schema", Arrow, String, Bytes, Long, Int, Double}
+
+// bareKinds gives each format of one bare value the column that it has unless another is declared.
+var bareKinds = map[string]columnar.Kind{
+	String: columnar.String, Bytes: columnar.Bytes, Long: columnar.Int64, Int: columnar.Int32, Double: columnar.Float64,
+}
 
 // Spec is a format as its author wrote it. topology.Format documents the fields.
 type Spec struct {
@@ -39,6 +49,9 @@ type Spec struct {
 	Version       int
 	NoRegister    bool
 	Compression   string
+	Decimals      string
+
+	SkipOtherMessages bool
 }
 
 // IsZero reports whether nothing was said.
@@ -78,6 +91,8 @@ type Format struct {
 	registry Registry
 	language *Language
 	framed   bool
+	// assumed says that nobody named the type.
+	assumed bool
 	// schema is nil when the columns stand in for one. id is its id, if it came from the registry.
 	schema   Schema
 	document Document
@@ -86,15 +101,21 @@ type Format struct {
 
 // Resolve checks a format against a part's columns, or finds them.
 func Resolve(env Environment, spec Spec, part Part) (*Format, error) {
-	if spec.Type == "" {
-		spec.Type = map[bool]string{false: JSON, true: String}[part.IsKey]
+	f := &Format{Part: part, spec: spec, registry: env.Registry, assumed: spec.Type == ""}
+	if f.assumed {
+		f.spec.Type = map[bool]string{false: JSON, true: String}[part.IsKey]
 	}
-	f := &Format{Part: part, spec: spec, registry: env.Registry}
 	err := cmp.Or(
 		choose("format", spec.Type, types...), choose("compression", spec.Compression, "gzip", "zstd"),
-		choose("framing", spec.Framing, "confluent", "none"), choose("subject_naming", spec.SubjectNaming, "topic", "record", "topic_record"))
-	if err != nil {
+		choose("framing", spec.Framing, "confluent", "none"), choose("subject_naming", spec.SubjectNaming, "topic", "record", "topic_record"),
+		choose("decimals", spec.Decimals, jsoncodec.DecimalsBase64, jsoncodec.DecimalsText))
+	switch {
+	case err != nil:
 		return nil, err
+	case spec.Decimals != "" && (f.spec.Type != JSON || part.Written):
+		return nil, errors.New("decimals says how a source's json spells them: remove it here")
+	case spec.SkipOtherMessages && (spec.Message == "" || part.Written || part.IsKey):
+		return nil, errors.New("skip_other_messages is for a source's format, beside the message to keep, as in message: shop.Paid")
 	}
 	if packages[spec.Type] == "" {
 		return f, f.resolvePlain(env)
@@ -121,10 +142,11 @@ func (f *Format) resolvePlain(env Environment) error {
 		return f.resolveArrow(env)
 	case s.Type == JSON:
 	case len(f.Columns) == 0 && !f.Written:
-		kind := map[string]columnar.Kind{String: columnar.String, Bytes: columnar.Bytes}[s.Type]
-		f.Columns = columnar.Schema{{Name: f.role(), Type: columnar.Type{Kind: kind}}}
-	case len(f.Columns) > 1 && !f.IsKey:
+		f.Columns = columnar.Schema{{Name: f.role(), Type: columnar.Type{Kind: bareKinds[s.Type]}}}
+	case len(f.Columns) > 1 && (!f.IsKey || f.isNumber()):
 		return fmt.Errorf("format %s holds one column, and there are %s: keep one", s.Type, strings.Join(f.Columns.Names(), ", "))
+	case f.isNumber() && len(f.Columns) == 1 && f.Columns[0].Type.Kind != 0 && !cell.TakesNumber(f.Columns[0].Type):
+		return fmt.Errorf("format %s holds a number, and column %q is %s: give it a number's type, or one such as timestamp(ms)", s.Type, f.Columns[0].Name, f.Columns[0].Type)
 	}
 	return nil
 }
@@ -164,6 +186,9 @@ func (f *Format) resolveSchema(env Environment) (err error) {
 	case s.Version != 0 || len(f.Columns) == 0:
 		err = f.loadSubject(env)
 	}
+	if err == nil && !f.Written {
+		err = f.checkOwnMessage()
+	}
 	if err == nil && len(f.Columns) == 0 {
 		f.Columns, err = f.schema.Columns()
 	}
@@ -179,7 +204,7 @@ func (f *Format) resolveSchema(env Environment) (err error) {
 }
 
 func (f *Format) parse(document Document) (Schema, error) {
-	document.Column = f.role()
+	document.Column, document.Declared, document.Framed = f.role(), f.Columns, f.framed
 	if len(f.Columns) == 1 {
 		document.Column = f.Columns[0].Name
 	}

@@ -37,6 +37,11 @@ type Language struct {
 	// Imports, if not nil, lists the other files that a schema's text needs.
 	Imports func(text string) ([]string, error)
 	Parse   func(Document) (Schema, error)
+	// SameMessage, if not nil, reports whether what was written with one schema is the message that another describes.
+	// IsNamed says that the format asked for that message by name.
+	SameMessage func(writer, reader Schema, isNamed bool) bool
+	// Suits, if not nil, says why a writer's message cannot be the one that columns, declared without a schema, were meant for.
+	Suits func(writer Schema, columns columnar.Schema, isNamed bool) error
 	// Derive writes a schema, with the given dotted name, that holds every row of columns.
 	Derive func(name string, columns columnar.Schema) (text string, err error)
 }
@@ -52,6 +57,10 @@ type Document struct {
 	Indexes []int
 	// Column names the one column of a schema that is not a record.
 	Column string
+	// Declared are all the columns that a format names, of which a decoder may read only some.
+	Declared columnar.Schema
+	// Framed says that its records have Confluent's framing.
+	Framed bool
 }
 
 // Reference is a schema that another names.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
@@ -23,10 +24,15 @@ func (f *Format) NewPrinter() (*Printer, error) {
 	return &Printer{reader, columnar.NewBatch(f.Columns), jsoncodec.NewEncoder(f.Columns)}, err
 }
 
-// Print returns a record as an object, or as an array of them if the format HasManyRows.
+// Print is PrintRecord for a record of the format's own topic that has no headers.
 func (p *Printer) Print(ctx context.Context, data []byte) ([]byte, error) {
+	return p.PrintRecord(ctx, p.reader.format.Topic, nil, data)
+}
+
+// PrintRecord returns a key or value as an object, or as an array of them if the format HasManyRows.
+func (p *Printer) PrintRecord(ctx context.Context, topic string, headers []record.Header, data []byte) ([]byte, error) {
 	switch f := p.reader.format; {
-	case f.language == nil && !f.HasManyRows():
+	case f.language == nil && !f.isNumber() && !f.HasManyRows():
 		return p.reader.compressor.unpack(data)
 	case f.HasManyRows():
 		batch, err := p.reader.Rows(data)
@@ -36,7 +42,7 @@ func (p *Printer) Print(ctx context.Context, data []byte) ([]byte, error) {
 		return AppendArray(nil, batch), nil
 	}
 	p.row.Truncate(0)
-	if err := Patiently(ctx, func() error { return p.reader.Row(ctx, data, p.row) }); err != nil {
+	if err := Patiently(ctx, func() error { return p.reader.read(ctx, topic, headers, data, p.row) }); err != nil {
 		return nil, err
 	}
 	return p.encoder.AppendRow(nil, p.row.Columns, 0), nil

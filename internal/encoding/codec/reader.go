@@ -1,10 +1,11 @@
 package codec
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
@@ -23,24 +24,42 @@ type Reader struct {
 	// One of these three is in use.
 	decoder Decoder
 	batches *arrowipc.Decoder
-	plans   map[string]*plan // by framing
+	plans   map[planKey]*plan
 
 	last    *plan
 	indexes []int
 }
 
-// plan is how to read the records that start with a frame, or why none can be read.
+// planKey has the topic because the same id may name another schema under another subject.
+type planKey struct{ topic, frame string }
+
+// plan is how to read a topic's records that have a frame, or why none can be read.
 type plan struct {
-	frame   string
+	planKey
 	decoder Decoder
 	err     error
 }
 
 // bareDecoder reads the formats string and bytes.
-type bareDecoder struct{ *jsoncodec.Decoder }
+type bareDecoder struct {
+	*jsoncodec.Decoder
+	// doubtful says that a key is taken for text only because nothing else was said.
+	doubtful bool
+}
 
 func (b bareDecoder) Decode(value []byte, into *columnar.Batch) error {
+	if b.doubtful && looksBinary(value) {
+		return fmt.Errorf("%.24q is not text: name its format, such as key_format: long, int or double for Java's serializers, or avro", value)
+	}
 	return b.DecodeKey(value, into)
+}
+
+// looksBinary tells framed keys and Java's numbers from text, although many of them are valid UTF-8.
+func looksBinary(key []byte) bool {
+	if len(key) == 4 || len(key) == 8 {
+		return bytes.IndexByte(key, 0) >= 0 || !utf8.Valid(key)
+	}
+	return len(key) > 0 && key[0] == 0
 }
 
 // NewReader returns a reader of some of the format's columns. For a key it takes them all.
@@ -48,108 +67,130 @@ func (f *Format) NewReader(columns columnar.Schema) (r *Reader, err error) {
 	r = &Reader{format: f, columns: columns, compressor: compressor{kind: f.spec.Compression}}
 	switch {
 	case f.framed:
-		r.plans, r.last = map[string]*plan{}, &plan{}
+		r.plans, r.last = map[planKey]*plan{}, &plan{}
 	case f.schema != nil:
 		r.decoder, err = f.schema.NewDecoder(f.schema, columns)
 	case f.spec.Type == Arrow:
 		r.batches = arrowipc.NewDecoder(columns)
 	case f.spec.Type == JSON:
-		r.decoder = jsoncodec.NewDecoder(columns)
+		r.decoder = jsoncodec.Options{Declared: f.Columns, Decimals: f.spec.Decimals, Arrays: !f.IsKey}.NewDecoder(columns)
+	case f.isNumber():
+		number := newNumber(f.spec.Type)
+		number.unread = len(columns) == 0
+		r.decoder = number
 	case len(columns) > 0:
-		r.decoder = bareDecoder{jsoncodec.NewDecoder(columns)}
+		r.decoder = bareDecoder{jsoncodec.NewDecoder(columns), f.assumed && columns[0].Type.Kind != columnar.Bytes}
 	}
 	return r, err
 }
-
-// ErrOtherMessage says that a record holds a message that its format skips. It is not bad, and gives no row.
-// It is never wrapped.
-var ErrOtherMessage = errors.New("it holds another message")
 
 // Read is Decoder.Decode for the format's part, key or value, of a record from a topic.
 // An error that is neither an Unavailable nor ErrOtherMessage is the record's fault.
 func (r *Reader) Read(ctx context.Context, topic string, in *record.In, into *columnar.Batch) error {
 	if r.format.IsKey {
-		return r.Row(ctx, in.Key, into)
+		return r.read(ctx, topic, in.Headers, in.Key, into)
 	}
-	return r.Row(ctx, in.Value, into)
+	return r.read(ctx, topic, in.Headers, in.Value, into)
 }
 
-// Row is Decoder.Decode. An error that is not an Unavailable is the record's fault.
-func (r *Reader) Row(ctx context.Context, data []byte, into *columnar.Batch) (err error) {
+// Row is Read for a record of the format's own topic that has no headers.
+func (r *Reader) Row(ctx context.Context, data []byte, into *columnar.Batch) error {
+	return r.read(ctx, r.format.Topic, nil, data, into)
+}
+
+func (r *Reader) read(ctx context.Context, topic string, headers []record.Header, data []byte, into *columnar.Batch) (err error) {
 	if r.compressor.kind != "" || len(data) > MaxRecordBytes {
 		if data, err = r.compressor.unpack(data); err != nil {
 			return err
 		}
 	}
-	switch {
+	switch f := r.format; {
+	case r.plans != nil:
+		err = r.readFramed(ctx, topic, f.frameIn(headers), data, into)
+	case f.schema != nil && f.spec.Framing == "" && f.frameIn(headers) != nil:
+		return fmt.Errorf("its header %s names its writer's schema: give the format framing: confluent, or framing: none to ignore that", f.schemaHeader())
 	case r.decoder != nil:
-		return r.decoder.Decode(data, into)
-	case r.plans == nil:
+		err = r.decoder.Decode(data, into)
+	default:
 		into.Rows++
-		return nil
 	}
-	// No frame starts another, so one that the data starts with is its own.
-	if size := len(r.last.frame); size == 0 || size > len(data) || string(data[:size]) != r.last.frame {
-		if err := r.choosePlan(ctx, data); err != nil {
+	if err != nil {
+		return r.format.skipOrRefuse(err)
+	}
+	return nil
+}
+
+// readFramed finds the frame in header, or if that is nil before the data.
+func (r *Reader) readFramed(ctx context.Context, topic string, header, data []byte, into *columnar.Batch) error {
+	framed := data
+	if header != nil {
+		framed = header
+	}
+	// No frame starts another, so one that the bytes start with is their own.
+	if size := len(r.last.frame); size == 0 || size > len(framed) || string(framed[:size]) != r.last.frame || topic != r.last.topic {
+		if err := r.choosePlan(ctx, topic, framed); err != nil {
+			if header != nil {
+				err = fmt.Errorf("its header %s: %w", r.format.schemaHeader(), err)
+			}
 			return err
 		}
 	}
 	if r.last.err != nil {
 		return r.last.err
 	}
-	return r.last.decoder.Decode(data[len(r.last.frame):], into)
+	if header == nil {
+		data = data[len(r.last.frame):]
+	}
+	return r.last.decoder.Decode(data, into)
 }
 
-func (r *Reader) choosePlan(ctx context.Context, data []byte) error {
+func (r *Reader) choosePlan(ctx context.Context, topic string, framed []byte) error {
 	f := r.format
-	frame, indexes, err := f.frameOf(data, r.indexes[:0])
+	frame, indexes, err := f.frameOf(framed, r.indexes[:0])
 	if err != nil {
 		return err
 	}
 	r.indexes = indexes
-	if r.plans[string(frame)] != nil {
-		r.last = r.plans[string(frame)]
+	if known := r.plans[planKey{topic, string(frame)}]; known != nil {
+		r.last = known
 		return nil
 	}
 	if err := f.Check(); err != nil {
 		return Unavailable{err}
 	}
-	// An id that the registry lacks is not remembered, since it may be the next to be given out.
-	id, _ := framedID(frame)
-	entry, err := f.registry.ByID(ctx, id)
+	// What the registry lacks makes no plan, since it may have it soon.
+	var document Document
+	entry, err := f.writersSchema(ctx, topic, frame)
+	if err == nil {
+		document, err = f.documentOf(ctx, entry)
+	}
 	if err != nil {
-		return fmt.Errorf("schema %d: %w", id, err)
+		return fmt.Errorf("schema %s: %w", schemaID(frame), err)
 	}
-	p := &plan{frame: string(frame)}
-	if p.decoder, err = r.compile(ctx, entry); err != nil {
-		p.err = fmt.Errorf("schema %d: %w", id, err)
-	}
-	if IsUnavailable(err) {
-		return p.err
+	p := &plan{planKey: planKey{topic, string(frame)}}
+	if p.decoder, err = r.compile(document); err != nil {
+		p.err = fmt.Errorf("schema %s: %w", schemaID(frame), err)
 	}
 	if len(r.plans) == maxPlans {
 		clear(r.plans)
 	}
-	r.plans[p.frame], r.last = p, p
+	r.plans[p.planKey], r.last = p, p
 	return nil
 }
 
-func (r *Reader) compile(ctx context.Context, entry Entry) (Decoder, error) {
-	writer, err := r.format.writerOf(ctx, entry, slices.Clone(r.indexes))
+func (r *Reader) compile(document Document) (Decoder, error) {
+	f := r.format
+	if document.Indexes = slices.Clone(r.indexes); len(document.Indexes) == 0 {
+		document.Message = f.spec.Message
+	}
+	writer, err := f.parse(document)
+	if err == nil {
+		err = f.checkMessage(writer)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return writer.NewDecoder(r.format.schema, r.columns)
-}
-
-// writerOf parses the schema that a record's framing names.
-func (f *Format) writerOf(ctx context.Context, entry Entry, indexes []int) (Schema, error) {
-	document, err := f.documentOf(ctx, entry)
-	if err != nil {
-		return nil, err
-	}
-	document.Indexes = indexes
-	return f.parse(document)
+	return writer.NewDecoder(f.schema, r.columns)
 }
 
 // Rows reads a record of a format that HasManyRows. The batch is valid until the next call, and as long as data is.

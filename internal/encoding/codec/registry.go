@@ -6,21 +6,51 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/varve-stream/varve/internal/base/retry"
 )
 
 // Registry is a schema registry. Goroutines share it. An error that may pass is an Unavailable.
 type Registry interface {
-	ByID(ctx context.Context, id int) (Entry, error)
+	// ByID takes the subject that the record's writer used, or none, since each context of a registry numbers its own schemas.
+	ByID(ctx context.Context, id SchemaID, subject string) (Entry, error)
 	// BySubject takes -1 for the latest version.
 	BySubject(ctx context.Context, subject string, version int) (Entry, error)
 	// Identify returns an entry with its id and version under a subject, which it joins if register is set.
 	Identify(ctx context.Context, subject string, entry Entry, register bool) (Entry, error)
 }
 
+// SchemaID is how a record names its schema: by a GUID, or else by a number.
+type SchemaID struct {
+	Number int
+	GUID   string
+}
+
+func (id SchemaID) String() string { return cmp.Or(id.GUID, strconv.Itoa(id.Number)) }
+
+// ContextOf returns the start of a subject that names its context, such as ":.eu:", or nothing.
+func ContextOf(subject string) string {
+	if rest, found := strings.CutPrefix(subject, ":."); found {
+		name, _, _ := strings.Cut(rest, ":")
+		return ":." + name + ":"
+	}
+	return ""
+}
+
+// beside puts a subject that names no context into that of another.
+func beside(other, subject string) string {
+	if ContextOf(subject) != "" {
+		return subject
+	}
+	return ContextOf(other) + subject
+}
+
 // Entry is a schema in a registry.
 type Entry struct {
+	// Subject, which may be empty, gives the context of Links.
+	Subject     string
 	ID, Version int
 	Type, Text  string
 	Links       []Link
@@ -56,22 +86,30 @@ func Patiently(ctx context.Context, ask func() error) error {
 }
 
 // subject follows Confluent's naming strategies.
-func (f *Format) subject(record string) (string, error) {
+func (f *Format) subject(topic, record string) (string, error) {
 	switch naming := cmp.Or(f.spec.SubjectNaming, "topic"); {
 	case f.spec.Subject != "":
 		return f.spec.Subject, nil
+	case naming == "topic" && topic == "":
+		return "", errors.New("there is no topic to name the subject for")
 	case naming == "topic":
-		return f.Topic + "-" + f.role(), nil
+		return topic + "-" + f.role(), nil
 	case record == "":
 		return "", fmt.Errorf("subject_naming %s needs the record's full name: give it as message", naming)
 	case naming == "record":
 		return record, nil
 	}
-	return f.Topic + "-" + record, nil
+	return topic + "-" + record, nil
+}
+
+// writersSchema fetches the schema that a frame from a topic names.
+func (f *Format) writersSchema(ctx context.Context, topic string, frame []byte) (Entry, error) {
+	subject, _ := f.subject(topic, f.spec.Message) // One that cannot be named is left out.
+	return f.registry.ByID(ctx, schemaID(frame), subject)
 }
 
 func (f *Format) loadSubject(env Environment) error {
-	subject, err := f.subject(f.spec.Message)
+	subject, err := f.subject(f.Topic, f.spec.Message)
 	if err = cmp.Or(f.Check(), err); err != nil {
 		return err
 	}
@@ -99,9 +137,9 @@ func (f *Format) documentOf(ctx context.Context, entry Entry) (Document, error) 
 		return Document{}, fmt.Errorf("its type is %s, and the format is %s", entry.Type, f.spec.Type)
 	}
 	document, fetched := Document{Text: entry.Text}, 0
-	var follow func([]Link) error
-	follow = func(links []Link) error {
-		for _, link := range links {
+	var follow func(Entry) error
+	follow = func(from Entry) error {
+		for _, link := range from.Links {
 			if slices.ContainsFunc(document.References, func(r Reference) bool { return r.Name == link.Name }) {
 				continue
 			}
@@ -109,18 +147,18 @@ func (f *Format) documentOf(ctx context.Context, entry Entry) (Document, error) 
 			if fetched > maxReferences {
 				return errTooManyReferences
 			}
-			linked, err := f.registry.BySubject(ctx, link.Subject, link.Version)
+			linked, err := f.registry.BySubject(ctx, beside(from.Subject, link.Subject), link.Version)
 			if err != nil {
 				return fmt.Errorf("its reference %s: %w", link.Name, err)
 			}
-			if err := follow(linked.Links); err != nil {
+			if err := follow(linked); err != nil {
 				return err
 			}
 			document.References = append(document.References, Reference{link.Name, linked.Text})
 		}
 		return nil
 	}
-	err := follow(entry.Links)
+	err := follow(entry)
 	return document, err
 }
 
@@ -134,7 +172,7 @@ func (f *Format) identify(ctx context.Context, subject string, document Document
 			entry.Links = append(entry.Links, Link{name, name, versions[name]})
 		}
 		if err == nil {
-			entry, err = f.registry.Identify(ctx, r.Name, entry, !f.spec.NoRegister)
+			entry, err = f.registry.Identify(ctx, beside(subject, r.Name), entry, !f.spec.NoRegister)
 		}
 		if err != nil {
 			return 0, fmt.Errorf("subject %q: %w", r.Name, err)

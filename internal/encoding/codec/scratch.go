@@ -20,14 +20,14 @@ type Scratch struct {
 }
 
 // ByID implements Registry.
-func (s *Scratch) ByID(ctx context.Context, id int) (Entry, error) {
-	if entry, ok := s.own(id); ok {
+func (s *Scratch) ByID(ctx context.Context, id SchemaID, subject string) (Entry, error) {
+	if entry, ok := s.own(id.Number); ok {
 		return entry, nil
 	}
 	if s.Real == nil {
-		return Entry{}, fmt.Errorf("no schema has id %d", id)
+		return Entry{}, fmt.Errorf("no schema has id %s", id)
 	}
-	return s.Real.ByID(ctx, id)
+	return s.Real.ByID(ctx, id, subject)
 }
 
 // BySubject implements Registry.

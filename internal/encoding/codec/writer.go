@@ -29,6 +29,9 @@ func (f *Format) NewWriter() (w *Writer, err error) {
 	if f.spec.Type == JSON {
 		w.json = jsoncodec.NewEncoder(f.Columns)
 	}
+	if f.isNumber() && len(f.Columns) == 1 {
+		w.encoder = newNumber(f.spec.Type)
+	}
 	if f.language == nil {
 		return w, nil
 	}
@@ -59,7 +62,7 @@ func (w *Writer) Prepare(ctx context.Context) error {
 	}
 	id := f.id
 	if id == 0 {
-		subject, err := f.subject(w.schema.Name())
+		subject, err := f.subject(f.Topic, w.schema.Name())
 		if err == nil {
 			id, err = f.identify(ctx, subject, w.document)
 		}
@@ -72,10 +75,10 @@ func (w *Writer) Prepare(ctx context.Context) error {
 	return nil
 }
 
-// Row returns nil for a key, string or bytes whose only column is null. An error is the row's fault.
+// Row returns nil for a key or a bare value whose only column is null. An error is the row's fault.
 func (w *Writer) Row(columns []*columnar.Column, row int) ([]byte, error) {
 	isBare := w.json == nil && w.encoder == nil
-	if len(columns) == 1 && columns[0].IsNull(row) && (isBare || w.format.IsKey) {
+	if len(columns) == 1 && columns[0].IsNull(row) && (isBare || w.format.IsKey || w.format.isNumber()) {
 		return nil, nil
 	}
 	switch dst := w.buffer[:w.frameSize]; {

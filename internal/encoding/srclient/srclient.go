@@ -2,6 +2,7 @@
 package srclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/varve-stream/varve/internal/encoding/codec"
 )
@@ -24,9 +26,11 @@ const subjectNotFound, versionNotFound, schemaNotFound = 40401, 40402, 40403
 
 // Registry implements codec.Registry.
 type Registry struct {
-	client *sr.Client
-	mu     sync.Mutex
-	cache  map[string]codec.Entry
+	client  *sr.Client
+	mu      sync.Mutex
+	cache   map[string]codec.Entry
+	misses  misses
+	flights singleflight.Group
 }
 
 // New wraps a client.
@@ -34,11 +38,18 @@ func New(client *sr.Client) *Registry {
 	return &Registry{client: client, cache: map[string]codec.Entry{}}
 }
 
-// ask remembers answers under a key that is not empty. Only the registry's own refusal is final.
-func (r *Registry) ask(ctx context.Context, key string, request func(context.Context) (sr.SubjectSchema, error)) (codec.Entry, error) {
+type request func(context.Context) (sr.SubjectSchema, error)
+
+func (r *Registry) cached(key string) (codec.Entry, bool) {
 	r.mu.Lock()
-	entry, cached := r.cache[key]
-	r.mu.Unlock()
+	defer r.mu.Unlock()
+	entry, found := r.cache[key]
+	return entry, found
+}
+
+// ask remembers answers under a key that is not empty. Only the registry's own refusal is final.
+func (r *Registry) ask(ctx context.Context, key string, request request) (codec.Entry, error) {
+	entry, cached := r.cached(key)
 	if cached {
 		return entry, nil
 	}
@@ -51,7 +62,7 @@ func (r *Registry) ask(ctx context.Context, key string, request func(context.Con
 	if answer.Schema.Schema == "" {
 		return entry, codec.Unavailable{Cause: errors.New("its answer holds no schema: check the URL")}
 	}
-	entry = codec.Entry{ID: answer.ID, Version: answer.Version, Type: answer.Type.String(), Text: answer.Schema.Schema}
+	entry = codec.Entry{Subject: answer.Subject, ID: answer.ID, Version: answer.Version, Type: answer.Type.String(), Text: answer.Schema.Schema}
 	for _, reference := range answer.References {
 		entry.Links = append(entry.Links, codec.Link(reference))
 	}
@@ -66,6 +77,8 @@ func (r *Registry) ask(ctx context.Context, key string, request func(context.Con
 	return entry, nil
 }
 
+var errMissing = errors.New("the registry does not have it")
+
 func isNotFound(err error) bool {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	return ok && response.ErrorCode >= subjectNotFound && response.ErrorCode <= schemaNotFound
@@ -77,7 +90,7 @@ func classify(err error) error {
 	case !answered:
 		return codec.Unavailable{Cause: err}
 	case isNotFound(err):
-		return fmt.Errorf("the registry does not have it: %.300s", response.Message)
+		return fmt.Errorf("%w: %.300s", errMissing, response.Message)
 	case response.Method == http.MethodPost && (response.StatusCode == http.StatusConflict || response.StatusCode == http.StatusUnprocessableEntity):
 		return fmt.Errorf("the registry refuses the schema: %.1000s. Write one that its earlier versions allow, or use another subject", response.Message)
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
@@ -87,26 +100,39 @@ func classify(err error) error {
 }
 
 // ByID implements codec.Registry.
-func (r *Registry) ByID(ctx context.Context, id int) (codec.Entry, error) {
-	if id < 0 {
+func (r *Registry) ByID(ctx context.Context, id codec.SchemaID, subject string) (codec.Entry, error) {
+	if id.Number < 0 {
 		return codec.Entry{}, errors.New("no schema has a negative id")
 	}
-	return r.ask(ctx, fmt.Sprint("id ", id), func(ctx context.Context) (sr.SubjectSchema, error) {
-		schema, err := r.client.SchemaByID(ctx, id)
-		return sr.SubjectSchema{ID: id, Schema: schema}, err
+	return r.await(ctx, fmt.Sprintf("id %s %s", id, subject), func(ctx context.Context) (answer sr.SubjectSchema, err error) {
+		if id.GUID != "" {
+			answer, err = r.client.SchemaByGUID(ctx, id.GUID)
+			answer.Subject = subject // A GUID belongs to no one context.
+			return answer, err
+		}
+		// The client's SchemaByID drops the subject of the answer, which says in what context the id was found.
+		get := func(subject string) error {
+			return r.client.Do(sr.WithParams(ctx, sr.Subject(subject)), http.MethodGet, fmt.Sprint("/schemas/ids/", id.Number), nil, &answer)
+		}
+		// A topic of several types has a subject for each, in one context.
+		if err = get(subject); isNotFound(err) && codec.ContextOf(subject) != "" {
+			err = get(codec.ContextOf(subject))
+		}
+		answer.ID, answer.Subject = id.Number, cmp.Or(answer.Subject, subject)
+		return answer, err
 	})
 }
 
 // BySubject implements codec.Registry.
 func (r *Registry) BySubject(ctx context.Context, subject string, version int) (codec.Entry, error) {
-	key := ""
-	if version > 0 {
-		// Old records still refer to versions that were deleted softly.
-		key, ctx = fmt.Sprintf("version %d %s", version, subject), sr.WithParams(ctx, sr.ShowDeleted)
-	}
-	return r.ask(ctx, key, func(ctx context.Context) (sr.SubjectSchema, error) {
+	request := func(ctx context.Context) (sr.SubjectSchema, error) {
 		return r.client.SchemaByVersion(ctx, subject, version)
-	})
+	}
+	if version < 0 {
+		return r.ask(ctx, "", request)
+	}
+	// Old records still refer to versions that were deleted softly.
+	return r.await(sr.WithParams(ctx, sr.ShowDeleted), fmt.Sprintf("version %d %s", version, subject), request)
 }
 
 // Identify implements codec.Registry. It looks before it registers, which takes no right to write.

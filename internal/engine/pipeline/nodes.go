@@ -167,11 +167,11 @@ func readFormat(v value) codec.Spec {
 	if !v.is(yaml.MappingNode) {
 		return codec.Spec{Type: v.text()}
 	}
-	settings := v.settings("type", "schema", "message", "framing", "subject", "subject_naming", "version", "no_register", "compression")
+	settings := v.settings("type", "schema", "message", "framing", "subject", "subject_naming", "version", "no_register", "compression", "decimals", "skip_other_messages")
 	spec := codec.Spec{
 		Type: settings["type"].text(), Schema: settings["schema"].text(), Message: settings["message"].text(), Framing: settings["framing"].text(),
 		Subject: settings["subject"].text(), SubjectNaming: settings["subject_naming"].text(), NoRegister: settings["no_register"].flag(),
-		Compression: settings["compression"].text(),
+		Compression: settings["compression"].text(), Decimals: settings["decimals"].text(), SkipOtherMessages: settings["skip_other_messages"].flag(),
 	}
 	if version := settings["version"]; version.text() == "latest" {
 		spec.Version = -1
