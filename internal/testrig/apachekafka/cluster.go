@@ -3,19 +3,20 @@
 package apachekafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/varve-stream/varve/internal/testrig/jvm"
 )
 
 const startLimit = 4 * time.Minute
@@ -44,7 +45,7 @@ type Cluster struct {
 	security  Security
 
 	mu      sync.Mutex
-	running []*process
+	running []*jvm.Process
 }
 
 // Start returns once every broker serves clients and both coordinators answer.
@@ -56,8 +57,8 @@ func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
 	if config.Brokers != 1 && config.Brokers != 3 {
 		return nil, fmt.Errorf("a test cluster has 1 or 3 brokers, not %d", config.Brokers)
 	}
-	c := &Cluster{config: config, running: make([]*process, config.Brokers)}
-	if c.jars, err = fetch(ctx, config.Version); err != nil {
+	c := &Cluster{config: config, running: make([]*jvm.Process, config.Brokers)}
+	if c.jars, err = jvm.Fetch(ctx, "fetch-kafka", cmp.Or(config.Version, os.Getenv("KAFKA_VERSION"))); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -85,23 +86,6 @@ func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
 	return c, c.await(ctx, 0, hasCoordinators)
 }
 
-func fetch(ctx context.Context, version string) (string, error) {
-	if version == "" {
-		version = os.Getenv("KAFKA_VERSION")
-	}
-	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
-	if err != nil {
-		return "", fmt.Errorf("finding the repository: %w", err)
-	}
-	script := exec.CommandContext(ctx, filepath.Join(filepath.Dir(string(module)), "scripts", "fetch-kafka"), version)
-	script.Stderr = os.Stderr
-	jars, err := script.Output()
-	if err != nil {
-		return "", fmt.Errorf("fetching Kafka (run this from inside the repository): %w", err)
-	}
-	return strings.TrimSpace(string(jars)), nil
-}
-
 // Addrs returns each broker's plain HOST:PORT, by node id. A restart keeps them.
 func (c *Cluster) Addrs() []string { return c.addrs(plainListener) }
 
@@ -116,11 +100,11 @@ func (c *Cluster) addrs(listener string) []string {
 // Kill ends the broker with node id i by SIGKILL, if it is running, and waits until it is gone.
 func (c *Cluster) Kill(i int) { c.replace(i, nil) }
 
-func (c *Cluster) replace(i int, next *process) {
+func (c *Cluster) replace(i int, next *jvm.Process) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.running[i]; old != nil {
-		old.kill()
+		old.Kill()
 	}
 	c.running[i] = next
 }
@@ -185,10 +169,10 @@ func (c *Cluster) await(ctx context.Context, i int, ready func(context.Context, 
 		}
 		select {
 		case <-time.After(100 * time.Millisecond):
-		case <-broker.exited:
-			return fmt.Errorf("broker %d exited as it started: %s", i, c.logTail(i))
+		case <-broker.Exited():
+			return fmt.Errorf("broker %d exited as it started: %s", i, broker.LogTail())
 		case <-ctx.Done():
-			return fmt.Errorf("waiting for broker %d: %w: %s", i, context.Cause(ctx), c.logTail(i))
+			return fmt.Errorf("waiting for broker %d: %w: %s", i, context.Cause(ctx), broker.LogTail())
 		}
 	}
 }

@@ -26,7 +26,7 @@ const untilStdinCloses = `exec 3<&0; (read -r _ <&3; kill -QUIT $$) & exec "$@"`
 // nobody runs the server for root, which it refuses to run as.
 const nobody = 65534
 
-// Server is a running PostgreSQL with one empty database.
+// Server is a running PostgreSQL with one empty database, whose changes can be captured.
 type Server struct {
 	// URL is for sql.Open with the driver pgx.
 	URL string
@@ -89,7 +89,7 @@ func (s *Server) command(name string, args ...string) *exec.Cmd {
 
 // Resume starts a server that has crashed.
 func (s *Server) Resume(ctx context.Context) (err error) {
-	process := s.command("sh", "-c", untilStdinCloses, "sh", filepath.Join(s.bin, "postgres"), "-D", s.dir, "-h", "127.0.0.1", "-p", s.port, "-k", "", "-F")
+	process := s.command("sh", "-c", untilStdinCloses, "sh", filepath.Join(s.bin, "postgres"), "-D", s.dir, "-h", "127.0.0.1", "-p", s.port, "-k", "", "-F", "-c", "wal_level=logical")
 	if s.lifeline, err = process.StdinPipe(); err != nil {
 		return err
 	}
