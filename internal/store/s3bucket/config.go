@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 )
 
 const credentialsTimeout = 30 * time.Second
@@ -46,7 +48,12 @@ func New(ctx context.Context, c Config) (*Bucket, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS configuration: %w", err)
 	}
-	b.client = s3.NewFromConfig(shared, c.apply)
+	b.client = s3.NewFromConfig(shared, c.apply, func(o *s3.Options) {
+		// Not every server takes the SDK's checksum trailers, so only AWS gets them unasked.
+		if o.BaseEndpoint != nil && !slices.ContainsFunc(shared.ConfigSources, choosesChecksums) {
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		}
+	})
 	switch options := b.client.Options(); {
 	case options.BaseEndpoint != nil && !validEndpoint(*options.BaseEndpoint):
 		return nil, errors.New("the S3 endpoint must be a URL such as https://HOST:PORT, without credentials or a query")
@@ -66,13 +73,33 @@ func (c Config) apply(o *s3.Options) {
 	}
 	// The SDK's retries would not cover reading a body, so Bucket.request makes them all.
 	o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
-	// Not every server takes the SDK's checksum trailers, and each file carries a checksum of its own.
-	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	o.APIOptions = append(o.APIOptions, leaveEncodingUnsigned)
+	// Each file carries a checksum of its own.
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
 		o.HTTPClient = client.WithTimeout(0) // a large object may take long, so long as it moves
 	}
 	o.HTTPClient = watchedClient{o.HTTPClient}
+}
+
+func choosesChecksums(source any) bool {
+	switch source := source.(type) {
+	case config.EnvConfig:
+		return source.RequestChecksumCalculation != aws.RequestChecksumCalculationUnset
+	case config.SharedConfig:
+		return source.RequestChecksumCalculation != aws.RequestChecksumCalculationUnset
+	}
+	return false
+}
+
+// leaveEncodingUnsigned has the SDK set Accept-Encoding after it signs, since
+// Google Cloud Storage rewrites that header before it checks the signature.
+func leaveEncodingUnsigned(stack *middleware.Stack) error {
+	setsHeader, err := stack.Finalize.Remove("DisableAcceptEncodingGzip")
+	if err != nil {
+		return err
+	}
+	return stack.Finalize.Add(setsHeader, middleware.After)
 }
 
 func validEndpoint(text string) bool {

@@ -28,14 +28,19 @@ func (b *Bucket) putLarge(ctx context.Context, key *string, data *io.SectionRead
 }
 
 func (b *Bucket) upload(ctx context.Context, key *string, data *io.SectionReader) error {
+	// S3 takes the checksums of parts only if the upload has announced them.
+	var algorithm types.ChecksumAlgorithm
+	if b.client.Options().RequestChecksumCalculation == aws.RequestChecksumCalculationWhenSupported {
+		algorithm = types.ChecksumAlgorithmCrc32
+	}
 	var created *s3.CreateMultipartUploadOutput
 	if err := b.request(ctx, func(ctx context.Context) (err error) {
-		created, err = b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &b.name, Key: key})
+		created, err = b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &b.name, Key: key, ChecksumAlgorithm: algorithm})
 		return err
 	}); err != nil {
 		return err
 	}
-	parts, err := b.uploadParts(ctx, key, created.UploadId, data)
+	parts, err := b.uploadParts(ctx, key, created.UploadId, algorithm, data)
 	if err == nil {
 		err = b.request(ctx, func(ctx context.Context) error {
 			_, err := b.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
@@ -50,7 +55,7 @@ func (b *Bucket) upload(ctx context.Context, key *string, data *io.SectionReader
 	return nil
 }
 
-func (b *Bucket) uploadParts(ctx context.Context, key, uploadID *string, data *io.SectionReader) ([]types.CompletedPart, error) {
+func (b *Bucket) uploadParts(ctx context.Context, key, uploadID *string, algorithm types.ChecksumAlgorithm, data *io.SectionReader) ([]types.CompletedPart, error) {
 	parts := make([]types.CompletedPart, (data.Size()+partBytes-1)/partBytes)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(partsInFlight)
@@ -60,12 +65,17 @@ func (b *Bucket) uploadParts(ctx context.Context, key, uploadID *string, data *i
 			return b.request(ctx, func(ctx context.Context) error {
 				number := aws.Int32(int32(i + 1))
 				part, err := b.client.UploadPart(ctx, &s3.UploadPartInput{
-					Bucket: &b.name, Key: key, UploadId: uploadID, PartNumber: number, Body: io.NewSectionReader(data, at, min(partBytes, data.Size()-at)),
+					Bucket: &b.name, Key: key, UploadId: uploadID, PartNumber: number, ChecksumAlgorithm: algorithm,
+					Body: io.NewSectionReader(data, at, min(partBytes, data.Size()-at)),
 				})
-				if err == nil {
-					parts[i] = types.CompletedPart{ETag: part.ETag, PartNumber: number}
+				if err != nil {
+					return err
 				}
-				return err
+				parts[i] = types.CompletedPart{ETag: part.ETag, PartNumber: number}
+				if algorithm != "" {
+					parts[i].ChecksumCRC32 = part.ChecksumCRC32
+				}
+				return nil
 			})
 		})
 	}

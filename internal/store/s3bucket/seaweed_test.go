@@ -35,6 +35,7 @@ func TestOnSeaweedFS(t *testing.T) {
 	s := realServer{server, server.Proxy().ServeHTTP}
 	t.Run("ListsPastOnePage", s.listsPastOnePage)
 	t.Run("PrefixesAreApart", s.prefixesAreApart)
+	t.Run("TakesChecksums", s.takesChecksums)
 	t.Run("RidesOutFaults", s.ridesOutFaults)
 	t.Run("AbortsAFailedUpload", s.abortsAFailedUpload)
 	t.Run("RefusesAMissingBucketAndWrongKeys", s.refusesAMissingBucketAndWrongKeys)
@@ -79,6 +80,18 @@ func (s realServer) prefixesAreApart(t *testing.T) {
 		names, err := b.List(t.Context(), "")
 		require.NoError(t, err)
 		require.Equal(t, []string{"dir/name"}, names, b.String())
+	}
+}
+
+func (s realServer) takesChecksums(t *testing.T) {
+	t.Setenv(checksumVariable, "when_supported")
+	b := s.open(t, s.pass)
+	for _, size := range []int{0, 100, partBytes + 1} {
+		data := randomBytes(size)
+		require.NoError(t, b.Put(t.Context(), "name", data))
+		got, err := b.Get(t.Context(), "name")
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(data, got))
 	}
 }
 
