@@ -12,20 +12,20 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
-const mechanisms = "plain, scram-sha-256, scram-sha-512 or oauth"
+const mechanisms = "plain, scram-sha-256, scram-sha-512, oauth or aws-msk-iam"
 
 // securityFlags say how to encrypt and log in. None takes a secret as its
 // value, since any user of the machine can read a command line.
 type securityFlags struct {
-	tls                     bool
-	ca, cert, key           string
-	mechanism, user         string
-	passwordFile, tokenFile string
+	tls             bool
+	ca, cert, key   string
+	mechanism, user string
+	passwordFile    string
+	oauth           oauthFlags
 }
 
 func (f *securityFlags) bind(flags *pflag.FlagSet) {
@@ -36,12 +36,13 @@ func (f *securityFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.mechanism, "sasl", "", "log in by this `MECHANISM`: "+mechanisms)
 	flags.StringVar(&f.user, "sasl-user", "", "the `USER` for plain and scram")
 	flags.StringVar(&f.passwordFile, "sasl-password-file", "", "the `FILE` that holds the password, in place of $VARVE_SASL_PASSWORD")
-	flags.StringVar(&f.tokenFile, "sasl-token-file", "", "the `FILE` that holds the oauth token, in place of $VARVE_SASL_TOKEN")
+	f.oauth.bind(flags)
 }
 
 // encryption returns nil for none.
 func (f *securityFlags) encryption() (*tls.Config, error) {
-	if !f.tls && cmp.Or(f.ca, f.cert, f.key) == "" {
+	// MSK offers IAM only over TLS, and the signed request could be replayed by anyone who saw it.
+	if !f.tls && cmp.Or(f.ca, f.cert, f.key) == "" && !strings.EqualFold(f.mechanism, mskIAM) {
 		return nil, nil
 	}
 	return clientTLS("--tls", f.ca, f.cert, f.key)
@@ -98,15 +99,24 @@ func (f *securityFlags) login() (sasl.Mechanism, error) {
 		pass, err := password.read()
 		return scram.Auth{User: f.user, Pass: pass}, err
 	}
+	hasUser := f.user != "" || f.passwordFile != ""
 	var mechanism sasl.Mechanism
 	switch strings.ToLower(f.mechanism) {
 	case "":
-		if cmp.Or(f.user, f.passwordFile, f.tokenFile) != "" {
+		if hasUser || f.oauth.isGiven() {
 			return nil, fmt.Errorf("credentials need --sasl, which is %s", mechanisms)
 		}
 		return nil, nil
 	case "oauth":
-		return f.bearer()
+		if hasUser {
+			return nil, errors.New("--sasl oauth takes a token or a client's credentials, and no user or password")
+		}
+		return f.oauth.mechanism()
+	case mskIAM:
+		if hasUser || f.oauth.isGiven() {
+			return nil, errors.New("--sasl aws-msk-iam takes its credentials from the usual AWS chain, and no other --sasl flag")
+		}
+		return mskMechanism()
 	case "plain":
 		mechanism = plain.Plain(func(context.Context) (plain.Auth, error) {
 			pass, err := password.read()
@@ -119,23 +129,11 @@ func (f *securityFlags) login() (sasl.Mechanism, error) {
 	default:
 		return nil, fmt.Errorf("--sasl is %s, not %q", mechanisms, f.mechanism)
 	}
-	if f.user == "" || f.tokenFile != "" {
-		return nil, fmt.Errorf("--sasl %s takes --sasl-user and a password, and no token", f.mechanism)
+	if f.user == "" || f.oauth.isGiven() {
+		return nil, fmt.Errorf("--sasl %s takes --sasl-user and a password, and none of the flags of oauth", f.mechanism)
 	}
 	_, err := password.read()
 	return mechanism, err
-}
-
-func (f *securityFlags) bearer() (sasl.Mechanism, error) {
-	if f.user != "" || f.passwordFile != "" {
-		return nil, errors.New("--sasl oauth takes a token, and no user or password")
-	}
-	token := secret{"--sasl-token-file", f.tokenFile, "VARVE_SASL_TOKEN"}
-	_, err := token.read()
-	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
-		text, err := token.read()
-		return oauth.Auth{Token: text}, err
-	}), err
 }
 
 // secret is read at each connection, so that it can change under a running job.

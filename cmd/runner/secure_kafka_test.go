@@ -69,6 +69,7 @@ func TestSecureBrokers(t *testing.T) {
 		"SCRAM-SHA-256": {s.SASL, as("scram-sha-256", "--sasl-password-file", writeFile(t, "password", s.Password+"\n")), nil},
 		"SCRAM-SHA-512": {s.SASL, as("scram-sha-512"), password},
 		"OAUTHBEARER":   {s.SASL, trust("--sasl", "oauth"), []string{"VARVE_SASL_TOKEN=" + token}},
+		"OAuth client":  {s.SASL, trust("--sasl", "oauth", "--sasl-token-endpoint", tokenEndpoint(t, s.Password, token), "--sasl-client-id", "job", "--sasl-scope", "kafka", "--sasl-extension", "pool=a"), []string{"VARVE_SASL_CLIENT_SECRET=" + s.Password}},
 	} {
 		t.Run(name, func(t *testing.T) { operateWithDocumentedACLs(newJob(t), l, s.User, secrets) })
 	}

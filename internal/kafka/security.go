@@ -24,6 +24,12 @@ func Secured(encryption *tls.Config, login sasl.Mechanism) (options []kgo.Opt) {
 	return options
 }
 
+// LoginError is a mechanism's failure to get its credentials, which is no fault of the brokers.
+type LoginError struct{ Err error }
+
+func (e LoginError) Error() string { return e.Err.Error() }
+func (e LoginError) Unwrap() error { return e.Err }
+
 // unreachable says which setting to look at when the first request fails. Only
 // a broker's plain no is fatal: one that is restarting also drops connections.
 func unreachable(client *kgo.Client, brokers []string, err error) error {
@@ -35,8 +41,10 @@ func unreachable(client *kgo.Client, brokers []string, err error) error {
 	// Only the text tells of a TLS alert, or of how far a dropped connection had got.
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
+	case errors.As(err, new(LoginError)):
+		return fmt.Errorf("logging in to the brokers at %s: %w", at, err)
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return fatal.Errorf("the brokers at %s rejected the credentials: check the SASL user and password, or the token (%w)", at, err)
+		return fatal.Errorf("the brokers at %s rejected the credentials: check the SASL user and password, the token and its extensions, or the IAM policy (%w)", at, err)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return fatal.Errorf("the brokers at %s do not offer this SASL mechanism: choose another with --sasl (SASL in Go) (%w)", at, err)
 	case errors.Is(err, kerr.IllegalSaslState):
