@@ -14,11 +14,12 @@ var arrowTypes = [...]arrow.DataType{
 	Date: arrow.FixedWidthTypes.Date32, Timestamp: arrow.FixedWidthTypes.Timestamp_ns,
 }
 
-// Record shows the batch as an Arrow record, with timestamps in nanoseconds, UTC.
+// Record shows the batch as an Arrow record, with timestamps in nanoseconds, UTC. A column
+// with a time outside 1677 to 2262 is in microseconds instead, rounded down.
 // Only bools, int32s, dates and nulls are repacked: the rest shares the batch's
 // memory, so the record is valid until the batch is reused. It needs no Release.
 func (b *Batch) Record() arrow.Record {
-	schema := arrow.NewSchema(arrowFields(b.Schema), nil)
+	schema := arrow.NewSchema(arrowFields(b.Schema, b.Columns), nil)
 	arrays := make([]arrow.Array, len(b.Columns))
 	for i, c := range b.Columns {
 		arrays[i] = array.MakeFromData(c.arrowData(schema.Field(i).Type))
@@ -26,25 +27,29 @@ func (b *Batch) Record() arrow.Record {
 	return array.NewRecord(schema, arrays, int64(b.Rows))
 }
 
-func arrowFields(schema Schema) []arrow.Field {
+func arrowFields(schema Schema, columns []*Column) []arrow.Field {
 	fields := make([]arrow.Field, len(schema))
 	for i, f := range schema {
-		fields[i] = arrow.Field{Name: f.Name, Type: arrowType(f.Type), Nullable: true}
+		fields[i] = arrow.Field{Name: f.Name, Type: arrowType(f.Type, columns[i]), Nullable: true}
 	}
 	return fields
 }
 
-func arrowType(t Type) arrow.DataType {
+func arrowType(t Type, c *Column) arrow.DataType {
+	if len(c.far) > 0 {
+		return arrow.FixedWidthTypes.Timestamp_us
+	}
 	switch t.Kind {
 	case Decimal:
 		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
 	case List:
-		if pair := t.Fields[0].Type.Fields; t.IsMap() {
-			return arrow.MapOf(arrowType(pair[0].Type), arrowType(pair[1].Type))
+		if t.IsMap() {
+			pair := arrowFields(t.Fields[0].Type.Fields, c.Children[0].Children)
+			return arrow.MapOf(pair[0].Type, pair[1].Type)
 		}
-		return arrow.ListOfField(arrowFields(t.Fields)[0])
+		return arrow.ListOfField(arrowFields(t.Fields, c.Children)[0])
 	case Struct:
-		return arrow.StructOf(arrowFields(t.Fields)...)
+		return arrow.StructOf(arrowFields(t.Fields, c.Children)...)
 	default:
 		return arrowTypes[t.Kind]
 	}
@@ -58,8 +63,10 @@ func (c *Column) arrowData(dataType arrow.DataType) arrow.ArrayData {
 		buffers = append(buffers, share(packBools(c.Ints)))
 	case Int32, Date:
 		buffers = append(buffers, share(convert[int32](c.Ints)))
-	case Int64, Uint64, Timestamp:
+	case Int64, Uint64:
 		buffers = append(buffers, share(c.Ints))
+	case Timestamp:
+		buffers = append(buffers, share(c.arrowTimes()))
 	case Float64:
 		buffers = append(buffers, share(c.Floats))
 	case Decimal:
@@ -77,6 +84,17 @@ func (c *Column) arrowData(dataType arrow.DataType) arrow.ArrayData {
 		}
 	}
 	return array.NewData(dataType, c.Len(), buffers, children, nulls, 0)
+}
+
+func (c *Column) arrowTimes() []int64 {
+	if len(c.far) == 0 {
+		return c.Ints
+	}
+	micros := make([]int64, len(c.Ints))
+	for row := range micros {
+		micros[row] = c.Time(row).UnixMicro()
+	}
+	return micros
 }
 
 // validity returns Arrow's bitmap of the rows that are not null, or nil if none is null.

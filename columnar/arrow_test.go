@@ -94,7 +94,7 @@ func TestBadRecordsAreRefused(t *testing.T) {
 		`column "v": the Arrow type duration[s]`: dataOf(t, arrow.FixedWidthTypes.Duration_s, `[]`),
 		"the Arrow type map<":                    dataOf(t, arrow.MapOf(arrow.ListOf(arrow.BinaryTypes.String), arrow.BinaryTypes.String), `[]`),
 		"the Arrow type float16":                 dataOf(t, arrow.ListOf(arrow.FixedWidthTypes.Float16), `[]`),
-		"outside the range":                      dataOf(t, arrow.FixedWidthTypes.Timestamp_s, `[10000000000]`),
+		"outside the range":                      dataOf(t, arrow.FixedWidthTypes.Timestamp_s, `[1000000000000]`),
 		"out of order":                           text(0, 9, 3),
 	} {
 		_, err := fromData(data)

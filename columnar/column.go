@@ -17,7 +17,8 @@ type Column struct {
 	// end are not null, so an empty Nulls means that none is.
 	Nulls []bool
 	// Ints holds Bool (0 or 1), Int32, Int64, Uint64 (its bits), Date (days
-	// since 1970) and Timestamp (nanoseconds since 1970, UTC).
+	// since 1970) and Timestamp (nanoseconds since 1970, UTC). A time outside
+	// 1677 to 2262 is clamped here: [Column.Time] and [Column.AppendTime] are exact.
 	Ints []int64
 	// Floats holds Float64.
 	Floats []float64
@@ -29,6 +30,9 @@ type Column struct {
 	Data    []byte
 	// Children holds a List's elements, or a Struct's fields.
 	Children []*Column
+
+	// far has the times of clamped rows, and ends at the last of them.
+	far []farTime
 }
 
 // NewColumn returns an empty column.
@@ -108,6 +112,13 @@ func (c *Column) AppendRows(from *Column, rows []int32) {
 			}
 		}
 	}
+	if len(from.far) > 0 {
+		for i, row := range rows {
+			if from.IsClamped(int(row)) {
+				c.markFar(len(c.Ints)+i, from.far[row])
+			}
+		}
+	}
 	switch c.Type.Kind {
 	case Float64:
 		c.Floats = gather(c.Floats, from.Floats, rows)
@@ -149,6 +160,11 @@ func (c *Column) AppendRange(from *Column, start, end int) {
 			c.markNull(row + shift)
 		}
 	}
+	for row := start; row < min(end, len(from.far)); row++ {
+		if from.IsClamped(row) {
+			c.markFar(row+shift, from.far[row])
+		}
+	}
 	switch c.Type.Kind {
 	case Float64:
 		c.Floats = append(c.Floats, from.Floats[start:end]...)
@@ -186,6 +202,10 @@ func (c *Column) Truncate(rows int) {
 		marked--
 	}
 	c.Nulls = c.Nulls[:marked]
+	c.far = c.far[:min(rows, len(c.far))]
+	for len(c.far) > 0 && !c.IsClamped(len(c.far)-1) {
+		c.far = c.far[:len(c.far)-1]
+	}
 	switch c.Type.Kind {
 	case Float64:
 		c.Floats = c.Floats[:rows]

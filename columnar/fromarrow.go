@@ -9,6 +9,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
 var arrowKinds = map[arrow.Type]Kind{
@@ -120,7 +122,7 @@ func importColumn(t Type, data arrow.ArrayData, start, end int) (*Column, error)
 	}
 	c.blankNulls()
 	if timestamp, ok := data.DataType().(*arrow.TimestampType); ok && timestamp.Unit != arrow.Nanosecond {
-		return c, scaleToNanos(c.Ints, timestamp.Unit)
+		return c, c.scaleTimes(timestamp.Unit)
 	}
 	return c, nil
 }
@@ -231,14 +233,16 @@ func (c *Column) rebuild() {
 	*c = *rebuilt
 }
 
-func scaleToNanos(values []int64, unit arrow.TimeUnit) error {
-	factor := int64(unit.Multiplier())
-	limit := math.MaxInt64 / factor
-	for row, value := range values {
-		if value > limit || value < -limit {
-			return fmt.Errorf("%d %s is outside the range of timestamps, 1677-09-21 to 2262-04-11", value, unit)
+// scaleTimes reads Ints as counts of a unit.
+func (c *Column) scaleTimes(unit arrow.TimeUnit) error {
+	counts := c.Ints
+	c.Ints = c.Ints[:0]
+	for _, count := range counts {
+		t, err := scalar.TimeOf(count, unit.Multiplier())
+		if err != nil {
+			return fmt.Errorf("%d %s is %w", count, unit, err)
 		}
-		values[row] = value * factor
+		c.AppendTime(t)
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func (h *handler) peerState(w http.ResponseWriter, r *http.Request) error {
 	}
 	sent := peerAnswer{Offsets: answer.Offsets, Timeline: answer.Timeline, Scanned: answer.Scanned, Next: answer.Next}
 	for _, table := range answer.Tables {
-		stream, err := arrowipc.Append(nil, table.Rows)
+		stream, err := arrowipc.AppendStored(nil, table.Rows)
 		if err != nil {
 			return err
 		}

@@ -2,9 +2,10 @@ package topology
 
 import (
 	"context"
+	"fmt"
 	"time"
 
-	"github.com/varve-stream/varve/internal/encoding/rowtype"
+	"github.com/varve-stream/varve/internal/encoding/scalar"
 	"github.com/varve-stream/varve/internal/engine/ops/function"
 	"github.com/varve-stream/varve/internal/scope"
 )
@@ -74,9 +75,9 @@ func (k *Key[K, Out]) SetWallTimer(name string, at time.Time) {
 }
 
 func (k *keyCore) setTimer(name string, at time.Time, clock scope.Clock) {
-	nanos, err := rowtype.Nanos(at)
+	nanos, err := scalar.Nanos(at)
 	if err != nil {
-		panic(err) // fails the call: the time most likely came from the record
+		panic(fmt.Errorf("timer %q: %s is %w", name, at.Format(time.RFC3339), err)) // fails the call: the time most likely came from the record
 	}
 	k.call.SetTimer(name, nanos, clock)
 }

@@ -2,6 +2,7 @@ package sqlstate
 
 import (
 	"bytes"
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -11,8 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/encoding/rowtype"
-	"github.com/varve-stream/varve/internal/encoding/scalar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 )
 
 // unfitError says that a table holds what the state's type cannot.
@@ -45,10 +45,23 @@ func (*table) Accept(columns []*columnar.Column, row int) error {
 		case kind == columnar.Float64 && math.IsNaN(c.Floats[row]):
 			return errors.New("a table cannot hold NaN")
 		case kind == columnar.Timestamp:
-			c.Ints[row] = max(time.Unix(0, c.Ints[row]).UnixMicro(), math.MinInt64/1000) * 1000
+			roundToMicros(c, row)
 		}
 	}
 	return nil
+}
+
+func roundToMicros(c *columnar.Column, row int) {
+	t := c.Time(row)
+	if t.Year() > 1677 && !c.IsClamped(row) {
+		c.Ints[row] = t.UnixMicro() * 1000
+		return
+	}
+	rest := columnar.NewColumn(c.Type)
+	rest.AppendRange(c, row+1, c.Len())
+	c.Truncate(row)
+	c.AppendTime(t.Truncate(time.Microsecond))
+	c.AppendRange(rest, 0, rest.Len())
 }
 
 // AcceptKey implements scope.External. PostgreSQL's index entries have 2,704 bytes, with their headers and padding.
@@ -91,9 +104,9 @@ func (d dialect) argument(c *columnar.Column, row int) any {
 		return append([]byte{}, c.Bytes(row)...)
 	case kind == columnar.Timestamp && d.isSQLite:
 		// The form that SQLite's own date functions read.
-		return time.Unix(0, c.Ints[row]).UTC().Format("2006-01-02 15:04:05.000000Z")
+		return c.Time(row).Format("2006-01-02 15:04:05.000000Z")
 	case kind == columnar.Timestamp:
-		return time.Unix(0, c.Ints[row]).UTC()
+		return c.Time(row)
 	}
 	return c.Ints[row]
 }
@@ -137,17 +150,11 @@ func (c columnScanner) Scan(value any) (err error) {
 }
 
 func (c columnScanner) scanTime(value any) error {
-	var nanos int64
-	var err error
 	if text, ok := value.(string); ok {
-		nanos, err = scalar.ParseTimestamp([]byte(text))
-	} else if t, unfit := convert[time.Time](value); unfit != nil {
-		err = unfit
-	} else {
-		nanos, err = rowtype.Nanos(t)
+		return cell.AppendText(&columnar.Type{Kind: columnar.Timestamp}, []byte(text), c.Column)
 	}
-	c.Ints = append(c.Ints, nanos)
-	return err
+	t, err := convert[time.Time](value)
+	return cmp.Or(err, cell.AppendInstant(t, c.Column))
 }
 
 func convert[T any](value any) (T, error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
@@ -24,6 +25,9 @@ func Append(dst []byte, b *columnar.Batch) (stream []byte, err error) {
 			stream, err = dst, fmt.Errorf("write Arrow stream: %v", cause)
 		}
 	}()
+	if slices.ContainsFunc(b.Columns, roundsTimes) {
+		return dst, ErrTimesTooWide
+	}
 	record := b.Record()
 	size := streamOverheadBytes
 	for _, column := range record.Columns() {
@@ -36,6 +40,11 @@ func Append(dst []byte, b *columnar.Batch) (stream []byte, err error) {
 		return dst, fmt.Errorf("write Arrow stream: %w", err)
 	}
 	return out.Bytes(), nil
+}
+
+// AppendStored is Append for a stream that only Read takes. It holds any times.
+func AppendStored(dst []byte, b *columnar.Batch) ([]byte, error) {
+	return Append(dst, withReplaced(b, split))
 }
 
 func storedBytes(data arrow.ArrayData) int {

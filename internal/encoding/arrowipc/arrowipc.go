@@ -87,7 +87,7 @@ func Columns(value []byte) (columns columnar.Schema, err error) {
 }
 
 // Read returns the rows of the stream that fills data, in memory of their own. It takes back
-// whatever Append wrote: any size, strings that are not UTF-8, and decimals past their precision.
+// whatever AppendStored wrote: any size, strings that are not UTF-8, and decimals past their precision.
 func Read(data []byte) (batch *columnar.Batch, err error) {
 	r := reader{limits: storedLimits(len(data)), stored: true}
 	defer r.catch(&err)
@@ -97,7 +97,7 @@ func Read(data []byte) (batch *columnar.Batch, err error) {
 	if r.readBatches(&stream, r.compile(source, columns)) == 0 {
 		refuse("it holds no record batch")
 	}
-	return r.batch, nil
+	return withReplaced(r.batch, join), nil
 }
 
 type refusal struct{ error }

@@ -84,20 +84,25 @@ func (r *reader) appendNumbers(p *plan, rows *run) {
 		c.Ints = widen[int8](c.Ints, values)
 	}
 	if scaled {
-		toNanos(c.Ints[len(c.Ints)-count:], unit, c)
+		scaleTimes(c, count, unit)
 	} else if inMillis {
 		toDays(c.Ints[len(c.Ints)-count:])
 	}
 }
 
-func toNanos(values []int64, unit time.Duration, c *columnar.Column) {
-	limit := math.MaxInt64 / int64(unit)
-	for i, value := range values {
-		if value > limit || value < -limit {
-			check(cell.AppendTime(value, unit, c)) // It words the error.
+// scaleTimes reads a column's last rows as counts of a unit.
+func scaleTimes(c *columnar.Column, rows int, unit time.Duration) {
+	start, limit := len(c.Ints)-rows, math.MaxInt64/int64(unit)
+	counts := c.Ints[start:]
+	for i, count := range counts {
+		if -limit <= count && count <= limit {
+			counts[i] = count * int64(unit)
+			continue
 		}
-		values[i] = value * int64(unit)
+		c.Ints = c.Ints[:start+i]
+		check(cell.AppendTime(count, unit, c))
 	}
+	c.Ints = c.Ints[:start+rows]
 }
 
 func toDays(values []int64) {

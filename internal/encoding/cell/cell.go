@@ -98,10 +98,24 @@ func AppendDecimal(value decimal128.Num, scale int, c *columnar.Column) error {
 
 // AppendTime adds a count of units since 1970 to a column of timestamps.
 func AppendTime(count int64, unit time.Duration, c *columnar.Column) error {
-	if limit := math.MaxInt64 / int64(unit); count > limit || count < -limit {
-		return fmt.Errorf("%d times %s is %w", count, unit, scalar.ErrTimeRange)
+	if limit := math.MaxInt64 / int64(unit); -limit <= count && count <= limit {
+		c.Ints = append(c.Ints, count*int64(unit))
+		return nil
 	}
-	c.Ints = append(c.Ints, count*int64(unit))
+	t, err := scalar.TimeOf(count, unit)
+	if err != nil {
+		return fmt.Errorf("%d times %s is %w", count, unit, err)
+	}
+	c.AppendTime(t)
+	return nil
+}
+
+// AppendInstant adds a time to a column of timestamps.
+func AppendInstant(t time.Time, c *columnar.Column) error {
+	if _, err := scalar.InRange(t); err != nil {
+		return fmt.Errorf("%s is %w", t.UTC().Format(time.RFC3339), err)
+	}
+	c.AppendTime(t)
 	return nil
 }
 

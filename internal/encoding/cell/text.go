@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
@@ -41,6 +42,10 @@ func AppendText(typ *columnar.Type, text []byte, c *columnar.Column) error {
 	case columnar.Decimal:
 		value, err := scalar.ParseDecimal(text, typ.Precision, typ.Scale)
 		c.Decimals = append(c.Decimals, value)
+		return err
+	case columnar.Timestamp:
+		value, err := parseTimestamp(typ, text)
+		c.AppendTime(value)
 		return err
 	default:
 		value, err := parseInts(typ, text)
@@ -80,12 +85,22 @@ func Spell(dst []byte, c *columnar.Column, row int) []byte {
 	case columnar.Date:
 		return scalar.AppendDate(dst, c.Ints[row])
 	case columnar.Timestamp:
-		return scalar.AppendTimestamp(dst, c.Ints[row])
+		return scalar.AppendTime(dst, c.Time(row))
 	}
 	return strconv.AppendInt(dst, c.Ints[row], 10)
 }
 
-// parseInts reads a value of any type that is held in Column.Ints.
+func parseTimestamp(typ *columnar.Type, text []byte) (time.Time, error) {
+	switch {
+	case typ.Unit != 0:
+		return scalar.ParseTimestampUnit(text, typ.Unit)
+	case typ.Layout != "":
+		return scalar.ParseTimestampLayout(text, typ.Layout)
+	}
+	return scalar.ParseTimestamp(text)
+}
+
+// parseInts reads a value of any other type that is held in Column.Ints.
 func parseInts(typ *columnar.Type, text []byte) (int64, error) {
 	switch kind := typ.Kind; {
 	case kind == columnar.Bool:
@@ -97,12 +112,6 @@ func parseInts(typ *columnar.Type, text []byte) (int64, error) {
 		return scalar.ParseDateLayout(text, typ.Layout)
 	case kind == columnar.Date:
 		return scalar.ParseDate(text)
-	case typ.Unit != 0:
-		return scalar.ParseTimestampUnit(text, typ.Unit)
-	case typ.Layout != "":
-		return scalar.ParseTimestampLayout(text, typ.Layout)
-	case kind == columnar.Timestamp:
-		return scalar.ParseTimestamp(text)
 	}
 	value, err := scalar.ParseInt(text)
 	if typ.Kind == columnar.Int32 && value != int64(int32(value)) {

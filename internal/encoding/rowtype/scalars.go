@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
@@ -138,33 +139,28 @@ func readBytes(from *columnar.Column, row int, to reflect.Value) error {
 	return nil
 }
 
-// Nanos returns a time as a timestamp column holds it.
-func Nanos(t time.Time) (int64, error) {
-	nanos, err := scalar.Nanos(t)
-	if err != nil {
-		return 0, fmt.Errorf("%s is outside the years 1678 to 2261", t.Format(time.RFC3339))
-	}
-	return nanos, nil
-}
+// yearOne marks a zero time that was read from a row, so that it is not written back as null.
+var yearOne = time.FixedZone("UTC", 0)
 
 // writeTime writes the zero time as null.
 func writeTime(from reflect.Value, to *columnar.Column) error {
 	t, _ := reflect.TypeAssert[time.Time](from)
-	if t.IsZero() {
+	if t.IsZero() && t.Location() != yearOne {
 		to.AppendNull()
 		return nil
 	}
-	nanos, err := Nanos(t)
-	to.Ints = append(to.Ints, nanos)
-	return err
+	return cell.AppendInstant(t, to)
 }
 
 func readTime(from *columnar.Column, row int, to reflect.Value) error {
-	t := time.Unix(0, from.Ints[row])
+	t := from.Time(row)
 	if from.Type.Kind == columnar.Date {
 		t = scalar.Midnight(from.Ints[row])
 	}
+	if t.IsZero() {
+		t = t.In(yearOne)
+	}
 	target, _ := reflect.TypeAssert[*time.Time](to.Addr())
-	*target = t.UTC()
+	*target = t
 	return nil
 }

@@ -65,10 +65,11 @@ func AppendFloat(dst []byte, v float64) []byte {
 	return strconv.AppendFloat(dst, v, 'f', -1, 64)
 }
 
-// AppendTimestamp writes RFC 3339 in UTC, without trailing zeros in the fraction.
-func AppendTimestamp(dst []byte, nanos int64) []byte {
-	return time.Unix(0, nanos).UTC().AppendFormat(dst, time.RFC3339Nano)
-}
+// AppendTime writes RFC 3339 in UTC, without trailing zeros in the fraction.
+func AppendTime(dst []byte, t time.Time) []byte { return t.UTC().AppendFormat(dst, time.RFC3339Nano) }
+
+// AppendTimestamp is AppendTime for nanoseconds since 1970.
+func AppendTimestamp(dst []byte, nanos int64) []byte { return AppendTime(dst, time.Unix(0, nanos)) }
 
 // AppendDate writes a date as 2024-12-31.
 func AppendDate(dst []byte, days int64) []byte {

@@ -85,7 +85,7 @@ func TestDecimalsAgreeWithBigNumbers(t *testing.T) {
 	}
 }
 
-func asText(parse func([]byte) (int64, error), format func([]byte, int64) []byte) func([]byte) (string, error) {
+func asText[T any](parse func([]byte) (T, error), format func([]byte, T) []byte) func([]byte) (string, error) {
 	return func(text []byte) (string, error) {
 		value, err := parse(text)
 		return string(format(nil, value)), err
@@ -93,25 +93,34 @@ func asText(parse func([]byte) (int64, error), format func([]byte, int64) []byte
 }
 
 func TestTimestamps(t *testing.T) {
-	check(t, asText(scalar.ParseTimestamp, scalar.AppendTimestamp), map[string]string{
+	check(t, asText(scalar.ParseTimestamp, scalar.AppendTime), map[string]string{
 		"2024-02-29": "2024-02-29T00:00:00Z", " 2010/12/1 8:26 ": "2010-12-01T08:26:00Z",
 		"2024-01-01T00:00:00.1200+05:30": "2023-12-31T18:30:00.12Z", "2024-01-01 00:00-0530": "2024-01-01T05:30:00Z",
 		"2024-01-01 00:00:00+02": "2023-12-31T22:00:00Z", "2024-01-01 00:00:00 UTC": "2024-01-01T00:00:00Z",
 		"2024-01-01T00:00:00.1234567890Z": "2024-01-01T00:00:00.123456789Z", "2024-01-01T00:00:00.1234567891Z": "finer",
-		"1677-09-21T00:12:43.145224192Z": "1677-09-21T00:12:43.145224192Z", "1677-09-21T00:12:43.145224191Z": "outside",
-		"2262-04-11T23:47:16.854775807Z": "2262-04-11T23:47:16.854775807Z", "2262-04-11T23:47:16.854775808Z": "outside",
-		"0001-01-01": "outside", "2023-02-29": "no such day", "2023-13-01": "no such day", "2023-01-00": "no such day",
+		"1677-09-21T00:12:43.145224192Z": "1677-09-21T00:12:43.145224192Z", "1677-09-21T00:12:43.145224191Z": "1677-09-21T00:12:43.145224191Z",
+		"2262-04-11T23:47:16.854775807Z": "2262-04-11T23:47:16.854775807Z", "2262-04-11T23:47:16.854775808Z": "2262-04-11T23:47:16.854775808Z",
+		"9999-12-31T23:59:59.999999999Z": "9999-12-31T23:59:59.999999999Z", "9999-12-31 23:59:59-05": "10000-01-01T04:59:59Z",
+		"+10000-01-01T04:59:59Z": "10000-01-01T04:59:59Z", "10000-01-02": "outside", "0000-12-30": "outside",
+		"0001-01-01T00:00:00+01:00": "0000-12-31T23:00:00Z", "02024-01-01": "not a time", "+2024-01-01": "not a time",
+		"2016-12-31T23:59:60Z": "2017-01-01T00:00:00Z", "2017-01-01T05:29:60.5+05:30": "2017-01-01T00:00:00Z", "2016-12-31T10:15:60Z": "not a time",
+		"0001-01-01": "0001-01-01T00:00:00Z", "2023-02-29": "no such day", "2023-13-01": "no such day", "2023-01-00": "no such day",
 		"": "not a time", "12/01/2010": "not a time", "2024-01/01": "not a time", "2024-01-01T24:00": "not a time",
 		"2024-01-01T10": "not a time", "2024-01-01T10:00:00.": "not a time", "2024-01-01T10:00 EST": "not a time",
 		"2024-01-01T10:00Zx": "not a time", "2024-01-01T10:00+05:": "not a time", "1700000000": "not a time",
 	})
-	named := func(text []byte) (int64, error) { return scalar.ParseTimestampLayout(text, "02 Jan 2006 15:04 MST") }
-	check(t, asText(named, scalar.AppendTimestamp), map[string]string{
+	named := func(text []byte) (time.Time, error) { return scalar.ParseTimestampLayout(text, "02 Jan 2006 15:04 MST") }
+	check(t, asText(named, scalar.AppendTime), map[string]string{
 		"01 Feb 2024 10:00 GMT": "2024-02-01T10:00:00Z", "01 Feb 2024 10:00 EST": "a zone's",
-		"01 Feb 3024 10:00 UTC": "outside", "2024-02-01": "not a time in",
+		"01 Feb 3024 10:00 UTC": "3024-02-01T10:00:00Z", "2024-02-01": "not a time in",
 	})
-	check(t, func(text []byte) (int64, error) { return scalar.ParseTimestampUnit(text, time.Millisecond) },
-		map[string]string{"-1.5": "-1500000", "1e13": "outside", "1e99": "outside", "1e-7": "finer"})
+	seconds := func(text []byte) (time.Time, error) { return scalar.ParseTimestampLayout(text, "02.01.2006 15:04:05") }
+	check(t, asText(seconds, scalar.AppendTime), map[string]string{"31.12.2016 23:59:60": "2017-01-01T00:00:00Z", "32.12.2016 23:59:60": "not a time in"})
+	millis := func(text []byte) (time.Time, error) { return scalar.ParseTimestampUnit(text, time.Millisecond) }
+	check(t, asText(millis, scalar.AppendTime), map[string]string{
+		"-1.5": "1969-12-31T23:59:59.9985Z", "253402300799999": "9999-12-31T23:59:59.999Z", "-62135596800000": "0001-01-01T00:00:00Z",
+		"1.7e15": "outside", "1e30": "outside", "1e99": "outside", "1e-7": "finer",
+	})
 }
 
 func TestDates(t *testing.T) {
@@ -128,6 +137,6 @@ func TestTimestampsRoundTripInAnyZone(t *testing.T) {
 		zone := time.FixedZone("", (random.IntN(28*60)-14*60)*60)
 		got, err := scalar.ParseTimestamp(time.Unix(0, nanos).In(zone).AppendFormat(nil, time.RFC3339Nano))
 		require.NoError(t, err)
-		require.Equal(t, nanos, got)
+		require.Equal(t, nanos, got.UnixNano())
 	}
 }

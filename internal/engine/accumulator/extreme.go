@@ -23,10 +23,11 @@ type extreme struct {
 }
 
 func (e *extreme) Update(ids []int32, operands []*columnar.Column) {
-	switch in := operands[0]; in.Type.Kind {
-	case columnar.Float64:
+	in := operands[0]
+	switch kind := in.Type.Kind; {
+	case kind == columnar.Float64:
 		keepExtreme(e.cells.Floats, e.cells.Valid, ids, in.Floats, in, e.wantMax)
-	case columnar.Uint64, columnar.Decimal, columnar.String, columnar.Bytes:
+	case kind == columnar.Uint64, kind == columnar.Decimal, kind == columnar.String, kind == columnar.Bytes, in.HasClamped(), e.cells.HasClamped():
 		values, held := keyed.ColumnValues(in), e.cells.Values()
 		for row, id := range ids {
 			if !in.IsNull(row) && (!e.cells.Valid[id] || values.Compare(int32(row), &held, id) > 0 == e.wantMax) {

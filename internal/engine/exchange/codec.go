@@ -23,7 +23,7 @@ func NewCodec() *Codec { return &Codec{places: columnar.NewBatch(placeSchema)} }
 
 // Encode spells the rows and their places.
 func (c *Codec) Encode(batch *op.Batch) (_ []byte, err error) {
-	if c.arrow, err = arrowipc.Append(c.arrow[:0], withPlaces(batch, c.places)); err != nil {
+	if c.arrow, err = arrowipc.AppendStored(c.arrow[:0], withPlaces(batch, c.places)); err != nil {
 		return nil, err
 	}
 	c.packed = s2.EncodeSnappy(c.packed[:cap(c.packed)], c.arrow)

@@ -41,8 +41,10 @@ func addOthers(operator string, a, b *node) (*node, error) {
 	case operator == "+" && both(a, b, texts):
 		return concatenate(a, b), nil
 	case operator != "+" && operator != "-":
+	case a.is(times) && b.is(durations) && operator == "-":
+		return moved(a, negate(b)), nil
 	case a.is(times) && b.is(durations):
-		return vector(timestampType, intKernels[operator], toTimestamp(a), b), nil
+		return moved(a, b), nil
 	case both(a, b, durations):
 		return vector(durationType, intKernels[operator], a, b), nil
 	}

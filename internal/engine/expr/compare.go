@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
@@ -74,8 +75,20 @@ func comparer(left, right columnar.Type) func(out []int64, a, b *column, want *o
 				out[row] = want[1+bytes.Compare(a.Bytes(row), b.Bytes(row))]
 			}
 		}
+	case columnar.Timestamp:
+		return compareTimes
 	default:
 		return func(out []int64, a, b *column, want *outcome) { compareAs[int64](out, a.Ints, b.Ints, want) }
+	}
+}
+
+func compareTimes(out []int64, a, b *column, want *outcome) {
+	if !a.HasClamped() && !b.HasClamped() {
+		compareAs[int64](out, a.Ints, b.Ints, want)
+		return
+	}
+	for row := range out {
+		out[row] = want[1+a.Time(row).Compare(b.Time(row))]
 	}
 }
 
@@ -133,6 +146,8 @@ func (c *compiler) membership(sought, among *Tree) (*node, error) {
 	switch {
 	case x.is(texts | binaries):
 		return inTexts(x, members), nil
+	case x.is(timestamps):
+		return inTimes(x, members), nil
 	case x.is(floats):
 		return inSet[float64](x, members), nil
 	case x.is(decimals):
@@ -184,6 +199,14 @@ func inSet[T slot](x *node, members *column) *node {
 			out.Ints[row] = set[v]
 		}
 	}, x)
+}
+
+func inTimes(x *node, members *column) *node {
+	set := map[time.Time]int64{} // A column's times are all in UTC, so == tells them apart.
+	for row := range members.Len() {
+		set[members.Time(row)] = 1
+	}
+	return mapTimes(x, boolType, func(t time.Time) int64 { return set[t] })
 }
 
 func inTexts(x *node, members *column) *node {

@@ -54,7 +54,9 @@ func appendCell(c *column, cell string) error {
 	case columnar.Date:
 		return appendParsed(&c.Ints, cell, scalar.ParseDate)
 	case columnar.Timestamp:
-		return appendParsed(&c.Ints, cell, scalar.ParseTimestamp)
+		v, err := scalar.ParseTimestamp([]byte(cell))
+		c.AppendTime(v)
+		return err
 	case columnar.List, columnar.Struct:
 		for i, part := range strings.Fields(cell) {
 			if err := appendCell(c.Children[min(i, len(c.Children)-1)], part); err != nil {
@@ -139,6 +141,7 @@ func sample(t testing.TB) *columnar.Batch {
 		"s: string", " Héllo |a,b,,c|null|12",
 		"raw: bytes", "ab|null||é",
 		"t: timestamp", "2024-02-29T13:45:10.5Z|1969-12-31T23:59:59.9995Z|null|2024-03-03",
+		"until: timestamp", "9999-12-31T23:59:59.999999999Z|0001-01-01|null|2262-04-11T23:47:16.854775807Z",
 		"on: date", "2024-02-29|1969-12-31|9999-12-31|2024-03-03",
 		"tags: list<string>", "x y z||null|w null",
 		"at: struct<x: int64, name: string>", "1 one|null|3 null|4 four",

@@ -122,12 +122,13 @@ func extreme(name, operator string) func(args []*node) (*node, error) {
 func choose(out *column, takeFirst []int64, a, b *column) {
 	out.Truncate(0)
 	sides := [2]*column{b, a}
-	switch out.Type.Kind {
-	case columnar.String, columnar.Bytes, columnar.List, columnar.Struct:
+	if out.Offsets != nil || out.Children != nil || a.HasClamped() || b.HasClamped() {
 		for row, side := range takeFirst {
 			out.AppendRange(sides[side], row, row+1)
 		}
 		return
+	}
+	switch out.Type.Kind {
 	case columnar.Float64:
 		out.Floats = blend(out.Floats, takeFirst, a.Floats, b.Floats)
 	case columnar.Decimal:

@@ -8,8 +8,6 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
-const nanosPerDay = scalar.SecondsPerDay * int64(time.Second)
-
 // floorDivide rounds down, before 1970 too. The unit is positive.
 func floorDivide(v, unit int64) int64 { return v/unit - bit(v%unit < 0) }
 
@@ -17,30 +15,47 @@ func mapInts(n *node, t columnar.Type, change func(int64) int64) *node {
 	return mapped(t, func(in []*column, row int) (int64, error) { return change(in[0].Ints[row]), nil }, n)
 }
 
-func divided(n *node, t columnar.Type, unit int64) *node {
-	return mapInts(n, t, func(v int64) int64 { return floorDivide(v, unit) })
-}
-
 func multiplied(n *node, t columnar.Type, unit int64) *node {
 	return vector(t, multiplyInts, n, intConstant(intType, unit))
+}
+
+// timely builds a strict timestamp from a function of one row.
+func timely(value func(in []*column, row int) (time.Time, error), args ...*node) *node {
+	return rowwise(timestampType, func(out *column, in []*column, row int) error {
+		t, err := value(in, row)
+		if err == nil {
+			t, err = scalar.InRange(t)
+		}
+		if err == nil {
+			out.AppendTime(t)
+		}
+		return err
+	}, args...)
+}
+
+// mapTimes builds a number or a date from each timestamp.
+func mapTimes(n *node, t columnar.Type, change func(time.Time) int64) *node {
+	return mapped(t, func(in []*column, row int) (int64, error) { return change(in[0].Time(row)), nil }, n)
 }
 
 func toTimestamp(n *node) *node {
 	switch {
 	case n.is(texts):
-		return parsed(n, timestampType, scalar.ParseTimestamp)
+		return timely(func(in []*column, row int) (time.Time, error) { return scalar.ParseTimestamp(in[0].Bytes(row)) }, n)
 	case n.is(dates):
-		return multiplied(n, timestampType, nanosPerDay)
+		return timely(func(in []*column, row int) (time.Time, error) { return scalar.Midnight(in[0].Ints[row]), nil }, n)
 	}
 	return n
 }
+
+func dayOf(t time.Time) int64 { return floorDivide(t.Unix(), scalar.SecondsPerDay) }
 
 func toDate(n *node) *node {
 	switch {
 	case n.is(texts):
 		return parsed(n, dateType, scalar.ParseDate)
 	case n.is(timestamps):
-		return divided(n, dateType, nanosPerDay)
+		return mapTimes(n, dateType, dayOf)
 	}
 	return n
 }
@@ -51,7 +66,7 @@ func halfDays(n *node) *node {
 	if n.is(dates) {
 		return multiplied(n, intType, 2)
 	}
-	return mapInts(n, intType, func(v int64) int64 { return 2*floorDivide(v, nanosPerDay) + bit(v%nanosPerDay != 0) })
+	return mapTimes(n, intType, func(t time.Time) int64 { return 2*dayOf(t) + bit(t.After(scalar.Midnight(dayOf(t)))) })
 }
 
 func timePart(part func(time.Time) int) func(*node) *node {
@@ -59,7 +74,7 @@ func timePart(part func(time.Time) int) func(*node) *node {
 		if n.is(dates) {
 			return mapInts(n, intType, func(days int64) int64 { return int64(part(scalar.Midnight(days))) })
 		}
-		return mapInts(n, intType, func(nanos int64) int64 { return int64(part(time.Unix(0, nanos).UTC())) })
+		return mapTimes(n, intType, func(t time.Time) int64 { return int64(part(t)) })
 	}
 }
 
@@ -67,7 +82,13 @@ func unixMillis(n *node) *node {
 	if n.is(dates) {
 		return multiplied(n, intType, scalar.SecondsPerDay*1000)
 	}
-	return divided(n, intType, int64(time.Millisecond))
+	return mapTimes(n, intType, time.Time.UnixMilli)
+}
+
+func moved(times, by *node) *node {
+	return timely(func(in []*column, row int) (time.Time, error) {
+		return in[0].Time(row).Add(time.Duration(in[1].Ints[row])), nil
+	}, toTimestamp(times), by)
 }
 
 func duration(args []*node) (*node, error) {
@@ -85,8 +106,8 @@ var calendarUnits = map[string]func(time.Time) int{
 
 func truncate(args []*node) (*node, error) {
 	n, unit := args[0], args[1].literalText()
-	if dayOf, ok := calendarUnits[unit]; ok {
-		first := mapInts(toDate(n), dateType, func(days int64) int64 { return days + 1 - int64(dayOf(scalar.Midnight(days))) })
+	if dayWithin, ok := calendarUnits[unit]; ok {
+		first := mapInts(toDate(n), dateType, func(days int64) int64 { return days + 1 - int64(dayWithin(scalar.Midnight(days))) })
 		if n.is(dates) {
 			return first, nil
 		}
@@ -96,5 +117,12 @@ func truncate(args []*node) (*node, error) {
 	if err != nil || d <= 0 {
 		return nil, fmt.Errorf(`cannot truncate to %q: give a positive duration such as "1h", or "day", "month" or "year"`, unit)
 	}
-	return multiplied(divided(toTimestamp(n), intType, int64(d)), timestampType, int64(d)), nil
+	// Go counts its multiples from the year 1, and ours start at 1970.
+	phase := time.Unix(0, 0).Sub(time.Unix(0, 0).Truncate(d))
+	return timely(func(in []*column, row int) (time.Time, error) {
+		if nanos := in[0].Ints[row]; nanos >= 0 && !in[0].IsClamped(row) {
+			return time.Unix(0, nanos-nanos%int64(d)), nil
+		}
+		return in[0].Time(row).Add(-phase).Truncate(d).Add(phase), nil
+	}, toTimestamp(n)), nil
 }

@@ -89,7 +89,7 @@ func (k *Sampler) Observe(in *op.Batch) {
 	first, limit := k.key[0], k.Recent.largest()
 	isPlain := len(k.key) == 1 && !slices.Contains(first.Nulls, true)
 	switch {
-	case isPlain && len(first.Ints) == in.Rows:
+	case isPlain && len(first.Ints) == in.Rows && !first.HasClamped():
 		for row, n := range first.Ints {
 			if hash := hashInt(n); hash < limit {
 				limit = k.add(hash, row)
@@ -112,7 +112,7 @@ func (k *Sampler) Observe(in *op.Batch) {
 
 // hash is stored, and so is hashInt.
 func (k *Sampler) hash(row int) uint64 {
-	if first := k.key[0]; len(k.key) == 1 && !first.IsNull(row) {
+	if first := k.key[0]; len(k.key) == 1 && !first.IsNull(row) && !first.IsClamped(row) {
 		if len(first.Ints) > row {
 			return hashInt(first.Ints[row])
 		} else if first.Type.Kind == columnar.String {

@@ -127,7 +127,7 @@ func TestATimeOutOfRangeSparesItsFile(t *testing.T) {
 	require.Equal(t, []string{`{"until":"9999-12-31T00:00:00Z"}`}, values)
 	sample, err := Infer(t.Context(), write(t, "a", stream.String()))
 	require.NoError(t, err)
-	require.Equal(t, "until: string", sample.Columns.String())
+	require.Equal(t, "until: timestamp", sample.Columns.String())
 }
 
 func TestAvroContainers(t *testing.T) {

@@ -87,7 +87,7 @@ func inLayout(c *columnar.Column, declared columnar.Type) (*columnar.Column, err
 			to.AppendNull()
 			continue
 		}
-		t := time.Unix(0, v).UTC()
+		t := c.Time(row)
 		if c.Type.Kind == columnar.Date {
 			t = time.Unix(v*secondsPerDay, 0).UTC()
 		}
@@ -98,8 +98,8 @@ func inLayout(c *columnar.Column, declared columnar.Type) (*columnar.Column, err
 				days, err := scalar.ParseDateLayout(text, declared.Layout)
 				return err == nil && time.Unix(days*secondsPerDay, 0).Equal(t)
 			}
-			nanos, err := scalar.ParseTimestampLayout(text, declared.Layout)
-			return err == nil && time.Unix(0, nanos).Equal(t)
+			parsed, err := scalar.ParseTimestampLayout(text, declared.Layout)
+			return err == nil && parsed.Equal(t)
 		}) {
 			return nil, fmt.Errorf("%s cannot spell all of %s: declare timestamp, without a layout", declared, t.Format(time.RFC3339Nano))
 		}

@@ -25,6 +25,8 @@ func appendBundleRow(dst, owner, key []byte, index int, t *Table, id int32) []by
 		switch {
 		case !c.Valid[id]:
 			dst = append(dst, 0)
+		case c.layout == asInts && len(c.far(id)) > 0:
+			dst = append(binary.AppendVarint(append(dst, farTag), c.Ints[id]), c.far(id)...)
 		case c.layout == asInts:
 			dst = binary.AppendVarint(append(dst, 1), c.Ints[id])
 		case c.layout == asFloats:
@@ -89,8 +91,12 @@ func (r *bundleReader) row(owner []byte, tables []*Table) (index int, id int32) 
 	t := tables[tag>>1]
 	id = t.adopt(r.key)
 	for _, c := range t.Values {
-		switch c.Valid[id] = r.take(1)[0] == 1; {
+		tag := r.take(1)[0]
+		switch c.Valid[id] = tag != 0; {
 		case !c.Valid[id]:
+		case tag == farTag:
+			c.Ints[id] = r.signed()
+			c.setFar(id, r.take(farBytes))
 		case c.layout == asInts:
 			c.Ints[id] = r.signed()
 		case c.layout == asFloats:

@@ -82,6 +82,9 @@ func (c *Cells) SetNull(id int32) {
 	switch c.layout {
 	case asInts:
 		c.Ints[id] = 0
+		if c.HasClamped() {
+			c.setFar(id, nil)
+		}
 	case asFloats:
 		c.Floats[id] = 0
 	case asDecimals:
@@ -101,6 +104,9 @@ func (c *Cells) Set(id int32, from *columnar.Column, row int) {
 	switch c.layout {
 	case asInts:
 		c.Ints[id] = from.Ints[row]
+		if from.IsClamped(row) || c.HasClamped() {
+			c.setFar(id, c.farOf(from, row))
+		}
 	case asFloats:
 		c.Floats[id] = from.Floats[row]
 	case asDecimals:
@@ -118,6 +124,7 @@ func (c *Cells) Copy(id int32, from *Cells, row int32) {
 	switch c.Valid[id] = from.Valid[row]; c.layout {
 	case asInts:
 		c.Ints[id] = from.Ints[row]
+		c.setFar(id, from.far(row))
 	case asFloats:
 		c.Floats[id] = from.Floats[row]
 	case asDecimals:
@@ -129,7 +136,7 @@ func (c *Cells) Copy(id int32, from *Cells, row int32) {
 
 // Scatter copies row i of a column into cell ids[i].
 func (c *Cells) Scatter(ids []int32, from *columnar.Column) {
-	if c.layout != asInts || len(from.Nulls) > 0 {
+	if c.layout != asInts || len(from.Nulls) > 0 || from.HasClamped() || c.HasClamped() {
 		for row, id := range ids {
 			c.Set(id, from, row)
 		}
@@ -144,7 +151,7 @@ func (c *Cells) Scatter(ids []int32, from *columnar.Column) {
 func (c *Cells) Gather(into *columnar.Column, ids []int32) {
 	switch c.layout {
 	case asInts:
-		if c.gatherInts(into, ids) {
+		if !c.HasClamped() && c.gatherInts(into, ids) {
 			return
 		}
 	case asBytes:
@@ -158,6 +165,8 @@ func (c *Cells) Gather(into *columnar.Column, ids []int32) {
 		switch {
 		case !c.Valid[id]:
 			into.AppendNull()
+		case c.HasClamped():
+			into.AppendTime(c.time(id))
 		case c.layout == asInts:
 			into.Ints = append(into.Ints, c.Ints[id])
 		case c.layout == asFloats:

@@ -37,7 +37,7 @@ func (c chunk) append(dst []byte) ([]byte, error) {
 	return chunkFormat.Append(dst, func(dst []byte) ([]byte, error) {
 		dst = binary.BigEndian.AppendUint16(dst, uint16(c.keyColumns))
 		dst = binary.BigEndian.AppendUint16(dst, uint16(len(c.table)))
-		return arrowipc.Append(append(dst, c.table...), c.rows)
+		return arrowipc.AppendStored(append(dst, c.table...), c.rows)
 	})
 }
 

@@ -50,7 +50,7 @@ func (t *Table) Share(lock *sync.RWMutex, owner []string) *Committed {
 	for _, cells := range t.Values {
 		c.open.values = append(c.open.values, columnar.NewColumn(cells.Field.Type))
 		c.sealed.values = append(c.sealed.values, columnar.NewColumn(cells.Field.Type))
-		if cells.layout >= asBytes {
+		if cells.layout >= asBytes || cells.Field.Type.Kind == columnar.Timestamp {
 			cells.blobs.guard = new(sync.Mutex)
 		}
 	}

@@ -3,6 +3,7 @@ package keyed
 import (
 	"bytes"
 	"cmp"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
@@ -40,9 +41,19 @@ func (v *Values) Compare(i int32, other *Values, j int32) int {
 		return bytes.Compare(v.bytes(i), other.bytes(j))
 	case columnar.Uint64:
 		return cmp.Compare(uint64(v.ints[i]), uint64(other.ints[j]))
-	default:
-		return cmp.Compare(v.ints[i], other.ints[j])
+	case columnar.Timestamp:
+		if v.ints[i] == other.ints[j] && isClamp(v.ints[i]) {
+			return v.time(i).Compare(other.time(j))
+		}
 	}
+	return cmp.Compare(v.ints[i], other.ints[j])
+}
+
+func (v *Values) time(i int32) time.Time {
+	if v.cells != nil {
+		return v.cells.time(i)
+	}
+	return v.column.Time(int(i))
 }
 
 func (v *Values) bytes(i int32) []byte {

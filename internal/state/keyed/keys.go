@@ -40,7 +40,7 @@ type keys struct {
 func newKeys(schema columnar.Schema) keys {
 	return keys{
 		index: newIndex(), nullID: Missing, seed: rand.Uint64(), hashMask: ^uint32(0),
-		oneInt: len(schema) == 1 && layoutOf(schema[0].Type) == asInts,
+		oneInt: len(schema) == 1 && layoutOf(schema[0].Type) == asInts && schema[0].Type.Kind != columnar.Timestamp,
 	}
 }
 
@@ -132,7 +132,7 @@ func (k *keys) resolveEncoded(columns []*columnar.Column, ids []int32, add func(
 
 // spellInts is AppendKey a column at a time, for keys of integers with no null, such as a window's.
 func (k *keys) spellInts(columns []*columnar.Column, rows int) bool {
-	if slices.ContainsFunc(columns, func(c *columnar.Column) bool { return len(c.Nulls) > 0 || layoutOf(c.Type) != asInts }) {
+	if slices.ContainsFunc(columns, func(c *columnar.Column) bool { return len(c.Nulls) > 0 || c.HasClamped() || layoutOf(c.Type) != asInts }) {
 		return false
 	}
 	width := speltIntBytes * len(columns)

@@ -25,6 +25,9 @@ func appendValue(dst []byte, c *columnar.Column, row int, asKey bool) []byte {
 	if c.IsNull(row) {
 		return append(dst, 0)
 	}
+	if c.IsClamped(row) {
+		return appendFar(append(dst, farTag), c.Time(row))
+	}
 	dst = append(dst, 1)
 	switch c.Type.Kind {
 	case columnar.Float64:
@@ -62,6 +65,10 @@ func readValue(src []byte, c *columnar.Column) []byte {
 	if src[0] == 0 {
 		c.AppendNull()
 		return src[1:]
+	}
+	if src[0] == farTag {
+		c.AppendTime(readFar(src[1:]))
+		return src[1+farBytes:]
 	}
 	src = src[1:]
 	switch c.Type.Kind {

@@ -100,7 +100,7 @@ func (c *Cells) Holds(id int32, from *columnar.Column, row int) bool {
 	}
 	switch c.layout {
 	case asInts:
-		return c.Ints[id] == from.Ints[row]
+		return c.Ints[id] == from.Ints[row] && bytes.Equal(c.far(id), c.farOf(from, row))
 	case asFloats:
 		return math.Float64bits(c.Floats[id]) == math.Float64bits(from.Floats[row])
 	case asDecimals:

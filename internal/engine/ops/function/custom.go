@@ -198,7 +198,7 @@ func (c *customOperator) finish(in *op.Batch, failed []columnar.RowError) error 
 	out := c.carry.Of(&c.out)
 	c.hidden.Reset()
 	for row := range out.Rows {
-		if times := c.out.Column(c.eventTime); times != nil && !times.IsNull(row) {
+		if times := c.out.Column(c.eventTime); times != nil && !times.IsNull(row) && !times.IsClamped(row) {
 			c.hidden.Add(times.Ints[row], nil)
 		} else {
 			c.hidden.AddTimeless()

@@ -1,10 +1,12 @@
 package sink
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/encoding/arrowipc"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/engine/op"
 )
@@ -53,7 +55,12 @@ func (s *batchSinkOperator) send(batch *op.Batch) error {
 		return batch.InHalves(s.send)
 	}
 	value, err := s.values.Rows(&batch.Batch)
-	if err != nil {
+	switch {
+	case errors.Is(err, arrowipc.ErrTimesTooWide) && batch.Rows > 1:
+		return batch.InHalves(s.send)
+	case errors.Is(err, arrowipc.ErrTimesTooWide):
+		return s.SetAside(batch, 0, err)
+	case err != nil:
 		return fmt.Errorf("node %q: %w", s.Name, err)
 	}
 	r := record.Out{Partition: s.Partition, Value: value}

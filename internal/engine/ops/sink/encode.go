@@ -119,7 +119,7 @@ func (s *sinkOperator) encode(row int, deleted bool) (r record.Out, err error) {
 		return r, nil
 	}
 	for _, c := range s.timestamp.Columns {
-		r.TimestampMs = c.Ints[row] / int64(time.Millisecond)
+		r.TimestampMs = c.Time(row).UnixMilli()
 		if r.TimestampMs <= 0 && !c.IsNull(row) {
 			return r, errBefore1970
 		}
