@@ -8,6 +8,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/state"
+	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -78,17 +80,109 @@ func TestAnOldMemberStopsWhenNobodyCanLoadAPartition(t *testing.T) {
 	w.requireRefused(`the store holds state for node "again"`)
 }
 
+const wasDropped = `has dropped the state of node "again"`
+
+func (w *world) dropAgain() {
+	w.define(func(in topology.Stream) { w.count(in, "count") }, func(b *topology.Builder) { b.DropState("again") })
+}
+
 func TestAnOldMemberDoesNotCountAgainWhatWasDropped(t *testing.T) {
 	w := newWorld(t, 4)
 	w.countTwice()
 	first := w.job
-	old, logs := midDeploy(w, func() {
-		w.define(func(in topology.Stream) { w.count(in, "count") }, func(b *topology.Builder) { b.DropState("again") })
-	})
-	require.Contains(t, logs.logged(leavingAlone)[0].ContextMap()["error"], `has dropped the state of node "again"`)
+	old, logs := midDeploy(w, w.dropAgain)
+	require.Contains(t, logs.logged(leavingAlone)[0].ContextMap()["error"], wasDropped)
 	old.stop()
+
 	w.job = first
-	w.runToEnd() // on purpose, it may start empty
+	w.requireRefused(wasDropped, "restore an epoch", "a new name")
+	w.define(func(in topology.Stream) {
+		w.count(in, "count")
+		in.Aggregate("renamed", topology.Aggregate{By: []string{"id"}, Values: []topology.Column{topology.As("n", "count()")}}).RenamedFrom("again")
+	})
+	w.requireRefused(wasDropped)
+}
+
+func TestARestartedOldMemberDoesNotCountAgainWhatWasDropped(t *testing.T) {
+	w := newWorld(t, 4)
+	w.countTwice()
+	first := w.job
+	old, _ := midDeploy(w, w.dropAgain)
+	second := w.job
+
+	w.job = first
+	logs := w.rig()
+	restarted := logs.start()
+	kafkatest.Eventually(t, "it has joined", func() bool { return restarted.Status(t.Context()).Ready })
+	old.stop()
+	logs.awaitLogged(leavingAlone, 2)
+	restarted.awaitOwning(2)
+	w.job = second
+	w.start()
+	w.awaitOutput(w.send(16, 3))
+}
+
+func TestADropIsRememberedUntilARestoreUndoesIt(t *testing.T) {
+	w := newWorld(t, 2)
+	w.countTwice()
+	first := w.job
+	w.send(8, 3)
+	w.runToEnd()
+	w.dropAgain()
+	w.runToEnd()
+	w.define(func(in topology.Stream) { w.count(in, "count") })
+	w.send(8, 3)
+	w.runToEnd()
+
+	w.job = first
+	w.requireRefused(wasDropped)
+	_, err := w.runner().RestoreToEpoch(w.ctx(), 2)
+	require.ErrorContains(t, err, wasDropped)
+	w.restore(1)
+	w.runToEnd()
+	require.Equal(t, w.sent, w.state("again", statestore.LiveEpoch))
+}
+
+func TestARenameTakesADroppedNameBack(t *testing.T) {
+	w := ranWorld(t, 2)
+	w.define(func(in topology.Stream) { w.count(in, "fresh") }, func(b *topology.Builder) { b.DropState("count") })
+	between := w.job
+	w.send(1, 2)
+	w.runToEnd()
+	for _, from := range []string{"fresh", ""} {
+		w.define(func(in topology.Stream) { w.count(in, "count").RenamedFrom(from) })
+		w.send(1, 2)
+		w.runToEnd()
+	}
+	require.Equal(t, counts{0: 6}, w.state("count", statestore.LiveEpoch))
+	w.job = between // which would drop the state, and begin its own again
+	w.requireRefused(`has dropped the state of node "fresh"`)
+}
+
+func keepStruct[T any](w *world) {
+	type row struct {
+		ID int64 `json:"id"`
+	}
+	w.define(func(in topology.Stream) {
+		w.count(in, "count")
+		kept := state.Value[T]("kept")
+		topology.PerKey(topology.Rows[row](in), "own", topology.Keyed[int64, row, row]{
+			By: []string{"id"}, State: []state.Descriptor{kept},
+			OnRow: func(k *topology.Key[int64, row], _ row) error { kept.Of(k).Set(*new(T)); return nil },
+		})
+	})
+}
+
+func TestAnOldMemberDoesNotLoseAFieldOfAState(t *testing.T) {
+	narrow, wide := keepStruct[struct{ A int64 }], keepStruct[struct{ A, B int64 }]
+	for name, versions := range map[string][2]func(*world){"added": {narrow, wide}, "removed": {wide, narrow}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 4)
+			versions[0](w)
+			_, logs := midDeploy(w, func() { versions[1](w) })
+			require.Contains(t, logs.logged(leavingAlone)[0].ContextMap()["error"], `added or removed field "B"`)
+		})
+	}
 }
 
 func TestAStaticMemberOfTheNewVersionTakesWhatOthersDecline(t *testing.T) {

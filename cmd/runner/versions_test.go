@@ -68,6 +68,12 @@ func TestCheckAgainstAStore(t *testing.T) {
 	text := start(t, "check", renamed.pipeline, "--against", j.state)
 	text.exits(1)
 	require.Regexp(t, `written by version `+j.version()+`\.\n\nsums: starts empty.*\nbalances: refused\n .*renamed_from: balances`, text.stdout.String())
+
+	renamed.edited("nodes:", "drop_state: [balances]\nnodes:").start("run", "--stop-at-end").succeeds()
+	back := j.edited("nodes:", "drop_state: [sums]\nnodes:")
+	fits := back.fits(1)
+	require.Contains(t, fits[0].Reasons[0], `has dropped the state of node "balances"`)
+	back.start("run").fails(1, fits[0].Reasons[0])
 }
 
 func TestCheckAgainstARunningJobSeesRowsInFlight(t *testing.T) {

@@ -28,7 +28,7 @@ func (r *Runner) prepare(ctx context.Context, l *Link, role *role) (err error) {
 	} else if err != nil {
 		return fatal.Mark(err)
 	}
-	if err := l.preflight(ctx, role); err != nil {
+	if err := l.preflight(ctx, role.joined); err != nil {
 		return err
 	}
 	if err := r.Plan.CheckFormats(ctx); err != nil {
@@ -132,10 +132,9 @@ func (r *Runner) checkFork(ctl *control.State) error {
 
 // Preflight makes the refusals that assigning the partitions would, before a member disturbs its group by joining.
 // It also refuses a job in which two partitions have had one key.
-func (l *Link) Preflight(ctx context.Context) error { return l.preflight(ctx, &role{}) }
+func (l *Link) Preflight(ctx context.Context) error { return l.preflight(ctx, false) }
 
-func (l *Link) preflight(ctx context.Context, role *role) error {
-	l.Job.PredatesDrops = role.predatesDrops
+func (l *Link) preflight(ctx context.Context, hasJoined bool) error {
 	headers, misfits := make([]protocol.Header, l.Job.Partitions()), make([]error, l.Job.Partitions())
 	err := EachPartition(ctx, l.Job.Partitions(), 8, func(ctx context.Context, partition int32) (err error) {
 		headers[partition], err = l.checkLastCommit(ctx, partition)
@@ -146,13 +145,9 @@ func (l *Link) preflight(ctx context.Context, role *role) error {
 		return err
 	})
 	if misfit := cmp.Or(misfits...); err == nil && misfit != nil {
-		if replaced, err := l.isBeingReplaced(ctx, role.joined, headers); !replaced {
+		if replaced, err := l.isBeingReplaced(ctx, hasJoined, headers); !replaced {
 			return cmp.Or(err, misfit)
 		}
-	}
-	if err == nil && !role.joined {
-		role.predatesDrops = !slices.ContainsFunc(headers, func(h protocol.Header) bool { return l.Job.CheckNotDropped(h) != nil })
-		l.Job.PredatesDrops = role.predatesDrops
 	}
 	ctl := l.Log.State()
 	if err != nil || ctl.RestoreRequested() {

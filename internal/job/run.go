@@ -39,8 +39,6 @@ type role struct {
 	ends     barrier.Offsets
 	notified int64
 	joined   bool
-	// predatesDrops is commit.Job's, as the member found it when it first joined.
-	predatesDrops bool
 	// url is where the member answers queries, if it does.
 	url string
 

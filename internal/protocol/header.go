@@ -41,8 +41,7 @@ type Header struct {
 	Nodes   map[string]plan.Shape `json:"nodes"`
 	// Version is that of the job that wrote it, and empty for the first release.
 	Version string `json:"version,omitempty"`
-	// Dropped names the nodes whose state that version discards.
-	Dropped []string `json:"dropped,omitempty"`
+	plan.Lineage
 	// Rows lets a load make room for large tables at once. It is only a hint.
 	Rows map[string]int `json:"rows,omitempty"`
 	// Tables are the external tables that this commit writes, each with its writer and columns.

@@ -33,8 +33,8 @@ type Fit struct {
 // Fits holds the outcomes by node, over all the partitions that were added.
 type Fits map[string]Fit
 
-// Add judges one partition's state by the rules of Claims and CheckStages.
-func (f Fits) Add(p *Plan, stored map[string]Shape, clock progress.Clock, complete int64) {
+// Add judges one partition's state by the rules of Claims, CheckLineage and CheckStages.
+func (f Fits) Add(p *Plan, stored map[string]Shape, lineage Lineage, clock progress.Clock, complete int64) {
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
 		switch owner, err := p.claim(stored, name, false); {
 		case err != nil:
@@ -46,6 +46,9 @@ func (f Fits) Add(p *Plan, stored map[string]Shape, clock progress.Clock, comple
 		default:
 			f.note(Fit{Node: owner, Outcome: Keeps})
 		}
+	}
+	for _, n := range p.Graph {
+		f.Refuse(n.Name, p.checkLineageOf(n, lineage, stored))
 	}
 	for _, topic := range slices.Sorted(maps.Keys(clock.Stages)) {
 		stage := clock.Stages[topic]

@@ -54,9 +54,6 @@ func (p *Plan) Shapes() map[string]Shape {
 	return shapes
 }
 
-// Dropped names the nodes whose stored state the job discards.
-func (p *Plan) Dropped() []string { return p.dropState }
-
 // Claims maps stored state to the nodes that own it now, by stored name. It
 // refuses state that no node claims and state that does not fit its node.
 func (p *Plan) Claims(stored map[string]Shape) (map[string]string, error) {

@@ -37,7 +37,7 @@ func (a Admin) Fit(ctx context.Context) (nodes []plan.Fit, versions []string, er
 			return nil, nil, fmt.Errorf("reading the last commit of partition %d: %w", partition, err)
 		}
 		count = max(count, h.Partitions)
-		fits.Add(a.Plan, h.Nodes, h.Clock, latest)
+		fits.Add(a.Plan, h.Nodes, h.Lineage, h.Clock, latest)
 		for _, table := range slices.Sorted(maps.Keys(h.Tables)) {
 			fits.Refuse(h.Tables[table].Node, commit.CheckTable(a.Plan, h, table))
 		}

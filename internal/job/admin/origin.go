@@ -98,7 +98,7 @@ func (o *forkSource) movedTo(j *commit.Job) (headers []protocol.Header) {
 	for partition, then := range o.partitions {
 		from, h := then.Header, j.NewHeader(int32(partition))
 		h.Partitions, h.Nodes, h.Offsets, h.Dormant = from.Partitions, from.Nodes, from.SourceOffsets(), from.Dormant
-		h.LastRead = from.LastRead
+		h.LastRead, h.Lineage = from.LastRead, from.Lineage
 		h.Clock, h.Topics = from.Clock.MovedTo(o.Group, j.Plan.Name), map[string]protocol.Topic{}
 		for name, topic := range from.Topics {
 			if from.IsRepartition(name) {

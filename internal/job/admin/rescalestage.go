@@ -150,6 +150,7 @@ func layOut(ctx context.Context, j *commit.Job, epoch int64, partitioner int) (_
 		h := j.NewHeader(int32(partition))
 		h.Timeline, h.Epoch, h.Marking = old[0].Timeline, old[0].Epoch, old[0].Marking
 		h.At, h.Nodes, h.Clock = j.Now().UTC(), state.Shapes, clock
+		h.Lineage = old[0].Lineage
 		if partition < len(old) {
 			h.Offsets, h.Dormant = sourcePositions(j, old[partition])
 			h.LastRead = old[partition].LastRead
@@ -176,6 +177,9 @@ func checkMayRescale(j *commit.Job, h, first protocol.Header) error {
 	}
 	if !maps.Equal(h.Topics, first.Topics) || !maps.EqualFunc(h.Nodes, first.Nodes, plan.Shape.Equal) {
 		return fatal.Errorf("partitions 0 and %d took it with different topics or versions of the job: choose another epoch", h.Partition)
+	}
+	if err := j.Plan.CheckLineage(h.Lineage, h.Nodes); err != nil {
+		return fatal.Mark(err)
 	}
 	for name, now := range j.Sources() {
 		if was := h.Topics[name]; was.ID != "" && was.ID != now.ID {

@@ -24,8 +24,8 @@ func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
 	if err == nil && !how.restoring { // no row is in flight across an epoch
 		err = cmp.Or(j.Plan.CheckStages(h.Clock, j.Log.State().Latest), j.checkTables(h))
 	}
-	if err == nil && !how.restoring && j.PredatesDrops {
-		err = j.CheckNotDropped(h)
+	if err == nil {
+		err = j.Plan.CheckLineage(h.Lineage, h.Nodes)
 	}
 	if err != nil && h.Version != j.Plan.Version() {
 		err = otherVersionError{err}

@@ -88,9 +88,6 @@ type Job struct {
 	// StandIn is a member that only serves a cut or a restore. It may not know how long the job keeps its epochs,
 	// so it leaves retention to others. Its clock stands still, so that nothing is output after its epoch.
 	StandIn bool
-	// PredatesDrops says that no commit had dropped any of the job's nodes when the member started. One that
-	// has is then a newer version's, and loading it would count from zero beside the partitions that kept the state.
-	PredatesDrops bool
 	// FollowsBroker stops all reading until a broker has published a cut.
 	FollowsBroker bool
 	// Budget is nil to keep all state in memory.

@@ -61,7 +61,7 @@ func (j *Job) NewHeader(partition int32) protocol.Header {
 	return protocol.Header{
 		Group: j.Plan.Name, Job: j.Log.State().Identity.ID, Partition: partition, Partitions: j.Partitions(),
 		Topics: j.Topics, Offsets: map[string]int64{}, LastRead: map[string]protocol.LastRead{}, Epoch: control.NoEpoch, Marking: control.NoEpoch, Nodes: j.Plan.Shapes(),
-		Outputs: j.Plan.Outputs, Version: j.Plan.Version(), Dropped: j.Plan.Dropped(),
+		Outputs: j.Plan.Outputs, Version: j.Plan.Version(), Lineage: j.Plan.LineageAfter(plan.Lineage{}, nil, ""),
 	}
 }
 
@@ -121,6 +121,7 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 		}
 		l.header.Epoch, l.header.Marking = from.Header.Epoch, from.Header.Marking
 		_, l.header.Dormant = from.Header.Positions(j.Topics)
+		l.header.Lineage = j.Plan.LineageAfter(from.Header.Lineage, from.Header.Nodes, from.Header.Version)
 		l.reshaped = !maps.EqualFunc(from.Header.Nodes, l.header.Nodes, plan.Shape.Equal)
 		if j.StandIn && !l.reshaped { // it reads no input, so the state stays the work of the version before
 			l.header.Version = from.Header.Version
