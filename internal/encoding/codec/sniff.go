@@ -46,7 +46,7 @@ func SniffRecord(ctx context.Context, registry Registry, part Part, headers []re
 	// Real ids are small, which tells them from binary data that starts with a zero.
 	if nameSize(data) == idEnd && data[1] == 0 && schemaID(data).Number > 0 {
 		// A Java long may have this look too, but seldom holds a record of the schema that it seems to name.
-		if err := guess.ask(ctx, f, data); len(data) != 8 || IsUnavailable(err) || err == nil && f.reads(ctx, guess) {
+		if err := guess.ask(ctx, f, data); len(data) != 8 || registry == nil || IsUnavailable(err) || err == nil && f.reads(ctx, guess) {
 			return guess, err
 		}
 		guess.Message = ""
