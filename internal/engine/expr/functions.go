@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,6 +52,7 @@ var functions = map[string]function{
 	"split":         {"string, separator", []param{aString, aString}, split},
 	"regex_extract": {"string, literal pattern[, literal group]", []param{aString, literalString, optionalInt}, regexExtract},
 	"regex_replace": {"string, literal pattern, replacement", []param{aString, literalString, aString}, replacer(regexReplace)},
+	"header":        {"name", []param{aString}, header},
 
 	"abs":   {"number", []param{aNumber}, numeric(absolute)},
 	"floor": {"number", []param{aNumber}, rounder(down)},
@@ -105,6 +107,13 @@ func (c *compiler) call(name string, arguments []*Tree) (*node, error) {
 	}
 	if !f.accepts(args) {
 		return nil, fmt.Errorf("cannot call %s(%s): write %[1]s(%[3]s)", name, typeNames(args), f.usage)
+	}
+	if name == "header" {
+		all, err := c.column(headersColumn)
+		if err != nil {
+			return nil, errors.New("these rows no longer have their record's headers: derive a column from header() right after the source")
+		}
+		args = append(args, all)
 	}
 	return f.build(args)
 }

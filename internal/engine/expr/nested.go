@@ -58,6 +58,18 @@ func element(list, index *node) *node {
 	}, list, index)
 }
 
+// headersColumn is the hidden column that sources give.
+const headersColumn = "__headers"
+
+// header takes a name, and the list of headers. The last of a repeated name counts, as in Kafka's own client.
+func header(args []*node) (*node, error) {
+	value, err := entry(args[1], args[0])
+	if err != nil {
+		return nil, err
+	}
+	return toString(value), nil
+}
+
 // entry looks a key up in a map. The last of a repeated key counts.
 func entry(entries, key *node) (*node, error) {
 	pair := entries.typ.Fields[0].Type.Fields
