@@ -29,3 +29,13 @@ func TestExpressionsReadHeadersByName(t *testing.T) {
 	_, err := b.Build()
 	require.ErrorContains(t, err, "no longer have their record's headers")
 }
+
+func TestASinkDropsTheSchemaHeaderOfWhatItSpellsAnew(t *testing.T) {
+	b := topology.NewBuilder("job")
+	b.Source("in", topology.Source{Topics: []string{"in"}, Columns: "N: int64"}).
+		Sink("out", topology.Sink{Topic: "out", Key: []string{"__key"}, Headers: []string{"__headers"}})
+	d := topologytest.New(t, b)
+	kept := []topology.Header{{Key: "trace", Value: []byte("7")}, {Key: "__key_schema_id", Value: []byte("k")}}
+	d.Send("in", topologytest.Record{Key: []byte("a"), Value: []byte(`{"N":1}`), Headers: append(kept, topology.Header{Key: "__value_schema_id", Value: []byte("v")})})
+	require.Equal(t, kept, d.Records("out")[0].Headers)
+}

@@ -48,10 +48,10 @@ func EndRow(into *columnar.Batch, width int, err error) error {
 // TakesNumber reports whether a type suits AppendInt, AppendUint, AppendFloat and AppendDecimal.
 func TakesNumber(t columnar.Type) bool {
 	switch t.Kind {
-	case columnar.Int32, columnar.Int64, columnar.Uint64, columnar.Float64, columnar.Decimal, columnar.String:
+	case columnar.Bool, columnar.Int32, columnar.Int64, columnar.Uint64, columnar.Float64, columnar.Decimal, columnar.String:
 		return true
 	}
-	return t.Kind == columnar.Timestamp && t.Unit != 0
+	return t.Unit != 0
 }
 
 // AppendInt adds a whole number.

@@ -20,7 +20,7 @@ var ErrNotBase64 = errors.New("not a string in base64")
 var ErrColumnFull = errors.New("the column would pass 2 GiB: use smaller batches")
 
 var (
-	errNotBool    = errors.New("neither true nor false")
+	errNotBool    = errors.New("not true, false, 1 or 0")
 	errInt32Range = errors.New("out of range")
 )
 
@@ -110,6 +110,8 @@ func parseInts(typ *columnar.Type, text []byte) (int64, error) {
 		return int64(value), err
 	case kind == columnar.Date && typ.Layout != "":
 		return scalar.ParseDateLayout(text, typ.Layout)
+	case kind == columnar.Date && typ.Unit != 0:
+		return scalar.ParseDays(text)
 	case kind == columnar.Date:
 		return scalar.ParseDate(text)
 	}
@@ -122,9 +124,9 @@ func parseInts(typ *columnar.Type, text []byte) (int64, error) {
 
 func parseBool(text []byte) (int64, error) {
 	switch string(text) {
-	case "true":
+	case "true", "1":
 		return 1, nil
-	case "false":
+	case "false", "0":
 		return 0, nil
 	}
 	return 0, errNotBool

@@ -54,6 +54,8 @@ type sinkOperator struct {
 	value, key, headers, timestamp *op.Projection
 	headerList                     []record.Header
 	headerText                     []byte
+	// staleHeaders name the schema of a key or value that the sink spells anew. A reader would believe them.
+	staleHeaders []string
 	// updateKey is nil unless it takes updates. HasOwnKey says that their records have another.
 	updateKey []string
 	hasOwnKey bool
@@ -150,7 +152,9 @@ func (s *sinkOperator) headersOf(row int) []record.Header {
 		case isPairs(c.Type):
 			pair := c.Children[0].Children
 			for at := int(c.Offsets[row]); at < int(c.Offsets[row+1]); at++ {
-				s.headerList = append(s.headerList, record.Header{Key: string(text(pair[:1], at)), Value: text(pair[1:], at)})
+				if name := string(text(pair[:1], at)); !slices.Contains(s.staleHeaders, name) {
+					s.headerList = append(s.headerList, record.Header{Key: name, Value: text(pair[1:], at)})
+				}
 			}
 		default:
 			s.headerList = append(s.headerList, record.Header{Key: s.headers.Schema[i].Name, Value: text(s.headers.Columns[i:i+1], row)})

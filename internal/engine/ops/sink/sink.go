@@ -116,8 +116,19 @@ func (s *Sink) Open(at *op.Context) (_ op.Operator, err error) {
 		value: op.NewProjection(in, format.Columns), key: op.NewProjection(in, s.key), headers: op.NewProjection(in, s.headers), timestamp: op.NewProjection(in, s.timestamp),
 	}
 	operator.hasOwnKey = !slices.Equal(op.SortedUnion(s.key.Names()), op.SortedUnion(operator.updateKey))
+	if !isCopied(format) {
+		operator.staleHeaders = append(operator.staleHeaders, codec.ValueSchemaHeader)
+	}
+	if !isCopied(s.resolved.Key) {
+		operator.staleHeaders = append(operator.staleHeaders, codec.KeySchemaHeader)
+	}
 	if s.resolved.Key != nil {
 		operator.keys, err = s.resolved.Key.NewWriter()
 	}
 	return operator, err
+}
+
+// isCopied reports that a key or value is one column's bytes, as they are.
+func isCopied(f *codec.Format) bool {
+	return f != nil && (f.IsPlain(codec.Bytes) || f.IsPlain(codec.String)) && len(f.Columns) == 1 && f.Columns[0].Type.Kind == columnar.Bytes
 }
