@@ -9,7 +9,7 @@ import (
 )
 
 func TestSchemasPrintAsTheyParse(t *testing.T) {
-	for _, text := range []string{"", everyType, "a: timestamp(ms), b: date(02/01/2006), c: timestamp(Jan 2, 2006 15:04)"} {
+	for _, text := range []string{"", everyType, "days: date(days)", "a: timestamp(ms), b: date(02/01/2006), c: timestamp(Jan 2, 2006 15:04)"} {
 		schema, err := columnar.ParseSchema(text)
 		require.NoError(t, err)
 		require.Equal(t, text, schema.String())

@@ -34,11 +34,15 @@ func (s *schema) NewDecoder(reader codec.Schema, columns columnar.Schema) (codec
 			return nil, errors.New("the record has a JSON Schema, and the reader's schema is of another kind")
 		}
 	}
+	options := s.reading
+	if len(options.Declared) == 0 {
+		options.Declared, _ = s.Columns() // A schema without columns has no names to judge records by.
+	}
 	if !s.isBare(columns) {
-		return jsoncodec.NewDecoder(columns), nil
+		return options.NewDecoder(columns), nil
 	}
 	opening := []byte("{" + quote(s.column) + ":")
-	return &bareDecoder{jsoncodec.NewDecoder(columns), opening, len(opening)}, nil
+	return &bareDecoder{options.NewDecoder(columns), opening, len(opening)}, nil
 }
 
 // bareDecoder reads a value as the only field of an object.

@@ -13,6 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
 // Type is the format's name in a pipeline.
@@ -26,13 +27,15 @@ type schema struct {
 	root    *jsonschema.Schema
 	objects objects
 	// column names the value of a schema that is not a record.
-	column string
+	column  string
+	reading jsoncodec.Options
 	// badPattern is why a pattern cannot be checked, which matters only to writing.
 	badPattern error
 }
 
 func parse(document codec.Document) (codec.Schema, error) {
 	s := &schema{objects: objects{}, column: cmp.Or(document.Column, "value")}
+	s.reading = jsoncodec.Options{Declared: document.Declared}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft7)
 	compiler.UseLoader(loader{document, s.objects})

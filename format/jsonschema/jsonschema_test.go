@@ -84,6 +84,10 @@ func TestReadAndWrite(t *testing.T) {
 		{schema: record, in: `{"id":1,"l":[{},{"x":2}],"m":{"k":{}}}`, out: `{"id":1,"b":null,"l":[{},{"x":2}],"m":{"k":{}}}`},
 		{schema: record, in: `{"id":0}`, failure: "JSON Schema: at '/id': minimum: got 0, want 1"},
 		{schema: record, in: `{}`, failure: "at '/id': got null, want integer"},
+		{schema: record, in: `{"ID":1}`, failure: `spells it "ID"`},
+		{schema: `{"type":"string","format":"date-time"}`, in: `"0001-01-01T00:00:00Z"`, out: `"0001-01-01T00:00:00Z"`},
+		{schema: `{"type":"string","format":"date-time"}`, in: `"9999-12-31T23:59:59.999999Z"`, out: `"9999-12-31T23:59:59.999999Z"`},
+		{schema: `{"type":"string","format":"date-time"}`, in: `"2025-01-01T10:05:00.123456789Z"`, out: `"2025-01-01T10:05:00.123456789Z"`},
 		{schema: `{"type":"string"}`, in: `"a,"`, out: `"a,"`},
 		{schema: `{"oneOf":[{"const":1},{"const":2}]}`, in: `2`, out: `2`},
 		{schema: `{"type":"array","items":{"type":"number"}}`, in: ` [1.5]`, out: `[1.5]`},
@@ -100,6 +104,14 @@ func TestReadAndWrite(t *testing.T) {
 			assert.ErrorContains(t, err, c.failure)
 		}
 	}
+}
+
+func TestNamesAreJudgedByAllDeclaredColumns(t *testing.T) {
+	declared := must(columnar.ParseSchema("a: int64, b: int64"))
+	decoder := must(must(parse(codec.Document{Text: `{"type":"object"}`, Declared: declared})).NewDecoder(nil, declared[:1]))
+	batch := columnar.NewBatch(declared[:1])
+	assert.NoError(t, decoder.Decode([]byte(`{"b":1}`), batch))
+	assert.ErrorContains(t, decoder.Decode([]byte(`{"c":1}`), batch), "none of the record's fields")
 }
 
 func TestEncoderRefusals(t *testing.T) {

@@ -20,6 +20,9 @@ const (
 	bidPattern = `{"auction":%d,"bidder":%d,"price":%d,"channel":%q,"url":"https://example.com/item/%06d","at":%d}`
 )
 
+var bidSchema = structOf("auction", int64Schema, "bidder", int64Schema, "price", int64Schema,
+	"channel", stringSchema, "url", stringSchema, "at", named("int64", "io.debezium.time.Timestamp"))
+
 // bids returns records of six fields and about 128 bytes, whose values vary in length.
 func bids() [][]byte {
 	random := rand.New(rand.NewPCG(1, 2))
@@ -37,13 +40,20 @@ func BenchmarkDecode(b *testing.B) {
 	for i := 0; i < len(sparse); i += 2 {
 		sparse[i] = bytes.Replace(sparse[i], []byte(`"bidder"`), []byte(`"guest"`), 1)
 	}
+	enveloped := bids()
+	for i, bid := range enveloped {
+		enveloped[i] = []byte(envelope(bidSchema, string(bid)))
+	}
 	for _, c := range []struct {
 		name, schema string
 		records      [][]byte
-	}{{"two of six", twoOfBid, plain}, {"six of six", allOfBid, plain}, {"changing names", twoOfBid, sparse}} {
+	}{
+		{"two of six", twoOfBid, plain}, {"six of six", allOfBid, plain}, {"changing names", twoOfBid, sparse},
+		{"in an envelope", allOfBid, enveloped},
+	} {
 		b.Run(c.name, func(b *testing.B) {
 			batch := newBatch(b, c.schema)
-			decoder := jsoncodec.NewDecoder(batch.Schema)
+			decoder := jsoncodec.Options{Declared: newBatch(b, allOfBid).Schema}.NewDecoder(batch.Schema)
 			b.SetBytes(int64(len(bytes.Join(c.records, nil)) / benchRows))
 			b.ReportAllocs()
 			for b.Loop() {

@@ -10,10 +10,9 @@ import (
 )
 
 var (
-	errNotArray  = errors.New("not an array")
-	errNotObject = errors.New("not an object")
-	errNested    = errors.New("not a single value: declare a list or a struct")
-	errNoUnit    = errors.New("a number needs its unit: declare timestamp(s), timestamp(ms), timestamp(us) or timestamp(ns)")
+	errNested = errors.New("not a single value: declare a list, a struct or a string")
+	errNoUnit = errors.New("a number needs its unit: declare timestamp(s), timestamp(ms), timestamp(us) or timestamp(ns)")
+	errNoDays = errors.New("a number needs its unit: declare date(days), or a layout such as date(20060102)")
 )
 
 // appendFields adds what the last scan found for each field.
@@ -39,32 +38,54 @@ func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
 	}
 	var err error
 	switch first := data[t.start]; {
-	case f.key != nil && first == '{':
-		return d.appendMap(f, t.start, c)
-	case f.key != nil:
-		err = errNotObject
-	case kind == columnar.List && first == '[':
-		return d.appendList(f.element, t.start, c)
-	case kind == columnar.Struct && first == '{':
-		return d.appendStruct(f.members, t.start, c)
-	case kind == columnar.List:
-		err = errNotArray
-	case kind == columnar.Struct:
-		err = errNotObject
-	case first == '[' || first == '{':
+	case kind == columnar.List || kind == columnar.Struct:
+		return d.appendNested(f, t, c)
+	case first == '"' && f.writer == nil && !isNumeric(kind):
+		err = cell.AppendText(&f.spelling, d.unquoted(t), c)
+	case first == '"':
+		err = d.appendString(f, d.unquoted(t), c)
+	case first == '{' && isNumeric(kind):
+		err = d.appendVariableScale(f, t.start, c)
+	case first == '{' && kind == columnar.String && d.mayBeVariableScale(f):
+		if d.appendVariableScale(f, t.start, c) != nil { // It is some other object, and nothing was added.
+			err = cell.AppendText(&f.spelling, data[t.start:t.end], c)
+		}
+	case (first == '[' || first == '{') && kind != columnar.String:
 		err = errNested
-	case first != '"':
-		err = appendBare(&f.typ, data[t.start:t.end], c)
-	case t.escaped:
-		d.unescaped = appendUnescaped(d.unescaped[:0], data[t.start+1:t.end-1])
-		err = cell.AppendText(&f.typ, d.unescaped, c)
+	case f.convertsTime:
+		err = d.convertTime(f, data[t.start:t.end], c)
 	default:
-		err = cell.AppendText(&f.typ, data[t.start+1:t.end-1], c)
+		err = appendBare(&f.spelling, data[t.start:t.end], c)
 	}
 	if err != nil {
 		return valueError(f, data[t.start:t.end], err)
 	}
 	return nil
+}
+
+// unquoted returns a string's text, which is valid until the next call.
+func (d *Decoder) unquoted(t token) []byte {
+	if t.escaped {
+		return d.unescape(t)
+	}
+	return d.scanner.data[t.start+1 : t.end-1]
+}
+
+func (d *Decoder) unescape(t token) []byte {
+	d.unescaped = appendUnescaped(d.unescaped[:0], d.scanner.data[t.start+1:t.end-1])
+	return d.unescaped
+}
+
+func (d *Decoder) appendString(f *field, text []byte, c *columnar.Column) error {
+	switch kind := f.typ.Kind; {
+	case f.writer != nil && f.writer.Name == decimalName && kind != columnar.Bytes:
+		return d.appendUnscaled(f, text, f.writer.scale, c)
+	case f.convertsTime:
+		return d.convertTime(f, text, c)
+	case isNumeric(kind):
+		return d.appendQuotedNumber(f, text, c)
+	}
+	return cell.AppendText(&f.spelling, text, c)
 }
 
 func valueError(f *field, value []byte, reason error) error {
@@ -101,59 +122,15 @@ func leadingDigits(w uint64, count int) (value int64, ok bool) {
 	return int64(uint32(w*10000 + w>>32)), ok
 }
 
-// appendBare adds a number, true or false.
+// appendBare adds a number, true or false, or to a string column any JSON.
 func appendBare(typ *columnar.Type, text []byte, c *columnar.Column) error {
 	switch {
 	case typ.Kind == columnar.Bytes:
 		return cell.ErrNotBase64
 	case typ.Kind == columnar.Timestamp && typ.Unit == 0 && typ.Layout == "" && text[0] <= '9':
 		return errNoUnit
+	case typ.Kind == columnar.Date && typ.Unit == 0 && typ.Layout == "" && text[0] <= '9':
+		return errNoDays
 	}
 	return cell.AppendText(typ, text, c)
-}
-
-func (d *Decoder) appendList(element *field, pos int, c *columnar.Column) (err error) {
-	s := &d.scanner
-	for pos = skipSpace(s.data, pos+1); s.data[pos] != ']'; {
-		if pos, err = d.appendItem(element, pos, c.Children[0]); err != nil {
-			return err
-		}
-	}
-	c.Offsets = append(c.Offsets, int32(c.Children[0].Len()))
-	return nil
-}
-
-func (d *Decoder) appendMap(f *field, pos int, c *columnar.Column) (err error) {
-	s, pairs := &d.scanner, c.Children[0]
-	for pos = skipSpace(s.data, pos+1); s.data[pos] != '}'; {
-		if pos, err = d.appendItem(f.key, pos, pairs.Children[0]); err != nil {
-			return err
-		}
-		if pos, err = d.appendItem(f.element, pos, pairs.Children[1]); err != nil {
-			return err
-		}
-	}
-	c.Offsets = append(c.Offsets, int32(pairs.Len()))
-	return nil
-}
-
-// appendItem adds the value at pos, and returns the position after it and its comma or colon.
-func (d *Decoder) appendItem(f *field, pos int, c *columnar.Column) (int, error) {
-	d.values += f.width
-	if d.values > cell.MaxPerRecord {
-		return 0, fmt.Errorf("column %q: %w", f.path, cell.ErrTooMany)
-	}
-	s := &d.scanner
-	s.escaped = false
-	end := s.value(pos, 0)
-	err := d.appendValue(f, token{pos, end, s.escaped}, c)
-	if pos = skipSpace(s.data, end); s.data[pos] == ',' || s.data[pos] == ':' {
-		pos = skipSpace(s.data, pos+1)
-	}
-	return pos, err
-}
-
-func (d *Decoder) appendStruct(members *object, pos int, c *columnar.Column) error {
-	members.scan(&d.scanner, pos) // It cannot fail: the whole record has been checked.
-	return d.appendFields(members.fields, c.Children)
 }

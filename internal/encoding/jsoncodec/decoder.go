@@ -5,6 +5,7 @@
 package jsoncodec
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"unicode/utf8"
@@ -19,13 +20,23 @@ const maxExcerptBytes = 48
 // Decoder reads records that each hold one JSON object. It learns the order of
 // their fields, so keep one per goroutine and reuse it.
 type Decoder struct {
-	options Options
 	scanner scanner
 	record  *object
-	// unescaped is room for a string that has escapes.
-	unescaped []byte
 	// values counts what the record's lists and maps have added.
 	values int
+	// connectWrote is set while reading what Connect or Debezium is known to have written.
+	connectWrote bool
+	envelopes    envelopes
+
+	options Options
+	// declared is every column of a record, and width the values in a row of them.
+	declared columnar.Schema
+	width    int
+
+	// These are room to work in.
+	unescaped, unscaled, digits, spelt []byte
+	times                              [columnar.Timestamp + 1]*columnar.Column
+	entries                            cell.Entries
 }
 
 // The ways in which a string can spell a decimal.
@@ -36,7 +47,8 @@ const (
 
 // Options says how a producer's records are read.
 type Options struct {
-	// Declared is every column of the record, if the decoder fills only some.
+	// Declared is every column of a record, of which the decoder may fill only some. If it is set, a
+	// record is refused if it has fields and none of these, or has one of these only in another case.
 	Declared columnar.Schema
 	// Decimals is DecimalsBase64, DecimalsText, or empty if the user did not choose.
 	Decimals string
@@ -49,23 +61,34 @@ func NewDecoder(schema columnar.Schema) *Decoder { return Options{}.NewDecoder(s
 
 // NewDecoder is [NewDecoder] with options.
 func (o Options) NewDecoder(schema columnar.Schema) *Decoder {
-	return &Decoder{options: o, record: newObject(schema, "")}
+	d := &Decoder{options: o, declared: schema, record: newObject(schema, "", len(o.Declared) > 0)}
+	if len(o.Declared) > 0 {
+		d.declared = o.Declared
+		d.record.declare(o.Declared.Names())
+	}
+	d.width = cell.Width(columnar.Type{Kind: columnar.Struct, Fields: d.declared})
+	d.envelopes = envelopes{
+		schema: d.record.watch("schema"), payload: d.record.watch("payload"),
+		declared: d.declared.Index("schema") >= 0 || d.declared.Index("payload") >= 0,
+	}
+	return d
 }
 
 // Decode adds value as a row to the first columns of into, which match the
 // decoder's schema and hold into.Rows rows. On an error into is unchanged.
 //
 // The value must be one JSON object in UTF-8, nested at most 512 deep. A missing
-// field is null, and the last of a repeated field counts.
+// field is null, and the last of a repeated field counts. Connect's envelope gives
+// its payload. With [Options.Arrays], an array gives a row for each of its objects.
 func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 	s := &d.scanner
 	s.load(value)
 	d.values = 0
-	pos := skipSpace(s.data, 0)
-	if s.data[pos] != '{' {
-		return fmt.Errorf("the record is not a JSON object: %q", excerpt(value))
+	start := skipSpace(s.data, 0)
+	if s.data[start] != '{' {
+		return d.decodeArray(value, start, into)
 	}
-	pos, culprit := d.record.scan(s, pos)
+	pos, culprit := d.record.scan(s, start)
 	if pos == invalid {
 		return d.syntaxError(value, culprit)
 	}
@@ -73,13 +96,94 @@ func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 		s.fail(pos, "nothing after the object")
 		return d.syntaxError(value, nil)
 	}
-	return cell.EndRow(into, len(d.record.fields), d.appendFields(d.record.fields, into.Columns))
+	if d.record.marks == declaredName|plainName && d.envelopes.bound == nil {
+		// The usual record needs none of appendRecord's checks.
+		d.connectWrote = false
+		return cell.EndRow(into, len(d.record.fields), d.appendFields(d.record.fields, into.Columns))
+	}
+	before := into.Rows
+	return d.allOrNone(into, before, d.appendRecord(start, into))
+}
+
+func (d *Decoder) decodeArray(value []byte, start int, into *columnar.Batch) error {
+	s := &d.scanner
+	if s.data[start] != '[' || !d.options.Arrays {
+		return fmt.Errorf("the record is not a JSON object: %q", excerpt(value))
+	}
+	end := s.value(start, 0)
+	if end != invalid && skipSpace(s.data, end) != len(value) {
+		end = s.fail(skipSpace(s.data, end), "nothing after the array")
+	}
+	if end == invalid {
+		return d.syntaxError(value, nil)
+	}
+	before := into.Rows
+	return d.allOrNone(into, before, d.eachRow(start, func(pos int) error {
+		d.record.scan(s, pos)
+		err := d.appendRecord(pos, into)
+		if errors.Is(err, ErrNullPayload) {
+			return errNotObject // One row cannot make its whole record null.
+		}
+		return err
+	}))
+}
+
+// eachRow calls add with the position of each object in the checked array at pos.
+func (d *Decoder) eachRow(pos int, add func(pos int) error) error {
+	s := &d.scanner
+	pos = skipSpace(s.data, pos+1)
+	for number := 1; s.data[pos] != ']'; number++ {
+		var row token
+		if row, pos = s.item(pos); s.data[row.start] != '{' {
+			return fmt.Errorf("item %d of the record's array is not a JSON object: %q", number, excerpt(s.text(row)))
+		}
+		if d.values += d.width; d.values > cell.MaxPerRecord {
+			return cell.ErrTooMany
+		}
+		if err := add(row.start); err != nil {
+			return fmt.Errorf("item %d of the record's array: %w", number, err)
+		}
+	}
+	return nil
+}
+
+// allOrNone takes back, after an error, the rows that a record has added.
+func (d *Decoder) allOrNone(into *columnar.Batch, before int, err error) error {
+	if err == nil {
+		return nil
+	}
+	into.Rows = before
+	return cell.EndRow(into, len(d.record.fields), err)
+}
+
+// appendRecord adds the object at pos, which has been scanned.
+func (d *Decoder) appendRecord(pos int, into *columnar.Batch) error {
+	if d.record.marks.mayBeEnvelope() {
+		return d.appendEnvelope(pos, into)
+	}
+	d.bind(nil)
+	return d.appendScanned(pos, false, into)
+}
+
+// appendScanned adds the row at pos, which has been scanned, if its names allow.
+func (d *Decoder) appendScanned(pos int, hasSchema bool, into *columnar.Batch) error {
+	o := d.record
+	if o.marks&miscasedName != 0 {
+		if err := o.checkCase(&d.scanner, pos); err != nil {
+			return err
+		}
+	}
+	if o.marks&declaredName == 0 && o.marks != 0 && len(o.declared) > 0 {
+		return o.noMatch(&d.scanner, pos)
+	}
+	d.connectWrote = hasSchema || o.marks.fromDebezium()
+	return cell.EndRow(into, len(o.fields), d.appendFields(o.fields, into.Columns))
 }
 
 func (d *Decoder) syntaxError(value []byte, culprit *field) error {
 	at := d.scanner.failedAt
 	where, found := "", "the end of the record"
-	if culprit != nil {
+	if culprit != nil && culprit.path != "" {
 		where = fmt.Sprintf("column %q: ", culprit.path)
 	}
 	if at < len(value) {

@@ -44,7 +44,7 @@ func (e *Encoder) AppendRow(dst []byte, columns []*columnar.Column, row int) []b
 			dst = strconv.AppendInt(dst, c.Ints[row], 10)
 		case c.Type.Kind == columnar.String && !c.IsNull(row):
 			dst = AppendQuoted(dst, c.Bytes(row))
-		case c.Type.Kind == columnar.Timestamp && !c.IsNull(row):
+		case c.Type.Kind == columnar.Timestamp && !c.IsNull(row) && !c.IsClamped(row):
 			last := &e.times[i]
 			if last.text == nil || last.nanos != c.Ints[row] {
 				last.nanos, last.text = c.Ints[row], style{}.appendValue(last.text[:0], c, row)

@@ -37,7 +37,8 @@ func appendBareKey(f *field, text []byte, c *columnar.Column) (err error) {
 func (d *Decoder) appendJSONKey(key []byte, columns []*columnar.Column) (err error) {
 	s, fields := &d.scanner, d.record.fields
 	s.load(key)
-	d.values = 0
+	d.values, d.connectWrote = 0, false
+	d.bind(nil)
 	pos := skipSpace(s.data, 0)
 	if end := s.value(pos, 0); end == invalid || skipSpace(s.data, end) != len(key) {
 		return d.notKey(key)

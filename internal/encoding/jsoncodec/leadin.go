@@ -20,6 +20,7 @@ type leadIn struct {
 	size       int
 	// field is nil for a member that is ignored.
 	field *field
+	marks marks
 	// next followed this one last time. It is never nil, and never an opening one.
 	next *leadIn
 	text [maxLeadInBytes]byte

@@ -15,59 +15,102 @@ type token struct {
 
 // field is a declared column, a struct's field or a list's element.
 type field struct {
-	name string
-	// path names the field in errors, as in order.lines[].price.
-	path string
-	typ  columnar.Type
 	// found is the field's last value in the object being read.
 	found token
 	// A run of digits up to plainLimit is stored times plainFactor, if that is set.
 	plainFactor, plainLimit int64
+
+	name string
+	// path names the field in errors, as in order.lines[].price.
+	path string
+	typ  columnar.Type
 	// members is set for a struct, element for a list, and key as well for a map.
 	members      *object
 	element, key *field
 	width        int
+	isKey        bool
+	// inner scans JSON that came inside a string.
+	inner scanner
+
+	// writer is the field's schema in Connect's envelope, or nil, and spelling is typ with the writer's unit or layout.
+	writer   *connectSchema
+	spelling columnar.Type
+	// convertsTime is set if the writer's date or timestamp goes to a column of another kind.
+	convertsTime bool
 }
 
-func newField(name, path string, t columnar.Type) *field {
-	f := &field{name: name, path: path, typ: t, width: cell.Width(t)}
-	switch kind := t.Kind; {
+// newField makes a field whose structs have their members' names judged, if strict is set.
+func newField(name, path string, t columnar.Type, strict bool) *field {
+	f := &field{name: name, path: path, typ: t, spelling: t, width: cell.Width(t)}
+	switch {
+	case t.Kind == columnar.Struct:
+		f.members = newObject(t.Fields, path+".", strict)
+		if strict {
+			f.members.declare(t.Fields.Names())
+		}
+	case t.IsMap():
+		pair := t.Fields[0].Type.Fields
+		f.key, f.element = newField("", path+"[]", pair[0].Type, strict), newField("", path+"[]", pair[1].Type, strict)
+		f.key.isKey = true
+	case t.Kind == columnar.List:
+		f.element = newField("", path+"[]", t.Fields[0].Type, strict)
+	}
+	f.choosePlain()
+	return f
+}
+
+func (f *field) choosePlain() {
+	switch kind, unit := f.spelling.Kind, int64(f.spelling.Unit); {
 	case kind == columnar.Int64 || kind == columnar.Uint64:
 		f.plainFactor, f.plainLimit = 1, math.MaxInt64
 	case kind == columnar.Int32:
 		f.plainFactor, f.plainLimit = 1, math.MaxInt32
-	case kind == columnar.Timestamp && t.Unit != 0:
-		f.plainFactor, f.plainLimit = int64(t.Unit), math.MaxInt64/int64(t.Unit)
-	case kind == columnar.Struct:
-		f.members = newObject(t.Fields, path+".")
-	case t.IsMap():
-		pair := t.Fields[0].Type.Fields
-		f.key, f.element = newField("", path+"[]", pair[0].Type), newField("", path+"[]", pair[1].Type)
-	case kind == columnar.List:
-		f.element = newField("", path+"[]", t.Fields[0].Type)
+	case kind == columnar.Timestamp && unit != 0:
+		// Up to this limit a time is its nanoseconds. Later ones are left to cell.
+		f.plainFactor, f.plainLimit = unit, math.MaxInt64/unit
+	default:
+		f.plainFactor = 0
 	}
-	return f
 }
 
 // object finds the declared fields among the members of JSON objects.
 type object struct {
 	fields []*field
-	byName map[string]*field
+	// marks are those of the members of the object last scanned.
+	marks marks
 	// start stands before the first member, and predicts it.
-	start   leadIn
-	leadIns *leadIns
-	// unescaped is room for a name that has escapes.
-	unescaped []byte
+	start      leadIn
+	leadIns    *leadIns
+	byName     map[string]*field
+	pathPrefix string
+
+	// declared has the names that members are judged by, which include any that are not read.
+	// declaredAt and twins give positions in it, by name and by folded name.
+	declared   []string
+	declaredAt map[string]int
+	twins      map[string][]int
+
+	// These are room to work in.
+	present           []bool
+	unescaped, folded []byte
 }
 
-func newObject(schema columnar.Schema, pathPrefix string) *object {
-	o := &object{byName: make(map[string]*field, len(schema)), leadIns: newLeadIns()}
+func newObject(schema columnar.Schema, pathPrefix string, strict bool) *object {
+	o := &object{byName: make(map[string]*field, len(schema)), leadIns: newLeadIns(), pathPrefix: pathPrefix}
 	o.start.next = &o.leadIns.unknown
 	for _, declared := range schema {
-		f := newField(declared.Name, pathPrefix+declared.Name, declared.Type)
+		f := newField(declared.Name, pathPrefix+declared.Name, declared.Type, strict)
 		o.fields, o.byName[f.name] = append(o.fields, f), f
 	}
 	return o
+}
+
+// watch returns a field that scans will set, even if it is not read. Only marks say whether the last scan did.
+func (o *object) watch(name string) *field {
+	if o.byName[name] == nil {
+		o.byName[name] = &field{name: name}
+	}
+	return o.byName[name]
 }
 
 // scan checks the object whose brace is at pos, and notes where its fields are.
@@ -77,6 +120,7 @@ func (o *object) scan(s *scanner, pos int) (end int, culprit *field) {
 	for _, f := range o.fields {
 		f.found.end = 0
 	}
+	o.marks = 0
 	data, previous := s.data, &o.start
 	for {
 		member := previous.next
@@ -113,6 +157,7 @@ func (o *object) scan(s *scanner, pos int) (end int, culprit *field) {
 		if f := member.field; f != nil {
 			f.found = token{start, pos, escaped}
 		}
+		o.marks |= member.marks
 		previous = member
 	}
 }
@@ -149,12 +194,8 @@ func (o *object) readLeadIn(s *scanner, previous *leadIn, start int) (member *le
 	}
 	member, known := o.leadIns.learn(data[start:end], opening)
 	if !known {
-		name := data[pos+1 : nameEnd-1]
-		if s.escaped {
-			o.unescaped = appendUnescaped(o.unescaped[:0], name)
-			name = o.unescaped
-		}
-		member.field = o.byName[string(name)]
+		name := o.nameOf(s, token{pos, nameEnd, s.escaped})
+		member.field, member.marks = o.byName[string(name)], o.marksOf(name)
 	}
 	previous.next = member
 	return member, end

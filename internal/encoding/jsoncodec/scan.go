@@ -1,7 +1,9 @@
 package jsoncodec
 
 import (
+	"bytes"
 	"encoding/binary"
+	"iter"
 	"math/bits"
 	"unicode/utf8"
 )
@@ -29,6 +31,8 @@ type scanner struct {
 	// expected and failedAt describe the last invalid result.
 	expected string
 	failedAt int
+	// checked is an object that was valid as a record's member, and is likely to come again.
+	checked []byte
 }
 
 func (s *scanner) load(record []byte) {
@@ -90,6 +94,9 @@ func (s *scanner) value(pos, depth int) int {
 	case '"':
 		return s.stringRest(pos + 1)
 	case '{':
+		if depth == 1 && len(s.checked) > 0 && bytes.HasPrefix(s.data[pos:], s.checked) {
+			return pos + len(s.checked)
+		}
 		return s.container(pos, depth, '}')
 	case '[':
 		return s.container(pos, depth, ']')
@@ -208,6 +215,32 @@ func (s *scanner) container(pos, depth int, closing byte) int {
 			pos = skipSpace(data, pos+1)
 		default:
 			return s.fail(pos, "a comma or a closing bracket")
+		}
+	}
+}
+
+func (s *scanner) text(t token) []byte { return s.data[t.start:t.end] }
+
+// item returns the checked value or name at pos, and the position after it and its comma or colon.
+func (s *scanner) item(pos int) (t token, next int) {
+	s.escaped = false
+	end := s.value(pos, 0)
+	if next = skipSpace(s.data, end); s.data[next] == ',' || s.data[next] == ':' {
+		next = skipSpace(s.data, next+1)
+	}
+	return token{pos, end, s.escaped}, next
+}
+
+// members yields the names and values of the checked object whose brace is at pos.
+func (s *scanner) members(pos int) iter.Seq2[token, token] {
+	return func(yield func(name, value token) bool) {
+		for next := skipSpace(s.data, pos+1); s.data[next] != '}'; {
+			var name, value token
+			name, next = s.item(next)
+			value, next = s.item(next)
+			if !yield(name, value) {
+				return
+			}
 		}
 	}
 }
