@@ -35,7 +35,7 @@ type schema struct {
 
 func parse(document codec.Document) (codec.Schema, error) {
 	s := &schema{objects: objects{}, column: cmp.Or(document.Column, "value")}
-	s.reading = jsoncodec.Options{Declared: document.Declared}
+	s.reading = jsoncodec.Options{Declared: document.Declared, Decimals: document.Decimals}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft7)
 	compiler.UseLoader(loader{document, s.objects})

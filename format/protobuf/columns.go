@@ -48,6 +48,7 @@ const (
 	timestamp
 	date
 	decimal
+	variableDecimal
 )
 
 var wellKnown = map[protoreflect.FullName]struct {
@@ -57,6 +58,7 @@ var wellKnown = map[protoreflect.FullName]struct {
 	"google.protobuf.Timestamp":   {timestamp, []protoreflect.Kind{protoreflect.Int64Kind, protoreflect.Int32Kind}},
 	"google.type.Date":            {date, []protoreflect.Kind{protoreflect.Int32Kind, protoreflect.Int32Kind, protoreflect.Int32Kind}},
 	"confluent.type.Decimal":      {decimal, []protoreflect.Kind{protoreflect.BytesKind, protoreflect.Uint32Kind, protoreflect.Int32Kind}},
+	debeziumDecimal:               {variableDecimal, []protoreflect.Kind{protoreflect.Int32Kind, protoreflect.BytesKind}},
 	"google.protobuf.BoolValue":   {wrapper, []protoreflect.Kind{protoreflect.BoolKind}},
 	"google.protobuf.Int32Value":  {wrapper, []protoreflect.Kind{protoreflect.Int32Kind}},
 	"google.protobuf.Int64Value":  {wrapper, []protoreflect.Kind{protoreflect.Int64Kind}},
@@ -68,12 +70,22 @@ var wellKnown = map[protoreflect.FullName]struct {
 	"google.protobuf.BytesValue":  {wrapper, []protoreflect.Kind{protoreflect.BytesKind}},
 }
 
+// debeziumDecimal has no one full name: Confluent's converter nests it in each message that uses it.
+const debeziumDecimal = "VariableScaleDecimal"
+
+func knownName(message protoreflect.MessageDescriptor) protoreflect.FullName {
+	if message.Name() == debeziumDecimal {
+		return debeziumDecimal
+	}
+	return message.FullName()
+}
+
 // meaningOf checks the fields too, since any file may define a message of a well-known name.
 func meaningOf(field protoreflect.FieldDescriptor) meaning {
 	if field.Kind() != protoreflect.MessageKind {
 		return ordinary
 	}
-	known := wellKnown[field.Message().FullName()]
+	known := wellKnown[knownName(field.Message())]
 	for i, kind := range known.fields {
 		if f := part(field, i); f == nil || f.Kind() != kind || f.IsList() {
 			return ordinary
@@ -176,7 +188,7 @@ func scalarType(field protoreflect.FieldDescriptor) columnar.Type {
 		return columnar.Type{Kind: columnar.Timestamp}
 	case date:
 		return columnar.Type{Kind: columnar.Date}
-	case decimal:
+	case decimal, variableDecimal:
 		t, _ := decimalType(field)
 		return t
 	}

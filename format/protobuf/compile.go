@@ -22,28 +22,6 @@ import (
 // rootName stands for the document's own file, and is no name that it would import.
 const rootName = "(schema)"
 
-// builtInFiles are those beyond google/protobuf that a registry assumes everyone has.
-var builtInFiles = map[string]string{
-	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
-		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-		extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
-	"confluent/type/decimal.proto": `syntax = "proto3"; package confluent.type;
-		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
-	"google/type/date.proto": `syntax = "proto3"; package google.type;
-		message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
-}
-
-var builtIn = protocompile.WithStandardImports(protocompile.ResolverFunc(func(name string) (protocompile.SearchResult, error) {
-	if text, ok := builtInFiles[name]; ok {
-		return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
-	}
-	return protocompile.SearchResult{}, fmt.Errorf("the import %q is not among the schema's references", name)
-}))
-
 func imports(text string) ([]string, error) {
 	file, _, err := describe(rootName, text)
 	if err != nil {
@@ -117,7 +95,11 @@ func compile(document codec.Document) (file protoreflect.FileDescriptor, spellsE
 		if described, spellsEntries, err = describe(r.Name, r.Text); err != nil {
 			return nil, false, err
 		}
-		sources[r.Name] = (protocompile.SearchResult{Source: strings.NewReader(r.Text)})
+		if lacksMeta(r.Text, described.Dependency) {
+			r.Text += fmt.Sprintf("\nimport %q;", metaFile)
+			described.Dependency = append(described.Dependency, metaFile)
+		}
+		sources[r.Name] = protocompile.SearchResult{Source: strings.NewReader(r.Text)}
 		if spellsEntries {
 			sources[r.Name] = protocompile.SearchResult{Proto: described}
 		}

@@ -28,7 +28,6 @@ type decoder struct {
 	// values counts what the record's lists and maps have added.
 	values int
 	text   []byte
-	keys   keySet
 }
 
 func (d *decoder) Decode(value []byte, into *columnar.Batch) error {
@@ -220,10 +219,9 @@ func (d *decoder) appendItem(s *slot, items *columnar.Column) error {
 func (d *decoder) finish(m *message, columns []*columnar.Column) error {
 	for i, s := range m.slots {
 		switch c := columns[i]; {
+		case s.isMap:
+			s.entries.EndMap(c)
 		case s.repeated:
-			if s.isMap {
-				d.keys.keepLast(s, c)
-			}
 			c.Offsets = append(c.Offsets, int32(c.Children[0].Len()))
 		case s.nullable && !s.seen:
 			c.AppendNull()

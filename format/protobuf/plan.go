@@ -44,8 +44,7 @@ type slot struct {
 	meaning meaning
 	names   map[int32][]byte
 	path    string
-	// spare is room to rewrite a map that repeats a key.
-	spare *columnar.Column
+	entries *cell.Entries
 }
 
 func (m *message) find(number protowire.Number) *slot {
@@ -145,6 +144,9 @@ func (p planner) field(written, read protoreflect.FieldDescriptor, declared colu
 		}
 		t = t.Fields[0].Type
 	}
+	if s.isMap {
+		s.entries = new(cell.Entries)
+	}
 	s.width = cell.Width(t)
 	if written.Message() != nil && t.Kind == columnar.Struct {
 		s.message, err = p.message(written.Message(), read.Message(), t.Fields, path)
@@ -174,7 +176,7 @@ func (p planner) field(written, read protoreflect.FieldDescriptor, declared colu
 
 func partsOf(field protoreflect.FieldDescriptor, path string) *message {
 	m := new(message)
-	for i, kind := range wellKnown[field.Message().FullName()].fields {
+	for i, kind := range wellKnown[knownName(field.Message())].fields {
 		m.slots = append(m.slots, &slot{kind: kind, wire: kinds[kind].wire, path: path})
 		m.listen(protowire.Number(i+1), m.slots[i])
 	}

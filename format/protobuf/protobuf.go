@@ -18,7 +18,7 @@ import (
 const Type = "protobuf"
 
 func init() {
-	codec.Register(Type, codec.Language{RegistryType: "PROTOBUF", Imports: imports, Parse: parse, Derive: derive})
+	codec.Register(Type, codec.Language{RegistryType: "PROTOBUF", Imports: imports, Parse: parse, Derive: derive, SameMessage: sameMessage, Suits: suits})
 }
 
 // schema is one message of a file.

@@ -23,6 +23,8 @@ import (
 const header = `syntax = "proto3"; import "google/protobuf/timestamp.proto"; import "google/protobuf/wrappers.proto";
 	import "google/type/date.proto"; import "confluent/type/decimal.proto"; import "confluent/meta.proto"; enum E { A = 0; B = 1; }`
 
+const variable = "VariableScaleDecimal a = 1; message VariableScaleDecimal { int32 scale = 1; bytes value = 2; }"
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -98,6 +100,25 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestKnownImportsNeedNoReference(t *testing.T) {
+	names := strings.Fields("confluent/type/variant confluent/types/decimal google/protobuf/struct google/protobuf/duration google/protobuf/field_mask")
+	for _, name := range strings.Fields(`calendar_period color date datetime dayofweek decimal expr fraction interval latlng
+		localized_text money month phone_number postal_address quaternion timeofday`) {
+		names = append(names, "google/type/"+name)
+	}
+	text := `syntax = "proto3";`
+	for _, name := range names {
+		text += `import "` + name + `.proto";`
+	}
+	// Connect's converter does not import the file that defines field_meta.
+	text += `message M { google.type.Money m = 1; confluent.type.Decimal d = 2 [(confluent.field_meta) = {params: [{key: "scale", value: "2"}]}]; } // end`
+	assert.Empty(t, must(imports(text)))
+	s := must(parse(codec.Document{Text: text}))
+	for _, s := range []codec.Schema{s, must(parse(codec.Document{Text: asDescriptor(s)}))} {
+		assert.Equal(t, "m: struct<currency_code: string, units: int64, nanos: int32>, d: decimal(38,2)", must(s.Columns()).String())
+	}
+}
+
 func TestDecode(t *testing.T) {
 	const ts, dec = "google.protobuf.Timestamp a = 1;", "confluent.type.Decimal a = 1;"
 	for _, c := range []struct{ writer, reader, columns, in, want string }{
@@ -111,6 +132,12 @@ func TestDecode(t *testing.T) {
 		{"M m = 1; int32 a = 2;", "", "m: struct<a: int32>", "m { a: 1 m { a: 2 } }", `{"m":{"a":1}}`},
 		{ts, "", "", "a { seconds: -1 nanos: 500000000 }", `{"a":"1969-12-31T23:59:59.5`},
 		{ts, "", "", "a { seconds: 9223372036854775807 }", "outside the range"},
+		{ts, "", "", "a { seconds: -62135596800 }", `{"a":"0001-01-01T00:00:00Z"}`},
+		{ts, "", "a: string", "a { seconds: 253402300799 nanos: 999999000 }", `{"a":"9999-12-31T23:59:59.999999Z"}`},
+		{ts, "", "", "a { seconds: 253500000000 }", "outside the range"},
+		{"int32 a = 1; int32 b = 2;", "", "a: date(days), b: bool", "a: 2 b: 1", `{"a":"1970-01-03","b":true}`},
+		{"int32 a = 1;", "", "a: bool", "a: 2", "cannot read 2 as bool"},
+		{variable, "", "", `a { scale: 1 value: "\x0f" }`, `{"a":1.500000000}`},
 		{"google.type.Date a = 1;", "", "", "a { year: 2023 month: 2 day: 29 }", "not a whole date"},
 		{"google.protobuf.Int32Value a = 1; google.protobuf.StringValue b = 2;", "", "", "a {}", `{"a":0,"b":null}`},
 		{dec, "", "a: decimal(5,2)", `a { value: "\xff\x7f" scale: 1 }`, `{"a":-12.90}`},
@@ -158,6 +185,11 @@ func TestEncode(t *testing.T) {
 		{"int64 a = 1; uint32 b = 2; string c = 3;", "a: timestamp(ms), b: float64, c: decimal(4,2)", `{"a":5,"b":2,"c":1.5}`, `a: 5 b: 2 c: "1.50"`, ""},
 		{"confluent.type.Decimal a = 1;", "a: decimal(5,2)", `{"a":-1.29}`, `a { value: "\xff\x7f" precision: 5 scale: 2 }`, ""},
 		{"google.protobuf.BoolValue a = 1; E e = 2;", "", `{"a":false,"e":"9"}`, "a {} e: 9", ""},
+		{"google.protobuf.Timestamp a = 1; int64 b = 2;", "a: timestamp, b: timestamp(us)", `{"a":"9999-12-31T23:59:59.999999Z","b":-62135596800000000}`,
+			"a { seconds: 253402300799 nanos: 999999000 } b: -62135596800000000", ""},
+		{"google.protobuf.Timestamp a = 1;", "", `{"a":"2026-12-23T04:26:40.123456789Z"}`, "a { seconds: 1798000000 nanos: 123456789 }", ""},
+		{"int32 a = 1; int32 b = 2;", "a: date(days), b: bool", `{"a":2,"b":true}`, "a: 2 b: 1", ""},
+		{variable, "a: decimal(3,1)", `{"a":1.5}`, `a { scale: 1 value: "\x0f" }`, ""},
 		{"int32 a = 1;", "b: int32", "{}", "", "`select`"},
 		{"int32 a = 1;", "a: list<int32>", "{}", "", "cannot write"},
 		{"int32 a = 1;", "a: int64", `{"a":3000000000}`, "", "out of range"},

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
-	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -17,9 +15,6 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
-
-// maxDecimalBytes leaves room for 38 digits and many trailing zeros.
-const maxDecimalBytes = 64
 
 var errNotUTF8 = errors.New("the text is not UTF-8")
 
@@ -106,7 +101,9 @@ func (d *decoder) appendMessage(s *slot, c *columnar.Column) (err error) {
 	case date:
 		err = s.blame(d.appendDate(int(parts[0].integer()), time.Month(parts[1].integer()), int(parts[2].integer()), c))
 	case decimal:
-		err = s.blame(d.appendDecimal(parts[0].data, int(parts[2].integer()), c))
+		err = s.blame(cell.AppendUnscaled(parts[0].data, int(parts[2].integer()), c))
+	case variableDecimal:
+		err = s.blame(cell.AppendUnscaled(parts[1].data, int(parts[0].integer()), c))
 	}
 	s.forget()
 	return err
@@ -116,15 +113,16 @@ func (d *decoder) appendTimestamp(seconds, nanos int64, c *columnar.Column) erro
 	if nanos < 0 || nanos >= 1e9 {
 		return fmt.Errorf("a Timestamp has %d nanos, which is not from 0 to 999999999", nanos)
 	}
-	at, err := scalar.Nanos(time.Unix(seconds, nanos))
+	at, err := scalar.TimeOf(seconds, time.Second)
 	if err != nil {
 		return fmt.Errorf("%d seconds is %w", seconds, err)
 	}
+	at = at.Add(time.Duration(nanos))
 	if c.Type.Kind == columnar.String {
-		d.text = scalar.AppendTimestamp(d.text[:0], at)
+		d.text = scalar.AppendTime(d.text[:0], at)
 		return cell.AppendRaw(d.text, c)
 	}
-	c.Ints = append(c.Ints, at)
+	c.AppendTime(at)
 	return nil
 }
 
@@ -139,28 +137,4 @@ func (d *decoder) appendDate(year int, month time.Month, day int, c *columnar.Co
 	}
 	c.Ints = append(c.Ints, t.Unix()/scalar.SecondsPerDay)
 	return nil
-}
-
-// appendDecimal takes the unscaled value in big-endian two's complement.
-func (d *decoder) appendDecimal(unscaled []byte, scale int, c *columnar.Column) error {
-	negative := len(unscaled) > 0 && unscaled[0] >= 0x80
-	if len(unscaled) > maxDecimalBytes {
-		return fmt.Errorf("a Decimal of %d bytes does not fit %s", len(unscaled), c.Type)
-	}
-	if len(unscaled) <= 16 && scale >= 0 && scale <= columnar.MaxPrecision {
-		var high, low uint64
-		if negative {
-			high, low = math.MaxUint64, math.MaxUint64
-		}
-		for _, b := range unscaled {
-			high, low = high<<8|low>>56, low<<8|uint64(b)
-		}
-		return cell.AppendDecimal(decimal128.New(int64(high), low), scale, c)
-	}
-	value := new(big.Int).SetBytes(unscaled)
-	if negative {
-		value.Sub(value, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
-	}
-	d.text = fmt.Appendf(d.text[:0], "%de%d", value, -scale)
-	return cell.AppendRaw(d.text, c)
 }

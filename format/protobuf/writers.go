@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
@@ -31,11 +32,14 @@ func newWriter(field protoreflect.FieldDescriptor, t columnar.Type, path string)
 		write = writeTimestamp
 	case meaning == date:
 		write = writeDate
-	case meaning == decimal:
+	case meaning == decimal, meaning == variableDecimal:
 		if _, declared := decimalType(field); !declared && t.Kind == columnar.Decimal {
 			natural = t
 		}
 		write = writeDecimal
+		if meaning == variableDecimal {
+			write = writeVariableDecimal
+		}
 	case kind == protoreflect.EnumKind && t.Kind == columnar.String:
 		write = enumWriter(field.Enum())
 	case kind == protoreflect.EnumKind:
@@ -48,7 +52,7 @@ func newWriter(field protoreflect.FieldDescriptor, t columnar.Type, path string)
 		write = writeDouble
 	}
 	switch {
-	case t.Unit != 0 && natural.Kind == columnar.Int64:
+	case (t.Unit != 0 || t.Kind == columnar.Bool) && (natural.Kind == columnar.Int64 || natural.Kind == columnar.Int32):
 		return countingUnits(t.Unit, write), nil
 	case !converts(t.Kind, natural):
 		return nil, cannotWrite(field, t, path)
@@ -72,14 +76,13 @@ func converting(to columnar.Type, write writeValue) writeValue {
 	}
 }
 
-// countingUnits writes a timestamp as the number that its type says it was read from.
+// countingUnits writes a timestamp, date or boolean as the number that its type says it was read from.
 func countingUnits(unit time.Duration, write writeValue) writeValue {
 	count := &columnar.Column{Ints: []int64{0}}
-	return func(dst []byte, c *columnar.Column, row int) ([]byte, error) {
-		if c.Ints[row]%int64(unit) != 0 {
-			return nil, fmt.Errorf("the timestamp is not a whole number of %s", unit)
+	return func(dst []byte, c *columnar.Column, row int) (_ []byte, err error) {
+		if count.Ints[0], err = cell.Count(c, row, unit); err != nil {
+			return nil, err
 		}
-		count.Ints[0] = c.Ints[row] / int64(unit)
 		return write(dst, count, 0)
 	}
 }
@@ -149,7 +152,7 @@ func appendPart(dst []byte, number protowire.Number, value int64) []byte {
 }
 
 func writeTimestamp(dst []byte, c *columnar.Column, row int) ([]byte, error) {
-	t := time.Unix(0, c.Ints[row])
+	t := c.Time(row)
 	return appendPart(appendPart(dst, 1, t.Unix()), 2, int64(t.Nanosecond())), nil
 }
 
@@ -161,14 +164,18 @@ func writeDate(dst []byte, c *columnar.Column, row int) ([]byte, error) {
 	return appendPart(appendPart(appendPart(dst, 1, int64(year)), 2, int64(month)), 3, int64(day)), nil
 }
 
-func writeDecimal(dst []byte, c *columnar.Column, row int) ([]byte, error) {
+func appendUnscaled(dst []byte, number protowire.Number, c *columnar.Column, row int) []byte {
 	var room [16]byte
 	binary.BigEndian.PutUint64(room[:], uint64(c.Decimals[row].HighBits()))
 	binary.BigEndian.PutUint64(room[8:], c.Decimals[row].LowBits())
-	unscaled := room[:]
-	for len(unscaled) > 1 && int8(unscaled[0]) == int8(unscaled[1])>>7 { // The byte only repeats the sign.
-		unscaled = unscaled[1:]
-	}
-	dst = protowire.AppendBytes(protowire.AppendTag(dst, 1, protowire.BytesType), unscaled)
+	return protowire.AppendBytes(protowire.AppendTag(dst, number, protowire.BytesType), cell.TrimSign(room[:]))
+}
+
+func writeDecimal(dst []byte, c *columnar.Column, row int) ([]byte, error) {
+	dst = appendUnscaled(dst, 1, c, row)
 	return appendPart(appendPart(dst, 2, int64(c.Type.Precision)), 3, int64(c.Type.Scale)), nil
+}
+
+func writeVariableDecimal(dst []byte, c *columnar.Column, row int) ([]byte, error) {
+	return appendUnscaled(appendPart(dst, 1, int64(c.Type.Scale)), 2, c, row), nil
 }

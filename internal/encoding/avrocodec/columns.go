@@ -1,6 +1,7 @@
 package avrocodec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,7 +30,7 @@ func (n *node) columnKind() columnar.Kind {
 	case meansUUID:
 		return columnar.String
 	}
-	return primitiveColumns[n.kind]
+	return cmp.Or(n.spells, primitiveColumns[n.kind])
 }
 
 func (s *schema) Columns() (columnar.Schema, error) {
@@ -63,7 +64,9 @@ func (m *mapper) typeOf(n *node, path string, depth int) (t columnar.Type, err e
 	members := n.fields
 	switch {
 	case n.meaning == meansDecimal:
-		t.Precision, t.Scale = n.precision, n.scale
+		t.Precision, t.Scale = min(n.precision, columnar.MaxPrecision), n.scale
+	case n.isVariableDecimal() && depth > 0:
+		return columnar.Type{Kind: columnar.Decimal, Precision: columnar.MaxPrecision, Scale: variableScale}, nil
 	case n.kind == kindArray:
 		t, err = m.typeOf(n.item, path, depth+1)
 		return columnar.ListOf(t), err
@@ -102,8 +105,8 @@ func (m *mapper) obstacle(n *node, depth int) string {
 		return fmt.Sprintf("it takes the schema past %d columns", codec.MaxColumns)
 	case n.kind == kindRecord && len(n.fields) == 0:
 		return fmt.Sprintf("%s has no fields", n)
-	case n.meaning == meansDecimal && n.precision > columnar.MaxPrecision:
-		return fmt.Sprintf("%s has more than %d digits", n, columnar.MaxPrecision)
+	case n.meaning == meansDecimal && (n.scale < 0 || n.scale > columnar.MaxPrecision):
+		return fmt.Sprintf("%s has a scale outside 0 to %d", n, columnar.MaxPrecision)
 	}
 	return ""
 }

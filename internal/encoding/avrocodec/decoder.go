@@ -18,6 +18,9 @@ type decoder struct {
 	width  int
 	// row shows a batch's columns as the fields of a struct.
 	row columnar.Column
+	// sized holds an unsized record behind the length that it lacks.
+	unsized bool
+	sized   []byte
 }
 
 func (s *schema) NewDecoder(reader codec.Schema, columns columnar.Schema) (codec.Decoder, error) {
@@ -44,10 +47,17 @@ func (s *schema) newDecoder(reader codec.Schema, columns columnar.Schema) (*deco
 	if p.work > maxPlanWork {
 		return nil, errPlanTooLarge
 	}
-	return &decoder{read: read, width: len(columns)}, err
+	if s.union != nil {
+		read = s.onlyPicked(read)
+	}
+	return &decoder{read: read, width: len(columns), unsized: s.unsized}, err
 }
 
 func (d *decoder) Decode(value []byte, into *columnar.Batch) error {
+	if d.unsized {
+		d.sized = appendSized(d.sized[:0], value)
+		value = d.sized
+	}
 	used, err := d.decodePrefix(value, into)
 	if err == nil && used < len(value) {
 		err = fmt.Errorf("%d bytes follow the Avro record: it may have been written with another schema", len(value)-used)

@@ -113,7 +113,7 @@ func TestColumns(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		chain: "recursive", nothing: "no fields", doubling(28, "'int'"): "past 50000 columns",
-		strings.Replace(money, "4", "39", 1):                                               "more than 38 digits",
+		strings.Replace(wide, "2", "39", 1):                                                "scale outside 0 to 38",
 		strings.Repeat(`{'type':'array','items':`, 40) + `'int'` + strings.Repeat("}", 40): "32 deep",
 	} {
 		_, err := mustParse(t, record("bad "+text)).Columns()
@@ -175,8 +175,8 @@ func TestDecode(t *testing.T) {
 		"date to time":     {writer: a(date), reader: a(millis), refusal: "date cannot become timestamp-millis"},
 		"no default":       {writer: record(), reader: a("'int'"), refusal: "give it a default"},
 		"unknown column":   {writer: a("'int'"), reader: a("'int'"), columns: "z: int32", refusal: `field "z"`},
-		"wrong type":       {writer: a(point), columns: "a: struct<x: bool>", refusal: `field "a.x": cannot read Avro int as bool`},
-		"wrong branch":     {writer: a("['int','string']"), columns: "a: struct<int: bool>", refusal: `field "a.int"`},
+		"wrong type":       {writer: a(point), columns: "a: struct<x: date>", refusal: `field "a.x": cannot read Avro int as date`},
+		"wrong branch":     {writer: a("['int','string']"), columns: "a: struct<int: date>", refusal: `field "a.int"`},
 		"no unit":          {writer: a("'long'"), columns: "a: timestamp", refusal: "cannot read"},
 		"null branch":      {writer: a("['null','int']"), reader: a("'int'"), data: wire(0), failure: "null cannot become int"},
 		"unknown symbol":   {writer: a(suit), reader: a(`{'type':'enum','name':'E','symbols':['A']}`), data: wire(1), failure: `lacks the symbol "B"`},
@@ -191,6 +191,12 @@ func TestDecode(t *testing.T) {
 		"utf-8":            {writer: a("'string'"), data: wire("\xff"), failure: "not UTF-8"},
 		"negative length":  {writer: a("'bytes'"), data: wire(-1), failure: "invalid Avro length"},
 		"decimal digits":   {writer: a(money), data: wire("\x7f\x00"), failure: "decimal(4,2)"},
+		"wide decimal":     {writer: a(wide), data: wire("\x01" + strings.Repeat("\x00", 16)), failure: "decimal(38,2)"},
+		"wide as text":     {writer: a(wide), columns: "a: string", data: wire("\x01" + strings.Repeat("\x00", 16)), want: `{'a':'3402823669209384634633746074317682114.56'}`},
+		"own scale":        {writer: a(variable), data: wire(10, "\x01"), failure: "decimal(38,9)"},
+		"not a bit":        {writer: a("'int'"), columns: "a: bool", data: wire(2), failure: "cannot read 2 as bool"},
+		"not days":         {writer: a(millis), columns: "a: date(days)", refusal: "cannot read"},
+		"far time as text": {writer: a(millis), columns: "a: string", data: wire(253402300799999), want: `{'a':'9999-12-31T23:59:59.999Z'}`},
 		"time range":       {writer: a(millis), data: wire(1 << 60), failure: "outside the range"},
 		"huge count":       {writer: a(ints), data: wire(1 << 40), failure: "ends early"},
 		"least count":      {writer: a(nulls), data: wire(-1<<63, 0), failure: "ends early"},

@@ -23,7 +23,28 @@ func (s *schema) NewEncoder(columns columnar.Schema) (codec.Encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &encoder{write: write}, nil
+	return &encoder{write: s.outermost(write)}, nil
+}
+
+// outermost adjusts the writer of a whole record to what stands around it.
+func (s *schema) outermost(write writer) writer {
+	switch {
+	case s.union != nil:
+		index := int64(slices.Index(s.union.branches, s.root))
+		return func(dst []byte, c *columnar.Column, row int) ([]byte, error) {
+			return write(binary.AppendVarint(dst, index), c, row)
+		}
+	case s.unsized:
+		return func(dst []byte, c *columnar.Column, row int) ([]byte, error) {
+			out, err := write(dst, c, row)
+			if err != nil {
+				return nil, err
+			}
+			_, size := binary.Varint(out[len(dst):])
+			return slices.Delete(out, len(dst), len(dst)+size), nil
+		}
+	}
+	return write
 }
 
 // AppendRow returns dst as it was when it fails.

@@ -25,7 +25,8 @@ func scalarWriter(n *node, t columnar.Type, path string) writer {
 			return append(dst, byte(c.Ints[row])), nil
 		}
 	case n.kind == kindInt || n.kind == kindLong:
-		if isWhole || t.Kind == columnar.Date && n.meaning == meansDate {
+		isCount := n.meaning == plain && (t.Kind == columnar.Bool || t.Kind == columnar.Date && t.Unit != 0)
+		if isWhole || isCount || t.Kind == columnar.Date && n.meaning == meansDate {
 			return wholeWriter(n, 1, 1, path)
 		}
 		if t.Kind == columnar.Date && n.meaning == meansTimestamp {
@@ -36,8 +37,12 @@ func scalarWriter(n *node, t columnar.Type, path string) writer {
 		}
 	case (n.kind == kindFloat || n.kind == kindDouble) && (isWhole || t.Kind == columnar.Float64):
 		return floatWriter(n, path)
-	case n.meaning == meansDecimal && (isWhole || t.Kind == columnar.Decimal) && n.scale <= columnar.MaxPrecision:
+	case n.meaning == meansDecimal && (isWhole || t.Kind == columnar.Decimal) && n.scale >= 0 && n.scale <= columnar.MaxPrecision:
 		return decimalWriter(n, path)
+	case n.isVariableDecimal() && t.Kind == columnar.Decimal:
+		return writeVariableDecimal
+	case n.spells == columnar.Date && t.Kind == columnar.Date:
+		return writeIsoDate
 	case n.meaning == meansUUID && isText:
 		return uuidWriter(path)
 	case n.kind == kindEnum && isText:
@@ -75,10 +80,13 @@ func misfit(n *node, c *columnar.Column, row int, path string) error {
 func wholeWriter(n *node, from, to time.Duration, path string) writer {
 	return func(dst []byte, c *columnar.Column, row int) (_ []byte, err error) {
 		value := c.Ints[row]
-		if from != to {
-			if value, err = rescale(value, from, to); err != nil {
-				return nil, errorAt(path, "%s: %w", cell.Spell(nil, c, row), err)
-			}
+		if c.Type.Kind == columnar.Timestamp {
+			value, err = cell.Count(c, row, to)
+		} else if from != to {
+			value, err = rescale(value, from, to)
+		}
+		if err != nil {
+			return nil, errorAt(path, "%s: %w", cell.Spell(nil, c, row), err)
 		}
 		if value < 0 && c.Type.Kind == columnar.Uint64 || n.kind == kindInt && value != int64(int32(value)) {
 			return nil, misfit(n, c, row, path)
@@ -125,7 +133,7 @@ func decimalWriter(n *node, path string) writer {
 			return nil, misfit(n, c, row, path)
 		}
 		digits := binary.BigEndian.AppendUint64(room[:0], uint64(value.HighBits()))
-		digits = trimSign(binary.BigEndian.AppendUint64(digits, value.LowBits()))
+		digits = cell.TrimSign(binary.BigEndian.AppendUint64(digits, value.LowBits()))
 		if n.kind == kindBytes {
 			return appendSized(dst, digits), nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 )
 
@@ -87,6 +88,8 @@ type node struct {
 	branches         []*node
 	symbols          []string
 	defaultSymbol    string
+	// spells is the kind of value that a string holds, if its schema says.
+	spells columnar.Kind
 	// empty says that its values take no bytes. stored are the types of a record's fields that take some.
 	empty, measured bool
 	stored          []*node
@@ -188,6 +191,9 @@ func (g *graph) build(slot **node, tree *avro.SchemaNode, namespace string) {
 	n.logicalType = logicalTypes[annotation{n.kind, n.logical}]
 	if n.meaning == meansUUID && n.size != uuidBytes || n.meaning == meansDecimal && n.precision < 1 {
 		n.meaning = plain
+	}
+	if n.meaning == plain {
+		n.nameByConnect(tree)
 	}
 	if n.kind == kindRecord || n.kind == kindEnum || n.kind == kindFixed {
 		n.name, n.aliases = fullName(tree.Namespace, tree.Name), tree.Aliases

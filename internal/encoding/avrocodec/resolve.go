@@ -164,6 +164,7 @@ func (p *resolver) list(written, wanted *node, element columnar.Type, path strin
 		read, err = p.value(written.item, wanted.item, element, path)
 	}
 	width := cell.Width(element)
+	var entries cell.Entries
 	return func(r *cursor, c *columnar.Column) {
 		items, end := c.Children[0], int(c.Offsets[len(c.Offsets)-1])
 		for count := r.block(written, width); count > 0; count = r.block(written, width) {
@@ -173,6 +174,10 @@ func (p *resolver) list(written, wanted *node, element columnar.Type, path strin
 		}
 		if end != int(int32(end)) {
 			r.fail(cell.ErrColumnFull)
+		}
+		if written.kind == kindMap && r.err == nil {
+			entries.EndMap(c)
+			return
 		}
 		c.Offsets = append(c.Offsets, int32(end))
 	}, err

@@ -18,7 +18,10 @@ import (
 
 const uuidBytes = 16
 
-var errNotUTF8 = errors.New("the string is not UTF-8: declare the column as bytes")
+var (
+	errNotUTF8  = errors.New("the string is not UTF-8: declare the column as bytes")
+	errNoDigits = errors.New("the decimal has no bytes")
+)
 
 // scalarStep returns nil if no value of the type could fit the column.
 func scalarStep(written, wanted *node, t columnar.Type) step {
@@ -37,8 +40,25 @@ func scalarStep(written, wanted *node, t columnar.Type) step {
 		return blobStep(written, wanted, t)
 	case kindEnum:
 		return enumStep(written, wanted)
+	case kindRecord:
+		if written.isVariableDecimal() && holdsAmount(t) {
+			return readVariableDecimal
+		}
 	}
 	return nil
+}
+
+// holdsAmount leaves out the types that take a number for a day or a bit.
+func holdsAmount(t columnar.Type) bool {
+	return cell.TakesNumber(t) && t.Kind != columnar.Date && t.Kind != columnar.Bool
+}
+
+func readDecimal(r *cursor, digits []byte, scale int, c *columnar.Column) {
+	if len(digits) == 0 {
+		r.fail(errNoDigits)
+		return
+	}
+	r.check(cell.AppendUnscaled(digits, scale, c))
 }
 
 func booleanStep(t columnar.Type) step {
@@ -73,13 +93,13 @@ func wholeStep(written, wanted *node, t columnar.Type) step {
 			if count := r.whole(k); means == meansDate {
 				r.check(cell.AppendRaw(scalar.AppendDate(room[:0], count), c))
 			} else {
-				nanos, err := rescale(count, unit, time.Nanosecond)
-				r.check(cmp.Or(err, cell.AppendRaw(scalar.AppendTimestamp(room[:0], nanos), c)))
+				at, err := scalar.TimeOf(count, unit)
+				r.check(cmp.Or(err, cell.AppendRaw(scalar.AppendTime(room[:0], at), c)))
 			}
 		}
 	case t.Kind == columnar.Date && means == meansDate:
 		return func(r *cursor, c *columnar.Column) { c.Ints = append(c.Ints, r.whole(kindInt)) }
-	case !cell.TakesNumber(t), t.Kind == columnar.Timestamp && means == meansTimeOfDay:
+	case !cell.TakesNumber(t), t.Kind == columnar.Timestamp && means == meansTimeOfDay, !holdsAmount(t) && means != plain:
 		return nil
 	case wanted.unit != 0 && wanted.unit != unit:
 		return func(r *cursor, c *columnar.Column) {
@@ -141,11 +161,8 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 	switch {
 	case t.Kind == columnar.Bytes:
 		return func(r *cursor, c *columnar.Column) { r.check(cell.AppendRaw(r.blob(written), c)) }
-	case described.meaning == meansDecimal && described.precision <= columnar.MaxPrecision && cell.TakesNumber(t):
-		return func(r *cursor, c *columnar.Column) {
-			value, err := parseTwosComplement(r.blob(written))
-			r.check(cmp.Or(err, cell.AppendDecimal(value, described.scale, c)))
-		}
+	case described.meaning == meansDecimal && holdsAmount(t):
+		return func(r *cursor, c *columnar.Column) { readDecimal(r, r.blob(written), described.scale, c) }
 	case described.meaning == meansUUID && t.Kind == columnar.String:
 		return func(r *cursor, c *columnar.Column) {
 			if id := r.blob(written); id != nil {
@@ -159,6 +176,8 @@ func blobStep(written, wanted *node, t columnar.Type) step {
 		}
 	case described.meaning != plain, wanted.kind != kindString && t.Kind != columnar.String:
 		return nil
+	case written.spells == columnar.Date && t.Kind == columnar.Date && t.Layout == "":
+		return readIsoDate
 	case t.Kind == columnar.String && written.kind != kindFixed:
 		return readString
 	}

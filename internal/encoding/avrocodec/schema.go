@@ -14,12 +14,16 @@ import (
 )
 
 // Language is Avro's schema language.
-var Language = codec.Language{RegistryType: "AVRO", Parse: parse, Derive: derive}
+var Language = codec.Language{RegistryType: "AVRO", Parse: parse, Derive: derive, SameMessage: sameMessage, Suits: suits}
 
 type schema struct {
 	root *node
 	// column holds the root when that is not a record.
 	column string
+	// union is the document's own root, if root is only the branch of it that a message picked.
+	union *node
+	// unsized says that a record is bytes with no length before them, as Confluent's serializers write that one type.
+	unsized bool
 }
 
 func parse(document codec.Document) (codec.Schema, error) {
@@ -55,7 +59,11 @@ func parseSchema(document codec.Document) (*schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid Avro schema: %w", err)
 	}
-	return &schema{root: root, column: cmp.Or(document.Column, "value")}, nil
+	s := &schema{root: root, column: cmp.Or(document.Column, "value"), unsized: document.Framed && root.kind == kindBytes}
+	if root.kind == kindUnion && document.Message != "" {
+		return s, s.pick(document.Message)
+	}
+	return s, nil
 }
 
 func (s *schema) Name() string {

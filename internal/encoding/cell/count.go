@@ -14,7 +14,7 @@ func Count(c *columnar.Column, row int, unit time.Duration) (int64, error) {
 	if c.Type.Kind != columnar.Timestamp {
 		return c.Ints[row], nil
 	}
-	at := time.Unix(0, c.Ints[row])
+	at := c.Time(row)
 	seconds, nanos := at.Unix(), int64(at.Nanosecond())
 	switch each := int64(unit / time.Second); {
 	case each > 0 && nanos == 0 && seconds%each == 0:

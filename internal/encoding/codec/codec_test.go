@@ -292,6 +292,10 @@ func TestAFormatThatCannotWorkIsRefusedWithTheReason(t *testing.T) {
 	}{
 		{codec.Spec{Type: "avor"}, "", `format cannot be "avor"`},
 		{codec.Spec{Compression: "lz4"}, "", `compression cannot be "lz4"`},
+		{codec.Spec{Decimals: "hex"}, "", `decimals cannot be "hex"`},
+		{codec.Spec{Type: "avro", Decimals: "text"}, "a: string", "a source's json"},
+		{codec.Spec{Type: "avro", SkipOtherMessages: true}, "a: string", "beside the message to keep"},
+		{codec.Spec{Type: codec.Long}, "a: timestamp", "holds a number"},
 		{codec.Spec{Subject: "s"}, "", "format json has no schema"},
 		{codec.Spec{Type: codec.String}, "a: string, b: string", "holds one column"},
 		{codec.Spec{Type: codec.Arrow}, "", "arrow needs columns"},

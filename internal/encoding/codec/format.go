@@ -57,6 +57,9 @@ type Spec struct {
 // IsZero reports whether nothing was said.
 func (s Spec) IsZero() bool { return s.Files == nil && s == Spec{} }
 
+// IsBare reports whether a record holds one column's value and nothing else.
+func (s Spec) IsBare() bool { return bareKinds[s.Type] != 0 }
+
 // Environment is what formats are resolved in.
 type Environment struct {
 	// Context bounds the questions that Resolve asks of Registry, which may be nil.
@@ -112,8 +115,8 @@ func Resolve(env Environment, spec Spec, part Part) (*Format, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case spec.Decimals != "" && (f.spec.Type != JSON || part.Written):
-		return nil, errors.New("decimals says how a source's json spells them: remove it here")
+	case spec.Decimals != "" && (f.spec.Type != JSON && f.spec.Type != "json_schema" || part.Written):
+		return nil, errors.New("decimals says how a source's json or json_schema spells them: remove it here")
 	case spec.SkipOtherMessages && (spec.Message == "" || part.Written || part.IsKey):
 		return nil, errors.New("skip_other_messages is for a source's format, beside the message to keep, as in message: shop.Paid")
 	}
@@ -204,7 +207,8 @@ func (f *Format) resolveSchema(env Environment) (err error) {
 }
 
 func (f *Format) parse(document Document) (Schema, error) {
-	document.Column, document.Declared, document.Framed = f.role(), f.Columns, f.framed
+	document.Declared, document.Framed, document.Decimals = f.Columns, f.framed, f.spec.Decimals
+	document.Column = f.role()
 	if len(f.Columns) == 1 {
 		document.Column = f.Columns[0].Name
 	}

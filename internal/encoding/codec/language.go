@@ -61,6 +61,8 @@ type Document struct {
 	Declared columnar.Schema
 	// Framed says that its records have Confluent's framing.
 	Framed bool
+	// Decimals is the setting of that name.
+	Decimals string
 }
 
 // Reference is a schema that another names.
