@@ -43,29 +43,41 @@ type printedHeader struct {
 // describer decodes the records of a job's topics.
 type describer struct {
 	plan     *plan.Plan
+	nodes    []plan.NodeInfo
 	printers map[*codec.Format]*codec.Printer
 }
 
 func newDescriber(plan *plan.Plan) describer {
-	return describer{plan, map[*codec.Format]*codec.Printer{}}
+	return describer{plan, plan.Nodes(), map[*codec.Format]*codec.Printer{}}
 }
 
 func (d describer) describe(ctx context.Context, record *kgo.Record) printedRecord {
-	printed, formats := printedRecord{Topic: record.Topic}, d.plan.FormatsOf(record.Topic)
-	isAside := formats.Value == nil
+	printed, topic := printedRecord{Topic: record.Topic}, record.Topic
+	isAside := d.plan.FormatsOf(topic).Value == nil
 	for _, header := range record.Headers {
 		text, exact := asText(header.Value)
 		printed.Headers = append(printed.Headers, printedHeader{header.Key, text, exact})
 		switch {
 		case !isAside:
 		case header.Key == "varve-topic":
-			formats = d.plan.FormatsOf(string(header.Value))
+			topic = string(header.Value)
 		case header.Key == "varve-error" || header.Key == "varve-reason":
 			printed.Reason = string(header.Value)
 		}
 	}
-	key, keyErr := d.decode(ctx, formats.Key, record.Key)
-	value, valueErr := d.decode(ctx, formats.Value, record.Value)
+	var key, value []byte
+	var keyErr, valueErr error
+	// A topic of several types has a node for each, so the first that can read the value counts.
+	for _, n := range d.nodes {
+		if !slices.Contains(n.Topics, topic) {
+			continue
+		}
+		value, valueErr = d.decode(ctx, n.Formats.Value, topic, record, record.Value)
+		key, keyErr = d.decode(ctx, n.Formats.Key, topic, record, record.Key)
+		if valueErr == nil || codec.IsUnavailable(valueErr) {
+			break
+		}
+	}
 	if slices.Contains(d.plan.Repartitions, record.Topic) {
 		value, valueErr = exchange.DescribeMessage(record.Value)
 	}
@@ -81,7 +93,7 @@ func (d describer) describe(ctx context.Context, record *kgo.Record) printedReco
 }
 
 // decode returns nil for data that needs no decoding.
-func (d describer) decode(ctx context.Context, format *codec.Format, data []byte) (_ []byte, err error) {
+func (d describer) decode(ctx context.Context, format *codec.Format, topic string, record *kgo.Record, data []byte) (_ []byte, err error) {
 	printer, known := d.printers[format]
 	if !known {
 		if printer, err = format.NewPrinter(); err != nil {
@@ -95,7 +107,7 @@ func (d describer) decode(ctx context.Context, format *codec.Format, data []byte
 	if err := format.Check(); err != nil {
 		return nil, err
 	}
-	decoded, err := printer.Print(ctx, data)
+	decoded, err := printer.PrintRecord(ctx, topic, codec.HeadersOf(record.Headers), data)
 	return slices.Clone(decoded), err
 }
 
