@@ -88,7 +88,7 @@ func TestSchemasChangeMidBatchAndAnOutageIsWaitedOut(t *testing.T) {
 	first := r.frame(w.in+"-value", sr.TypeAvro, avroRecord(at))
 	second := r.frame(w.in+"-value", sr.TypeAvro, avroRecord(at+`,{"name":"shop","type":"string","default":"web"}`))
 	proto := r.frame(messages+"-value", sr.TypeProtobuf,
-		`syntax = "proto3"; message A { int64 id = 1; } message B { message C { string note = 1; int64 id = 2; } }`)
+		`syntax = "proto3"; message A { int64 id = 1; optional string note = 2; } message B { message C { string note = 1; int64 id = 2; } }`)
 	r.define(func(b *topology.Builder) {
 		b.Source("sales", topology.Source{Topics: []string{w.in}, Format: topology.Format{Type: avro.Type}}).Sink("out", topology.Sink{Topic: w.out})
 		b.Source("messages", topology.Source{Topics: []string{messages}, Format: topology.Format{Type: protobuf.Type}, Columns: "id: int64, note: string"}).

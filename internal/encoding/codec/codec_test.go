@@ -190,7 +190,7 @@ func TestSniffNamesEveryFormat(t *testing.T) {
 			require.Equal(t, []string{"id"}, guess.Columns.Names())
 		}
 	})
-	for record, want := range map[string]string{"{not JSON": codec.String, "": codec.String, "\x00\xff\xfe\xfd\xfc": codec.Bytes} {
+	for record, want := range map[string]string{"{not JSON": codec.String, ` [ {"a":1}]`: codec.JSON, "[1]": codec.String, "": codec.String, "\x00\xff\xfe\xfd\xfc": codec.Bytes} {
 		guess, err := codec.Sniff(t.Context(), nil, []byte(record))
 		require.NoError(t, err)
 		require.Equal(t, want, guess.Spec.Type, "%q", record)

@@ -183,6 +183,17 @@ func TestFramedAvroBytesHaveNoLength(t *testing.T) {
 	}
 }
 
+func TestDecimalsSaysWhatAStringHolds(t *testing.T) {
+	s := serve(t)
+	for format, frame := range map[string]string{codec.JSON: "", "json_schema": s.frame("orders-value", sr.TypeJSON, `{'type':'object'}`)} {
+		for decimals, want := range map[string]string{"base64": "-26588.24", "text": "1234.00"} {
+			read := s.reading(codec.Spec{Type: format, Decimals: decimals}, "price: decimal(10,2)")
+			require.NoError(t, read.take("orders", frame+`{"price":"1234"}`))
+			require.Equal(t, `[{"price":`+want+`}]`, read.text())
+		}
+	}
+}
+
 func TestJavasNumbersAreReadAndWritten(t *testing.T) {
 	for _, c := range []struct{ format, column, value, wire string }{
 		{codec.Long, "int64", "-2", "\xff\xff\xff\xff\xff\xff\xff\xfe"},

@@ -59,7 +59,7 @@ func SniffRecord(ctx context.Context, registry Registry, part Part, headers []re
 	case bytes.HasPrefix(data, []byte("\xff\xff\xff\xff")) || bytes.HasPrefix(data, []byte("ARROW1")):
 		guess.Spec.Type = Arrow
 		guess.Columns, err = arrowipc.Columns(data)
-	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.Valid(data):
+	case holdsObjects(data, !part.IsKey):
 		guess.Spec.Type = JSON
 	case utf8.Valid(data):
 		guess.setBare(String)
@@ -67,6 +67,15 @@ func SniffRecord(ctx context.Context, registry Registry, part Part, headers []re
 		guess.setBare(Bytes)
 	}
 	return guess, err
+}
+
+// holdsObjects reports whether data is a JSON object, or if that may be so an array that starts with one.
+func holdsObjects(data []byte, mayBeArray bool) bool {
+	start := bytes.TrimSpace(data)
+	if mayBeArray {
+		start = bytes.TrimSpace(bytes.TrimPrefix(start, []byte("[")))
+	}
+	return bytes.HasPrefix(start, []byte("{")) && json.Valid(data)
 }
 
 func (g *Guess) setBare(format string) {
