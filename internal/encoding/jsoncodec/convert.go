@@ -18,7 +18,7 @@ var (
 // appendFields adds what the last scan found for each field.
 func (d *Decoder) appendFields(fields []*field, columns []*columnar.Column) error {
 	for i, f := range fields {
-		if appendPlain(d.scanner.data, f, f.found, columns[i]) {
+		if f.plainFactor != 0 && appendPlain(d.scanner.data, f, f.found, columns[i]) {
 			continue
 		}
 		if err := d.appendValue(f, f.found, columns[i]); err != nil {
@@ -97,7 +97,7 @@ func valueError(f *field, value []byte, reason error) error {
 // timestamps with a unit, eight digits at a time. It leaves the rest to appendValue.
 func appendPlain(data []byte, f *field, t token, c *columnar.Column) bool {
 	size := t.end - t.start
-	if f.plainFactor == 0 || size < 1 || size > 16 {
+	if size < 1 || size > 16 {
 		return false
 	}
 	value, ok := leadingDigits(word(data, t.start), (size-1)&7+1)
