@@ -130,7 +130,7 @@ func (o *object) noMatch(s *scanner, pos int) error {
 	}
 	wayOut := "declare the names that the record has"
 	if o.marks&(opName|imageName) == opName|imageName {
-		wayOut = "in Debezium's events, the table's columns are inside a struct named after"
+		wayOut = "Debezium nests a table's columns, so declare after: {column: type, ...}"
 	}
 	return fmt.Errorf("none of the record's fields (%s) is a declared column (%s): %s", listed(names), listed(o.declared), wayOut)
 }

@@ -153,7 +153,7 @@ var producerCases = []struct{ columns, decimals, record, rows, valueFault, recor
 	{columns: sale, record: `{}`, rows: `{"id":null,"price":null}`},
 	{columns: sale, record: `{"price":null,"other":1}`, rows: `{"id":null,"price":null}`},
 	{columns: sale, record: `{"a":1,"b":2}`, recordFault: `none of the record's fields ("a", "b") is a declared column ("id", "price")`},
-	{columns: sale, record: `{"before":null,"after":{"id":1},"op":"c"}`, recordFault: "a struct named after"},
+	{columns: sale, record: `{"before":null,"after":{"id":1},"op":"c"}`, recordFault: "declare after: {"},
 	{columns: sale, record: `{"ID":1,"PRICE":2}`, recordFault: `column "id": the record spells it "ID"`},
 	{columns: sale, record: `{"id":1,"\u0050rice":2}`, recordFault: `column "price": the record spells it "Price"`},
 	{columns: sale, record: `{"ID":1,"id":2}`, rows: `{"id":2,"price":null}`},
