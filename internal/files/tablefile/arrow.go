@@ -10,8 +10,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
-
-	"github.com/varve-stream/varve/columnar"
 )
 
 const (
@@ -27,17 +25,6 @@ const (
 	schemaFields, schemaMetadata = 6, 8
 	fieldChildren, fieldMetadata = 14, 16
 )
-
-type arrowEncoder struct{ to *ipc.FileWriter }
-
-func startArrow(file *os.File, schema columnar.Schema) (encoder, error) {
-	to, err := ipc.NewFileWriter(file, ipc.WithSchema(columnar.NewBatch(schema).Record().Schema()), ipc.WithZstd())
-	return arrowEncoder{to}, err
-}
-
-func (e arrowEncoder) write(rows *columnar.Batch) error { return e.to.Write(rows.Record()) }
-
-func (e arrowEncoder) finish() error { return e.to.Close() }
 
 func readArrow(file *os.File, t *table) error {
 	var from *ipc.FileReader

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
@@ -52,13 +53,17 @@ func appendArrow(c *columnar.Column, from arrow.Array, row int) error {
 		c.AppendNull()
 		return nil
 	}
+	if coded, ok := from.(*array.Dictionary); ok {
+		return appendArrow(c, coded.Dictionary(), coded.GetValueIndex(row))
+	}
 	kind := c.Type.Kind
 	if kind == columnar.String && c.Type.Layout == AsText.Layout {
 		return appendText(c, []byte(textOf(from, row)))
 	}
+	if t, isTime := timeAt(from, row); isTime {
+		return appendTime(c, from, t)
+	}
 	switch from := from.(type) {
-	case *array.Dictionary:
-		return appendArrow(c, from.Dictionary(), from.GetValueIndex(row))
 	case *array.Struct:
 		if kind == columnar.Struct {
 			positions, err := locate(fieldNames(from.DataType().(*arrow.StructType).Fields()), c.Type.Fields, nil)
@@ -87,28 +92,32 @@ func appendArrow(c *columnar.Column, from arrow.Array, row int) error {
 		if kind == columnar.Bool {
 			return appendText(c, strconv.AppendBool(nil, from.Value(row)))
 		}
-	case *array.Date32:
-		return appendTime(c, from, time.Unix(int64(from.Value(row))*secondsPerDay, 0))
-	case *array.Date64:
-		return appendTime(c, from, time.UnixMilli(int64(from.Value(row))))
-	case *array.Timestamp:
-		return appendTime(c, from, timeAt(from, row))
 	default:
 		if kind == columnar.Int32 || kind == columnar.Int64 || kind == columnar.Uint64 || kind == columnar.Float64 || kind == columnar.Decimal {
 			return appendNumber(c, from, row)
 		}
 	}
-	return mismatch(c, from)
+	return mismatch(c, from.DataType())
 }
 
-func timeAt(from *array.Timestamp, row int) time.Time {
-	unit := int64(from.DataType().(*arrow.TimestampType).Unit.Multiplier())
-	value, perSecond := int64(from.Value(row)), int64(time.Second)/unit
-	return time.Unix(value/perSecond, value%perSecond*unit)
+func timeAt(from arrow.Array, row int) (_ time.Time, isTime bool) {
+	switch from := from.(type) {
+	case *array.Date32:
+		return time.Unix(int64(from.Value(row))*secondsPerDay, 0), true
+	case *array.Date64:
+		return time.UnixMilli(int64(from.Value(row))), true
+	case *array.Timestamp:
+		unit := int64(from.DataType().(*arrow.TimestampType).Unit.Multiplier())
+		value, perSecond := int64(from.Value(row)), int64(time.Second)/unit
+		return time.Unix(value/perSecond, value%perSecond*unit), true
+	case int96Array:
+		return from.time(row), true
+	}
+	return time.Time{}, false
 }
 
-func mismatch(c *columnar.Column, from arrow.Array) error {
-	return fmt.Errorf("the file has %s where %s is needed: cast the column", from.DataType(), c.Type)
+func mismatch(c *columnar.Column, from arrow.DataType) error {
+	return fmt.Errorf("the file has %s where %s is needed: cast the column", from, c.Type)
 }
 
 func appendElements(c *columnar.Column, from array.ListLike, row int) error {
@@ -123,27 +132,33 @@ func appendElements(c *columnar.Column, from array.ListLike, row int) error {
 		if err := appendArrow(c.Children[0], from.ListValues(), int(i)); err != nil {
 			return err
 		}
-		if pairs := c.Children[0]; c.Type.IsMap() && pairs.Children[0].IsNull(pairs.Len()-1) {
+	}
+	return endList(c)
+}
+
+// endList makes a row of the elements that were added since the last.
+func endList(c *columnar.Column) error {
+	elements := c.Children[0]
+	for i := int(c.Offsets[c.Len()]); c.Type.IsMap() && i < elements.Len(); i++ {
+		if elements.Children[0].IsNull(i) {
 			return errors.New("a map's key is null")
 		}
 	}
-	c.Offsets = append(c.Offsets, int32(c.Children[0].Len()))
+	c.Offsets = append(c.Offsets, int32(elements.Len()))
 	return nil
 }
 
 func appendTime(c *columnar.Column, from arrow.Array, t time.Time) error {
 	days := t.Unix() / secondsPerDay
 	switch kind := c.Type.Kind; {
-	case kind == columnar.Timestamp && time.Unix(0, t.UnixNano()).Equal(t):
-		c.Ints = append(c.Ints, t.UnixNano())
+	case kind == columnar.Timestamp:
+		return cell.AppendInstant(t, c)
 	case kind == columnar.Date && time.Unix(int64(int32(days))*secondsPerDay, 0).Equal(t):
 		c.Ints = append(c.Ints, days)
-	case kind == columnar.Timestamp:
-		return unreadable(c, t.UTC().AppendFormat(nil, time.RFC3339Nano), errors.New("outside 1677-09-21 to 2262-04-11"))
 	case kind == columnar.Date:
 		return unreadable(c, t.UTC().AppendFormat(nil, time.RFC3339Nano), errors.New("not the start of a day in UTC"))
 	default:
-		return mismatch(c, from)
+		return mismatch(c, from.DataType())
 	}
 	return nil
 }
@@ -156,6 +171,8 @@ func appendNumber(c *columnar.Column, from arrow.Array, row int) error {
 		return appendFloat(c, typed.Value(row), exactInFloat)
 	case *array.Float32:
 		return appendFloat(c, float64(typed.Value(row)), 1<<24)
+	case *array.Float16:
+		return appendFloat(c, fromHalf(typed.Value(row).Uint16()), 1<<11)
 	case *array.Decimal128:
 		if scale := int(typed.DataType().(*arrow.Decimal128Type).Scale); scale >= 0 && scale <= columnar.MaxPrecision {
 			text = scalar.AppendDecimal(nil, typed.Value(row), scale)
@@ -168,7 +185,7 @@ func appendNumber(c *columnar.Column, from arrow.Array, row int) error {
 		}
 	}
 	if text == nil {
-		return mismatch(c, from)
+		return mismatch(c, from.DataType())
 	}
 	if err := appendText(c, text); err != nil || c.Type.Kind != columnar.Float64 {
 		return err
@@ -181,6 +198,24 @@ func appendNumber(c *columnar.Column, from arrow.Array, row int) error {
 		return unreadable(c, text, errors.New("it would lose digits"))
 	}
 	return nil
+}
+
+// fromHalf widens a float16. Arrow's own conversion misreads those below 2^-14.
+func fromHalf(bits uint16) float64 {
+	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
+	size := math.Ldexp(1024+fraction, exponent-25)
+	switch {
+	case exponent == 0:
+		size = math.Ldexp(fraction, -24)
+	case exponent == 0x1f && fraction == 0:
+		size = math.Inf(1)
+	case exponent == 0x1f:
+		return math.NaN()
+	}
+	if bits>>15 == 1 {
+		return -size
+	}
+	return size
 }
 
 func appendFloat(c *columnar.Column, value, exactBelow float64) error {

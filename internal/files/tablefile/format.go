@@ -20,6 +20,7 @@ var Formats = []string{"parquet", "arrow", "csv", "jsonl"}
 const maxRowBytes = 256 << 20
 
 type format struct {
+	// start takes a schema in which a timestamp's Unit is a microsecond, or 0 for a nanosecond.
 	start func(*os.File, columnar.Schema) (encoder, error)
 	read  func(*os.File, *table) error
 	text  bool

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/big"
 	"os"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 // maxOwnDepth bounds how deeply the types that a file brings may nest.
 const maxOwnDepth = 64
 
+var errTooDeep = fmt.Errorf("its types nest more than %d deep: flatten them", maxOwnDepth)
+
 // AsText is the type that [ReadOwn] gives to what no column holds, such as a time of day.
 // Its layout tells it from a string, to which only text converts.
 var AsText = columnar.Type{Kind: columnar.String, Layout: time.RFC3339Nano}
@@ -24,7 +27,7 @@ var AsText = columnar.Type{Kind: columnar.String, Layout: time.RFC3339Nano}
 var ownKinds = map[arrow.Type]columnar.Kind{
 	arrow.BOOL: columnar.Bool, arrow.INT8: columnar.Int32, arrow.INT16: columnar.Int32, arrow.INT32: columnar.Int32,
 	arrow.UINT8: columnar.Int32, arrow.UINT16: columnar.Int32, arrow.UINT32: columnar.Int64, arrow.INT64: columnar.Int64,
-	arrow.UINT64: columnar.Uint64, arrow.FLOAT32: columnar.Float64, arrow.FLOAT64: columnar.Float64,
+	arrow.UINT64: columnar.Uint64, arrow.FLOAT16: columnar.Float64, arrow.FLOAT32: columnar.Float64, arrow.FLOAT64: columnar.Float64,
 	arrow.NULL: columnar.String, arrow.STRING: columnar.String, arrow.LARGE_STRING: columnar.String, arrow.STRING_VIEW: columnar.String,
 	arrow.BINARY: columnar.Bytes, arrow.LARGE_BINARY: columnar.Bytes, arrow.FIXED_SIZE_BINARY: columnar.Bytes, arrow.BINARY_VIEW: columnar.Bytes,
 	arrow.DATE32: columnar.Date, arrow.DATE64: columnar.Date, arrow.TIMESTAMP: columnar.Timestamp,
@@ -39,7 +42,7 @@ func ReadOwn(file *os.File, review func(columnar.Schema) error, each func(*colum
 		return damaged(err)
 	}
 	read := readArrowStream
-	if bytes.HasPrefix(magic, []byte("PAR1")) {
+	if bytes.HasPrefix(magic, []byte(parquetMagic)) || bytes.HasPrefix(magic, []byte(encryptedMagic)) {
 		read = readParquet
 	} else if bytes.Equal(magic, ipc.Magic) {
 		read = readArrow
@@ -78,7 +81,7 @@ func (t *table) bind(fields []arrow.Field) (positions []int, err error) {
 
 func ownSchema(fields []arrow.Field, depth int) (columnar.Schema, error) {
 	if depth > maxOwnDepth {
-		return nil, fmt.Errorf("its types nest more than %d deep: flatten them", maxOwnDepth)
+		return nil, errTooDeep
 	}
 	schema := make(columnar.Schema, len(fields))
 	for i, f := range fields {
@@ -122,8 +125,15 @@ func ownType(from arrow.DataType, depth int) (columnar.Type, error) {
 }
 
 func textOf(from arrow.Array, row int) string {
-	if times, ok := from.(*array.Timestamp); ok {
-		return timeAt(times, row).UTC().Format(AsText.Layout)
+	if t, isTime := timeAt(from, row); isTime {
+		return t.UTC().Format(AsText.Layout)
+	}
+	// Arrow spells these through a float.
+	if wide, ok := from.(*array.Decimal256); ok {
+		if scale := wide.DataType().(*arrow.Decimal256Type).Scale; scale >= 0 && scale <= maxDecimalDigits {
+			unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+			return new(big.Rat).SetFrac(wide.Value(row).BigInt(), unit).FloatString(int(scale))
+		}
 	}
 	return from.ValueStr(row)
 }

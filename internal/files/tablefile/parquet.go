@@ -1,164 +1,107 @@
 package tablefile
 
 import (
-	"bufio"
-	"context"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
-	"slices"
 
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/memory"
-	"github.com/apache/arrow/go/v17/parquet"
-	"github.com/apache/arrow/go/v17/parquet/compress"
-	parquetfile "github.com/apache/arrow/go/v17/parquet/file"
-	"github.com/apache/arrow/go/v17/parquet/pqarrow"
-
-	"github.com/varve-stream/varve/columnar"
+	parquet "github.com/parquet-go/parquet-go/format"
 )
 
-// decodeRows is how many rows of a row group are decoded at a time.
-const decodeRows = 1024
+// Parquet's structures and value encodings come from parquet-go. Its file reader and Arrow's are not
+// used: each lacks one of the codecs, and either trusts a file's lengths or ignores its checksums.
 
-type parquetEncoder struct {
-	to *pqarrow.FileWriter
-	// out keeps the write errors that pqarrow drops, and keeps it from closing the file.
-	out *bufio.Writer
+const parquetMagic, encryptedMagic = "PAR1", "PARE"
+
+var errEncrypted = errors.New("this is an encrypted Parquet file: decrypt it with a program that has its keys")
+
+// footer is the part of Parquet's FileMetaData that reading needs, which is a small share of its memory.
+type footer struct {
+	Schema     []parquet.SchemaElement     `thrift:"2,required"`
+	Rows       int64                       `thrift:"3,required"`
+	Groups     []rowGroup                  `thrift:"4,required"`
+	Encryption parquet.EncryptionAlgorithm `thrift:"8,optional"`
 }
 
-func startParquet(file *os.File, schema columnar.Schema) (encoder, error) {
-	// Keys are mostly distinct, so dictionaries gain little. A zstd frame has a checksum, which pages lack.
-	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Zstd),
-		parquet.WithDictionaryDefault(false), parquet.WithStats(false))
-	out := bufio.NewWriter(file)
-	to, err := pqarrow.NewFileWriter(columnar.NewBatch(schema).Record().Schema(), out, properties, pqarrow.DefaultWriterProps())
-	return parquetEncoder{to, out}, err
+type rowGroup struct {
+	Chunks []columnChunk `thrift:"1,required"`
+	Rows   int64         `thrift:"3,required"`
 }
 
-func (e parquetEncoder) write(rows *columnar.Batch) error { return e.to.Write(rows.Record()) }
+type columnChunk struct {
+	OtherFile string        `thrift:"1,optional"`
+	Metadata  chunkMetadata `thrift:"3,optional"`
+}
 
-func (e parquetEncoder) finish() error {
-	if err := e.to.Close(); err != nil {
-		return err
-	}
-	return e.out.Flush()
+type chunkMetadata struct {
+	Type         parquet.Type             `thrift:"1,required"`
+	Codec        parquet.CompressionCodec `thrift:"4,required"`
+	Entries      int64                    `thrift:"5,required"`
+	DataAt       int64                    `thrift:"9,required"`
+	DictionaryAt int64                    `thrift:"11,optional"`
 }
 
 func readParquet(file *os.File, t *table) error {
-	from, err := openParquet(file)
-	if err != nil {
+	stored, end, err := readFooter(file)
+	if errors.Is(err, errEncrypted) {
+		return err
+	} else if err != nil {
 		return damaged(err)
 	}
-	var own []arrow.Field
-	for _, f := range from.Manifest.Fields {
-		own = append(own, *f.Field)
-	}
-	names := fieldNames(own)
-	positions, err := t.bind(own)
+	root, err := parseSchema(stored.Schema)
 	if err != nil {
 		return err
 	}
-	fields := slices.DeleteFunc(slices.Clone(positions), func(at int) bool { return at < 0 })
-	metadata := from.ParquetReader().MetaData()
-	for i, stored := range metadata.RowGroups {
-		group := rowGroup{from: from, index: i, readers: map[int]*pqarrow.ColumnReader{}, arrays: make([]arrow.Array, len(names))}
-		for left := stored.NumRows; left > 0; left -= decodeRows {
-			rows := min(left, decodeRows)
-			for _, field := range fields {
-				if err := safely(func() error { return group.decode(field, rows) }); err != nil {
-					return fmt.Errorf("column %q: %w", names[field], damaged(err))
-				}
-			}
-			if err := t.addArrays(group.arrays, positions, int(rows)); err != nil {
-				return err
-			}
+	positions, err := t.bind(root.fields())
+	if err != nil {
+		return err
+	}
+	for _, group := range stored.Groups {
+		if len(group.Chunks) != len(root.leaves) {
+			return damaged(errors.New("a row group does not have the columns of its schema"))
+		}
+		for i, leaf := range root.leaves {
+			leaf.start(file, end, group.Chunks[i])
+		}
+		if err := t.addGroup(root, positions, group.Rows); err != nil {
+			return err
 		}
 	}
-	if int64(t.rows) != metadata.NumRows {
-		return damaged(fmt.Errorf("it has %d rows, but its footer says %d", t.rows, metadata.NumRows))
+	if int64(t.rows) != stored.Rows {
+		return damaged(fmt.Errorf("it has %d rows, but its footer says %d", t.rows, stored.Rows))
 	}
 	return nil
 }
 
-func openParquet(file *os.File) (from *pqarrow.FileReader, err error) {
-	allocator := boundedAllocator{memory.NewGoAllocator()}
-	properties := parquet.NewReaderProperties(allocator)
-	properties.BufferedStreamEnabled = true
-	err = safely(func() error {
-		stored, err := parquetfile.NewParquetReader(file, parquetfile.WithReadProps(properties))
-		if err != nil {
-			return err
-		}
-		// Parquet's own types are enough, and pqarrow would decode a stored Arrow schema unchecked.
-		for _, pair := range stored.MetaData().KeyValueMetadata() {
-			pair.Key = ""
-		}
-		from, err = pqarrow.NewFileReader(stored, pqarrow.ArrowReadProperties{BatchSize: decodeRows}, allocator)
-		return err
-	})
-	return from, err
-}
-
-// rowGroup decodes the wanted fields of one row group, a few rows at a time.
-type rowGroup struct {
-	from    *pqarrow.FileReader
-	index   int
-	readers map[int]*pqarrow.ColumnReader
-	arrays  []arrow.Array
-}
-
-func (g rowGroup) decode(field int, rows int64) error {
-	if g.readers[field] == nil {
-		leaves := map[int]bool{}
-		if err := g.rehearse(g.from.Manifest.Fields[field], false, leaves); err != nil {
-			return err
-		}
-		reader, err := g.from.GetFieldReader(context.Background(), field, leaves, []int{g.index})
-		if err != nil {
-			return err
-		}
-		g.readers[field] = reader
-	}
-	decoded, err := g.readers[field].NextBatch(rows)
+// readFooter also returns where the pages end.
+func readFooter(file *os.File) (stored footer, end int64, err error) {
+	info, err := file.Stat()
 	if err != nil {
-		return err
+		return stored, 0, err
 	}
-	if len(decoded.Chunks()) != 1 || int64(decoded.Len()) != rows {
-		return fmt.Errorf("%d rows came in %d parts where %d were due", decoded.Len(), len(decoded.Chunks()), rows)
+	tail := make([]byte, 4+len(parquetMagic))
+	end = info.Size() - int64(len(tail))
+	_, err = file.ReadAt(tail, max(end, 0))
+	size := int64(binary.LittleEndian.Uint32(tail))
+	switch magic := string(tail[4:]); {
+	case magic == encryptedMagic:
+		return stored, 0, errEncrypted
+	case err != nil || magic != parquetMagic:
+		return stored, 0, errors.New("it does not end as a Parquet file does")
+	case size > min(end, maxBufferBytes):
+		return stored, 0, errors.New("its footer is too long")
 	}
-	g.arrays[field] = decoded.Chunk(0)
-	return nil
-}
-
-// rehearse notes a field's leaves, and decodes those inside structs once for nothing.
-// pqarrow decodes them on goroutines of its own, where a panic would end the process.
-func (g rowGroup) rehearse(field pqarrow.SchemaField, inStruct bool, leaves map[int]bool) error {
-	for _, child := range field.Children {
-		if err := g.rehearse(child, inStruct || field.Field.Type.ID() == arrow.STRUCT, leaves); err != nil {
-			return err
-		}
+	end -= size
+	data := make([]byte, size)
+	if _, err := file.ReadAt(data, end); err != nil {
+		return stored, 0, err
 	}
-	if len(field.Children) > 0 {
-		return nil
+	if _, err := decodeThrift(data, &stored); err != nil {
+		return stored, 0, fmt.Errorf("its footer: %w", err)
 	}
-	leaves[field.ColIndex] = true
-	if !inStruct {
-		return nil
+	if stored.Encryption.Value != nil {
+		return stored, 0, errEncrypted
 	}
-	stored := g.from.ParquetReader()
-	pages, err := stored.RowGroup(g.index).GetColumnPageReader(field.ColIndex)
-	if err != nil {
-		return err
-	}
-	records := parquetfile.NewRecordReader(stored.MetaData().Schema.Column(field.ColIndex), field.LevelInfo, field.Field.Type,
-		boundedAllocator{memory.NewGoAllocator()}, stored.BufferPool())
-	defer records.Release()
-	records.SetPageReader(pages)
-	for read := int64(1); read > 0 && err == nil && records.HasMore(); {
-		records.Reset()
-		if err = records.Reserve(decodeRows); err == nil {
-			read, err = records.ReadRecords(decodeRows)
-		}
-	}
-	return err
+	return stored, end, nil
 }

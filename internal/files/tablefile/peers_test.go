@@ -68,3 +68,23 @@ feather.write_feather(table, "py.arrow")
 		})
 	}
 }
+
+func TestPeersReadOurFarTimes(t *testing.T) {
+	parquet, _ := wideFile(t, "parquet")
+	arrow, _ := wideFile(t, "arrow")
+	pytest.Run(t, `
+import sys, duckdb, pyarrow as pa, pyarrow.parquet as pq
+until = [1798592523123456, 253402300799999999, -62135596800000000, 1000000]
+for got in pq.read_table(sys.argv[1], page_checksum_verification=True), pa.ipc.open_file(sys.argv[2]).read_all():
+    got.validate(full=True)
+    assert got["until"].type == pa.timestamp("us", "UTC") and got["until"].cast("int64").to_pylist() == until, got
+    assert got["at"].cast("int64").to_pylist() == [1798592523123456789, None, None, None], got
+    inner = got["in"].combine_chunks().items
+    assert inner.field("fine").cast("int64").to_pylist() == [-1, None], got
+    assert inner.field("far").flatten().cast("int64").to_pylist() == [-1, None, 253402214400000000], got
+duck = duckdb.read_parquet(sys.argv[1])
+assert [row[0] for row in duck.select("epoch_us(until)").fetchall()] == until
+assert duck.filter('"at" is null').count("*").fetchall() == [(3,)]
+assert duck.select("""epoch_us("in"['b'].far[2])""").fetchall()[2] == (253402214400000000,)
+`, parquet, arrow)
+}

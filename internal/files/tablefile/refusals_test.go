@@ -66,7 +66,7 @@ func TestTypesConvertOnlyWhereNoValueChanges(t *testing.T) {
 		{"decimal(20,3)", "0.1", "float64", "0.1"},
 		{"timestamp", `"2024-01-02T00:00:00Z"`, "date", `"2024-01-02"`},
 		{"timestamp", `"2024-01-02T00:00:01Z"`, "date", ""},
-		{"date", `"9999-01-02"`, "timestamp", ""},
+		{"date", `"9999-01-02"`, "timestamp", `"9999-01-02T00:00:00Z"`},
 		{"struct<a: int32>", `{"a":1}`, "struct<b: int32>", ""},
 	} {
 		for _, format := range []string{"parquet", "arrow"} {

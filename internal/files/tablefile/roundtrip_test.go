@@ -178,9 +178,9 @@ func TestLongTablesAreWrittenInGroups(t *testing.T) {
 		if format == "parquet" {
 			file, err := os.Open(path)
 			require.NoError(t, err)
-			from, err := openParquet(file)
+			stored, _, err := readFooter(file)
 			require.NoError(t, err)
-			require.Equal(t, 3, from.ParquetReader().NumRowGroups())
+			require.Len(t, stored.Groups, 3)
 			require.NoError(t, file.Close())
 		}
 	}

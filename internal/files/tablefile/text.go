@@ -23,7 +23,7 @@ var errRounded = errors.New("it has been a float, and may have lost digits: keep
 // timeFaults stand in for a decoder's, whose advice is to declare a layout.
 var timeFaults = map[columnar.Kind]error{
 	columnar.Date:      errors.New("not a date such as 2024-12-31"),
-	columnar.Timestamp: errors.New("not a time such as 2024-12-31T23:59:59Z, from 1677-09-21 to 2262-04-11"),
+	columnar.Timestamp: errors.New("not a time such as 2024-12-31T23:59:59Z, in the years 1 to 9999"),
 }
 
 // appendSpelt adds a value that another program may have respelt. Spreadsheets

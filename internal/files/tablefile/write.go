@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
@@ -23,10 +24,12 @@ const (
 // Writer writes one table. It belongs to one goroutine at a time.
 type Writer struct {
 	file    *os.File
-	text    bool
+	format  format
 	encoder encoder
 	group   *columnar.Batch
-	rows    int
+	// stored is the schema with the units that the file has: see [widen].
+	stored columnar.Schema
+	rows   int
 	// err is the first failure, after which nothing more is written.
 	err    error
 	closed bool
@@ -41,15 +44,19 @@ func Create(path string, schema columnar.Schema) (*Writer, error) {
 	if err := checkNames(schema); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := create(path)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{file: file, text: format.text, group: columnar.NewBatch(schema)}
-	if w.try(func() (err error) { w.encoder, err = format.start(file, schema); return err }) != nil {
+	w := &Writer{file: file, format: format, group: columnar.NewBatch(schema), stored: inNanos(schema)}
+	if w.try(func() (err error) { w.encoder, err = format.start(file, w.stored); return err }) != nil {
 		return nil, w.Close()
 	}
 	return w, nil
+}
+
+func create(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
 // Write adds rows, which have the schema and may be reused after the call.
@@ -61,13 +68,22 @@ func (w *Writer) Write(rows *columnar.Batch) error {
 		if !rows.Schema.Equal(w.group.Schema) {
 			return fmt.Errorf("the rows have the columns (%s), but the table has (%s)", rows.Schema, w.group.Schema)
 		}
-		for start := 0; start < rows.Rows; start += stepRows {
-			if err := w.add(rows, start, min(start+stepRows, rows.Rows)); err != nil {
+		if wider, changed := widen(w.stored, rows.Columns); changed && !w.format.text {
+			if err := w.rewrite(wider); err != nil {
 				return err
 			}
 		}
-		return nil
+		return w.addAll(rows)
 	})
+}
+
+func (w *Writer) addAll(rows *columnar.Batch) error {
+	for start := 0; start < rows.Rows; start += stepRows {
+		if err := w.add(rows, start, min(start+stepRows, rows.Rows)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close completes the file and syncs it. After any failure it removes the file,
@@ -97,7 +113,7 @@ func (w *Writer) try(do func() error) error {
 func (w *Writer) add(rows *columnar.Batch, start, end int) error {
 	for i, c := range rows.Columns {
 		for row := start; row < end; row++ {
-			if err := w.check(c, row); err != nil {
+			if err := w.check(c, &w.stored[i].Type, row); err != nil {
 				return fmt.Errorf("row %d: column %q: %w", w.rows+row-start+1, rows.Schema[i].Name, err)
 			}
 		}
@@ -120,21 +136,24 @@ func (w *Writer) flush() error {
 }
 
 // check refuses a value that would not read back as it is.
-func (w *Writer) check(c *columnar.Column, row int) (err error) {
+func (w *Writer) check(c *columnar.Column, stored *columnar.Type, row int) (err error) {
 	switch kind := c.Type.Kind; {
 	case kind == columnar.String && !utf8.Valid(c.Bytes(row)):
 		return fmt.Errorf("%.40q is not UTF-8: only a bytes column can hold it in a file", c.Bytes(row))
 	case kind == columnar.Decimal && !c.Decimals[row].FitsInPrecision(int32(c.Type.Precision)):
 		return fmt.Errorf("the value has too many digits for %s", c.Type)
-	case kind == columnar.Date && w.text && (c.Ints[row] < firstSpeltDay || c.Ints[row] > lastSpeltDay):
+	case kind == columnar.Date && w.format.text && (c.Ints[row] < firstSpeltDay || c.Ints[row] > lastSpeltDay):
 		return errors.New("the date is outside the years 0 to 9999: use Parquet or Arrow")
+	case stored.Unit != 0 && c.Time(row).Nanosecond()%int(stored.Unit) != 0:
+		return fmt.Errorf("%s needs nanoseconds, and a column with times outside 1677 to 2262 has only microseconds in Parquet and Arrow: use the format csv or jsonl, which hold both",
+			c.Time(row).Format(time.RFC3339Nano))
 	case kind == columnar.List:
 		for i := c.Offsets[row]; i < c.Offsets[row+1] && err == nil; i++ {
-			err = w.check(c.Children[0], int(i))
+			err = w.check(c.Children[0], &stored.Fields[0].Type, int(i))
 		}
 	case kind == columnar.Struct:
-		for _, child := range c.Children {
-			err = cmp.Or(err, w.check(child, row))
+		for i, child := range c.Children {
+			err = cmp.Or(err, w.check(child, &stored.Fields[i].Type, row))
 		}
 	}
 	return err
