@@ -130,6 +130,9 @@ func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog
 	if err != nil {
 		return err
 	}
+	if err := e.Plan.CheckLineage(source.Header.Lineage, source.Header.Nodes); err != nil {
+		return err
+	}
 	clock := source.Header.Clock
 	clock.Fired = map[string]int64{}
 	for stored, owner := range claims {

@@ -115,8 +115,9 @@ func (w *world) job(name string, nodes func(topology.Stream) map[string]topology
 	return w.jobNamed(w.kafka.Name(name), w.in, w.TempDir(), nodes)
 }
 
-func (w *world) jobNamed(name, input, stateDir string, nodes func(topology.Stream) map[string]topology.Stream) *job {
+func (w *world) jobNamed(name, input, stateDir string, nodes func(topology.Stream) map[string]topology.Stream, dropped ...string) *job {
 	b := topology.NewBuilder(name)
+	b.DropState(dropped...)
 	in := b.Source("in", topology.Source{
 		Topics: []string{input}, Columns: "id: int64, shop: string, amount: int64, at: timestamp", PartitionedBy: []string{"id"}, EventTime: topology.EventTime{Column: "at"},
 	})
