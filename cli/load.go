@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/files/datafile"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/tools/load"
 	"github.com/varve-stream/varve/topology"
@@ -68,7 +69,7 @@ func checkPartitions(partitions int32) error {
 	return nil
 }
 
-// loadFile is load.File with progress.
+// loadFile is load.File with progress, and a warning if it sends nothing.
 func (a *app) loadFile(ctx context.Context, request load.Request) (load.Result, error) {
 	type position struct {
 		pass        string
@@ -85,5 +86,9 @@ func (a *app) loadFile(ctx context.Context, request load.Request) (load.Result, 
 		}
 		return []zap.Field{zap.String("file", request.Path), zap.String("pass", at.pass), done}
 	})()
-	return load.File(ctx, request)
+	result, err := load.File(ctx, request)
+	if err == nil && result.Records == 0 {
+		a.logger.Warn("the input is empty: it has no rows", zap.String("file", datafile.Name(request.Path)), zap.String("source", request.Source.Name))
+	}
+	return result, err
 }

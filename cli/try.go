@@ -94,20 +94,32 @@ func (a *app) try(ctx context.Context, job *topology.Topology, loads []load.Requ
 	if err := a.createInputs(ctx, brokers, plan, partitions); err != nil {
 		return err
 	}
+	places := &filePlaces{sent: map[topicPartition][]load.Origin{}}
 	for _, request := range loads {
-		request.Brokers, request.Partitions = brokers, partitions
+		request.Brokers, request.Partitions, request.Delivered = brokers, partitions, places.add
 		if _, err := a.loadFile(ctx, request); err != nil {
 			return err
 		}
 	}
+	a.logger = places.logging(a.logger)
 	if err := a.runOnTemporaryStore(ctx, brokers, job); err != nil {
-		return err
+		return places.reword(err)
 	}
 	adviseLateness(plan)
 	records := newDescriber(plan)
 	return kafka.ReadAll(ctx, brokers, plan.Outputs, func(record *kgo.Record) error {
-		return a.printJSON(records.describe(ctx, record))
+		printed := triedRecord{printedRecord: records.describe(ctx, record)}
+		if printed.Reason != "" {
+			printed.From = places.ofLetter(record)
+		}
+		return a.printJSON(printed)
 	})
+}
+
+type triedRecord struct {
+	// From is the file and line of a record that was set aside.
+	From string `json:"from,omitempty"`
+	printedRecord
 }
 
 // adviseLateness says what a live job would need to give the same result.

@@ -39,7 +39,7 @@ const longestMagic = 7
 // otherFormats names the files that users may mistake for ours, by how they begin.
 var otherFormats = map[string]string{
 	"PK\x03\x04": "a zip archive or an Excel workbook", "\xd0\xcf\x11\xe0": "an Excel workbook",
-	"PARE\x15": "an encrypted Parquet file", "ORC\x00": "an ORC file", "SQLite ": "a SQLite database", "%PDF-": "a PDF document",
+	"ORC\x00": "an ORC file", "SQLite ": "a SQLite database", "%PDF-": "a PDF document",
 	"\x28\xb5\x2f\xfd": "compressed with zstd", "\xfd7zXZ": "compressed with xz", "BZh91AY": "compressed with bzip2",
 	"\xff\xfe\x00\x00": "UTF-32 text", "\x00\x00\xfe\xff": "UTF-32 text",
 }
@@ -47,12 +47,15 @@ var otherFormats = map[string]string{
 // ErrEnough ends a read without an error, when the function that takes the rows returns it.
 var ErrEnough = errors.New("enough rows")
 
-// Read calls each with every row of a file, as JSON, and the line where the row starts, or its number in a binary file.
+// ReadRows calls each with every row of a file, as JSON, and its place.
 // The value is reused. An error from each ends the read and is returned as it is. The path "-" is standard input, and a file may be gzipped.
 //
 // Progress, if set, is told on the caller's goroutine how many of the file's stored bytes are read. The total of a pipe is 0.
-func Read(ctx context.Context, path string, schema columnar.Schema, progress func(read, total int64), each func(line int, value []byte) error) error {
-	return readFile(ctx, path, schema, progress, new(findings), each)
+func ReadRows(ctx context.Context, path string, schema columnar.Schema, progress func(read, total int64), each func(at Place, value []byte) error) error {
+	var found findings
+	return readFile(ctx, path, schema, progress, &found, func(number int, value []byte) error {
+		return each(Place{File: Name(path), Number: number, Binary: found.own != nil}, value)
+	})
 }
 
 // findings are what a read learns of a file, apart from its rows.
@@ -67,14 +70,14 @@ type findings struct {
 func readFile(ctx context.Context, path string, schema columnar.Schema,
 	progress func(read, total int64), found *findings, each func(line int, value []byte) error,
 ) error {
-	file, name := os.Stdin, "standard input"
+	file, name := os.Stdin, Name(path)
 	if path != "-" {
 		opened, err := os.Open(path)
 		if err != nil {
 			return fmt.Errorf("%w: check the path", err)
 		}
 		defer opened.Close()
-		file, name = opened, path
+		file = opened
 	}
 	info, err := file.Stat()
 	if err != nil {
@@ -129,6 +132,9 @@ func (in input) read(schema columnar.Schema) error {
 	case ".json", ".jsonl", ".ndjson":
 		return in.readJSON(schema)
 	case ".parquet", ".arrow", ".arrows", ".feather", ".avro":
+		if _, err := in.text.Peek(1); errors.Is(err, io.EOF) {
+			return in.errorAt(0, errors.New("the file is empty: fetch it again"))
+		}
 		return in.errorAt(0, errors.New("it does not begin as a file of that format does: fetch it again, or correct its name"))
 	}
 	// Most lines, rather than the first, which may be the one bad record.

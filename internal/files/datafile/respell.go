@@ -21,6 +21,8 @@ func respellColumn(c *columnar.Column, declared columnar.Type) (_ *columnar.Colu
 	kind := c.Type.Kind
 	timed := kind == columnar.Timestamp || kind == columnar.Date
 	switch {
+	case timed && declared.Unit != 0 && declared.Kind == columnar.Date:
+		return inDays(c)
 	case timed && declared.Unit != 0:
 		return inUnits(c, declared.Unit), nil
 	case timed && declared.Layout != "":
@@ -61,36 +63,53 @@ func respellColumn(c *columnar.Column, declared columnar.Type) (_ *columnar.Colu
 	return c, nil
 }
 
-// inUnits gives whole numbers, unless a time falls between two.
+// timeAt reads a column of timestamps or of dates.
+func timeAt(c *columnar.Column, row int) time.Time {
+	if c.Type.Kind == columnar.Date {
+		return time.Unix(c.Ints[row]*secondsPerDay, 0).UTC()
+	}
+	return c.Time(row)
+}
+
+// inUnits gives whole numbers, unless a time falls between two. The unit is at most a second.
 func inUnits(c *columnar.Column, unit time.Duration) *columnar.Column {
 	to := &columnar.Column{Type: columnar.Type{Kind: columnar.Decimal, Precision: columnar.MaxPrecision}, Nulls: c.Nulls}
-	factor, divisor := int64(1), int64(unit)
-	if c.Type.Kind == columnar.Date {
-		factor, divisor = int64(24*time.Hour/unit), 1
+	for row := range c.Len() {
+		for time.Duration(timeAt(c, row).Nanosecond())%unit != 0 {
+			unit /= 10
+			to.Type.Scale++
+		}
 	}
-	for slices.ContainsFunc(c.Ints, func(v int64) bool { return v%divisor != 0 }) {
-		divisor /= 10
-		to.Type.Scale++
-	}
-	for _, v := range c.Ints {
-		to.Decimals = append(to.Decimals, decimal128.FromI64(v/divisor).Mul(decimal128.FromI64(factor)))
+	for row := range c.Len() {
+		t := timeAt(c, row)
+		whole := decimal128.FromI64(t.Unix()).Mul(decimal128.FromI64(int64(time.Second / unit)))
+		to.Decimals = append(to.Decimals, whole.Add(decimal128.FromI64(int64(t.Nanosecond())/int64(unit))))
 	}
 	return to
+}
+
+func inDays(c *columnar.Column) (*columnar.Column, error) {
+	to := &columnar.Column{Type: columnar.Type{Kind: columnar.Int64}, Nulls: c.Nulls}
+	for row := range c.Len() {
+		t := timeAt(c, row)
+		if t.Unix()%secondsPerDay != 0 || t.Nanosecond() != 0 {
+			return nil, fmt.Errorf("%s is not the start of a day in UTC: declare timestamp", t.Format(time.RFC3339Nano))
+		}
+		to.Ints = append(to.Ints, t.Unix()/secondsPerDay)
+	}
+	return to, nil
 }
 
 func inLayout(c *columnar.Column, declared columnar.Type) (*columnar.Column, error) {
 	to := columnar.NewColumn(columnar.Type{Kind: columnar.String})
 	// A fraction may follow the seconds of any layout.
 	layouts := []string{declared.Layout, strings.Replace(declared.Layout, "05", "05.999999999", 1)}
-	for row, v := range c.Ints {
+	for row := range c.Len() {
 		if c.IsNull(row) {
 			to.AppendNull()
 			continue
 		}
-		t := c.Time(row)
-		if c.Type.Kind == columnar.Date {
-			t = time.Unix(v*secondsPerDay, 0).UTC()
-		}
+		t := timeAt(c, row)
 		var text []byte
 		if !slices.ContainsFunc(layouts, func(layout string) bool {
 			text = t.AppendFormat(text[:0], layout)

@@ -21,10 +21,14 @@ const maxSpoolBytes = 32 << 30
 
 const avroMagic = "Obj\x01"
 
-// typedMagics are how Parquet files, Arrow files, Arrow streams and Avro containers begin.
-var typedMagics = []string{"PAR1\x15", "PAR1\x19", "ARROW1\x00", "\xff\xff\xff\xff", avroMagic}
+// typedMagics are how Arrow files, Arrow streams and Avro containers begin.
+var typedMagics = []string{"ARROW1\x00", "\xff\xff\xff\xff", avroMagic}
 
 func isTyped(start string) bool {
+	// A CSV file may start with PARENT. What follows in Parquet is a page, the footer, or the length of an encrypted part.
+	if len(start) == longestMagic && (start[:4] == "PAR1" || start[:4] == "PARE") {
+		return start[4] == 0x15 || start[4] == 0x19 || start[6] == 0
+	}
 	return slices.ContainsFunc(typedMagics, func(magic string) bool { return strings.HasPrefix(start, magic) })
 }
 
@@ -92,7 +96,7 @@ func (r *typedReader) readTable() error {
 			return err
 		}
 		for i, c := range r.columns {
-			// As text, a time that no column can hold, such as the year 9999, costs at most its record.
+			// As text, a time that no column can hold, such as DuckDB's infinity, costs at most its record.
 			if own[i].Type.Kind == columnar.Timestamp && c.declared.Unit == 0 && c.declared.Layout == "" {
 				own[i].Type = tablefile.AsText
 			}
@@ -120,7 +124,8 @@ func (r *typedReader) add(batch *columnar.Batch) (err error) {
 	schema, columns := make(columnar.Schema, len(r.columns)), make([]*columnar.Column, len(r.columns))
 	for i, c := range r.columns {
 		if columns[i], err = respellColumn(batch.Columns[i], c.declared); err != nil {
-			return fmt.Errorf("column %q: %w", c.name, err)
+			row, err := firstFault(batch.Columns[i], c.declared, err)
+			return fmt.Errorf("row %d: column %q: %w", r.rows+row+1, c.name, err)
 		}
 		schema[i] = columnar.Field{Name: c.name, Type: columns[i].Type}
 	}
@@ -137,4 +142,17 @@ func (r *typedReader) add(batch *columnar.Batch) (err error) {
 		}
 	}
 	return nil
+}
+
+// firstFault finds the row for which respellColumn refused a whole column.
+func firstFault(c *columnar.Column, declared columnar.Type, whole error) (row int, err error) {
+	one := columnar.NewColumn(c.Type)
+	for row := range c.Len() {
+		one.Truncate(0)
+		one.AppendRange(c, row, row+1)
+		if _, err := respellColumn(one, declared); err != nil {
+			return row, err
+		}
+	}
+	return 0, whole
 }

@@ -36,6 +36,23 @@ type Request struct {
 	Path       string
 	// Progress, if set, is told how many of the file's bytes each pass has read.
 	Progress func(pass string, read, total int64)
+	// Delivered, if set, is told of each record on another goroutine, in the order of its partition.
+	Delivered func(*kgo.Record, Origin)
+}
+
+// Origin is where a record's rows are in their file.
+type Origin struct {
+	datafile.Place
+	// last is set for a record of many rows.
+	last int
+}
+
+// String is as in "sales.csv, line 7", or "sales.csv, line 7 to 1006" for a record of many rows.
+func (o Origin) String() string {
+	if o.last > o.Number {
+		return fmt.Sprintf("%s to %d", o.Place, o.last)
+	}
+	return o.Place.String()
 }
 
 // Result describes a finished load.
@@ -73,7 +90,10 @@ type loader struct {
 	delivered atomic.Int64
 }
 
-type recordSize struct{ line, bytes int }
+type recordSize struct {
+	from  Origin
+	bytes int
+}
 
 func (l *loader) read(ctx context.Context, pass string, each func(packed) error) error {
 	progress := func(read, total int64) {
@@ -90,7 +110,7 @@ func (l *loader) findLargest(ctx context.Context) (largest recordSize, err error
 	}
 	err = l.read(ctx, "checking", func(r packed) error {
 		if size := len(r.key) + len(r.value); size > largest.bytes {
-			largest = recordSize{r.line, size}
+			largest = recordSize{r.from, size}
 		}
 		return nil
 	})
@@ -117,8 +137,8 @@ func (l *loader) prepareTopic(ctx context.Context) error {
 
 func (l *loader) checkFits(size recordSize) error {
 	if room := l.maxBytes - framingBytes; size.bytes > room {
-		return fmt.Errorf("%s, line %d: the record has %d bytes, and topic %q takes at most %d: shorten it, or raise the topic's max.message.bytes",
-			l.Path, size.line, size.bytes, l.Topic, room)
+		return fmt.Errorf("%s: the record has %d bytes, and topic %q takes at most %d: shorten it, or raise the topic's max.message.bytes",
+			size.from, size.bytes, l.Topic, room)
 	}
 	return nil
 }
@@ -139,17 +159,20 @@ func (l *loader) send(ctx context.Context) error {
 	// One timestamp for the whole file leaves its order to the offsets, whatever the clock does meanwhile.
 	now := time.Now()
 	readErr := l.read(ctx, "sending", func(r packed) error {
-		line := r.line
-		if err := l.checkFits(recordSize{line, len(r.key) + len(r.value)}); err != nil {
+		from := r.from
+		if err := l.checkFits(recordSize{from, len(r.key) + len(r.value)}); err != nil {
 			return err
 		}
 		record := &kgo.Record{Topic: l.Topic, Partition: r.partition, Key: slices.Clone(r.key), Value: slices.Clone(r.value), Timestamp: now}
-		client.Produce(ctx, record, func(_ *kgo.Record, err error) {
+		client.Produce(ctx, record, func(record *kgo.Record, err error) {
 			if err != nil {
-				fail(fmt.Errorf("%s, line %d: sending to topic %q: %w", l.Path, line, l.Topic, err))
+				fail(fmt.Errorf("%s: sending to topic %q: %w", from, l.Topic, err))
 				return
 			}
 			l.delivered.Add(1)
+			if l.Delivered != nil {
+				l.Delivered(record, from)
+			}
 		})
 		return nil
 	})

@@ -1,8 +1,10 @@
 package load
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/files/datafile"
+	"github.com/varve-stream/varve/internal/files/textfile"
 )
 
 // A record of many rows ends at either bound. The bytes are those of its rows as JSON.
@@ -20,7 +23,7 @@ const rowsPerRecord, bytesPerRecord = 1000, 64 << 10
 
 // packed is a record to send. Its bytes are valid during the call that receives it.
 type packed struct {
-	line       int
+	from       Origin
 	partition  int32
 	key, value []byte
 }
@@ -38,6 +41,7 @@ type packer struct {
 
 type heldRows struct {
 	*columnar.Batch
+	from  Origin
 	bytes int
 }
 
@@ -47,18 +51,18 @@ func (r Request) pack(ctx context.Context, progress func(read, total int64), adm
 	if err != nil {
 		return err
 	}
-	lastLine := 0
-	err = datafile.Read(ctx, r.Path, r.Source.Columns, progress, func(line int, row []byte) error {
+	var last datafile.Place
+	err = datafile.ReadRows(ctx, r.Path, r.Source.Columns, progress, func(at datafile.Place, row []byte) error {
 		if !admit() {
 			return datafile.ErrEnough
 		}
-		lastLine = line
-		return p.add(line, row)
+		last = at
+		return p.addRows(at, row)
 	})
 	if errors.As(err, new(unfit)) {
-		err = fmt.Errorf("%s, line %d: %w. The row cannot be written as %s: correct it, or remove it", r.Path, lastLine, err, r.Source.Formats.Value.Type())
+		err = fmt.Errorf("%s: %w. The row cannot be written as %s: correct it, or remove it", last, err, r.Source.Formats.Value.Type())
 	}
-	return cmp.Or(err, p.finish(lastLine))
+	return cmp.Or(err, p.finish())
 }
 
 func newPacker(ctx context.Context, source plan.NodeInfo, partitions int32, each func(packed) error) (p *packer, err error) {
@@ -95,8 +99,22 @@ func newPacker(ctx context.Context, source plan.NodeInfo, partitions int32, each
 // unfit is a row that the source's format cannot hold.
 type unfit struct{ error }
 
-func (p *packer) add(line int, row []byte) (err error) {
-	r, format := packed{line: line}, p.source.Formats.Value
+// addRows takes an array of rows apart, unless it can go as it is: its rows may belong to different keys.
+func (p *packer) addRows(at datafile.Place, value []byte) error {
+	array := bytes.TrimSpace(value)
+	if !bytes.HasPrefix(array, []byte("[")) || p.placing == nil && p.source.Formats.Value.Type() == "json" || !json.Valid(array) {
+		return p.add(at, value)
+	}
+	for _, row := range textfile.SplitJSON(array) {
+		if err := p.add(at, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *packer) add(at datafile.Place, row []byte) (err error) {
+	r, format := packed{from: Origin{Place: at}}, p.source.Formats.Value
 	if p.placing == nil {
 		p.turn = (p.turn + 1) % p.partitions
 		r.partition = p.turn
@@ -123,6 +141,10 @@ func (p *packer) hold(r packed, row []byte) error {
 		held = &heldRows{Batch: columnar.NewBatch(p.source.Formats.Value.Columns)}
 		p.held[r.partition] = held
 	}
+	if held.Rows == 0 {
+		held.from = r.from
+	}
+	held.from.last = r.from.Number
 	if err := p.value.Decode(row, held.Batch); err != nil {
 		return unfit{err}
 	}
@@ -143,15 +165,16 @@ func (p *packer) release(r packed, held *heldRows) (err error) {
 	if r.value, err = p.value.Rows(held.Batch); err != nil {
 		return err
 	}
+	r.from = held.from
 	held.Truncate(0)
 	held.bytes = 0
 	return p.each(r)
 }
 
 // finish sends the rows that are still held.
-func (p *packer) finish(line int) error {
+func (p *packer) finish() error {
 	for partition, held := range p.held {
-		if err := p.release(packed{line: line, partition: partition}, held); err != nil {
+		if err := p.release(packed{partition: partition}, held); err != nil {
 			return err
 		}
 	}
