@@ -44,6 +44,16 @@ func full() everything {
 	}
 }
 
+func TestATagMayStartWithTwoUnderscores(t *testing.T) {
+	type change struct {
+		Deleted bool   `json:"__deleted"`
+		Op      string `varve:"__op"`
+	}
+	d := topologytest.New(t, copyJob[change]())
+	d.Send("in", raw(`{"__deleted":true,"__op":"d"}`))
+	require.Equal(t, []change{{true, "d"}}, topologytest.Output[change](d, "out"))
+}
+
 func TestStructsGoThroughColumnsUnchanged(t *testing.T) {
 	d := topologytest.New(t, copyJob[everything]())
 	d.Send("in", full(), everything{Left: "out"}, raw(`{"tagged":"a","other":"b","json":true,"Flat":2,"Big":null}`))

@@ -94,13 +94,6 @@ func CheckTopicName(topic string, report Reporter) {
 	}
 }
 
-// CheckColumnName reports a name that a user's column cannot have.
-func CheckColumnName(name string, report Reporter) {
-	if name == "" || strings.HasPrefix(name, "__") {
-		report.Errorf("%q cannot name a column: names that start with __ are kept for Kafka's metadata", name)
-	}
-}
-
 // Shorten cuts text for a message.
 func Shorten(text string, limit int) string {
 	if len(text) <= limit {
