@@ -297,7 +297,7 @@ func (m *model) read(f feed, partition int, log []record.In) (facts []fact) {
 			continue
 		case row.tombstone && r.Key != nil:
 			row.columns["k"] = string(r.Key)
-		case json.Unmarshal(r.Value, &row.columns) != nil:
+		case json.Unmarshal(r.Value, &row.columns) != nil, f.topic != "a" && len(row.columns) == 2 && row.columns["k"] == nil && row.columns["g"] != nil: // it has only g, which is not declared
 			m.bad = append(m.bad, f.topic+" "+row.origin)
 			continue
 		}

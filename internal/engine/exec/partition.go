@@ -5,6 +5,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -168,8 +169,10 @@ func (p *Partition) ProcessSome(ctx context.Context, input int, records []record
 				most = 1 // time must move between batches, or windows would pile up
 			}
 			p.origins.Records = records[taken:min(taken+most, len(records))]
+			offered := len(p.origins.Records)
+			err := p.read(input, most)
 			taken += len(p.origins.Records)
-			return len(p.origins.Records), p.read(input)
+			return offered, err // fewer records have given at least as many rows
 		})
 		p.origins.Records = nil
 		if err == nil {
@@ -179,15 +182,19 @@ func (p *Partition) ProcessSome(ctx context.Context, input int, records []record
 	return taken, err
 }
 
-func (p *Partition) read(input int) error {
-	p.output.counts.Read += int64(len(p.origins.Records))
+// read may cut the current records short, once they have given enough rows.
+func (p *Partition) read(input, enoughRows int) error {
+	p.origins.EnoughRows = enoughRows
 	for _, source := range p.readers[input] {
-		source.counted.In += int64(len(p.origins.Records))
 		p.env.Stopwatch.charge(&source.cost.Working)
-		if err := source.Operator.Push(0, nil); err != nil {
+		err := source.Operator.Push(0, nil)
+		p.origins.EnoughRows = math.MaxInt // every other source must take what the first has
+		source.counted.In += int64(len(p.origins.Records))
+		if err != nil {
 			return err
 		}
 	}
+	p.output.counts.Read += int64(len(p.origins.Records))
 	p.output.counts.Tombstones += p.origins.TombstonesRead
 	p.origins.TombstonesRead = 0
 	return nil

@@ -34,10 +34,10 @@ func describePlace(topic string, partition int32, offset int64) (string, []recor
 	}
 }
 
-// aboutRow gives the row's source record, or the row as JSON when that is gone.
+// aboutRow gives the row's source record, or the row as JSON when that is gone or has other rows, which a retry would count again.
 func (s *instance) aboutRow(in *op.Batch, row int) aside {
-	if in.Origin != nil {
-		return s.aboutRecord(&s.partition.origins.Records[in.Origin[row]])
+	if r := s.partition.origins.RecordOf(in, row); r != nil {
+		return s.aboutRecord(r)
 	}
 	shown := op.NamesIn(in.Schema)
 	delete(shown, op.WatermarkColumn)
@@ -58,7 +58,7 @@ func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
 		return nil
 	}
 	why := textHeader("varve-error", op.Shorten(cause.Error(), 500))
-	if s.refusesAgain(in, why) {
+	if s.refusesAgain(in, row, why) {
 		return nil
 	}
 	p, a := s.partition, s.aboutRow(in, row)
@@ -82,7 +82,7 @@ func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
 
 func (s *instance) SendLate(in *op.Batch, row int, reason string) {
 	why := textHeader("varve-reason", reason)
-	if s.refusesAgain(in, why) {
+	if s.refusesAgain(in, row, why) {
 		return
 	}
 	s.partition.output.counts.Late++

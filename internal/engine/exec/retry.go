@@ -44,9 +44,9 @@ func (a *attempt) skips(from, to *instance) bool {
 }
 
 // refusesAgain takes the refusal of a retried record that has not got past its node. Later nodes see it for the first time.
-func (s *instance) refusesAgain(in *op.Batch, why record.Header) bool {
+func (s *instance) refusesAgain(in *op.Batch, row int, why record.Header) bool {
 	a := s.partition.attempt
-	if a == nil || in.Origin == nil || !slices.Contains(a.Way, s.Node) {
+	if a == nil || s.partition.origins.RecordOf(in, row) == nil || !slices.Contains(a.Way, s.Node) {
 		return false
 	}
 	a.refusal = &why

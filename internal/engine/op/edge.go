@@ -18,7 +18,7 @@ type Edge struct {
 	Topics []string
 	// PlacedBy are columns whose equal values share a partition.
 	PlacedBy []string
-	// Original is set while each row still stands for one source record.
+	// Original is set while each row still stands for one source record, unless that is split (see Origins).
 	Original bool
 	// UpdateKey is not nil when a row replaces the last one with the same key.
 	UpdateKey []string

@@ -3,6 +3,7 @@ package op
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 	"slices"
 
 	"github.com/varve-stream/varve/internal/base/record"
@@ -24,6 +25,10 @@ type Origins struct {
 	Records         []record.In
 	Topic           string
 	TopicPartitions int32
+	// EnoughRows is how many rows end a step. A source that has given them cuts Records short.
+	EnoughRows int
+	// Split marks the Records of which the source at work has made several rows. It may be shorter.
+	Split []bool
 	// TombstonesRead is for sources to add to.
 	TombstonesRead int64
 	// Resent is nil unless Records is one that was set aside, and now comes out of its order.
@@ -42,7 +47,7 @@ type Resent struct {
 
 // NewOrigins takes the topics that the job's sources read.
 func NewOrigins(inputs []string, partition int32) *Origins {
-	p := &Origins{Partition: partition, inputs: inputs}
+	p := &Origins{Partition: partition, inputs: inputs, EnoughRows: math.MaxInt}
 	for _, topic := range inputs {
 		p.inputIDs = append(p.inputIDs, max(1, crc32.ChecksumIEEE([]byte(topic))))
 	}
@@ -60,6 +65,17 @@ func (p *Origins) TopicOf(at Place) string {
 		return p.inputs[input]
 	}
 	return ""
+}
+
+// IsSplit reports that a record's rows each stand for only a part of it.
+func (p *Origins) IsSplit(record int32) bool { return int(record) < len(p.Split) && p.Split[record] }
+
+// RecordOf returns nil unless a row stands for a whole record that is still at hand.
+func (p *Origins) RecordOf(in *Batch, row int) *record.In {
+	if in.Origin == nil || p.IsSplit(in.Origin[row]) {
+		return nil
+	}
+	return &p.Records[in.Origin[row]]
 }
 
 // PlaceOf returns where a row came from.

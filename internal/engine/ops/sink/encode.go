@@ -174,8 +174,14 @@ func isPairs(t columnar.Type) bool {
 type rawSinkOperator struct{ writer }
 
 func (s *rawSinkOperator) Push(_ int, in *op.Batch) error {
-	for row, i := range in.Origin {
-		r := &s.Records[i]
+	for row := range in.Rows {
+		r := s.RecordOf(in, row)
+		if r == nil {
+			if err := s.SetAside(in, row, errors.New("raw copies whole records, and this row is one of several in its record: remove raw, or copy from a source without columns")); err != nil {
+				return err
+			}
+			continue
+		}
 		copied := record.Out{Partition: s.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers, TimestampMs: max(0, r.TimestampMs)}
 		if err := s.writeRow(in, row, copied); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/engine/op"
 )
 
@@ -32,49 +33,68 @@ type sourceOperator struct {
 	// plainKeys is nil unless the source feeds a table, and has not said how its keys are spelt.
 	plainKeys *plainKeys
 
-	// timeFrom is the column of the event time, if it is not the record's timestamp.
-	timeFrom   string
+	timePath   []string
 	recorded   *columnar.Column
 	orderTimes []int64
-	places     []op.Place
+	// failed are the rows of the batch that go no further.
+	failed []columnar.RowError
+	kept   op.Selection
 }
 
 // Push turns the partition's current records into a batch, or, when it feeds a
 // table, into one for each run of rows and of tombstones.
 func (s *sourceOperator) Push(int, *op.Batch) error {
-	out := s.batch
+	s.Split = s.Split[:0]
+	out, rows := s.batch, 0
 	for i := range s.Records {
-		r := &s.Records[i]
-		isTombstone := r.Value == nil && (s.values != nil || s.keys != nil && s.FeedsTable)
-		if isTombstone {
-			s.TombstonesRead++
-			if !s.FeedsTable {
-				continue
-			}
+		if rows >= s.EnoughRows {
+			s.Records = s.Records[:i]
+			break
 		}
-		if isTombstone != out.Tombstones || s.maySwell && (s.manyRows || op.ColumnBytes(s.ownColumns) > maxBatchBytes) {
-			if err := s.send(); err != nil {
-				return err
-			}
-			out.Tombstones = isTombstone
+		if err := s.read(i, s.Records[i].Value == nil && (s.values != nil || s.keys != nil && s.FeedsTable)); err != nil {
+			return err
 		}
-		if cause := s.decode(r); cause != nil {
-			if err := s.recover(i, cause); err != nil {
-				return err
-			}
+		added := out.Rows - len(out.Origin)
+		if added > 1 || s.manyRows {
+			s.Split = op.Reach(s.Split, int32(i))
+			s.Split[i] = true
 		}
-		for len(out.Origin) < out.Rows {
+		for range added {
 			out.Origin = append(out.Origin, int32(i))
 		}
+		rows += added
 	}
 	return s.send()
 }
 
-// recover waits out an outage of the registry, and sets a record aside only for a fault of its own.
+// read adds a record's rows to the batch. It waits out an outage of the registry, and sets the record aside only for a fault of its own.
+func (s *sourceOperator) read(index int, isTombstone bool) error {
+	out, r := s.batch, &s.Records[index]
+	if isTombstone {
+		s.TombstonesRead++
+		if !s.FeedsTable {
+			return nil
+		}
+	}
+	if isTombstone != out.Tombstones || out.Rows >= op.BatchRows || s.maySwell && (s.manyRows || op.ColumnBytes(s.ownColumns) > maxBatchBytes) {
+		if err := s.send(); err != nil {
+			return err
+		}
+		out.Tombstones = isTombstone
+	}
+	if cause := s.decode(r); cause != nil {
+		return s.recover(index, cause)
+	}
+	return nil
+}
+
 func (s *sourceOperator) recover(index int, cause error) error {
 	cause, stopped := s.Retry(cause, codec.IsUnavailable, func() error { return s.decode(&s.Records[index]) })
-	if cause == nil || stopped != nil {
+	switch {
+	case cause == nil || stopped != nil || errors.Is(cause, codec.ErrOtherMessage):
 		return stopped
+	case errors.Is(cause, jsoncodec.ErrNullPayload) && !s.batch.Tombstones:
+		return s.read(index, true)
 	}
 	return s.SetAside(&op.Batch{Origin: []int32{int32(index)}}, 0, cause)
 }
@@ -82,23 +102,24 @@ func (s *sourceOperator) recover(index int, cause error) error {
 // decode adds a record's rows to the declared columns, or nothing.
 func (s *sourceOperator) decode(r *record.In) error {
 	out, firstOfKey := s.batch, len(s.ownColumns)
+	before := out.Rows
 	if out.Tombstones {
 		firstOfKey = 0
-	} else if firstOfKey == s.declared {
-		return s.decodeValue(r)
-	}
-	before := out.Rows
-	if err := s.decodeKey(r); err != nil {
-		return err
-	}
-	if out.Tombstones {
 		out.Rows++
-	} else if err := s.decodeValue(r); err != nil {
+	} else if err := s.decodeValue(r); err != nil || firstOfKey == s.declared || out.Rows == before {
+		return err // the key of a record that gives no row may be of another type
+	}
+	if err := s.decodeKey(r); err != nil {
+		out.Rows = before
+		copy(out.Columns, s.ownColumns)
+		for _, column := range s.ownColumns {
+			column.Truncate(before)
+		}
 		return err
 	}
 	for i := firstOfKey; i < s.declared; i++ {
 		for range out.Rows - before {
-			if from := s.keyColumns[i]; from == nil || r.Key == nil {
+			if from := s.keyColumns[i]; from == nil || s.key.Rows == 0 {
 				out.Columns[i].AppendNull()
 			} else {
 				out.Columns[i].AppendRange(from, 0, 1)
@@ -120,25 +141,27 @@ func (s *sourceOperator) decodeValue(r *record.In) error {
 		out.Rows = lent.Rows
 		copy(out.Columns, lent.Columns)
 	default:
-		return s.values.Row(s.Ctx(), r.Value, &out.Batch)
+		return s.values.Read(s.Ctx(), s.Topic, r, &out.Batch)
 	}
 	return nil
 }
 
+// decodeKey leaves key without a row for a null.
 func (s *sourceOperator) decodeKey(r *record.In) error {
 	switch {
 	case r.Key == nil && s.batch.Tombstones:
 		return errors.New("a tombstone needs a key")
 	case s.keys == nil:
 		return errors.New("a tombstone's key cannot be read: declare the columns of the Kafka key as partitioned_by or key_columns")
-	case r.Key == nil:
-		return nil
 	}
 	s.key.Truncate(0)
-	if s.batch.Tombstones {
-		return s.decodeTombstoneKey(r.Key)
+	switch {
+	case r.Key == nil:
+		return nil
+	case s.batch.Tombstones:
+		return s.decodeTombstoneKey(r)
 	}
-	if err := s.keys.Row(s.Ctx(), r.Key, s.key); err != nil {
+	if err := s.keys.Read(s.Ctx(), s.Topic, r, s.key); err != nil && !errors.Is(err, jsoncodec.ErrNullPayload) {
 		return fmt.Errorf("its key: %w", err)
 	}
 	return nil
@@ -163,12 +186,11 @@ func (s *sourceOperator) send() error {
 		}
 	}
 	carried := s.carry.Of(out)
-	if s.manyRows {
-		// A bad row must not take its whole record aside.
-		s.places = s.AppendPlaces(s.places[:0], out, nil)
-		carried.Origin, carried.Places = nil, s.places
+	err := s.Reject(carried, s.failed)
+	if err == nil {
+		err = s.Emit(s.kept.Without(carried, s.failed))
 	}
-	err := s.Emit(carried)
+	s.failed = s.failed[:0]
 	copy(out.Columns, s.ownColumns)
 	out.Truncate(0)
 	out.Origin = out.Origin[:0]

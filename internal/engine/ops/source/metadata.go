@@ -7,6 +7,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/engine/op"
 )
 
@@ -20,10 +21,11 @@ func (s *sourceOperator) fillMetadata(name string, column *columnar.Column, orig
 	case op.TimestampColumn:
 		const perMs = int64(time.Millisecond)
 		for _, i := range origin {
-			if ms := s.Records[i].TimestampMs; ms < 0 || ms > math.MaxInt64/perMs {
-				column.AppendNull()
-			} else {
+			switch ms := s.Records[i].TimestampMs; {
+			case ms >= 0 && ms <= math.MaxInt64/perMs:
 				column.Ints = append(column.Ints, ms*perMs)
+			case ms < 0 || cell.AppendTime(ms, time.Millisecond, column) != nil:
+				column.AppendNull()
 			}
 		}
 	case op.TopicColumn:
@@ -62,29 +64,17 @@ func appendNullable(column *columnar.Column, value []byte) {
 	}
 }
 
-// stamp gives each row its event time, and the watermark that stood before it.
-func (s *sourceOperator) stamp(out *op.Batch, times, watermarks *columnar.Column) {
-	s.recorded.Truncate(0)
-	s.fillMetadata(op.TimestampColumn, s.recorded, out.Origin)
-	declared := s.recorded
-	if s.timeFrom != "" && !out.Tombstones {
-		declared = out.Column(s.timeFrom)
-	}
-	times.AppendRange(declared, 0, out.Rows)
-	if s.Resent != nil {
-		s.orderTimes = s.Tracker.StampAgain(s.Topic, declared, s.recorded, watermarks)
-		return
-	}
-	s.orderTimes = s.Tracker.Stamp(s.Topic, s.Now(), declared, s.recorded, out.Tombstones, watermarks)
-}
-
 // fillOrder spells each row's time, topic, partition, offset and place in its record so that bytes compare as they do.
 func (s *sourceOperator) fillOrder(column *columnar.Column, origin []int32) {
+	first := 0 // a record's rows are all in one batch
 	for row, i := range origin {
+		if i != origin[first] {
+			first = row
+		}
 		column.Data = append(append(op.AppendOrdered(column.Data, s.orderTimes[row]), s.Topic...), 0)
 		column.Data = op.AppendOrdered(binary.BigEndian.AppendUint32(column.Data, uint32(s.Partition)), s.Records[i].Offset)
-		if s.manyRows {
-			column.Data = binary.BigEndian.AppendUint32(column.Data, uint32(row))
+		if s.IsSplit(i) {
+			column.Data = binary.BigEndian.AppendUint32(column.Data, uint32(row-first))
 		}
 		column.AppendBytes(nil)
 	}

@@ -44,7 +44,7 @@ func (s *Source) Plan(_ []op.Edge, report op.Reporter) op.Props {
 	}
 	out.Fields(s.PartitionedBy, report.At("partitioned_by"))
 	out.PlacedBy = op.SortedUnion(s.PartitionedBy)
-	checkEventTime(s.EventTime, op.Edge{Columns: s.Columns, Hidden: op.MetadataSchema}, report.At("event_time"))
+	checkEventTime(s.EventTime, s.Columns, report.At("event_time"))
 	return op.Props{Out: out, Places: true, Reads: &op.Reads{Topics: s.Topics, PartitionedBy: s.PartitionedBy, EventTime: s.EventTime, Formats: s.resolved}}
 }
 
@@ -82,10 +82,13 @@ func (*Source) Needs(op.Names) op.Names { return nil }
 // Open implements op.Step.
 func (s *Source) Open(at *op.Context) (_ op.Operator, err error) {
 	value := s.resolved.Value
-	operator := &sourceOperator{Context: at, timeFrom: s.EventTime.Column, recorded: columnar.NewColumn(op.TimestampType), manyRows: value.HasManyRows()}
+	operator := &sourceOperator{Context: at, timePath: s.timePath(), recorded: columnar.NewColumn(op.TimestampType), manyRows: value.HasManyRows()}
 	reads := op.NamesIn(at.Carried)
 	if at.Stamped {
-		reads = reads.With(op.TimeColumn, op.WatermarkColumn, s.EventTime.Column)
+		reads = reads.With(op.TimeColumn, op.WatermarkColumn)
+		if operator.timePath != nil {
+			reads[operator.timePath[0]] = true
+		}
 	}
 	fromValue, declared := reads.Of(value.Columns), reads.Of(s.Columns)
 	operator.declared, operator.batch = len(declared), op.NewBatch(slices.Concat(declared, reads.Of(at.Out.Hidden)))
@@ -113,20 +116,11 @@ func (s *Source) openKey(operator *sourceOperator) (err error) {
 	}
 	operator.key = columnar.NewBatch(key.Columns)
 	if operator.FeedsTable && s.KeyFormat.IsZero() {
-		operator.plainKeys = newPlainKeys(key.Columns)
+		operator.plainKeys = newPlainKeys(key.Columns, s.Format.Decimals)
 	}
 	for _, f := range operator.batch.Schema[:operator.declared] {
 		operator.keyColumns = append(operator.keyColumns, operator.key.Column(f.Name))
 	}
 	operator.keys, err = key.NewReader(key.Columns)
 	return err
-}
-
-func checkEventTime(e eventtime.Settings, columns op.Edge, report op.Reporter) {
-	if e.Lateness < 0 && e.Lateness != eventtime.ZeroLateness || e.IdleAfter < 0 || e.MaxAhead < 0 {
-		report.Errorf("lateness, idle_after and max_ahead cannot be negative")
-	}
-	if e.Column != "" {
-		columns.RequireTimestamp(e.Column, report.At("column"))
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/state/keyed"
@@ -35,9 +36,9 @@ type plainKeys struct {
 	mayBeJSON bool
 }
 
-func newPlainKeys(key columnar.Schema) *plainKeys {
+func newPlainKeys(key columnar.Schema, decimals string) *plainKeys {
 	first := key[0].Type
-	return &plainKeys{jsoncodec.NewDecoder(key), columnar.NewBatch(key), len(key) > 1 || first.Kind != columnar.Bytes && len(first.Fields) == 0}
+	return &plainKeys{jsoncodec.Options{Decimals: decimals}.NewDecoder(key), columnar.NewBatch(key), len(key) > 1 || first.Kind != columnar.Bytes && len(first.Fields) == 0}
 }
 
 func (k *plainKeys) decode(key []byte, spelling keySpelling, into *columnar.Batch) error {
@@ -45,7 +46,7 @@ func (k *plainKeys) decode(key []byte, spelling keySpelling, into *columnar.Batc
 	switch trimmed := bytes.TrimSpace(key); {
 	case spelling == literalKeys || !k.mayBeJSON:
 	case bytes.HasPrefix(key, []byte{0}):
-		return errors.New("it is binary, as a schema registry's keys are: declare the source's key_format")
+		return errors.New("it is binary, as a schema registry's keys and Java's numbers are: declare the source's key_format, such as avro, long or int")
 	case !json.Valid(trimmed):
 	case trimmed[0] == '{':
 		return k.decoder.Decode(trimmed, into)
@@ -59,7 +60,7 @@ func (k *plainKeys) decode(key []byte, spelling keySpelling, into *columnar.Batc
 func (s *sourceOperator) learnKeySpelling(out *op.Batch) {
 	k, last := s.plainKeys, out.Rows-1
 	key, columns := s.Records[out.Origin[last]].Key, op.Pick(&out.Batch, k.scratch.Schema.Names())
-	if key == nil || s.manyRows || slices.ContainsFunc(columns, func(c *columnar.Column) bool { return c == nil || c.IsNull(last) }) {
+	if key == nil || s.IsSplit(out.Origin[last]) || slices.ContainsFunc(columns, func(c *columnar.Column) bool { return c == nil || c.IsNull(last) }) {
 		return
 	}
 	clock := s.Tracker.Clock(s.Topic)
@@ -73,22 +74,22 @@ func (s *sourceOperator) learnKeySpelling(out *op.Batch) {
 }
 
 // decodeTombstoneKey refuses a key that could delete nothing.
-func (s *sourceOperator) decodeTombstoneKey(key []byte) (err error) {
+func (s *sourceOperator) decodeTombstoneKey(r *record.In) (err error) {
 	const wayOut = "declare the Kafka key with key_columns and key_format"
 	columns := strings.Join(s.key.Schema.Names(), ", ")
 	switch spelling := s.Tracker.Clock(s.Topic).Keys; {
 	case s.plainKeys == nil:
-		err = s.keys.Row(s.Ctx(), key, s.key)
+		err = s.keys.Read(s.Ctx(), s.Topic, r, s.key)
 	case spelling == foreignKeys:
 		return fmt.Errorf("the keys of this partition's records are not their rows' (%s), so the tombstone would delete nothing: %s", columns, wayOut)
 	default:
-		err = s.plainKeys.decode(key, spelling, s.key)
+		err = s.plainKeys.decode(r.Key, spelling, s.key)
 	}
 	if err != nil {
 		return fmt.Errorf("its key: %w", err)
 	}
 	if !slices.ContainsFunc(s.key.Columns, func(c *columnar.Column) bool { return !c.IsNull(0) }) {
-		return fmt.Errorf("the tombstone's key %.100q holds none of (%s), so it would delete nothing: %s", key, columns, wayOut)
+		return fmt.Errorf("the tombstone's key %.100q holds none of (%s), so it would delete nothing: %s", r.Key, columns, wayOut)
 	}
 	return nil
 }
