@@ -28,6 +28,7 @@ func (a *app) initCommand() *cobra.Command {
 			if len(found.Columns) == 0 {
 				return errors.New("the sample has no columns: give one with a header, or with fields")
 			}
+			fmt.Fprint(os.Stderr, starter.Advice(found))
 			if output == "" {
 				_, err = a.out.WriteString(starter.Pipeline(found))
 				return err

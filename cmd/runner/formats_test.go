@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -99,7 +101,9 @@ nodes:
 			cluster.ProduceTo(in, 0, "junk")
 			if format != "arrow" { // there the one good record is no majority
 				starter := c.start(t, "init", "--topic", in).succeeds()
-				require.Contains(t, starter, "format: "+format+"\n      columns:\n        shop: string\n")
+				spelt := strings.Replace(format, "protobuf", `{type: protobuf, message: "NAME"}`, 1)
+				starter = regexp.MustCompile(`message: ".*\.sales"`).ReplaceAllString(starter, `message: "NAME"`)
+				require.Contains(t, starter, "format: "+spelt+"\n      columns:\n        shop: string\n")
 				require.Contains(t, starter, "day: date\n")
 			}
 			follower := call{env: append(env, "VARVE_SCHEMA_REGISTRY_TOKEN=t0ken")}.start(t, "tail", pipeline, out, "--follow", "--all")

@@ -35,6 +35,9 @@ type Sample struct {
 	Repeating map[string]bool
 	// Values are the rows, as JSON.
 	Values [][]byte
+	// Changes is set for Debezium's events, and Schemaless too if they came without schemas.
+	// The notes on the table's columns in a whole event are then named after.COLUMN.
+	Changes, Schemaless bool
 }
 
 // Infer returns columns, in the file's order, with which its first 100,000 rows load without a bad record.
@@ -65,19 +68,19 @@ func Infer(ctx context.Context, path string) (Sample, error) {
 	return sample, nil
 }
 
-// InferJSON is [Infer] for records. It passes over those that are not JSON objects.
+// InferJSON is [Infer] for records. It passes over those that are not JSON objects or arrays of them.
 func InferJSON(values [][]byte) (Sample, error) {
 	return inferRecords(values[:min(len(values), inferRows)], findings{})
 }
 
-// ownSample keeps a file's own types, but for times that a timestamp cannot hold.
+// ownSample keeps the types that a file or a schema states, but for times that a timestamp cannot hold.
 func ownSample(own columnar.Schema, values [][]byte) Sample {
 	sample := Sample{Columns: plainTypes(own), Notes: map[string]string{}, Rows: len(values), Values: values}
 	_, members := membersOf(values)
 	sample.Repeating = repeating(members)
 	for i, f := range own {
 		if f.Type.Kind == columnar.Timestamp && slices.ContainsFunc(members[f.Name], func(value []byte) bool { return !isISO(textfile.Unquote(value)) }) {
-			sample.Columns[i].Type, sample.Notes[f.Name] = textType, "has times outside 1677 to 2262, the range of a timestamp"
+			sample.Columns[i].Type, sample.Notes[f.Name] = textType, "has times outside the years 1 to 9999, the range of a timestamp"
 		}
 	}
 	return sample
@@ -105,11 +108,9 @@ func plainTypes(schema columnar.Schema) columnar.Schema {
 }
 
 func inferRecords(values [][]byte, found findings) (Sample, error) {
-	var objects [][]byte
-	for _, value := range values {
-		if value = bytes.TrimSpace(value); bytes.HasPrefix(value, []byte("{")) && utf8.Valid(value) && json.Valid(value) {
-			objects = append(objects, value)
-		}
+	objects := objectsIn(values)
+	if sample, ok := envelopeSample(objects); ok {
+		return sample, nil
 	}
 	names, members := membersOf(objects)
 	if found.header != nil {
@@ -138,10 +139,35 @@ func inferRecords(values [][]byte, found findings) (Sample, error) {
 			sample.Notes[name] = note
 		}
 	}
+	if cells == nil && areChanges(objects) {
+		sample.retypeChanges(members)
+	}
 	if len(sample.Columns) == 0 {
 		return Sample{}, errors.New("found no columns: give rows under a header, or JSON objects")
 	}
 	return sample, nil
+}
+
+func objectsIn(records [][]byte) (objects [][]byte) {
+	for _, record := range records {
+		if record = bytes.TrimSpace(record); !utf8.Valid(record) || !json.Valid(record) {
+			continue
+		}
+		rows := [][]byte{record}
+		if record[0] == '[' {
+			rows = textfile.SplitJSON(record)
+		}
+		objects = append(objects, slices.DeleteFunc(rows, func(row []byte) bool { return row[0] != '{' })...)
+	}
+	return objects
+}
+
+// elementsOf returns the elements of arrays that are not null.
+func elementsOf(arrays [][]byte) (elements [][]byte) {
+	for _, array := range arrays {
+		elements = append(elements, slices.DeleteFunc(textfile.SplitJSON(array), func(e []byte) bool { return e[0] == 'n' })...)
+	}
+	return elements
 }
 
 // membersOf returns the names in objects as they first appear, and the values of each that are not null.
@@ -181,11 +207,7 @@ func inferValues(values [][]byte, depth int) (t columnar.Type, note string) {
 	case starting("{") == all:
 		return inferObjects(values, depth)
 	case starting("[") == all:
-		var elements [][]byte
-		for _, value := range values {
-			elements = append(elements, slices.DeleteFunc(textfile.SplitJSON(value), func(e []byte) bool { return e[0] == 'n' })...)
-		}
-		if t, note = inferValues(elements, depth+1); t.Kind != 0 {
+		if t, note = inferValues(elementsOf(values), depth+1); t.Kind != 0 {
 			t = columnar.ListOf(t)
 		}
 		return t, note

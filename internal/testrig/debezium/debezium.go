@@ -41,6 +41,11 @@ func SchemasOff() map[string]string {
 	}
 }
 
+// NullsKept returns the settings under which a null is not replaced by its column's default.
+func NullsKept() map[string]string {
+	return map[string]string{"value.converter": jsonConverter, "value.converter.replace.null.with.default": "false"}
+}
+
 // Flattened returns the settings that write each row's new state in place of the change event, with __deleted.
 func Flattened() map[string]string {
 	return map[string]string{
@@ -152,7 +157,7 @@ func (w *Worker) awaitStreaming(ctx context.Context, databaseURL string, connect
 // LogTail gives the worker's last warnings and errors, which say why a connector has stopped.
 func (w *Worker) LogTail() string { return w.process.LogTail() }
 
-// Close kills the worker and removes its files.
+// Close kills the worker and removes its files. It may be called twice.
 func (w *Worker) Close() {
 	if w.process != nil {
 		w.process.Kill()

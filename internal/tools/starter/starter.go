@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/expr"
+	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/files/datafile"
 )
 
@@ -22,6 +23,8 @@ type Found struct {
 	// Format and KeyFormat are as a pipeline file spells them, or empty for the default.
 	Format, KeyFormat string
 }
+
+const columnIndent = 8
 
 var (
 	notInName = regexp.MustCompile(`[^a-z0-9_-]+`)
@@ -48,49 +51,67 @@ func quoted(name string) string {
 	return strconv.Quote(name)
 }
 
-// Pipeline counts the rows, and sums the first column of fractions, for each value of the first text column that repeats.
+// Pipeline writes a source for what was found, and an aggregate to start from.
 func Pipeline(found Found) string {
 	var text strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
-	name := NameFor(strings.ReplaceAll(found.Topic, ".", "-"))
-	line("name: %s-job\non_error: dead_letter\nnodes:\n  input:\n    source:\n      topic: %s", name, quoted(found.Topic))
-	if found.Format != "" {
-		line("      format: %s", found.Format)
+	for line := range strings.Lines(Advice(found)) {
+		text.WriteString("# " + line)
 	}
-	line("      columns:")
-	for _, f := range found.Columns {
-		writeColumn(&text, f, 8, found.Notes[f.Name])
+	name := NameFor(strings.ReplaceAll(found.Topic, ".", "-"))
+	fmt.Fprintf(&text, "name: %s-job\non_error: dead_letter\nnodes:\n", name)
+	usable := slices.DeleteFunc(slices.Clone(found.Columns), isReserved)
+	writeSource(&text, found)
+	if found.Changes { // A table's times are not those of its changes, so the record's timestamp stays the event time.
+		writeChangeCounts(&text, usable)
+	} else {
+		if setting := eventTime(usable, found.Values); setting != "" {
+			fmt.Fprintf(&text, "      event_time: %s\n", setting)
+		}
+		writeTotals(&text, usable, found.Repeating)
+	}
+	fmt.Fprintf(&text, "  output:\n    from: totals\n    sink: {topic: %s-totals}\n", name)
+	return text.String()
+}
+
+func writeSource(text *strings.Builder, found Found) {
+	fmt.Fprintf(text, "  input:\n    source:\n      topic: %s\n", quoted(found.Topic))
+	if found.Format != "" {
+		fmt.Fprintf(text, "      format: %s\n", found.Format)
+	} else if found.Schemaless {
+		text.WriteString("      # format: {type: json, decimals: base64}\n")
+	}
+	text.WriteString("      columns:\n")
+	for _, f := range writeImages(text, found) {
+		writeColumn(text, f, columnIndent, found.Notes[f.Name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(found.Notes)) {
-		if found.Columns.Index(name) < 0 {
-			line("        # %s: %s", quoted(name), strings.Join(strings.Fields(found.Notes[name]), " "))
+		if found.Columns.Index(name) < 0 && !found.Changes {
+			fmt.Fprintf(text, "        # %s: %s\n", quoted(name), strings.Join(strings.Fields(found.Notes[name]), " "))
 		}
 	}
 	if found.KeyFormat != "" {
-		line("      # key_format: %s", found.KeyFormat)
+		fmt.Fprintf(text, "      # key_format: %s\n", found.KeyFormat)
 	}
-	usable := slices.DeleteFunc(slices.Clone(found.Columns), isReserved)
-	if at := first(usable, columnar.Timestamp); at >= 0 {
-		line("      event_time: %s", eventTime(usable[at], found.Values))
-	}
-	line("  totals:\n    from: input\n    aggregate:")
-	by := slices.IndexFunc(usable, func(f columnar.Field) bool { return f.Type.Kind == columnar.String && found.Repeating[f.Name] })
+}
+
+// writeTotals counts the rows, and sums the first column of fractions, for each value of the first text column that repeats.
+func writeTotals(text *strings.Builder, columns columnar.Schema, repeating map[string]bool) {
+	text.WriteString("  totals:\n    from: input\n    aggregate:\n")
+	by := slices.IndexFunc(columns, func(f columnar.Field) bool { return f.Type.Kind == columnar.String && repeating[f.Name] })
 	if by < 0 {
-		by = first(usable, columnar.String)
+		by = first(columns, columnar.String)
 	}
 	count, total := "rows", "total"
 	if by >= 0 {
-		line("      by: [%s]", quoted(usable[by].Name))
-		if key := usable[by].Name; key == count || key == total {
+		fmt.Fprintf(text, "      by: [%s]\n", quoted(columns[by].Name))
+		if key := columns[by].Name; key == count || key == total {
 			count, total = "row_count", "row_total"
 		}
 	}
-	line("      values:\n        %s: count()", count)
-	if at := first(usable, columnar.Decimal, columnar.Float64); at >= 0 {
-		line("        %s: %s", total, sumOf(usable[at].Name))
+	fmt.Fprintf(text, "      values:\n        %s: count()\n", count)
+	if at := first(columns, columnar.Decimal, columnar.Float64); at >= 0 {
+		fmt.Fprintf(text, "        %s: %s\n", total, sumOf(columns[at].Name))
 	}
-	line("  output:\n    from: totals\n    sink: {topic: %s-totals}", name)
-	return text.String()
 }
 
 func sumOf(column string) string {
@@ -101,7 +122,7 @@ func sumOf(column string) string {
 	return sum
 }
 
-func isReserved(f columnar.Field) bool { return f.Name == "" || strings.HasPrefix(f.Name, "__") }
+func isReserved(f columnar.Field) bool { return f.Name == "" || op.IsReserved(f.Name) }
 
 func first(columns columnar.Schema, kinds ...columnar.Kind) int {
 	return slices.IndexFunc(columns, func(f columnar.Field) bool { return slices.Contains(kinds, f.Type.Kind) })
@@ -109,7 +130,7 @@ func first(columns columnar.Schema, kinds ...columnar.Kind) int {
 
 func writeColumn(text *strings.Builder, f columnar.Field, indent int, note string) {
 	text.WriteString(strings.Repeat(" ", indent))
-	if isReserved(f) && indent == 8 {
+	if isReserved(f) && indent == columnIndent {
 		fmt.Fprintf(text, "# %s cannot name a column\n", strconv.Quote(f.Name))
 		return
 	}

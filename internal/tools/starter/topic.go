@@ -5,18 +5,24 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/files/datafile"
 	"github.com/varve-stream/varve/internal/kafka"
 )
 
 const sampleRecords = 1000
+
+type sampled struct {
+	codec.Guess
+	headers []record.Header
+}
 
 // SampleTopic looks at a topic's newest records. The format that most of them have wins, with the newest one's schema.
 func SampleTopic(ctx context.Context, cluster *kafka.Cluster, registry codec.Registry, topic string) (Found, error) {
@@ -31,13 +37,20 @@ func SampleTopic(ctx context.Context, cluster *kafka.Cluster, registry codec.Reg
 	} else if len(records) == 0 {
 		return Found{}, errors.New("it has no records to sample")
 	}
-	guesses, err := commonest(ctx, registry, records)
+	guesses, err := commonest(ctx, registry, topic, records)
 	if err != nil {
 		return Found{}, err
 	}
 	newest := guesses[len(guesses)-1]
-	found := Found{Topic: topic, Format: spellFormat(newest.Spec), Sample: datafile.Sample{Columns: newest.Columns, Rows: len(guesses)}}
-	if key, err := codec.Sniff(ctx, registry, records[len(records)-1].Key); err == nil && !slices.Contains([]string{codec.String, codec.Bytes, codec.JSON}, key.Spec.Type) {
+	spec := newest.Spec
+	spec.SkipOtherMessages = newest.Message != "" && slices.ContainsFunc(guesses, func(g sampled) bool { return g.Message != newest.Message })
+	if spec.SkipOtherMessages || spec.Type == "protobuf" {
+		spec.Message = newest.Message
+	}
+	found := Found{Topic: topic, Format: spellFormat(spec), Sample: datafile.Sample{Columns: newest.Columns, Rows: len(guesses)}}
+	last := records[len(records)-1]
+	key, keyErr := codec.SniffRecord(ctx, registry, codec.Part{Topic: topic, IsKey: true}, codec.HeadersOf(last.Headers), last.Key)
+	if keyErr == nil && !slices.Contains([]string{codec.String, codec.Bytes, codec.JSON}, key.Spec.Type) {
 		found.KeyFormat = spellFormat(key.Spec)
 	}
 	if newest.Spec.Type == codec.JSON {
@@ -47,22 +60,22 @@ func SampleTopic(ctx context.Context, cluster *kafka.Cluster, registry codec.Reg
 		}
 		found.Sample, err = datafile.InferJSON(values)
 	} else if first(found.Columns, columnar.Timestamp) >= 0 {
-		found.Values, err = asJSON(ctx, registry, topic, guesses)
+		found.Values, err = asJSON(ctx, registry, topic, spec, guesses)
 	}
 	return found, err
 }
 
 // asJSON returns the rows of those records that can be read with the newest one's columns.
-func asJSON(ctx context.Context, registry codec.Registry, topic string, guesses []codec.Guess) (rows [][]byte, err error) {
+func asJSON(ctx context.Context, registry codec.Registry, topic string, spec codec.Spec, guesses []sampled) (rows [][]byte, err error) {
 	newest := guesses[len(guesses)-1]
-	format, err := codec.Resolve(codec.Environment{Context: ctx, Registry: registry}, codec.Spec{Type: newest.Spec.Type}, codec.Part{Topic: topic, Columns: newest.Columns})
+	format, err := codec.Resolve(codec.Environment{Context: ctx, Registry: registry}, codec.Spec{Type: spec.Type, Message: spec.Message}, codec.Part{Topic: topic, Columns: newest.Columns})
 	if err != nil {
 		return nil, err
 	}
 	printer, err := format.NewPrinter()
 	for i := 0; err == nil && i < len(guesses); i++ {
 		var several []json.RawMessage
-		if text, unread := printer.Print(ctx, guesses[i].Plain); unread == nil && json.Unmarshal(text, &several) != nil {
+		if text, unread := printer.PrintRecord(ctx, topic, guesses[i].headers, guesses[i].Plain); unread == nil && json.Unmarshal(text, &several) != nil {
 			rows = append(rows, bytes.Clone(text))
 		}
 		for _, row := range several {
@@ -73,17 +86,18 @@ func asJSON(ctx context.Context, registry codec.Registry, topic string, guesses 
 }
 
 // commonest fails if more records could not be read than have any one format.
-func commonest(ctx context.Context, registry codec.Registry, records []*kgo.Record) (best []codec.Guess, failure error) {
-	bySpec, failed, held := map[codec.Spec][]codec.Guess{}, 0, 0
-	for _, record := range slices.Backward(records) {
-		guess, err := codec.Sniff(ctx, registry, record.Value)
+func commonest(ctx context.Context, registry codec.Registry, topic string, records []*kgo.Record) (best []sampled, failure error) {
+	bySpec, failed, held := map[codec.Spec][]sampled{}, 0, 0
+	for _, r := range slices.Backward(records) {
+		headers := codec.HeadersOf(r.Headers)
+		guess, err := codec.SniffRecord(ctx, registry, codec.Part{Topic: topic}, headers, r.Value)
 		if codec.IsUnavailable(err) {
 			return nil, err
 		} else if err != nil {
 			failed, failure = failed+1, err
 			continue
 		}
-		alike := slices.Insert(bySpec[guess.Spec], 0, guess)
+		alike := slices.Insert(bySpec[guess.Spec], 0, sampled{guess, headers})
 		bySpec[guess.Spec] = alike
 		if len(alike) > len(best) {
 			best = alike
@@ -100,9 +114,19 @@ func commonest(ctx context.Context, registry codec.Registry, records []*kgo.Reco
 }
 
 func spellFormat(spec codec.Spec) string {
+	var settings string
+	if spec.Compression != "" {
+		settings += ", compression: " + spec.Compression
+	}
+	if spec.Message != "" {
+		settings += ", message: " + strconv.Quote(spec.Message)
+	}
+	if spec.SkipOtherMessages {
+		settings += ", skip_other_messages: true"
+	}
 	switch {
-	case spec.Compression != "":
-		return fmt.Sprintf("{type: %s, compression: %s}", spec.Type, spec.Compression)
+	case settings != "":
+		return "{type: " + spec.Type + settings + "}"
 	case spec.Type == codec.JSON:
 		return ""
 	}
