@@ -20,7 +20,7 @@ func (f *Format) NewTranscoder(ctx context.Context) (*Transcoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Transcoder{writer, jsoncodec.NewDecoder(f.Columns), columnar.NewBatch(f.Columns)}
+	t := &Transcoder{writer, jsoncodec.Options{Decimals: f.spec.Decimals}.NewDecoder(f.Columns), columnar.NewBatch(f.Columns)}
 	return t, Patiently(ctx, func() error { return writer.Prepare(ctx) })
 }
 
