@@ -54,3 +54,42 @@ nodes:
 		})
 	}
 }
+
+//go:embed testdata/mixed.py
+var mixed string
+
+// Half of Python's records name their schema in a header.
+func TestATopicOfTwoTypesIsSplitAndJavasKeysAreRead(t *testing.T) {
+	t.Parallel()
+	cluster, registry := kafkatest.New(t), srfake.New()
+	t.Cleanup(registry.Close)
+	events, blobs, paid, logins, copies := cluster.Name("events"), cluster.Name("blobs"), cluster.Name("paid"), cluster.Name("logins"), cluster.Name("copies")
+	cluster.CreateTopic(events, 1)
+	cluster.CreateTopic(blobs, 1)
+	python := func(args ...string) string {
+		return pytest.Run(t, mixed, append([]string{cluster.Brokers()[0], registry.URL(), t.TempDir()}, args...)...)
+	}
+	python("write", events, blobs)
+	pipeline := writeFile(t, "job.yaml", fmt.Sprintf(`
+name: %s
+nodes:
+  paid: {source: {topic: %s, format: {type: protobuf, message: shop.Paid, skip_other_messages: true}, key_format: long}}
+  logins: {source: {topic: %[2]s, format: {type: protobuf, message: shop.LoggedIn, skip_other_messages: true}}}
+  blobs: {source: {topic: %s, format: avro, key_format: int}}
+  paid_out: {from: paid, sink: {topic: %s}}
+  logins_out: {from: logins, sink: {topic: %s}}
+  values: {from: blobs, select: [value]}
+  copies: {from: values, sink: {topic: %s, format: {type: avro, subject: %[3]s-value, version: 1}}}
+  keyed: {from: blobs, sink: {topic: %[6]s-keyed, key: [key], key_format: double}}
+`, cluster.Name("job"), events, blobs, paid, logins, copies))
+	reach := []string{"--brokers", cluster.Brokers()[0], "--schema-registry", registry.URL()}
+	start(t, append([]string{"run", pipeline, "--stop-at-end", "--state", t.TempDir()}, reach...)...).succeeds()
+	tail := func(topic string) []string {
+		return tailedValues(t, start(t, append([]string{"tail", pipeline, topic}, reach...)...).succeeds())
+	}
+	const payment, login = `{"user":"ada","cents":5,"fee":{"currency_code":"EUR","units":1,"nanos":0}`, `{"user":"ada","at":1798000000}`
+	require.Equal(t, []string{payment + `,"key":42}`, payment + `,"key":42}`}, tail(paid))
+	require.Equal(t, []string{login, login}, tail(logins))
+	require.Equal(t, []string{payment + "}", login, payment + "}", login}, tail(events))
+	require.Equal(t, "equal\n", python("read", copies))
+}
