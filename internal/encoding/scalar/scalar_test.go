@@ -109,7 +109,9 @@ func TestTimestamps(t *testing.T) {
 		"2024-01-01T10": "not a time", "2024-01-01T10:00:00.": "not a time", "2024-01-01T10:00 EST": "not a time",
 		"2024-01-01T10:00Zx": "not a time", "2024-01-01T10:00+05:": "not a time", "1700000000": "not a time",
 	})
-	named := func(text []byte) (time.Time, error) { return scalar.ParseTimestampLayout(text, "02 Jan 2006 15:04 MST") }
+	named := func(text []byte) (time.Time, error) {
+		return scalar.ParseTimestampLayout(text, "02 Jan 2006 15:04 MST")
+	}
 	check(t, asText(named, scalar.AppendTime), map[string]string{
 		"01 Feb 2024 10:00 GMT": "2024-02-01T10:00:00Z", "01 Feb 2024 10:00 EST": "a zone's",
 		"01 Feb 3024 10:00 UTC": "3024-02-01T10:00:00Z", "2024-02-01": "not a time in",
