@@ -222,7 +222,7 @@ func TestAValueThatCannotBeEncodedCostsOnlyItsCall(t *testing.T) {
 	state := declare[stamped](t, Declaration{Name: "stamped"})
 	n := newNode(t, &state.Declaration)
 	n.call(1, func() { state.Entry(n.Scope, nil).Assign(stamped{Count: 1}, true) })
-	state.Entry(n.Scope, nil).Assign(stamped{2, time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, true)
+	state.Entry(n.Scope, nil).Assign(stamped{2, time.Date(99999, 1, 1, 0, 0, 0, 0, time.UTC)}, true)
 	n.SetTimer("t", 5, EventClock)
 	require.ErrorContains(t, n.Called(), `state "stamped"`)
 	n.Failed()

@@ -17,7 +17,7 @@ import (
 	"github.com/varve-stream/varve/topology/topologytest"
 )
 
-var farFuture = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+var farFuture = time.Date(99999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 type account struct {
 	N     int
@@ -49,7 +49,7 @@ func failing(policy topology.ErrorPolicy, options ...state.Option) *topology.Bui
 }
 
 func TestAFailedCallLeavesNoTrace(t *testing.T) {
-	for op, cause := range map[string]string{"error": "it failed", "panic": "it failed", "state": "outside the years", "timer": "outside the years"} {
+	for op, cause := range map[string]string{"error": "it failed", "panic": "it failed", "state": "outside the range", "timer": "outside the range"} {
 		rows := []any{event{"a", "", 1, t0}, event{"a", op, 10, t0}, event{"a", "", 2, t0}, event{"new", op, 10, t0}, event{"a", "", 3, t0}}
 		for _, policy := range []topology.ErrorPolicy{topology.Skip, topology.DeadLetter} {
 			for _, ttl := range []time.Duration{0, time.Hour} {

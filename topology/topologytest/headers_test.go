@@ -39,3 +39,14 @@ func TestASinkDropsTheSchemaHeaderOfWhatItSpellsAnew(t *testing.T) {
 	d.Send("in", topologytest.Record{Key: []byte("a"), Value: []byte(`{"N":1}`), Headers: append(kept, topology.Header{Key: "__value_schema_id", Value: []byte("v")})})
 	require.Equal(t, kept, d.Records("out")[0].Headers)
 }
+
+func TestDebeziumsHeadersShowThatADecimalMayBeBase64(t *testing.T) {
+	b := topology.NewBuilder("job")
+	b.OnError(topology.DeadLetter)
+	b.Source("in", topology.Source{Topics: []string{"in"}, Columns: "price: decimal(10,2)"}).Sink("out", toOut)
+	d, flattened := topologytest.New(t, b), []byte(`{"price":"1234"}`)
+	d.Send("in", topologytest.Record{Value: flattened, Headers: []topology.Header{{Key: "__debezium.context.connectorName", Value: []byte("postgresql")}}})
+	require.Empty(t, d.Records("out"))
+	d.Send("in", topologytest.Record{Value: flattened})
+	require.Len(t, d.Records("out"), 1)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
@@ -21,7 +22,8 @@ type Reader struct {
 	format     *Format
 	columns    columnar.Schema
 	compressor compressor
-	// One of these three is in use.
+	// One of these four is in use.
+	json    *jsoncodec.Decoder
 	decoder Decoder
 	batches *arrowipc.Decoder
 	plans   map[planKey]*plan
@@ -73,7 +75,7 @@ func (f *Format) NewReader(columns columnar.Schema) (r *Reader, err error) {
 	case f.spec.Type == Arrow:
 		r.batches = arrowipc.NewDecoder(columns)
 	case f.spec.Type == JSON:
-		r.decoder = jsoncodec.Options{Declared: f.Columns, Decimals: f.spec.Decimals, Arrays: !f.IsKey}.NewDecoder(columns)
+		r.json = jsoncodec.Options{Declared: f.Columns, Decimals: f.spec.Decimals, Arrays: !f.IsKey}.NewDecoder(columns)
 	case f.isNumber():
 		number := newNumber(f.spec.Type)
 		number.unread = len(columns) == 0
@@ -105,6 +107,9 @@ func (r *Reader) read(ctx context.Context, topic string, headers []record.Header
 		}
 	}
 	switch f := r.format; {
+	case r.json != nil:
+		r.json.FromDebezium = slices.ContainsFunc(headers, isDebeziums)
+		err = r.json.Decode(data, into)
 	case r.plans != nil:
 		err = r.readFramed(ctx, topic, f.frameIn(headers), data, into)
 	case f.schema != nil && f.spec.Framing == "" && f.frameIn(headers) != nil:
@@ -119,6 +124,9 @@ func (r *Reader) read(ctx context.Context, topic string, headers []record.Header
 	}
 	return nil
 }
+
+// isDebeziums tells the headers that Debezium gives all its records by default, flattened ones too.
+func isDebeziums(h record.Header) bool { return strings.HasPrefix(h.Key, "__debezium.") }
 
 // readFramed finds the frame in header, or if that is nil before the data.
 func (r *Reader) readFramed(ctx context.Context, topic string, header, data []byte, into *columnar.Batch) error {

@@ -20,6 +20,9 @@ const maxExcerptBytes = 48
 // Decoder reads records that each hold one JSON object. It learns the order of
 // their fields, so keep one per goroutine and reuse it.
 type Decoder struct {
+	// FromDebezium says that something beside the next record's bytes shows who wrote it.
+	FromDebezium bool
+
 	scanner scanner
 	record  *object
 	// values counts what the record's lists and maps have added.
@@ -176,7 +179,7 @@ func (d *Decoder) appendScanned(pos int, hasSchema bool, into *columnar.Batch) e
 	if o.marks&declaredName == 0 && o.marks != 0 && len(o.declared) > 0 {
 		return o.noMatch(&d.scanner, pos)
 	}
-	d.connectWrote = hasSchema || o.marks.fromDebezium()
+	d.connectWrote = hasSchema || d.FromDebezium || o.marks.fromDebezium()
 	return cell.EndRow(into, len(o.fields), d.appendFields(o.fields, into.Columns))
 }
 

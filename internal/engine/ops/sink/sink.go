@@ -76,7 +76,7 @@ func tellsApart(key, identity []string) bool {
 }
 
 func (s *Sink) resolveFormats(columns columnar.Schema, report op.Reporter) {
-	if isBare := s.Format.Type == codec.String || s.Format.Type == codec.Bytes; isBare && len(columns) > 1 {
+	if s.Format.IsBare() && len(columns) > 1 {
 		elsewhere := slices.Concat(s.key, s.headers, s.timestamp)
 		if rest := slices.DeleteFunc(slices.Clone(columns), func(f columnar.Field) bool { return elsewhere.Index(f.Name) >= 0 }); len(rest) > 0 {
 			columns = rest
