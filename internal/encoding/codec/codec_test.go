@@ -176,14 +176,14 @@ func TestSniffNamesEveryFormat(t *testing.T) {
 		isFramed := r.first != 0
 		if isFramed {
 			// A scratch registry's ids are too large to pass for real ones.
-			plain, err := codec.Sniff(t.Context(), r, record)
+			plain, err := codec.SniffRecord(t.Context(), r, codec.Part{}, nil, record)
 			require.NoError(t, err)
 			require.Equal(t, spec.Compression, plain.Spec.Compression)
 			record, spec.Compression = append([]byte{0, 0, 0, 0, alias}, plain.Plain[5:]...), ""
-			_, err = codec.Sniff(t.Context(), nil, record)
+			_, err = codec.SniffRecord(t.Context(), nil, codec.Part{}, nil, record)
 			require.ErrorContains(t, err, "give --schema-registry")
 		}
-		guess, err := codec.Sniff(t.Context(), r, record)
+		guess, err := codec.SniffRecord(t.Context(), r, codec.Part{}, nil, record)
 		require.NoError(t, err)
 		require.Equal(t, spec, guess.Spec)
 		if spec.Type != codec.JSON {
@@ -191,7 +191,7 @@ func TestSniffNamesEveryFormat(t *testing.T) {
 		}
 	})
 	for record, want := range map[string]string{"{not JSON": codec.String, ` [ {"a":1}]`: codec.JSON, "[1]": codec.String, "": codec.String, "\x00\xff\xfe\xfd\xfc": codec.Bytes} {
-		guess, err := codec.Sniff(t.Context(), nil, []byte(record))
+		guess, err := codec.SniffRecord(t.Context(), nil, codec.Part{}, nil, []byte(record))
 		require.NoError(t, err)
 		require.Equal(t, want, guess.Spec.Type, "%q", record)
 	}

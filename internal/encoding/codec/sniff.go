@@ -23,11 +23,6 @@ type Guess struct {
 	Message string
 }
 
-// Sniff is SniffRecord for a value with no topic or headers.
-func Sniff(ctx context.Context, registry Registry, data []byte) (Guess, error) {
-	return SniffRecord(ctx, registry, Part{}, nil, data)
-}
-
 // SniffRecord tells the format of a key or value from its headers and first bytes. The registry may be nil.
 func SniffRecord(ctx context.Context, registry Registry, part Part, headers []record.Header, data []byte) (guess Guess, err error) {
 	for magic, kind := range map[string]string{"\x1f\x8b\x08": "gzip", "\x28\xb5\x2f\xfd": "zstd"} {
