@@ -45,13 +45,21 @@ type sourceOperator struct {
 // table, into one for each run of rows and of tombstones.
 func (s *sourceOperator) Push(int, *op.Batch) error {
 	s.Split = s.Split[:0]
-	out, rows := s.batch, 0
+	ctx, out, rows := s.Ctx(), s.batch, 0
+	// For small records, the calls that this saves are a measurable share of the work.
+	isPlain := s.values != nil && !s.maySwell && len(s.ownColumns) == s.declared
 	for i := range s.Records {
 		if rows >= s.EnoughRows {
 			s.Records = s.Records[:i]
 			break
 		}
-		if err := s.read(i, s.Records[i].Value == nil && (s.values != nil || s.keys != nil && s.FeedsTable)); err != nil {
+		var err error
+		if r := &s.Records[i]; !isPlain || r.Value == nil || out.Tombstones || out.Rows >= op.BatchRows {
+			err = s.read(i, r.Value == nil && (s.values != nil || s.keys != nil && s.FeedsTable))
+		} else if cause := s.values.Read(ctx, s.Topic, r, &out.Batch); cause != nil {
+			err = s.recover(i, cause)
+		}
+		if err != nil {
 			return err
 		}
 		added := out.Rows - len(out.Origin)
