@@ -101,7 +101,7 @@ func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 	}
 	if d.record.marks == declaredName|plainName && d.envelopes.bound == nil {
 		// The usual record needs none of appendRecord's checks.
-		d.connectWrote = false
+		d.connectWrote = d.FromDebezium
 		return cell.EndRow(into, len(d.record.fields), d.appendFields(d.record.fields, into.Columns))
 	}
 	before := into.Rows
