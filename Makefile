@@ -53,9 +53,10 @@ acceptance: build ## Run the acceptance cases in VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
 	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
 	"$$VARVE_SHARED/acceptance/check" bin/runner
+	"$$VARVE_SHARED/acceptance/check" bin/runner "$$VARVE_SHARED/acceptance/producers"
 
 # The suites are the packages whose tests take their brokers from internal/testrig/kafkatest.
-test-kafka: ## Run the integration tests on Apache Kafka; needs Java and Maven; KAFKA_VERSION chooses the release
+test-kafka: ## Run the integration tests on Apache Kafka; needs Java, Maven and PostgreSQL; KAFKA_VERSION chooses the release
 	KAFKA_VERSION="$(KAFKA_VERSION)" go run ./internal/testrig/apachekafka/withkafka go test -timeout 30m -count=1 -tags kafka $(ARGS) \
 	$$(go list -tags kafka -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PACKAGES) | awk '/internal\/testrig\/(kafkatest|apachekafka[] ])/ { print $$1 }')
 
