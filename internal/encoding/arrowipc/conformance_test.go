@@ -172,10 +172,7 @@ func (g *golden) value(f goldenField, a goldenArray, row int) any {
 		return fmt.Sprint(whole(text) / 86_400_000)
 	case t.Name == "timestamp":
 		nanos := map[string]int64{"SECOND": 1e9, "MILLISECOND": 1e6, "MICROSECOND": 1e3, "NANOSECOND": 1}[t.Unit]
-		if !number.Mul(number, big.NewInt(nanos)).IsInt64() {
-			g.refusal = "outside the range of timestamps"
-		}
-		return number.String()
+		return number.Mul(number, big.NewInt(nanos)).String()
 	}
 	return text
 }
@@ -194,6 +191,9 @@ func valueOf(c *columnar.Column, row int) any {
 		return string(c.Bytes(row))
 	case columnar.Uint64:
 		return fmt.Sprint(uint64(c.Ints[row]))
+	case columnar.Timestamp:
+		nanos := new(big.Int).Mul(big.NewInt(c.Time(row).Unix()), big.NewInt(1e9))
+		return nanos.Add(nanos, big.NewInt(int64(c.Time(row).Nanosecond()))).String()
 	case columnar.List:
 		for i := c.Offsets[row]; i < c.Offsets[row+1]; i++ {
 			values = append(values, valueOf(c.Children[0], int(i)))

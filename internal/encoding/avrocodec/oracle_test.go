@@ -53,7 +53,7 @@ func libraryValue(n *node, c *columnar.Column, row int) any {
 	case n.meaning == meansDecimal:
 		return new(big.Rat).SetFrac(c.Decimals[row].BigInt(), big.NewInt(int64(math.Pow10(n.scale))))
 	case n.meaning == meansTimestamp:
-		return time.Unix(0, c.Ints[row]).UTC()
+		return c.Time(row)
 	case n.meaning == meansDate:
 		return time.Unix(c.Ints[row]*86400, 0).UTC()
 	case n.meaning == meansTimeOfDay:
