@@ -107,7 +107,7 @@ func TestATopicIsSplitByMessage(t *testing.T) {
 	nameless := s.frame("nameless", sr.TypeJSON, `{'type':'object'}`) + `{"cents":7}`
 	require.ErrorContains(t, s.reading(codec.Spec{Type: "json_schema", Message: "Paid", SkipOtherMessages: true}, "cents: int64").take("orders", nameless), "it has no name")
 	require.ErrorContains(t, s.reading(codec.Spec{Type: "avro"}, "CENTS: int64").take("orders", s.frame("paid", sr.TypeAvro, paid)+"\x0e"), "none of the columns CENTS")
-	_, err := codec.Resolve(codec.Environment{Context: t.Context(), Registry: s}, codec.Spec{Type: "avro", Subject: "paid", Message: "Payed"}, part(t, "", false))
+	_, err := codec.Resolve(codec.Environment{Context: t.Context(), Registry: s}, codec.Spec{Type: "avro", Subject: "paid", Message: "Pais"}, part(t, "", false))
 	require.ErrorContains(t, err, "the schema is of shop.Paid")
 }
 

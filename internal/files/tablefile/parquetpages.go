@@ -223,7 +223,7 @@ func (l *leaf) endPage(encoding parquet.Encoding, data []byte) (err error) {
 	}
 	switch {
 	case count == 0:
-	case encoding != parquet.PlainDictionary && encoding != parquet.RLEDictionary:
+	case encoding != parquet.PlainDictionary && encoding != parquet.RLEDictionary: //nolint:staticcheck // old files still have it
 		l.page.values, err = l.decodeValues(encoding, data, count)
 	case l.dictionary == nil:
 		err = errors.New("a page's dictionary is missing")
