@@ -2,16 +2,11 @@ package topology
 
 import (
 	"slices"
-	"time"
 
-	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/codec"
-	"github.com/varve-stream/varve/internal/engine/eventtime"
-	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/op"
-	aggregateop "github.com/varve-stream/varve/internal/engine/ops/aggregate"
+	"github.com/varve-stream/varve/internal/engine/ops/changes"
 	sinkop "github.com/varve-stream/varve/internal/engine/ops/sink"
-	sourceop "github.com/varve-stream/varve/internal/engine/ops/source"
 	"github.com/varve-stream/varve/internal/engine/ops/stateless"
 )
 
@@ -20,48 +15,6 @@ import (
 type Stream struct {
 	builder *Builder
 	node    int
-}
-
-// Source says what a source reads.
-type Source struct {
-	Topics []string
-	Format Format
-	// Columns are the fields to take from each value, as in "id: int64, price: decimal(10,2)".
-	// They default to the schema's. JSON without them is not looked at, and can only feed a raw sink.
-	Columns string
-	// KeyFormat and KeyColumns, if either is set, make columns of the record's key.
-	KeyFormat  Format
-	KeyColumns string
-	// PartitionedBy is a promise: rows with equal values in these columns,
-	// nulls too, are in the same partition.
-	PartitionedBy []string
-	EventTime     EventTime
-}
-
-// Source adds a node that reads topics.
-func (b *Builder) Source(name string, source Source) Stream {
-	columns, err := columnar.ParseSchema(source.Columns)
-	if err != nil {
-		b.refuse(name, err.Error())
-		return b.add(name, nil)
-	}
-	return b.sourceOf(name, source, columns)
-}
-
-func (b *Builder) sourceOf(name string, source Source, columns columnar.Schema) Stream {
-	keyColumns, err := columnar.ParseSchema(source.KeyColumns)
-	if err != nil {
-		b.refuse(name, err.Error())
-		return b.add(name, nil)
-	}
-	if source.Columns == "" { // a struct has the key's fields too
-		columns = slices.DeleteFunc(columns, func(f columnar.Field) bool { return keyColumns.Index(f.Name) >= 0 })
-	}
-	return b.add(name, &sourceop.Source{
-		Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy),
-		Format: codec.Spec(source.Format), KeyFormat: codec.Spec(source.KeyFormat), KeyColumns: keyColumns,
-		EventTime: eventtime.Settings(source.EventTime),
-	})
 }
 
 // Merge adds a node that interleaves streams with the same columns.
@@ -136,35 +89,14 @@ type Unnest struct {
 
 // Unnest adds a node that gives a row for each item of a list.
 func (s Stream) Unnest(name string, unnest Unnest) Stream {
-	return s.then(name, new(stateless.Unnest(unnest)))
-}
-
-// Aggregate says what an aggregate computes.
-type Aggregate struct {
-	By []string
-	// Values are calls of count, sum, min, max, avg, first, last and
-	// count_distinct, as in As("total", "sum(price * quantity)"). A condition
-	// can follow, as in As("refunds", "count() where price < 0").
-	Values []Column
-	// Window, unless it is zero, computes the values for each window of time.
-	Window Window
-	// TTL, without a window, forgets a key that has had no row for this long by the wall clock.
-	TTL time.Duration
-}
-
-// Aggregate adds a node that keeps values per key. Without a window it emits each
-// changed key once per commit; with one, each window when it closes.
-func (s Stream) Aggregate(name string, aggregate Aggregate) Stream {
-	return s.then(name, &aggregateop.Aggregate{
-		By: slices.Clone(aggregate.By), Values: assignments(aggregate.Values), Window: aggregate.Window.orNil(), TTL: aggregate.TTL,
-	})
+	return s.then(name, &stateless.Unnest{Column: unnest.Column, As: unnest.As, Index: unnest.Index, KeepEmpty: unnest.KeepEmpty})
 }
 
 // Repartition adds a node that moves rows with equal values in the given columns
 // to one partition. Keyed nodes do that by themselves when they need to; this
 // is for your own operators, and for several keyed nodes to share.
 func (s Stream) Repartition(name string, by ...string) Stream {
-	return s.then(name, &exchange.Repartition{By: slices.Clone(by)})
+	return s.then(name, changes.NewRepartition(slices.Clone(by)))
 }
 
 // Sink says what a sink writes.
@@ -180,12 +112,27 @@ type Sink struct {
 	Timestamp string
 	// Raw copies each row's source record byte for byte, in place of the row.
 	Raw bool
+	// Changes, if it is [Debezium], writes change events with op, before and after.
+	Changes Changes
+	// AtEpochs writes only the values of a table that hold at an epoch, so that none is ever seen half updated.
+	AtEpochs bool
 }
+
+// Changes is a way in which a topic's records spell the changes of a table.
+type Changes string
+
+// The ways.
+const (
+	// Upsert is for a source: a record replaces its key's row, and a tombstone removes it.
+	Upsert Changes = "upsert"
+	// Debezium is that program's change events.
+	Debezium Changes = sinkop.Debezium
+)
 
 // Sink adds a node that writes to a topic.
 func (s Stream) Sink(name string, sink Sink) {
 	s.then(name, &sinkop.Sink{
 		Topic: sink.Topic, Format: codec.Spec(sink.Format), Key: slices.Clone(sink.Key), KeyFormat: codec.Spec(sink.KeyFormat),
-		Headers: slices.Clone(sink.Headers), Timestamp: sink.Timestamp, Raw: sink.Raw,
+		Headers: slices.Clone(sink.Headers), Timestamp: sink.Timestamp, Raw: sink.Raw, Changes: string(sink.Changes), AtEpochs: sink.AtEpochs,
 	})
 }

@@ -23,7 +23,7 @@ func NewCodec() *Codec { return &Codec{places: columnar.NewBatch(placeSchema)} }
 
 // Encode spells the rows and their places.
 func (c *Codec) Encode(batch *op.Batch) (_ []byte, err error) {
-	if c.arrow, err = arrowipc.AppendStored(c.arrow[:0], withPlaces(batch, c.places)); err != nil {
+	if c.arrow, err = arrowipc.AppendStored(c.arrow[:0], withPlaces(withDeleted(batch), c.places)); err != nil {
 		return nil, err
 	}
 	c.packed = s2.EncodeSnappy(c.packed[:cap(c.packed)], c.arrow)
@@ -42,6 +42,32 @@ func (c *Codec) Decode(body []byte) (_ *columnar.Batch, err error) {
 		return nil, fmt.Errorf("decompressing: %w", err)
 	}
 	return arrowipc.Read(c.arrow)
+}
+
+// removedField marks the removals among updates. It is absent if there are none.
+var removedField = columnar.Field{Name: "__removed", Type: columnar.Type{Kind: columnar.Bool}}
+
+func withDeleted(from *op.Batch) *op.Batch {
+	if !slices.Contains(from.Deleted, true) {
+		return from
+	}
+	removed := &columnar.Column{Type: removedField.Type, Ints: make([]int64, from.Rows)}
+	for row, isDeleted := range from.Deleted {
+		removed.Ints[row] = int64(flag(isDeleted, 1))
+	}
+	wider := *from
+	wider.Schema, wider.Columns = append(slices.Clip(from.Schema), removedField), append(slices.Clip(from.Columns), removed)
+	return &wider
+}
+
+// AppendDeletedIn reads which of the updates from start up to end are removals.
+func AppendDeletedIn(to []bool, from *columnar.Batch, start, end int) []bool {
+	if removed := from.Column(removedField.Name); removed != nil {
+		for _, isRemoved := range removed.Ints[start:end] {
+			to = append(to, isRemoved != 0)
+		}
+	}
+	return to
 }
 
 // placeSchema are the columns in which places cross a repartition. They are no part of its layout, and may be absent.

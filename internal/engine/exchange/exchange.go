@@ -36,6 +36,9 @@ func New(r *Repartition, at *op.Context, config Config) *Exchange {
 	for i := range x.targets {
 		x.targets[i].rows = op.NewBatch(at.Carried)
 	}
+	if at.Out.IsTable() {
+		x.latest = op.NewLatest(at.Carried, at.Out.UpdateKey)
+	}
 	if config.Receives {
 		x.Senders = slices.Repeat([]Sender{Unheard}, int(max(1, config.Partitions)))
 	}
@@ -62,6 +65,8 @@ type Exchange struct {
 	// overheard stands in for Senders in a partition that the topic lacks.
 	overheard []Sender
 	arrived   *op.Batch
+	// latest is nil unless it carries a table.
+	latest *op.Latest
 }
 
 type target struct {
@@ -97,6 +102,9 @@ func (x *Exchange) Push(_ int, in *op.Batch) error {
 			}
 		}
 		t.rows.AppendRows(&carried.Batch, t.chosen)
+		for i := 0; x.latest != nil && i < len(t.chosen); i++ {
+			t.rows.Deleted = append(t.rows.Deleted, in.IsDeleted(int(t.chosen[i])))
+		}
 		t.rows.Places = x.node.AppendPlaces(t.rows.Places, in, t.chosen)
 		t.rows.Tombstones, t.chosen = in.Tombstones, t.chosen[:0]
 	}
@@ -118,6 +126,9 @@ func (x *Exchange) sendBuffered(to int) error {
 func (x *Exchange) sendRows(to int, batch *op.Batch) error {
 	body, err := x.codec.Encode(batch)
 	kind := rowsMessage + flag(batch.Tombstones, 1)
+	if x.latest != nil {
+		kind = updatesMessage
+	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("node %q: encoding rows for topic %q: %w", x.Node, x.Topic, err)

@@ -23,6 +23,7 @@ const (
 	rowsMessage
 	tombstonesMessage
 	pieceMessage
+	updatesMessage
 )
 
 // The flags of a mark.
@@ -65,7 +66,7 @@ func decodeMessage(value []byte) (message, error) {
 	r := cutwire.Reader{Rest: body}
 	m := message{timeline: r.Int(8), sender: int32(r.Int(4)), kind: byte(r.Int(1))}
 	m.body = r.Rest
-	if m.kind > pieceMessage || m.kind == pieceMessage && len(m.body) < pieceOverhead {
+	if m.kind > updatesMessage || m.kind == pieceMessage && len(m.body) < pieceOverhead {
 		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
 	}
 	return m, r.Err
@@ -153,7 +154,7 @@ func DescribeMessage(value []byte) ([]byte, error) {
 		if own := batch.Schema.Index(placeSchema[0].Name); own >= 0 {
 			batch.Schema, batch.Columns = batch.Schema[:own], batch.Columns[:own]
 		}
-		shown[map[byte]string{rowsMessage: "rows", tombstonesMessage: "tombstones"}[m.kind]] = json.RawMessage(codec.AppendArray(nil, batch))
+		shown[map[byte]string{rowsMessage: "rows", tombstonesMessage: "tombstones", updatesMessage: "updates"}[m.kind]] = json.RawMessage(codec.AppendArray(nil, batch))
 	}
 	return json.Marshal(shown)
 }

@@ -57,7 +57,7 @@ func (x *Exchange) receivePiece(m message, advance func() error) error {
 		x.Pieces[m.sender] = whole.body
 		return nil
 	}
-	if kind >= pieceMessage {
+	if kind == pieceMessage || kind > updatesMessage {
 		return fmt.Errorf("%w: pieces of a repartition record of unknown kind %d", frame.ErrCorrupt, kind)
 	}
 	err := x.receive(whole, advance)
@@ -108,7 +108,11 @@ func (x *Exchange) emitNext(batch *columnar.Batch, most int, tombstones bool) (i
 		out.Columns[i].AppendRange(batch.Column(f.Name), start, x.Taken)
 	}
 	out.Places = AppendPlacesIn(out.Places, batch, start, x.Taken)
-	return out.Rows, x.node.Emit(out)
+	if x.latest != nil {
+		out.Deleted = AppendDeletedIn(out.Deleted, batch, start, x.Taken)
+		out = x.latest.Of(out)
+	}
+	return x.Taken - start, x.node.Emit(out)
 }
 
 // IsBackedUp reports that more input would only pile up, among the parked rows or before a user's code.

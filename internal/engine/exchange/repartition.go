@@ -26,6 +26,8 @@ type Repartition struct {
 	// Side tells a node's two apart. ToAll says that every partition gets every row.
 	Side  string
 	ToAll bool
+	// BeforeTable, if not nil, gives what makes By a part of a table's key.
+	BeforeTable func(op.Edge) []op.Inner
 
 	key columnar.Schema
 }
@@ -33,11 +35,22 @@ type Repartition struct {
 // Kind implements op.Step.
 func (*Repartition) Kind() op.Kind { return op.Kind{Name: "repartition", Pure: true} }
 
+// Prepare implements op.Preparer.
+func (r *Repartition) Prepare(in []op.Edge, _ op.Reporter) [][]op.Inner {
+	if !in[0].IsTable() || r.BeforeTable == nil {
+		return nil
+	}
+	return [][]op.Inner{r.BeforeTable(in[0])}
+}
+
 // Plan implements op.Step.
 func (r *Repartition) Plan(in []op.Edge, report op.Reporter) op.Props {
 	out := in[0]
-	if out.UpdateKey != nil {
-		report.Errorf("its input is a stream of updates, which only a sink, filter, derive or select can take: repartition before the aggregate")
+	if out.IsTable() {
+		out = out.AsChanges(out.UpdateKey)
+	}
+	if out.IsTable() && (r.ToAll || !op.ContainsAll(out.UpdateKey, r.By)) {
+		out.RequireAppendOnly(report) // a removal would not follow its row
 	}
 	// Sorted, so that a key's home does not depend on the order in which its columns are listed.
 	r.key = out.Fields(slices.Sorted(slices.Values(r.By)), report.At("by"))

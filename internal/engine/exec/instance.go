@@ -30,6 +30,7 @@ type instance struct {
 	expirer  op.Expirer
 	expander op.Expander
 	stateful op.Stateful
+	settler  op.EpochSettler
 	// tracker is nil but for a source, and exchange but for a repartition.
 	tracker  *eventtime.Tracker
 	exchange *exchange.Exchange
@@ -49,6 +50,8 @@ type instance struct {
 	closed int64
 	// ticking says that it has yet to do all that is due by the wall clock.
 	ticking bool
+	// settling says that it has yet to do all that an epoch asks of it.
+	settling bool
 	// remainder holds the rows that it has been given and has not finished with.
 	remainder remainder
 	pace      pacer
@@ -93,6 +96,7 @@ func (s *instance) open() (err error) {
 	s.expirer = operatorAs[op.Expirer](s, s.Clocks.Expires, &err)
 	s.expander = operatorAs[op.Expander](s, s.Expands != "", &err)
 	s.stateful = operatorAs[op.Stateful](s, s.State != nil, &err)
+	s.settler = operatorAs[op.EpochSettler](s, s.Clocks.AtEpochs, &err)
 	operatorAs[op.Shower](s, s.State != nil && s.State.Identity != nil, &err)
 	if m := operatorAs[op.Multiplier](s, s.FansOut, &err); m != nil {
 		s.partition.multipliers = append(s.partition.multipliers, m)
@@ -127,6 +131,9 @@ func (s *instance) EmitOn(output int, out *op.Batch) error {
 	}
 	for _, l := range s.next {
 		if l.Output != output || out.Tombstones && !l.to.Layout.FeedsTable && !l.Tombstones || out.Recalled && l.to.Writes != nil {
+			continue
+		}
+		if s.partition.resends && !l.to.takesResentRows() {
 			continue
 		}
 		if a := s.partition.attempt; a != nil && a.skips(s, l.to) {

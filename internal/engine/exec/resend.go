@@ -42,3 +42,8 @@ func (p *Partition) resend(ctx context.Context, node string, rows *columnar.Batc
 	from := p.named(node)
 	return from.Emit(op.NewProjection(rows.Schema, from.Layout.Carried).Of(&op.Batch{Batch: *rows, BatchKind: kind}))
 }
+
+// takesResentRows reports that it is a sink, or hands rows on one by one. Any other has had them, or has rows of its own for its sinks.
+func (s *instance) takesResentRows() bool {
+	return s.Writes != nil || s.PassesTombstones && s.exchange == nil
+}

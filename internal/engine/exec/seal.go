@@ -78,6 +78,11 @@ func (s *instance) settle(sealing Sealing) error {
 			return err
 		}
 	}
+	if s.settler != nil && s.aligned && !p.IsBehind() {
+		if err := s.settleEpoch(); err != nil {
+			return err
+		}
+	}
 	s.aligned = s.aligned && !p.IsBehind()
 	switch {
 	case s.exchange != nil:
@@ -94,6 +99,18 @@ func (s *instance) settle(sealing Sealing) error {
 	if scoped, ok := s.Operator.(op.Scoped); ok {
 		p.output.writes = append(p.output.writes, scoped.UserState().Seal()...)
 	}
+	return err
+}
+
+func (s *instance) settleEpoch() error {
+	done, err := s.context().InSteps(func(most int) (int, bool, error) {
+		rows, done, err := s.settler.SettleEpoch(most)
+		if done && err == nil && s.pager.IsDue(op.FireClock, 0) {
+			return rows, false, s.fetchDue(0)
+		}
+		return rows, done, err
+	})
+	s.settling = !done
 	return err
 }
 

@@ -98,7 +98,9 @@ func (s *instance) IsPaced() bool { return s.pace.isLimited() }
 // IsBehind reports that some node has yet to do all that is due.
 func (p *Partition) IsBehind() bool { return slices.ContainsFunc(p.instances, (*instance).isBehind) }
 
-func (s *instance) isBehind() bool { return s.goal > s.fired || s.ticking || s.remainder.isLeft() }
+func (s *instance) isBehind() bool {
+	return s.goal > s.fired || s.ticking || s.settling || s.remainder.isLeft()
+}
 
 // CatchUp goes on with that.
 func (p *Partition) CatchUp(ctx context.Context) (err error) {
@@ -119,6 +121,11 @@ func (p *Partition) catchUp() (level bool, err error) {
 		}
 		if s.remainder.isLeft() {
 			if err := s.resume(); err != nil || s.remainder.isLeft() {
+				return false, err
+			}
+		}
+		if s.settling {
+			if err := s.settleEpoch(); err != nil || s.settling {
 				return false, err
 			}
 		}

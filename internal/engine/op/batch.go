@@ -72,16 +72,35 @@ func (r *Batch) AppendRange(from *Batch, start, end int) {
 	for i, column := range r.Columns {
 		column.AppendRange(from.Columns[i], start, end)
 	}
+	if len(from.Deleted) > 0 || len(r.Deleted) > 0 {
+		r.Deleted = append(r.Deleted, make([]bool, r.Rows-len(r.Deleted))...)
+		for row := start; row < end; row++ {
+			r.Deleted = append(r.Deleted, from.IsDeleted(row))
+		}
+	}
 	r.Rows += end - start
 	if len(from.Places) > 0 {
 		r.Places = append(r.Places, from.Places[start:end]...)
 	}
 }
 
+// EndRemovals makes so many removals of an empty batch to which only their keys have been added.
+func (r *Batch) EndRemovals(count int) {
+	for _, c := range r.Columns {
+		for range count - c.Len() {
+			c.AppendNull()
+		}
+	}
+	r.Rows = count
+	for range count {
+		r.Deleted = append(r.Deleted, true)
+	}
+}
+
 // Reset empties the rows, and keeps their memory.
 func (r *Batch) Reset() {
 	r.Truncate(0)
-	r.Places = r.Places[:0]
+	r.Places, r.Deleted = r.Places[:0], r.Deleted[:0]
 }
 
 // InHalves calls each with a copy of one half of the rows, and then of the other.

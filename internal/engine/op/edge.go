@@ -26,6 +26,11 @@ type Edge struct {
 	Identity []string
 	// Retracts is set when an update may be a tombstone.
 	Retracts bool
+	// Changes is set when an update may repeat a row, or remove one that is not there, so that whoever takes it must
+	// remember what it has had. Only then may UpdateKey have hidden columns. PlacedBy is always a part of that.
+	Changes bool
+	// UniqueBy, if not nil, tells a table's rows apart whenever no update is on its way. It has no hidden column.
+	UniqueBy []string
 	// MayBeLate is set when a row can pass a late filter and still be late: a source
 	// before it has idle_after, or a user's operator gave the row its time.
 	MayBeLate bool
@@ -99,8 +104,7 @@ func (e Edge) HasUntyped() bool { return slices.ContainsFunc(e.Columns, IsUntype
 // RequireAppendOnly refuses updates, which the step would count again each time.
 func (e Edge) RequireAppendOnly(report Reporter) {
 	if e.UpdateKey != nil {
-		report.Errorf("its input is a stream of updates by (%s), so each key would be counted again at every change: feed it from before the aggregate",
-			strings.Join(e.UpdateKey, ", "))
+		report.Errorf("its input is a table, whose rows can change, and it takes only a stream: feed it from before the node that makes the table")
 	}
 }
 

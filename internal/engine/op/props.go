@@ -78,6 +78,8 @@ type Clocks struct {
 	Sliced bool
 	// Ticks says that it acts by the wall clock whatever event time does, and Expires that it does so at a commit.
 	Ticks, Expires bool
+	// AtEpochs says that it acts once all of an epoch's rows have reached it.
+	AtEpochs bool
 	// OwnTimes says that a user's code gives its rows their times.
 	OwnTimes bool
 }

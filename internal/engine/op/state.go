@@ -18,6 +18,8 @@ type State struct {
 	Window *Window
 	// Unkeyed says that none of it belongs to a key, and Opaque that only the operator can tell what does.
 	Unkeyed, Opaque bool
+	// Mirrors says that it follows a table's rows, and is right only if it has been given all of them.
+	Mirrors bool
 
 	// Identity is not nil if it shows its output rows, rather than its tables. It names the columns that tell those apart.
 	Identity []string

@@ -12,7 +12,6 @@ import (
 	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/dedupe"
-	"github.com/varve-stream/varve/internal/engine/ops/join"
 	"github.com/varve-stream/varve/internal/engine/ops/rank"
 )
 
@@ -86,18 +85,6 @@ func readWindow(v value) *op.Window {
 		w.Size = tumble.duration()
 	}
 	return w
-}
-
-func readJoin(v value) op.Step {
-	settings := v.settings("by", "type", "within", "as_of", "copartitioned")
-	join := &join.Join{
-		By: settings["by"].texts(), Type: join.Type(settings["type"].choice("inner", "left", "full")),
-		AsOf: settings["as_of"].flag(), Copartitioned: settings["copartitioned"].flag(),
-	}
-	if !settings["within"].isEmpty() {
-		join.Within = new(settings["within"].duration())
-	}
-	return join
 }
 
 func readDedupe(v value) op.Step {

@@ -21,7 +21,7 @@ func (p *Plan) CheckStages(clock progress.Clock, complete int64) error {
 		same := slices.ContainsFunc(p.Graph, func(n *Node) bool {
 			return n.Topic == topic && n.Repartition.Spell(n.Layout.Carried) == stage.Layout
 		})
-		if !same && stage.Unsettled > complete+1 && !slices.Contains(p.dropState, stage.Node) {
+		if !same && stage.Unsettled > complete+1 && !slices.Contains(p.dropState, OwnerOf(stage.Node)) {
 			refusals = append(refusals, fmt.Errorf("topic %q may hold rows that node %q has not read, and this topology removes that repartition or changes its columns: stop the job, run `cut` with the old topology to drain it, and then start this one",
 				topic, stage.Node))
 		}

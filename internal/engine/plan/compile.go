@@ -99,18 +99,23 @@ func (c *compiler) visit(n *Node) {
 		n.status = broken
 		return
 	}
-	edges := make([]op.Edge, len(n.Inputs))
-	for i, input := range n.Inputs {
-		edges[i] = input.Out
+	c.describe(n, c.report(n.Name).At(n.Step.Kind().Name))
+}
+
+// describe is for a node whose inputs are sound.
+func (c *compiler) describe(n *Node, report op.Reporter) {
+	if !c.prepare(n, report) {
+		n.status = broken
+		return
 	}
-	before := len(c.problems)
-	c.plan(n, edges, c.report(n.Name).At(n.Step.Kind().Name))
+	edges, before := edgesOf(n.Inputs), len(c.problems)
+	c.plan(n, edges, report)
 	// A step with problems may still know its columns, and so let later nodes be checked.
 	if len(n.Out.Columns) == 0 && (len(c.problems) > before || slices.ContainsFunc(edges, op.Edge.HasUntyped)) {
 		n.status = broken
 	}
 	if len(c.problems) == before && n.status == sound {
-		c.meetRequirements(n)
+		c.meetRequirements(n, report)
 	}
 	c.ordered = append(c.ordered, n)
 }

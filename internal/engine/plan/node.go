@@ -57,10 +57,14 @@ func (n *Node) Placer() *Node {
 // HashedBy returns the columns, in the order in which they are hashed, by which the job itself placed the node's rows.
 func (n *Node) HashedBy() (columns []string, ok bool) {
 	r := n.Placer().Repartition
-	if r == nil || !op.ContainsAll(n.Out.PlacedBy, r.By) {
-		return nil, false
+	switch {
+	case r == nil:
+	case op.ContainsAll(n.Out.PlacedBy, r.By):
+		return op.SortedUnion(r.By), true
+	case len(n.Out.PlacedBy) == len(r.By) && !op.ContainsAll(n.Out.Columns.Names(), n.Out.PlacedBy): // some live on under hidden names
+		return n.Out.PlacedBy, true
 	}
-	return op.SortedUnion(r.By), true
+	return nil, false
 }
 
 // eachBefore visits, once each, the node and all that its rows come from, other than through a table.

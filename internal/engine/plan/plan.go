@@ -69,19 +69,23 @@ type NodeInfo struct {
 func (p *Plan) Nodes() []NodeInfo {
 	var infos []NodeInfo
 	var through []string
+	reads := map[string]*op.Reads{}
 	for _, n := range p.Graph {
 		if n.Repartition != nil {
 			through = append(through, n.Topic)
 		}
-		if n.Hidden {
+		if n.Reads != nil {
+			reads[OwnerOf(n.Name)] = n.Reads
+		}
+		if n.Hidden || n.IsInner() {
 			continue
 		}
 		info := NodeInfo{
 			Name: n.Name, Kind: n.Step.Kind().Name, From: n.From, Through: through, Columns: n.Out.Columns,
 			PartitionedBy: n.Out.PlacedBy, UpdateKey: n.Out.UpdateKey, Stateful: n.State != nil,
 		}
-		if n.Reads != nil {
-			info.Topics, info.Formats = n.Reads.Topics, n.Reads.Formats
+		if source := reads[n.Name]; source != nil {
+			info.Topics, info.Formats = source.Topics, source.Formats
 		} else if n.Writes != nil {
 			info.Topics, info.Formats = []string{n.Writes.Topic}, n.Writes.Formats
 		}

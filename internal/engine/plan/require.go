@@ -9,11 +9,10 @@ import (
 )
 
 // meetRequirements puts the hidden nodes that a keyed node needs between it and its inputs.
-func (c *compiler) meetRequirements(n *Node) {
+func (c *compiler) meetRequirements(n *Node, report op.Reporter) {
 	if n.Keyed == nil {
 		return
 	}
-	report := c.report(n.Name).At(n.Step.Kind().Name)
 	n.Out.Topics = nil
 	for i := range n.Inputs {
 		n.Out.MayBeLate = n.Out.MayBeLate || n.Inputs[i].Out.MayBeLate

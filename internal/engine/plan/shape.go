@@ -80,7 +80,7 @@ func (p *Plan) claims(stored map[string]Shape, mayMove bool) (map[string]string,
 
 // claim returns the node that owns one stored state now, if any does, and why it cannot take it over.
 func (p *Plan) claim(stored map[string]Shape, name string, mayMove bool) (owner string, err error) {
-	if slices.Contains(p.dropState, name) {
+	if slices.Contains(p.dropState, name) || slices.Contains(p.dropState, OwnerOf(name)) {
 		return "", nil
 	}
 	at := slices.IndexFunc(p.Graph, func(n *Node) bool { return !n.Hidden && n.Name == name || n.RenamedFrom == name })

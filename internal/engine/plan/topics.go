@@ -31,9 +31,9 @@ func (c *compiler) collectTopics(plan *Plan) {
 		case n.Reads != nil:
 			plan.Inputs = op.SortedUnion(plan.Inputs, n.Reads.Topics)
 		case n.Repartition != nil:
-			n.Topic = plan.Name + "-" + n.Name + n.Repartition.Side + "-repartition"
+			n.Topic = plan.Name + "-" + strings.ReplaceAll(n.Name, roleMark, "-") + n.Repartition.Side + "-repartition"
 			if slices.Contains(plan.Repartitions, n.Topic) {
-				c.report(n.Name).Errorf("another node also repartitions through topic %q: rename one", n.Topic)
+				c.report(OwnerOf(n.Name)).Errorf("another node also repartitions through topic %q: rename one", n.Topic)
 			}
 			plan.Repartitions = op.SortedUnion(plan.Repartitions, []string{n.Topic})
 		}

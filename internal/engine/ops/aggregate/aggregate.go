@@ -23,6 +23,8 @@ type Aggregate struct {
 	measures []measure
 	// combined says that its input is a combiner's partials.
 	combined bool
+	// ofTable, if Prepare has set it, does all its work.
+	ofTable op.Step
 }
 
 // Kind implements op.Step.
@@ -30,6 +32,9 @@ func (*Aggregate) Kind() op.Kind { return op.Kind{Name: "aggregate"} }
 
 // Plan implements op.Step.
 func (a *Aggregate) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	if a.ofTable != nil {
+		return a.ofTable.Plan(inputs, report)
+	}
 	in, before := inputs[0], report.Count()
 	in.RequireAppendOnly(report)
 	a.key, a.measures = in.Fields(a.By, report.At("by")), nil
@@ -124,7 +129,10 @@ func (a *Aggregate) rowNeeds() op.Names {
 }
 
 // Needs implements op.Step.
-func (a *Aggregate) Needs(op.Names) op.Names {
+func (a *Aggregate) Needs(wanted op.Names) op.Names {
+	if a.ofTable != nil {
+		return a.ofTable.Needs(wanted)
+	}
 	if a.combined {
 		return op.NamesIn(partialSchema(a.groupKey(), a.measures))
 	}
@@ -133,6 +141,9 @@ func (a *Aggregate) Needs(op.Names) op.Names {
 
 // Open implements op.Step.
 func (a *Aggregate) Open(at *op.Context) (op.Operator, error) {
+	if a.ofTable != nil {
+		return a.ofTable.Open(at)
+	}
 	in, err := newIntake(at, a.groupKey(), a.measures, a.combined)
 	switch {
 	case err != nil:

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
@@ -41,6 +42,30 @@ func (p Parts) Rows(inputs []op.Edge) Parts {
 		}
 		slices.SortFunc(sorted, func(a, b columnar.Field) int { return cmp.Compare(a.Name, b.Name) })
 		p[name] = "(" + sorted.String() + ")"
+	}
+	return p
+}
+
+// Places adds the columns by which a table's rows have been placed.
+func (p Parts) Places(by columnar.Schema) Parts {
+	p["the places"] = "(" + op.HeldSchema(by).String() + ")"
+	return p
+}
+
+// RowKey adds what tells a table's rows apart under one key, where it is stored without its names.
+func (p Parts) RowKey(key columnar.Schema) Parts {
+	var types []string
+	for _, f := range op.HeldSchema(key) {
+		types = append(types, "of "+f.Type.String())
+	}
+	p["what tells rows apart"] = "(" + strings.Join(types, ", ") + ")"
+	return p
+}
+
+// Fields adds the columns that a node keeps of a table. They may come and go, since the table can be gone through again.
+func (p Parts) Fields(columns columnar.Schema) Parts {
+	for _, f := range op.HeldSchema(columns) {
+		p[fmt.Sprintf("%s%q", op.FieldPart, f.Name)] = f.Type.String()
 	}
 	return p
 }

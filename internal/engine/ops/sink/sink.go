@@ -3,11 +3,11 @@ package sink
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/changes"
 )
 
 // Sink writes rows to a topic, or copies their source records when Raw is set.
@@ -17,6 +17,9 @@ type Sink struct {
 	Key, Headers      []string
 	Timestamp         string
 	Raw               bool
+	// Changes is empty, or Debezium for change events. AtEpochs sends only the values that hold at an epoch.
+	Changes  string
+	AtEpochs bool
 
 	resolved                op.Formats
 	key, headers, timestamp columnar.Schema
@@ -24,6 +27,42 @@ type Sink struct {
 
 // Kind implements op.Step.
 func (*Sink) Kind() op.Kind { return op.Kind{Name: "sink", Sink: true} }
+
+// Debezium is the one kind of change events.
+const Debezium = "debezium"
+
+// Prepare implements op.Preparer.
+func (s *Sink) Prepare(inputs []op.Edge, report op.Reporter) [][]op.Inner {
+	in, asEvents := inputs[0], s.Changes != ""
+	hasOwnKey := len(s.Key) > 0 && !slices.Equal(op.SortedUnion(s.Key), op.SortedUnion(in.UpdateKey))
+	switch {
+	case asEvents && s.Changes != Debezium:
+		report.At("changes").Errorf("changes cannot be %q: a sink writes debezium, or without this setting rows and tombstones", s.Changes)
+		return nil
+	case s.Raw || len(in.Columns) == 0, s.Format.Type == codec.Arrow && !asEvents && in.Retracts:
+		return nil // Plan refuses what is wrong with these
+	case !asEvents && (!in.IsTable() || !in.Changes && !s.AtEpochs && !(in.Retracts && hasOwnKey)):
+		return nil
+	}
+	if len(s.Key) == 0 && s.Format.Type != codec.Arrow {
+		s.Key = in.TableKey()
+	}
+	in.Fields(s.Key, report.At("key"))
+	if clash := (op.Names{}).With(s.Key...).With(s.Headers...).With(s.Timestamp).Of(eventsOf(in).Columns); asEvents && len(clash) > 0 {
+		report.Errorf("a change event has its own %q: derive that column under another name", clash[0].Name)
+	}
+	if !in.IsTable() {
+		return [][]op.Inner{{{Role: "events", Step: &creations{}}}}
+	}
+	by := s.Key
+	if by == nil && !asEvents && in.TableKey() == nil {
+		report.Errorf("no columns of this table are known to tell its rows apart, so a later record could not replace or remove one: " +
+			"name some as its key, as in key: [id], or write change events with changes: debezium")
+	} else if by == nil {
+		by = in.UpdateKey
+	}
+	return [][]op.Inner{append(changes.KeyedBy(in, by, "places"), op.Inner{Role: "rows", Step: &net{by: by, events: asEvents, atEpochs: s.AtEpochs}})}
+}
 
 // Plan implements op.Step.
 func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
@@ -46,14 +85,12 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		report.At("raw").Errorf("raw copies source records, and these rows no longer stand for any: remove raw")
 	case s.Raw && len(key) > 0:
 		report.At("key").Errorf("raw keeps each record's own key: remove key or raw")
-	case s.Raw && (perRow || !s.Format.IsZero()):
-		report.At("raw").Errorf("raw copies records as they are: remove format, headers and timestamp, or raw")
+	case s.Raw && (perRow || !s.Format.IsZero() || s.Changes != ""):
+		report.At("raw").Errorf("raw copies records as they are: remove format, changes, headers and timestamp, or raw")
 	case !s.Raw && len(in.Columns) == 0:
 		report.Errorf("its input has no columns to write: declare them on the source, or set raw: true")
 	case manyRows && (perRow || in.Retracts):
 		report.At("format").Errorf("an arrow record holds many rows, so it has no key, headers, timestamp or tombstones: use another format")
-	case in.Retracts && !slices.Equal(op.SortedUnion(key), op.SortedUnion(in.UpdateKey)):
-		report.At("key").Errorf("its input has tombstones, which would delete the wrong key: use key: [%s]", strings.Join(in.UpdateKey, ", "))
 	case len(key) == 0 && !s.KeyFormat.IsZero():
 		report.At("key_format").Errorf("key_format needs a key, as in key: [id]")
 	case len(s.timestamp) == 1 && s.timestamp[0].Type.Kind != columnar.Timestamp && !op.IsUntyped(s.timestamp[0]):

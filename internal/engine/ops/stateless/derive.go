@@ -1,6 +1,7 @@
 package stateless
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -12,7 +13,8 @@ import (
 type Derive struct {
 	Columns []op.Assignment
 
-	reads [][]string
+	reads   [][]string
+	renames op.Renames
 }
 
 // Kind implements op.Step.
@@ -24,13 +26,14 @@ func (d *Derive) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		report.Errorf("it derives nothing: add a column, as in amount: Quantity * UnitPrice")
 	}
 	out, complete := inputs[0], true
+	d.renames = op.Renames{}
 	d.reads = make([][]string, len(d.Columns))
 	for i, a := range d.Columns {
 		report := report.At(a.Name)
 		op.CheckColumnName(a.Name, report)
-		if slices.Contains(out.UpdateKey, a.Name) {
-			report.Errorf("%q is the key of the updates and cannot be replaced: derive a column with another name", a.Name)
-		}
+		var renames op.Renames
+		out, renames = out.Losing(a.Name)
+		maps.Copy(d.renames, renames)
 		if slices.Contains(out.PlacedBy, a.Name) {
 			out.PlacedBy = nil
 		}
@@ -82,7 +85,9 @@ func (d *Derive) Needs(wanted op.Names) op.Names {
 
 // Open implements op.Step.
 func (d *Derive) Open(at *op.Context) (op.Operator, error) {
-	operator, schema := &deriveOperator{Context: at}, at.InputSchema()
+	// The key columns that it replaces are set aside first.
+	schema := slices.Concat(at.InputSchema(), op.Names{}.With(slices.Collect(maps.Keys(d.renames))...).Of(at.Out.Hidden))
+	operator := &deriveOperator{Context: at, input: d.renames.Projection(at.InputSchema(), schema)}
 	used, _ := d.used(op.NamesIn(at.Carried))
 	for i, a := range d.Columns {
 		if !used[i] {
@@ -110,13 +115,14 @@ type deriveOperator struct {
 	*op.Context
 	op.NoFlush
 	steps  []derivation
+	input  *op.Projection
 	carry  *op.Projection
 	sieve  op.Selection
 	failed []columnar.RowError
 }
 
 func (d *deriveOperator) Push(_ int, in *op.Batch) error {
-	current := in
+	current := d.input.Of(in)
 	d.failed = d.failed[:0]
 	for _, step := range d.steps {
 		column, failed := step.program.Eval(&current.Batch)

@@ -28,7 +28,7 @@ func (*Filter) Kind() op.Kind { return op.Kind{Name: "filter", Pure: true} }
 func (f *Filter) Plan(in []op.Edge, report op.Reporter) op.Props {
 	props := op.Props{Out: in[0], PassesTombstones: true}
 	f.reads = in[0].Condition(f.Condition, report)
-	if in[0].UpdateKey != nil {
+	if in[0].IsTable() && !in[0].Changes {
 		f.key = in[0].Fields(in[0].UpdateKey, report)
 		props.Out.Retracts, props.State = true, &op.State{Key: f.key, Parts: parts.Keyed(f.key, nil)}
 	}
@@ -42,7 +42,10 @@ func (f *Filter) Needs(wanted op.Names) op.Names { return wanted.With(f.reads...
 func (f *Filter) Open(at *op.Context) (op.Operator, error) {
 	condition, err := expr.Compile(f.Condition, at.InputSchema())
 	operator := &filterOperator{Context: at, condition: condition, carry: at.Carry(at.InputSchema())}
-	if at.Out.UpdateKey == nil {
+	if at.Out.Changes {
+		return &changeFilterOperator{filterOperator: operator}, err
+	}
+	if !at.Out.IsTable() {
 		return operator, err
 	}
 	return &updateFilterOperator{filterOperator: operator, key: op.NewProjection(at.InputSchema(), f.key), passing: at.NewTable("passing", f.key, nil)}, err
@@ -73,6 +76,26 @@ func (f *filterOperator) Push(_ int, in *op.Batch) error {
 		count += int(pass)
 	}
 	return f.Emit(f.sieve.Keep(f.carry.Of(in), f.chosen[:count]))
+}
+
+// changeFilterOperator removes each row that does not pass, since whoever takes changes knows whether it had that row.
+type changeFilterOperator struct {
+	*filterOperator
+	deleted []bool
+}
+
+func (f *changeFilterOperator) Push(_ int, in *op.Batch) error {
+	passes, failed := f.condition.Eval(&in.Batch)
+	if err := f.Reject(in, withoutTombstones(in, slices.Clone(failed))); err != nil {
+		return err
+	}
+	f.deleted = op.Resize(f.deleted, in.Rows)
+	for row, pass := range passes.Ints {
+		f.deleted[row] = pass == 0 || in.IsDeleted(row)
+	}
+	out := f.carry.Of(in)
+	out.Deleted = f.deleted
+	return f.Emit(out)
 }
 
 type updateFilterOperator struct {

@@ -2,15 +2,20 @@ package stateless
 
 import (
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/changes"
 )
 
 // Select keeps the listed columns, in that order. A hidden column that is
 // listed stops being hidden.
-type Select struct{ Columns []string }
+type Select struct {
+	Columns []string
+
+	renames op.Renames
+}
 
 // Kind implements op.Step.
 func (*Select) Kind() op.Kind { return op.Kind{Name: "select", Pure: true} }
@@ -21,12 +26,10 @@ func (s *Select) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if len(s.Columns) == 0 {
 		report.Errorf("it selects nothing: list the columns to keep")
 	}
-	if !op.ContainsAll(s.Columns, in.UpdateKey) {
-		report.Errorf("updates need their key: keep %s", strings.Join(in.UpdateKey, ", "))
-	}
-	out := in
+	var out op.Edge
+	out, s.renames = in.Losing(slices.DeleteFunc(in.Columns.Names(), func(name string) bool { return slices.Contains(s.Columns, name) })...)
 	out.Columns = in.Fields(s.Columns, report)
-	out.Hidden = slices.DeleteFunc(slices.Clone(in.Hidden), func(f columnar.Field) bool { return slices.Contains(s.Columns, f.Name) })
+	out.Hidden = slices.DeleteFunc(slices.Clone(out.Hidden), func(f columnar.Field) bool { return slices.Contains(s.Columns, f.Name) })
 	if !op.ContainsAll(s.Columns, in.Identity) {
 		out.Identity = nil
 	}
@@ -43,7 +46,9 @@ func (s *Select) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 func (*Select) Needs(wanted op.Names) op.Names { return wanted }
 
 // Open implements op.Step.
-func (*Select) Open(at *op.Context) (op.Operator, error) { return newPassOperator(at), nil }
+func (s *Select) Open(at *op.Context) (op.Operator, error) {
+	return newPassOperator(at, s.renames), nil
+}
 
 // Merge interleaves the rows of nodes that have the same columns.
 type Merge struct{}
@@ -51,12 +56,21 @@ type Merge struct{}
 // Kind implements op.Step.
 func (*Merge) Kind() op.Kind { return op.Kind{Name: "merge", Inputs: op.ManyInputs, Pure: true} }
 
+// Prepare implements op.Preparer. If any input is a table all become one, and their rows get keys of one form.
+func (*Merge) Prepare(inputs []op.Edge, _ op.Reporter) (chains [][]op.Inner) {
+	if slices.ContainsFunc(inputs, op.Edge.IsTable) {
+		for i, in := range inputs {
+			chains = append(chains, changes.Tagged(in, strconv.Itoa(i+1)))
+		}
+	}
+	return chains
+}
+
 // Plan implements op.Step.
 func (*Merge) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	out, before := inputs[0], report.Count()
 	out.Identity = nil
 	for _, in := range inputs {
-		in.RequireAppendOnly(report)
 		if len(in.Columns) != len(out.Columns) || len(op.SharedFields(out.Columns, in.Columns)) != len(out.Columns) {
 			report.Errorf("its inputs have different columns, (%s) and (%s): make them alike with select or derive", out.Columns, in.Columns)
 		}
@@ -70,14 +84,22 @@ func (*Merge) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if report.Count() > before {
 		return op.Props{}
 	}
-	return op.Props{Out: out, PassesTombstones: true}
+	if !out.IsTable() {
+		return op.Props{Out: out, PassesTombstones: true}
+	}
+	// Each input's keys live in their own way, and the state behind it needs one.
+	props := op.Props{Out: out, Keyed: &op.Keying{By: out.UpdateKey}}
+	for i := range inputs {
+		props.Require = append(props.Require, op.Requirement{Side: "-" + strconv.Itoa(i+1)})
+	}
+	return props
 }
 
 // Needs implements op.Step.
 func (*Merge) Needs(wanted op.Names) op.Names { return wanted }
 
 // Open implements op.Step.
-func (*Merge) Open(at *op.Context) (op.Operator, error) { return newPassOperator(at), nil }
+func (*Merge) Open(at *op.Context) (op.Operator, error) { return newPassOperator(at, nil), nil }
 
 // passOperator hands every input's rows on, with the columns that the node carries.
 type passOperator struct {
@@ -86,10 +108,10 @@ type passOperator struct {
 	carry []*op.Projection
 }
 
-func newPassOperator(at *op.Context) *passOperator {
+func newPassOperator(at *op.Context, renames op.Renames) *passOperator {
 	operator := &passOperator{Context: at}
 	for _, input := range at.In {
-		operator.carry = append(operator.carry, at.Carry(input.Carried))
+		operator.carry = append(operator.carry, renames.Projection(input.Carried, at.Carried))
 	}
 	return operator
 }

@@ -16,15 +16,26 @@ type Unnest struct {
 	As, Index string
 	// KeepEmpty gives a null item for a list that is empty or null.
 	KeepEmpty bool
+
+	// place is the hidden column that tells apart the items of a table's row. Renames keeps a list that is in its key.
+	place   string
+	renames op.Renames
 }
 
 // Kind implements op.Step.
 func (*Unnest) Kind() op.Kind { return op.Kind{Name: "unnest", Pure: true} }
 
+// Prepare implements op.Preparer.
+func (u *Unnest) Prepare(in []op.Edge, _ op.Reporter) [][]op.Inner {
+	if !in[0].IsTable() {
+		return nil
+	}
+	return [][]op.Inner{{{Role: "lengths", Step: &lengths{column: u.Column, keepEmpty: u.KeepEmpty}}}}
+}
+
 // Plan implements op.Step.
 func (u *Unnest) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	out, before := inputs[0], report.Count()
-	out.RequireAppendOnly(report)
 	u.As = cmp.Or(u.As, u.Column)
 	if u.Column == "" {
 		report.Errorf("it needs a list to unnest, as in unnest: lines")
@@ -41,6 +52,9 @@ func (u *Unnest) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	added := columnar.Schema{{Name: u.As, Type: list[0].Type.Fields[0].Type}}
 	if u.Index != "" {
 		added = append(added, columnar.Field{Name: u.Index, Type: op.Int64Type})
+	}
+	if out.IsTable() {
+		out = u.keyItems(out)
 	}
 	at := len(out.Columns)
 	out.Columns = slices.Clone(out.Columns)
@@ -65,12 +79,26 @@ func (u *Unnest) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	return op.Props{Out: out, Expands: u.Column}
 }
 
+// keyItems adds each item's position to a table's key.
+func (u *Unnest) keyItems(out op.Edge) op.Edge {
+	out, u.renames = out.Losing(u.Column)
+	out.Hidden = slices.DeleteFunc(slices.Clone(out.Hidden), func(f columnar.Field) bool { return lengthsSchema.Index(f.Name) >= 0 })
+	rowKey := out.TableKey()
+	out, u.place = out.WithHidden(columnar.Field{Name: "__key_item", Type: op.Int64Type})
+	out = out.AsChanges(append(slices.Clone(out.UpdateKey), u.place))
+	out.UniqueBy = nil
+	if rowKey != nil && u.Index != "" {
+		out.UniqueBy = append(slices.Clone(rowKey), u.Index)
+	}
+	return out
+}
+
 // Needs implements op.Step.
 func (u *Unnest) Needs(wanted op.Names) op.Names {
 	wanted = wanted.With()
 	delete(wanted, u.As)
 	delete(wanted, u.Index)
-	return wanted.With(u.Column)
+	return wanted.With(u.Column).With(lengthsSchema.Names()...)
 }
 
 // Open implements op.Step.
@@ -83,24 +111,31 @@ type unnestOperator struct {
 	op.NoFlush
 	Unnest
 	result *op.Batch
-	// parents holds each output row's input row, and positions its place in the list, or -1.
+	// parents holds each output row's input row, and positions its place in the list, which may be past its end.
 	parents, positions []int32
+	// gives and gave are empty unless its input is a table.
+	gives, gave []int64
 }
 
 func (u *unnestOperator) Push(_ int, in *op.Batch) error { return u.ExpandAll(in) }
 
 func (u *unnestOperator) Expand(in *op.Batch, at *op.Cursor, most int) (count, bytes int, err error) {
 	list := in.Column(u.Column)
+	if u.place != "" {
+		u.gives, u.gave = in.Column(lengthsSchema[0].Name).Ints, in.Column(lengthsSchema[1].Name).Ints
+	}
 	// Each item repeats its row, so long rows make for short batches.
 	for at.Row < in.Rows && len(u.parents) < most && bytes < op.MaxExpandedBytes {
-		first, items := 0, int(list.Offsets[at.Row+1]-list.Offsets[at.Row])
-		if items == 0 && u.KeepEmpty {
-			first, items = -1, 1
+		items := int(list.Offsets[at.Row+1] - list.Offsets[at.Row])
+		if u.place != "" {
+			items = int(max(u.gives[at.Row], u.gave[at.Row]))
+		} else if u.KeepEmpty {
+			items = max(items, 1)
 		}
 		size := u.repeatedBytes(in, at.Row)
 		for ; at.Given < items && len(u.parents) < most && bytes < op.MaxExpandedBytes; at.Given++ {
 			u.parents = append(u.parents, int32(at.Row))
-			u.positions = append(u.positions, int32(first+at.Given))
+			u.positions = append(u.positions, int32(at.Given))
 			bytes += size
 		}
 		if at.Given == items {
@@ -114,8 +149,8 @@ func (u *unnestOperator) Expand(in *op.Batch, at *op.Cursor, most int) (count, b
 // repeatedBytes is about the size of each row that one gives, less its item.
 func (u *unnestOperator) repeatedBytes(in *op.Batch, row int) (size int) {
 	for _, f := range u.result.Schema {
-		if f.Name != u.As && f.Name != u.Index {
-			size += op.RangeBytes(in.Column(f.Name), row, row+1)
+		if f.Name != u.As && f.Name != u.Index && f.Name != u.place {
+			size += op.RangeBytes(in.Column(cmp.Or(u.renames[f.Name], f.Name)), row, row+1)
 		}
 	}
 	return size + 8
@@ -126,20 +161,27 @@ func (u *unnestOperator) send(in *op.Batch, list *columnar.Column) error {
 		return nil
 	}
 	out := u.result
-	out.Truncate(0)
+	out.Reset()
 	for i, c := range out.Columns {
 		name := out.Schema[i].Name
-		if name != u.As && name != u.Index && name != op.OrderColumn {
-			c.AppendRows(in.Column(name), u.parents)
+		if name != u.As && name != u.Index && name != op.OrderColumn && name != u.place {
+			c.AppendRows(in.Column(cmp.Or(u.renames[name], name)), u.parents)
 			continue
 		}
 		order := in.Column(op.OrderColumn)
 		for row, place := range u.positions {
-			switch parent := int(u.parents[row]); {
+			parent := int(u.parents[row])
+			isPastEnd := list.Offsets[parent]+place >= list.Offsets[parent+1]
+			switch {
+			case name == u.place:
+				c.Ints = append(c.Ints, int64(place))
 			case name == op.OrderColumn:
+				if isPastEnd {
+					place = -1
+				}
 				c.Data = binary.BigEndian.AppendUint32(append(c.Data, order.Bytes(parent)...), uint32(place))
 				c.AppendBytes(nil)
-			case place < 0:
+			case isPastEnd:
 				c.AppendNull()
 			case name == u.Index:
 				c.Ints = append(c.Ints, int64(place))
@@ -148,6 +190,9 @@ func (u *unnestOperator) send(in *op.Batch, list *columnar.Column) error {
 				c.AppendRange(list.Children[0], item, item+1)
 			}
 		}
+	}
+	for row := 0; u.place != "" && row < len(u.parents); row++ {
+		out.Deleted = append(out.Deleted, int64(u.positions[row]) >= u.gives[u.parents[row]])
 	}
 	out.Places = u.AppendPlaces(out.Places[:0], in, u.parents)
 	out.Rows, u.parents, u.positions = len(u.parents), u.parents[:0], u.positions[:0]

@@ -1,0 +1,274 @@
+package sink
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/changes"
+	"github.com/varve-stream/varve/internal/engine/ops/parts"
+	"github.com/varve-stream/varve/internal/state/keyed"
+)
+
+// net keeps the row last sent under each of a sink's keys, at that key's owner, and passes on only what differs.
+// When a key goes from one row to another, the two updates may come from different partitions, in either order.
+type net struct {
+	by               []string
+	events, atEpochs bool
+
+	// rest is the part of the updates' key that the sink's lacks.
+	key, rest, values columnar.Schema
+}
+
+// ofField spells the rest of a row's key, and flagField says why it is waiting.
+var (
+	ofField   = columnar.Field{Name: "__of", Type: op.BytesType}
+	flagField = columnar.Field{Name: "__flag", Type: op.Int64Type}
+)
+
+// The flags of a waiting row. They are stored.
+const (
+	upsert = iota
+	removal
+	reported
+)
+
+func (*net) Kind() op.Kind { return op.Kind{Name: "sink"} }
+
+func (n *net) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	in, inKey := inputs[0], func(f columnar.Field) bool { return slices.Contains(n.by, f.Name) }
+	n.key, n.rest = in.Fields(n.by, report), slices.DeleteFunc(in.Fields(in.UpdateKey, report), inKey)
+	n.values = slices.DeleteFunc(slices.Clone(in.Columns), inKey)
+	// Only the key is sure to be stored, and a promise about any other column would not last through a rescale.
+	hidden := op.Names{}.With(n.by...).Of(in.Hidden)
+	props := op.Props{
+		Out:    op.Edge{Columns: in.Columns, Hidden: hidden, Topics: in.Topics, PlacedBy: in.PlacedBy, UpdateKey: append([]string{}, n.by...), Retracts: true},
+		Keyed:  &op.Keying{By: n.by, Local: len(n.rest) == 0 || in.Keeps(n.by)},
+		State:  &op.State{Key: n.key, Parts: parts.Keyed(n.key, nil).RowKey(n.rest).Fields(n.values), Mirrors: true},
+		Clocks: op.Clocks{AtEpochs: true, Sliced: true},
+	}
+	if n.events {
+		props.Out = eventsOf(props.Out)
+	} else {
+		props.State.Identity = props.Out.UpdateKey
+	}
+	return props
+}
+
+func (n *net) Needs(op.Names) op.Names { return op.NamesIn(n.key, n.rest, n.values) }
+
+func (n *net) Open(at *op.Context) (op.Operator, error) {
+	values := op.HeldSchema(n.values)
+	operator := &netOperator{
+		Context: at, net: n, of: columnar.NewColumn(op.BytesType), groups: keyed.New("groups", n.key, nil),
+		sent:    at.NewTable("sent", n.key, append(slices.Clip(values), ofField)),
+		waiting: at.NewTable("waiting", append(slices.Clip(n.key), ofField), append(slices.Clip(values), flagField)),
+	}
+	operator.rows, operator.sentRows = op.NewBatch(operator.waiting.Schema()), op.NewBatch(operator.sent.Schema())
+	operator.out = newNetOutput(at, operator.sent.Schema(), n.events)
+	return operator, nil
+}
+
+// Invariant: waiting has the latest update of each row that sent does not reflect. Once a key is settled, any
+// that are left are further rows under it.
+type netOperator struct {
+	*op.Context
+	*net
+	sent, waiting *keyed.Table
+	hasNews       bool
+	// queue has the waiting rows that are yet to be settled, with those of a key together.
+	queue []queued
+	out   *netOutput
+
+	of             *columnar.Column
+	groups         *keyed.Table
+	rows, sentRows *op.Batch
+	ids, sentIDs   []int32
+	taken, twice   []int32
+}
+
+type queued struct{ group, id int32 }
+
+func (n *netOperator) Push(_ int, in *op.Batch) error {
+	changes.Spell(n.of, nil, op.Pick(&in.Batch, n.rest.Names()), in.Rows)
+	n.ids = op.Resize(n.ids, in.Rows)
+	n.waiting.Intern(append(op.Pick(&in.Batch, n.by), n.of), n.ids)
+	n.waiting.Touch(n.ids...)
+	for i, f := range n.values {
+		n.waiting.Values[i].Scatter(n.ids, in.Column(f.Name))
+	}
+	flags := n.flags()
+	for row, id := range n.ids {
+		flags.Ints[id], flags.Valid[id] = upsert, true
+		if in.IsDeleted(row) {
+			flags.Ints[id] = removal
+		}
+	}
+	n.hasNews, n.queue = true, nil
+	return nil
+}
+
+func (n *netOperator) flags() *keyed.Cells { return n.waiting.Values[len(n.values)] }
+
+func (n *netOperator) Flush() error {
+	if n.atEpochs || !n.hasNews {
+		return nil
+	}
+	n.hasNews = false
+	for n.fillQueue(); len(n.queue) > 0; {
+		if _, err := n.settleNext(op.BatchRows, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *netOperator) SettleEpoch(most int) (rows int, done bool, err error) {
+	if len(n.queue) == 0 {
+		n.fillQueue()
+	}
+	rows, err = n.settleNext(most, true)
+	return rows, len(n.queue) == 0, err
+}
+
+func (n *netOperator) fillQueue() {
+	n.queue = n.queue[:0]
+	n.groups.Reset()
+	for ids := range n.waiting.All(op.BatchRows) {
+		n.rows.Reset()
+		n.waiting.GatherKeys(n.rows.Columns[:len(n.key)+1], ids)
+		n.ids = op.Resize(n.ids, len(ids))
+		n.groups.Intern(n.rows.Columns[:len(n.key)], n.ids)
+		for row, id := range ids {
+			n.queue = append(n.queue, queued{n.ids[row], id})
+		}
+	}
+	slices.SortStableFunc(n.queue, func(a, b queued) int { return cmp.Compare(a.group, b.group) })
+}
+
+var errTwoRows = errors.New("another row has the same key, and a key holds one: give the sink a key that tells the rows apart, or changes: debezium")
+
+// settleNext takes about so many rows from the queue, and never part of a key's.
+func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) {
+	count = min(most, len(n.queue))
+	for count < len(n.queue) && n.queue[count].group == n.queue[count-1].group {
+		count++
+	}
+	next := n.queue[:count]
+	n.queue, n.ids, n.twice = n.queue[count:], n.ids[:0], n.twice[:0]
+	for _, q := range next {
+		n.ids = append(n.ids, q.id)
+	}
+	n.rows.Reset()
+	n.waiting.Gather(&n.rows.Batch, n.ids)
+	n.sentIDs = op.Resize(n.sentIDs, count)
+	n.sent.Intern(n.rows.Columns[:len(n.key)], n.sentIDs)
+	for start, end := 0, 0; start < count; start = end {
+		for end < count && next[end].group == next[start].group {
+			end++
+		}
+		n.settleKey(start, end, atEpoch)
+	}
+	for _, row := range n.twice {
+		shown := op.NewProjection(n.rows.Schema, n.In[0].Columns).Of(n.rows)
+		if err := n.SetAside(shown, int(row), errTwoRows); err != nil {
+			return count, err
+		}
+	}
+	return count, n.out.emit()
+}
+
+// settleKey chooses what one key holds, from its rows between start and end. The row that it held keeps its place while it lives.
+func (n *netOperator) settleKey(start, end int, atEpoch bool) {
+	sent, of, flags := n.sentIDs[start], n.rows.Columns[len(n.key)], n.flags()
+	heldOf := n.sent.Values[len(n.values)]
+	isVacant, chosen := !heldOf.Valid[sent], -1
+	for row := start; row < end; row++ {
+		isHeld := heldOf.Valid[sent] && bytes.Equal(heldOf.Bytes(sent), of.Bytes(row))
+		switch {
+		case flags.Ints[n.ids[row]] == removal:
+			isVacant = isVacant || isHeld
+			n.waiting.Delete(n.ids[row])
+		case isHeld:
+			chosen = row
+		}
+	}
+	for row := start; row < end; row++ {
+		switch id := n.ids[row]; {
+		case !n.waiting.IsLive(id):
+		case row == chosen, chosen < 0 && isVacant:
+			chosen = row
+			n.replace(sent, row)
+			n.waiting.Delete(id)
+		case atEpoch && flags.Ints[id] != reported:
+			n.waiting.Touch(id)
+			flags.Ints[id], n.twice = reported, append(n.twice, int32(row))
+		}
+	}
+	if chosen >= 0 || !isVacant {
+		return
+	}
+	if heldOf.Valid[sent] {
+		n.out.addBefore(n.sent, sent, true)
+		n.out.addAfter(n.sent, sent, false)
+	}
+	n.sent.Delete(sent)
+}
+
+func (n *netOperator) replace(sent int32, row int) {
+	of, values := n.rows.Columns[len(n.key)], n.rows.Columns[len(n.key)+1:]
+	heldOf := n.sent.Values[len(n.values)]
+	existed := heldOf.Valid[sent]
+	isSame := existed
+	for i, cells := range n.sent.Values[:len(n.values)] {
+		isSame = isSame && cells.Holds(sent, values[i], row)
+	}
+	if isSame && heldOf.Holds(sent, of, row) {
+		return
+	}
+	n.sent.Touch(sent)
+	heldOf.Set(sent, of, row)
+	if isSame {
+		return
+	}
+	n.out.addBefore(n.sent, sent, existed)
+	for i, cells := range n.sent.Values[:len(n.values)] {
+		cells.Set(sent, values[i], row)
+	}
+	n.out.addAfter(n.sent, sent, true)
+}
+
+func (n *netOperator) Index(rows func(*keyed.Table) []int32) {
+	if len(rows(n.waiting)) > 0 {
+		n.hasNews, n.queue = true, nil
+	}
+}
+
+func (n *netOperator) Forget() { n.queue = nil }
+
+func (n *netOperator) Dues(table *keyed.Table) func(int32) keyed.Dues {
+	if table != n.waiting {
+		return nil
+	}
+	return func(id int32) keyed.Dues {
+		if n.flags().Ints[id] == reported {
+			return op.FiresAt(keyed.Never)
+		}
+		return op.FiresAt(0)
+	}
+}
+
+func (n *netOperator) Show(each func(*columnar.Batch) error) error {
+	shown := op.NewProjection(n.sentRows.Schema, n.Out.Columns)
+	for ids := range n.sent.All(op.BatchRows) {
+		n.sentRows.Reset()
+		n.sent.Gather(&n.sentRows.Batch, ids)
+		if err := each(&shown.Of(n.sentRows).Batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
