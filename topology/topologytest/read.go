@@ -2,6 +2,7 @@ package topologytest
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -43,12 +44,17 @@ func (d *Driver) Records(topic string) (records []Record) {
 // Output commits, and returns every row written to a topic so far, without its tombstones.
 func Output[T any](d *Driver, topic string) []T {
 	d.t.Helper()
+	return rowsIn[T](d, topic, d.Records(topic))
+}
+
+func rowsIn[T any](d *Driver, topic string, records []Record) []T {
+	d.t.Helper()
 	rowType, err := rowtype.Of(reflect.TypeFor[T](), "value")
 	d.must(err)
 	batch, decoder, format := columnar.NewBatch(rowType.Schema), jsoncodec.NewDecoder(rowType.Schema), d.plan.FormatsOf(topic).Value
 	printer, err := format.NewPrinter()
 	d.must(err)
-	for _, r := range d.Records(topic) {
+	for _, r := range records {
 		if r.Value == nil {
 			continue
 		}
@@ -90,4 +96,19 @@ func appendRows[T any](d *Driver, rows []T, batch *columnar.Batch) []T {
 	rows, err := rowtype.Append(rows, batch)
 	d.must(err)
 	return rows
+}
+
+// Table commits, and returns what a consumer of a keyed topic holds: each key's last row, unless a tombstone followed it.
+// The rows are in the order of their last records.
+func Table[T any](d *Driver, topic string) []T {
+	d.t.Helper()
+	records, last := d.Records(topic), map[string]int{}
+	for i, r := range records {
+		last[string(r.Key)] = i
+	}
+	var held []Record
+	for _, i := range slices.Sorted(maps.Values(last)) {
+		held = append(held, records[i])
+	}
+	return rowsIn[T](d, topic, held)
 }

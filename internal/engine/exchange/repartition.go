@@ -26,8 +26,10 @@ type Repartition struct {
 	// Side tells a node's two apart. ToAll says that every partition gets every row.
 	Side  string
 	ToAll bool
-	// BeforeTable, if not nil, gives what makes By a part of a table's key.
-	BeforeTable func(op.Edge) []op.Inner
+	// Rekeyer, if not nil, gives what makes By a part of a table's key.
+	Rekeyer interface {
+		Rekey(in op.Edge, by []string) []op.Inner
+	}
 
 	key columnar.Schema
 }
@@ -37,10 +39,10 @@ func (*Repartition) Kind() op.Kind { return op.Kind{Name: "repartition", Pure: t
 
 // Prepare implements op.Preparer.
 func (r *Repartition) Prepare(in []op.Edge, _ op.Reporter) [][]op.Inner {
-	if !in[0].IsTable() || r.BeforeTable == nil {
+	if !in[0].IsTable() || r.Rekeyer == nil {
 		return nil
 	}
-	return [][]op.Inner{r.BeforeTable(in[0])}
+	return [][]op.Inner{r.Rekeyer.Rekey(in[0], r.By)}
 }
 
 // Plan implements op.Step.

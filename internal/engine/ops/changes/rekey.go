@@ -24,9 +24,11 @@ func KeyedBy(in op.Edge, by []string, role string) []op.Inner {
 }
 
 // NewRepartition returns one that also takes a table.
-func NewRepartition(by []string) op.Step {
-	return &exchange.Repartition{By: by, BeforeTable: func(in op.Edge) []op.Inner { return KeyedBy(in, by, "places") }}
-}
+func NewRepartition(by []string) op.Step { return &exchange.Repartition{By: by, Rekeyer: rekeyer{}} }
+
+type rekeyer struct{}
+
+func (rekeyer) Rekey(in op.Edge, by []string) []op.Inner { return KeyedBy(in, by, "places") }
 
 // rekey remembers, for each row, its values in the columns that it adds to the key.
 type rekey struct {

@@ -75,7 +75,9 @@ func (f *Function) Kind() op.Kind {
 // Plan implements op.Step.
 func (f *Function) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	in, before := inputs[0], report.Count()
-	in.RequireAppendOnly(report)
+	if in.IsTable() {
+		report.Errorf("its input is a table, whose rows can change: read that with ChangesOf")
+	}
 	f.key, f.stamps = in.Fields(f.By, report), op.SharedFields(op.TimeSchema, in.All())
 	f.input = in.Fields(slices.Concat(f.By, slices.DeleteFunc(slices.Clone(f.Reads), func(name string) bool { return slices.Contains(f.By, name) })), report)
 	if f.Window != nil {

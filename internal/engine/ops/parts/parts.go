@@ -62,6 +62,9 @@ func (p Parts) RowKey(key columnar.Schema) Parts {
 	return p
 }
 
+// Events says that a sink has written change events, which rows and tombstones cannot follow on from.
+func (p Parts) Events() { p["the output"] = "change events" }
+
 // Fields adds the columns that a node keeps of a table. They may come and go, since the table can be gone through again.
 func (p Parts) Fields(columns columnar.Schema) Parts {
 	for _, f := range op.HeldSchema(columns) {

@@ -22,6 +22,26 @@ func eventsOf(in op.Edge) op.Edge {
 	return out
 }
 
+// putEvents fills in those of the events' columns that out carries.
+func putEvents(out *op.Batch, events *columnar.Batch) {
+	for i, f := range events.Schema {
+		if at := out.Schema.Index(f.Name); at >= 0 {
+			out.Columns[at] = events.Columns[i]
+		}
+	}
+}
+
+// eventsBy returns what makes change events. Without a key, a row is the same one for as long as its updates say so.
+func eventsBy(in op.Edge, key []string, atEpochs bool) []op.Inner {
+	if !in.IsTable() {
+		return []op.Inner{{Role: "events", Step: &creations{}}}
+	}
+	if len(key) == 0 {
+		key = in.UpdateKey
+	}
+	return netted(in, &net{by: key, events: true, atEpochs: atEpochs})
+}
+
 // creations makes each row of a stream the event that creates it.
 type creations struct{ row columnar.Schema }
 
@@ -55,6 +75,6 @@ func (c *creationsOperator) Push(_ int, in *op.Batch) error {
 	}
 	c.events.Columns[afterAt].Children = c.row.Of(in).Columns
 	out := c.carry.Of(in)
-	copy(out.Columns, c.events.Columns)
+	putEvents(out, c.events)
 	return c.Emit(out)
 }

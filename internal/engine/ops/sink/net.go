@@ -36,13 +36,16 @@ const (
 	reported
 )
 
+func netted(in op.Edge, n *net) []op.Inner {
+	return append(changes.KeyedBy(in, n.by, "places"), op.Inner{Role: "rows", Step: n})
+}
+
 func (*net) Kind() op.Kind { return op.Kind{Name: "sink"} }
 
 func (n *net) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	in, inKey := inputs[0], func(f columnar.Field) bool { return slices.Contains(n.by, f.Name) }
 	n.key, n.rest = in.Fields(n.by, report), slices.DeleteFunc(in.Fields(in.UpdateKey, report), inKey)
 	n.values = slices.DeleteFunc(slices.Clone(in.Columns), inKey)
-	// Only the key is sure to be stored, and a promise about any other column would not last through a rescale.
 	hidden := op.Names{}.With(n.by...).Of(in.Hidden)
 	props := op.Props{
 		Out:    op.Edge{Columns: in.Columns, Hidden: hidden, Topics: in.Topics, PlacedBy: in.PlacedBy, UpdateKey: append([]string{}, n.by...), Retracts: true},
@@ -52,6 +55,7 @@ func (n *net) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	}
 	if n.events {
 		props.Out = eventsOf(props.Out)
+		parts.Parts(props.State.Parts).Events()
 	} else {
 		props.State.Identity = props.Out.UpdateKey
 	}

@@ -60,7 +60,7 @@ func (o *netOutput) emit() error {
 		}
 		o.events.Columns[opAt].AppendBytes([]byte(operation))
 	}
-	copy(out.Columns, o.events.Columns)
+	putEvents(out, o.events)
 	out.Deleted = nil
 	return o.at.Emit(out)
 }

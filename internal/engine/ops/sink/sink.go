@@ -7,7 +7,6 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/engine/op"
-	"github.com/varve-stream/varve/internal/engine/ops/changes"
 )
 
 // Sink writes rows to a topic, or copies their source records when Raw is set.
@@ -51,17 +50,14 @@ func (s *Sink) Prepare(inputs []op.Edge, report op.Reporter) [][]op.Inner {
 	if clash := (op.Names{}).With(s.Key...).With(s.Headers...).With(s.Timestamp).Of(eventsOf(in).Columns); asEvents && len(clash) > 0 {
 		report.Errorf("a change event has its own %q: derive that column under another name", clash[0].Name)
 	}
-	if !in.IsTable() {
-		return [][]op.Inner{{{Role: "events", Step: &creations{}}}}
+	if asEvents {
+		return [][]op.Inner{eventsBy(in, s.Key, s.AtEpochs)}
 	}
-	by := s.Key
-	if by == nil && !asEvents && in.TableKey() == nil {
+	if len(s.Key) == 0 && in.TableKey() == nil {
 		report.Errorf("no columns of this table are known to tell its rows apart, so a later record could not replace or remove one: " +
 			"name some as its key, as in key: [id], or write change events with changes: debezium")
-	} else if by == nil {
-		by = in.UpdateKey
 	}
-	return [][]op.Inner{append(changes.KeyedBy(in, by, "places"), op.Inner{Role: "rows", Step: &net{by: by, events: asEvents, atEpochs: s.AtEpochs}})}
+	return [][]op.Inner{netted(in, &net{by: s.Key, atEpochs: s.AtEpochs})}
 }
 
 // Plan implements op.Step.
