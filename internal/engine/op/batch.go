@@ -84,14 +84,14 @@ func (r *Batch) AppendRange(from *Batch, start, end int) {
 	}
 }
 
-// EndRemovals makes so many removals of an empty batch to which only their keys have been added.
+// EndRemovals adds so many removals, whose keys have been appended. Deleted must have a place for each row before them.
 func (r *Batch) EndRemovals(count int) {
+	r.Rows += count
 	for _, c := range r.Columns {
-		for range count - c.Len() {
+		for range r.Rows - c.Len() {
 			c.AppendNull()
 		}
 	}
-	r.Rows = count
 	for range count {
 		r.Deleted = append(r.Deleted, true)
 	}

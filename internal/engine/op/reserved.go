@@ -11,14 +11,16 @@ import (
 // A chunk's __deleted is not among them, since it is found by its place.
 var storedNames = []string{
 	"__appended", "__at", "__cleared", "__end", "__entry", "__first", "__flag", "__gave", "__gives", "__kept", "__last", "__of", "__removed", "__row", "__rows", "__shown_end", "__shown_start",
-	"__source", "__source_offset", "__start", "__state", "__tag", "__timer", "__touched", "__value", "__wall_clock", "__written",
+	"__source", "__source_offset", "__start", "__state", "__tag", "__timer", "__touched", "__value", "__wall_clock", "__weight", "__written",
 }
+
+var valueSuffixes = []string{"__count", OrderColumn, "__operand", "__squares", "__weights"}
 
 // IsReserved reports whether a name is one that Varve gives to a column of its own.
 func IsReserved(name string) bool {
-	// An aggregate keeps __NAME__count or __NAME__order beside some values.
+	// An aggregate keeps columns such as __NAME__count beside some values.
 	rest, isOurs := strings.CutPrefix(name, "__")
-	isBesideValue := isOurs && (strings.HasSuffix(rest, "__count") || strings.HasSuffix(rest, OrderColumn))
+	isBesideValue := isOurs && slices.ContainsFunc(valueSuffixes, func(suffix string) bool { return strings.HasSuffix(rest, suffix) })
 	return isBesideValue || IsHidden(columnar.Field{Name: name}) || slices.Contains(storedNames, name)
 }
 

@@ -104,7 +104,7 @@ func TestEveryMistakeIsReportedOnce(t *testing.T) {
 		"an unknown input": {[]string{"from: known", "from: knwn"}, []string{`19: node "priced": .*did you mean "known"`}},
 		"a cycle":          {[]string{"from: sales", "from: priced"}, []string{`19: .*cycle`}},
 		"summed text":      {[]string{"sum(amount)", "sum(InvoiceNo)"}, []string{`28: .*needs a number`}},
-		"counted updates":  {[]string{sink, "aggregate: {by: CustomerID, values: {n: count()}}"}, []string{`31: .*counted again`}},
+		"counted updates":  {[]string{sink, "dedupe: {by: CustomerID}"}, []string{`31: .*its input is a table`}},
 		"raw updates":      {[]string{"key: [CustomerID]", "raw: true"}, []string{`31: .*remove raw`}},
 		"a loop":           {[]string{"topic: spend", "topic: sales"}, []string{`31: .*would loop`}},
 		"shared state":     {[]string{sink, sink + "\n    renamed_from: totals\ndrop_state: known"}, []string{`32: .*still a node`, `33: .*still a node`}},

@@ -46,6 +46,9 @@ func (t *tagOperator) Push(_ int, in *op.Batch) error {
 	return t.Emit(out)
 }
 
+// OfField is where a node that keeps rows by some of their key has the rest of it, spelt.
+var OfField = columnar.Field{Name: "__of", Type: op.BytesType}
+
 // Spell fills a column of bytes with each row's key, after a prefix.
 func Spell(into *columnar.Column, prefix []byte, key []*columnar.Column, rows int) {
 	into.Truncate(0)

@@ -27,6 +27,8 @@ type Top struct {
 
 	key   columnar.Schema
 	reads op.Names
+	// ofTable is nil unless its input is a table.
+	ofTable *tableTop
 }
 
 // Kind implements op.Step.
@@ -35,7 +37,6 @@ func (*Top) Kind() op.Kind { return op.Kind{Name: "top"} }
 // Plan implements op.Step.
 func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	in, before := inputs[0], report.Count()
-	in.RequireAppendOnly(report)
 	t.key = in.ShownKey(t.By, report.At("by"))
 	if t.N < 1 || t.N > maxTop {
 		report.At("n").Errorf("n is the number of rows to keep, from 1 to %d", maxTop)
@@ -68,6 +69,10 @@ func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if report.Count() > before {
 		return op.Props{}
 	}
+	if in.IsTable() {
+		t.ofTable = newTableTop(t, in, report)
+		return t.ofTable.declare(in, out)
+	}
 	return t.declare(in, out)
 }
 
@@ -90,6 +95,9 @@ func (t *Top) Needs(op.Names) op.Names { return t.reads }
 
 // Open implements op.Step.
 func (t *Top) Open(at *op.Context) (op.Operator, error) {
+	if t.ofTable != nil {
+		return t.ofTable.open(at), nil
+	}
 	// The window's end is part of the key, and is zero without one.
 	operator := &topOperator{
 		Context: at, top: t, ranker: newBatchRanker(t, at.InputSchema()), kept: buffer.NewKeyed(at, "rows", 0, slices.Concat(t.key, op.SpanSchema[1:]), nil),

@@ -23,11 +23,8 @@ type net struct {
 	key, rest, values columnar.Schema
 }
 
-// ofField spells the rest of a row's key, and flagField says why it is waiting.
-var (
-	ofField   = columnar.Field{Name: "__of", Type: op.BytesType}
-	flagField = columnar.Field{Name: "__flag", Type: op.Int64Type}
-)
+// flagField says why a row is waiting.
+var flagField = columnar.Field{Name: "__flag", Type: op.Int64Type}
 
 // The flags of a waiting row. They are stored.
 const (
@@ -68,8 +65,8 @@ func (n *net) Open(at *op.Context) (op.Operator, error) {
 	values := op.HeldSchema(n.values)
 	operator := &netOperator{
 		Context: at, net: n, of: columnar.NewColumn(op.BytesType), groups: keyed.New("groups", n.key, nil),
-		sent:    at.NewTable("sent", n.key, append(slices.Clip(values), ofField)),
-		waiting: at.NewTable("waiting", append(slices.Clip(n.key), ofField), append(slices.Clip(values), flagField)),
+		sent:    at.NewTable("sent", n.key, append(slices.Clip(values), changes.OfField)),
+		waiting: at.NewTable("waiting", append(slices.Clip(n.key), changes.OfField), append(slices.Clip(values), flagField)),
 	}
 	operator.rows, operator.sentRows = op.NewBatch(operator.waiting.Schema()), op.NewBatch(operator.sent.Schema())
 	operator.out = newNetOutput(at, operator.sent.Schema(), n.events)
