@@ -23,6 +23,10 @@ type Source struct {
 	// nulls too, are in the same partition.
 	PartitionedBy []string
 	EventTime     EventTime
+	// Changes, with PrimaryKey, makes the source a table. Columns are then the row's, and all
+	// changes of a key must be in one partition.
+	Changes    Changes
+	PrimaryKey []string
 }
 
 // Source adds a node that reads topics.
@@ -44,9 +48,9 @@ func (b *Builder) sourceOf(name string, source Source, columns columnar.Schema) 
 	if source.Columns == "" { // a struct has the key's fields too
 		columns = slices.DeleteFunc(columns, func(f columnar.Field) bool { return keyColumns.Index(f.Name) >= 0 })
 	}
-	return b.add(name, &sourceop.Source{
+	return b.add(name, sourceop.OfChanges(&sourceop.Source{
 		Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy),
 		Format: codec.Spec(source.Format), KeyFormat: codec.Spec(source.KeyFormat), KeyColumns: keyColumns,
 		EventTime: eventtime.Settings(source.EventTime),
-	})
+	}, string(source.Changes), slices.Clone(source.PrimaryKey)))
 }

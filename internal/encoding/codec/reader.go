@@ -109,6 +109,7 @@ func (r *Reader) read(ctx context.Context, topic string, headers []record.Header
 	switch f := r.format; {
 	case r.json != nil:
 		r.json.FromDebezium = slices.ContainsFunc(headers, isDebeziums)
+		r.json.Unread = r.json.Unread[:0]
 		err = r.json.Decode(data, into)
 	case r.plans != nil:
 		err = r.readFramed(ctx, topic, f.frameIn(headers), data, into)

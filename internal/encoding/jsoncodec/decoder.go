@@ -22,6 +22,9 @@ const maxExcerptBytes = 48
 type Decoder struct {
 	// FromDebezium says that something beside the next record's bytes shows who wrote it.
 	FromDebezium bool
+	// AllowsUnavailable reads the string Unavailable as null for a list, a map or a struct, and adds the cell to Unread.
+	AllowsUnavailable bool
+	Unread            []Cell
 
 	scanner scanner
 	record  *object
@@ -40,6 +43,15 @@ type Decoder struct {
 	unescaped, unscaled, digits, spelt []byte
 	times                              [columnar.Timestamp + 1]*columnar.Column
 	entries                            cell.Entries
+}
+
+// Unavailable is what Debezium sends for a long value that an update left alone.
+const Unavailable = "__debezium_unavailable_value"
+
+// Cell is a row of a column.
+type Cell struct {
+	Column *columnar.Column
+	Row    int
 }
 
 // The ways in which a string can spell a decimal.

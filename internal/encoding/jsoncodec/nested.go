@@ -17,6 +17,11 @@ var (
 // appendNested adds a list, a map or a struct, or a string that holds one as JSON.
 func (d *Decoder) appendNested(f *field, t token, c *columnar.Column) error {
 	text := d.scanner.text(t)
+	if d.AllowsUnavailable && string(text) == `"`+Unavailable+`"` {
+		d.Unread = append(d.Unread, Cell{c, c.Len()})
+		c.AppendNull()
+		return nil
+	}
 	if text[0] == '"' {
 		var err error
 		t, err = d.enter(f, t)

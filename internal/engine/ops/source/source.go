@@ -26,18 +26,11 @@ func (*Source) Kind() op.Kind { return op.Kind{Name: "source", Inputs: op.NoInpu
 
 // Plan implements op.Step.
 func (s *Source) Plan(_ []op.Edge, report op.Reporter) op.Props {
-	if len(s.Topics) == 0 {
-		report.Errorf("a source needs a topic, as in topic: sales")
-	}
-	for _, topic := range s.Topics {
-		op.CheckTopicName(topic, report.At("topic"))
-	}
+	s.checkTopics(report)
 	if !s.findColumns(report) {
 		return op.Props{}
 	}
-	for _, f := range s.Columns {
-		op.CheckColumnName(f.Name, report.At("columns", f.Name))
-	}
+	s.checkColumnNames(report)
 	out := op.Edge{
 		Columns: s.Columns, Hidden: slices.Concat(op.MetadataSchema, op.TimeSchema), Topics: op.SortedUnion(s.Topics),
 		Original: !s.resolved.Value.HasManyRows(), MayBeLate: s.EventTime.RunsOn(),
@@ -48,18 +41,40 @@ func (s *Source) Plan(_ []op.Edge, report op.Reporter) op.Props {
 	return op.Props{Out: out, Places: true, Reads: &op.Reads{Topics: s.Topics, PartitionedBy: s.PartitionedBy, EventTime: s.EventTime, Formats: s.resolved}}
 }
 
+func (s *Source) checkTopics(report op.Reporter) {
+	if len(s.Topics) == 0 {
+		report.Errorf("a source needs a topic, as in topic: sales")
+	}
+	for _, topic := range s.Topics {
+		op.CheckTopicName(topic, report.At("topic"))
+	}
+}
+
+func (s *Source) checkColumnNames(report op.Reporter) {
+	for _, f := range s.Columns {
+		op.CheckColumnName(f.Name, report.At("columns", f.Name))
+	}
+}
+
+func (s *Source) firstTopic() string { return append(slices.Clip(s.Topics), "")[0] }
+
 // findColumns makes Columns the value's, and after them those that only the key has.
 func (s *Source) findColumns(report op.Reporter) (ok bool) {
-	r, topic := &s.resolved, append(slices.Clip(s.Topics), "")[0]
-	r.Value = report.ResolveFormat(s.Format, codec.Part{Topic: topic, Columns: s.Columns})
+	r := &s.resolved
+	r.Value = report.ResolveFormat(s.Format, codec.Part{Topic: s.firstTopic(), Columns: s.Columns})
 	if r.Value == nil {
 		return false
 	}
 	s.Columns = slices.Clone(r.Value.Columns)
+	return s.addKeyColumns(report)
+}
+
+func (s *Source) addKeyColumns(report op.Reporter) (ok bool) {
+	r := &s.resolved
 	if len(s.KeyColumns) == 0 && s.KeyFormat.IsZero() {
 		return true
 	}
-	r.Key = report.ResolveFormat(s.KeyFormat, codec.Part{Topic: topic, IsKey: true, Columns: s.KeyColumns})
+	r.Key = report.ResolveFormat(s.KeyFormat, codec.Part{Topic: s.firstTopic(), IsKey: true, Columns: s.KeyColumns})
 	if r.Key == nil {
 		return false
 	}

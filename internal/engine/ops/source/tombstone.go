@@ -26,6 +26,8 @@ const (
 	literalKeys
 	// foreignKeys are something other than the table's key.
 	foreignKeys
+	// javaKeys are integers of four or eight bytes. Only a source of changes learns that.
+	javaKeys
 )
 
 // plainKeys reads a key that has no declared format: text, a JSON string or array, or an object of the key's columns.

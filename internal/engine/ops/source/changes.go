@@ -1,0 +1,169 @@
+package source
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/suggest"
+	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
+	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/parts"
+)
+
+// The ways in which records spell changes.
+const (
+	Upsert   = "upsert"
+	Debezium = "debezium"
+)
+
+// OfChanges returns the step that reads a source's records as a table's changes, or the source if nothing says that they are.
+func OfChanges(s *Source, changes string, primaryKey []string) op.Step {
+	if changes == "" && len(primaryKey) == 0 {
+		return s
+	}
+	return &table{source: *s, changes: changes, primaryKey: primaryKey}
+}
+
+// table holds each key's row. Its inner node reads the records.
+type table struct {
+	source     Source
+	changes    string
+	primaryKey []string
+
+	key, values columnar.Schema
+}
+
+func (*table) Kind() op.Kind { return op.Kind{Name: "source", Inputs: op.NoInputs, Pure: true} }
+
+func (t *table) Prepare(_ []op.Edge, report op.Reporter) [][]op.Inner {
+	switch {
+	case t.changes == "":
+		report.At("primary_key").Errorf("primary_key is for a source of changes: add changes: upsert or changes: debezium, or remove it")
+	case t.changes != Upsert && t.changes != Debezium:
+		report.At("changes").Errorf("changes cannot be %q: %s", t.changes, suggest.Among(t.changes, []string{Upsert, Debezium}))
+	case len(t.primaryKey) == 0:
+		report.At("changes").Errorf("a source of changes needs the columns that tell its rows apart, as in primary_key: [id]")
+	case !op.ContainsAll(t.primaryKey, t.source.PartitionedBy):
+		report.At("partitioned_by").Errorf("a row's changes must stay in one partition, so partitioned_by can name only columns of primary_key: remove it")
+	case t.source.EventTime != eventtime.Settings{}:
+		report.At("event_time").Errorf("a table's rows have no event time: remove event_time, or read the topic as a stream, without changes")
+	default:
+		return [][]op.Inner{{{Role: "records", Step: &Records{source: t.source, Changes: t.changes, PrimaryKey: t.primaryKey}}}}
+	}
+	return nil
+}
+
+func (t *table) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	in := inputs[0]
+	t.key = in.ShownKey(t.primaryKey, report)
+	t.values = slices.DeleteFunc(slices.Clone(in.Columns), func(f columnar.Field) bool { return t.key.Index(f.Name) >= 0 })
+	return op.Props{
+		Out:     op.Edge{Columns: in.Columns, Topics: in.Topics, PlacedBy: in.PlacedBy}.AsChanges(t.primaryKey),
+		Keyed:   &op.Keying{By: t.primaryKey, Local: true},
+		Require: []op.Requirement{{Tombstones: true}},
+		State:   &op.State{Key: t.key, Parts: parts.Keyed(t.key, nil).Fields(t.values), Mirrors: true, Identity: t.primaryKey, Direct: true},
+	}
+}
+
+// Needs asks for every column, since a later version of the job may read any.
+func (t *table) Needs(op.Names) op.Names { return op.NamesIn(t.key, t.values, changeSchema) }
+
+// changeSchema says what each row from Records does. Its second column lists, in four bytes each,
+// the indexes of the columns for which the record has no value.
+var changeSchema = columnar.Schema{{Name: "__flag", Type: op.Int64Type}, {Name: "__kept", Type: op.BytesType}}
+
+// The values of its first column.
+const (
+	replaces = iota
+	removes
+	// arrives replaces, and the next row removes the key that it had before.
+	arrives
+	// truncates is alone in its batch.
+	truncates
+)
+
+// Records turns records into changes, in their order. A batch may hold a key several times.
+type Records struct {
+	Changes    string
+	PrimaryKey []string
+
+	source Source
+	// fromValue are the row's columns that the value holds, and key those of PrimaryKey.
+	fromValue, key columnar.Schema
+}
+
+// Kind implements op.Step.
+func (*Records) Kind() op.Kind { return op.Kind{Name: "source", Inputs: op.NoInputs, Pure: true} }
+
+// Plan implements op.Step.
+func (r *Records) Plan(_ []op.Edge, report op.Reporter) op.Props {
+	s := &r.source
+	s.checkTopics(report)
+	if !r.findValueColumns(report) {
+		return op.Props{}
+	}
+	s.Columns = slices.Clone(r.fromValue)
+	if !s.KeyFormat.IsZero() && len(s.KeyColumns) == 0 && op.ContainsAll(s.Columns.Names(), r.PrimaryKey) {
+		s.KeyColumns = op.Edge{Columns: s.Columns}.Fields(r.PrimaryKey, report.At("primary_key"))
+	}
+	if !s.addKeyColumns(report) {
+		return op.Props{}
+	}
+	s.checkColumnNames(report)
+	if len(s.PartitionedBy) == 0 {
+		s.PartitionedBy = r.PrimaryKey
+	}
+	out := op.Edge{Columns: s.Columns, Hidden: changeSchema, Topics: op.SortedUnion(s.Topics), PlacedBy: op.SortedUnion(s.PartitionedBy)}
+	r.key = out.ShownKey(r.PrimaryKey, report.At("primary_key"))
+	return op.Props{Out: out, Places: true, Reads: &op.Reads{Topics: s.Topics, PartitionedBy: s.PartitionedBy, Formats: s.resolved}}
+}
+
+func (r *Records) findValueColumns(report op.Reporter) (ok bool) {
+	s := &r.source
+	part := codec.Part{Topic: s.firstTopic(), Columns: s.Columns}
+	if r.Changes == Debezium && len(s.Columns) > 0 {
+		part.Columns = eventSchema(s.Columns, s.Columns)
+	}
+	value := report.ResolveFormat(s.Format, part)
+	if value == nil {
+		return false
+	}
+	s.resolved.Value, r.fromValue = value, s.Columns
+	switch after := value.Columns.Index("after"); {
+	case r.Changes == Debezium && (s.Format.IsBare() || value.HasManyRows()):
+		report.At("format").Errorf("Debezium's events are json, json_schema, avro or protobuf, and not %s", value.Type())
+		return false
+	case len(s.Columns) > 0:
+	case len(value.Columns) == 0:
+		report.Errorf("a source of changes needs its rows' columns, as in columns: {id: int64, name: string}")
+	case r.Changes == Upsert:
+		r.fromValue = slices.DeleteFunc(slices.Clone(value.Columns), func(f columnar.Field) bool { return f.Name == deletedField.Name })
+	case after < 0 || value.Columns[after].Type.Kind != columnar.Struct:
+		report.At("changes").Errorf("the schema has no struct named after, as Debezium's events do: for flattened events, use changes: upsert")
+	default:
+		r.fromValue = value.Columns[after].Type.Fields
+	}
+	return len(r.fromValue) > 0
+}
+
+// Needs implements op.Step.
+func (*Records) Needs(op.Names) op.Names { return nil }
+
+// deletedField marks a delete among Debezium's flattened events.
+var deletedField = columnar.Field{Name: "__deleted", Type: op.StringType}
+
+// The places of an event's columns.
+const (
+	opAt = iota
+	beforeAt
+	afterAt
+)
+
+func eventSchema(before, after columnar.Schema) columnar.Schema {
+	return columnar.Schema{
+		opAt:     {Name: "op", Type: op.StringType},
+		beforeAt: {Name: "before", Type: columnar.Type{Kind: columnar.Struct, Fields: before}},
+		afterAt:  {Name: "after", Type: columnar.Type{Kind: columnar.Struct, Fields: after}},
+	}
+}
