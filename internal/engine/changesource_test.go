@@ -1,0 +1,51 @@
+package engine_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/internal/base/record"
+)
+
+func changesJob(t *testing.T, policy, changes, columns string) *job {
+	t.Helper()
+	return start(t, planOf(t, policy, fmt.Sprintf(`
+  rows: {source: {topic: in, changes: %s, primary_key: [id], columns: {%s}}}
+  out: {from: rows, sink: {topic: out}}`, changes, columns)))
+}
+
+// underKey has no value if that is empty.
+func underKey(key, value string) record.In {
+	if value == "" {
+		return record.In{Key: []byte(key)}
+	}
+	return record.In{Key: []byte(key), Value: []byte(value)}
+}
+
+func TestAnUpsertReplacesItsKeysRowAndATombstoneRemovesIt(t *testing.T) {
+	j := changesJob(t, "fail", "upsert", "id: int64, v: string")
+	j.send("in", `{"id":1,"v":"a"}`, `{"id":2,"v":"b"}`, `{"id":1,"v":"c"}`, `{"id":3,"v":"d"}`)
+	require.Len(t, j.commit().records("out"), 3)
+	j.crash()
+	require.NoError(t, j.process("in", underKey("1", `{"id":1,"v":"c"}`), underKey("2", ""), underKey("9", ""), underKey("3", `{"id":3,"v":"d","__deleted":"true"}`)))
+	require.Len(t, j.commit().records("out"), 2)
+	require.Equal(t, []string{`{"id":1,"v":"c"}`}, j.dump("rows"))
+}
+
+func TestDebeziumsEventsChangeRows(t *testing.T) {
+	j := changesJob(t, "fail", "debezium", "id: int64, v: string, n: int64")
+	j.send("in",
+		`{"op":"r","after":{"id":1,"v":"long","n":0}}`,
+		`{"op":"c","after":{"id":2,"v":"b","n":0}}`,
+		`{"op":"u","after":{"id":1,"v":"__debezium_unavailable_value","n":1}}`,
+		`{"op":"m","message":{"prefix":"x"}}`,
+		`{"op":"d","before":{"id":7,"v":"","n":0}}`).commit()
+	j.crash()
+	j.send("in",
+		`{"op":"u","before":{"id":1},"after":{"id":5,"v":"__debezium_unavailable_value","n":2}}`,
+		`{"op":"d","before":{"id":2,"v":"","n":0},"after":null}`)
+	require.Len(t, j.commit().records("out"), 3)
+	require.Equal(t, []string{`{"id":5,"v":"long","n":2}`}, j.dump("rows"))
+}
