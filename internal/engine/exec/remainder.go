@@ -20,9 +20,28 @@ type remainder struct {
 
 func (r *remainder) isLeft() bool { return len(r.Batches) > 0 }
 
-func (s *instance) ExpandAll(in *op.Batch) error {
-	p := s.partition
-	var at op.Cursor
+// add puts a batch last. Clocks share the slices, so it writes to neither.
+func (r *remainder) add(input int, batch []byte) {
+	if input > 0 || len(r.Inputs) > 0 {
+		r.Inputs = slices.Concat(r.Inputs, make([]int, len(r.Batches)-len(r.Inputs)), []int{input})
+	}
+	r.Batches = append(slices.Clip(r.Batches), batch)
+}
+
+func (r *remainder) dropFirst() {
+	r.Batches, r.Cursor, r.first = r.Batches[1:], op.Cursor{}, nil
+	if len(r.Inputs) > 0 {
+		r.Inputs = r.Inputs[1:]
+	}
+	if len(r.Inputs) > 0 {
+		r.Input = r.Inputs[0]
+	}
+}
+
+func (s *instance) ExpandAll(in *op.Batch) error { return s.ExpandInput(0, in) }
+
+func (s *instance) ExpandInput(input int, in *op.Batch) error {
+	p, at := s.partition, op.Cursor{Input: input}
 	for size := 0; at.Row < in.Rows; {
 		isEnough := size >= op.MaxExpandedBytes || size > 0 && s.pace.isLimited() && p.mustYield()
 		if s.remainder.isLeft() || isEnough && p.env.KeepsClock && p.env.Step > 0 {
@@ -50,16 +69,17 @@ func (s *instance) leave(in *op.Batch, at op.Cursor) error {
 		return fmt.Errorf("node %q, keeping rows for the next commit: %w", s.Name, err)
 	}
 	if !s.remainder.isLeft() {
-		s.remainder.Remainder = progress.Remainder{Layout: s.RemainderLayout(), Cursor: op.Cursor{Given: at.Given}}
+		at.Row = 0
+		s.remainder.Remainder = progress.Remainder{Layout: s.RemainderLayout(), Cursor: at}
 	}
-	s.remainder.Batches = append(slices.Clip(s.remainder.Batches), batch)
+	s.remainder.add(at.Input, batch)
 	s.partition.yielded = true
 	return nil
 }
 
 // resume goes on with the remainder for as long as there is time.
 func (s *instance) resume() error {
-	r := &s.remainder
+	r, isFetched := &s.remainder, false
 	s.partition.env.Stopwatch.charge(&s.cost.Working)
 	_, err := s.context().InSteps(func(most int) (int, bool, error) {
 		if r.first == nil {
@@ -68,10 +88,19 @@ func (s *instance) resume() error {
 				return 0, false, fmt.Errorf("node %q, reading the rows that it had left: %w", s.Name, err)
 			}
 			r.first = &op.Batch{Batch: *batch, Places: exchange.AppendPlacesIn(nil, batch, 0, batch.Rows)}
+			r.first.Deleted = exchange.AppendDeletedIn(nil, batch, 0, batch.Rows)
 		}
+		// The keys' state may have left memory since the rows came.
+		if !isFetched && s.pager.HasSpilled() {
+			if err := s.fetch(r.first); err != nil {
+				return 0, false, err
+			}
+		}
+		isFetched = true
 		count, _, err := s.expander.Expand(r.first, &r.Cursor, most)
 		if r.Row == r.first.Rows {
-			r.Batches, r.Cursor, r.first = r.Batches[1:], op.Cursor{}, nil
+			r.dropFirst()
+			isFetched = false
 		}
 		return count, !r.isLeft(), err
 	})

@@ -77,11 +77,17 @@ type Expander interface {
 	Expand(in *Batch, at *Cursor, most int) (count, bytes int, err error)
 }
 
-// Cursor is a row of a batch, and how many rows it has given.
+// Cursor is a row of a batch from some input, and how many rows it has given.
 type Cursor struct {
+	Input int `json:"input,omitempty"`
 	Row   int `json:"row,omitempty"`
 	Given int `json:"given,omitempty"`
+	// IsNew says that the row's key was not in the operator's state before the row was begun.
+	IsNew bool `json:"new,omitempty"`
 }
+
+// NextRow moves the cursor to the start of the next row.
+func (c *Cursor) NextRow() { *c = Cursor{Input: c.Input, Row: c.Row + 1} }
 
 // MaxExpandedBytes is how much one batch may give before the rest waits for the next step.
 const MaxExpandedBytes = 8 << 20

@@ -10,6 +10,8 @@ type Pace interface {
 	IsPaced() bool
 	// ExpandAll is an Expander's Push. What there is no room for waits for later steps, and is stored with the commit.
 	ExpandAll(in *Batch) error
+	// ExpandInput is ExpandAll for a node with several inputs. What waits keeps its order across them.
+	ExpandInput(input int, in *Batch) error
 }
 
 // InSteps calls do until it is done, or the partition must yield.

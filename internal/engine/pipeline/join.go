@@ -6,10 +6,10 @@ import (
 )
 
 func readJoin(v value) op.Step {
-	settings := v.settings("by", "type", "within", "as_of", "copartitioned")
+	settings := v.settings("by", "type", "within", "as_of", "lookup", "copartitioned")
 	join := &join.Join{
-		By: settings["by"].texts(), Type: join.Type(settings["type"].choice("inner", "left", "full")),
-		AsOf: settings["as_of"].flag(), Copartitioned: settings["copartitioned"].flag(),
+		By: settings["by"].texts(), Type: join.Type(settings["type"].choice("inner", "left", "full", "right")),
+		AsOf: settings["as_of"].flag(), Lookup: settings["lookup"].flag(), Copartitioned: settings["copartitioned"].flag(),
 	}
 	if !settings["within"].isEmpty() {
 		join.Within = new(settings["within"].duration())

@@ -61,6 +61,8 @@ type Remainder struct {
 	Layout string `json:"layout"`
 	// Batches are spelt as in a repartition, and Cursor is in the first. Clocks share them.
 	Batches [][]byte `json:"batches"`
+	// Inputs has the input of each batch. It is empty if all are from the first.
+	Inputs []int `json:"inputs,omitempty"`
 	op.Cursor
 }
 

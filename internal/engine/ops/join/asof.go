@@ -29,7 +29,7 @@ func newAsOfOperator(j *joinOperator) *asOfOperator {
 func (j *asOfOperator) Push(side int, in *op.Batch) error {
 	if in.Tombstones {
 		var err error
-		if in, err = j.withoutNullKeys(in); err != nil {
+		if in, err = withoutNullKeys(j.Context, in, j.sides[rightSide].Key.Schema); err != nil {
 			return err
 		}
 	}
@@ -52,9 +52,9 @@ func (j *asOfOperator) Push(side int, in *op.Batch) error {
 }
 
 // withoutNullKeys sets aside the tombstones that could delete nothing.
-func (j *asOfOperator) withoutNullKeys(in *op.Batch) (*op.Batch, error) {
+func withoutNullKeys(at *op.Context, in *op.Batch, key columnar.Schema) (*op.Batch, error) {
 	var failed []columnar.RowError
-	for _, f := range j.sides[rightSide].Key.Schema {
+	for _, f := range key {
 		for row, isNull := range in.Column(f.Name).Nulls {
 			if isNull {
 				failed = append(failed, columnar.RowError{Row: row, Err: fmt.Errorf(
@@ -63,7 +63,7 @@ func (j *asOfOperator) withoutNullKeys(in *op.Batch) (*op.Batch, error) {
 		}
 	}
 	failed = op.FirstPerRow(failed)
-	return new(op.Selection).Without(in, failed), j.Reject(in, failed)
+	return new(op.Selection).Without(in, failed), at.Reject(in, failed)
 }
 
 // supersede drops the versions that stand after a new one in time, but before it in its input partition,

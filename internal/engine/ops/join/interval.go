@@ -59,9 +59,8 @@ func (j *intervalOperator) Fire(upTo int64) (done bool, err error) {
 }
 
 func (j *intervalOperator) expire(side int, ids []int32) error {
-	keepsUnmatched := j.joinType == Full || j.joinType == Left && side == leftSide
 	for _, id := range ids {
-		if keepsUnmatched && !j.hasFlag(side, id) {
+		if j.joinType.keeps(side) && !j.hasFlag(side, id) {
 			if err := j.match(side, id, keyed.Missing); err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@
 package join
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -20,18 +21,29 @@ const (
 	Inner Type = iota
 	Left
 	Full
+	Right
 )
+
+// keeps reports whether a side's rows are given without a match too.
+func (t Type) keeps(side int) bool {
+	return t == Full || t == Left && side == leftSide || t == Right && side == rightSide
+}
 
 // Join pairs the rows of two inputs that have equal keys: those at most Within
 // apart, or, with AsOf, each left row and the newest right row at or before it.
+// With Lookup it is the right's current rows, and with none of those every row of the other side, as both change.
 type Join struct {
 	By   []string
 	Type Type
 	// Within is nil unless it is an interval join.
-	Within        *time.Duration
-	AsOf          bool
+	Within *time.Duration
+	AsOf   bool
+	Lookup bool
+	// Tables says outright that none of those three is meant.
+	Tables        bool
 	Copartitioned bool
 
+	tablePlan
 	key   columnar.Schema
 	reads op.Names
 }
@@ -39,44 +51,87 @@ type Join struct {
 // Kind implements op.Step.
 func (*Join) Kind() op.Kind { return op.Kind{Name: "join", Inputs: op.TwoInputs} }
 
+func (j *Join) isTimed() bool { return j.AsOf || j.Within != nil }
+
+func (j *Join) checkSettings(report op.Reporter) {
+	switch {
+	case j.AsOf && j.Within != nil || j.Lookup && j.isTimed() || j.Tables && (j.Lookup || j.isTimed()):
+		report.Errorf("a join is either within a time, as of one, a lookup, or of whole tables: keep one of those settings")
+	case j.Within != nil && (*j.Within < 0 || *j.Within > eventtime.LongestSpan):
+		report.At("within").Errorf("within is a time from zero to ten years")
+	case j.Type > Right:
+		report.At("type").Errorf("a join is inner, left, right or full")
+	case j.AsOf && j.Type.keeps(rightSide):
+		report.At("type").Errorf("an as-of join is inner or left, and a join within a time can also be full")
+	case j.Lookup && j.Type.keeps(rightSide):
+		report.At("type").Errorf("a lookup join is inner or left: without lookup, a join can also be right or full")
+	case j.Copartitioned && !j.isTimed():
+		report.At("copartitioned").Errorf("only a join with within or as_of can be copartitioned: remove it")
+	}
+}
+
+func (j *Join) checkInputs(inputs []op.Edge, report op.Reporter) {
+	for side, in := range inputs {
+		switch {
+		case j.isTimed() && in.IsTable():
+			report.Errorf("its %s input is a table, whose rows can change, and a join by time takes only streams: "+
+				"leave out within and as_of to follow both sides' changes (in Go, set Tables), or give a stream the table's current rows with lookup: true", sideNames[side])
+		case j.isTimed():
+			in.RequireEventTime(report)
+		case j.Lookup && side == leftSide && in.IsTable():
+			report.Errorf("its left input is a table, whose rows can change, and a lookup takes a stream there: remove lookup to follow both sides' changes")
+		}
+	}
+}
+
+// sharedKey returns the key's columns, in the wider of two integer types where the join does not go by time.
+func (j *Join) sharedKey(left, right op.Edge, report op.Reporter) columnar.Schema {
+	isInt := func(f columnar.Field) bool { return f.Type.Kind == columnar.Int32 || f.Type.Kind == columnar.Int64 }
+	key := left.ShownKey(j.By, report)
+	for _, theirs := range right.ShownKey(j.By, report) {
+		switch at := key.Index(theirs.Name); {
+		case at < 0 || len(op.SharedFields(key[at:at+1], columnar.Schema{theirs})) > 0:
+		case !j.isTimed() && isInt(key[at]) && isInt(theirs):
+			key[at].Type = op.Int64Type
+		default:
+			report.Errorf("key %q is %s on the left and %s on the right, so nothing would match: declare or derive one type for both", theirs.Name, key[at].Type, theirs.Type)
+		}
+	}
+	return key
+}
+
 // Plan implements op.Step.
 func (j *Join) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	left, right, before := inputs[0], inputs[1], report.Count()
-	switch {
-	case j.AsOf == (j.Within != nil):
-		report.Errorf("a join needs either within, as in within: 15m, or as_of: true")
-	case j.Within != nil && (*j.Within < 0 || *j.Within > eventtime.LongestSpan):
-		report.At("within").Errorf("within is a time from zero to ten years")
-	case j.Type > Full || j.AsOf && j.Type == Full:
-		report.At("type").Errorf("an as-of join is inner or left, and a join within a time can also be full")
-	}
+	j.checkSettings(report)
 	if len(j.By) == 0 {
 		report.Errorf("a join needs a key, as in by: [id]")
 		return op.Props{}
 	}
-	for _, in := range inputs {
-		in.RequireAppendOnly(report)
-		in.RequireEventTime(report)
-	}
-	j.key = left.ShownKey(j.By, report.At("by"))
-	for _, theirs := range right.ShownKey(j.By, report.At("by")) {
-		if at := j.key.Index(theirs.Name); at >= 0 && len(op.SharedFields(j.key[at:at+1], columnar.Schema{theirs})) == 0 {
-			report.At("by").Errorf("key %q is %s on the left and %s on the right, so nothing would match: declare or derive one type for both", theirs.Name, j.key[at].Type, theirs.Type)
-		}
-	}
+	j.checkInputs(inputs, report)
+	j.key = j.sharedKey(left, right, report.At("by"))
 	others := slices.DeleteFunc(slices.Clone(right.Columns), func(f columnar.Field) bool { return slices.Contains(j.By, f.Name) })
 	for _, name := range op.SharedNames(left.Columns, others) {
 		report.Errorf("both inputs have a column %q: derive one under another name, and select it in place of the old", name)
 	}
-	if j.Copartitioned && !j.canBeCopartitioned(left, right) {
+	if j.Copartitioned && j.isTimed() && !j.canBeCopartitioned(left, right) {
 		report.At("copartitioned").Errorf("its inputs cannot place keys alike, since a repartition places them in its own way: remove copartitioned, or repartition both by the join's key")
 	}
 	if report.Count() > before {
 		return op.Props{}
 	}
-	out := op.Edge{Columns: slices.Concat(left.Columns, others), Hidden: op.TimeSchema, PlacedBy: op.SortedUnion(j.By)}
+	columns := slices.Concat(left.Columns, others)
+	for _, f := range j.key {
+		columns[columns.Index(f.Name)] = f
+	}
+	if j.Lookup {
+		return j.declareLookup(inputs, columns)
+	} else if !j.isTimed() {
+		return j.declareTables(inputs, columns)
+	}
+	out := op.Edge{Columns: columns, Hidden: op.TimeSchema, PlacedBy: op.SortedUnion(j.By)}
 	// Producers spread null keys over all partitions, and an outer join passes those rows on.
-	if j.Type != Inner && !left.Keeps(j.By) || j.Type == Full && !right.Keeps(j.By) {
+	if j.Type.keeps(leftSide) && !left.Keeps(j.By) || j.Type.keeps(rightSide) && !right.Keeps(j.By) {
 		out.PlacedBy = nil
 	}
 	return j.declare(inputs, out)
@@ -107,12 +162,22 @@ func (j *Join) declare(in []op.Edge, out op.Edge) op.Props {
 }
 
 // Needs implements op.Step.
-func (j *Join) Needs(op.Names) op.Names { return j.reads }
+func (j *Join) Needs(wanted op.Names) op.Names {
+	if j.Lookup {
+		return wanted.With(slices.Collect(maps.Keys(j.reads))...)
+	}
+	return j.reads
+}
 
 // Open implements op.Step.
 func (j *Join) Open(at *op.Context) (op.Operator, error) {
+	if j.Lookup {
+		return newLookupOperator(at, j), nil
+	} else if !j.isTimed() {
+		return newTableOperator(at, j), nil
+	}
 	base := &joinOperator{Context: at, joinType: j.Type, hasTable: j.AsOf, pairs: op.NewBatch(op.NamesIn(at.Carried).Of(at.Out.Columns)), stamps: op.NewStamps(at.Carried)}
-	for i, name := range []string{"left", "right"} {
+	for i, name := range sideNames {
 		base.sides[i] = buffer.NewKeyed(at, name, i, j.key, buffer.FlagSchema)
 	}
 	base.carry = at.Carry(base.pairs.Schema)

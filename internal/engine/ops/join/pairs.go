@@ -10,7 +10,7 @@ import (
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
-// joinOperator is what both kinds of join share.
+// joinOperator is what the two joins by time share.
 type joinOperator struct {
 	*op.Context
 	op.NoFlush
