@@ -21,7 +21,8 @@ func IsReserved(name string) bool {
 	// An aggregate keeps columns such as __NAME__count beside some values.
 	rest, isOurs := strings.CutPrefix(name, "__")
 	isBesideValue := isOurs && slices.ContainsFunc(valueSuffixes, func(suffix string) bool { return strings.HasSuffix(rest, suffix) })
-	return isBesideValue || IsHidden(columnar.Field{Name: name}) || slices.Contains(storedNames, name)
+	isHiddenKey := strings.HasPrefix(name, KeyColumn+"_")
+	return isBesideValue || isHiddenKey || IsHidden(columnar.Field{Name: name}) || slices.Contains(storedNames, name)
 }
 
 // CheckColumnName reports a name that a user's column cannot have.
