@@ -17,6 +17,7 @@ type checkedStore struct {
 
 var outcomeTexts = map[plan.Outcome]string{
 	plan.Keeps: "keeps its state", plan.StartsEmpty: "starts empty, at the job's current offsets", plan.Dropped: "its state is dropped", plan.Refused: "refused",
+	plan.Refilled: "is filled from the tables before it",
 }
 
 func (a *app) checkAgainst(ctx context.Context, p *plan.Plan, flags storeFlags) error {

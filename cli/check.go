@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varve-stream/varve/internal/dataflow"
+	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/topology"
@@ -33,6 +34,9 @@ type checkedNode struct {
 	Through       []string          `json:"repartitioned_through,omitempty"`
 	UpdateKey     []string          `json:"update_key,omitempty"`
 	Stateful      bool              `json:"stateful"`
+	Table         bool              `json:"table,omitempty"`
+	TableKey      []string          `json:"table_key,omitempty"`
+	KeepsInput    bool              `json:"keeps_input,omitempty"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -66,7 +70,8 @@ func describeJob(plan *plan.Plan) checkedJob {
 	for _, n := range plan.Nodes() {
 		job.Nodes = append(job.Nodes, checkedNode{
 			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics, Columns: queryapi.ColumnsOf(n.Columns),
-			Through: n.Through, PartitionedBy: n.PartitionedBy, UpdateKey: n.UpdateKey, Stateful: n.Stateful,
+			Through: n.Through, PartitionedBy: n.PartitionedBy, UpdateKey: shownUpdateKey(n), Stateful: n.Stateful,
+			Table: n.Table, TableKey: n.TableKey, KeepsInput: n.KeepsInput,
 		})
 	}
 	return job
@@ -80,18 +85,40 @@ func (a *app) printNode(node plan.NodeInfo) {
 	if node.Stateful {
 		fmt.Fprint(a.out, ", with state")
 	}
+	if node.KeepsInput {
+		fmt.Fprint(a.out, " that keeps each row until it is removed, or for ever")
+	}
 	fmt.Fprintln(a.out)
 	for _, line := range [][2]string{
 		{"topic", strings.Join(node.Topics, ", ")},
 		{"columns", node.Columns.String()},
 		{"partitioned by", strings.Join(node.PartitionedBy, ", ")},
 		{"repartitioned through", strings.Join(node.Through, ", ")},
-		{"updates by", strings.Join(node.UpdateKey, ", ")},
+		{"gives a table", tableText(node)},
 	} {
 		if line[1] != "" {
 			fmt.Fprintf(a.out, "  %-15s %s\n", line[0], line[1])
 		}
 	}
+}
+
+func shownUpdateKey(node plan.NodeInfo) []string {
+	if !op.ContainsAll(node.Columns.Names(), node.UpdateKey) {
+		return nil
+	}
+	return node.UpdateKey
+}
+
+func tableText(node plan.NodeInfo) string {
+	switch {
+	case !node.Table:
+		return ""
+	case node.TableKey == nil:
+		return "with no known key"
+	case len(node.TableKey) == 0:
+		return "of one row"
+	}
+	return "by " + strings.Join(node.TableKey, ", ")
 }
 
 func listText(names []string) string {

@@ -134,6 +134,8 @@ func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog
 		return err
 	}
 	clock := source.Header.Clock
+	// The manifest has this version's shapes, which would hide that a refill is due.
+	clock.Refills = e.Plan.RefillAfter(source.Header.Nodes, clock).Mirrors
 	clock.Fired = map[string]int64{}
 	for stored, owner := range claims {
 		if fired, ok := source.Header.Clock.Fired[stored]; ok {

@@ -105,7 +105,7 @@ func (t listedTable) schema() (schema columnar.Schema, err error) {
 // tablesOf lists the files of a node.
 func tablesOf(c *catalog.Catalog, format string) (tables []listedTable) {
 	add := func(folder string, info catalog.TableInfo, shows bool) {
-		file := folder + escaped(c.Node)
+		file := folder + strings.ReplaceAll(escaped(c.Node), escaped(":"), ".")
 		if info.Name != "" {
 			file += "." + escaped(info.Name)
 		}
@@ -115,11 +115,15 @@ func tablesOf(c *catalog.Catalog, format string) (tables []listedTable) {
 		}
 		tables = append(tables, t)
 	}
-	for _, info := range c.Shown {
+	shown := c.Shown
+	if plan.OwnerOf(c.Node) != c.Node {
+		shown = nil // an inner node has only copies and bookkeeping
+	}
+	for _, info := range shown {
 		add("", info, true)
 	}
 	for _, info := range c.Stored {
-		if !slices.ContainsFunc(c.Shown, func(shown catalog.TableInfo) bool { return shown.Holds == info.Name }) {
+		if !slices.ContainsFunc(shown, func(other catalog.TableInfo) bool { return other.Holds == info.Name }) {
 			add("stored/", info, false)
 		}
 	}

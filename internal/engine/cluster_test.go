@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"math/rand/v2"
@@ -62,6 +63,8 @@ type checkpoint struct {
 	output                   []record.Out
 	counts                   exec.Counts
 	timeline, marking, epoch int64
+	// writer is nil unless another version of the job wrote it.
+	writer *plan.Plan
 }
 
 func newCluster(t *testing.T, random *rand.Rand, plan *plan.Plan, inputs map[string][][]record.In, repartitions int, limit int) *cluster {
@@ -96,7 +99,7 @@ func (c *cluster) reload(m *member) {
 	m.Close()
 	flow, err := exec.Open(c.plan, env)
 	require.NoError(c.t, err)
-	require.NoError(c.t, flow.Load(c.t.Context(), c.plan.Shapes(), clock, m.committed.state))
+	require.NoError(c.t, flow.Load(c.t.Context(), cmp.Or(m.committed.writer, c.plan).Shapes(), clock, m.committed.state))
 	if c.queried {
 		m.view, err = flow.Share(catalog.Position{})
 		require.NoError(c.t, err)
@@ -179,6 +182,7 @@ func (c *cluster) overhear(m *member) bool {
 
 func (c *cluster) commit(m *member) {
 	next, sealing := m.committed, exec.Sealing{Epoch: exchange.NoEpoch, WholeState: c.random.IntN(8) == 0}
+	sealing.WholeState, next.writer = sealing.WholeState || next.writer != nil, nil
 	if next.timeline == c.timeline && next.epoch < c.open {
 		sealing.Epoch, sealing.Drain, next.marking = c.open, c.drain, c.open
 	}

@@ -159,7 +159,10 @@ func (l *Link) preflight(ctx context.Context, hasJoined bool) error {
 			clocks[partition] = h.Clock
 		}
 	}
-	return fatal.Mark(l.Job.Plan.CheckHomes(clocks))
+	if err := l.Job.Plan.CheckHomes(clocks); err != nil {
+		return fatal.Mark(err)
+	}
+	return l.checkRefills(ctx, headers)
 }
 
 // checkLastCommit returns a zero header for a new partition.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"syscall"
 	"time"
@@ -22,6 +23,9 @@ import (
 
 // Run is a member until ctx ends. The URL is where it answers queries, or empty.
 func (r *Runner) Run(ctx context.Context, url string) error {
+	if err := r.checkTakesEpochs(); err != nil {
+		return err
+	}
 	if r.running.Swap(true) {
 		return errors.New("this runner is already running: make another GroupRunner for another member")
 	}
@@ -29,6 +33,16 @@ func (r *Runner) Run(ctx context.Context, url string) error {
 	r.cacheSegments()
 	defer r.segments.Stop()
 	return r.serve(ctx, &role{notified: notStarted, url: url})
+}
+
+// checkTakesEpochs refuses a job whose sink would wait for ever.
+func (r *Runner) checkTakesEpochs() error {
+	sink := r.Plan.HoldsForEpochs()
+	if sink == "" || r.Store.Traits().KeepsEpochs && (r.BarrierInterval > 0 || r.StopAtEnd || r.FollowBarriers != "") {
+		return nil
+	}
+	return fmt.Errorf("node %q has emit: epochs, and the job takes no epochs, so it would send nothing: "+
+		"give the job a store and a positive --epoch-interval (BarrierInterval in Go), or remove emit", sink)
 }
 
 // role is what a member keeps from one session to the next.

@@ -1,10 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
@@ -46,6 +48,26 @@ func (r *Runner) RefuseOtherVersions(ctx context.Context, l *Link, would, comman
 		"Stop them or deploy this version first, or %s with their pipeline or binary. One that is static, or was killed, counts until its session times out",
 		r.Plan.Version(), would, strings.Join(others, "; "), command)
 }
+
+// checkRefills keeps a member out while one of another version would apply its own formulas to the rows of a refill.
+// The error passes once those have left, so the member tries again.
+func (l *Link) checkRefills(ctx context.Context, last []protocol.Header) error {
+	var node string
+	for _, h := range last {
+		node = cmp.Or(node, l.Job.Plan.RefillsRemotely(h.Nodes, h.Clock))
+	}
+	if node == "" {
+		return nil
+	}
+	routes, err := l.Cluster.SettledRoutes(ctx, settlePatience)
+	if err != nil || !slices.ContainsFunc(routes, func(route kafka.Route) bool { return route.Version != l.Job.Plan.Version() }) {
+		return err
+	}
+	return fmt.Errorf("node %q must be filled again through a repartition, which members of another version are reading, so this deploy cannot roll: "+
+		"stop them all, and this member then starts. One that is static, or was killed, counts until its session times out", node)
+}
+
+const settlePatience = time.Minute
 
 // isBeingReplaced reports that state which does not fit is a newer version's, in a deploy that is under way.
 // A version that has neither joined nor written any partition is the newcomer, and must fit them all.

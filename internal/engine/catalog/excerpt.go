@@ -74,7 +74,21 @@ func (c *Catalog) Dump(node op.Held, each func(*columnar.Batch) error) error {
 type Visit func(table string, rows *columnar.Batch) error
 
 // Show visits the rows as people see them.
-func (e *Excerpt) Show(visit Visit) (err error) {
+func (e *Excerpt) Show(visit Visit) error {
+	return e.ShowWithKeys(func(table string, rows *columnar.Batch) error { return visit(table, e.catalog.Visible(rows)) })
+}
+
+// Visible leaves out the hidden key columns that ShowWithKeys adds.
+func (c *Catalog) Visible(rows *columnar.Batch) *columnar.Batch {
+	if c.of.State.Identity == nil || len(rows.Schema) <= len(c.Shown[0].Columns) {
+		return rows
+	}
+	count := len(c.Shown[0].Columns)
+	return &columnar.Batch{Schema: rows.Schema[:count:count], Columns: rows.Columns[:count:count], Rows: rows.Rows}
+}
+
+// ShowWithKeys is Show with any hidden columns that tell a table's rows apart, after the others.
+func (e *Excerpt) ShowWithKeys(visit Visit) (err error) {
 	defer fatal.Recover(&err)
 	if e.catalog.of.State.Identity != nil {
 		return e.Operator.(op.Shower).Show(func(rows *columnar.Batch) error { return visit("", rows) })

@@ -11,6 +11,7 @@ func (p *Partition) Clock() progress.Clock {
 	clock := progress.Clock{
 		Version: progress.Version, Inputs: map[string]eventtime.InputClock{}, Fired: map[string]int64{}, Closed: map[string]int64{},
 		Firing: map[string]progress.Firing{}, Remainders: map[string]progress.Remainder{}, Keys: map[string]progress.KeySample{}, Stages: map[string]exchange.Stage{},
+		Refills: p.refilled,
 	}
 	for _, s := range p.instances {
 		if s.remainder.isLeft() {

@@ -8,18 +8,21 @@ type NodeFigures struct {
 	StateRows, StateBytes int64
 }
 
-// TakeFigures returns each node's figures, those of its hidden nodes included, and starts the counts again.
+// TakeFigures returns each node's figures, those of its hidden and inner nodes included, and starts the counts again.
 func (p *Partition) TakeFigures() map[string]NodeFigures {
 	all := map[string]NodeFigures{}
 	for _, s := range p.instances {
-		f := all[s.Name]
+		f := all[s.ownerName()]
 		f.In, f.Bad, f.Late = f.In+s.counted.In, f.Bad+s.counted.Bad, f.Late+s.counted.Late
 		rows, size := s.Size()
 		f.StateBytes += size
 		if !s.Hidden {
-			f.Out, f.StateRows = s.counted.Out, rows+s.pager.ColdRows()
+			f.StateRows += rows + s.pager.ColdRows()
 		}
-		all[s.Name], s.counted = f, NodeFigures{}
+		if !s.serves {
+			f.Out = s.counted.Out
+		}
+		all[s.ownerName()], s.counted = f, NodeFigures{}
 	}
 	return all
 }

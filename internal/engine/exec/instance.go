@@ -21,8 +21,10 @@ type instance struct {
 	*plan.Node
 	op.Held
 	partition *Partition
-	previous  []*instance
-	next      []link
+	// serves says that it is hidden or inner, so that its rows are no input of the next.
+	serves   bool
+	previous []*instance
+	next     []link
 
 	// Each is the operator, if the node's declaration asks that of it.
 	timed    op.Timed
@@ -52,6 +54,10 @@ type instance struct {
 	ticking bool
 	// settling says that it has yet to do all that an epoch asks of it.
 	settling bool
+	// asked is the last epoch that has asked.
+	asked int64
+	// refill is nil unless it has rows to send again.
+	refill *refill
 	// remainder holds the rows that it has been given and has not finished with.
 	remainder remainder
 	pace      pacer
@@ -67,6 +73,9 @@ type link struct {
 	input int
 	op.Requirement
 }
+
+// ownerName is the name that users know it by.
+func (s *instance) ownerName() string { return plan.OwnerOf(s.Name) }
 
 // context is what its operator sees.
 func (s *instance) context() *op.Context {
@@ -136,10 +145,13 @@ func (s *instance) EmitOn(output int, out *op.Batch) error {
 		if s.partition.resends && !l.to.takesResentRows() {
 			continue
 		}
+		if s.partition.refillLinks != nil && s.isOffRefillWay(l.to) {
+			continue
+		}
 		if a := s.partition.attempt; a != nil && a.skips(s, l.to) {
 			continue
 		}
-		if !s.Hidden {
+		if !s.serves {
 			l.to.counted.In += int64(out.Rows)
 		}
 		if l.to.pager.HasSpilled() && !l.Broadcast {
@@ -165,7 +177,7 @@ func (s *instance) Retry(cause error, passes func(error) bool, again func() erro
 	for passes(cause) {
 		delay := backoff.Next()
 		if retrying := s.partition.env.Retrying; retrying != nil {
-			retrying(s.Name, delay, cause)
+			retrying(s.ownerName(), delay, cause)
 		}
 		if retry.Sleep(ctx, delay) != nil {
 			return cause, ctx.Err()

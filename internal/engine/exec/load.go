@@ -20,6 +20,8 @@ type Loading struct {
 	partition *Partition
 	claims    map[string]string
 	nodes     map[string]*loadingNode // by stored name
+	shapes    map[string]plan.Shape
+	refill    plan.Refill
 }
 
 type loadingNode struct {
@@ -35,7 +37,7 @@ func (p *Partition) StartLoad(shapes map[string]plan.Shape) (*Loading, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Loading{partition: p, claims: claims, nodes: map[string]*loadingNode{}}
+	l := &Loading{partition: p, claims: claims, shapes: shapes, nodes: map[string]*loadingNode{}}
 	for stored, owner := range claims {
 		s := p.named(owner)
 		l.nodes[stored] = &loadingNode{instance: s, loader: keyed.Loader{Tables: s.StoredTables()}}
@@ -104,17 +106,29 @@ func (l *Loading) MakeRoom() error {
 func (l *Loading) Finish(ctx context.Context, clock progress.Clock) (err error) {
 	defer fatal.Recover(&err)
 	l.partition.setClock(clock, l.claims)
+	l.refill = l.partition.plan.RefillAfter(l.shapes, clock)
 	for _, n := range l.nodes {
 		if n.spool != nil {
-			err = n.spill(ctx)
-		} else if err = n.loader.End(); err == nil {
-			err = n.FinishLoad()
+			err = l.spill(ctx, n)
+		} else {
+			err = l.finishKeys(n)
 		}
 		if err != nil {
 			return fmt.Errorf("loading node %q: %w", n.Name, err)
 		}
 	}
 	return l.partition.recallMarks()
+}
+
+// finishKeys follows the last bytes of the keys that are in memory.
+func (l *Loading) finishKeys(n *loadingNode) error {
+	if err := n.loader.End(); err != nil {
+		return err
+	}
+	if err := n.FinishLoad(); err != nil {
+		return err
+	}
+	return l.copyForRefill(n.instance)
 }
 
 // Close frees what a load that did not finish has on local disk.
@@ -125,7 +139,7 @@ func (l *Loading) Close() {
 }
 
 // spill loads a few keys at a time, each with all its rows, and moves them to local disk.
-func (n *loadingNode) spill(ctx context.Context) error {
+func (l *Loading) spill(ctx context.Context, n *loadingNode) error {
 	p, from := n.partition, n.spool
 	// Where a row's owner is among its values, its tombstone does not name it.
 	if slices.ContainsFunc(n.keyedTables(), func(t *keyed.Table) bool {
@@ -141,10 +155,7 @@ func (n *loadingNode) spill(ctx context.Context) error {
 	return keyed.Slices(ctx, from, p.env.Budget.Dir, max(p.account.Share()/4, leastSliceBytes), n.State.OwnerIn, func(slice *spill.Spool) error {
 		err := slice.Each(func(data []byte) error { return n.loader.Feed(ctx, data) })
 		if err == nil {
-			err = n.loader.End()
-		}
-		if err == nil {
-			err = n.FinishLoad()
+			err = l.finishKeys(n)
 		}
 		if err != nil {
 			return err
@@ -159,6 +170,9 @@ func (p *Partition) NeedsBase() bool { return p.changedByLoad }
 
 // Load is a whole Loading at once.
 func (p *Partition) Load(ctx context.Context, shapes map[string]plan.Shape, clock progress.Clock, state map[string][]byte) error {
+	if err := p.plan.CheckLineage(plan.Lineage{}, shapes); err != nil {
+		return err
+	}
 	l, err := p.StartLoad(shapes)
 	if err != nil {
 		return err

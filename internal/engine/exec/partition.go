@@ -73,7 +73,10 @@ type Partition struct {
 	output     output
 	// resends says that its rows are no news, so that none is set aside.
 	resends bool
-	ticked  int64 // the wall time of the last Observe
+	// refilled names the nodes that some refill is still for, and refillLinks are those of the one being sent.
+	refilled    []string
+	refillLinks map[*plan.Node][]*plan.Node
+	ticked      int64 // the wall time of the last Observe
 	// series number the letters, and open holds those that are known to take the next.
 	series []*progress.Series
 	open   map[seriesKey]*progress.Series
@@ -105,7 +108,7 @@ func Open(job *plan.Plan, env Environment) (_ *Partition, err error) {
 	}
 	for _, s := range p.instances {
 		if err := s.open(); err != nil {
-			return nil, fmt.Errorf("node %q: %w", s.Name, err)
+			return nil, fmt.Errorf("node %q: %w", s.ownerName(), err)
 		}
 	}
 	p.findWaiters()
@@ -119,6 +122,7 @@ func Open(job *plan.Plan, env Environment) (_ *Partition, err error) {
 func (p *Partition) add(n *plan.Node) {
 	s := &instance{
 		Node: n, partition: p, mark: eventtime.Mark{Time: eventtime.Never}, fired: eventtime.Never, goal: eventtime.Never, closed: eventtime.Never,
+		serves: n.Hidden || n.IsInner(), asked: exchange.NoEpoch,
 		pace: newPacer(n.StepRows, p.env), sampler: progress.NewSampler(n.PromisedKey, n.Private, n.Matches()),
 	}
 	p.instanceOf[n], p.instances = s, append(p.instances, s)

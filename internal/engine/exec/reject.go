@@ -64,12 +64,12 @@ func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
 	p, a := s.partition, s.aboutRow(in, row)
 	// A retry has no offset to stop at: failing would only stop every member that took it up.
 	if p.plan.OnError == plan.Fail && p.attempt == nil {
-		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.Name, a.what, cause)
+		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.ownerName(), a.what, cause)
 	}
 	s.counted.Bad++
 	p.output.counts.Bad++
 	if len(p.output.firstBad) < firstFewBad {
-		p.output.firstBad = append(p.output.firstBad, Bad{s.Name, a.what, op.Shorten(cause.Error(), 2000)})
+		p.output.firstBad = append(p.output.firstBad, Bad{s.ownerName(), a.what, op.Shorten(cause.Error(), 2000)})
 	}
 	switch p.plan.OnError {
 	case plan.DeadLetter:
@@ -92,7 +92,7 @@ func (s *instance) SendLate(in *op.Batch, row int, reason string) {
 
 // post adds the notes to a letter, and cuts it down if it would not fit its topic.
 func (s *instance) post(a aside, topic string, why record.Header) {
-	letter, notes, limit := a.letter, append(a.notes, textHeader("varve-node", s.Name), why), s.partition.env.Limits[topic].Bytes()
+	letter, notes, limit := a.letter, append(a.notes, textHeader("varve-node", s.ownerName()), why), s.partition.env.Limits[topic].Bytes()
 	if letter.Key == nil && s.partition.env.Limits[topic].NeedsKey {
 		letter.Key = []byte(rand.Text()) // so that compaction drops no letter for another
 	}

@@ -78,7 +78,9 @@ func (s *instance) settle(sealing Sealing) error {
 			return err
 		}
 	}
-	if s.settler != nil && s.aligned && !p.IsBehind() {
+	// Once is enough, and a second pass might need more than one commit again.
+	if s.settler != nil && s.aligned && !p.IsBehind() && s.asked != sealing.Epoch {
+		s.asked = sealing.Epoch
 		if err := s.settleEpoch(); err != nil {
 			return err
 		}
@@ -89,6 +91,8 @@ func (s *instance) settle(sealing Sealing) error {
 		s.aligned = s.aligned && s.exchange.IsAligned(sealing.Epoch) && !s.exchange.IsParking()
 	case s.tracker != nil:
 		s.tracker.AtCommit()
+	case s.expirer != nil && p.refilled != nil && !slices.ContainsFunc(s.Tables, hasChanges):
+		return nil // a refill would bring back what expired
 	case s.expirer != nil:
 		// After a long stop every key may be due. The rest then expire in the next commits.
 		if err := s.pager.FetchFirstDue(op.WallClock, p.now(), 8*op.BatchRows); err != nil {

@@ -96,7 +96,9 @@ func (s *instance) MustYield() bool { return s.partition.mustYield() }
 func (s *instance) IsPaced() bool { return s.pace.isLimited() }
 
 // IsBehind reports that some node has yet to do all that is due.
-func (p *Partition) IsBehind() bool { return slices.ContainsFunc(p.instances, (*instance).isBehind) }
+func (p *Partition) IsBehind() bool {
+	return p.refilled != nil || slices.ContainsFunc(p.instances, (*instance).isBehind)
+}
 
 func (s *instance) isBehind() bool {
 	return s.goal > s.fired || s.ticking || s.settling || s.remainder.isLeft()
@@ -116,6 +118,11 @@ func (p *Partition) catchUp() (level bool, err error) {
 		return true, nil
 	}
 	for _, s := range slices.Backward(p.instances) {
+		if s.refill != nil {
+			if err := s.sendRefill(); err != nil || s.refill != nil {
+				return false, err
+			}
+		}
 		if err := s.fireUpTo(s.goal); err != nil || s.goal > s.fired {
 			return false, err
 		}

@@ -63,13 +63,13 @@ func (p *Partition) tallyCosts() {
 func (p *Partition) Costs() (costs []Cost) {
 	for _, s := range p.instances {
 		c := s.cost
-		c.Node, c.Kind, c.Stateful = s.Name, s.Node.Step.Kind().Name, len(s.Tables) > 0
+		c.Node, c.Kind, c.Stateful = s.ownerName(), s.Node.Step.Kind().Name, len(s.Tables) > 0
 		for _, from := range s.previous {
-			if from.Hidden { // which emit does not count as input
+			if from.serves { // which emit does not count as input
 				c.In += from.cost.Out
 			}
 		}
-		for at := s; at.Hidden; at = at.next[0].to {
+		for at := s; at.serves; at = at.next[0].to {
 			if l := at.next[0]; len(l.to.From) > 1 {
 				c.Side = l.to.From[l.input]
 			}

@@ -12,6 +12,8 @@ import (
 // isLoaded reports that all which the node's inputs held at first has reached it.
 func (s *instance) isLoaded() bool {
 	switch {
+	case s.refill != nil:
+		return false
 	case s.tracker != nil:
 		return s.tracker.IsLoaded()
 	case s.exchange != nil:

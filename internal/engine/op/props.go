@@ -104,6 +104,8 @@ type Writes struct {
 	Formats Formats
 	// Keyed says that a record stands for its key's row, and replaces any before it.
 	Keyed bool
+	// AtEpochs says that a table's changes are sent only at epochs.
+	AtEpochs bool
 }
 
 // Formats are how a topic's records are spelt. Key is nil when a source declares none, or a sink writes none.

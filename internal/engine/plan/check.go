@@ -23,7 +23,7 @@ func (p *Plan) CheckStages(clock progress.Clock, complete int64) error {
 		})
 		if !same && stage.Unsettled > complete+1 && !slices.Contains(p.dropState, OwnerOf(stage.Node)) {
 			refusals = append(refusals, fmt.Errorf("topic %q may hold rows that node %q has not read, and this topology removes that repartition or changes its columns: stop the job, run `cut` with the old topology to drain it, and then start this one",
-				topic, stage.Node))
+				topic, OwnerOf(stage.Node)))
 		}
 	}
 	return errors.Join(refusals...)
@@ -34,7 +34,7 @@ func (p *Plan) checkRemainders(clock progress.Clock) (refusals []error) {
 	for _, name := range slices.Sorted(maps.Keys(clock.Remainders)) {
 		if !slices.ContainsFunc(p.Graph, func(n *Node) bool { return n.Name == name && n.RemainderLayout() == clock.Remainders[name].Layout }) {
 			refusals = append(refusals, fmt.Errorf("node %q stopped in the middle of a record, and this topology removes it or changes its columns: "+
-				"stop the job, run `cut` with the old topology to finish the record, and then start this one", name))
+				"stop the job, run `cut` with the old topology to finish the record, and then start this one", OwnerOf(name)))
 		}
 	}
 	return refusals
@@ -71,5 +71,5 @@ func (n *Node) refuseSplitKey(key string, one, other int) error {
 	}
 	return fmt.Errorf("node %q has had the key %s in partitions %d and %d of topic %s, so %s: the producers do not place (%[8]s) as %[7]s promises. "+
 		"Remove %[7]s, and then go back to the latest complete epoch with `rescale` or, if `epochs` lists none, start the job over with `reset`",
-		n.Name, key, one, other, strings.Join(n.Out.Topics, " and "), harm, promise, strings.Join(n.PromisedKey, ", "))
+		OwnerOf(n.Name), key, one, other, strings.Join(n.Out.Topics, " and "), harm, promise, strings.Join(n.PromisedKey, ", "))
 }

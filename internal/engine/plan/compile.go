@@ -62,6 +62,7 @@ func Compile(definition Definition) (*Plan, op.Problems) {
 		return nil, c.problems
 	}
 	layOut(plan.Graph)
+	traceFeeds(plan)
 	return plan, nil
 }
 
@@ -166,6 +167,7 @@ func checkInputCount(n *Node, report op.Reporter) bool {
 // plan asks a node what it is.
 func (c *compiler) plan(n *Node, inputs []op.Edge, report op.Reporter) {
 	n.Props, n.status, n.Layout = n.Step.Plan(inputs, report), sound, &op.Layout{Name: n.Name}
+	n.callsUser = n.StepRows > 0
 	n.Repartition, _ = n.Step.(*exchange.Repartition)
 	if n.State != nil {
 		n.State.Key = op.HeldSchema(n.State.Key)
@@ -191,7 +193,9 @@ func (c *compiler) checkStateNames(dropped []string) {
 		claimed[old] = name
 	}
 	for _, name := range dropped {
-		if c.byName[name] != nil {
+		if owner := OwnerOf(name); owner != name {
+			c.report("").At("drop_state").Errorf("drop_state lists %q, which is only a part of a node's state: list %s, and give that node a new name", name, owner)
+		} else if c.byName[name] != nil {
 			c.report("").At("drop_state").Errorf("drop_state lists %q, which is still a node: to start it empty, give the node a new name", name)
 		}
 	}

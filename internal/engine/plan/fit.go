@@ -16,6 +16,7 @@ type Outcome string
 const (
 	Keeps       Outcome = "keeps"
 	StartsEmpty Outcome = "starts_empty"
+	Refilled    Outcome = "refilled"
 	Dropped     Outcome = "dropped"
 	Refused     Outcome = "refused"
 )
@@ -39,16 +40,21 @@ func (f Fits) Add(p *Plan, stored map[string]Shape, lineage Lineage, clock progr
 		switch owner, err := p.claim(stored, name, false); {
 		case err != nil:
 			f.Refuse(cmp.Or(owner, name), err)
+		case owner == "" && (name == OwnerOf(name) || slices.Contains(p.dropState, OwnerOf(name))):
+			f.note(Fit{Node: OwnerOf(name), Outcome: Dropped})
 		case owner == "":
-			f.note(Fit{Node: name, Outcome: Dropped})
 		case owner != name:
-			f.note(Fit{Node: owner, Outcome: Keeps, RenamedFrom: name})
+			f.note(Fit{Node: OwnerOf(owner), Outcome: Keeps, RenamedFrom: OwnerOf(name)})
 		default:
-			f.note(Fit{Node: owner, Outcome: Keeps})
+			f.note(Fit{Node: OwnerOf(owner), Outcome: Keeps})
 		}
+	}
+	for _, name := range p.RefillAfter(stored, clock).Mirrors {
+		f.note(Fit{Node: OwnerOf(name), Outcome: Refilled, RenamedFrom: f[OwnerOf(name)].RenamedFrom})
 	}
 	for _, n := range p.Graph {
 		f.Refuse(n.Name, p.checkLineageOf(n, lineage, stored))
+		f.Refuse(n.Name, p.checkFeedOf(n, stored))
 	}
 	for _, topic := range slices.Sorted(maps.Keys(clock.Stages)) {
 		stage := clock.Stages[topic]
@@ -67,13 +73,14 @@ func (p *Plan) nameNow(stored string) string {
 }
 
 func (f Fits) note(fit Fit) {
-	if f[fit.Node].Outcome != Refused {
+	if was := f[fit.Node].Outcome; was != Refused && was != Refilled {
 		f[fit.Node] = fit
 	}
 }
 
 // Refuse adds a reason to a node's refusal, unless it is nil.
 func (f Fits) Refuse(node string, reason error) {
+	node = OwnerOf(node)
 	if reasons := f[node].Reasons; reason != nil && !slices.Contains(reasons, reason.Error()) {
 		f[node] = Fit{Node: node, Outcome: Refused, Reasons: append(reasons, reason.Error())}
 	}

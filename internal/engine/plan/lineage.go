@@ -30,8 +30,8 @@ func (p *Plan) LineageAfter(before Lineage, stored map[string]Shape, version str
 			continue
 		}
 		// A rename may take a dropped name back. The version that dropped it has the other, which must keep it away.
-		if at := slices.Index(after.Dropped, n.Name); at >= 0 {
-			after.Dropped[at] = name
+		if at := slices.Index(after.Dropped, OwnerOf(n.Name)); at >= 0 {
+			after.Dropped[at] = OwnerOf(name)
 		}
 		if version != "" && n.changedField(stored[name]) != "" && !slices.Contains(after.Superseded, version) {
 			after.Superseded = append(slices.Clip(after.Superseded), version)
@@ -42,10 +42,10 @@ func (p *Plan) LineageAfter(before Lineage, stored map[string]Shape, version str
 	return after
 }
 
-// CheckLineage refuses a partition in which some of the plan's state would silently begin again.
+// CheckLineage refuses a partition in which some of the plan's state would silently begin again, or stop following its table.
 func (p *Plan) CheckLineage(l Lineage, stored map[string]Shape) (err error) {
 	for _, n := range p.Graph {
-		err = cmp.Or(err, p.checkLineageOf(n, l, stored))
+		err = cmp.Or(err, p.checkLineageOf(n, l, stored), p.checkFeedOf(n, stored))
 	}
 	return err
 }
@@ -56,11 +56,11 @@ func (p *Plan) checkLineageOf(n *Node, l Lineage, stored map[string]Shape) error
 	}
 	if name, isStored := n.storedName(stored); isStored {
 		if field := n.changedField(stored[name]); field != "" && slices.Contains(l.Superseded, p.Version()) {
-			return fmt.Errorf("a later version of the job has added or removed %s in node %q, so this one would lose its values: run the later version, or restore an epoch from before it", field, n.Name)
+			return fmt.Errorf("a later version of the job has added or removed %s in node %q, so this one would lose its values: run the later version, or restore an epoch from before it", field, OwnerOf(n.Name))
 		}
 		return nil
 	}
-	for _, name := range []string{n.Name, n.RenamedFrom} {
+	for _, name := range []string{OwnerOf(n.Name), OwnerOf(n.RenamedFrom)} {
 		if slices.Contains(l.Dropped, name) {
 			return fmt.Errorf("a version of the job has dropped the state of node %q, so its counts would begin again: run that version, restore an epoch from before it, or to start the node empty give it a new name, with drop_state: [%[1]s]", name)
 		}

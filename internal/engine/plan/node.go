@@ -16,6 +16,11 @@ type Node struct {
 	// Layout is what its operator is told.
 	Layout *op.Layout
 	status status
+	// callsUser says that the node itself calls a user's code.
+	callsUser bool
+	// ways and feed are zero but for a mirror.
+	ways []way
+	feed Feed
 
 	// Hidden is set for a node that the compiler put before another, whose name it shares.
 	Hidden bool

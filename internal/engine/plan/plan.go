@@ -62,14 +62,18 @@ type NodeInfo struct {
 	PartitionedBy []string
 	// UpdateKey is not nil when each row replaces the last with the same key.
 	UpdateKey []string
-	Stateful  bool
+	// Table says that it is a table, and TableKey has the columns that tell its rows apart, if any are known to.
+	Table    bool
+	TableKey []string
+	// Stateful says that it or one of its inner nodes has state, and KeepsInput that this holds rows of input for ever.
+	Stateful, KeepsInput bool
 }
 
 // Nodes describes the nodes, each after those that feed it.
 func (p *Plan) Nodes() []NodeInfo {
 	var infos []NodeInfo
 	var through []string
-	reads := map[string]*op.Reads{}
+	reads, stateful, keepsInput := map[string]*op.Reads{}, map[string]bool{}, map[string]bool{}
 	for _, n := range p.Graph {
 		if n.Repartition != nil {
 			through = append(through, n.Topic)
@@ -77,12 +81,22 @@ func (p *Plan) Nodes() []NodeInfo {
 		if n.Reads != nil {
 			reads[OwnerOf(n.Name)] = n.Reads
 		}
+		if n.State != nil {
+			stateful[OwnerOf(n.Name)] = true
+			keepsInput[OwnerOf(n.Name)] = keepsInput[OwnerOf(n.Name)] || n.keepsInput()
+		}
 		if n.Hidden || n.IsInner() {
 			continue
 		}
 		info := NodeInfo{
 			Name: n.Name, Kind: n.Step.Kind().Name, From: n.From, Through: through, Columns: n.Out.Columns,
-			PartitionedBy: n.Out.PlacedBy, UpdateKey: n.Out.UpdateKey, Stateful: n.State != nil,
+			PartitionedBy: n.Out.PlacedBy, UpdateKey: n.Out.UpdateKey, Stateful: stateful[n.Name], KeepsInput: keepsInput[n.Name],
+		}
+		if n.Out.IsTable() {
+			info.Table, info.TableKey = true, n.Out.TableKey()
+		}
+		if !op.ContainsAll(n.Out.Columns.Names(), info.PartitionedBy) && n.Out.Changes {
+			info.PartitionedBy = nil
 		}
 		if source := reads[n.Name]; source != nil {
 			info.Topics, info.Formats = source.Topics, source.Formats
@@ -92,6 +106,21 @@ func (p *Plan) Nodes() []NodeInfo {
 		infos, through = append(infos, info), nil
 	}
 	return infos
+}
+
+// keepsInput reports that its state has something of each row that has not been removed.
+func (n *Node) keepsInput() bool {
+	return n.isMirror() || n.isHolder() && n.Out.Changes && n.State.Window == nil
+}
+
+// HoldsForEpochs names a sink that sends only at epochs, if there is one.
+func (p *Plan) HoldsForEpochs() string {
+	for _, n := range p.Graph {
+		if n.Writes != nil && n.Writes.AtEpochs && n.Inputs[0].Clocks.AtEpochs {
+			return n.Name
+		}
+	}
+	return ""
 }
 
 // Named returns the node that a definition has under a name, which must be one.

@@ -24,6 +24,7 @@ type Shape struct {
 	PlacedBy []string `json:"placed_by,omitempty"`
 	// Unkeyed says that the state belongs to no key, and so can be shared among another number of partitions.
 	Unkeyed bool `json:"unkeyed,omitempty"`
+	Feed
 }
 
 // Shape is zero for a node that holds no state.
@@ -31,7 +32,7 @@ func (n *Node) Shape() Shape {
 	if n.State == nil {
 		return Shape{}
 	}
-	return Shape{Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy, Unkeyed: n.State.Unkeyed}
+	return Shape{Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy, Unkeyed: n.State.Unkeyed, Feed: n.feed}
 }
 
 // expected is the shape that the node can take over: its own, but for the states that it will migrate.
@@ -73,7 +74,10 @@ func (p *Plan) claims(stored map[string]Shape, mayMove bool) (map[string]string,
 		if owner != "" {
 			claims[name] = owner
 		}
-		refusals = append(refusals, err)
+		// A node's inner ones may each have the same to say.
+		if err != nil && !slices.ContainsFunc(refusals, func(other error) bool { return other.Error() == err.Error() }) {
+			refusals = append(refusals, err)
+		}
 	}
 	return claims, errors.Join(refusals...)
 }
@@ -84,20 +88,25 @@ func (p *Plan) claim(stored map[string]Shape, name string, mayMove bool) (owner 
 		return "", nil
 	}
 	at := slices.IndexFunc(p.Graph, func(n *Node) bool { return !n.Hidden && n.Name == name || n.RenamedFrom == name })
+	was := OwnerOf(name)
+	if at < 0 && was != name && slices.ContainsFunc(p.Graph, func(n *Node) bool { return n.Name == was || n.RenamedFrom == was }) {
+		return "", nil // an inner node that its owner no longer needs
+	}
 	if at < 0 {
-		return "", fmt.Errorf("the store holds state for node %[1]q, which the topology does not have: if it was renamed, add renamed_from: %[1]s to the new node; to discard its state, add drop_state: [%[1]s]", name)
+		return "", fmt.Errorf("the store holds state for node %[1]q, which the topology does not have: if it was renamed, add renamed_from: %[1]s to the new node; to discard its state, add drop_state: [%[1]s]", was)
 	}
 	n := p.Graph[at]
+	now := OwnerOf(n.Name)
 	if _, both := stored[n.Name]; both && n.Name != name {
-		return n.Name, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", n.Name, name)
+		return n.Name, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", now, was)
 	}
 	if differences := stored[name].differences(n.expected(stored[name])); len(differences) > 0 {
 		return n.Name, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
-			n.Name, strings.Join(differences, "; "), name)
+			now, strings.Join(differences, "; "), was)
 	}
 	if !mayMove && stored[name].ChangesHome(n.Shape()) {
 		return n.Name, fmt.Errorf("the stored state of node %q does not fit it: its keys would change partition, from %s to %s. Undo the change, or move them with `rescale` (`rescale --epoch N` to go back to an epoch)",
-			n.Name, stored[name].home(), n.Shape().home())
+			now, stored[name].home(), n.Shape().home())
 	}
 	return n.Name, nil
 }
@@ -152,7 +161,8 @@ func (s Shape) home() string {
 
 // Equal reports whether two shapes are the same in every way.
 func (s Shape) Equal(other Shape) bool {
-	return s.Kind == other.Kind && maps.Equal(s.Parts, other.Parts) && slices.Equal(s.Topics, other.Topics) && slices.Equal(s.PlacedBy, other.PlacedBy)
+	return s.Kind == other.Kind && maps.Equal(s.Parts, other.Parts) && slices.Equal(s.Topics, other.Topics) && slices.Equal(s.PlacedBy, other.PlacedBy) &&
+		s.Formulas == other.Formulas && slices.Equal(s.Origins, other.Origins)
 }
 
 // LivesIn reports whether the node's keys were placed by a topic, which is a repartition or an input.

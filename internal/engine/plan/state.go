@@ -18,12 +18,18 @@ type Stored struct {
 	Stream func(ctx context.Context, node string, each func([]byte) error) error
 }
 
-// Catalog describes the state of a node. The caller must not change it.
+// Catalog describes the state of a node or, if it has none of its own, of its last inner node. The caller must not change it.
 func (p *Plan) Catalog(name string) (*catalog.Catalog, error) {
 	catalogs, err := p.Catalogs()
 	if at := slices.IndexFunc(catalogs, func(c *catalog.Catalog) bool { return c.Node == name }); at >= 0 {
 		return catalogs[at], nil
-	} else if err == nil {
+	}
+	for _, c := range slices.Backward(catalogs) {
+		if OwnerOf(c.Node) == name {
+			return c, nil
+		}
+	}
+	if err == nil {
 		_, err = p.StatefulNode(name)
 	}
 	return nil, err
@@ -41,7 +47,9 @@ func (p *Plan) describeState() (all []*catalog.Catalog, err error) {
 		if n.State == nil {
 			continue
 		}
-		c, err := catalog.Describe(catalog.Subject{Step: n.Step, Layout: n.Layout, State: n.State, Origins: origins, Private: n.Private}, p.placementOf(n))
+		// An inner node may have copies of a private one's rows.
+		isPrivate := n.Private || n.IsInner()
+		c, err := catalog.Describe(catalog.Subject{Step: n.Step, Layout: n.Layout, State: n.State, Origins: origins, Private: isPrivate}, p.placementOf(n))
 		if err != nil {
 			return nil, err
 		}

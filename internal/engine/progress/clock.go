@@ -25,6 +25,8 @@ type Clock struct {
 	Firing map[string]Firing `json:"firing,omitempty"`
 	// Remainders are by node.
 	Remainders map[string]Remainder `json:"remainders,omitempty"`
+	// Refills names the nodes that have yet to be sent all of a table again.
+	Refills []string `json:"refills,omitempty"`
 	// Keys are by node.
 	Keys map[string]KeySample `json:"keys,omitempty"`
 	// Stages are by repartition topic.

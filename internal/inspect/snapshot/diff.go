@@ -59,7 +59,7 @@ func compare(c *catalog.Catalog, before, after *catalog.Excerpt, each Change) er
 	for _, info := range c.Shown {
 		tables[info.Name] = &earlier{columnar.NewBatch(info.Columns), map[string]int32{}}
 	}
-	err := before.Show(identified(c, func(table string, rows *columnar.Batch, row int32, identity []byte) error {
+	err := before.ShowWithKeys(identified(c, func(table string, rows *columnar.Batch, row int32, identity []byte) error {
 		old := tables[table]
 		old.places[string(identity)] = int32(old.rows.Rows)
 		old.rows.AppendRows(rows, []int32{row})
@@ -68,7 +68,7 @@ func compare(c *catalog.Catalog, before, after *catalog.Excerpt, each Change) er
 	if err != nil {
 		return err
 	}
-	err = after.Show(identified(c, func(table string, rows *columnar.Batch, row int32, identity []byte) error {
+	err = after.ShowWithKeys(identified(c, func(table string, rows *columnar.Batch, row int32, identity []byte) error {
 		old := tables[table]
 		place, existed := old.places[string(identity)]
 		switch delete(old.places, string(identity)); {
@@ -93,11 +93,11 @@ func compare(c *catalog.Catalog, before, after *catalog.Excerpt, each Change) er
 func identified(c *catalog.Catalog, each func(table string, rows *columnar.Batch, row int32, identity []byte) error) catalog.Visit {
 	return func(table string, rows *columnar.Batch) error {
 		info, err := c.Table(table)
-		columns := op.Pick(rows, info.Identity)
+		columns, visible := op.Pick(rows, info.Identity), c.Visible(rows)
 		var identity []byte
 		for row := 0; row < rows.Rows && err == nil; row++ {
 			identity = keyed.AppendKey(identity[:0], columns, row)
-			err = each(table, rows, int32(row), identity)
+			err = each(table, visible, int32(row), identity)
 		}
 		return err
 	}

@@ -159,6 +159,7 @@ func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 		default:
 			o.noteWork(true, o.flow.CatchUp(ctx))
 			fed = Fed{Held: o.flow.IsBehind(), More: true}
+			fed.Urgent = !fed.Held && o.aligning(o.job.Log.State()) != control.NoEpoch // the epoch waits only for a commit
 		}
 		return o.failure
 	})

@@ -96,7 +96,7 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		s.resolveFormats(in.Columns, report)
 	}
 	keyed := !manyRows && (tellsApart(key, in.UpdateKey) || tellsApart(key, in.Identity))
-	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed}}
+	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed, AtEpochs: s.AtEpochs}}
 }
 
 // tellsApart reports whether a key is as good as some columns that do, which may be nil. One bound of a window gives the other.

@@ -126,7 +126,7 @@ func (f *updateFilterOperator) Push(_ int, in *op.Batch) error {
 			f.passed = append(f.passed, int32(row))
 		case id != keyed.Missing && !in.Recalled:
 			f.passing.Delete(id)
-		case f.deleted[row]:
+		case f.deleted[row] && !in.Recalled: // a mirror may have had the row before there was a filter
 			continue
 		}
 		f.chosen = append(f.chosen, int32(row))

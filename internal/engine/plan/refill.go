@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/varve-stream/varve/internal/engine/progress"
+)
+
+// A mirror that is new, or whose Feed has changed, is refilled: its holders send all their rows again.
+// Updates are idempotent, so a refill may start over, and may reach nodes that did not need it.
+
+// Refill is what a partition must send again before it reads on.
+type Refill struct {
+	// Mirrors names the nodes that it is for.
+	Mirrors []string
+	// Links has an entry for each holder that sends. It has the nodes that its rows go on to from the holder, and from
+	// each stateless node that has only those rows. From any other node they go everywhere.
+	Links map[*Node]map[*Node][]*Node
+}
+
+// RefillAfter returns the refill of a partition whose state the plan takes over.
+func (p *Plan) RefillAfter(stored map[string]Shape, clock progress.Clock) Refill {
+	r := Refill{Links: map[*Node]map[*Node][]*Node{}}
+	for _, n := range p.Graph {
+		ways := n.waysToRefill(stored, clock)
+		if len(ways) > 0 {
+			r.Mirrors = append(r.Mirrors, n.Name)
+		}
+		for _, w := range ways {
+			if r.Links[w[0]] == nil {
+				r.Links[w[0]] = map[*Node][]*Node{}
+			}
+			for i, from := range w[:len(w)-1] {
+				if i > 0 && (len(from.Inputs) > 1 || from.isMirror()) {
+					break
+				}
+				r.Links[w[0]][from] = append(r.Links[w[0]][from], w[i+1])
+			}
+		}
+	}
+	return r
+}
+
+// waysToRefill leaves out those from a holder that is new itself, and so has no rows yet.
+func (n *Node) waysToRefill(stored map[string]Shape, clock progress.Clock) []way {
+	name, isStored := n.storedName(stored)
+	if isStored && stored[name].Formulas == n.feed.Formulas && !slices.Contains(clock.Refills, name) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(n.ways), func(w way) bool {
+		_, hasRows := w[0].storedName(stored)
+		return !hasRows && (w[0].State != nil || len(stored) == 0)
+	})
+}
+
+// checkFeedOf refuses a mirror that a refill could not make right.
+func (p *Plan) checkFeedOf(n *Node, stored map[string]Shape) error {
+	owner := OwnerOf(n.Name)
+	if name, isStored := n.storedName(stored); isStored && n.isMirror() {
+		was := slices.Clone(stored[name].Origins)
+		for i, origin := range was {
+			was[i] = p.nameNow(origin)
+		}
+		if !slices.Equal(was, n.feed.Origins) {
+			return fmt.Errorf("node %q holds rows that came %s, and would now take them %s, so the old ones would never be removed. "+
+				"Undo the change, or give the node a new name, with drop_state: [%s], and it is filled again",
+				owner, describeOrigins(was), describeOrigins(n.feed.Origins), OwnerOf(name))
+		}
+	}
+	for _, w := range n.waysToRefill(stored, progress.Clock{}) {
+		if why := w.whyNotHeld(); why != "" {
+			return fmt.Errorf("node %q is new, or what it is given has changed, so it needs all the rows of node %q again, which %s. "+
+				"Undo the change, start that node empty too under a new name with drop_state: [%[2]s], or read the input again in a new job",
+				owner, OwnerOf(w[0].Name), why)
+		}
+	}
+	return nil
+}
+
+func describeOrigins(origins []string) string {
+	var names []string
+	for _, origin := range slices.Backward(origins) {
+		names = append(names, OwnerOf(origin))
+	}
+	names = slices.Compact(slices.DeleteFunc(names, func(name string) bool { return name == "" }))
+	return "by way of " + cmp.Or(strings.Join(names, ", "), "a stream")
+}
+
+// RefillsRemotely names a node whose refill would go wrong if a member of the version before received it.
+func (p *Plan) RefillsRemotely(stored map[string]Shape, clock progress.Clock) string {
+	isInUse := func(n *Node) bool { _, is := clock.Stages[n.Topic]; return is }
+	for _, n := range p.Graph {
+		name, isStored := n.storedName(stored)
+		if isStored && stored[name].Remote == n.feed.Remote {
+			continue
+		}
+		for _, w := range n.waysToRefill(stored, progress.Clock{}) {
+			if slices.ContainsFunc(w, isInUse) {
+				return OwnerOf(n.Name)
+			}
+		}
+	}
+	return ""
+}

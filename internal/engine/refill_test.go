@@ -1,0 +1,234 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/engine/exec"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/engine/progress"
+)
+
+const latestByID = `
+  in: {source: {topic: in, partitioned_by: [id], columns: {id: int64, x: int64}}}
+  latest: {from: in, aggregate: {by: [id], values: {x: last(x)}}}
+  plain: {from: latest, sink: {topic: plain}}`
+
+// scaledSink is a sink of a table that has lost its key, so that it keeps what it has sent.
+func scaledSink(condition, formula string) string {
+	return latestByID + fmt.Sprintf(`
+  some: {from: latest, filter: %q}
+  scaled: {from: some, derive: {id: id + 100, y: %q}}
+  out: {from: scaled, sink: {topic: out, key: [id]}}`, condition, formula)
+}
+
+func (c *cluster) deploy(next *plan.Plan, repartitions int) {
+	for _, m := range c.members {
+		if m.committed.writer == nil {
+			m.committed.writer = c.plan
+		}
+		for epoch, saved := range m.epochs {
+			if saved.writer == nil {
+				saved.writer = c.plan
+			}
+			m.epochs[epoch] = saved
+		}
+	}
+	c.plan = next
+	for _, topic := range next.Repartitions {
+		if c.logs[topic] == nil {
+			c.logs[topic] = make([][]record.In, repartitions)
+		}
+	}
+	for _, m := range c.members {
+		c.reload(m)
+	}
+}
+
+// lastByKey is for a topic in which one partition writes each key.
+func (c *cluster) lastByKey(topic string) map[string]string {
+	rows := map[string]string{}
+	for _, m := range c.members {
+		for _, r := range m.committed.output {
+			if r.Topic == topic && r.Value == nil {
+				delete(rows, string(r.Key))
+			} else if r.Topic == topic {
+				rows[string(r.Key)] = string(r.Value)
+			}
+		}
+	}
+	return rows
+}
+
+func (c *cluster) countOutput(topic string) (count int) {
+	for _, m := range c.members {
+		count += len(committed{Output: m.committed.output}.records(topic))
+	}
+	return count
+}
+
+func TestADeployRefillsATablesSink(t *testing.T) {
+	const rows, partitions = 5000, 2
+	inputs := make([][]record.In, partitions)
+	for id := range rows {
+		log := &inputs[id%partitions]
+		*log = append(*log, record.In{Value: fmt.Appendf(nil, `{"id":%d,"x":%d}`, id, id%10), Offset: int64(len(*log))})
+	}
+	expect := func(least, factor int) map[string]string {
+		want := map[string]string{}
+		for id := range rows {
+			if x := id % 10; x >= least {
+				want[fmt.Sprint(id+100)] = fmt.Sprintf(`{"id":%d,"x":%d,"y":%d}`, id+100, x, x*factor)
+			}
+		}
+		return want
+	}
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			c := newCluster(t, rand.New(rand.NewPCG(seed, 1)), planOf(t, "fail", latestByID), map[string][][]record.In{"in": inputs}, partitions, 0)
+			if seed%2 == 1 {
+				c.budget = tinyBudget(t)
+			}
+			c.settle(2000)
+			c.step = time.Nanosecond
+			plain := c.countOutput("plain")
+			for _, v := range []struct{ least, factor int }{{3, 2}, {3, 5}, {6, 5}, {1, 5}} {
+				c.deploy(planOf(t, "fail", scaledSink(fmt.Sprint("x >= ", v.least), fmt.Sprint("x * ", v.factor))), partitions)
+				for _, m := range c.members {
+					require.True(t, m.IsBehind())
+					require.NoError(t, m.CatchUp(t.Context()))
+					c.commit(m)
+					require.NotEmpty(t, m.Clock().Refills, "one step is not all of it")
+					c.reload(m)
+				}
+				c.complete = nil
+				c.stumble(30, 100)
+				c.startEpoch(false)
+				c.settle(2000)
+				require.Equal(t, expect(v.least, v.factor), c.lastByKey("out"))
+				require.Equal(t, plain, c.countOutput("plain"))
+			}
+		})
+	}
+}
+
+func TestAnUnchangedTableIsNotRefilled(t *testing.T) {
+	nodes := scaledSink("x > 0", "x * 2")
+	j := start(t, planOf(t, "fail", nodes))
+	j.send("in", `{"id":1,"x":1}`).commit()
+	renamed := strings.NewReplacer("latest: {", "newest: {renamed_from: latest, ", "from: latest", "from: newest", "out: {", "written: {renamed_from: out, ").Replace(nodes)
+	require.NoError(t, j.redeploy(planOf(t, "fail", renamed)))
+	require.False(t, j.IsBehind())
+}
+
+func TestARefillLeavesAFiltersOwnSinkItsTombstones(t *testing.T) {
+	nodes := func(condition string) string {
+		return latestByID + `
+  some: {from: latest, filter: "` + condition + `"}
+  passed: {from: some, sink: {topic: passed}}
+  events: {from: some, sink: {topic: events, changes: debezium}}`
+	}
+	j := start(t, planOf(t, "fail", nodes("x > 0")))
+	j.send("in", `{"id":1,"x":1}`).commit()
+	require.NoError(t, j.redeploy(planOf(t, "fail", nodes("x > 5"))))
+	require.NoError(t, j.CatchUp(t.Context()))
+	refilled := j.commit()
+	require.Len(t, refilled.Output, 1)
+	require.Contains(t, refilled.lines("events")[0], `"op":"d"`)
+	require.Equal(t, []string{"1 -"}, j.send("in", `{"id":1,"x":2}`).commit().lines("passed"))
+}
+
+func TestADeployOverATableIsJudged(t *testing.T) {
+	const two = latestByID + `
+  first: {from: in, aggregate: {by: [id], values: {x: first(x)}}}`
+	const windows = `
+  in: {source: {topic: in, partitioned_by: [id], event_time: at, columns: {id: int64, at: timestamp}}}
+  hourly: {from: in, aggregate: {by: [id], window: {tumble: 1h, emit: updates}, values: {n: count()}}}
+  plain: {from: hourly, sink: {topic: plain}}`
+	sinkOf := func(from string) string { return "\n  out: {from: " + from + ", sink: {topic: out, changes: debezium}}" }
+	merged := func(inputs string) string { return two + "\n  both: {from: [" + inputs + "], merge: {}}" + sinkOf("both") }
+	for name, c := range map[string]struct {
+		before, after, setting string
+		outcome                plan.Outcome
+		reason                 string
+	}{
+		"added":               {before: two, after: two + sinkOf("latest"), outcome: plan.Refilled},
+		"the same":            {before: two + sinkOf("latest"), after: two + sinkOf("latest"), outcome: plan.Keeps},
+		"over a new table":    {before: latestByID, after: two + sinkOf("first"), outcome: plan.StartsEmpty},
+		"over closed windows": {before: windows, after: windows + sinkOf("hourly"), outcome: plan.Refused, reason: "closed windows"},
+		"another holder":      {before: two + sinkOf("latest"), after: two + sinkOf("first"), outcome: plan.Refused, reason: "drop_state: [out]"},
+		"a reordered merge":   {before: merged("latest, first"), after: merged("first, latest"), outcome: plan.Refused, reason: "never be removed"},
+		"removed":             {before: two + sinkOf("latest"), after: two, outcome: plan.Refused, reason: "drop_state: [out]"},
+		"dropped":             {before: two + sinkOf("latest"), after: two, setting: "drop_state: [out]", outcome: plan.Dropped},
+		"no longer netted":    {before: two + sinkOf("latest"), after: two + "\n  out: {from: latest, sink: {topic: out}}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			before, after, fits := planOf(t, "fail", c.before), planOf(t, "fail", c.after, c.setting), plan.Fits{}
+			fits.Add(after, before.Shapes(), plan.Lineage{}, progress.Clock{}, 0)
+			var out plan.Fit
+			for _, fit := range fits.List(after) {
+				require.NotContains(t, fit.Node+strings.Join(fit.Reasons, ""), ":rows")
+				if fit.Node == "out" {
+					out = fit
+				}
+			}
+			require.Equal(t, c.outcome, out.Outcome)
+			flow, err := exec.Open(after, exec.Environment{})
+			require.NoError(t, err)
+			if err = flow.Load(t.Context(), before.Shapes(), progress.Clock{}, nil); c.outcome == plan.Refused {
+				require.ErrorContains(t, err, c.reason)
+			} else {
+				require.NoError(t, err)
+			}
+		})
+	}
+}
+
+func TestADroppedSinkCannotBeginAgain(t *testing.T) {
+	with := planOf(t, "fail", scaledSink("x > 0", "x"))
+	require.ErrorContains(t, with.CheckLineage(plan.Lineage{Dropped: []string{"out"}}, nil), `dropped the state of node "out"`)
+}
+
+func TestOnlyAChangeBehindARepartitionCannotRoll(t *testing.T) {
+	nodes := func(before, after string) *plan.Plan {
+		return planOf(t, "fail", latestByID+`
+  near: {from: latest, derive: {y: `+before+`}}
+  moved: {from: near, repartition: {by: [x]}}
+  far: {from: moved, derive: {z: `+after+`}}
+  out: {from: far, sink: {topic: out}}`)
+	}
+	old := nodes("x + 1", "x + 1")
+	clock := start(t, old).Clock()
+	require.Empty(t, nodes("x + 2", "x + 1").RefillsRemotely(old.Shapes(), clock))
+	require.Equal(t, "out", nodes("x + 1", "x + 2").RefillsRemotely(old.Shapes(), clock))
+}
+
+func TestAnEpochEndsThoughItsSinkNeedsManySteps(t *testing.T) {
+	j := start(t, planOf(t, "skip", `
+  in: {source: {topic: in, partitioned_by: [k], columns: {k: int64, id: int64}}}
+  counts: {from: in, aggregate: {by: [k, id], values: {n: count()}}}
+  out: {from: counts, sink: {topic: out, key: [k], emit: epochs}}`))
+	const rows = 6000
+	var texts []string
+	for id := range rows {
+		texts = append(texts, fmt.Sprintf(`{"k":%d,"id":%d}`, id/3, id))
+	}
+	require.Empty(t, j.send("in", texts...).commit().Output)
+	j.env.Step = time.Nanosecond
+	j.crash()
+	sent, bad, isAligned := 0, int64(0), false
+	for commits := 0; !isAligned; commits++ {
+		require.Less(t, commits, 10)
+		sealed := j.sealFor(exec.Sealing{Epoch: 1})
+		sent, bad, isAligned = sent+len(sealed.Output), bad+sealed.Nodes["out"].Bad, sealed.Aligned
+		require.NotContains(t, sealed.Nodes, "out:rows")
+	}
+	require.Equal(t, rows/3, sent)
+	require.EqualValues(t, rows-rows/3, bad)
+}
