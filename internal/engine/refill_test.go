@@ -13,6 +13,8 @@ import (
 	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/engine/progress"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 const latestByID = `
@@ -93,7 +95,11 @@ func TestADeployRefillsATablesSink(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			c := newCluster(t, rand.New(rand.NewPCG(seed, 1)), planOf(t, "fail", latestByID), map[string][][]record.In{"in": inputs}, partitions, 0)
 			if seed%2 == 1 {
-				c.budget = tinyBudget(t)
+				dir := t.TempDir()
+				disk, err := pebblespill.Open(dir, 1<<20, nil)
+				require.NoError(t, err)
+				defer disk.Close()
+				c.budget = &spill.Budget{Limit: 1, Dir: dir, NewStore: disk.NewStore}
 			}
 			c.settle(2000)
 			c.step = time.Nanosecond
@@ -151,8 +157,12 @@ func TestADeployOverATableIsJudged(t *testing.T) {
   in: {source: {topic: in, partitioned_by: [id], event_time: at, columns: {id: int64, at: timestamp}}}
   hourly: {from: in, aggregate: {by: [id], window: {tumble: 1h, emit: updates}, values: {n: count()}}}
   plain: {from: hourly, sink: {topic: plain}}`
-	sinkOf := func(from string) string { return "\n  out: {from: " + from + ", sink: {topic: out, changes: debezium}}" }
-	merged := func(inputs string) string { return two + "\n  both: {from: [" + inputs + "], merge: {}}" + sinkOf("both") }
+	sinkOf := func(from string) string {
+		return "\n  out: {from: " + from + ", sink: {topic: out, changes: debezium}}"
+	}
+	merged := func(inputs string) string {
+		return two + "\n  both: {from: [" + inputs + "], merge: {}}" + sinkOf("both")
+	}
 	for name, c := range map[string]struct {
 		before, after, setting string
 		outcome                plan.Outcome

@@ -42,7 +42,7 @@ func (r *Runner) checkTakesEpochs() error {
 		return nil
 	}
 	return fmt.Errorf("node %q has emit: epochs, and the job takes no epochs, so it would send nothing: "+
-		"give the job a store and a positive --epoch-interval (BarrierInterval in Go), or remove emit", sink)
+		"give the job a store and a positive --barrier-interval (BarrierInterval in Go), or remove emit", sink)
 }
 
 // role is what a member keeps from one session to the next.

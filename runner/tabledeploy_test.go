@@ -1,0 +1,130 @@
+package runner_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
+	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/topology"
+)
+
+// deployNodes gives the job some nodes after the table sums. In them, JOB is its name.
+func (w *world) deployNodes(amount, nodes string) {
+	var err error
+	w.job, err = topology.ParsePipeline("shop.yaml", []byte(strings.ReplaceAll(`
+name: JOB
+nodes:
+  in: {source: {topic: `+w.in+`, columns: {id: int64, amount: int64}}}
+  sums: {from: in, aggregate: {by: id, values: {total: sum(`+amount+`)}}}
+  plain: {from: sums, sink: {topic: JOB-plain}}`+nodes, "JOB", w.name)))
+	require.NoError(w, err)
+}
+
+func nettedSinks(shown string) string {
+	return `
+  moved: {from: sums, derive: {id: id + 100, shown: '` + shown + `'}}
+  own: {from: moved, sink: {topic: JOB-own, key: [id]}}
+  settled: {from: sums, sink: {topic: JOB-settled, emit: epochs}}
+  events: {from: sums, sink: {topic: JOB-events, changes: debezium}}`
+}
+
+func (w *world) requireSameNetted(other *world) {
+	for _, sink := range []string{"own", "settled"} {
+		require.NotEmpty(w, other.table(sink))
+		require.Equal(w, other.table(sink), w.table(sink), sink)
+	}
+}
+
+func TestARestoreMendsATablesSinks(t *testing.T) {
+	w, random := newWorld(t, 2), rand.New(rand.NewPCG(1, 19))
+	sound := w.twin()
+	w.deployNodes("amount", nettedSinks("total"))
+	sound.deployNodes("amount", nettedSinks("total"))
+	sell(random, 0, 10, w, sound)
+	w.runToEnd()
+	sound.runToEnd()
+	epoch := w.latest()
+
+	w.deployNodes("amount * 7", nettedSinks("total + 1"))
+	sell(random, 10, 40, w)
+	w.runToEnd()
+	require.NotEqual(t, sound.table("own"), w.table("own"))
+	w.deployNodes("amount", nettedSinks("total"))
+	output := w.restore(epoch).Output
+	w.requireSameNetted(sound)
+	events := output[slices.IndexFunc(output, func(m runner.MendedTopic) bool { return m.Topic == w.name+"-events" })]
+	require.NotEmpty(t, events.Undone)
+}
+
+func TestATablesSinksAreRefilledAfterADeployAndAfterARestoreToBeforeIt(t *testing.T) {
+	w, random := newWorld(t, 2), rand.New(rand.NewPCG(2, 19))
+	sound := w.twin()
+	sell(random, 0, 40, w, sound)
+	sound.deployNodes("amount", nettedSinks("total * 2"))
+	sound.runToEnd()
+	w.deployNodes("amount", "")
+	w.runToEnd()
+	without := w.latest()
+	w.deployNodes("amount", nettedSinks("total"))
+	w.runToEnd()
+	older := w.latest()
+
+	w.deployNodes("amount", nettedSinks("total * 2"))
+	w.runToEnd()
+	w.requireSameNetted(sound)
+	for _, epoch := range []int64{older, without} {
+		w.restore(epoch)
+		w.runToEnd()
+		w.requireSameNetted(sound)
+	}
+	w.rescale(runner.RescaleOptions{Epoch: &older, Partitions: 3})
+	w.runToEnd()
+	w.requireSameNetted(sound)
+
+	rows := 0
+	require.NoError(t, w.readState("own", w.latest(), func(b *columnar.Batch) error { rows += b.Rows; return nil }))
+	require.Len(t, sound.table("own"), rows)
+}
+
+func TestASinkThatWaitsForEpochsNeedsThem(t *testing.T) {
+	w := newWorld(t, 2)
+	w.deployNodes("amount", nettedSinks("total"))
+	require.ErrorContains(t, w.runner(func(c *runner.Config) { c.BarrierInterval = -1 }).Run(w.ctx()), `node "settled" has emit: epochs`)
+
+	w.kafka.CreateTopic(w.name+"-settled", 2)
+	w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":5}`)
+	w.start(func(c *runner.Config) { c.BarrierInterval = 200 * time.Millisecond })
+	kafkatest.Eventually(t, "the quiet job has sent its last change", func() bool { return w.table("settled")["1"] == `{"id":1,"total":5}` })
+}
+
+func TestARefillBehindARepartitionWaitsForOtherVersionsToLeave(t *testing.T) {
+	nodes := func(shown string) string {
+		return `
+  moved: {from: sums, repartition: {by: [total]}}
+  shown: {from: moved, derive: {shown: '` + shown + `'}}
+  own: {from: shown, sink: {topic: JOB-own}}`
+	}
+	w := newWorld(t, 2)
+	w.deployNodes("amount", nodes("total"))
+	w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":5}`)
+	w.runToEnd()
+	old := w.start()
+	old.awaitOwning(2)
+
+	w.deployNodes("amount", nodes("total * 2"))
+	core, logs := observer.New(zap.WarnLevel)
+	w.start(func(c *runner.Config) { c.Logger = zap.New(core) })
+	kafkatest.Eventually(t, "the new member says why it waits", func() bool { return strings.Contains(fmt.Sprint(logs.All()), "cannot roll") })
+	old.stop()
+	kafkatest.Eventually(t, "the sink is refilled", func() bool { return w.table("own")["1"] == `{"id":1,"total":5,"shown":10}` })
+}
