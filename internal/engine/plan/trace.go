@@ -78,6 +78,9 @@ func layOut(graph []*Node) {
 	wanted := map[*Node]op.Names{}
 	for _, n := range slices.Backward(graph) {
 		n.Layout.Out, n.Layout.Carried = n.Out, wanted[n].With(n.Out.UpdateKey...).Of(n.Out.All())
+		for i, input := range n.Inputs {
+			input.Layout.FeedsState = input.Layout.FeedsState || !isLookedUp(n.Requires(i)) && (n.State != nil || n.Layout.FeedsState)
+		}
 		// A join asks both inputs for the columns of either, so wanted can name some that n lacks.
 		for name := range n.Step.Needs(op.NamesIn(n.Layout.Carried)) {
 			for _, input := range n.Inputs {
