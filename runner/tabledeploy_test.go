@@ -128,3 +128,46 @@ func TestARefillBehindARepartitionWaitsForOtherVersionsToLeave(t *testing.T) {
 	old.stop()
 	kafkatest.Eventually(t, "the sink is refilled", func() bool { return w.table("own")["1"] == `{"id":1,"total":5,"shown":10}` })
 }
+
+func (w *world) readAs(settings string) {
+	var err error
+	w.job, err = topology.ParsePipeline("shop.yaml", fmt.Appendf(nil, `
+name: %s
+nodes:
+  in: {source: {topic: %s, columns: {id: int64, amount: int64}%s}}
+  out: {from: in, sink: {topic: %[1]s-rows}}`, w.name, w.in, settings))
+	require.NoError(w, err)
+}
+
+const asChanges = ", changes: upsert, primary_key: [id]"
+
+func TestANewSourceOfChangesNeedsAllOfItsTopic(t *testing.T) {
+	w := newWorld(t, 1)
+	w.readAs("")
+	w.send(3, 1)
+	w.runToEnd()
+	w.readAs(asChanges)
+	require.ErrorContains(t, w.tryToEnd(), `source "in" is a new table`)
+}
+
+func TestASourceOfChangesIsRescaledOnlyWhereItsKeysCanBePlaced(t *testing.T) {
+	for _, partitions := range []int32{1, 2} {
+		t.Run(fmt.Sprint(partitions), func(t *testing.T) {
+			w := newWorld(t, partitions)
+			w.readAs(asChanges)
+			w.send(20, 1)
+			w.runToEnd()
+			w.growInputTo(3)
+			if partitions == 1 {
+				w.requireRescaleRefused(runner.RescaleOptions{Partitioner: "murmur2"}, "to a new topic")
+				return
+			}
+			w.requireRescaleRefused(runner.RescaleOptions{Partitioner: "crc32"}, "to a new topic")
+			w.rescale(runner.RescaleOptions{Partitioner: "murmur2"})
+			w.send(20, 1)
+			w.runToEnd()
+			require.Len(t, w.table("rows"), 20)
+			require.Len(t, w.kafka.ReadCommitted(w.name+"-rows"), 20, "each repeat has met its row")
+		})
+	}
+}

@@ -133,6 +133,11 @@ func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog
 	if err := e.Plan.CheckLineage(source.Header.Lineage, source.Header.Nodes); err != nil {
 		return err
 	}
+	for _, n := range e.Plan.Graph {
+		if err := n.CheckNewSource(source.Header.Nodes, source.Header.EverRead()); err != nil {
+			return err
+		}
+	}
 	clock := source.Header.Clock
 	// The manifest has this version's shapes, which would hide that a refill is due.
 	clock.Refills = e.Plan.RefillAfter(source.Header.Nodes, clock).Mirrors
@@ -177,7 +182,8 @@ func (e *export) visitor(node string, shows bool, partition int32) catalog.Visit
 
 func (e *export) finish() (err error) {
 	for i, table := range e.manifest.Tables {
-		if table.Holds == "" && err == nil {
+		isTied := e.Plan.FollowsTable(table.Node) || e.Plan.FeedsMirror(table.Node)
+		if (table.Holds == "" || isTied) && err == nil {
 			e.manifest.Tables[i].SHA256, err = digestOf(e.path(table.File))
 		}
 	}

@@ -103,10 +103,15 @@ func (in *importer) survey() (err error) {
 		return err
 	}
 	for _, table := range in.manifest.Tables {
-		if table.Holds != "" || in.claims[table.Node] == "" {
+		if table.Holds != "" && table.SHA256 == "" || in.claims[table.Node] == "" {
 			continue
 		}
-		if digest, err := digestOf(filepath.Join(in.dir, table.File)); !errors.Is(err, fs.ErrNotExist) && digest != table.SHA256 {
+		switch digest, err := digestOf(filepath.Join(in.dir, table.File)); {
+		case errors.Is(err, fs.ErrNotExist) || digest == table.SHA256:
+		case table.Holds != "":
+			return fmt.Errorf("%s has been changed, and other nodes' state would no longer agree with it: "+
+				"import only the files of the first tables, without %s, and the nodes after them are filled from those", table.File, manifestName)
+		default:
 			return fmt.Errorf("%s has been changed, and is only for reading: make the change to node %q's tables in stored/, and delete that file", table.File, table.Node)
 		}
 	}
@@ -124,7 +129,7 @@ func (in *importer) listTables() error {
 		for _, format := range tablefile.Formats {
 			for _, table := range tablesOf(c, format) {
 				known[table.File] = table
-				if table.Holds != "" && format == "csv" {
+				if table.Holds != "" && format == "csv" && !in.plan.FollowsTable(c.Node) {
 					expected = append(expected, table.File)
 				}
 			}
@@ -137,6 +142,8 @@ func (in *importer) listTables() error {
 			return err
 		case !ok:
 			return fmt.Errorf("it has no %s, and %s is no table of this job: those are %q, in any format", manifestName, file, expected)
+		case in.plan.FollowsTable(table.Node):
+			return fmt.Errorf("node %q is filled from the tables before it: delete %s", plan.OwnerOf(table.Node), file)
 		case table.Holds == "":
 			return fmt.Errorf("node %q keeps more than %s shows: give its tables in stored/, as an export lays them out, and delete that file", table.Node, file)
 		case slices.ContainsFunc(in.manifest.Tables, func(t listedTable) bool { return t.Node == table.Node && t.Holds == table.Holds }):

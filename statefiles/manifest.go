@@ -72,6 +72,7 @@ type exportedPartition struct {
 type listedTable struct {
 	Table
 	// Holds names the stored table that the file has the rows of. Without one, it is only for reading, and SHA256 shows an edit that would be lost.
+	// With one, SHA256 is set if the rows must agree with another node's.
 	Holds  string `json:"holds,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 	// Columns leave out the partition. In a file that holds a table, the first KeyColumns tell its rows apart.

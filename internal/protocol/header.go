@@ -82,6 +82,15 @@ func (h Header) Positions(inputs map[string]Topic) (offsets map[string]int64, do
 	return offsets, dormant
 }
 
+// EverRead returns how far the partition has read each topic, dormant ones too.
+func (h Header) EverRead() map[string]int64 {
+	offsets := maps.Collect(maps.All(h.Offsets))
+	for topic, input := range h.Dormant {
+		offsets[topic] = input.Offset
+	}
+	return offsets
+}
+
 // Clone returns a copy that later reading leaves alone.
 func (h Header) Clone() Header {
 	h.Offsets, h.LastRead = maps.Clone(h.Offsets), maps.Clone(h.LastRead)

@@ -65,6 +65,11 @@ func (p *Plan) CheckHomes(clocks []progress.Clock) error {
 }
 
 func (n *Node) refuseSplitKey(key string, one, other int) error {
+	if source := n.Placer(); source.Reads != nil && source.IsInner() {
+		return fmt.Errorf("source %q has had the key %s in partitions %d and %d of topic %s, so its changes have no order: "+
+			"primary_key must be what the producers place records by. Correct it or the producers, and start the job over with `reset`",
+			OwnerOf(source.Name), key, one, other, strings.Join(n.Out.Topics, " and "))
+	}
 	promise, harm := "partitioned_by", "it has two results"
 	if n.Matches() {
 		promise, harm = "copartitioned", "matches are being missed"

@@ -3,9 +3,11 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/progress"
 )
 
@@ -52,8 +54,27 @@ func (n *Node) waysToRefill(stored map[string]Shape, clock progress.Clock) []way
 	}
 	return slices.DeleteFunc(slices.Clone(n.ways), func(w way) bool {
 		_, hasRows := w[0].storedName(stored)
-		return !hasRows && (w[0].State != nil || len(stored) == 0)
+		return !hasRows && (w[0].State != nil || len(stored) == 0) || w[0].emitsAllAgain(stored)
 	})
+}
+
+// emitsAllAgain reports that a holder has gained a value, and that the refill which computes that touches all its rows.
+// Sent as they are now, they would have the value of no rows, by which a later node might divide.
+func (n *Node) emitsAllAgain(stored map[string]Shape) bool {
+	name, isStored := n.storedName(stored)
+	isNewValue := func(part string) bool { return strings.HasPrefix(part, op.ValuePart) && stored[name].Parts[part] == "" }
+	if !isStored || !slices.ContainsFunc(slices.Collect(maps.Keys(n.State.Parts)), isNewValue) {
+		return false
+	}
+	mirror := n.Inputs[0]
+	for mirror.Hidden {
+		mirror = mirror.Inputs[0]
+	}
+	// Only rows that come straight from their holder are still marked as Recalled.
+	isIndirect := func(w way) bool {
+		return slices.ContainsFunc(w[1:len(w)-1], func(step *Node) bool { return step.Repartition != nil || step.isMirror() }) || w[0].emitsAllAgain(stored)
+	}
+	return OwnerOf(mirror.Name) == n.Name && len(mirror.ways) > 0 && !slices.ContainsFunc(mirror.ways, isIndirect)
 }
 
 // checkFeedOf refuses a mirror that a refill could not make right.
@@ -89,16 +110,48 @@ func describeOrigins(origins []string) string {
 	return "by way of " + cmp.Or(strings.Join(names, ", "), "a stream")
 }
 
+// CheckNewSource refuses a source of changes that is new, on a topic that a partition has read up to some offset.
+func (n *Node) CheckNewSource(stored map[string]Shape, offsets map[string]int64) error {
+	if _, isStored := n.storedName(stored); isStored || !n.isSourceOfChanges() {
+		return nil
+	}
+	for _, topic := range n.Inputs[0].Reads.Topics {
+		if offsets[topic] > 0 {
+			return fmt.Errorf("source %q is a new table, and the job has already read some of topic %q, whose rows it would lack: "+
+				"undo the change, or read the input again in a new job, or after `reset`", n.Name, topic)
+		}
+	}
+	return nil
+}
+
+func (n *Node) isSourceOfChanges() bool {
+	return n.isHolder() && n.Inputs[0].Reads != nil && n.Inputs[0].IsInner()
+}
+
+// FollowsTable reports that a node's state is made from a table's.
+func (p *Plan) FollowsTable(name string) bool {
+	return slices.ContainsFunc(p.Graph, func(n *Node) bool { return OwnerOf(n.Name) == OwnerOf(name) && len(n.ways) > 0 })
+}
+
+// FeedsMirror reports that another node's state is made from this one's.
+func (p *Plan) FeedsMirror(name string) bool {
+	return slices.ContainsFunc(p.Graph, func(n *Node) bool {
+		return slices.ContainsFunc(n.ways, func(w way) bool { return w[0].Name == name })
+	})
+}
+
 // RefillsRemotely names a node whose refill would go wrong if a member of the version before received it.
 func (p *Plan) RefillsRemotely(stored map[string]Shape, clock progress.Clock) string {
 	isInUse := func(n *Node) bool { _, is := clock.Stages[n.Topic]; return is }
+	// Such a member would also leave out the columns that a repartition has gained.
+	hasNewLayout := slices.ContainsFunc(p.Graph, func(n *Node) bool {
+		return isInUse(n) && clock.Stages[n.Topic].Layout != n.Repartition.Spell(n.Layout.Carried)
+	})
 	for _, n := range p.Graph {
 		name, isStored := n.storedName(stored)
-		if isStored && stored[name].Remote == n.feed.Remote {
-			continue
-		}
+		differs := !isStored || stored[name].Remote != n.feed.Remote
 		for _, w := range n.waysToRefill(stored, progress.Clock{}) {
-			if slices.ContainsFunc(w, isInUse) {
+			if hasNewLayout || differs && slices.ContainsFunc(w, isInUse) {
 				return OwnerOf(n.Name)
 			}
 		}

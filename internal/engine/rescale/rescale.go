@@ -100,7 +100,7 @@ func Rescale(ctx context.Context, p *plan.Plan, r Request) (out *Result, err err
 		out.Shapes[stored] = m.shape
 		if m.From == m.To && !m.rehomed {
 			err = m.stay(ctx, out.Clocks)
-		} else if err = m.move(ctx, out.Clocks); err == nil {
+		} else if err = m.move(ctx, out.Clocks); err == nil && !slices.ContainsFunc(out.Moves, m.isLike) {
 			out.Moves = append(out.Moves, m.Move)
 		}
 		if err != nil {
@@ -110,6 +110,11 @@ func Rescale(ctx context.Context, p *plan.Plan, r Request) (out *Result, err err
 	return out, nil
 }
 
+// isLike tells the move of another part of the same node's state that says no more.
+func (m Move) isLike(other Move) bool {
+	return m.Node == other.Node && m.From == other.From && m.To == other.To && slices.Equal(m.PlacedIn, other.PlacedIn) && m.LateBefore.Equal(other.LateBefore)
+}
+
 func newMover(p *plan.Plan, r Request, stored, owner string) (*mover, error) {
 	described, err := p.Catalog(owner)
 	if err != nil {
@@ -117,7 +122,7 @@ func newMover(p *plan.Plan, r Request, stored, owner string) (*mover, error) {
 	}
 	was := r.From[0].Shapes[stored]
 	now := p.Named(owner).Shape()
-	m := &mover{job: r, Move: Move{Node: owner}, node: p.Named(owner), catalog: described, stored: stored, shape: was, rehomed: was.ChangesHome(now)}
+	m := &mover{job: r, Move: Move{Node: plan.OwnerOf(owner)}, node: p.Named(owner), catalog: described, stored: stored, shape: was, rehomed: was.ChangesHome(now)}
 	m.shape.Topics, m.shape.PlacedBy = now.Topics, now.PlacedBy
 	for topic, count := range r.Was {
 		if _, isRepartition := r.From[0].Clock.Stages[topic]; was.LivesIn(topic, isRepartition) {

@@ -21,7 +21,9 @@ type dealer struct {
 	catalog.Placement
 	// unplaceable says why no key's home can be worked out, if it cannot.
 	unplaceable error
-	partition   int32
+	// wayOut is for keys that are not where a partitioner puts them.
+	wayOut    string
+	partition int32
 	// serials are the old partition's, sorted, and numbered counts those of the partitions before it. Both are by table.
 	serials  map[string][]int64
 	numbered map[string]int64
@@ -30,7 +32,7 @@ type dealer struct {
 
 // dealKeyed returns what belongs to no key, for each old partition.
 func (m *mover) dealKeyed(ctx context.Context) (unkeyed []*spill.Spool, err error) {
-	d := &dealer{mover: m, numbered: map[string]int64{}}
+	d := &dealer{mover: m, numbered: map[string]int64{}, wayOut: dropThePromise}
 	d.findPlacement()
 	for partition := range m.From {
 		unkeyed = append(unkeyed, spill.NewSpool(m.job.Dir))
@@ -58,8 +60,14 @@ func (d *dealer) findPlacement() {
 	}
 	placer := in.Placer()
 	if source := placer.Reads; source != nil && len(d.By) > 0 && !slices.Contains(d.shape.Topics, op.Repartitioned) {
-		if d.job.Partitioner < 0 {
-			d.unplaceable = fmt.Errorf("its keys are where the producers of topic %q put them: name their partitioner with --partitioner (Partitioner in Go), or %s", source.Topics[0], dropThePromise)
+		if placer.IsInner() {
+			d.wayOut = readAgain
+		}
+		// Only where the stored keys were can show that a producer of changes spells its keys as we do.
+		if placer.IsInner() && d.From == 1 {
+			d.unplaceable = fmt.Errorf("topic %q had one partition, so nothing shows where its producers now put each row's changes: %s", source.Topics[0], readAgain)
+		} else if d.job.Partitioner < 0 {
+			d.unplaceable = fmt.Errorf("its keys are where the producers of topic %q put them: name their partitioner with --partitioner (Partitioner in Go), or %s", source.Topics[0], d.wayOut)
 		}
 		if !d.shape.Unkeyed {
 			d.PlacedIn = d.shape.Topics
@@ -73,6 +81,8 @@ func (d *dealer) findPlacement() {
 }
 
 const dropThePromise = "remove partitioned_by and copartitioned, so that a repartition places the keys, and rescale with that"
+
+const readAgain = "have them write the whole table to a new topic, and read that in a new job"
 
 func (d *dealer) deal(ctx context.Context, partition int32, unkeyed *spill.Spool) error {
 	raw, merged := spill.NewSpool(d.job.Dir), spill.NewSpool(d.job.Dir)
@@ -147,7 +157,7 @@ func (d *dealer) route(table string, rows *columnar.Batch, _ int, parts []int32)
 		parts[row] = d.Place(d.job.Partitioner, key, row, d.To)
 		matchesNothing := d.node.Matches() && slices.ContainsFunc(key, func(c *columnar.Column) bool { return c.IsNull(row) })
 		if !d.rehomed && !matchesNothing && d.Place(d.job.Partitioner, key, row, d.From) != d.partition {
-			return fmt.Errorf("partition %d holds a key that its partitioner puts in another: name the one that the producers use, or %s", d.partition, dropThePromise)
+			return fmt.Errorf("partition %d holds a key that its partitioner puts in another: name the one that the producers use, or %s", d.partition, d.wayOut)
 		}
 		// Each partition numbered its own rows. Ranks keep their order, and cannot collide or overflow.
 		if serials := d.serials[table]; serials != nil {

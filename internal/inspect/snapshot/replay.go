@@ -36,6 +36,12 @@ func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offset
 			state[partition].Header.Offsets[topic] = max(offset, to[topic][partition])
 		}
 	}
+	// An epoch of another version may call for a refill, even if no input follows it.
+	if slices.ContainsFunc(r.flows, (*exec.Partition).IsBehind) {
+		if err := r.settle(ctx); err != nil {
+			return nil, err
+		}
+	}
 	err := read(ctx, from, to, func(at barrier.Partition, records []record.In) error {
 		if err := r.flows[at.Partition].Process(ctx, slices.Index(job.Plan.Inputs, at.Topic), records); err != nil {
 			return err
@@ -74,6 +80,9 @@ func (r replay) settle(ctx context.Context) error {
 	for inFlight := true; inFlight; {
 		inFlight = false
 		for _, flow := range r.flows {
+			if err := flow.CatchUp(ctx); err != nil {
+				return err
+			}
 			if _, err := flow.Overhear(ctx, r.flows[0].Clock()); err != nil {
 				return err
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 )
@@ -26,6 +27,10 @@ func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
 	}
 	if err == nil {
 		err = j.Plan.CheckLineage(h.Lineage, h.Nodes)
+	}
+	read, _ := h.Positions(j.Topics)
+	for _, n := range j.Plan.Graph {
+		err = cmp.Or(err, n.CheckNewSource(h.Nodes, read))
 	}
 	if err != nil && h.Version != j.Plan.Version() {
 		err = otherVersionError{err}
@@ -50,7 +55,7 @@ func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
 			switch shape := h.Nodes[node]; {
 			case now.Partitions == 0 || was.Partitions == now.Partitions || !shape.LivesIn(name, isRepartition):
 			case !shape.Unkeyed:
-				return refuseRegrown(h, name, now, claims[node], how)
+				return refuseRegrown(h, name, now, plan.OwnerOf(claims[node]), how)
 			case !how.restoring:
 				return fatal.Errorf("topic %q had %d partitions and now has %d, so the state of node %q must be shared out again, from an epoch: run `rescale`",
 					name, was.Partitions, now.Partitions, claims[node])
