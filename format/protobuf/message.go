@@ -18,6 +18,8 @@ func sameMessage(writer, reader codec.Schema, _ bool) bool { return writer.Name(
 func suits(writer codec.Schema, columns columnar.Schema, isNamed bool) error {
 	s := writer.(*schema)
 	switch held := s.countFields(columns); {
+	case held == 0 && s.message.Fields().ByName("op") != nil && s.message.Fields().ByName("after") != nil:
+		return fmt.Errorf("message %s has none of the columns %s: %s", s.Name(), strings.Join(columns.Names(), ", "), codec.EventAdvice)
 	case held == 0 && s.message.Fields().Len() > 0:
 		return fmt.Errorf("message %s has none of the columns %s. Correct their names, or give the format a `message` and `skip_other_messages: true`",
 			s.Name(), strings.Join(columns.Names(), ", "))

@@ -49,3 +49,21 @@ func TestDebeziumsEventsChangeRows(t *testing.T) {
 	require.Len(t, j.commit().records("out"), 3)
 	require.Equal(t, []string{`{"id":5,"v":"long","n":2}`}, j.dump("rows"))
 }
+
+func TestATruncateThatCannotBeAppliedStopsTheJobWhateverItsPolicy(t *testing.T) {
+	j := start(t, planOf(t, "skip", `
+  rows: {source: {topics: [in, more], changes: debezium, primary_key: [id], columns: {id: int64}}}
+  out: {from: rows, sink: {topic: out}}`))
+	require.ErrorContains(t, j.process("in", values(`{"op":"t"}`)...), "cannot be skipped")
+}
+
+func TestAChangeIsNeverRetried(t *testing.T) {
+	plan := planOf(t, "dead_letter", `
+  rows: {source: {topic: in, changes: upsert, primary_key: [id], columns: {id: int64, n: int64}}}
+  parts: {from: rows, derive: {part: 1 / n}}
+  out: {from: parts, sink: {topic: out}}`)
+	for _, node := range []string{"rows:records", "rows", "parts"} {
+		_, err := plan.RouteTo(node, "in")
+		require.ErrorContains(t, err, "could replace a later one", node)
+	}
+}

@@ -54,6 +54,12 @@ func suits(writer codec.Schema, columns columnar.Schema, _ bool) error {
 	if len(row.fields) == 0 || slices.ContainsFunc(row.fields, func(f field) bool { return columns.Index(f.name) >= 0 }) {
 		return nil
 	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(row.fields, func(f field) bool { return f.name == name })
+	}
+	if has("op") && has("after") {
+		return fmt.Errorf("%s has none of the columns %s: %s", writer.(*schema).root, strings.Join(columns.Names(), ", "), codec.EventAdvice)
+	}
 	return fmt.Errorf("%s has none of the columns %s: its first field is %q. Correct their names, or give the format a `message` and `skip_other_messages: true`",
 		writer.(*schema).root, strings.Join(columns.Names(), ", "), row.fields[0].name)
 }

@@ -34,6 +34,14 @@ func (f *Format) HasFrame(r *record.In) bool {
 	return f.frameIn(r.Headers) != nil || bytes.HasPrefix(r.Key, []byte{0})
 }
 
+// NewJSONDecoder reads some columns of the rows that a Transcoder takes.
+func (f *Format) NewJSONDecoder(columns columnar.Schema) *jsoncodec.Decoder {
+	return jsoncodec.Options{Decimals: f.spec.Decimals}.NewDecoder(columns)
+}
+
+// EventAdvice is for a record that has none of the columns, and has the fields op and after.
+const EventAdvice = jsoncodec.EventAdvice
+
 // AllowUnavailable lets JSON have Debezium's placeholder, which is a string, for a nested column.
 func (r *Reader) AllowUnavailable() {
 	if r.json != nil {

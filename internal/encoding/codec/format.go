@@ -78,6 +78,8 @@ type Part struct {
 	// Columns may be empty for a part that is read, to take its schema's.
 	Columns columnar.Schema
 	Written bool
+	// HoldsEvents says that the values are Debezium's events, read as a table's changes.
+	HoldsEvents bool
 }
 
 func (p Part) role() string {

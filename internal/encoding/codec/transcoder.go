@@ -20,7 +20,7 @@ func (f *Format) NewTranscoder(ctx context.Context) (*Transcoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Transcoder{writer, jsoncodec.Options{Decimals: f.spec.Decimals}.NewDecoder(f.Columns), columnar.NewBatch(f.Columns)}
+	t := &Transcoder{writer, f.NewJSONDecoder(f.Columns), columnar.NewBatch(f.Columns)}
 	return t, Patiently(ctx, func() error { return writer.Prepare(ctx) })
 }
 
@@ -37,4 +37,13 @@ func (t *Transcoder) FromJSON(row []byte) ([]byte, error) {
 		return t.Rows(t.row)
 	}
 	return t.Row(t.row.Columns, 0)
+}
+
+// FromRow is FromJSON for the first row of a batch that has the format's columns, among others.
+func (t *Transcoder) FromRow(row *columnar.Batch) ([]byte, error) {
+	var columns []*columnar.Column
+	for _, f := range t.format.Columns {
+		columns = append(columns, row.Column(f.Name))
+	}
+	return t.Row(columns, 0)
 }

@@ -120,6 +120,9 @@ func (o *object) checkCase(s *scanner, pos int) error {
 	return nil
 }
 
+// EventAdvice is the way out for one of Debezium's events that is read as a row.
+const EventAdvice = "it is one of Debezium's events, so give the source changes: debezium and a primary_key, or to read the events themselves declare after: {column: type, ...}"
+
 // noMatch describes the object at pos, which has members and no declared one.
 func (o *object) noMatch(s *scanner, pos int) error {
 	var names []string
@@ -130,7 +133,7 @@ func (o *object) noMatch(s *scanner, pos int) error {
 	}
 	wayOut := "declare the names that the record has"
 	if o.marks&(opName|imageName) == opName|imageName {
-		wayOut = "Debezium nests a table's columns, so declare after: {column: type, ...}"
+		wayOut = EventAdvice
 	}
 	return fmt.Errorf("none of the record's fields (%s) is a declared column (%s): %s", listed(names), listed(o.declared), wayOut)
 }

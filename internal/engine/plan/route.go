@@ -31,6 +31,9 @@ func (p *Plan) RouteTo(node, topic string) (*Route, error) {
 		return nil, fmt.Errorf("a record reaches node %q by several ways, and may have been counted by one", node)
 	}
 	for n := r.Target; r.Source == nil; {
+		if n.Out.Changes && n.Step.Kind().Inputs == op.NoInputs || n.Reads != nil && n.IsInner() {
+			return nil, feedsTable(OwnerOf(n.Name))
+		}
 		if n.Name != node && (n.State != nil || !n.Out.Original) {
 			return nil, fmt.Errorf("a record reaches node %q only through node %q, which would count it again or makes other rows of it", node, n.Name)
 		}

@@ -37,6 +37,8 @@ type packer struct {
 	asJava              kgo.TopicPartitioner
 	held                map[int32]*heldRows
 	each                func(packed) error
+	// changes is nil unless the source is a table.
+	changes *changeKeys
 }
 
 type heldRows struct {
@@ -70,7 +72,13 @@ func newPacker(ctx context.Context, source plan.NodeInfo, partitions int32, each
 	if p.value, err = source.Formats.Value.NewTranscoder(ctx); err != nil {
 		return nil, err
 	}
-	if key := source.Formats.Key; key != nil {
+	key := source.Formats.Key
+	if source.UpdateKey != nil {
+		if p.changes, key, err = newChangeKeys(source); err != nil {
+			return nil, err
+		}
+	}
+	if key != nil {
 		if p.key, err = key.NewTranscoder(ctx); err != nil {
 			return nil, err
 		}
@@ -114,19 +122,30 @@ func (p *packer) addRows(at datafile.Place, value []byte) error {
 }
 
 func (p *packer) add(at datafile.Place, row []byte) (err error) {
-	r, format := packed{from: Origin{Place: at}}, p.source.Formats.Value
+	if p.changes != nil {
+		return p.addChange(at, row)
+	}
+	r := packed{from: Origin{Place: at}}
 	if p.placing == nil {
 		p.turn = (p.turn + 1) % p.partitions
 		r.partition = p.turn
 	} else if r.key, _ = p.placing.FromJSON(row); r.key != nil { // judging a bad record is left to the job
-		r.partition = int32(p.asJava.Partition(&kgo.Record{Key: r.key}, int(p.partitions)))
+		r.partition = p.hash(r.key)
 	}
 	if p.key != nil {
 		if r.key, err = p.key.FromJSON(row); err != nil {
 			return unfit{err}
 		}
 	}
-	if format.HasManyRows() {
+	return p.addValue(r, row)
+}
+
+func (p *packer) hash(key []byte) int32 {
+	return int32(p.asJava.Partition(&kgo.Record{Key: key}, int(p.partitions)))
+}
+
+func (p *packer) addValue(r packed, row []byte) (err error) {
+	if p.source.Formats.Value.HasManyRows() {
 		return p.hold(r, row)
 	}
 	if r.value, err = p.value.FromJSON(row); err != nil {

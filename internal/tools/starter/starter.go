@@ -22,6 +22,9 @@ type Found struct {
 	Topic string
 	// Format and KeyFormat are as a pipeline file spells them, or empty for the default.
 	Format, KeyFormat string
+	// Table is the source's setting changes, if its PrimaryKey is known. Columns are then the row's.
+	Table      string
+	PrimaryKey []string
 }
 
 const columnIndent = 8
@@ -61,9 +64,12 @@ func Pipeline(found Found) string {
 	fmt.Fprintf(&text, "name: %s-job\non_error: dead_letter\nnodes:\n", name)
 	usable := slices.DeleteFunc(slices.Clone(found.Columns), isReserved)
 	writeSource(&text, found)
-	if found.Changes { // A table's times are not those of its changes, so the record's timestamp stays the event time.
+	switch {
+	case found.Table != "":
+		writeTotals(&text, usable, found.Repeating)
+	case found.Changes: // A table's times are not those of its changes, so the record's timestamp stays the event time.
 		writeChangeCounts(&text, usable)
-	} else {
+	default:
 		if setting := eventTime(usable, found.Values); setting != "" {
 			fmt.Fprintf(&text, "      event_time: %s\n", setting)
 		}
@@ -80,6 +86,13 @@ func writeSource(text *strings.Builder, found Found) {
 	} else if found.Schemaless {
 		text.WriteString("      # format: {type: json, decimals: base64}\n")
 	}
+	if found.Table != "" {
+		var key []string
+		for _, name := range found.PrimaryKey {
+			key = append(key, quoted(name))
+		}
+		fmt.Fprintf(text, "      changes: %s\n      primary_key: [%s]\n", found.Table, strings.Join(key, ", "))
+	}
 	text.WriteString("      columns:\n")
 	for _, f := range writeImages(text, found) {
 		writeColumn(text, f, columnIndent, found.Notes[f.Name])
@@ -89,7 +102,7 @@ func writeSource(text *strings.Builder, found Found) {
 			fmt.Fprintf(text, "        # %s: %s\n", quoted(name), strings.Join(strings.Fields(found.Notes[name]), " "))
 		}
 	}
-	if found.KeyFormat != "" {
+	if found.KeyFormat != "" && found.Table == "" {
 		fmt.Fprintf(text, "      # key_format: %s\n", found.KeyFormat)
 	}
 }

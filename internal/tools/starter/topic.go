@@ -49,6 +49,11 @@ func SampleTopic(ctx context.Context, cluster *kafka.Cluster, registry codec.Reg
 	}
 	found := Found{Topic: topic, Format: spellFormat(spec), Sample: datafile.Sample{Columns: newest.Columns, Rows: len(guesses)}}
 	last := records[len(records)-1]
+	for _, r := range records { // a truncate has no key
+		if r.Key != nil {
+			last = r
+		}
+	}
 	key, keyErr := codec.SniffRecord(ctx, registry, codec.Part{Topic: topic, IsKey: true}, codec.HeadersOf(last.Headers), last.Key)
 	if keyErr == nil && !slices.Contains([]string{codec.String, codec.Bytes, codec.JSON}, key.Spec.Type) {
 		found.KeyFormat = spellFormat(key.Spec)
@@ -61,6 +66,9 @@ func SampleTopic(ctx context.Context, cluster *kafka.Cluster, registry codec.Reg
 		found.Sample, err = datafile.InferJSON(values)
 	} else if first(found.Columns, columnar.Timestamp) >= 0 {
 		found.Values, err = asJSON(ctx, registry, topic, spec, guesses)
+	}
+	if err == nil && keyErr == nil {
+		found.readAsTable(key)
 	}
 	return found, err
 }

@@ -13,8 +13,8 @@ import (
 
 // The ways in which records spell changes.
 const (
-	Upsert   = "upsert"
-	Debezium = "debezium"
+	upsert   = "upsert"
+	debezium = "debezium"
 )
 
 // OfChanges returns the step that reads a source's records as a table's changes, or the source if nothing says that they are.
@@ -40,8 +40,8 @@ func (t *table) Prepare(_ []op.Edge, report op.Reporter) [][]op.Inner {
 	switch {
 	case t.changes == "":
 		report.At("primary_key").Errorf("primary_key is for a source of changes: add changes: upsert or changes: debezium, or remove it")
-	case t.changes != Upsert && t.changes != Debezium:
-		report.At("changes").Errorf("changes cannot be %q: %s", t.changes, suggest.Among(t.changes, []string{Upsert, Debezium}))
+	case t.changes != upsert && t.changes != debezium:
+		report.At("changes").Errorf("changes cannot be %q: %s", t.changes, suggest.Among(t.changes, []string{upsert, debezium}))
 	case len(t.primaryKey) == 0:
 		report.At("changes").Errorf("a source of changes needs the columns that tell its rows apart, as in primary_key: [id]")
 	case !op.ContainsAll(t.primaryKey, t.source.PartitionedBy):
@@ -49,7 +49,7 @@ func (t *table) Prepare(_ []op.Edge, report op.Reporter) [][]op.Inner {
 	case t.source.EventTime != eventtime.Settings{}:
 		report.At("event_time").Errorf("a table's rows have no event time: remove event_time, or read the topic as a stream, without changes")
 	default:
-		return [][]op.Inner{{{Role: "records", Step: &Records{source: t.source, Changes: t.changes, PrimaryKey: t.primaryKey}}}}
+		return [][]op.Inner{{{Role: "records", Step: &records{source: t.source, changes: t.changes, primaryKey: t.primaryKey}}}}
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (t *table) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 // Needs asks for every column, since a later version of the job may read any.
 func (t *table) Needs(op.Names) op.Names { return op.NamesIn(t.key, t.values, changeSchema) }
 
-// changeSchema says what each row from Records does. Its second column lists, in four bytes each,
+// changeSchema says what each row from the inner node does. Its second column lists, in four bytes each,
 // the indexes of the columns for which the record has no value.
 var changeSchema = columnar.Schema{{Name: "__flag", Type: op.Int64Type}, {Name: "__kept", Type: op.BytesType}}
 
@@ -83,46 +83,44 @@ const (
 	truncates
 )
 
-// Records turns records into changes, in their order. A batch may hold a key several times.
-type Records struct {
-	Changes    string
-	PrimaryKey []string
+// records turns records into changes, in their order. A batch may hold a key several times.
+type records struct {
+	source     Source
+	changes    string
+	primaryKey []string
 
-	source Source
-	// fromValue are the row's columns that the value holds, and key those of PrimaryKey.
+	// fromValue are the row's columns that the value holds, and key those of primaryKey.
 	fromValue, key columnar.Schema
 }
 
-// Kind implements op.Step.
-func (*Records) Kind() op.Kind { return op.Kind{Name: "source", Inputs: op.NoInputs, Pure: true} }
+func (*records) Kind() op.Kind { return op.Kind{Name: "source", Inputs: op.NoInputs, Pure: true} }
 
-// Plan implements op.Step.
-func (r *Records) Plan(_ []op.Edge, report op.Reporter) op.Props {
+func (r *records) Plan(_ []op.Edge, report op.Reporter) op.Props {
 	s := &r.source
 	s.checkTopics(report)
 	if !r.findValueColumns(report) {
 		return op.Props{}
 	}
 	s.Columns = slices.Clone(r.fromValue)
-	if !s.KeyFormat.IsZero() && len(s.KeyColumns) == 0 && op.ContainsAll(s.Columns.Names(), r.PrimaryKey) {
-		s.KeyColumns = op.Edge{Columns: s.Columns}.Fields(r.PrimaryKey, report.At("primary_key"))
+	if !s.KeyFormat.IsZero() && len(s.KeyColumns) == 0 && op.ContainsAll(s.Columns.Names(), r.primaryKey) {
+		s.KeyColumns = op.Edge{Columns: s.Columns}.Fields(r.primaryKey, report.At("primary_key"))
 	}
 	if !s.addKeyColumns(report) {
 		return op.Props{}
 	}
 	s.checkColumnNames(report)
 	if len(s.PartitionedBy) == 0 {
-		s.PartitionedBy = r.PrimaryKey
+		s.PartitionedBy = r.primaryKey
 	}
 	out := op.Edge{Columns: s.Columns, Hidden: changeSchema, Topics: op.SortedUnion(s.Topics), PlacedBy: op.SortedUnion(s.PartitionedBy)}
-	r.key = out.ShownKey(r.PrimaryKey, report.At("primary_key"))
+	r.key = out.ShownKey(r.primaryKey, report.At("primary_key"))
 	return op.Props{Out: out, Places: true, Reads: &op.Reads{Topics: s.Topics, PartitionedBy: s.PartitionedBy, Formats: s.resolved}}
 }
 
-func (r *Records) findValueColumns(report op.Reporter) (ok bool) {
+func (r *records) findValueColumns(report op.Reporter) (ok bool) {
 	s := &r.source
-	part := codec.Part{Topic: s.firstTopic(), Columns: s.Columns}
-	if r.Changes == Debezium && len(s.Columns) > 0 {
+	part := codec.Part{Topic: s.firstTopic(), Columns: s.Columns, HoldsEvents: r.changes == debezium}
+	if part.HoldsEvents && len(s.Columns) > 0 {
 		part.Columns = eventSchema(s.Columns, s.Columns)
 	}
 	value := report.ResolveFormat(s.Format, part)
@@ -131,13 +129,13 @@ func (r *Records) findValueColumns(report op.Reporter) (ok bool) {
 	}
 	s.resolved.Value, r.fromValue = value, s.Columns
 	switch after := value.Columns.Index("after"); {
-	case r.Changes == Debezium && (s.Format.IsBare() || value.HasManyRows()):
+	case r.changes == debezium && (s.Format.IsBare() || value.HasManyRows()):
 		report.At("format").Errorf("Debezium's events are json, json_schema, avro or protobuf, and not %s", value.Type())
 		return false
 	case len(s.Columns) > 0:
 	case len(value.Columns) == 0:
 		report.Errorf("a source of changes needs its rows' columns, as in columns: {id: int64, name: string}")
-	case r.Changes == Upsert:
+	case r.changes == upsert:
 		r.fromValue = slices.DeleteFunc(slices.Clone(value.Columns), func(f columnar.Field) bool { return f.Name == deletedField.Name })
 	case after < 0 || value.Columns[after].Type.Kind != columnar.Struct:
 		report.At("changes").Errorf("the schema has no struct named after, as Debezium's events do: for flattened events, use changes: upsert")
@@ -147,8 +145,7 @@ func (r *Records) findValueColumns(report op.Reporter) (ok bool) {
 	return len(r.fromValue) > 0
 }
 
-// Needs implements op.Step.
-func (*Records) Needs(op.Names) op.Names { return nil }
+func (*records) Needs(op.Names) op.Names { return nil }
 
 // deletedField marks a delete among Debezium's flattened events.
 var deletedField = columnar.Field{Name: "__deleted", Type: op.StringType}

@@ -10,6 +10,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -20,14 +21,15 @@ type kafkaKey struct {
 	row *columnar.Batch
 	// declared is nil if the source has not said how they are spelt.
 	declared *codec.Reader
-	plain    *plainKeys
+	// plain reads times as the values spell them, and asSinks as text.
+	plain, asSinks *plainKeys
 	// framed is nil unless the values have a registry's framing, and java, by size, is empty unless the key is one integer.
 	framedFormat *codec.Format
 	framed       *codec.Reader
 	java         map[int]*codec.Reader
 }
 
-func newKafkaKey(r *Records) (_ *kafkaKey, err error) {
+func newKafkaKey(r *records) (_ *kafkaKey, err error) {
 	s, k := &r.source, &kafkaKey{java: map[int]*codec.Reader{}}
 	columns := r.key
 	if s.resolved.Key != nil {
@@ -38,7 +40,7 @@ func newKafkaKey(r *Records) (_ *kafkaKey, err error) {
 		k.declared, err = s.resolved.Key.NewReader(columns)
 		return k, err
 	}
-	k.plain = newPlainKeys(columns, s.Format.Decimals)
+	k.plain, k.asSinks = newPlainKeys(columns, s.Format.Decimals), newPlainKeys(op.HeldSchema(columns), "")
 	if k.framedFormat = s.resolved.Value.FramedKey(columns); k.framedFormat != nil {
 		if k.framed, err = k.framedFormat.NewReader(columns); err != nil {
 			return nil, err
@@ -96,7 +98,11 @@ func (o *recordsOperator) decodeKafkaKey(r *record.In, spelling keySpelling) err
 	if object, ok := structAsJSON(r.Key, k.row.Schema); ok && spelling != literalKeys {
 		return k.plain.decoder.Decode(object, k.row)
 	}
-	return k.plain.decode(r.Key, spelling, k.row)
+	err := k.plain.decode(r.Key, spelling, k.row)
+	if err != nil && k.asSinks.decode(r.Key, spelling, k.row) == nil {
+		return nil
+	}
+	return err
 }
 
 // structAsJSON reads Struct{a=1,b=2}, which is what Connect's StringConverter makes of Debezium's keys.

@@ -13,25 +13,24 @@ import (
 	"github.com/varve-stream/varve/internal/engine/op"
 )
 
-// Open implements op.Step.
-func (r *Records) Open(at *op.Context) (_ op.Operator, err error) {
+func (r *records) Open(at *op.Context) (_ op.Operator, err error) {
 	value, decoded := r.source.resolved.Value, r.fromValue
 	keyInValue := op.NamesIn(r.key).Of(r.fromValue)
 	// A value of one column that is not the key may be a bare one, with no room for a mark.
-	if r.Changes == Upsert && decoded.Index(deletedField.Name) < 0 && (len(decoded) > 1 || len(keyInValue) > 0) && value.MayHave(deletedField) {
+	if r.changes == upsert && decoded.Index(deletedField.Name) < 0 && (len(decoded) > 1 || len(keyInValue) > 0) && value.MayHave(deletedField) {
 		decoded = append(slices.Clip(decoded), deletedField)
 	}
 	out := op.NewBatch(slices.Concat(decoded, at.Out.Columns[len(r.fromValue):], changeSchema))
 	o := &recordsOperator{
 		Context: at, format: value, batch: out, carry: at.Carry(out.Schema), decoded: out.Columns[:len(decoded)],
-		key: op.Pick(&out.Batch, r.PrimaryKey), keyNames: r.PrimaryKey, flags: out.Column(changeSchema[0].Name),
+		key: op.Pick(&out.Batch, r.primaryKey), keyNames: r.primaryKey, flags: out.Column(changeSchema[0].Name),
 		fromValue: len(r.fromValue), fromKey: out.Columns[len(decoded) : len(out.Columns)-len(changeSchema)],
 		maySwell: !value.IsPlain(codec.JSON) || slices.ContainsFunc(decoded, func(f columnar.Field) bool { return len(f.Type.Fields) > 0 }),
 	}
 	if len(keyInValue) == len(r.key) {
 		o.lookInto = r.key
 	}
-	if r.Changes == Debezium {
+	if r.changes == debezium {
 		before := o.lookInto
 		if len(before) == 0 {
 			before = r.fromValue[:1] // a struct needs a field
@@ -124,7 +123,10 @@ func (o *recordsOperator) add(r *record.In) (err error) {
 	if err == nil {
 		return nil
 	}
-	out.Truncate(first)
+	out.Rows = first
+	for _, column := range out.Columns[:len(out.Columns)-1] { // the last is filled when the batch is sent
+		column.Truncate(first)
+	}
 	o.unread = slices.DeleteFunc(o.unread, func(c cellAt) bool { return c.row >= first })
 	if errors.Is(err, jsoncodec.ErrNullPayload) {
 		return o.addTombstone(r)

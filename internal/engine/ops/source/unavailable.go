@@ -6,8 +6,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
@@ -31,12 +34,28 @@ func isUnavailable(c *columnar.Column, row int) bool {
 		if c.Type.IsMap() {
 			items = items.Children[0]
 		}
-		if kind := items.Type.Kind; kind == columnar.Int32 || kind == columnar.Int64 { // an item for each byte
-			return slices.EqualFunc(items.Ints[start:end], []byte(placeholder), func(n int64, b byte) bool { return n == int64(b) })
-		}
-		return end == start+1 && isUnavailable(items, start)
+		return end == start+1 && isUnavailable(items, start) || end == start+len(placeholder) && spellsBytes(items, start)
 	}
 	return false
+}
+
+// spellsBytes reports whether the items from start on are the placeholder's bytes, as numbers or as times in some unit.
+func spellsBytes(items *columnar.Column, start int) bool {
+	for i, b := range []byte(placeholder) {
+		switch row := start + i; {
+		case items.IsNull(row) || len(items.Type.Fields) > 0:
+			return false
+		case items.Type.Kind == columnar.Timestamp || items.Type.Kind == columnar.Date:
+			if unit := items.Ints[start] / int64(placeholder[0]); unit <= 0 || unit > int64(24*time.Hour) || items.Ints[row] != unit*int64(b) {
+				return false
+			}
+		default:
+			if number, err := strconv.ParseFloat(string(cell.Spell(nil, items, row)), 64); err != nil || number != float64(b) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // cellAt is a place in a batch.
@@ -44,12 +63,12 @@ type cellAt struct{ row, column int }
 
 // noteUnread takes the columns that a record has been decoded into, whose first row is at an offset in the batch.
 func (o *recordsOperator) noteUnread(columns []*columnar.Column, offset int) error {
-	for _, cell := range o.values.Unread() {
-		column := slices.Index(columns[:o.fromValue], cell.Column)
+	for _, unread := range o.values.Unread() {
+		column := slices.Index(columns[:o.fromValue], unread.Column)
 		if column < 0 {
 			return fmt.Errorf("a part of a column is %s, which can stand only for a whole one", placeholder)
 		}
-		o.unread = append(o.unread, cellAt{offset + cell.Row, column})
+		o.unread = append(o.unread, cellAt{offset + unread.Row, column})
 	}
 	return nil
 }
