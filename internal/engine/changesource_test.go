@@ -67,3 +67,15 @@ func TestAChangeIsNeverRetried(t *testing.T) {
 		require.ErrorContains(t, err, "could replace a later one", node)
 	}
 }
+
+func TestASourceThatWouldCountADeletedRowIsPointedToChanges(t *testing.T) {
+	counting := func(columns string) *job {
+		return start(t, planOf(t, "fail", `
+  rows: {source: {topic: in, columns: {`+columns+`}, partitioned_by: [id]}}
+  counts: {from: rows, aggregate: {by: [id], values: {n: count()}}}
+  out: {from: counts, sink: {topic: out}}`))
+	}
+	require.ErrorContains(t, counting("id: int64").process("in", underKey("1", "")), "changes: upsert")
+	require.ErrorContains(t, counting("id: int64").process("in", underKey("1", `{"op":"c","after":{"id":1}}`)), "changes: debezium")
+	require.NoError(t, counting("id: int64, op: string").process("in", underKey("1", "")))
+}

@@ -32,6 +32,8 @@ type sourceOperator struct {
 	keyColumns []*columnar.Column
 	// plainKeys is nil unless the source feeds a table, and has not said how its keys are spelt.
 	plainKeys *plainKeys
+	// refusesTombstones says that to skip one would leave its row counted.
+	refusesTombstones bool
 
 	timePath   []string
 	recorded   *columnar.Column
@@ -79,6 +81,9 @@ func (s *sourceOperator) Push(int, *op.Batch) error {
 func (s *sourceOperator) read(index int, isTombstone bool) error {
 	out, r := s.batch, &s.Records[index]
 	if isTombstone {
+		if s.refusesTombstones {
+			return s.SetAside(&op.Batch{Origin: []int32{int32(index)}}, 0, errUnheededTombstone)
+		}
 		s.TombstonesRead++
 		if !s.FeedsTable {
 			return nil

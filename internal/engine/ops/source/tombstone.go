@@ -15,6 +15,14 @@ import (
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
+var errUnheededTombstone = errors.New("it is a tombstone, which deletes its key's row, and the source would count that row for ever: " +
+	"give the source changes: upsert and a primary_key, or set on_error to skip if the deleted rows should count")
+
+// isOfEvent tells the columns of a source that reads change events as they are, to which a tombstone adds nothing.
+func isOfEvent(f columnar.Field) bool {
+	return slices.Contains([]string{"op", "before", "after", "__op", deletedField.Name}, f.Name)
+}
+
 // keySpelling is what a partition's rows have shown of how its Kafka keys spell a table's key.
 type keySpelling = uint8
 
