@@ -9,9 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
+	"github.com/varve-stream/varve/topology"
 )
 
 // joinedRow is an update of one side. A negative V removes it, and a K of zero is null.
@@ -106,12 +111,13 @@ func foldJoined(t *testing.T, commits ...checkpoint) map[string]int {
 	return rows
 }
 
-func joinedSoFar(c *cluster) map[string]int {
-	var commits []checkpoint
-	for _, m := range c.members {
-		commits = append(commits, m.committed)
-	}
-	return foldJoined(c.t, commits...)
+// tinyBudget evicts at nearly every commit.
+func tinyBudget(t *testing.T) *spill.Budget {
+	dir := t.TempDir()
+	disk, err := pebblespill.Open(dir, 1<<20, vfs.NewMem())
+	require.NoError(t, err)
+	t.Cleanup(disk.Close)
+	return &spill.Budget{Limit: 1, Dir: dir, NewStore: disk.NewStore}
 }
 
 func joinNodes(join string, isTable [2]bool) string {
@@ -122,15 +128,20 @@ func joinNodes(join string, isTable [2]bool) string {
 }
 
 func TestATableJoinEqualsTheBatchJoinAtEveryEpoch(t *testing.T) {
-	for seed := range 48 {
+	budget := tinyBudget(t)
+	for seed := range 40 {
 		joinType, isTable := []string{"inner", "left", "right", "full"}[seed%4], [2]bool{seed/4%4 != 1 && seed/4 != 2, seed/4%4 != 3 && seed/4 != 2}
 		t.Run(fmt.Sprint(seed, joinType, isTable), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 1))
 			inputs, updates := map[string][][]record.In{}, map[string][2][]joinedRow{}
 			for _, topic := range []string{"l", "r"} {
 				logs, rows := make([][]record.In, 2), [2][]joinedRow{}
-				for range 40 {
-					r := joinedRow{random.IntN(8), random.IntN(5), random.IntN(4) - 1}
+				count, ids, keys := 40, 8, 5
+				if seed >= 32 && (topic == "l") == (seed%8 < 4) { // keys of several parts
+					count, ids, keys = 2500, 600, 3
+				}
+				for range count {
+					r := joinedRow{random.IntN(ids), random.IntN(keys), random.IntN(4) - 1}
 					in := r.record("")
 					in.Offset, in.TimestampMs = int64(len(logs[r.ID%2])), 1
 					logs[r.ID%2], rows[r.ID%2] = append(logs[r.ID%2], in), append(rows[r.ID%2], r)
@@ -138,7 +149,14 @@ func TestATableJoinEqualsTheBatchJoinAtEveryEpoch(t *testing.T) {
 				inputs[topic], updates[topic] = logs, rows
 			}
 			c := newCluster(t, random, planOf(t, "fail", joinNodes("type: "+joinType, isTable)), inputs, 2, 1<<20)
-			c.step = pickOne(random, 0, time.Nanosecond)
+			defer c.close()
+			c.step, c.queried = pickOne(random, 0, time.Nanosecond), true
+			if seed >= 32 || random.IntN(2) == 0 {
+				c.budget = budget
+			}
+			for _, m := range c.members {
+				c.reload(m)
+			}
 			check := func(commits ...checkpoint) {
 				read := func(topic string, isTable bool) []joinedRow {
 					return currentRows(slices.Concat(updates[topic][0][:commits[0].offsets[topic]], updates[topic][1][:commits[1].offsets[topic]]), isTable)
@@ -146,14 +164,171 @@ func TestATableJoinEqualsTheBatchJoinAtEveryEpoch(t *testing.T) {
 				require.Equal(t, batchJoin(read("l", isTable[0]), read("r", isTable[1]), joinType), foldJoined(t, commits...))
 			}
 			for range 4 {
-				c.stumble(60, 4)
+				c.stumble(60, (len(inputs["l"][0])+len(inputs["r"][0]))/10)
+				for _, m := range c.members {
+					requireViewShowsTheCommit(t, c.plan, m.view, m.committed)
+				}
 			}
+			c.settle(200)
 			c.startEpoch(false)
-			c.settle(8)
+			c.settle(200)
 			check(c.members[0].committed, c.members[1].committed)
 			for _, epoch := range c.complete {
 				check(c.members[0].epochs[epoch], c.members[1].epochs[epoch])
 			}
 		})
+	}
+}
+
+// joinCluster has one partition, whose input topics grow by add.
+func joinCluster(t *testing.T, nodes string, budget *spill.Budget) *cluster {
+	c := newCluster(t, rand.New(rand.NewPCG(1, 1)), planOf(t, "fail", nodes), map[string][][]record.In{"l": {nil}, "r": {nil}}, 1, 1<<20)
+	t.Cleanup(c.close)
+	c.step, c.budget = time.Nanosecond, budget
+	c.reload(c.members[0])
+	return c
+}
+
+func (c *cluster) addTo(topic string, records ...record.In) {
+	for _, r := range records {
+		r.Offset, r.TimestampMs = int64(len(c.logs[topic][0])), 1
+		c.logs[topic][0] = append(c.logs[topic][0], r)
+	}
+}
+
+// stopAmongPairs runs until the join has a remainder.
+func (c *cluster) stopAmongPairs() {
+	m := c.members[0]
+	for range 20 {
+		for _, topic := range c.plan.Reads() {
+			if c.feed(m, topic, 10); len(m.Clock().Remainders) > 0 {
+				return
+			}
+		}
+		c.commit(m)
+	}
+	c.t.Fatal("the join never stopped")
+}
+
+func TestARowStopsAmongItsPairsAndGoesOnAfterCrashes(t *testing.T) {
+	wide := strings.Repeat("x", 100_000) // so that some 80 pairs fill a step
+	for name, budget := range map[string]*spill.Budget{"in memory": nil, "paged": tinyBudget(t)} {
+		t.Run(name, func(t *testing.T) {
+			c := joinCluster(t, joinNodes("type: left", [2]bool{true, true}), budget)
+			m := c.members[0]
+			var left, right []joinedRow
+			for id := range 400 {
+				left = append(left, joinedRow{id % 350, 1, 1 - id/350*2}) // the removals reorder the rest
+				if c.addTo("l", left[id].record("")); id == 349 {
+					c.settle(100)
+				}
+			}
+			c.settle(100)
+			for _, v := range []int{1, 2, -1} {
+				right = append(right, joinedRow{7, 1, v})
+				c.addTo("r", right[len(right)-1].record(wide))
+				c.stopAmongPairs()
+				c.startEpoch(false)
+				stops := 0
+				for c.commit(m); len(m.Clock().Remainders) > 0; c.commit(m) {
+					require.Less(t, m.committed.epoch, c.lastEpoch)
+					if stops++; stops%2 == 1 {
+						c.mergeState(m)
+						c.reload(m)
+					}
+				}
+				require.Positive(t, stops)
+				c.settle(100)
+				want := batchJoin(currentRows(left, true), currentRows(right, true), "left")
+				require.Equal(t, want, foldJoined(t, m.epochs[c.lastEpoch]))
+				require.Equal(t, want, foldJoined(t, m.committed))
+			}
+		})
+	}
+}
+
+func TestOneRowOfALargeJoinKeyNeedsFewOthersInMemory(t *testing.T) {
+	c := joinCluster(t, `
+  l: {source: {topic: l, changes: upsert, primary_key: [id], columns: {id: int64, k: int64, v: int64}}}
+  r: {source: {topic: r, columns: {k: int64, name: string}}}
+  both: {from: [l, r], join: {by: [k], type: left}}
+  out: {from: both, sink: {topic: out, changes: debezium}}`, tinyBudget(t))
+	c.budget.MaxKeyBytes = 8 << 10
+	m := c.members[0]
+	for id := range 3000 {
+		c.addTo("l", joinedRow{id, 1, 1}.record(""))
+	}
+	c.settle(500)
+	require.NoError(t, m.Evict())
+	idle := m.StateBytes()
+	c.addTo("l", joinedRow{1500, 2, 1}.record(""))
+	c.feed(m, "l", 1)
+	c.commit(m)
+	for _, topic := range c.plan.Repartitions {
+		c.feed(m, topic, 100)
+	}
+	require.Positive(t, m.ChangedRows())
+	require.Less(t, m.ChangedRows(), 10)
+	require.Less(t, m.StateBytes()-idle, int64(50_000))
+	shown := 0
+	require.NoError(t, m.Dump("both", func(rows *columnar.Batch) error { shown += rows.Rows; return nil }))
+	require.Equal(t, 3000, shown)
+}
+
+func TestARepeatedRowLeavesAJoinSilent(t *testing.T) {
+	c := joinCluster(t, joinNodes("type: full", [2]bool{true, true}), nil)
+	m := c.members[0]
+	c.addTo("l", joinedRow{1, 1, 1}.record(""))
+	c.addTo("r", joinedRow{1, 1, 1}.record(""))
+	c.settle(10)
+	c.addTo("l", joinedRow{1, 1, 1}.record(""), joinedRow{2, 1, -1}.record(""))
+	c.feed(m, "l", 2)
+	c.commit(m)
+	c.feed(m, "job-both-left-repartition", 10)
+	figures := m.TakeFigures()["both"]
+	require.Zero(t, figures.Out)
+	require.Zero(t, m.ChangedRows())
+}
+
+func TestWhatAJoinSaysOfItsOutput(t *testing.T) {
+	const inputs = `
+  orders: {source: {topic: o, changes: upsert, primary_key: [id], columns: {id: int64, k: int32}}}
+  names: {source: {topic: n, changes: upsert, primary_key: [k], columns: {k: int64, name: string}}}
+  clicks: {source: {topic: c, columns: {k: int64, page: string}}}
+  views: {source: {topic: v, columns: {k: int64, ad: string}}}
+  all: {from: [orders], sink: {topic: a}}
+  each: {from: [names], sink: {topic: b}}
+  every: {from: [clicks], sink: {topic: d}}
+  any: {from: [views], sink: {topic: e}}
+  out: {from: both, sink: {topic: out, changes: debezium}}
+  both: `
+	for join, want := range map[string]struct {
+		isTable bool
+		key     []string
+	}{
+		"[orders, names], join: {by: [k]}":               {true, []string{"id"}},
+		"[orders, names], join: {by: [k], type: left}":   {true, []string{"id"}},
+		"[names, orders], join: {by: [k], type: right}":  {true, []string{"id"}},
+		"[orders, names], join: {by: [k], type: full}":   {true, nil},
+		"[clicks, views], join: {by: [k]}":               {false, nil},
+		"[clicks, views], join: {by: [k], type: left}":   {true, nil},
+		"[clicks, names], join: {by: [k], lookup: true}": {false, nil},
+	} {
+		out := planOf(t, "fail", inputs+"{from: "+join+"}").Named("both").Out
+		require.Equal(t, want.isTable, out.IsTable(), join)
+		require.Equal(t, want.key, out.TableKey(), join)
+	}
+	for join, want := range map[string]string{
+		"[clicks, names], join: {by: [k], as_of: true}":              "leave out within and as_of",
+		"[names, clicks], join: {by: [k], within: 1m}":               "its left input is a table",
+		"[names, clicks], join: {by: [k], lookup: true}":             "remove lookup",
+		"[clicks, names], join: {by: [k], lookup: true, type: full}": "a lookup join is inner or left",
+		"[clicks, views], join: {by: [k], lookup: true, within: 1m}": "keep one of those settings",
+		"[clicks, names], join: {by: [k], copartitioned: true}":      "remove it",
+		"[clicks, names], join: {by: [page]}":                        `no column "page"`,
+	} {
+		_, err := topology.ParsePipeline("job.yaml", []byte("name: job\nnodes:"+inputs+"{from: "+join+"}"))
+		require.ErrorContains(t, err, want, join)
+		require.Equal(t, 1, strings.Count(err.Error(), want), join)
 	}
 }

@@ -26,6 +26,9 @@ func (p *Partition) openPagers() {
 		if paged := s.keyedTables(); len(paged) > 0 {
 			s.pager, s.owner = keyed.NewPager(paged, s.State.Key, s), make([]*columnar.Column, len(s.State.Key))
 			p.paged = append(p.paged, s)
+			if fetcher, ok := s.Operator.(op.PartFetcher); ok {
+				fetcher.UsePager(s.pager)
+			}
 		}
 	}
 	p.account = p.env.Budget.Open()
@@ -78,7 +81,8 @@ func (p *Partition) pagedBytes() (total int64) {
 // IsFull reports that the partition must Evict before it takes more input.
 func (p *Partition) IsFull() bool {
 	// Any other node that is behind would only fetch all that is due again.
-	if p.account == nil || slices.ContainsFunc(p.instances, func(s *instance) bool { return s.isBehind() && !s.firesInSlices() }) {
+	isStuck := func(s *instance) bool { return s.isBehind() && !s.firesInSlices() && !s.remainder.isLeft() }
+	if p.account == nil || slices.ContainsFunc(p.instances, isStuck) {
 		return false
 	}
 	size := p.pagedBytes()

@@ -2,6 +2,8 @@
 // The compiler, the catalog, queries, imports, rescales and paging read that, and know no kind of node.
 package op
 
+import "github.com/varve-stream/varve/internal/state/keyed"
+
 // Step is what a node does. The compiler calls Plan going down the graph and Needs going up it, on a copy
 // of the step that Plan may write to. Open is then called once for each partition, from any goroutine.
 type Step interface {
@@ -76,6 +78,9 @@ type Expander interface {
 	// Expand emits up to most rows from a cursor on, moves the cursor past them, and returns their count and size.
 	Expand(in *Batch, at *Cursor, most int) (count, bytes int, err error)
 }
+
+// PartFetcher is an operator that keeps a key's rows in parts (see keyed.PartField). It is given its pager, if it has one.
+type PartFetcher interface{ UsePager(*keyed.Pager) }
 
 // Cursor is a row of a batch from some input, and how many rows it has given.
 type Cursor struct {

@@ -3,6 +3,8 @@ package keyed
 import (
 	"cmp"
 	"io"
+
+	"github.com/varve-stream/varve/columnar"
 )
 
 // These read the state that a Pager has spilled, and leave it there.
@@ -52,31 +54,49 @@ func (p *Pager) CopyCold(owners [][]byte, into func(name string) *Table) error {
 	}
 	var wanted keyList
 	for _, owner := range owners {
-		if len(owner) > 0 && p.resident.FindOne(owner) == Missing {
+		if len(owner) > 0 && (p.hasParts || p.resident.FindOne(owner) == Missing) {
 			wanted.addOwner(owner)
 		}
 	}
 	if wanted.len() == 0 {
 		return nil
 	}
-	keys, tables := wanted.sorted(), make([]*Table, len(p.tables))
+	tables := make([]*Table, len(p.tables))
 	for i, t := range p.tables {
 		tables[i] = into(t.name)
 		if tables[i] == nil {
 			tables[i] = t.emptyCopy()
 		}
 	}
+	if p.hasParts {
+		return p.copyColdParts(wanted.sorted(), tables)
+	}
+	_, err := p.copyBundles(&wanted, tables)
+	return err
+}
+
+func (p *Pager) copyBundles(wanted *keyList, tables []*Table) (found int, err error) {
 	var reader bundleReader
-	return p.store.Get(keys, func(at int, bundle []byte) {
+	keys := wanted.sorted()
+	err = p.store.Get(keys, func(at int, bundle []byte) {
 		owner := keys[at][bundleKeyBytes:]
 		for reader.start(bundle); len(reader.rest) > 0; {
 			reader.row(owner, tables)
 		}
+		found++
 	})
+	return found, err
 }
 
 // EachSpilled calls each, until it returns false, with every owner that the spill store has. Some are also resident.
 // It is for any goroutine, which has seen HasSpilled under the lock and has let the lock go.
 func (p *Pager) EachSpilled(each func(owner []byte) bool) error {
-	return p.store.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, _ []byte) bool { return each(key[bundleKeyBytes:]) })
+	scratch := columnar.NewBatch(p.owner)
+	return p.store.Scan([]byte{bundleTag}, []byte{bundleTag + 1}, func(key, _ []byte) bool {
+		if !p.hasParts {
+			return each(key[bundleKeyBytes:])
+		}
+		owner, isFirst := wholeOwner(key[bundleKeyBytes:], scratch)
+		return !isFirst || each(owner)
+	})
 }

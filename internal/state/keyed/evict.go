@@ -60,6 +60,11 @@ func (p *Pager) evict(budget *spill.Budget, keep float64, unfetched bool) error 
 	if err := e.spill(); err != nil {
 		return err
 	}
+	if p.hasParts {
+		if err := e.listRows(); err != nil {
+			return err
+		}
+	}
 	e.drop()
 	p.indexer.Reindex()
 	return nil
@@ -108,7 +113,7 @@ func (t *Table) ownerGatherer(into *columnar.Batch) func(ids []int32) {
 	schema, key := t.Schema(), columnar.NewBatch(t.keySchema)
 	var values []int
 	for i, f := range into.Schema {
-		if at := schema.Index(f.Name); at < len(t.keySchema) {
+		if at := schema.Index(f.Name); at >= 0 && at < len(t.keySchema) {
 			key.Columns[at] = into.Columns[i]
 		} else {
 			values = append(values, i)
@@ -119,7 +124,11 @@ func (t *Table) ownerGatherer(into *columnar.Batch) func(ids []int32) {
 		key.Truncate(0)
 		t.GatherKeys(key.Columns, ids)
 		for _, i := range values {
-			t.Values[schema.Index(into.Schema[i].Name)-len(t.keySchema)].Gather(into.Columns[i], ids)
+			if at := schema.Index(into.Schema[i].Name); at >= 0 {
+				t.Values[at-len(t.keySchema)].Gather(into.Columns[i], ids)
+			} else {
+				*into.Columns[i] = *nullParts(len(ids))
+			}
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 // So owners that are due together are read in the order in which they lie.
 const (
 	bundleTag      = 0
+	rowTag         = byte(bundleTag + 1 + len(Dues{}))
 	bundleKeyBytes = 5
 	dueKeyBytes    = 13
 )

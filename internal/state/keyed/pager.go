@@ -30,7 +30,7 @@ type Indexer interface {
 }
 
 // Pager moves the state of a node's cold keys to a spill store, and back when they are needed.
-// It moves all the rows of an owner together, so the operator only ever sees whole keys.
+// It moves all the rows of an owner together, so the operator only ever sees whole keys, unless it has parts.
 // Until the first eviction it costs nothing.
 //
 // Invariants:
@@ -39,9 +39,11 @@ type Indexer interface {
 //  2. Memory has all the rows of a resident owner, and the spill store all those of any other.
 //  3. Only rows with no changes are evicted, so a reader of the last commit may read the spill store.
 type Pager struct {
-	tables  []*Table
-	owner   columnar.Schema
-	indexer Indexer
+	tables []*Table
+	owner  columnar.Schema
+	// hasParts says that owner ends with PartField.
+	hasParts bool
+	indexer  Indexer
 	// lock is that of the tables' readers, if they are shared. It guards store and resident.
 	lock *sync.RWMutex
 
@@ -62,6 +64,8 @@ type Pager struct {
 	found   []byte
 	ends    []int
 	reader  bundleReader
+	// unlisted are the rows whose entries the next eviction deletes.
+	wantedRows, unlisted keyList
 }
 
 type resident struct {
@@ -77,7 +81,11 @@ const residentBytes = 24
 
 // NewPager takes tables that all have the owner's columns.
 func NewPager(tables []*Table, owner columnar.Schema, indexer Indexer) *Pager {
-	return &Pager{tables: tables, owner: owner, indexer: indexer, next: noDues, adopted: make([][]int32, len(tables))}
+	hasParts := slices.ContainsFunc(tables, (*Table).HasParts)
+	if hasParts {
+		owner = append(slices.Clip(owner), PartField)
+	}
+	return &Pager{tables: tables, owner: owner, hasParts: hasParts, indexer: indexer, next: noDues, adopted: make([][]int32, len(tables))}
 }
 
 // Share is told the lock that the tables were shared under.
@@ -108,7 +116,7 @@ func (p *Pager) Bytes() (size, rows int64) {
 		size, rows = size+t.Bytes(), rows+int64(len(t.flags))
 	}
 	if p.resident != nil {
-		return size + p.resident.Bytes() + residentBytes*int64(len(p.residents)), rows
+		return size + int64(len(p.unlisted.bytes)) + p.resident.Bytes() + residentBytes*int64(len(p.residents)), rows
 	}
 	// The first eviction has to list the owners, and there must be room for that.
 	size += 2 * residentBytes * rows
@@ -117,6 +125,9 @@ func (p *Pager) Bytes() (size, rows int64) {
 
 // Fetch makes a batch's owners resident, and reads those that are not in one pass over the spill store.
 func (p *Pager) Fetch(owner []*columnar.Column, rows int) error {
+	if p.hasParts {
+		owner = append(slices.Clip(owner), nullParts(rows))
+	}
 	p.ids = extend(p.ids, rows)
 	p.resident.Find(owner, p.ids[:rows])
 	p.wanted.reset()

@@ -104,6 +104,9 @@ func Slices(ctx context.Context, from *spill.Spool, dir string, sliceBytes int64
 func ownerColumns(table string, rows *columnar.Batch, names []string) (columns []*columnar.Column, err error) {
 	for _, name := range names {
 		column := rows.Column(name)
+		if column == nil && name == PartField.Name {
+			column = nullParts(rows.Rows)
+		}
 		if column == nil {
 			return nil, fmt.Errorf("%w: table %q has no column %q", frame.ErrCorrupt, table, name)
 		}

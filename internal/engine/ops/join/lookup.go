@@ -1,6 +1,7 @@
 package join
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/varve-stream/varve/internal/engine/op"
@@ -59,44 +60,57 @@ func (l *lookupOperator) Push(input int, in *op.Batch) error {
 func (l *lookupOperator) Expand(in *op.Batch, at *op.Cursor, most int) (count, bytes int, err error) {
 	l.from.open(in, l.layouts[at.Input])
 	if at.Input == rightSide {
-		for ; at.Row < in.Rows && count < most; count++ {
-			l.update(at.Row, in.IsDeleted(at.Row))
+		err = l.right.prefetch(&l.from, at, in.Rows)
+		for ; err == nil && at.Row < in.Rows && count < most; count++ {
+			err = l.update(at.Row, in.IsDeleted(at.Row))
 			at.NextRow()
 		}
-		return count, 0, nil
+	} else {
+		bytes, err = l.lookUp(in, at, most)
+		count = len(l.parents)
 	}
-	hasRoom := func() bool { return len(l.parents) < most && bytes < op.MaxExpandedBytes }
-	for at.Row < in.Rows && hasRoom() {
-		l.from.moveTo(at.Row)
-		matches, size := l.right.rowsOf(l.from.by), 0 // no null key is stored
-		if len(matches) == 0 && l.keepsLeft {
-			l.parents, l.partners = append(l.parents, int32(at.Row)), append(l.partners, keyed.Missing)
-		}
-		for i := 0; len(matches) > 1 && i < len(in.Columns); i++ {
-			size += op.RangeBytes(in.Columns[i], at.Row, at.Row+1)
-		}
-		for ; at.Given < len(matches) && hasRoom(); at.Given++ {
-			l.parents, l.partners = append(l.parents, int32(at.Row)), append(l.partners, matches[at.Given])
-			bytes += size + l.right.size(matches[at.Given])
-		}
-		if at.Given >= len(matches) {
-			at.NextRow()
-		}
+	if err != nil {
+		return 0, 0, fmt.Errorf("node %q: %w", l.Name, err)
 	}
-	count = len(l.parents)
 	return count, bytes, l.send(in)
 }
 
-func (l *lookupOperator) update(row int, removes bool) {
-	switch l.from.moveTo(row); {
-	case l.from.hasNull:
-	case !removes:
-		l.right.put(&l.from)
-	default:
-		if id := l.right.table.FindOne(l.from.key); id != keyed.Missing {
-			l.right.remove(l.from.by, id)
+func (l *lookupOperator) lookUp(in *op.Batch, at *op.Cursor, most int) (bytes int, err error) {
+	hasRoom := func() bool { return len(l.parents) < most && bytes < op.MaxExpandedBytes }
+	for at.Row < in.Rows && hasRoom() {
+		l.from.moveTo(at.Row)
+		count, size := l.right.count(l.from.by), 0 // no null key is stored
+		var matches []int32
+		if at.Given < count {
+			if matches, err = l.right.rowsFrom(l.from.by, at.Given); err != nil {
+				return 0, err
+			}
+		} else if l.keepsLeft {
+			l.parents, l.partners = append(l.parents, int32(at.Row)), append(l.partners, keyed.Missing)
+		}
+		for i := 0; count > 1 && i < len(in.Columns); i++ {
+			size += op.RangeBytes(in.Columns[i], at.Row, at.Row+1)
+		}
+		for i := 0; i < len(matches) && hasRoom(); i++ {
+			l.parents, l.partners = append(l.parents, int32(at.Row)), append(l.partners, matches[i])
+			bytes += size + l.right.size(matches[i])
+			at.Given++
+		}
+		if at.Given >= count {
+			at.NextRow()
 		}
 	}
+	return bytes, nil
+}
+
+func (l *lookupOperator) update(row int, removes bool) (err error) {
+	l.from.moveTo(row)
+	if !removes && !l.from.hasNull {
+		_, _, err = l.right.put(&l.from)
+	} else if id := l.right.table.FindOne(l.from.key); id != keyed.Missing {
+		err = l.right.remove(l.from.by, id)
+	}
+	return err
 }
 
 func (l *lookupOperator) send(in *op.Batch) error {
@@ -126,3 +140,5 @@ func (l *lookupOperator) send(in *op.Batch) error {
 func (l *lookupOperator) Index(rows func(*keyed.Table) []int32) { l.right.index(rows(l.right.table)) }
 
 func (l *lookupOperator) Forget() { l.right.forget() }
+
+func (l *lookupOperator) UsePager(pager *keyed.Pager) { l.right.pager = pager }

@@ -2,6 +2,7 @@ package join
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -32,31 +33,48 @@ func layOutSide(in op.Edge, by columnar.Schema) sideLayout {
 
 func (l sideLayout) key() columnar.Schema { return slices.Concat(l.by, l.rest) }
 
+// partRows is how many of a join key's rows, of each side, move to local disk and back together.
+const partRows = 64
+
+var errGap = errors.New("a join's stored rows have a gap or a repeat in their column __at: import them again with their positions as they were exported")
+
 // side holds the current rows of one input, and lists those of each join key.
 //
-// Invariant: a list's row i has position i. A removal moves the last row into the gap, so it touches two rows.
+// Invariant: a join key's positions run from 0 with no gap. A removal moves the last row into the one that it leaves.
 type side struct {
 	sideLayout
 	table *keyed.Table
 	cells []*keyed.Cells
-	// positions is nil if a join key has one row at most.
-	positions *keyed.Cells
+	// positions and parts are nil if a join key has one row at most.
+	positions, parts *keyed.Cells
 	// large are the cells of no fixed size.
 	large []*keyed.Cells
 
-	joinKeys *keyed.Table
-	lists    [][]int32 // by id in joinKeys
+	// pager is nil if every row stays in memory. isEvicted says that rows may have left since the last prefetch.
+	pager     *keyed.Pager
+	isEvicted bool
+	// lists has the rows of each part that is in memory, by its id in listed.
+	listed *keyed.Table
+	lists  [][]int32
+	// counts has the join keys with more than one part, in memory or not.
+	counts map[string]*int
+	spelt  []byte
+	// hasRepeat says that two rows were stored with one position.
+	hasRepeat bool
 }
 
 func newSide(at *op.Context, input int, layout sideLayout) *side {
 	values := op.HeldSchema(layout.values)
 	if len(layout.rest) > 0 {
-		values = append(values, positionField)
+		values = append(values, positionField, keyed.PartField)
 	}
-	s := &side{sideLayout: layout, table: at.NewTable(sideNames[input], op.HeldSchema(layout.key()), values), joinKeys: keyed.New("index", layout.by, nil)}
+	s := &side{
+		sideLayout: layout, table: at.NewTable(sideNames[input], op.HeldSchema(layout.key()), values),
+		listed: keyed.New("index", append(slices.Clip(layout.by), keyed.PartField), nil), counts: map[string]*int{},
+	}
 	s.cells = s.table.Values[:len(layout.values)]
 	if len(layout.rest) > 0 {
-		s.positions = s.table.Values[len(s.cells)]
+		s.positions, s.parts = s.table.Values[len(s.cells)], s.table.Values[len(s.cells)+1]
 	}
 	for _, cells := range s.cells {
 		if slices.Contains([]columnar.Kind{columnar.String, columnar.Bytes, columnar.List, columnar.Struct}, cells.Field.Type.Kind) {
@@ -66,37 +84,107 @@ func newSide(at *op.Context, input int, layout sideLayout) *side {
 	return s
 }
 
-// rowsOf returns a spelt join key's rows, which the caller must not change.
-func (s *side) rowsOf(by []byte) []int32 {
-	if key := s.joinKeys.FindOne(by); key != keyed.Missing {
-		return s.lists[key]
+// spell names the part that has a position. The name is valid until the next call.
+func (s *side) spell(by []byte, position int) []byte {
+	s.spelt = keyed.AppendPart(append(s.spelt[:0], by...), position/partRows)
+	return s.spelt
+}
+
+// inMemory returns a join key's rows from a position to the end of its part. The caller must not change them.
+func (s *side) inMemory(by []byte, position int) []int32 {
+	if part := s.listed.FindOne(s.spell(by, position)); part != keyed.Missing {
+		return s.lists[part][min(position%partRows, len(s.lists[part])):]
 	}
 	return nil
 }
 
-// list puts a row last among its join key's, and returns that key's id.
-func (s *side) list(by []byte, id int32) int32 {
-	key, _ := s.joinKeys.InternOne(by)
-	s.joinKeys.Settle()
-	s.lists = op.Reach(s.lists, key)
-	s.lists[key] = append(s.lists[key], id)
-	return key
+// fetch brings in the part of a position. The first has come with the input.
+func (s *side) fetch(by []byte, position int) error {
+	if position < partRows {
+		return nil
+	}
+	return s.pager.FetchPart(s.spell(by, position))
 }
 
-// put stores the row that a reader is at, and reports whether it differs from what was there.
-func (s *side) put(from *reader) (id int32, isNew, differs bool) {
+// rowsFrom is inMemory for a position below the count, wherever its part is.
+func (s *side) rowsFrom(by []byte, position int) ([]int32, error) {
+	if err := s.fetch(by, position); err != nil {
+		return nil, err
+	}
+	rows := s.inMemory(by, position)
+	if len(rows) == 0 || s.hasRepeat || slices.Contains(rows, keyed.Missing) {
+		return nil, errGap
+	}
+	return rows, nil
+}
+
+func (s *side) count(by []byte) int {
+	count := len(s.inMemory(by, 0))
+	if count == partRows && s.counts[string(by)] != nil {
+		return *s.counts[string(by)]
+	}
+	return count
+}
+
+func (s *side) setCount(by []byte, count int) {
+	switch held := s.counts[string(by)]; {
+	case count <= partRows:
+		delete(s.counts, string(by))
+	case held == nil:
+		s.counts[string(by)] = new(count)
+	default:
+		*held = count
+	}
+}
+
+// prefetch brings in the stored rows that a batch replaces from a cursor on, unless it already has.
+func (s *side) prefetch(from *reader, at *op.Cursor, rows int) error {
+	if len(s.counts) == 0 || s.pager.ColdRows() == 0 || !s.isEvicted && (at.Row > 0 || at.Given > 0) {
+		return nil
+	}
+	s.isEvicted = false
+	for row := at.Row; row < rows; row++ {
+		if from.moveTo(row); s.counts[string(from.by)] != nil && s.table.FindOne(from.key) == keyed.Missing {
+			s.pager.WantRow(s.table, from.key)
+		}
+	}
+	return s.pager.FetchRows()
+}
+
+// place puts a row at a position among its join key's, and stores that.
+func (s *side) place(by []byte, id int32, position int) {
+	part, _ := s.listed.InternOne(s.spell(by, position))
+	s.listed.Settle()
+	s.lists = op.Reach(s.lists, part)
+	for len(s.lists[part]) <= position%partRows {
+		s.lists[part] = append(s.lists[part], keyed.Missing)
+	}
+	s.lists[part][position%partRows] = id
+	if s.positions != nil && (!s.positions.Valid[id] || s.positions.Ints[id] != int64(position)) {
+		s.table.Touch(id)
+		s.positions.Ints[id], s.positions.Valid[id] = int64(position), true
+		s.parts.Ints[id], s.parts.Valid[id] = int64(position/partRows), position >= partRows
+	}
+}
+
+// put stores the row that a reader is at. It returns keyed.Missing if that is just as it was.
+func (s *side) put(from *reader) (id int32, isNew bool, err error) {
 	id, isNew = s.table.InternOne(from.key)
 	if isNew {
-		key := s.list(from.by, id)
-		s.setPosition(id, len(s.lists[key])-1)
+		count := s.count(from.by)
+		if err := s.fetch(from.by, count); err != nil {
+			return keyed.Missing, false, err
+		}
+		s.place(from.by, id, count)
+		s.setCount(from.by, count+1)
 	} else if s.holds(id, from) {
-		return id, false, false
+		return keyed.Missing, false, nil
 	}
 	s.table.Touch(id)
 	for i, cells := range s.cells {
 		cells.Set(id, from.values[i], from.row)
 	}
-	return id, isNew, true
+	return id, isNew, nil
 }
 
 func (s *side) holds(id int32, from *reader) bool {
@@ -108,28 +196,37 @@ func (s *side) holds(id int32, from *reader) bool {
 	return true
 }
 
-func (s *side) setPosition(id int32, position int) {
-	if p := s.positions; p != nil && (!p.Valid[id] || p.Ints[id] != int64(position)) {
-		s.table.Touch(id)
-		p.Ints[id], p.Valid[id] = int64(position), true
+// remove deletes a row, whose key can still be gathered until the commit.
+func (s *side) remove(by []byte, id int32) error {
+	last := s.count(by) - 1
+	rows, err := s.rowsFrom(by, last)
+	if err != nil {
+		return err
 	}
+	moved, gap := rows[0], s.positionOf(id)
+	if gap >= partRows {
+		s.pager.Unlist(s.table, id)
+	} else if last >= partRows {
+		s.pager.Unlist(s.table, moved)
+	}
+	s.place(by, moved, gap)
+	part := s.listed.FindOne(s.spell(by, last))
+	s.lists[part] = s.lists[part][:last%partRows]
+	if len(s.lists[part]) == 0 {
+		s.lists[part] = nil
+		s.listed.Delete(part)
+		s.listed.Settle()
+	}
+	s.setCount(by, last)
+	s.table.Delete(id)
+	return nil
 }
 
-// remove deletes a row, whose key can still be gathered until the commit.
-func (s *side) remove(by []byte, id int32) {
-	key := s.joinKeys.FindOne(by)
-	list := s.lists[key]
-	if last := len(list) - 1; last > 0 {
-		gap := int(s.positions.Ints[id])
-		list[gap] = list[last]
-		s.setPosition(list[gap], gap)
-		s.lists[key] = list[:last]
-	} else {
-		s.lists[key] = nil
-		s.joinKeys.Delete(key)
-		s.joinKeys.Settle()
+func (s *side) positionOf(id int32) int {
+	if s.positions == nil {
+		return 0
 	}
-	s.table.Delete(id)
+	return int(s.positions.Ints[id])
 }
 
 // size is about how many bytes a row adds to a batch, apart from long keys.
@@ -141,134 +238,66 @@ func (s *side) size(id int32) int {
 	return size
 }
 
-// index lists rows that have come with all others of their join keys.
+// index lists rows that have come with all others of their parts. Without a pager those are all
+// of their join keys' rows, and it closes any gaps that an import has left.
 func (s *side) index(all []int32) {
+	if s.pager == nil && s.positions != nil {
+		slices.SortStableFunc(all, func(x, y int32) int { return cmp.Compare(s.positionOf(x), s.positionOf(y)) })
+	}
 	var by []byte
-	var shared []int32
 	keys := columnar.NewBatch(s.key())
 	for ids := range slices.Chunk(all, op.BatchRows) {
 		keys.Truncate(0)
 		s.table.GatherKeys(keys.Columns, ids)
 		for row, id := range ids {
 			by = keyed.AppendKey(by[:0], keys.Columns[:len(s.by)], row)
-			if key := s.list(by, id); len(s.lists[key]) == 2 {
-				shared = append(shared, key)
+			position := max(0, s.positionOf(id))
+			if s.pager == nil {
+				position = s.count(by)
+			} else if taken := s.inMemory(by, position); len(taken) > 0 && taken[0] != keyed.Missing {
+				s.hasRepeat = true
 			}
-		}
-	}
-	for _, key := range shared {
-		slices.SortFunc(s.lists[key], func(x, y int32) int { return cmp.Compare(s.positions.Ints[x], s.positions.Ints[y]) })
-		for position, id := range s.lists[key] {
-			s.setPosition(id, position) // an import may have left gaps
+			s.place(by, id, position)
+			if held := s.counts[string(by)]; position >= partRows && (held == nil || *held <= position) {
+				s.setCount(by, position+1)
+			}
 		}
 	}
 }
 
+// forget keeps the counts under a pager, since they include the rows on local disk.
 func (s *side) forget() {
-	s.joinKeys.Clear()
-	s.lists = nil
-}
-
-// reader goes through a batch of one input.
-type reader struct {
-	byColumns, restColumns, values []*columnar.Column
-
-	row int
-	// key is the row's, spelt, and by its start.
-	key, by []byte
-	// hasNull says that the row matches nothing.
-	hasNull bool
-}
-
-func (r *reader) open(in *op.Batch, layout sideLayout) {
-	pick := func(into []*columnar.Column, fields columnar.Schema) []*columnar.Column {
-		for _, f := range fields {
-			into = append(into, in.Column(f.Name))
-		}
-		return into
-	}
-	r.byColumns = pick(r.byColumns[:0], layout.by)
-	r.restColumns = pick(r.restColumns[:0], layout.rest)
-	r.values = pick(r.values[:0], layout.values)
-}
-
-func (r *reader) moveTo(row int) {
-	r.row = row
-	r.by = keyed.AppendKey(r.key[:0], r.byColumns, row)
-	r.key = keyed.AppendKey(r.by, r.restColumns, row)
-	r.hasNull = slices.ContainsFunc(r.byColumns, func(c *columnar.Column) bool { return c.IsNull(row) })
-}
-
-// eachRun splits ids into runs that are all keyed.Missing, or have none that is.
-func eachRun(ids []int32, each func(start, end int, isMissing bool)) {
-	for start, end := 0, 0; start < len(ids); start = end {
-		isMissing := ids[start] == keyed.Missing
-		for end < len(ids) && ids[end] == keyed.Missing == isMissing {
-			end++
-		}
-		each(start, end, isMissing)
+	s.listed.Clear()
+	s.lists, s.isEvicted = nil, true
+	if s.pager == nil {
+		clear(s.counts)
 	}
 }
 
-// gatherer appends a side's rows to some columns of a batch.
-type gatherer struct {
-	*side
-	// key has a column for each of the table's key. Those that the batch does not take are spare.
-	key, spare, values []*columnar.Column
-}
-
-// gatherInto fills the batch's columns of the side's own names, but the rest of its key under others. It leaves out by.
-func (s *side) gatherInto(out *op.Batch, restNames []string) *gatherer {
-	g := &gatherer{side: s}
-	for i, f := range s.key() {
-		var column *columnar.Column
-		if i >= len(s.by) {
-			column = out.Column(restNames[i-len(s.by)])
-		}
-		if column == nil {
-			column = columnar.NewColumn(f.Type)
-			g.spare = append(g.spare, column)
-		}
-		g.key = append(g.key, column)
-	}
-	for _, f := range s.values {
-		g.values = append(g.values, out.Column(f.Name))
-	}
-	return g
-}
-
-// gather gives nulls for keyed.Missing.
-func (g *gatherer) gather(ids []int32) {
-	for _, column := range g.spare {
-		column.Truncate(0)
-	}
-	eachRun(ids, func(start, end int, isMissing bool) {
-		if isMissing {
-			appendNulls(g.key, end-start)
-			appendNulls(g.values, end-start)
-			return
-		}
-		g.table.GatherKeys(g.key, ids[start:end])
-		for i, column := range g.values {
-			if column != nil {
-				g.cells[i].Gather(column, ids[start:end])
+// eachJoinKey visits those whose first part is in memory.
+func (s *side) eachJoinKey(each func(by []byte, hasNull bool) error) error {
+	keys, from := columnar.NewBatch(s.listed.Schema()), reader{}
+	from.byColumns = keys.Columns[:len(s.by)]
+	for ids := range s.listed.All(op.BatchRows) {
+		keys.Truncate(0)
+		s.listed.GatherKeys(keys.Columns, ids)
+		for row := range ids {
+			if !keys.Columns[len(s.by)].IsNull(row) {
+				continue
+			}
+			from.moveTo(row)
+			if err := each(from.by, from.hasNull); err != nil {
+				return err
 			}
 		}
-	})
+	}
+	return nil
 }
 
-func appendNulls(columns []*columnar.Column, count int) {
-	for _, column := range columns {
-		for i := 0; column != nil && i < count; i++ {
-			column.AppendNull()
-		}
+// appendAll is for a join key whose parts are all in memory.
+func (s *side) appendAll(ids []int32, by []byte) []int32 {
+	for position := 0; position < s.count(by); position += partRows {
+		ids = append(ids, s.inMemory(by, position)...)
 	}
-}
-
-// scratchBy returns empty columns for a join key, which the next gather reuses.
-func (g *gatherer) scratchBy() []*columnar.Column {
-	for _, column := range g.key[:len(g.by)] {
-		column.Truncate(0)
-	}
-	return g.key[:len(g.by)]
+	return ids
 }

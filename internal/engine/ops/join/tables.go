@@ -1,6 +1,7 @@
 package join
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -44,61 +45,73 @@ func (t *tableOperator) Push(input int, in *op.Batch) error { return t.ExpandInp
 
 func (t *tableOperator) Expand(in *op.Batch, at *op.Cursor, most int) (count, bytes int, err error) {
 	t.from.open(in, t.plan.sides[at.Input])
-	for at.Row < in.Rows && t.pairs.hasRoom(most) {
+	err = t.sides[at.Input].prefetch(&t.from, at, in.Rows)
+	for err == nil && at.Row < in.Rows && t.pairs.hasRoom(most) {
 		t.from.moveTo(at.Row)
-		if t.expandRow(at, in.IsDeleted(at.Row), most) {
-			at.NextRow()
-		}
+		err = t.expandRow(at, in.IsDeleted(at.Row), most)
+	}
+	if err != nil {
+		return 0, 0, fmt.Errorf("node %q: %w", t.Name, err)
 	}
 	count, bytes = len(t.parents), t.pairs.bytes
 	return count, bytes, t.send(in)
 }
 
-// expandRow reports whether it has finished the row. It gives at least one pair if not.
-func (t *tableOperator) expandRow(at *op.Cursor, removes bool, most int) (done bool) {
-	input, from := at.Input, &t.from
-	own, other := t.sides[input], t.sides[1-input]
-	if from.hasNull && !t.joinType.keeps(input) {
-		return true
-	}
-	var id int32
-	if removes || at.Given > 0 {
+// expandRow finishes the row, or gives at least one of its pairs.
+func (t *tableOperator) expandRow(at *op.Cursor, removes bool, most int) (err error) {
+	own, from, id := t.sides[at.Input], &t.from, keyed.Missing
+	switch {
+	case from.hasNull && !t.joinType.keeps(at.Input):
+	case removes || at.Given > 0:
 		id = own.table.FindOne(from.key)
-	} else if stored, isNew, differs := own.put(from); differs {
-		id, at.IsNew = stored, isNew
-	} else {
-		return true
+	default:
+		id, at.IsNew, err = own.put(from)
 	}
 	if id == keyed.Missing {
-		return true
+		at.NextRow()
+		return err
 	}
-	var partners []int32
+	partners := 0
 	if !from.hasNull {
-		partners = other.rowsOf(from.by)
+		partners = t.sides[1-at.Input].count(from.by)
 	}
-	if len(partners) == 0 && t.joinType.keeps(input) {
-		t.add(input, id, keyed.Missing, removes)
+	if partners == 0 && t.joinType.keeps(at.Input) {
+		t.add(at.Input, id, keyed.Missing, removes)
 	}
-	isOnlyMatch := t.joinType.keeps(1-input) && (removes || at.IsNew) && len(own.rowsOf(from.by)) == 1
-	for size := own.size(id) + len(from.key); at.Given < len(partners); {
-		partner := partners[at.Given]
-		if isOnlyMatch && !removes {
-			t.add(input, keyed.Missing, partner, true)
+	for at.Given < partners {
+		if !t.pairs.hasRoom(most) {
+			return nil
 		}
-		t.add(input, id, partner, removes)
-		if isOnlyMatch && removes {
-			t.add(input, keyed.Missing, partner, false)
-		}
-		t.mayRepeat = t.mayRepeat || isOnlyMatch
-		t.pairs.bytes += size + other.size(partner)
-		if at.Given++; at.Given < len(partners) && !t.pairs.hasRoom(most) {
-			return false
+		if err := t.pairWithPart(at, id, removes, most); err != nil {
+			return err
 		}
 	}
+	at.NextRow()
 	if removes {
-		own.remove(from.by, id)
+		return own.remove(from.by, id)
 	}
-	return true
+	return nil
+}
+
+// pairWithPart goes through the part of a row's partners that the cursor is in, as far as there is room.
+func (t *tableOperator) pairWithPart(at *op.Cursor, id int32, removes bool, most int) error {
+	own, other := t.sides[at.Input], t.sides[1-at.Input]
+	partners, err := other.rowsFrom(t.from.by, at.Given)
+	isOnlyMatch := t.joinType.keeps(1-at.Input) && (removes || at.IsNew) && own.count(t.from.by) == 1
+	t.mayRepeat = t.mayRepeat || isOnlyMatch
+	size := own.size(id) + len(t.from.key)
+	for i := 0; i < len(partners) && t.pairs.hasRoom(most); i++ {
+		if isOnlyMatch && !removes {
+			t.add(at.Input, keyed.Missing, partners[i], true)
+		}
+		t.add(at.Input, id, partners[i], removes)
+		if isOnlyMatch && removes {
+			t.add(at.Input, keyed.Missing, partners[i], false)
+		}
+		t.pairs.bytes += size + other.size(partners[i])
+		at.Given++
+	}
+	return err
 }
 
 func (t *tableOperator) add(input int, id, partner int32, removes bool) {
@@ -124,12 +137,8 @@ func (t *tableOperator) send(in *op.Batch) error {
 func (t *tableOperator) Show(each func(*columnar.Batch) error) error {
 	pairs := t.newPairBatch(op.HeldSchema(t.Out.All()))
 	for input, own := range t.sides {
-		for ids := range own.joinKeys.All(op.BatchRows) {
-			for _, key := range ids {
-				if err := t.showKey(pairs, input, key, each); err != nil {
-					return err
-				}
-			}
+		if err := own.eachJoinKey(func(by []byte, hasNull bool) error { return t.showKey(pairs, input, by, hasNull, each) }); err != nil {
+			return err
 		}
 	}
 	if len(pairs.ids[leftSide]) == 0 {
@@ -139,18 +148,15 @@ func (t *tableOperator) Show(each func(*columnar.Batch) error) error {
 }
 
 // showKey leaves the pairs to the left side.
-func (t *tableOperator) showKey(pairs *pairBatch, input int, key int32, each func(*columnar.Batch) error) error {
-	own := t.sides[input]
-	by, columns := own.joinKeys.AppendKeyOf(nil, key), pairs.from[input].scratchBy()
-	keyed.ReadKey(by, columns)
-	partners := t.sides[1-input].rowsOf(by)
-	switch isAlone := len(partners) == 0 || slices.ContainsFunc(columns, func(c *columnar.Column) bool { return c.IsNull(0) }); {
+func (t *tableOperator) showKey(pairs *pairBatch, input int, by []byte, hasNull bool, each func(*columnar.Batch) error) error {
+	partners := t.sides[1-input].appendAll(nil, by)
+	switch isAlone := len(partners) == 0 || hasNull; {
 	case isAlone && t.joinType.keeps(input):
 		partners = []int32{keyed.Missing}
 	case isAlone || input == rightSide:
 		return nil
 	}
-	for _, id := range own.lists[key] {
+	for _, id := range t.sides[input].appendAll(nil, by) {
 		for _, partner := range partners {
 			if pairs.add(input, id, partner); pairs.hasRoom(op.BatchRows) {
 				continue
@@ -166,6 +172,12 @@ func (t *tableOperator) showKey(pairs *pairBatch, input int, key int32, each fun
 func (t *tableOperator) Index(rows func(*keyed.Table) []int32) {
 	for _, s := range t.sides {
 		s.index(rows(s.table))
+	}
+}
+
+func (t *tableOperator) UsePager(pager *keyed.Pager) {
+	for _, s := range t.sides {
+		s.pager = pager
 	}
 }
 
