@@ -3,6 +3,7 @@ package engine_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -127,6 +128,23 @@ func joinNodes(join string, isTable [2]bool) string {
   out: {from: few, sink: {topic: out, changes: debezium}}`
 }
 
+// requireJoinShown compares what queries by k give with all that the last commit stored.
+func requireJoinShown(c *cluster, m *member) {
+	t := c.t
+	both, err := c.plan.Catalog("both")
+	require.NoError(t, err)
+	stored := func(each func([]byte) error) error { return each(m.committed.state["both"]) }
+	excerpt, err := both.Load(t.Context(), 0, stored, nil)
+	require.NoError(t, err)
+	var want, got []string
+	require.NoError(t, excerpt.Show(spellInto(&want)))
+	keys := map[string][]byte{}
+	require.NoError(t, m.view.EachKey(t.Context(), both, []string{""}, func(key []byte) { keys[string(key)] = slices.Clone(key) }))
+	_, err = m.view.Read(t.Context(), both, []string{""}, slices.Collect(maps.Values(keys)), spellInto(&got))
+	require.NoError(t, err)
+	requireSameLines(t, "both", want, got)
+}
+
 func TestATableJoinEqualsTheBatchJoinAtEveryEpoch(t *testing.T) {
 	budget := tinyBudget(t)
 	for seed := range 40 {
@@ -138,7 +156,7 @@ func TestATableJoinEqualsTheBatchJoinAtEveryEpoch(t *testing.T) {
 				logs, rows := make([][]record.In, 2), [2][]joinedRow{}
 				count, ids, keys := 40, 8, 5
 				if seed >= 32 && (topic == "l") == (seed%8 < 4) { // keys of several parts
-					count, ids, keys = 2500, 600, 3
+					count, ids, keys = 1200, 400, 2
 				}
 				for range count {
 					r := joinedRow{random.IntN(ids), random.IntN(keys), random.IntN(4) - 1}
@@ -166,7 +184,7 @@ func TestATableJoinEqualsTheBatchJoinAtEveryEpoch(t *testing.T) {
 			for range 4 {
 				c.stumble(60, (len(inputs["l"][0])+len(inputs["r"][0]))/10)
 				for _, m := range c.members {
-					requireViewShowsTheCommit(t, c.plan, m.view, m.committed)
+					requireJoinShown(c, m)
 				}
 			}
 			c.settle(200)

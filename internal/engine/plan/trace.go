@@ -46,12 +46,48 @@ func traceTables(plan *Plan) {
 	}
 	for _, n := range plan.Graph {
 		for i, table := range n.Inputs {
-			// A topic that feeds a table cannot also wait for one, since the two might wait for each other.
-			if n.loadsFirstAt(i) && !slices.ContainsFunc(n.Inputs[0].timeSources(), feedsTable) {
+			// A topic that feeds a table must take care in waiting for one, since the two might wait for each other.
+			if n.looksUpAt(i) && plan.sharedTopic(n.Inputs[0], table) == "" || n.loadsFirstAt(i) && !slices.ContainsFunc(n.Inputs[0].timeSources(), feedsTable) {
 				n.Inputs[0].eachBefore(func(from *Node) { from.AwaitsTables = append(from.AwaitsTables, table) })
 			}
 		}
 	}
+}
+
+// looksUpAt reports that an input is a table by key, of which nothing but its end says that it is complete.
+func (n *Node) looksUpAt(input int) bool {
+	need := n.Requires(input)
+	return need.Table && need.Untimed && !need.Broadcast
+}
+
+// sharedTopic returns a topic of some rows that must be read before a table can be complete, if there is one.
+func (p *Plan) sharedTopic(rows, table *Node) string {
+	var topics []string
+	for _, source := range rows.timeSources() {
+		topics = append(topics, source.Topics...)
+	}
+	for queue, at := []*Node{table}, 0; at < len(queue); at++ {
+		before := slices.Clone(queue[at].Inputs)
+		for i := 0; queue[at].Reads != nil && i < len(queue[at].Reads.Topics); i++ {
+			topic := queue[at].Reads.Topics[i]
+			if slices.Contains(topics, topic) {
+				return topic
+			}
+			before = append(before, p.tablesBefore(topic)...)
+		}
+		queue = append(queue, slices.DeleteFunc(before, func(n *Node) bool { return slices.Contains(queue, n) })...)
+	}
+	return ""
+}
+
+// tablesBefore returns those that a topic waits for, on behalf of any of its sources.
+func (p *Plan) tablesBefore(topic string) (tables []*Node) {
+	for _, n := range p.Graph {
+		if n.Reads != nil && slices.Contains(n.Reads.Topics, topic) {
+			tables = append(tables, n.AwaitsTables...)
+		}
+	}
+	return tables
 }
 
 // traceUsersCode limits the steps of the nodes whose rows reach a user's code without crossing a repartition.
