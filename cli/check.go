@@ -85,16 +85,18 @@ func (a *app) printNode(node plan.NodeInfo) {
 	if node.Stateful {
 		fmt.Fprint(a.out, ", with state")
 	}
-	if node.KeepsInput {
-		fmt.Fprint(a.out, " that keeps each row until it is removed, or for ever")
-	}
 	fmt.Fprintln(a.out)
+	var keeps string
+	if node.KeepsInput {
+		keeps = "its input for ever, less any rows that are removed"
+	}
 	for _, line := range [][2]string{
 		{"topic", strings.Join(node.Topics, ", ")},
 		{"columns", node.Columns.String()},
 		{"partitioned by", strings.Join(node.PartitionedBy, ", ")},
 		{"repartitioned through", strings.Join(node.Through, ", ")},
 		{"gives a table", tableText(node)},
+		{"keeps", keeps},
 	} {
 		if line[1] != "" {
 			fmt.Fprintf(a.out, "  %-15s %s\n", line[0], line[1])

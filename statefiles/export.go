@@ -42,7 +42,7 @@ func Export(ctx context.Context, from *runner.Snapshot, dir, format string) (tab
 		return nil, fmt.Errorf("exporting to %s: %w", dir, err)
 	}
 	for _, table := range e.manifest.Tables {
-		tables = append(tables, table.Table)
+		tables = append(tables, table.described())
 	}
 	return tables, nil
 }

@@ -40,7 +40,7 @@ func (in *importer) fill(ctx context.Context, job *commit.Job, state []backend.S
 				return nil, err
 			}
 		}
-		read = append(read, f.Table)
+		read = append(read, f.described())
 	}
 	return read, nil
 }

@@ -89,6 +89,12 @@ type listedColumn struct {
 	Type string `json:"type"`
 }
 
+// described gives an inner node's table its owner's name.
+func (t listedTable) described() Table {
+	t.Node = plan.OwnerOf(t.Node)
+	return t.Table
+}
+
 func (t listedTable) schema() (schema columnar.Schema, err error) {
 	for _, column := range t.Columns {
 		parsed, err := columnar.ParseType(column.Type)

@@ -54,7 +54,9 @@ func (f Fits) Add(p *Plan, stored map[string]Shape, lineage Lineage, clock progr
 	}
 	for _, n := range p.Graph {
 		f.Refuse(n.Name, p.checkLineageOf(n, lineage, stored))
-		f.Refuse(n.Name, p.checkFeedOf(n, stored))
+		if f[OwnerOf(n.Name)].Outcome != Refused { // it would only be an echo
+			f.Refuse(n.Name, p.checkFeedOf(n, stored))
+		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(clock.Stages)) {
 		stage := clock.Stages[topic]

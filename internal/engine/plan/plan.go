@@ -110,7 +110,11 @@ func (p *Plan) Nodes() []NodeInfo {
 
 // keepsInput reports that its state has something of each row that has not been removed.
 func (n *Node) keepsInput() bool {
-	return n.isMirror() || n.isHolder() && n.Out.Changes && n.State.Window == nil
+	if n.Fires() || n.Clocks.Expires || n.callsUser || n.PassesTombstones {
+		return false
+	}
+	// One that shows results, and takes a stream as it comes, keeps only those.
+	return n.isMirror() || n.State.Identity == nil || slices.ContainsFunc(edgesOf(n.Inputs), op.Edge.IsTable)
 }
 
 // HoldsForEpochs names a sink that sends only at epochs, if there is one.
