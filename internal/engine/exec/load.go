@@ -141,8 +141,13 @@ func (l *Loading) Close() {
 // spill loads a few keys at a time, each with all its rows, and moves them to local disk.
 func (l *Loading) spill(ctx context.Context, n *loadingNode) error {
 	p, from := n.partition, n.spool
+	// A refill shows whole keys. Any other load may take a key's parts apart.
+	owner, inParts := n.State.OwnerIn, l.refill.Links[n.Node] == nil && slices.ContainsFunc(n.keyedTables(), (*keyed.Table).HasParts)
+	if inParts {
+		owner = func(table string) []string { return append(n.State.OwnerIn(table), keyed.PartField.Name) }
+	}
 	// Where a row's owner is among its values, its tombstone does not name it.
-	if slices.ContainsFunc(n.keyedTables(), func(t *keyed.Table) bool {
+	if inParts || slices.ContainsFunc(n.keyedTables(), func(t *keyed.Table) bool {
 		return !op.ContainsAll(t.Schema()[:t.KeyColumns()].Names(), n.State.Key.Names())
 	}) {
 		from = spill.NewSpool(p.env.Budget.Dir)
@@ -152,7 +157,7 @@ func (l *Loading) spill(ctx context.Context, n *loadingNode) error {
 	}
 	// Stored rows take about three times as much in tables, with their eviction.
 	const leastSliceBytes = 16 << 10
-	return keyed.Slices(ctx, from, p.env.Budget.Dir, max(p.account.Share()/4, leastSliceBytes), n.State.OwnerIn, func(slice *spill.Spool) error {
+	return keyed.Slices(ctx, from, p.env.Budget.Dir, max(p.account.Share()/4, leastSliceBytes), owner, func(slice *spill.Spool) error {
 		err := slice.Each(func(data []byte) error { return n.loader.Feed(ctx, data) })
 		if err == nil {
 			err = l.finishKeys(n)

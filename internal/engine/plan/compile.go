@@ -55,6 +55,7 @@ func Compile(definition Definition) (*Plan, op.Problems) {
 	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, OnError: definition.OnError, dropState: definition.DropState, fileDigest: definition.FileDigest, Graph: c.ordered}
 	traceTime(plan)
 	traceTables(plan)
+	c.checkLookups(plan)
 	traceUsersCode(plan)
 	c.collectTopics(plan)
 	c.checkTableWriters(plan)
