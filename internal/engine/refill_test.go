@@ -242,3 +242,29 @@ func TestAnEpochEndsThoughItsSinkNeedsManySteps(t *testing.T) {
 	require.Equal(t, rows/3, sent)
 	require.EqualValues(t, rows-rows/3, bad)
 }
+
+func TestARefillDoesNotBringBackARowThatIsHalfRemoved(t *testing.T) {
+	nodes := func(formula string) string {
+		return `
+  l: {source: {topic: l, changes: upsert, primary_key: [id], columns: {id: int64, k: int64}}}
+  r: {source: {topic: r, changes: upsert, primary_key: [k], columns: {k: int64, pad: string}}}
+  both: {from: [l, r], join: {by: [k]}}
+  sized: {from: both, derive: {size: ` + formula + `}}
+  few: {from: sized, select: [id, k, size]}
+  out: {from: few, sink: {topic: out}}`
+	}
+	c := joinCluster(t, nodes("len(pad)"), nil)
+	const rows = 200
+	for id := range rows {
+		c.addTo("l", values(fmt.Sprintf(`{"id":%d,"k":1}`, id))...)
+	}
+	c.addTo("r", values(`{"k":1,"pad":"`+strings.Repeat("x", 100_000)+`"}`)...)
+	c.settle(rows)
+	require.Len(t, c.lastByKey("out"), rows)
+	c.addTo("r", record.In{Key: []byte("1")})
+	c.stopAmongPairs()
+	c.commit(c.members[0])
+	c.deploy(planOf(t, "fail", nodes("len(pad) + 1")), 1)
+	c.settle(rows)
+	require.Empty(t, c.lastByKey("out"))
+}

@@ -113,6 +113,9 @@ func (l *Loading) Finish(ctx context.Context, clock progress.Clock) (err error) 
 		} else {
 			err = l.finishKeys(n)
 		}
+		if err == nil {
+			err = n.rewindRemoval()
+		}
 		if err != nil {
 			return fmt.Errorf("loading node %q: %w", n.Name, err)
 		}

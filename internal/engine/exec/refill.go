@@ -54,6 +54,19 @@ func (l *Loading) copyForRefill(s *instance) error {
 	})
 }
 
+// rewindRemoval starts over a removal that the node had stopped in. Its row is still stored, so the refill brings back all that it gave.
+func (s *instance) rewindRemoval() error {
+	r := &s.remainder
+	if s.refill == nil || !r.isLeft() {
+		return nil
+	}
+	batch, err := s.refill.codec.Decode(r.Batches[0])
+	if err == nil && slices.Contains(exchange.AppendDeletedIn(nil, batch, r.Row, r.Row+1), true) {
+		r.Given = 0
+	}
+	return err
+}
+
 // sendRefill goes on for as long as there is time, and no later node is behind.
 func (s *instance) sendRefill() error {
 	p, r := s.partition, s.refill
