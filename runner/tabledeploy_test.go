@@ -15,18 +15,19 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
 
 // deployNodes gives the job some nodes after the table sums. In them, JOB is its name.
-func (w *world) deployNodes(amount, nodes string) {
+func (w *world) deployNodes(amount, nodes string, options ...topology.BuildOption) {
 	var err error
 	w.job, err = topology.ParsePipeline("shop.yaml", []byte(strings.ReplaceAll(`
 name: JOB
 nodes:
   in: {source: {topic: `+w.in+`, columns: {id: int64, amount: int64}}}
   sums: {from: in, aggregate: {by: id, values: {total: sum(`+amount+`)}}}
-  plain: {from: sums, sink: {topic: JOB-plain}}`+nodes, "JOB", w.name)))
+  plain: {from: sums, sink: {topic: JOB-plain}}`+nodes, "JOB", w.name)), options...)
 	require.NoError(w, err)
 }
 
@@ -170,4 +171,32 @@ func TestASourceOfChangesIsRescaledOnlyWhereItsKeysCanBePlaced(t *testing.T) {
 			require.Len(t, w.kafka.ReadCommitted(w.name+"-rows"), 20, "each repeat has met its row")
 		})
 	}
+}
+
+func TestAForkAndACutOverBringATablesSinksToTheNewDefinition(t *testing.T) {
+	w, random := newWorld(t, 2), rand.New(rand.NewPCG(3, 19))
+	sound := w.twin()
+	sell(random, 0, 40, w, sound)
+	w.deployNodes("amount", nettedSinks("total"))
+	w.runToEnd()
+
+	sound.deployNodes("amount", nettedSinks("total + 1"))
+	sound.runToEnd()
+	fork := w.sibling("fork")
+	fork.deployNodes("amount", nettedSinks("total + 1"))
+	require.NoError(t, fork.forkFrom(w, "latest"))
+	fork.runToEnd()
+	require.Equal(t, sound.table("own"), fork.table("own"))
+
+	sound = w.sibling("doubled")
+	sound.deployNodes("amount * 2", nettedSinks("total"))
+	sound.runToEnd()
+	backfill := *w
+	backfill.config.Store = w.fileStore(t.TempDir(), statestore.Retention{})
+	backfill.deployNodes("amount * 2", nettedSinks("total"), topology.Fork(w.kafka.Name("backfill")))
+	backfill.runToEnd()
+	w.deployNodes("amount * 2", nettedSinks("total"))
+	_, err := w.runner().CutOver(w.ctx(), backfill.runner())
+	require.NoError(t, err)
+	w.requireSameNetted(sound)
 }

@@ -53,7 +53,7 @@ func readRequest(plan *plan.Plan, r *http.Request) (q request, err error) {
 	}
 	q.Node, q.epoch = q.catalog.Node, values.Get("epoch")
 	if err := q.readKeys(r, values); err != nil {
-		return q, fmt.Errorf("node %q: %w", q.Node, err)
+		return q, fmt.Errorf("node %q: %w", r.PathValue("node"), err)
 	}
 	if err := q.chooseTables(values.Get("state")); err != nil {
 		return q, err
@@ -113,7 +113,7 @@ func (q *request) chooseTables(name string) error {
 func queryable(c *catalog.Catalog, name string) (catalog.TableInfo, error) {
 	table, err := c.Table(name)
 	if err == nil && !table.Queryable {
-		err = refusalf(http.StatusForbidden, "that state of node %q is private: use `state get` or `state dump`", c.Node)
+		err = refusalf(http.StatusForbidden, "that state of node %q is private: use `state get` or `state dump`", plan.OwnerOf(c.Node))
 	}
 	return table, err
 }

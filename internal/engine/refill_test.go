@@ -268,3 +268,18 @@ func TestARefillDoesNotBringBackARowThatIsHalfRemoved(t *testing.T) {
 	c.settle(rows)
 	require.Empty(t, c.lastByKey("out"))
 }
+
+func TestAnInnerNodeIsKnownByItsOwnersName(t *testing.T) {
+	j := start(t, planOf(t, "dead_letter", `
+  in: {source: {topic: in, changes: upsert, primary_key: [id], columns: {id: int64}}, private: true}
+  out: {from: in, sink: {topic: out}}`))
+	sealed := j.send("in", `{"id":1}`, `{"id":"x"}`).commit()
+	require.Equal(t, "in", headersOf(sealed.records(deadLetters)[0])["varve-node"])
+	require.Len(t, sealed.Nodes, 2)
+	in := sealed.Nodes["in"]
+	require.Equal(t, []int64{2, 1, 1, 1}, []int64{in.In, in.Out, in.Bad, sealed.Nodes["out"].In})
+	require.Equal(t, []string{`{"id":1}`}, j.dump("out"))
+	copied, err := j.plan.Catalog("out")
+	require.NoError(t, err)
+	require.False(t, copied.Shown[0].Queryable, "it has a private node's rows")
+}

@@ -21,8 +21,8 @@ func (p *Partition) Dump(node string, each func(*columnar.Batch) error) error {
 	if err != nil {
 		return err
 	}
-	if err := p.named(node).FetchAll(); err != nil {
+	if err := p.named(c.Node).FetchAll(); err != nil {
 		return err
 	}
-	return c.Dump(p.named(node).Held, each)
+	return c.Dump(p.named(c.Node).Held, each)
 }
