@@ -350,3 +350,40 @@ func TestWhatAJoinSaysOfItsOutput(t *testing.T) {
 		require.Equal(t, 1, strings.Count(err.Error(), want), join)
 	}
 }
+
+func TestALargeJoinKeyGoesOnThroughADeployAndARescale(t *testing.T) {
+	nodes := func(columns string) string {
+		return `
+  in: {source: {topic: l, changes: upsert, primary_key: [id], columns: {id: int64, k: int64, v: int64}}}
+  l: {from: in, select: [` + columns + `]}
+  r: {source: {topic: r, changes: upsert, primary_key: [k], columns: {k: int64, name: string}}}
+  both: {from: [l, r], join: {by: [k]}}
+  out: {from: both, sink: {topic: out}}`
+	}
+	c := joinCluster(t, nodes("id, k"), tinyBudget(t))
+	for id := range 300 {
+		c.addTo("l", joinedRow{id, 1, id}.record(""))
+	}
+	cut := func() {
+		c.settle(100)
+		c.startEpoch(false)
+		c.settle(100)
+	}
+	check := func(name string) {
+		want := map[string]string{}
+		for id := range 300 {
+			want[fmt.Sprint(id)] = fmt.Sprintf(`{"id":%d,"k":1,"v":%[1]d,"name":%q}`, id, name)
+		}
+		require.Equal(t, want, c.lastByKey("out"))
+	}
+	c.addTo("r", record.In{Key: []byte("1"), Value: []byte(`{"k":1,"name":"al"}`)})
+	cut()
+	c.deploy(planOf(t, "fail", nodes("id, k, v")), 1)
+	cut()
+	check("al")
+
+	c.rescale(3)
+	c.addTo("r", record.In{Key: []byte("1"), Value: []byte(`{"k":1,"name":"bo"}`)})
+	cut()
+	check("bo")
+}
