@@ -17,8 +17,13 @@ func (t *table) Open(at *op.Context) (op.Operator, error) {
 		key: op.NewProjection(in, t.key), values: op.NewProjection(in, t.values), change: op.NewProjection(in, changeSchema),
 		whole: op.NewProjection(in, in),
 	}
-	for _, f := range t.values {
+	for i, f := range t.values {
 		o.filled = append(o.filled, columnar.NewColumn(f.Type))
+		if f.Type.Kind == columnar.String || f.Type.Kind == columnar.Bytes || len(f.Type.Fields) > 0 {
+			o.cheapFirst = append(o.cheapFirst, i)
+		} else {
+			o.cheapFirst = slices.Insert(o.cheapFirst, 0, i)
+		}
 	}
 	return o, nil
 }
@@ -31,16 +36,18 @@ type tableOperator struct {
 	carry, key, values, change, whole *op.Projection
 	// filled are the value columns, with stored values in place of unavailable ones.
 	filled []*columnar.Column
+	// cheapFirst is the order in which to compare them.
+	cheapFirst []int
 
-	// These have an entry for each row of a batch. found is Missing if the key had no row before the batch,
+	// These have an entry for each row of a batch. existed says that its key had a row before the batch,
 	// and earlier is the row before it with the same key, or -1.
-	ids, found, earlier []int32
-	removed             []bool
+	ids, earlier     []int32
+	existed, removed []bool
 	// latest has, for each id, one more than its last row in the batch. It is all zero between batches.
 	latest []int32
 
-	changed, written, gone []int32
-	kept                   op.Selection
+	changed, alike, gone []int32
+	kept                 op.Selection
 }
 
 var errMovedFromAfar = errors.New("the update changes the primary key, and this partition has no row with the old one, so that may live on in another: " +
@@ -66,27 +73,34 @@ func (t *tableOperator) Push(_ int, in *op.Batch) error {
 		}
 		in = t.fillIn(in, flags, kept)
 	}
-	t.apply(t.values.Of(in).Columns)
-	out := t.carry.Of(in)
+	t.findChanges(t.values.Of(in).Columns)
+	in = t.whole.Of(in)
+	in.Deleted = nil
 	if len(t.gone) > 0 {
-		out.Deleted = t.removed
+		in.Deleted = t.removed
 	}
-	return t.Emit(t.kept.Keep(out, t.changed))
+	out := t.kept.Keep(in, t.changed)
+	t.store(t.values.Of(out).Columns)
+	return t.Emit(t.carry.Of(out))
 }
 
 // look gives each row an id, and links the rows of each key.
 func (t *tableOperator) look(in *op.Batch, flags []int64) {
-	key := t.key.Of(in).Columns
-	t.found, t.earlier, t.removed = op.Resize(t.found, in.Rows), op.Resize(t.earlier, in.Rows), op.Resize(t.removed, in.Rows)
-	t.rows.Find(key, t.found)
-	t.ids = append(t.ids[:0], t.found...)
-	if slices.Contains(t.found, keyed.Missing) {
-		t.rows.Intern(key, t.ids)
-	}
+	const isNew = -1
+	t.ids, t.earlier = op.Resize(t.ids, in.Rows), op.Resize(t.earlier, in.Rows)
+	t.existed, t.removed = op.Resize(t.existed, in.Rows), op.Resize(t.removed, in.Rows)
+	known := len(t.rows.Changed())
+	t.rows.Intern(t.key.Of(in).Columns, t.ids)
 	t.latest = op.Reach(t.latest, slices.Max(t.ids))
+	for _, id := range t.rows.Changed()[known:] {
+		t.latest[id] = isNew
+	}
 	for row, id := range t.ids {
-		t.earlier[row], t.latest[id] = t.latest[id]-1, int32(row)+1
-		t.removed[row] = flags[row] == removes
+		t.earlier[row], t.latest[id] = t.latest[id], int32(row)+1
+	}
+	for row, latest := range t.earlier {
+		t.existed[row] = latest == 0 || latest != isNew && t.existed[latest-1]
+		t.earlier[row], t.removed[row] = max(latest, 0)-1, flags[row] == removes
 	}
 }
 
@@ -95,7 +109,7 @@ func (t *tableOperator) existsBefore(row int) bool {
 	if earlier := t.earlier[row]; earlier >= 0 {
 		return !t.removed[earlier]
 	}
-	return t.found[row] != keyed.Missing
+	return t.existed[row]
 }
 
 // donor returns the change whose key's row has the values that a change leaves as they are.
@@ -156,43 +170,47 @@ func (t *tableOperator) fillIn(in *op.Batch, flags []int64, kept *columnar.Colum
 	return out
 }
 
-// apply stores each key's last change, and notes in changed those that make a difference.
-func (t *tableOperator) apply(values []*columnar.Column) {
-	t.changed, t.written, t.gone = t.changed[:0], t.written[:0], t.gone[:0]
+// findChanges keeps each key's last row, if it makes a difference. It works a column at a time, so that cache misses overlap.
+func (t *tableOperator) findChanges(values []*columnar.Column) {
+	t.changed, t.alike, t.gone = t.changed[:0], t.alike[:0], t.gone[:0]
 	for row, id := range t.ids {
 		if int(t.latest[id]) != row+1 {
 			continue
 		}
 		t.latest[id] = 0
-		switch existed := t.found[row] != keyed.Missing; {
-		case t.removed[row]:
+		if t.removed[row] {
 			t.gone = append(t.gone, id)
-			if !existed {
-				continue
-			}
-		case existed && t.holds(id, values, row):
-			continue
-		default:
-			t.written = append(t.written, int32(row))
-			t.rows.Touch(id)
+		} else if t.existed[row] {
+			t.alike = append(t.alike, int32(row))
 		}
-		t.changed = append(t.changed, int32(row))
-	}
-	for i, cells := range t.rows.Values {
-		for _, row := range t.written {
-			cells.Set(t.ids[row], values[i], int(row))
+		if t.existed[row] || !t.removed[row] {
+			t.changed = append(t.changed, int32(row))
 		}
 	}
-	t.rows.DeleteAll(t.gone)
+	for _, i := range t.cheapFirst {
+		t.alike = slices.DeleteFunc(t.alike, func(row int32) bool { return !t.rows.Values[i].Holds(t.ids[row], values[i], int(row)) })
+	}
+	repeats := t.alike
+	t.changed = slices.DeleteFunc(t.changed, func(row int32) bool {
+		isRepeat := len(repeats) > 0 && repeats[0] == row
+		if isRepeat {
+			repeats = repeats[1:]
+		}
+		return isRepeat
+	})
 }
 
-func (t *tableOperator) holds(id int32, values []*columnar.Column, row int) bool {
-	for i, cells := range t.rows.Values {
-		if !cells.Holds(id, values[i], row) {
-			return false
-		}
+// store takes the values of the changed rows.
+func (t *tableOperator) store(values []*columnar.Column) {
+	ids := t.ids[:len(t.changed)]
+	for i, row := range t.changed {
+		ids[i] = t.ids[row]
 	}
-	return true
+	t.rows.Touch(ids...)
+	for i, cells := range t.rows.Values {
+		cells.Scatter(ids, values[i])
+	}
+	t.rows.DeleteAll(t.gone)
 }
 
 func (t *tableOperator) truncate() error {

@@ -81,7 +81,7 @@ func (o *recordsOperator) listUnavailable(into *columnar.Column) {
 			continue
 		}
 		for row := range o.batch.Rows {
-			if isUnavailable(column, row) {
+			if size := column.Offsets[row+1] - column.Offsets[row]; (size >= int32(len(placeholder)) || column.Type.Kind == columnar.List) && isUnavailable(column, row) {
 				cells = append(cells, cellAt{row, i})
 			}
 		}
