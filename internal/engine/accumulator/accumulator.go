@@ -13,19 +13,33 @@ import (
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
-// registered has the aggregate functions.
-var registered = map[string]struct {
+// method is one way to compute a function.
+type method struct {
 	plan func(Call) (Function, error)
 	open func(Call, Store) Accumulator
-}{
-	"count":          {planCount, newCounter},
-	"count_distinct": {planDistinct, newDistinctCounter},
-	"sum":            {planSum, newSummer},
-	"avg":            {planAverage, newAverager},
-	"min":            {planExtreme, newExtreme},
-	"max":            {planExtreme, newExtreme},
-	"first":          {planPick, newPicker},
-	"last":           {planPick, newPicker},
+}
+
+var (
+	byMoments = method{planMoments, newMoments}
+	byValues  = method{planValues, newValues}
+)
+
+// registered has the aggregate functions. One that cannot take a row back has no method for a table.
+var registered = map[string]struct{ ofStream, ofTable method }{
+	"count":                 {method{planCount, newCounter}, method{planCount, newWeightedCounter}},
+	"count_distinct":        {method{planDistinct, newDistinctCounter}, byValues},
+	"approx_count_distinct": {method{planSketch, newSketch}, byValues},
+	"sum":                   {method{planSum, newSummer}, byMoments},
+	"avg":                   {method{planAverage, newAverager}, byMoments},
+	"variance":              {byMoments, byMoments},
+	"stddev":                {byMoments, byMoments},
+	"min":                   {method{planExtreme, newExtreme}, byValues},
+	"max":                   {method{planExtreme, newExtreme}, byValues},
+	"median":                {byValues, byValues},
+	"percentile":            {byValues, byValues},
+	"approx_percentile":     {byValues, byValues},
+	"first":                 {ofStream: method{planPick, newPicker}},
+	"last":                  {ofStream: method{planPick, newPicker}},
 }
 
 // Call is one use of an aggregate function.
@@ -36,12 +50,44 @@ type Call struct {
 	// Argument is the type of the expression Text. It is zero for a count of rows.
 	Argument columnar.Type
 	Text     string
+	// Fraction is a percentile's.
+	Fraction float64
+	// Weighted says that it follows a table. Its second operand is then 1 for a row that comes, and -1 for one that goes.
+	Weighted bool
+	// Relays says that its groups are only exported, and never evaluated.
+	Relays bool
+}
+
+// TakesFraction reports whether a function has a second argument.
+func TakesFraction(function string) bool {
+	return function == "percentile" || function == "approx_percentile"
+}
+
+func (c Call) method() method {
+	if c.Weighted {
+		return registered[c.Function].ofTable
+	}
+	return registered[c.Function].ofStream
+}
+
+// beside names a column that is kept beside the result's.
+func (c Call) beside(what string, t columnar.Type) columnar.Field {
+	return columnar.Field{Name: "__" + c.Name + "__" + what, Type: t}
+}
+
+// weightOf is how many times a row of operands counts.
+func weightOf(operands []*columnar.Column, row int) int64 {
+	if len(operands) > 1 {
+		return operands[1].Ints[row]
+	}
+	return 1
 }
 
 // Function is a call that has been checked.
 type Function struct {
 	Result columnar.Type
-	// State is what it keeps for each group, and is stored. The first column has the result's name, and others start with __.
+	// State is what it keeps for each group, and is stored. Evaluate reads nothing else.
+	// The first column has the result's name, and others start with __.
 	State columnar.Schema
 	// Partial is how that is handed to another accumulator. Nil means as it is.
 	Partial columnar.Schema
@@ -76,6 +122,8 @@ type Accumulator interface {
 	// SpareBits is how often the largest of the numbers and their sums can double.
 	SpareBits(ids []int32, columns []*columnar.Column) int
 
+	// Overflows reports that a result which Evaluate gave as null is too large for its type.
+	Overflows(id int32) bool
 	// SideRows is about how many rows a group has in side tables. Ok is false if it has no such table.
 	SideRows(id int32) (count int64, ok bool)
 	// Remove deletes those rows. Index and Forget are as for op.Stateful.
@@ -94,7 +142,12 @@ func CheckName(function string) error {
 
 // Plan checks a call of a registered function.
 func Plan(call Call) (Function, error) {
-	f, err := registered[call.Function].plan(call)
+	plan := call.method().plan
+	if plan == nil {
+		return Function{}, fmt.Errorf("%s needs rows in an order, and its input is a table, whose rows have none: "+
+			"use min or max, or a top of 1 by the column that orders them", call.Function)
+	}
+	f, err := plan(call)
 	if f.Partial == nil {
 		f.Partial = f.State
 	}
@@ -102,7 +155,7 @@ func Plan(call Call) (Function, error) {
 }
 
 // New is for a call that Plan has accepted.
-func New(call Call, store Store) Accumulator { return registered[call.Function].open(call, store) }
+func New(call Call, store Store) Accumulator { return call.method().open(call, store) }
 
 // inOneCell is the function whose only state is its result.
 func (c Call) inOneCell(result columnar.Type) Function {
@@ -127,5 +180,6 @@ func (h inCells) Export(into []*columnar.Column, ids []int32) {
 func (h inCells) Evaluate(into *columnar.Column, ids []int32) { h.cells.Gather(into, ids) }
 func (inCells) HasRoom([]int32, []*columnar.Column) bool      { return true }
 func (inCells) SpareBits([]int32, []*columnar.Column) int     { return math.MaxInt32 }
+func (inCells) Overflows(int32) bool                          { return false }
 func (inCells) SideRows(int32) (int64, bool)                  { return 0, false }
 func (inCells) Remove([]int32)                                {}

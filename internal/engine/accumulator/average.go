@@ -13,7 +13,7 @@ import (
 func planAverage(call Call) (Function, error) {
 	sum, err := sumType(call, true)
 	f := call.inOneCell(sum)
-	f.Result, f.State = op.Float64Type, append(f.State, columnar.Field{Name: "__" + call.Name + "__count", Type: op.Int64Type})
+	f.Result, f.State = op.Float64Type, append(f.State, call.beside("count", op.Int64Type))
 	return f, err
 }
 

@@ -43,3 +43,16 @@ func (c *counter) Merge(ids []int32, partial []*columnar.Column) {
 		c.cells.Valid[id] = true
 	}
 }
+
+func newWeightedCounter(_ Call, s Store) Accumulator { return &weightedCounter{counter{s.inCells()}} }
+
+type weightedCounter struct{ counter }
+
+func (c *weightedCounter) Update(ids []int32, operands []*columnar.Column) {
+	for row, id := range ids {
+		if !operands[0].IsNull(row) {
+			c.cells.Ints[id] += operands[1].Ints[row]
+			c.cells.Valid[id] = true
+		}
+	}
+}

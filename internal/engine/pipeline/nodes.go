@@ -24,6 +24,7 @@ var stepReaders = map[string]func(value) op.Step{
 	"select":      func(v value) op.Step { return &stateless.Select{Columns: v.texts()} },
 	"merge":       func(v value) op.Step { v.settings(); return &stateless.Merge{} },
 	"aggregate":   readAggregate,
+	"distinct":    func(v value) op.Step { v.settings(); return &aggregate.Distinct{} },
 	"sink":        readSink,
 	"repartition": func(v value) op.Step { return changes.NewRepartition(v.settings("by")["by"].texts()) },
 	"join":        readJoin,

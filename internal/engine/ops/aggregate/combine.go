@@ -25,7 +25,11 @@ func (c *combine) Needs(op.Names) op.Names { return c.of.rowNeeds() }
 
 func (c *combine) Open(at *op.Context) (op.Operator, error) {
 	in, err := newIntake(at, c.of.groupKey(), c.of.measures, false)
-	scratch := func() *groups { return newGroups(c.of.measures, c.of.groupKey(), nil, keyed.New) }
+	measures := slices.Clone(c.of.measures)
+	for i := range measures {
+		measures[i].Relays = true
+	}
+	scratch := func() *groups { return newGroups(measures, c.of.groupKey(), nil, keyed.New) }
 	return &combineOperator{intake: in, spans: window.NewAssigner(c.of.Window, at), groups: scratch(), lone: scratch(), out: op.NewBatch(at.Out.Columns)}, err
 }
 
