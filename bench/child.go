@@ -142,7 +142,7 @@ func runChild(ctx context.Context, encoded string) error {
 		return serveBroker(ctx)
 	}
 	work := map[string]func(context.Context, task) error{
-		bareRole: consumeBare, jobRole: runJob, backlogRole: runBacklog, exportRole: runExport, blowupRole: runBlowup,
+		bareRole: consumeBare, jobRole: runJob, backlogRole: runBacklog, exportRole: runExport, blowupRole: runBlowup, fanOutRole: runFanOut,
 	}[t.Role]
 	if work == nil {
 		return fmt.Errorf("%s names no role. Unset it", taskVariable)

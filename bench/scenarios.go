@@ -79,6 +79,7 @@ var probes = []probe{
 	blowupProbe("join-sink"),
 	blowupProbe("unnest"),
 	blowupProbe("session"),
+	{"fan-out", probeFanOut},
 	{"huge", probeHuge},
 }
 
