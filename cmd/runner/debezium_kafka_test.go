@@ -10,6 +10,7 @@ import (
 	"math/big"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ const thingChanges = 16
 
 type tableRow = map[string]any
 
-func TestDebezium(t *testing.T) {
+func startDatabase(t *testing.T) (*kafkatest.Cluster, *postgres.Server, *sql.DB) {
 	if os.Getenv("VARVE_TEST_BROKERS") == "" {
 		own, err := apachekafka.Start(t.Context(), apachekafka.Config{})
 		require.NoError(t, err)
@@ -50,7 +51,11 @@ func TestDebezium(t *testing.T) {
 	db, err := sql.Open("pgx", database.URL)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
+	return cluster, database, db
+}
 
+func TestDebezium(t *testing.T) {
+	cluster, database, db := startDatabase(t)
 	defaults := debezium.Connector{Prefix: cluster.Name("defaults")}
 	off := debezium.Connector{Prefix: cluster.Name("off"), Settings: debezium.SchemasOff()}
 	flat := debezium.Connector{Prefix: cluster.Name("flat"), Settings: debezium.Flattened()}
@@ -70,20 +75,18 @@ func TestDebezium(t *testing.T) {
 		p := start(t, "init", "--topic", connector.Topic("things"), "--brokers", cluster.Brokers()[0])
 		return p.succeeds(), p.stderr.String()
 	}
-	byOp := map[string]int{"r": 4, "c": 8, "u": 3, "d": 1}
 	for name, test := range map[string]struct {
 		connector  debezium.Connector
 		exceptions string
-		counts     map[string]int
 	}{
-		"default settings": {defaults, nullsAsDefaults, byOp},
-		"nulls kept":       {nulls, "", byOp},
-		"flattened":        {flat, nullsAsDefaults, map[string]int{"false": 15, "true": 1}},
+		"default settings": {defaults, nullsAsDefaults},
+		"nulls kept":       {nulls, ""},
+		"flattened":        {flat, nullsAsDefaults},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pipeline, said := starter(t, test.connector)
 			require.Empty(t, said)
-			require.Equal(t, things(t, db, test.exceptions), replay(t, runStarter(t, pipeline, test.counts)))
+			require.Equal(t, things(t, db, test.exceptions), runStarter(t, pipeline))
 		})
 	}
 	t.Run("schemas off", func(t *testing.T) {
@@ -91,7 +94,7 @@ func TestDebezium(t *testing.T) {
 		for _, advice := range []string{"decimal(p,s)", "decimals: base64", "date(days)", "timestamp(us)"} {
 			require.Contains(t, said, advice)
 		}
-		undeclared := replay(t, runStarter(t, pipeline, byOp))["2"]
+		undeclared := runStarter(t, pipeline)["2"]
 		require.Equal(t, []any{"1234", exactly("-719162")}, []any{undeclared["price"], undeclared["born"]}, "nothing is guessed")
 
 		pipeline = strings.Replace(pipeline, "# format: {", "format: {", 1)
@@ -100,12 +103,12 @@ func TestDebezium(t *testing.T) {
 			"prices": "list<decimal(10,2)>", "blob": "bytes", "born": "date(days)", "days": "list<date(days)>",
 			"changed": "timestamp(us)", "changed_ms": "timestamp(ms)",
 		} {
-			line := regexp.MustCompile(`(?m)^ {10}` + column + `: .*`).FindString(pipeline)
+			line := regexp.MustCompile(`(?m)^ {8}` + column + `: .*`).FindString(pipeline)
 			suggestion := regexp.MustCompile(`\d+,\d+`).ReplaceAllString(strings.Trim(strings.TrimPrefix(declared, "list"), "<>"), "p,s")
 			require.Contains(t, line, suggestion, column)
-			pipeline = strings.Replace(pipeline, line, fmt.Sprintf("%10s%s: %s", "", column, declared), 1)
+			pipeline = strings.Replace(pipeline, line, fmt.Sprintf("%8s%s: %s", "", column, declared), 1)
 		}
-		require.Equal(t, things(t, db, nullsAsDefaults+", 'free', free"), replay(t, runStarter(t, pipeline, byOp)))
+		require.Equal(t, things(t, db, nullsAsDefaults+", 'free', free"), runStarter(t, pipeline))
 	})
 }
 
@@ -116,8 +119,8 @@ func runScript(t *testing.T, db *sql.DB, name string) {
 	require.NoError(t, err)
 }
 
-// runStarter runs what init wrote, under a new name and with one more sink, and returns the source's rows.
-func runStarter(t *testing.T, pipeline string, counts map[string]int) (rows []tableRow) {
+// runStarter runs what init wrote, under a new name and with one more sink, and returns the source's rows by id.
+func runStarter(t *testing.T, pipeline string) map[string]tableRow {
 	cluster := kafkatest.New(t)
 	name := strings.ToLower(cluster.Name("job"))
 	pipeline = regexp.MustCompile(`(?m)^name: .*`).ReplaceAllString(pipeline, "name: "+name)
@@ -128,39 +131,23 @@ func runStarter(t *testing.T, pipeline string, counts map[string]int) (rows []ta
 	for _, letter := range cluster.ReadCommitted(name + "-dead-letters") {
 		t.Errorf("a dead letter: %s", letter.Headers)
 	}
-	got := map[string]int{}
-	for _, total := range cluster.ReadCommitted(name + "-totals") {
-		var value struct{ Changes int }
-		require.NoError(t, json.Unmarshal(total.Value, &value))
-		got[string(total.Key)] = value.Changes
+	table := standingRows(t, cluster, name+"-copy")
+	counted := 0
+	for _, total := range standingRows(t, cluster, name+"-totals") {
+		rows, err := strconv.Atoi(fmt.Sprint(total["rows"]))
+		require.NoError(t, err)
+		counted += rows
 	}
-	require.Equal(t, counts, got)
-	for _, record := range cluster.ReadCommitted(name + "-copy") {
-		rows = append(rows, parseExactly(t, record.Value))
-	}
-	return rows
+	require.Len(t, table, counted)
+	return table
 }
 
-// replay applies changes, whole or flattened, and returns the table by id. Each old row must be the one that it has.
-func replay(t *testing.T, changes []tableRow) map[string]tableRow {
+// standingRows returns each key's last row.
+func standingRows(t *testing.T, cluster *kafkatest.Cluster, topic string) map[string]tableRow {
 	table := map[string]tableRow{}
-	for _, change := range changes {
-		before, _ := change["before"].(tableRow)
-		after, _ := change["after"].(tableRow)
-		if deleted, isFlat := change["__deleted"]; isFlat {
-			delete(change, "__deleted")
-			if deleted == "true" {
-				before = change
-			} else {
-				after = change
-			}
-		}
-		if before != nil {
-			require.Equal(t, table[fmt.Sprint(before["id"])], before)
-			delete(table, fmt.Sprint(before["id"]))
-		}
-		if after != nil {
-			table[fmt.Sprint(after["id"])] = after
+	for _, record := range cluster.ReadStable(topic) {
+		if delete(table, string(record.Key)); record.Value != nil {
+			table[string(record.Key)] = parseExactly(t, record.Value)
 		}
 	}
 	return table
