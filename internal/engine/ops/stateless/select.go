@@ -33,7 +33,7 @@ func (s *Select) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if !op.ContainsAll(s.Columns, in.Identity) {
 		out.Identity = nil
 	}
-	if !op.ContainsAll(out.All().Names(), in.PlacedBy) {
+	if !op.ContainsAll(out.All().Names(), out.PlacedBy) {
 		out.PlacedBy = nil
 	}
 	if report.Count() > before {
