@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/varve-stream/varve/bench/internal/rig"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/engine/exchange"
@@ -45,7 +46,7 @@ func probeRemoveMinimum(ctx context.Context, o options, r *report) error {
 			return fmt.Errorf("in a group of %d: %w", size, err)
 		}
 		costs = append(costs, job.busy)
-		r.Figures = append(r.Figures, figure{fmt.Sprint("remove-minimum-", size), float64(job.busy) / float64(removals), "ns a removal in the engine alone"})
+		r.Figures = append(r.Figures, figure{fmt.Sprint("remove-minimum-", size), float64(job.busy) / float64(removals), "ns of CPU a removal in the engine alone"})
 	}
 	r.addVerdict("remove-minimum", target{Unit: "times the cost in a group of 1,000, in one of 1M", Limit: 3}, float64(costs[1])/float64(costs[0]))
 	return nil
@@ -75,9 +76,9 @@ func probeUpsertSum(ctx context.Context, o options, r *report) error {
 			return fmt.Errorf("%s: %w", source.name, err)
 		}
 		costs = append(costs, job.busy)
-		r.Figures = append(r.Figures, figure{source.name + "-time", float64(job.busy) / float64(o.records), "ns a record in the engine alone"})
+		r.Figures = append(r.Figures, figure{source.name + "-cpu", float64(job.busy) / float64(o.records), "ns of CPU a record in the engine alone"})
 	}
-	r.addVerdict("upsert-sum", target{Unit: "times the append-only sum's time", Limit: 2.5}, float64(costs[1])/float64(costs[0]))
+	r.addVerdict("upsert-sum", target{Unit: "times the append-only sum's CPU", Limit: 2.5}, float64(costs[1])/float64(costs[0]))
 	return nil
 }
 
@@ -90,7 +91,7 @@ type loneJob struct {
 	text     []byte
 	offsets  map[string]int64
 	unsealed int
-	// busy is the time spent in the partition, and shown the last value written for group 0.
+	// busy is the CPU time spent in the partition, and shown the last value written for group 0.
 	busy  time.Duration
 	shown string
 }
@@ -113,7 +114,11 @@ func (j *loneJob) add(ctx context.Context, id, group, price int) error {
 	start := len(j.text)
 	j.text = fmt.Appendf(j.text, "%d", id)
 	keyEnd := len(j.text)
-	j.text = fmt.Appendf(j.text, `{"id":%d,"group":%d,"price":%d}`, id, group, price)
+	j.text = fmt.Appendf(j.text, `{"id":%d,"group":%d,"price":%d,"bidder":%d,"channel":"web","time_ms":%d,"extra":"`, id, group, price, 7*id, startMs+j.offsets["rows"])
+	for len(j.text) < keyEnd+bidBytes-len(`"}`) { // as long as every other scenario's records
+		j.text = append(j.text, 'x')
+	}
+	j.text = append(j.text, `"}`...)
 	j.batch = append(j.batch, record.In{Key: j.text[start:keyEnd], Value: j.text[keyEnd:], Offset: j.offsets["rows"]})
 	j.offsets["rows"]++
 	j.unsealed++
@@ -127,10 +132,10 @@ func (j *loneJob) add(ctx context.Context, id, group, price int) error {
 	return nil
 }
 
-func (j *loneJob) timeFrom(start time.Time) { j.busy += time.Since(start) }
+func (j *loneJob) timeFrom(start time.Duration) { j.busy += rig.ProcessCPU() - start }
 
 func (j *loneJob) process(ctx context.Context) error {
-	defer j.timeFrom(time.Now())
+	defer j.timeFrom(rig.ProcessCPU())
 	err := j.partition.Process(ctx, 0, j.batch)
 	j.batch, j.text = j.batch[:0], j.text[:0]
 	return err
@@ -141,7 +146,7 @@ func (j *loneJob) seal(ctx context.Context) (moved bool, err error) {
 	if err := j.process(ctx); err != nil {
 		return false, err
 	}
-	defer j.timeFrom(time.Now())
+	defer j.timeFrom(rig.ProcessCPU())
 	j.unsealed = 0
 	sealed, err := j.partition.Seal(ctx, exec.Sealing{Epoch: exchange.NoEpoch})
 	if err != nil {
