@@ -312,3 +312,18 @@ func TestStatisticsOfWindowsEqualTheBatchAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestADeployMayAddValuesAndEditArgumentsOverATable(t *testing.T) {
+	version := func(values string) string {
+		return liveRows("int64") + `
+  agg: {from: rows, aggregate: {by: [g], values: {` + values + `}}}
+  out: {from: agg, sink: {topic: out}}`
+	}
+	o := nodesOver(t, version(`s: sum(x)`))
+	o.apply("1=5", "2=3", "3=9")
+	o.deploy(planOf(t, "skip", version(`s: sum(x), none: "count() where x < 0"`)), 1)
+	require.Equal(t, `"s":17,"none":0`, o.last())
+	o.deploy(planOf(t, "skip", version(`s: sum(2 * x), none: "count() where x < 0", n: count(), lo: min(x)`)), 1)
+	require.Equal(t, `"s":28,"none":0,"n":2,"lo":5`, o.last("-2"))
+	require.Equal(t, "-", o.last("-1", "-3"))
+}
