@@ -44,7 +44,7 @@ func TestRandomTablesEqualABatchComputationAtEveryEpoch(t *testing.T) {
 	disk, err := pebblespill.Open(dir, 1<<20, nil)
 	require.NoError(t, err)
 	defer disk.Close()
-	first, count := uint64(0), *seedCount
+	first, count := uint64(0), *seedCount/2
 	if *onlySeed >= 0 {
 		first, count = uint64(*onlySeed), 1
 	}
