@@ -80,6 +80,8 @@ var probes = []probe{
 	blowupProbe("unnest"),
 	blowupProbe("session"),
 	{"fan-out", probeFanOut},
+	{"remove-minimum", probeRemoveMinimum},
+	{"upsert-sum", probeUpsertSum},
 	{"huge", probeHuge},
 }
 
