@@ -34,6 +34,8 @@ var scenarios = []scenario{
 	{name: "avro", keys: 10_000, job: &shape{Format: "avro"}, baseline: "job-10k", target: timesJSON(1)},
 	{name: "protobuf", keys: 10_000, job: &shape{Format: "protobuf"}, baseline: "job-10k", target: timesJSON(1)},
 	{name: "arrow", keys: 10_000, job: &shape{Format: "arrow"}, baseline: "job-10k", target: timesJSON(0.25)},
+	{name: "sum", keys: 10_000, job: &shape{Sum: true}, baseline: "job-10k"},
+	{name: "upserts", keys: 10_000, job: &shape{Sum: true, Upserts: true}, baseline: "sum", target: &target{Unit: "times the append-only sum's CPU", Limit: 2.5}},
 	{name: "bare-1m", keys: 1_000_000, once: true},
 	{name: "job-1m", keys: 1_000_000, job: &shape{}, baseline: "bare-1m", once: true},
 }

@@ -24,6 +24,9 @@ func (b bid) totals() totals { return totals{b.auction, 1, b.price, b.price} }
 
 // verify compares a job's committed output with a direct computation, and counts its records.
 func verify(ctx context.Context, t task) (outputs int, err error) {
+	if t.Shape.Sum {
+		return verifySums(ctx, t)
+	}
 	if t.Shape.Typed {
 		return verifyTyped(ctx, t)
 	}

@@ -27,6 +27,8 @@ type shape struct {
 	Repartition bool
 	// Typed keeps the totals with a Go function on struct state.
 	Typed bool
+	// Sum makes it the job of sumJob, and Upserts has that read its input as a table.
+	Sum, Upserts bool
 	// Format is its input's, or empty for JSON.
 	Format string
 	// OutputFormat is empty for JSON with a key.
@@ -38,6 +40,9 @@ var twoStages = shape{Size: time.Minute, Repartition: true}
 
 // totalsJob keeps the count, sum and max of price by auction. Watch, if not nil, makes an operator that sees each batch.
 func totalsJob(name, from, to string, s shape, watch func(partition int32) topology.BatchOperator) (*topology.Topology, error) {
+	if s.Sum {
+		return sumJob(name, from, to, s.Upserts)
+	}
 	byAuction := []string{"auction"}
 	b := topology.NewBuilder(name)
 	source := topology.Source{Topics: []string{from}, Columns: bidColumns, Format: formatOf(s.Format), EventTime: topology.EventTime{Lateness: topology.ZeroLateness}}
