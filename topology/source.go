@@ -27,6 +27,8 @@ type Source struct {
 	// changes of a key must be in one partition.
 	Changes    Changes
 	PrimaryKey []string
+	// AddedColumns lets a deploy declare columns of a table that no record had before. They are null in stored rows.
+	AddedColumns []string
 }
 
 // Source adds a node that reads topics.
@@ -52,5 +54,5 @@ func (b *Builder) sourceOf(name string, source Source, columns columnar.Schema) 
 		Topics: slices.Clone(source.Topics), Columns: columns, PartitionedBy: slices.Clone(source.PartitionedBy),
 		Format: codec.Spec(source.Format), KeyFormat: codec.Spec(source.KeyFormat), KeyColumns: keyColumns,
 		EventTime: eventtime.Settings(source.EventTime),
-	}, string(source.Changes), slices.Clone(source.PrimaryKey)))
+	}, string(source.Changes), slices.Clone(source.PrimaryKey), slices.Clone(source.AddedColumns)))
 }

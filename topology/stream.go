@@ -125,6 +125,8 @@ type Changes string
 const (
 	// Upsert is for a source: a record replaces its key's row, and a tombstone removes it.
 	Upsert Changes = "upsert"
+	// NoChanges is for a source whose records are events, and whose tombstones are to be skipped.
+	NoChanges Changes = "none"
 	// Debezium is that program's change events.
 	Debezium Changes = sinkop.Debezium
 )

@@ -2,11 +2,13 @@ package engine_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
 func changesJob(t *testing.T, policy, changes, columns string) *job {
@@ -78,4 +80,17 @@ func TestASourceThatWouldCountADeletedRowIsPointedToChanges(t *testing.T) {
 	require.ErrorContains(t, counting("id: int64").process("in", underKey("1", "")), "changes: upsert")
 	require.ErrorContains(t, counting("id: int64").process("in", underKey("1", `{"op":"c","after":{"id":1}}`)), "changes: debezium")
 	require.NoError(t, counting("id: int64, op: string").process("in", underKey("1", "")))
+}
+
+func TestATableTakesANewColumnOnlyIfItsRowsNeverHadIt(t *testing.T) {
+	const nodes = `
+  in: {source: {topic: in, changes: upsert, primary_key: [id], columns: {id: int64%s}}}
+  out: {from: in, sink: {topic: out}}`
+	version := func(more string) *plan.Plan { return planOf(t, "fail", strings.Replace(nodes, "%s}", more, 1)) }
+	j := start(t, version("}"))
+	j.send("in", `{"id":1,"n":5}`).commit()
+	_, err := version(", n: int64}").Claims(j.plan.Shapes())
+	require.ErrorContains(t, err, "added_columns: [n]")
+	require.NoError(t, j.redeploy(version(", n: int64}, added_columns: [n]")))
+	require.Equal(t, []string{`{"id":1,"n":null}`}, j.dump("in"))
 }

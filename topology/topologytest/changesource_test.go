@@ -202,7 +202,7 @@ func TestATombstonesTimeMayBeACountOrText(t *testing.T) {
 
 func TestADeployFindsColumnsThatNoNodeHadRead(t *testing.T) {
 	job := func(columns string, shown ...string) *topology.Builder {
-		source := topology.Source{Changes: topology.Upsert, PrimaryKey: []string{"id"}, Columns: columns}
+		source := topology.Source{Changes: topology.Upsert, PrimaryKey: []string{"id"}, Columns: columns, AddedColumns: shown[2:]}
 		return throughJob(source, topology.Sink{}, func(s topology.Stream) topology.Stream { return s.Select("shown", shown...) })
 	}
 	d := topologytest.New(t, job("id: int64, a: int64, b: int64", "id", "a"))

@@ -106,3 +106,16 @@ func TestAFunctionReadsATablesChanges(t *testing.T) {
 	_, err := b.Build()
 	require.ErrorContains(t, err, "read that with ChangesOf")
 }
+
+func TestAPlainSourceSkipsTombstonesOnlyIfToldTo(t *testing.T) {
+	for changes, wantBad := range map[topology.Changes]int{"": 1, topology.NoChanges: 0} {
+		b := topology.NewBuilder("job")
+		b.OnError(topology.DeadLetter)
+		topology.Read[member](b, "in", topology.Source{Topics: []string{"in"}, Changes: changes}).
+			Aggregate("count", topology.Aggregate{Values: []topology.Column{topology.As("N", "count()")}}).Sink("out", toOut)
+		d := topologytest.New(t, b)
+		d.Send("in", member{1, "a"}, topologytest.Record{Key: []byte("1")})
+		require.Equal(t, []tally{{1}}, topologytest.Table[tally](d, "out"))
+		require.Len(t, d.Records("job-dead-letters"), wantBad)
+	}
+}

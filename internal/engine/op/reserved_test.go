@@ -29,7 +29,8 @@ func TestEveryColumnThatWeAddIsReserved(t *testing.T) {
 			text, err := fs.ReadFile(internal, path)
 			for _, match := range field.FindAllSubmatch(text, -1) {
 				found++
-				require.True(t, IsReserved(string(match[1])), "%s in %s", match[1], path)
+				isDebeziums := string(match[1]) == "__deleted" // it is read, and not added
+				require.True(t, isDebeziums || IsReserved(string(match[1])), "%s in %s", match[1], path)
 			}
 			return err
 		}))

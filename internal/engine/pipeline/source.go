@@ -10,7 +10,7 @@ import (
 )
 
 func readSource(v value) op.Step {
-	settings := v.settings("topic", "topics", "format", "columns", "key_format", "key_columns", "partitioned_by", "event_time", "changes", "primary_key")
+	settings := v.settings("topic", "topics", "format", "columns", "key_format", "key_columns", "partitioned_by", "event_time", "changes", "primary_key", "added_columns")
 	return source.OfChanges(&source.Source{
 		Topics:        append(settings["topic"].texts(), settings["topics"].texts()...),
 		Format:        readFormat(settings["format"]),
@@ -19,7 +19,7 @@ func readSource(v value) op.Step {
 		KeyColumns:    readColumns(settings["key_columns"]),
 		PartitionedBy: settings["partitioned_by"].texts(),
 		EventTime:     readEventTime(settings["event_time"]),
-	}, settings["changes"].text(), settings["primary_key"].texts())
+	}, settings["changes"].text(), settings["primary_key"].texts(), settings["added_columns"].texts())
 }
 
 // readColumns leaves a column with a faulty type untyped, so that the rest can be checked.

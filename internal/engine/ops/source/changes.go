@@ -1,6 +1,7 @@
 package source
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -15,14 +16,17 @@ import (
 const (
 	upsert   = "upsert"
 	debezium = "debezium"
+	// none says that they are events, among which a tombstone means nothing.
+	none = "none"
 )
 
 // OfChanges returns the step that reads a source's records as a table's changes, or the source if nothing says that they are.
-func OfChanges(s *Source, changes string, primaryKey []string) op.Step {
-	if changes == "" && len(primaryKey) == 0 {
+func OfChanges(s *Source, changes string, primaryKey, addedColumns []string) op.Step {
+	if (changes == "" || changes == none) && len(primaryKey)+len(addedColumns) == 0 {
+		s.skipsTombstones = changes == none
 		return s
 	}
-	return &table{source: *s, changes: changes, primaryKey: primaryKey}
+	return &table{source: *s, changes: changes, primaryKey: primaryKey, addedColumns: addedColumns}
 }
 
 // table holds each key's row. Its inner node reads the records.
@@ -30,6 +34,8 @@ type table struct {
 	source     Source
 	changes    string
 	primaryKey []string
+	// addedColumns are those that no record had before the job declared them.
+	addedColumns []string
 
 	key, values columnar.Schema
 }
@@ -38,10 +44,10 @@ func (*table) Kind() op.Kind { return op.Kind{Name: "source", Inputs: op.NoInput
 
 func (t *table) Prepare(_ []op.Edge, report op.Reporter) [][]op.Inner {
 	switch {
-	case t.changes == "":
-		report.At("primary_key").Errorf("primary_key is for a source of changes: add changes: upsert or changes: debezium, or remove it")
+	case t.changes == "" || t.changes == none:
+		report.At("primary_key").Errorf("primary_key is for a source of changes, as is added_columns: add changes: upsert or changes: debezium, or remove it")
 	case t.changes != upsert && t.changes != debezium:
-		report.At("changes").Errorf("changes cannot be %q: %s", t.changes, suggest.Among(t.changes, []string{upsert, debezium}))
+		report.At("changes").Errorf("changes cannot be %q: %s", t.changes, suggest.Among(t.changes, []string{upsert, debezium, none}))
 	case len(t.primaryKey) == 0:
 		report.At("changes").Errorf("a source of changes needs the columns that tell its rows apart, as in primary_key: [id]")
 	case !op.ContainsAll(t.primaryKey, t.source.PartitionedBy):
@@ -58,12 +64,28 @@ func (t *table) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	in := inputs[0]
 	t.key = in.ShownKey(t.primaryKey, report)
 	t.values = slices.DeleteFunc(slices.Clone(in.Columns), func(f columnar.Field) bool { return t.key.Index(f.Name) >= 0 })
+	in.ShownKey(t.addedColumns, report.At("added_columns"))
 	return op.Props{
 		Out:     op.Edge{Columns: in.Columns, Topics: in.Topics, PlacedBy: in.PlacedBy}.AsChanges(t.primaryKey),
 		Keyed:   &op.Keying{By: t.primaryKey, Local: true},
 		Require: []op.Requirement{{Tombstones: true}},
-		State:   &op.State{Key: t.key, Parts: parts.Keyed(t.key, nil).Fields(t.values), Mirrors: true, Identity: t.primaryKey, Direct: true},
+		State:   &op.State{Key: t.key, Parts: t.parts(), PartsAfter: t.partsAfter, Mirrors: true, Identity: t.primaryKey, Direct: true},
 	}
+}
+
+func (t *table) parts() parts.Parts { return parts.Keyed(t.key, nil).Fields(t.values) }
+
+// partsAfter has a part that fits nothing for each new column, since the stored rows would have null for values that the topic has.
+func (t *table) partsAfter(stored map[string]string) map[string]string {
+	own := t.parts()
+	for i, f := range t.values {
+		for part := range (parts.Parts{}).Fields(t.values[i : i+1]) {
+			if stored[part] == "" && !slices.Contains(t.addedColumns, f.Name) {
+				own[fmt.Sprintf("column %[1]q (if no record had it until now, say so with added_columns: [%[1]s])", f.Name)] = own[part]
+			}
+		}
+	}
+	return own
 }
 
 // Needs asks for every column, since a later version of the job may read any.

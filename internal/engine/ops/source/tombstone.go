@@ -16,7 +16,7 @@ import (
 )
 
 var errUnheededTombstone = errors.New("it is a tombstone, which deletes its key's row, and the source would count that row for ever: " +
-	"give the source changes: upsert and a primary_key, or set on_error to skip if the deleted rows should count")
+	"give the source changes: upsert and a primary_key, or changes: none if the deleted rows should count")
 
 // isOfEvent tells the columns of a source that reads change events as they are, to which a tombstone adds nothing.
 func isOfEvent(f columnar.Field) bool {
