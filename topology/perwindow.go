@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/function"
 	"github.com/varve-stream/varve/internal/scope"
 )
@@ -43,7 +42,7 @@ type Closed[K, In, Acc any] struct {
 // PerWindow adds a node that runs your functions on windows, which open, close and
 // turn late rows away as those of [Stream.Aggregate] do.
 func PerWindow[K, In, Acc, Out any](in Typed[In], name string, windowed Windowed[K, In, Acc, Out]) Typed[Out] {
-	step := &function.Function{Keyed: true, By: slices.Clone(windowed.By), Window: new(op.Window(windowed.Window))}
+	step := &function.Function{Keyed: true, By: slices.Clone(windowed.By), Window: windowed.Window.forStep()}
 	windows := function.NewUserWindows(step, windowed.Add, windowed.Merge, windowed.KeepRows || windowed.Add == nil)
 	out, err := structType[Out]()
 	if err = cmp.Or(err, windowed.check()); err == nil {

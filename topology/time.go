@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/varve-stream/varve/internal/base/calendar"
 	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/op"
 	dedupeop "github.com/varve-stream/varve/internal/engine/ops/dedupe"
@@ -31,24 +32,52 @@ const (
 	NeverIdle = eventtime.NeverIdle
 )
 
-// Window divides time. Set Size for tumbling windows, Size and Every for hopping
-// ones, or Session.
+// Window divides time. Set Size or Calendar for tumbling windows, Size and Every
+// for hopping ones, or Session.
 type Window struct {
-	// Size is a window's length, and Every the time between starts, counted from 1970 in UTC.
+	// Size is a window's length, and Every the time between starts, counted from 1970.
 	Size, Every time.Duration
+	// Calendar stands in place of Size.
+	Calendar CalendarUnit
+	// Timezone is an IANA name such as Europe/Berlin, on whose clocks tumbling windows are
+	// counted: a Size of 24 hours is then a local day. The default is UTC.
+	Timezone string
+	// Offset moves the windows' bounds on those clocks, as for days that start at 06:00.
+	Offset time.Duration
 	// Session is the gap that ends a key's session.
 	Session time.Duration
 	// ProcessingTime goes by the wall clock, in place of event time.
 	ProcessingTime bool
 	// Updates also emits open windows, at each commit that changes them.
 	Updates bool
+	// Amend is how long after its end a late row still corrects an aggregate's tumbling window.
+	// The results are then a table.
+	Amend time.Duration
+}
+
+// CalendarUnit is a window that goes by the calendar.
+type CalendarUnit string
+
+// The units of [Window]. A week starts on Monday.
+const (
+	Week    CalendarUnit = "week"
+	Month   CalendarUnit = "month"
+	Quarter CalendarUnit = "quarter"
+	Year    CalendarUnit = "year"
+)
+
+func (w Window) forStep() *op.Window {
+	return &op.Window{
+		Size: w.Size, Every: w.Every, Session: w.Session, Calendar: calendar.Unit(w.Calendar), Timezone: w.Timezone, Offset: w.Offset,
+		ProcessingTime: w.ProcessingTime, Updates: w.Updates, Amend: w.Amend,
+	}
 }
 
 func (w Window) orNil() *op.Window {
 	if w == (Window{}) {
 		return nil
 	}
-	return new(op.Window(w))
+	return w.forStep()
 }
 
 // Dedupe says which rows are duplicates.

@@ -37,6 +37,7 @@ var (
 	literalString = param{kinds: texts, literal: true}
 	literalInt    = param{kinds: signed, literal: true}
 	optionalInt   = param{kinds: signed, literal: true, optional: true}
+	optionalZone  = param{kinds: texts, literal: true, optional: true}
 	twoOrMore     = []param{{kinds: scalars}, {kinds: scalars, repeated: true}}
 )
 
@@ -65,18 +66,18 @@ var functions = map[string]function{
 	"float":     {"number or string", []param{{kinds: numbers | texts}}, cast(toFloat)},
 	"string":    {"anything but a list or struct", []param{{kinds: scalars}}, single(toString)},
 	"decimal":   {"number or string, literal precision, literal scale", []param{{kinds: numbers | texts}, literalInt, literalInt}, toDecimal},
-	"timestamp": {"string or date", []param{{kinds: texts | times}}, cast(toTimestamp)},
-	"date":      {"string or timestamp", []param{{kinds: texts | times}}, cast(toDate)},
+	"timestamp": {"string or date[, literal zone]", []param{{kinds: texts | times}, optionalZone}, zoned(1, cast(toTimestamp), startOfDate)},
+	"date":      {"string or timestamp[, literal zone]", []param{{kinds: texts | times}, optionalZone}, zoned(1, cast(toDate), onClocks(dateType, dayOf))},
 
-	"year":     ofTime(timePart(time.Time.Year)),
-	"month":    ofTime(timePart(func(t time.Time) int { return int(t.Month()) })),
-	"day":      ofTime(timePart(time.Time.Day)),
-	"hour":     ofTime(timePart(time.Time.Hour)),
-	"minute":   ofTime(timePart(time.Time.Minute)),
-	"second":   ofTime(timePart(time.Time.Second)),
-	"weekday":  ofTime(timePart(func(t time.Time) int { return int(t.Weekday()) })),
-	"unix_ms":  ofTime(unixMillis),
-	"truncate": {`timestamp or date, literal unit such as "1h"`, []param{aTime, literalString}, truncate},
+	"year":     timePart(time.Time.Year),
+	"month":    timePart(func(t time.Time) int { return int(t.Month()) }),
+	"day":      timePart(time.Time.Day),
+	"hour":     timePart(time.Time.Hour),
+	"minute":   timePart(time.Time.Minute),
+	"second":   timePart(time.Time.Second),
+	"weekday":  timePart(func(t time.Time) int { return int(t.Weekday()) }),
+	"unix_ms":  {"timestamp or date", []param{aTime}, single(unixMillis)},
+	"truncate": {`timestamp or date, literal unit such as "1h"[, literal zone]`, []param{aTime, literalString, optionalZone}, zoned(2, truncate, truncateInZone)},
 	"duration": {`literal such as "5m"`, []param{literalString}, duration},
 }
 
@@ -142,10 +143,6 @@ func numeric(build func(*node) *node) builder {
 
 func cast(build func(*node) *node) builder {
 	return func(args []*node) (*node, error) { return checkLiteral(build(args[0]), args[0]) }
-}
-
-func ofTime(build func(*node) *node) function {
-	return function{"timestamp or date", []param{aTime}, single(build)}
 }
 
 func textFunction(appendText func(to []byte, in []*column, row int) []byte) builder {

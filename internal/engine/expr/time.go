@@ -1,10 +1,12 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/calendar"
 	"github.com/varve-stream/varve/internal/encoding/scalar"
 )
 
@@ -69,13 +71,51 @@ func halfDays(n *node) *node {
 	return mapTimes(n, intType, func(t time.Time) int64 { return 2*dayOf(t) + bit(t.After(scalar.Midnight(dayOf(t)))) })
 }
 
-func timePart(part func(time.Time) int) func(*node) *node {
-	return func(n *node) *node {
+// zoned builds a function whose last argument, after so many others, may name a zone.
+func zoned(others int, inUTC builder, inZone func(args []*node, zone *time.Location) (*node, error)) builder {
+	return func(args []*node) (*node, error) {
+		if len(args) == others {
+			return inUTC(args)
+		}
+		zone, err := calendar.LoadZone(args[others].literalText())
+		if err != nil {
+			return nil, err
+		}
+		return inZone(args, zone)
+	}
+}
+
+var errNoInstant = errors.New("only a timestamp can be seen in a time zone: remove the zone, or make the value one with timestamp(x)")
+
+// onClocks builds a number or a date from what a zone's clocks show.
+func onClocks(t columnar.Type, read func(time.Time) int64) func([]*node, *time.Location) (*node, error) {
+	return func(args []*node, zone *time.Location) (*node, error) {
+		if !args[0].is(timestamps) {
+			return nil, errNoInstant
+		}
+		return mapTimes(args[0], t, func(at time.Time) int64 { return read(calendar.Wall(zone, at)) }), nil
+	}
+}
+
+// startOfDate is when a date begins in a zone.
+func startOfDate(args []*node, zone *time.Location) (*node, error) {
+	if !args[0].is(dates) {
+		return nil, errors.New("timestamp takes a zone only with a date, and gives the start of that day: remove the zone")
+	}
+	return timely(func(in []*column, row int) (time.Time, error) {
+		return calendar.Instant(zone, scalar.Midnight(in[0].Ints[row])), nil
+	}, args[0]), nil
+}
+
+func timePart(part func(time.Time) int) function {
+	read := func(t time.Time) int64 { return int64(part(t)) }
+	inUTC := func(n *node) *node {
 		if n.is(dates) {
-			return mapInts(n, intType, func(days int64) int64 { return int64(part(scalar.Midnight(days))) })
+			return mapInts(n, intType, func(days int64) int64 { return read(scalar.Midnight(days)) })
 		}
 		return mapTimes(n, intType, func(t time.Time) int64 { return int64(part(t)) })
 	}
+	return function{"timestamp or date[, literal zone]", []param{aTime, optionalZone}, zoned(1, single(inUTC), onClocks(intType, read))}
 }
 
 func unixMillis(n *node) *node {
@@ -102,6 +142,43 @@ func duration(args []*node) (*node, error) {
 // calendarUnits give the day's number within each unit, from 1.
 var calendarUnits = map[string]func(time.Time) int{
 	"day": func(time.Time) int { return 1 }, "month": time.Time.Day, "year": time.Time.YearDay,
+	"week": func(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 },
+	"quarter": func(t time.Time) int {
+		return t.YearDay() - time.Date(t.Year(), t.Month()-(t.Month()-1)%3, 1, 0, 0, 0, 0, time.UTC).YearDay() + 1
+	},
+}
+
+func truncationSize(unit string) (time.Duration, error) {
+	d, err := time.ParseDuration(unit)
+	if err != nil || d <= 0 {
+		return 0, fmt.Errorf(`cannot truncate to %q: give a positive duration such as "1h", or "day", "week", "month", "quarter" or "year"`, unit)
+	}
+	return d, nil
+}
+
+// truncateInZone gives the start that a tumbling window would have.
+func truncateInZone(args []*node, zone *time.Location) (_ *node, err error) {
+	grid := calendar.Grid{Zone: zone}
+	switch unit := args[1].literalText(); {
+	case !args[0].is(timestamps):
+		err = errNoInstant
+	case unit == "day":
+		grid.Size = 24 * time.Hour
+	case calendarUnits[unit] != nil:
+		grid.Unit = calendar.Unit(unit)
+	default:
+		grid.Size, err = truncationSize(unit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var start, end time.Time // neighbouring rows mostly share them
+	return timely(func(in []*column, row int) (time.Time, error) {
+		if t := in[0].Time(row); t.Before(start) || !t.Before(end) {
+			start, end = grid.Around(t)
+		}
+		return start, nil
+	}, args[0]), nil
 }
 
 func truncate(args []*node) (*node, error) {
@@ -113,9 +190,9 @@ func truncate(args []*node) (*node, error) {
 		}
 		return toTimestamp(first), nil
 	}
-	d, err := time.ParseDuration(unit)
-	if err != nil || d <= 0 {
-		return nil, fmt.Errorf(`cannot truncate to %q: give a positive duration such as "1h", or "day", "month" or "year"`, unit)
+	d, err := truncationSize(unit)
+	if err != nil {
+		return nil, err
 	}
 	// Go counts its multiples from the year 1, and ours start at 1970.
 	phase := time.Unix(0, 0).Sub(time.Unix(0, 0).Truncate(d))

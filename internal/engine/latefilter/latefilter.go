@@ -36,13 +36,14 @@ func (*Filter) Needs(wanted op.Names) op.Names { return wanted.With(op.TimeColum
 
 // Open implements op.Step.
 func (g *Filter) Open(at *op.Context) (op.Operator, error) {
-	return &operator{Context: at, Filter: *g, carry: at.Carry(at.InputSchema())}, nil
+	return &operator{Context: at, Filter: *g, cutter: op.Cutter{Window: g.Window}, carry: at.Carry(at.InputSchema())}, nil
 }
 
 type operator struct {
 	*op.Context
 	op.NoFlush
 	Filter
+	cutter op.Cutter
 	carry  *op.Projection
 	sieve  op.Selection
 	failed []columnar.RowError
@@ -65,10 +66,10 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 			err = g.tooFarAhead(in, row, t)
 		case t > farthest || t < -farthest:
 			err = g.SetAside(in, row, fmt.Errorf("its event time %s is out of range", eventtime.SpellTime(t)))
-		case g.Resent != nil && in.Origin != nil && g.Window != nil && g.Window.EndAfter(t) <= max(watermark, g.Resent.Passed(g.Name)):
+		case g.Resent != nil && in.Origin != nil && g.Window != nil && g.firstExpiry(t) <= max(watermark, g.Resent.Passed(g.Name)):
 			// It is retried whole or not at all, even if some of its hopping windows are open.
 			g.SendLate(in, row, fmt.Sprintf("late: its time is %s, and its window has closed", eventtime.SpellTime(t)))
-		case t < closed && g.Window.LastEnd(t) <= closed && g.Window.LastEnd(t) > watermark:
+		case t < closed && g.lastExpiry(t) <= closed && g.lastExpiry(t) > watermark:
 			g.SendLate(in, row, op.MovedOn(closed))
 		case t >= watermark || g.Table || g.takes(in, row, t, watermark):
 			continue
@@ -83,16 +84,21 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 	return g.Emit(g.sieve.Without(g.carry.Of(in), g.failed))
 }
 
+// firstExpiry is when the first of a time's windows takes no more rows, and lastExpiry when the last does.
+func (g *operator) firstExpiry(t int64) int64 { return g.Window.Expiry(g.cutter.FirstEnd(t)) }
+
+func (g *operator) lastExpiry(t int64) int64 { return g.Window.Expiry(g.cutter.LastEnd(t)) }
+
 // takes reports whether the node can use a row that is behind its watermark.
 func (g *operator) takes(in *op.Batch, row int, t, watermark int64) bool {
 	switch {
 	case g.Window == nil:
 		return g.Slack == eventtime.Forever || t >= eventtime.Plus(watermark, -g.Slack)
-	case g.Window.EndAfter(t) > watermark:
+	case g.firstExpiry(t) > watermark:
 		return true
 	}
 	// It would be left out of some of its hopping windows, if not all.
-	return g.Window.LastEnd(t) > watermark && g.sourceOf(in, row).EventTime.AllowsLate()
+	return g.lastExpiry(t) > watermark && g.sourceOf(in, row).EventTime.AllowsLate()
 }
 
 // sourceOf returns a source that the row may be from: one that allows no late row, if there is one.

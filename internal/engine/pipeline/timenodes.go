@@ -5,10 +5,12 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/varve-stream/varve/internal/base/calendar"
 	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/dedupe"
@@ -18,8 +20,18 @@ import (
 var days = regexp.MustCompile(`^(\d{1,5})d(\d.*)?$`)
 
 // duration reads a Go duration, which may start with whole days.
-func (v value) duration() time.Duration {
-	text, whole := v.text(), time.Duration(0)
+func (v value) duration() time.Duration { return v.durationOf(v.text()) }
+
+// signedDuration also reads whole days after a minus.
+func (v value) signedDuration() time.Duration {
+	if text, negative := strings.CutPrefix(v.text(), "-"); negative && text != "" {
+		return -v.durationOf(text)
+	}
+	return v.duration()
+}
+
+func (v value) durationOf(text string) time.Duration {
+	var whole time.Duration
 	if parts := days.FindStringSubmatch(text); parts != nil {
 		count, _ := strconv.Atoi(parts[1]) // the pattern admits only small numbers
 		whole, text = time.Duration(count)*24*time.Hour, parts[2]
@@ -73,18 +85,34 @@ func readWindow(v value) *op.Window {
 	if !v.present() {
 		return nil
 	}
-	settings := v.settings("tumble", "size", "every", "session", "time", "emit")
+	settings := v.settings("tumble", "size", "every", "session", "timezone", "offset", "time", "emit", "amend")
 	w := &op.Window{
 		Size: settings["size"].duration(), Every: settings["every"].period(), Session: settings["session"].duration(),
+		Timezone: settings["timezone"].text(), Offset: settings["offset"].signedDuration(), Amend: settings["amend"].period(),
 		ProcessingTime: settings["time"].choice("event", "processing") == 1, Updates: settings["emit"].choice("final", "updates") == 1,
 	}
 	if tumble := settings["tumble"]; tumble.present() {
 		if settings["size"].present() || settings["every"].present() {
 			tumble.errorf("tumble stands in place of size and every: keep one or the other")
 		}
-		w.Size = tumble.duration()
+		w.Size, w.Calendar = readTumble(tumble)
 	}
 	return w
+}
+
+var tumbleSize = regexp.MustCompile(`^([-+]?([\d.]+([nuµμm]?s|[mhd]))+|0|)$`)
+
+func readTumble(v value) (time.Duration, calendar.Unit) {
+	switch text := v.text(); {
+	case text == "day":
+		return 24 * time.Hour, ""
+	case calendar.Unit(text).Shortest() > 0:
+		return 0, calendar.Unit(text)
+	case !tumbleSize.MatchString(text):
+		v.errorf("tumble takes a time with its unit, such as 30s, 15m, 1h30m or 1d, or one of week, month, quarter and year, not %q", text)
+		return time.Hour, "" // so that the window is not reported again
+	}
+	return v.duration(), ""
 }
 
 func readDedupe(v value) op.Step {

@@ -52,7 +52,7 @@ func (a *Aggregate) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		}
 		out.Columns, out.UpdateKey = append(out.Columns, op.BoundsSchema...), append(out.UpdateKey, op.BoundsSchema.Names()...)
 		out.Retracts = a.Window.Updates && a.Window.Session > 0
-		if !a.Window.Updates {
+		if !a.Window.Revises() {
 			out.Identity, out.UpdateKey, out.Hidden = out.UpdateKey, nil, op.TimeSchema
 		}
 	}
@@ -152,6 +152,8 @@ func (a *Aggregate) Open(at *op.Context) (op.Operator, error) {
 		return newRunningOperator(a, in), nil
 	case a.Window.Session > 0:
 		return newSessionOperator(a, in), nil
+	case a.Window.Amend > 0:
+		return newAmendOperator(a, in), nil
 	default:
 		return newPaneOperator(a, in), nil
 	}

@@ -53,6 +53,9 @@ func (c *combineOperator) Push(_ int, in *op.Batch) error {
 	if err != nil {
 		return err
 	}
+	if w := c.spans.Window; w != nil && w.Amend > 0 && shaped.Rows > 0 {
+		c.Shuffle.NoteWindow(w.Expiry(slices.Max(shaped.Column(op.SpanSchema[1].Name).Ints)))
+	}
 	if !c.Shuffle.IsSingly() && !c.mayBeLate(shaped) && c.combine(shaped) {
 		if !slices.ContainsFunc(c.groups.tables, func(t *keyed.Table) bool { return t.Len() >= maxCombined }) {
 			return nil
@@ -70,7 +73,7 @@ func (c *combineOperator) Push(_ int, in *op.Batch) error {
 // mayBeLate reports that an owner may have closed a row's window, as it can once the lateness has been raised.
 func (c *combineOperator) mayBeLate(shaped *op.Batch) bool {
 	ends := shaped.Column(op.SpanSchema[1].Name)
-	return ends != nil && shaped.Rows > 0 && slices.Min(ends.Ints) <= c.Shuffle.Promised()
+	return ends != nil && shaped.Rows > 0 && c.spans.Expiry(slices.Min(ends.Ints)) <= c.Shuffle.Promised()
 }
 
 // combine adds all the rows or, if a sum would grow large, none.

@@ -19,7 +19,7 @@ func (p *paneOperator) show(slider *slider, active []*pane, end int64, each func
 		batches = g.table.All(op.BatchRows)
 	}
 	for ids := range batches {
-		p.output.of(g, ids, func(int) (int64, int64) { return end - int64(p.window.Size), end })
+		p.output.ending(g, ids, end)
 		if err := each(); err != nil {
 			return err
 		}
@@ -60,9 +60,7 @@ func (p *paneOperator) Flush() error {
 		return p.showOpen(p.panesOfKeysIn(changed), func() error { return p.output.send(false) })
 	}
 	for ids := range slices.Chunk(changed, op.BatchRows) {
-		p.output.of(p.groups, ids, func(row int) (int64, int64) {
-			return p.output.spanEnd(row) - int64(p.window.Size), p.output.spanEnd(row)
-		})
+		p.output.tumbling(p.groups, ids)
 		if err := p.output.send(false); err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ type paneOperator struct {
 func newPaneOperator(a *Aggregate, in *intake) *paneOperator {
 	operator := &paneOperator{
 		intake: in, aggregate: a, window: a.Window, groups: newGroups(a.measures, a.groupKey(), nil, in.NewTable),
-		spans: window.NewAssigner(a.Window, in.Context), output: newWindowOutput(in.Context, len(a.key)),
+		spans: window.NewAssigner(a.Window, in.Context), output: newWindowOutput(in.Context, a),
 	}
 	if a.Window.Hops() {
 		operator.slider = newSlider(a, in.Context, operator.groups)
@@ -82,7 +82,7 @@ func (p *paneOperator) file(id int32, first, last int64) {
 
 func (p *paneOperator) Index(rows func(*keyed.Table) []int32) {
 	p.groups.Index(rows)
-	spanOf := p.spanReader()
+	spanOf := spanReader(p.groups.table)
 	for _, id := range rows(p.groups.table) {
 		first, last := spanOf(id)
 		p.file(id, first, last)
@@ -93,11 +93,11 @@ func (p *paneOperator) Index(rows func(*keyed.Table) []int32) {
 }
 
 // spanReader returns what gives the first and last window ends of a group, which end its key.
-func (p *paneOperator) spanReader() func(id int32) (first, last int64) {
+func spanReader(groups *keyed.Table) func(id int32) (first, last int64) {
 	var key []byte
 	spanBytes := len(keyed.AppendInt(keyed.AppendInt(nil, 0), 0))
 	return func(id int32) (first, last int64) {
-		key = p.groups.table.AppendKeyOf(key[:0], id)
+		key = groups.AppendKeyOf(key[:0], id)
 		first, rest := keyed.ReadInt(key[len(key)-spanBytes:])
 		last, _ = keyed.ReadInt(rest)
 		return first, last
@@ -113,7 +113,7 @@ func (p *paneOperator) Forget() {
 }
 
 func (p *paneOperator) Dues(table *keyed.Table) func(int32) keyed.Dues {
-	spanOf := p.spanReader()
+	spanOf := spanReader(p.groups.table)
 	return p.groups.Dues(table, func(id int32) keyed.Dues {
 		first, _ := spanOf(id)
 		return op.FiresAt(p.spans.NextEnd(first, p.Fired()))
@@ -134,6 +134,9 @@ func (p *paneOperator) NextDue() int64 {
 
 // nextEnd returns the first end after a time of a window that has rows, and the panes in that window.
 func (p *paneOperator) nextEnd(panes []*pane, after int64, in []*pane) (end int64, _ []*pane) {
+	if p.slider == nil && len(panes) > 0 { // each pane is a window
+		return p.spans.NextEnd(panes[0].first, after), append(in, panes[0])
+	}
 	end, size := eventtime.Forever, int64(p.window.Size)
 	for _, pane := range panes {
 		if pane.last-size >= end {
@@ -178,7 +181,7 @@ func (p *paneOperator) Fire(upTo int64) (done bool, err error) {
 }
 
 func (p *paneOperator) sendFinal(g *groups, ids []int32, end int64) error {
-	p.output.of(g, ids, func(int) (int64, int64) { return end - int64(p.window.Size), end })
+	p.output.ending(g, ids, end)
 	return p.output.send(true)
 }
 

@@ -47,7 +47,7 @@ func newSessionOperator(a *Aggregate, in *intake) *sessionOperator {
 	return &sessionOperator{
 		intake: in, window: a.Window, gap: int64(a.Window.Session), keyCount: len(a.key), groups: g,
 		start: g.extra[0], end: g.extra[1], shownStart: g.extra[2], shownEnd: g.extra[3],
-		open: buffer.NewIndex(a.key), output: newWindowOutput(in.Context, len(a.key)),
+		open: buffer.NewIndex(a.key), output: newWindowOutput(in.Context, a),
 		spans: window.NewAssigner(a.Window, in.Context), partial: op.NewBatch(partialSchema(g.key, a.measures)),
 	}
 }

@@ -10,6 +10,7 @@ import (
 type windowOutput struct {
 	node     *op.Context
 	keyCount int
+	cutter   op.Cutter
 	rows     *op.Batch
 	carry    *op.Projection
 	stamps   *op.Stamps
@@ -18,8 +19,9 @@ type windowOutput struct {
 	tie      []byte
 }
 
-func newWindowOutput(at *op.Context, keyCount int) *windowOutput {
-	o := &windowOutput{node: at, keyCount: keyCount, rows: op.NewBatch(at.Out.Columns), carry: at.Carry(at.Out.Columns), stamps: op.NewStamps(at.Carried)}
+func newWindowOutput(at *op.Context, a *Aggregate) *windowOutput {
+	keyCount := len(a.key)
+	o := &windowOutput{node: at, keyCount: keyCount, cutter: op.Cutter{Window: a.Window}, rows: op.NewBatch(at.Out.Columns), carry: at.Carry(at.Out.Columns), stamps: op.NewStamps(at.Carried)}
 	o.gathered = append(append(o.gathered, o.rows.Columns[:keyCount]...), columnar.NewBatch(op.SpanSchema).Columns...)
 	return o
 }
@@ -41,8 +43,17 @@ func (o *windowOutput) of(g *groups, ids []int32, bounds func(row int) (start, e
 	return o.rows
 }
 
-// spanEnd is the last column of the table's key for a row that of is building.
-func (o *windowOutput) spanEnd(row int) int64 { return o.gathered[o.keyCount+1].Ints[row] }
+// ending is of for groups of one window.
+func (o *windowOutput) ending(g *groups, ids []int32, end int64) {
+	start := o.cutter.Start(end)
+	o.of(g, ids, func(int) (int64, int64) { return start, end })
+}
+
+// tumbling is of for groups whose key ends with their window's end.
+func (o *windowOutput) tumbling(g *groups, ids []int32) *op.Batch {
+	ends := o.gathered[o.keyCount+1]
+	return o.of(g, ids, func(row int) (int64, int64) { return o.cutter.Start(ends.Ints[row]), ends.Ints[row] })
+}
 
 // send emits what of returned. A window's row has the last instant in it as its time.
 func (o *windowOutput) send(final bool) error {

@@ -23,6 +23,9 @@ func (f *Function) checkWindow(in op.Edge, report op.Reporter) {
 	if f.Window.Updates {
 		report.Errorf("a function sees each window once, when it closes: remove Updates")
 	}
+	if f.Window.Amend != 0 {
+		report.Errorf("a function sees each window once, when it closes: remove Amend, or use an aggregate")
+	}
 }
 
 // windowCall places the rows of a function's batch in time.
@@ -207,7 +210,7 @@ func (u *UserWindows[In, Acc]) Timer(call *Call, timer scope.Timer, result func(
 		u.sweep(call, timer.At)
 	case closeTimer:
 		w, end := call.window, timer.At
-		start, whole := end-int64(w.Size), userPane[Acc]{}
+		start, whole := w.StartOf(end), userPane[Acc]{}
 		for _, s := range u.open(call) {
 			if !w.closes(s, end) {
 				continue

@@ -26,6 +26,20 @@ func Keyed(key columnar.Schema, w *op.Window) Parts {
 	if w.Session > 0 {
 		text = fmt.Sprintf("sessions with a gap of %v", w.Session)
 	}
+	if w.Calendar != "" {
+		text = "each " + string(w.Calendar)
+	}
+	if w.Offset != 0 {
+		text += fmt.Sprintf(" offset by %v", w.Offset)
+	}
+	// Stored rows are in the windows that these rules cut, so state that was cut by others must be refused.
+	if w.IsZoned() {
+		text += fmt.Sprintf(" in %s (zone rules %s)", w.Timezone, w.ZoneRules())
+	}
+	// With a longer time, a row could open a freed window again, and replace its result with a part.
+	if w.Amend > 0 {
+		text += fmt.Sprintf(" amended for %v", w.Amend)
+	}
 	if w.ProcessingTime {
 		text += " in processing time"
 	}

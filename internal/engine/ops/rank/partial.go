@@ -41,18 +41,19 @@ func (s *partialTopOperator) Push(_ int, in *op.Batch) error {
 
 // batchRanker ranks one batch by itself.
 type batchRanker struct {
-	top   *Top
-	key   *op.Projection
-	ends  *columnar.Column
-	keys  *keyed.Table
-	ids   []int32
-	lists [][]int32 // the best rows so far, by key id
-	sieve op.Selection
+	top    *Top
+	cutter op.Cutter
+	key    *op.Projection
+	ends   *columnar.Column
+	keys   *keyed.Table
+	ids    []int32
+	lists  [][]int32 // the best rows so far, by key id
+	sieve  op.Selection
 }
 
 func newBatchRanker(t *Top, from columnar.Schema) *batchRanker {
 	key := slices.Concat(t.key, op.SpanSchema[1:])
-	h := &batchRanker{top: t, key: op.NewProjection(from, key), ends: columnar.NewColumn(op.TimestampType), keys: keyed.New("keys", key, nil)}
+	h := &batchRanker{top: t, cutter: op.Cutter{Window: t.Window}, key: op.NewProjection(from, key), ends: columnar.NewColumn(op.TimestampType), keys: keyed.New("keys", key, nil)}
 	h.key.Columns[len(key)-1] = h.ends
 	return h
 }
@@ -65,7 +66,7 @@ func (h *batchRanker) endsOf(in *op.Batch) []int64 {
 		return h.ends.Ints
 	}
 	for row, time := range in.Column(op.TimeColumn).Ints {
-		h.ends.Ints[row] = h.top.Window.LastEnd(time)
+		h.ends.Ints[row] = h.cutter.LastEnd(time)
 	}
 	return h.ends.Ints
 }

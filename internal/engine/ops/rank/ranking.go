@@ -38,7 +38,7 @@ func (t *topOperator) endOf(time int64) int64 {
 	if t.top.Window == nil {
 		return 0
 	}
-	return t.top.Window.LastEnd(time)
+	return t.ranker.cutter.LastEnd(time)
 }
 
 func (t *topOperator) Push(_ int, in *op.Batch) error {
@@ -123,7 +123,7 @@ func (t *topOperator) build() {
 		end := t.endOf(t.kept.Time.Ints[t.ranked[i]])
 		t.stamps.Add(end-1, t.kept.Order.Bytes(t.ranked[i]))
 		if len(added) > 1 {
-			added[0].Ints, added[1].Ints = append(added[0].Ints, end-int64(t.top.Window.Size)), append(added[1].Ints, end)
+			added[0].Ints, added[1].Ints = append(added[0].Ints, t.ranker.cutter.Start(end)), append(added[1].Ints, end)
 		}
 	}
 }

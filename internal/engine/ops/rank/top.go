@@ -54,6 +54,8 @@ func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		w.Check(in, report.At("window"))
 		if w.Session > 0 || w.Every > 0 && w.Every != w.Size || w.ProcessingTime || w.Updates {
 			report.At("window").Errorf("top takes a tumbling window in event time, as in {tumble: 1h}: for another kind, rank the output of an aggregate")
+		} else if w.Amend != 0 {
+			report.At("window", "amend").Errorf("top emits each window once: amend an aggregate, and rank its table with window_start in by")
 		}
 		// Rows from a windowed aggregate keep the bounds that they have.
 		out.UpdateKey, out.Hidden = nil, op.TimeSchema

@@ -14,6 +14,8 @@ type Assigner struct {
 	node    *op.Context
 	late    op.LateCheck
 	columns []*columnar.Column
+	// paneStart and paneEnd are around the last row.
+	paneStart, paneEnd int64
 }
 
 // NewAssigner is for one node in one partition.
@@ -33,6 +35,7 @@ func (s *Assigner) Admit(in *op.Batch) (onTime *op.Batch, spans []*columnar.Colu
 		}
 		return in, s.sessions(in), nil
 	}
+	passed = s.Expired(passed)
 	spans = s.Spans(in, passed)
 	if onTime, err = s.late.Admit(s.node, in, spans[1].Ints, eventtime.Plus(passed, 1)); err != nil || onTime == in {
 		return onTime, spans, err
@@ -74,9 +77,12 @@ func (s *Assigner) Spans(in *op.Batch, fired int64) []*columnar.Column {
 		}
 		return s.columns
 	}
+	if w.Amend > 0 {
+		watermarks = nil // a row behind its own is still in its one window
+	}
 	// Neighbouring rows mostly share a span, which saves two divisions.
-	paneStart, first, last := eventtime.Forever, eventtime.Never, eventtime.Never
-	step := w.Step()
+	paneStart, paneEnd, overhang := s.paneStart, s.paneEnd, w.Overhang()
+	first, step := eventtime.Never, w.Step()
 	for row := range in.Rows {
 		t, passed := max(now, fired), fired
 		if !w.ProcessingTime {
@@ -85,15 +91,19 @@ func (s *Assigner) Spans(in *op.Batch, fired int64) []*columnar.Column {
 				passed = max(passed, watermarks.Ints[row])
 			}
 		}
-		if t < paneStart || t-step >= paneStart {
-			paneStart = w.Floor(t)
-			last = paneStart + int64(w.Size)
+		if t < paneStart || t >= paneEnd {
+			paneStart, paneEnd = w.Pane(t)
 		}
-		if passed = max(passed, t); passed >= first || passed < first-step {
+		if passed = max(passed, t); overhang == 0 && passed < paneEnd {
+			firsts[row], lasts[row] = paneEnd, paneEnd
+			continue
+		}
+		if overhang == 0 || passed >= first || passed < first-step {
 			first = w.EndAfter(passed)
 		}
-		firsts[row], lasts[row] = first, last
+		firsts[row], lasts[row] = first, paneEnd+overhang
 	}
+	s.paneStart, s.paneEnd = paneStart, paneEnd
 	return s.columns
 }
 
