@@ -200,8 +200,7 @@ func TestALateRowCorrectsItsWindowUntilTheAmendTimeHasPassed(t *testing.T) {
   counts: {from: a, aggregate: {by: k, window: {tumble: 10s, amend: 15s}, values: {n: count()}}}
   out: {from: counts, sink: {topic: out}}`))
 		first := func(k string, n int) string {
-			key := `{"k":"` + k + `","window_start":"1970-01-01T00:00:00Z","window_end":"1970-01-01T00:00:10Z"`
-			return fmt.Sprintf(`%s} %[1]s,"n":%d}`, key, n)
+			return fmt.Sprintf(`[%q,%q,%q] {"k":%[1]q,"window_start":%[2]q,"window_end":%[3]q,"n":%[4]d}`, k, "1970-01-01T00:00:00Z", "1970-01-01T00:00:10Z", n)
 		}
 		require.Empty(t, j.at("a", "x", 1, 2).settle().lines("out"), "it is open")
 		require.Equal(t, []string{first("x", 2)}, j.at("a", "z", 10).settle().lines("out"))

@@ -10,7 +10,7 @@ import (
 // storedNames stand beside the user's columns in state, in its dumps and in repartitions, and are found by name.
 // A chunk's __deleted is not among them, since it is found by its place.
 var storedNames = []string{
-	"__appended", "__at", "__cleared", "__end", "__entry", "__first", "__flag", "__gave", "__gives", "__kept", "__last", "__of", "__part", "__removed", "__row", "__rows", "__shown_end", "__shown_start",
+	"__appended", "__at", "__cleared", "__end", "__entry", "__first", "__flag", "__gave", "__gives", "__kept", "__last", "__of", "__part", "__removed", "__row", "__rows", "__sent", "__shown_end", "__shown_start",
 	"__source", "__source_offset", "__start", "__state", "__tag", "__timer", "__touched", "__value", "__wall_clock", "__weight", "__written",
 }
 

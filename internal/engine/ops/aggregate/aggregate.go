@@ -86,7 +86,7 @@ func (a *Aggregate) keying(in op.Edge) *op.Keying {
 func (a *Aggregate) state() *op.State {
 	spelt := parts.Keyed(a.key, a.Window)
 	for _, m := range a.measures {
-		spelt.Value(m.Name, m.Call.Function, m.Of)
+		spelt.Value(m.Name, m.spell(), m.Of)
 	}
 	state := &op.State{Key: a.key, Parts: spelt, Window: a.Window, Identity: append([]string{}, a.By...), Direct: a.Window == nil}
 	if a.Window != nil {
