@@ -54,6 +54,7 @@ func Compile(definition Definition) (*Plan, op.Problems) {
 	c.checkStateNames(definition.DropState)
 	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, OnError: definition.OnError, dropState: definition.DropState, fileDigest: definition.FileDigest, Graph: c.ordered}
 	traceTime(plan)
+	c.checkTimeOfTables(plan)
 	traceTables(plan)
 	c.checkLookups(plan)
 	traceUsersCode(plan)

@@ -19,6 +19,15 @@ func traceTime(plan *Plan) {
 	}
 }
 
+// checkTimeOfTables refuses to wait for a table's watermark. A source of changes has none, and any other would overtake the changes that wait for a commit.
+func (c *compiler) checkTimeOfTables(plan *Plan) {
+	at := slices.IndexFunc(plan.Graph, func(n *Node) bool { return n.FeedsTime && n.Out.IsTable() })
+	if at >= 0 && len(c.problems) == 0 {
+		c.report(OwnerOf(plan.Graph[at].Name)).Errorf("it is a table, whose changes have no watermark, and a later node goes by event time: " +
+			"derive the period as a column and aggregate by that, or write the changes to a topic and read that as a stream")
+	}
+}
+
 // A table whose times do not say when it is complete is read to its end before the rows that look
 // things up in it. Each of its partitions says when it has got there, and the repartitions pass that on.
 

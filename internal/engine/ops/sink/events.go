@@ -17,7 +17,7 @@ const (
 // eventsOf describes the change events of some rows. The rows' own columns stay, hidden, for keys and headers.
 func eventsOf(in op.Edge) op.Edge {
 	row := columnar.Type{Kind: columnar.Struct, Fields: in.Columns}
-	out := op.Edge{Columns: columnar.Schema{{Name: "before", Type: row}, {Name: "after", Type: row}, {Name: "op", Type: op.StringType}}, Topics: in.Topics, PlacedBy: in.PlacedBy}
+	out := op.Edge{Columns: columnar.Schema{{Name: "before", Type: row}, {Name: "after", Type: row}, {Name: "op", Type: op.StringType}}, Topics: in.Topics, PlacedBy: in.PlacedBy, MayBeLate: in.MayBeLate}
 	out.Hidden = slices.DeleteFunc(in.All(), func(f columnar.Field) bool { return out.Columns.Index(f.Name) >= 0 })
 	return out
 }

@@ -16,7 +16,14 @@ func (*Events) Prepare(in []op.Edge, _ op.Reporter) [][]op.Inner {
 }
 
 // Plan implements op.Step.
-func (*Events) Plan(in []op.Edge, _ op.Reporter) op.Props { return op.Props{Out: in[0]} }
+func (*Events) Plan(in []op.Edge, _ op.Reporter) op.Props {
+	out := in[0]
+	// A table's column that is named like one of an event's is no longer there.
+	if len(op.Names{}.With(out.PlacedBy...).Of(out.Columns)) > 0 {
+		out.PlacedBy = nil
+	}
+	return op.Props{Out: out}
+}
 
 // Needs implements op.Step.
 func (*Events) Needs(wanted op.Names) op.Names { return wanted }
