@@ -181,7 +181,7 @@ func (c *cluster) overhear(m *member) bool {
 }
 
 func (c *cluster) commit(m *member) {
-	next, sealing := m.committed, exec.Sealing{Epoch: exchange.NoEpoch, WholeState: c.random.IntN(8) == 0}
+	next, sealing := m.committed, exec.Sealing{Epoch: exchange.NoEpoch, WholeState: c.random.IntN(8) == 0, Paused: c.isPaused(m)}
 	sealing.WholeState, next.writer = sealing.WholeState || next.writer != nil, nil
 	if next.timeline == c.timeline && next.epoch < c.open {
 		sealing.Epoch, sealing.Drain, next.marking = c.open, c.drain, c.open

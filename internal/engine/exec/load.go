@@ -120,6 +120,7 @@ func (l *Loading) Finish(ctx context.Context, clock progress.Clock) (err error) 
 			return fmt.Errorf("loading node %q: %w", n.Name, err)
 		}
 	}
+	l.partition.noteMarkersBeforeRefill()
 	return l.partition.recallMarks()
 }
 

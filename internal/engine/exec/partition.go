@@ -76,7 +76,9 @@ type Partition struct {
 	// refilled names the nodes that some refill is still for, and refillLinks are those of the one being sent.
 	refilled    []string
 	refillLinks map[*plan.Node][]*plan.Node
-	ticked      int64 // the wall time of the last Observe
+	// refilledAfter is the last epoch whose markers it had sent when it was loaded with a refill.
+	refilledAfter int64
+	ticked        int64 // the wall time of the last Observe
 	// series number the letters, and open holds those that are known to take the next.
 	series []*progress.Series
 	open   map[seriesKey]*progress.Series
@@ -100,7 +102,7 @@ type Partition struct {
 func Open(job *plan.Plan, env Environment) (_ *Partition, err error) {
 	defer fatal.Recover(&err)
 	p := &Partition{
-		plan: job, env: env, origins: op.NewOrigins(job.Inputs, env.Partition), ticked: eventtime.Never, instanceOf: map[*plan.Node]*instance{},
+		plan: job, env: env, origins: op.NewOrigins(job.Inputs, env.Partition), ticked: eventtime.Never, refilledAfter: exchange.NoEpoch, instanceOf: map[*plan.Node]*instance{},
 		readers: make([][]*instance, len(job.Inputs)), paces: make([]pacer, len(job.Inputs)), exchanges: map[string]*instance{},
 	}
 	for _, n := range job.Graph {

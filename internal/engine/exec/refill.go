@@ -54,6 +54,17 @@ func (l *Loading) copyForRefill(s *instance) error {
 	})
 }
 
+func (p *Partition) noteMarkersBeforeRefill() {
+	for _, s := range p.instances {
+		if s.exchange != nil && p.refilled != nil {
+			p.refilledAfter = max(p.refilledAfter, s.exchange.Marked)
+		}
+	}
+}
+
+// RefillsAfterMarker reports that the partition cannot take an epoch, since others may take it without the rows that it sends again.
+func (p *Partition) RefillsAfterMarker(epoch int64) bool { return p.refilledAfter >= epoch }
+
 // rewindRemoval starts over a removal that the node had stopped in. Its row is still stored, so the refill brings back all that it gave.
 func (s *instance) rewindRemoval() error {
 	r := &s.remainder

@@ -62,6 +62,9 @@ type Sealing struct {
 	Drain bool
 	// Frozen is for a partition that has only been loaded. It gives no output, so that nothing expires.
 	Frozen bool
+	// Paused is for a partition that may have sent its markers, and so reads no input. A row that it sent of its own
+	// accord would be in the epoch at only one end of a repartition.
+	Paused bool
 }
 
 func hasChanges(table *keyed.Table) bool { return len(table.Changed()) > 0 }
@@ -91,8 +94,8 @@ func (s *instance) settle(sealing Sealing) error {
 		s.aligned = s.aligned && s.exchange.IsAligned(sealing.Epoch) && !s.exchange.IsParking()
 	case s.tracker != nil:
 		s.tracker.AtCommit()
-	case s.expirer != nil && p.refilled != nil && !slices.ContainsFunc(s.Tables, hasChanges):
-		return nil // a refill would bring back what expired
+	case s.expirer != nil && s.Out.IsTable() && (p.refilled != nil || sealing.Paused) && !slices.ContainsFunc(s.Tables, hasChanges):
+		return nil // a refill would bring back what expired, and its removal must not follow a marker
 	case s.expirer != nil:
 		// After a long stop every key may be due. The rest then expire in the next commits.
 		if err := s.pager.FetchFirstDue(op.WallClock, p.now(), 8*op.BatchRows); err != nil {

@@ -150,8 +150,10 @@ func (o *Owner) receive(ctx context.Context, ctl *control.State, topic string, r
 // CatchUp goes on with the work that is due, if the partition had to pause in it.
 func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 	err = o.locked(ctx, func() error {
-		switch {
-		case !o.mayWork(o.job.Log.State()) || !o.flow.IsBehind():
+		switch ctl := o.job.Log.State(); {
+		case !o.mayWork(ctl) || !o.flow.IsBehind():
+		case o.isPaused(ctl) && o.aligning(ctl) == control.NoEpoch:
+			fed.Held = true // it has taken the epoch, and its refill must be in nobody else's
 		case o.holdsEnough():
 			fed = Fed{Held: true, Urgent: true}
 		case !o.hasRoom():
@@ -159,7 +161,7 @@ func (o *Owner) CatchUp(ctx context.Context) (fed Fed, err error) {
 		default:
 			o.noteWork(true, o.flow.CatchUp(ctx))
 			fed = Fed{Held: o.flow.IsBehind(), More: true}
-			fed.Urgent = !fed.Held && o.aligning(o.job.Log.State()) != control.NoEpoch // the epoch waits only for a commit
+			fed.Urgent = !fed.Held && o.aligning(ctl) != control.NoEpoch // the epoch waits only for a commit
 		}
 		return o.failure
 	})

@@ -90,9 +90,13 @@ func (o *Owner) seal(ctx context.Context) error {
 }
 
 func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err error) {
-	sealing := exec.Sealing{Epoch: control.NoEpoch, Frozen: ctl.IsMending()}
+	sealing := exec.Sealing{Epoch: control.NoEpoch, Frozen: ctl.IsMending(), Paused: o.isPaused(ctl)}
 	p.marks = o.marks(ctl)
-	switch ctl.Duty(o.header.Place()) {
+	duty := ctl.Duty(o.header.Place())
+	if duty == control.Take && o.flow.RefillsAfterMarker(ctl.Open.Epoch) {
+		duty = control.Miss
+	}
+	switch duty {
 	case control.Take:
 		sealing.Epoch, sealing.Drain = ctl.Open.Epoch, ctl.Open.Drain
 		if ctl.Open.Target != nil {
