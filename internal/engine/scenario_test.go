@@ -211,7 +211,7 @@ func (s *scenario) source(topic, number, clock string, partitions int, placed, t
 	if f.ownClock {
 		column = "column: " + clock + ", "
 	}
-	s.nodes += fmt.Sprintf("\n  %s: {source: {topic: %[1]s, columns: {k: string, %s: int64, %s: timestamp(ms)%s}%s, event_time: {%s%s}}}",
+	s.nodes += fmt.Sprintf("\n  %s: {source: {topic: %[1]s, changes: none, columns: {k: string, %s: int64, %s: timestamp(ms)%s}%s, event_time: {%s%s}}}",
 		topic, number, clock, more, promise, column, lateness)
 	s.nodes += fmt.Sprintf("\n  %s-kept: {from: %[1]s, filter: \"(%s ?? 0) != %d\"}", topic, number, ignored)
 	s.inputs[topic] = s.write(f, partitions)
