@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/changes"
 	sinkop "github.com/varve-stream/varve/internal/engine/ops/sink"
@@ -96,7 +97,7 @@ func (s Stream) Unnest(name string, unnest Unnest) Stream {
 // to one partition. Keyed nodes do that by themselves when they need to; this
 // is for your own operators, and for several keyed nodes to share.
 func (s Stream) Repartition(name string, by ...string) Stream {
-	return s.then(name, changes.NewRepartition(slices.Clone(by)))
+	return s.then(name, &exchange.Repartition{By: slices.Clone(by), Rekeyer: changes.Rekeyer{}})
 }
 
 // Sink says what a sink writes.

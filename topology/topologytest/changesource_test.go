@@ -67,7 +67,7 @@ func TestAKeyMayBeOnlyInTheKafkaKey(t *testing.T) {
 }
 
 func TestAnUnavailableValueKeepsTheStoredOne(t *testing.T) {
-	quoted, numbers := `"`+unavailable+`"`, strings.ReplaceAll(fmt.Sprint([]byte(unavailable)), " ", ",")
+	quoted, numbers := `"`+unavailable+`"`, strings.ReplaceAll(fmt.Sprintf("%d", []byte(unavailable)), " ", ",")
 	encoded := `"` + base64.StdEncoding.EncodeToString([]byte(unavailable)) + `"`
 	for _, c := range []struct{ declared, value, placeholder string }{
 		{"string", `"long"`, quoted},

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/varve-stream/varve/internal/encoding/codec"
+	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/aggregate"
 	"github.com/varve-stream/varve/internal/engine/ops/changes"
@@ -26,7 +27,7 @@ var stepReaders = map[string]func(value) op.Step{
 	"aggregate":   readAggregate,
 	"distinct":    func(v value) op.Step { v.settings(); return &aggregate.Distinct{} },
 	"sink":        readSink,
-	"repartition": func(v value) op.Step { return changes.NewRepartition(v.settings("by")["by"].texts()) },
+	"repartition": readRepartition,
 	"join":        readJoin,
 	"dedupe":      readDedupe,
 	"unnest":      readUnnest,
@@ -67,6 +68,10 @@ func readAggregate(v value) op.Step {
 		By: settings["by"].texts(), Values: readAssignments(settings["values"]),
 		Window: readWindow(settings["window"]), TTL: settings["ttl"].period(),
 	}
+}
+
+func readRepartition(v value) op.Step {
+	return &exchange.Repartition{By: v.settings("by")["by"].texts(), Rekeyer: changes.Rekeyer{}}
 }
 
 func readSink(v value) op.Step {

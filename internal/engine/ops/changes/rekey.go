@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
-	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/parts"
 	"github.com/varve-stream/varve/internal/state/keyed"
@@ -23,12 +22,11 @@ func KeyedBy(in op.Edge, by []string, role string) []op.Inner {
 	return []op.Inner{{Role: role, Step: &rekey{by: by}}}
 }
 
-// NewRepartition returns one that also takes a table.
-func NewRepartition(by []string) op.Step { return &exchange.Repartition{By: by, Rekeyer: rekeyer{}} }
+// Rekeyer lets a repartition take a table.
+type Rekeyer struct{}
 
-type rekeyer struct{}
-
-func (rekeyer) Rekey(in op.Edge, by []string) []op.Inner { return KeyedBy(in, by, "places") }
+// Rekey is KeyedBy.
+func (Rekeyer) Rekey(in op.Edge, by []string) []op.Inner { return KeyedBy(in, by, "places") }
 
 // rekey remembers, for each row, its values in the columns that it adds to the key.
 type rekey struct {

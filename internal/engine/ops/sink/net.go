@@ -88,7 +88,7 @@ type netOperator struct {
 	groups         *keyed.Table
 	rows, sentRows *op.Batch
 	ids, sentIDs   []int32
-	taken, twice   []int32
+	twice          []int32
 }
 
 type queued struct{ group, id int32 }

@@ -34,13 +34,15 @@ const Debezium = "debezium"
 func (s *Sink) Prepare(inputs []op.Edge, report op.Reporter) [][]op.Inner {
 	in, asEvents := inputs[0], s.Changes != ""
 	hasOwnKey := len(s.Key) > 0 && !slices.Equal(op.SortedUnion(s.Key), op.SortedUnion(in.UpdateKey))
+	// An aggregate of a stream that removes nothing, or keeps its key, pays for no more state.
+	needsNet := in.IsTable() && (in.Changes || s.AtEpochs || in.Retracts && hasOwnKey)
 	switch {
 	case asEvents && s.Changes != Debezium:
 		report.At("changes").Errorf("changes cannot be %q: a sink writes debezium, or without this setting rows and tombstones", s.Changes)
 		return nil
 	case s.Raw || len(in.Columns) == 0, s.Format.Type == codec.Arrow && !asEvents && in.Retracts:
 		return nil // Plan refuses what is wrong with these
-	case !asEvents && (!in.IsTable() || !in.Changes && !s.AtEpochs && !(in.Retracts && hasOwnKey)):
+	case !asEvents && !needsNet:
 		return nil
 	}
 	if len(s.Key) == 0 && s.Format.Type != codec.Arrow {
