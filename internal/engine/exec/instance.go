@@ -32,7 +32,7 @@ type instance struct {
 	expirer  op.Expirer
 	expander op.Expander
 	stateful op.Stateful
-	settler  op.EpochSettler
+	settler  op.Settler
 	// tracker is nil but for a source, and exchange but for a repartition.
 	tracker  *eventtime.Tracker
 	exchange *exchange.Exchange
@@ -52,8 +52,8 @@ type instance struct {
 	closed int64
 	// ticking says that it has yet to do all that is due by the wall clock.
 	ticking bool
-	// settling says that it has yet to do all that an epoch asks of it.
-	settling bool
+	// settling says that it has yet to do all that a commit asked of it, and settlesEpoch that this was an epoch's.
+	settling, settlesEpoch bool
 	// asked is the last epoch that has asked.
 	asked int64
 	// refill is nil unless it has rows to send again.
@@ -105,7 +105,7 @@ func (s *instance) open() (err error) {
 	s.expirer = operatorAs[op.Expirer](s, s.Clocks.Expires, &err)
 	s.expander = operatorAs[op.Expander](s, s.Expands != "", &err)
 	s.stateful = operatorAs[op.Stateful](s, s.State != nil, &err)
-	s.settler = operatorAs[op.EpochSettler](s, s.Clocks.AtEpochs, &err)
+	s.settler = operatorAs[op.Settler](s, s.Clocks.AtEpochs, &err)
 	operatorAs[op.Shower](s, s.State != nil && s.State.Identity != nil, &err)
 	if m := operatorAs[op.Multiplier](s, s.FansOut, &err); m != nil {
 		s.partition.multipliers = append(s.partition.multipliers, m)

@@ -81,10 +81,17 @@ func (s *instance) settle(sealing Sealing) error {
 			return err
 		}
 	}
+	switch {
+	case s.settler == nil:
 	// Once is enough, and a second pass might need more than one commit again.
-	if s.settler != nil && s.aligned && !p.IsBehind() && s.asked != sealing.Epoch {
-		s.asked = sealing.Epoch
-		if err := s.settleEpoch(); err != nil {
+	case s.aligned && !p.IsBehind() && s.asked != sealing.Epoch:
+		s.asked, s.settlesEpoch = sealing.Epoch, true
+		if err := s.settleInSteps(); err != nil {
+			return err
+		}
+	case !s.aligned && s.IsPaced() && !p.IsBehind():
+		s.settlesEpoch = false
+		if err := s.settleInSteps(); err != nil {
 			return err
 		}
 	}
@@ -109,9 +116,9 @@ func (s *instance) settle(sealing Sealing) error {
 	return err
 }
 
-func (s *instance) settleEpoch() error {
+func (s *instance) settleInSteps() error {
 	done, err := s.context().InSteps(func(most int) (int, bool, error) {
-		rows, done, err := s.settler.SettleEpoch(most)
+		rows, done, err := s.settler.Settle(most, s.settlesEpoch)
 		if done && err == nil && s.pager.IsDue(op.FireClock, 0) {
 			return rows, false, s.fetchDue(0)
 		}

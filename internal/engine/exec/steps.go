@@ -132,7 +132,7 @@ func (p *Partition) catchUp() (level bool, err error) {
 			}
 		}
 		if s.settling {
-			if err := s.settleEpoch(); err != nil || s.settling {
+			if err := s.settleInSteps(); err != nil || s.settling {
 				return false, err
 			}
 		}

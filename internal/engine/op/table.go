@@ -126,9 +126,9 @@ func (l *Latest) Of(in *Batch) *Batch {
 	return l.kept.Keep(in, l.last)
 }
 
-// EpochSettler is the operator of a node that declares AtEpochs.
-type EpochSettler interface {
-	// SettleEpoch is called, until it is done, once all of an epoch's rows have come. It takes one step.
-	// The rows that it needs in memory are those with the dues FiresAt(0).
-	SettleEpoch(most int) (rows int, done bool, err error)
+// Settler is the operator of a node that declares AtEpochs.
+type Settler interface {
+	// Settle takes one step. It is called until it is done: once all of an epoch's rows have come and, in place of Flush,
+	// at any other commit if the node IsPaced. The rows that it needs in memory are those with the dues FiresAt(0).
+	Settle(most int, atEpoch bool) (rows int, done bool, err error)
 }

@@ -115,7 +115,7 @@ func (n *netOperator) Push(_ int, in *op.Batch) error {
 func (n *netOperator) flags() *keyed.Cells { return n.waiting.Values[len(n.values)] }
 
 func (n *netOperator) Flush() error {
-	if n.atEpochs || !n.hasNews {
+	if n.atEpochs || !n.hasNews || n.IsPaced() {
 		return nil
 	}
 	n.hasNews = false
@@ -127,11 +127,11 @@ func (n *netOperator) Flush() error {
 	return nil
 }
 
-func (n *netOperator) SettleEpoch(most int) (rows int, done bool, err error) {
+func (n *netOperator) Settle(most int, atEpoch bool) (rows int, done bool, err error) {
 	if len(n.queue) == 0 {
 		n.fillQueue()
 	}
-	rows, err = n.settleNext(most, true)
+	rows, err = n.settleNext(most, atEpoch)
 	return rows, len(n.queue) == 0, err
 }
 
