@@ -106,9 +106,11 @@ func TestAnUpdateThatFailsTakesTheKeysValueBack(t *testing.T) {
 		"under its own key": "\n  more: {from: totals, derive: {id: k, x: 1 % total}}\n  out: {from: more, sink: {topic: out, key: id}}",
 		"in the sink":       "\n  more: {from: totals, derive: {x: 'total == 0 ? \"" + strings.Repeat("x", 3000) + "\" : \"\"'}}\n  out: {from: more, sink: {topic: out}}",
 	} {
-		j := start(t, planOf(t, "skip", totals+after))
-		require.Len(t, j.send("in", `{"k":"a","n":2}`).commit().lines("out"), 1)
-		c := j.send("in", `{"k":"a","n":-2}`).commit()
+		j := startTimed(t, planOf(t, "skip", totals+after))
+		j.send("in", `{"k":"a","n":2}`)
+		require.Len(t, j.settle().lines("out"), 1)
+		j.send("in", `{"k":"a","n":-2}`)
+		c := j.settle()
 		require.Equal(t, []string{"a -"}, c.lines("out"), name)
 		require.EqualValues(t, 1, c.Counts.Bad)
 	}

@@ -119,3 +119,13 @@ func TestAPlainSourceSkipsTombstonesOnlyIfToldTo(t *testing.T) {
 		require.Len(t, d.Records("job-dead-letters"), wantBad)
 	}
 }
+
+func TestAKeyThatLeavesTheTopOfAStreamGetsATombstone(t *testing.T) {
+	b := topology.NewBuilder("job")
+	read[member](b).Top("best", topology.Top{N: 1, Of: "ID"}).Sink("out", topology.Sink{Topic: "out", Key: []string{"Mail"}})
+	d := topologytest.New(t, b)
+	d.Send("in", member{1, "a"})
+	d.Commit()
+	d.Send("in", member{2, "b"})
+	require.Equal(t, []member{{2, "b"}}, topologytest.Table[member](d, "out"))
+}

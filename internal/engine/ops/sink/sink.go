@@ -34,8 +34,10 @@ const Debezium = "debezium"
 func (s *Sink) Prepare(inputs []op.Edge, report op.Reporter) [][]op.Inner {
 	in, asEvents := inputs[0], s.Changes != ""
 	hasOwnKey := len(s.Key) > 0 && !slices.Equal(op.SortedUnion(s.Key), op.SortedUnion(in.UpdateKey))
-	// An aggregate of a stream that removes nothing, or keeps its key, pays for no more state.
-	needsNet := in.IsTable() && (in.Changes || s.AtEpochs || in.Retracts && hasOwnKey)
+	// A key that can change must be followed, but not for windows, whose rows would be kept for ever.
+	keyMoves := !op.ContainsAll(in.UpdateKey, s.Key) && !op.ContainsAll(in.UpdateKey, op.BoundsSchema.Names())
+	// An aggregate of a stream needs no more state otherwise.
+	needsNet := in.IsTable() && (in.Changes || s.AtEpochs || keyMoves || in.Retracts && hasOwnKey)
 	switch {
 	case asEvents && s.Changes != Debezium:
 		report.At("changes").Errorf("changes cannot be %q: a sink writes debezium, or without this setting rows and tombstones", s.Changes)
