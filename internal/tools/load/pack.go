@@ -113,7 +113,11 @@ func (p *packer) addRows(at datafile.Place, value []byte) error {
 	if !bytes.HasPrefix(array, []byte("[")) || p.placing == nil && p.source.Formats.Value.Type() == "json" || !json.Valid(array) {
 		return p.add(at, value)
 	}
-	for _, row := range textfile.SplitJSON(array) {
+	rows := textfile.SplitJSON(array)
+	if slices.ContainsFunc(rows, func(row []byte) bool { return row[0] != '{' }) {
+		return p.add(at, value) // it is one bad record
+	}
+	for _, row := range rows {
 		if err := p.add(at, row); err != nil {
 			return err
 		}
