@@ -81,7 +81,7 @@ func (s *sourceOperator) Push(int, *op.Batch) error {
 func (s *sourceOperator) read(index int, isTombstone bool) error {
 	out, r := s.batch, &s.Records[index]
 	if isTombstone {
-		if s.refusesTombstones {
+		if s.refusesTombstones && r.Key != nil { // one with no key deletes nothing
 			return s.SetAside(&op.Batch{Origin: []int32{int32(index)}}, 0, errUnheededTombstone)
 		}
 		s.TombstonesRead++
