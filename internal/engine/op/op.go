@@ -34,6 +34,8 @@ const (
 	NoInputs
 	TwoInputs
 	ManyInputs
+	// OwnInputs is for a Composer.
+	OwnInputs
 )
 
 // Operator is a step at work in one partition, for one goroutine at a time. After an error it is dropped.

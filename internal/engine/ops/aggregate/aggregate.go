@@ -18,6 +18,8 @@ type Aggregate struct {
 	Window *op.Window
 	// TTL forgets a key that has had no row for this long, by the wall clock.
 	TTL time.Duration
+	// Always, with no By and no Window, gives the one row even over no input.
+	Always bool
 
 	key      columnar.Schema
 	measures []measure

@@ -42,6 +42,10 @@ type Join struct {
 	// Tables says outright that none of those three is meant.
 	Tables        bool
 	Copartitioned bool
+	// NullsMatch are those of By in which null equals null, in a join of whole tables.
+	NullsMatch []string
+	// Skew moves the middle of Within: the right row's time less the left's is from Skew-Within to Skew+Within.
+	Skew time.Duration
 
 	tablePlan
 	key   columnar.Schema

@@ -130,19 +130,23 @@ func (d *deriveOperator) Push(_ int, in *op.Batch) error {
 		current.Columns[step.column] = column
 		d.failed = op.AppendNamed(d.failed, current.Schema[step.column].Name, failed)
 	}
-	d.failed = withoutTombstones(in, op.FirstPerRow(d.failed))
-	if err := d.Reject(in, d.failed); err != nil {
+	return emitDerived(d.Context, in, d.carry.Of(current), d.failed, &d.sieve)
+}
+
+// emitDerived emits what has been made of some rows, less those that failed.
+func emitDerived(at *op.Context, in, out *op.Batch, failed []columnar.RowError, sieve *op.Selection) error {
+	failed = withoutTombstones(in, op.FirstPerRow(failed))
+	if err := at.Reject(in, failed); err != nil {
 		return err
 	}
-	out := d.carry.Of(current)
-	if d.Out.UpdateKey == nil || len(d.failed) == 0 {
-		return d.Emit(d.sieve.Without(out, d.failed))
+	if at.Out.UpdateKey == nil || len(failed) == 0 {
+		return at.Emit(sieve.Without(out, failed))
 	}
 	// The key's last value is no longer true, so an update that fails takes it back.
 	out.Deleted = make([]bool, in.Rows)
 	copy(out.Deleted, in.Deleted)
-	for _, f := range d.failed {
+	for _, f := range failed {
 		out.Deleted[f.Row] = true
 	}
-	return d.Emit(out)
+	return at.Emit(out)
 }

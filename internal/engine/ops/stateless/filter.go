@@ -15,6 +15,8 @@ import (
 // which keys pass, so that it can send a tombstone when one stops.
 type Filter struct {
 	Condition string
+	// Tree, if not nil, is the condition.
+	Tree *expr.Tree
 
 	reads []string
 	// key is that of the updates, if it takes any.
@@ -27,7 +29,11 @@ func (*Filter) Kind() op.Kind { return op.Kind{Name: "filter", Pure: true} }
 // Plan implements op.Step.
 func (f *Filter) Plan(in []op.Edge, report op.Reporter) op.Props {
 	props := op.Props{Out: in[0], PassesTombstones: true}
-	f.reads = in[0].Condition(f.Condition, report)
+	if f.Tree == nil {
+		f.reads = in[0].Condition(f.Condition, report)
+	} else if program := in[0].CompileTree(f.Tree, report); program != nil {
+		f.reads = program.Columns()
+	}
 	if in[0].IsTable() && !in[0].Changes {
 		f.key = in[0].Fields(in[0].UpdateKey, report)
 		props.Out.Retracts, props.State = true, &op.State{Key: f.key, Parts: parts.Keyed(f.key, nil)}
@@ -38,9 +44,16 @@ func (f *Filter) Plan(in []op.Edge, report op.Reporter) op.Props {
 // Needs implements op.Step.
 func (f *Filter) Needs(wanted op.Names) op.Names { return wanted.With(f.reads...) }
 
+func (f *Filter) compile(schema columnar.Schema) (*expr.Program, error) {
+	if f.Tree != nil {
+		return expr.CompileTree(f.Tree, schema)
+	}
+	return expr.Compile(f.Condition, schema)
+}
+
 // Open implements op.Step.
 func (f *Filter) Open(at *op.Context) (op.Operator, error) {
-	condition, err := expr.Compile(f.Condition, at.InputSchema())
+	condition, err := f.compile(at.InputSchema())
 	operator := &filterOperator{Context: at, condition: condition, carry: at.Carry(at.InputSchema())}
 	if at.Out.Changes {
 		return &changeFilterOperator{filterOperator: operator}, err
