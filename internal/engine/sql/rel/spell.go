@@ -39,7 +39,7 @@ func (e *Expr) spellConstant() string {
 		}
 		return quoted + "::" + plain
 	}
-	if plain == "int64" || plain == "bool" {
+	if plain == "int64" || plain == "bool" || e.Type.Form == Integer {
 		return fmt.Sprint(e.Value)
 	}
 	return fmt.Sprintf("%v::%s", e.Value, plain)
@@ -56,6 +56,12 @@ func (t Type) String() string {
 		return "interval"
 	case JSON:
 		return "json"
+	case JSONB:
+		return "jsonb"
+	case Integer:
+		return "small " + t.Type.String()
+	case Local:
+		return "local " + t.Type.String()
 	}
 	return t.Type.String()
 }

@@ -8,7 +8,7 @@ type Type struct {
 	Form Form
 }
 
-// Form tells apart the types of PostgreSQL that are held alike.
+// Form tells apart the types of PostgreSQL that are held alike. A list has that of its items.
 type Form uint8
 
 // The forms.
@@ -20,6 +20,11 @@ const (
 	Numeric
 	Interval
 	JSON
+	JSONB
+	// Integer is an int64 that PostgreSQL has in 32 bits, such as a small literal. Its sum is a bigint, and so divides as one.
+	Integer
+	// Local is a timestamp without time zone.
+	Local
 )
 
 // Types that passes need.
