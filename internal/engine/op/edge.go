@@ -31,7 +31,7 @@ type Edge struct {
 	Changes bool
 	// UniqueBy, if not nil, tells a table's rows apart whenever no update is on its way. It has no hidden column.
 	UniqueBy []string
-	// EventColumn, unless empty, names a column that holds each row's event time.
+	// EventColumn, unless empty, names one of a stream's Columns that holds exactly each row's event time.
 	EventColumn string
 	// MayBeLate is set when a row can pass a late filter and still be late: a source
 	// before it has idle_after, or a user's operator gave the row its time.

@@ -42,6 +42,7 @@ func (e Edge) TableKey() []string {
 // AsChanges returns the edge with another UpdateKey, as one of Changes.
 func (e Edge) AsChanges(key []string) Edge {
 	e.UpdateKey, e.Changes, e.Retracts, e.Original, e.Identity = append([]string{}, key...), true, true, false, nil
+	e.EventColumn = ""
 	return e
 }
 
@@ -63,6 +64,9 @@ func (e Edge) Losing(names ...string) (Edge, Renames) {
 	for _, name := range names {
 		if slices.Contains(e.UniqueBy, name) {
 			e.UniqueBy = nil
+		}
+		if name == e.EventColumn {
+			e.EventColumn = ""
 		}
 		at := e.All().Index(name)
 		if at < 0 || !slices.Contains(e.UpdateKey, name) {

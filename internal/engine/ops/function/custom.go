@@ -63,7 +63,7 @@ func (c *Custom) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	out.Hidden, out.MayBeLate = op.OrderSchema, in.MayBeLate
 	if c.EventTime != "" {
 		out.RequireTimestamp(c.EventTime, report)
-		out.Hidden, out.MayBeLate = op.TimeSchema, true
+		out.Hidden, out.MayBeLate, out.EventColumn = op.TimeSchema, true, c.EventTime
 	}
 	props := op.Props{Out: out, Places: true, StepRows: op.BatchRows, Clocks: op.Clocks{OwnTimes: true}}
 	if c.stateful {

@@ -138,6 +138,9 @@ func (j *Join) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if j.Type.keeps(leftSide) && !left.Keeps(j.By) || j.Type.keeps(rightSide) && !right.Keeps(j.By) {
 		out.PlacedBy = nil
 	}
+	if j.AsOf { // a pair has the later of its two times
+		out.EventColumn = left.EventColumn
+	}
 	return j.declare(inputs, out)
 }
 

@@ -38,6 +38,9 @@ func (s *Source) Plan(_ []op.Edge, report op.Reporter) op.Props {
 	}
 	out.Fields(s.PartitionedBy, report.At("partitioned_by"))
 	out.PlacedBy = op.SortedUnion(s.PartitionedBy)
+	if path := s.timePath(); len(path) == 1 {
+		out.EventColumn = path[0]
+	}
 	checkEventTime(s.EventTime, s.Columns, report.At("event_time"))
 	return op.Props{Out: out, Places: true, Reads: &op.Reads{Topics: s.Topics, PartitionedBy: s.PartitionedBy, EventTime: s.EventTime, Formats: s.resolved}}
 }

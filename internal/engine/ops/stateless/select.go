@@ -78,6 +78,9 @@ func (*Merge) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		if !in.Original || !slices.Equal(in.PlacedBy, out.PlacedBy) || !slices.Equal(in.Topics, inputs[0].Topics) {
 			out.PlacedBy = nil
 		}
+		if in.EventColumn != out.EventColumn {
+			out.EventColumn = ""
+		}
 		out.Hidden, out.Topics = op.SharedFields(out.Hidden, in.Hidden), op.SortedUnion(out.Topics, in.Topics)
 		out.Original, out.MayBeLate = out.Original && in.Original, out.MayBeLate || in.MayBeLate
 	}
