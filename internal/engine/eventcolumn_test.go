@@ -7,7 +7,7 @@ import (
 )
 
 func TestOnlyAColumnThatStillHoldsTheEventTimeIsKnownAsIt(t *testing.T) {
-	const columns = "columns: {k: int64, at: timestamp, other: timestamp, items: list<int64>, meta: struct<at: timestamp>}"
+	const columns = "columns: {k: int64, at: timestamp, other: timestamp, items: list<int64>, meta: {at: timestamp}}"
 	const sources = `
   a: {source: {topic: a, ` + columns + `, event_time: {column: at}}}
   same: {source: {topic: same, ` + columns + `, event_time: {column: at}}}
@@ -19,7 +19,8 @@ func TestOnlyAColumnThatStillHoldsTheEventTimeIsKnownAsIt(t *testing.T) {
 	for node, want := range map[string]string{
 		"{from: a, filter: k > 0}":                                                     "at",
 		"{from: nested, filter: k > 0}":                                                "",
-		"{from: untimed, filter: k > 0}":                                               "",
+		"{from: untimed, select: [k]}":                                                 "__timestamp",
+		"{from: untimed, dedupe: {by: [k]}}":                                           "",
 		"{from: a, derive: {k: k + 1}}":                                                "at",
 		"{from: a, derive: {at: other}}":                                               "",
 		"{from: a, select: [at]}":                                                      "at",

@@ -202,6 +202,11 @@ func (x *Exchange) Flush() error {
 	return nil
 }
 
+// IsHome implements op.Shuffle.
+func (x *Exchange) IsHome(key []byte) bool {
+	return PartitionOf(key, len(x.targets)) == int(x.node.Partition)
+}
+
 // NoteWindow implements op.Shuffle.
 func (x *Exchange) NoteWindow(end int64) { x.Reach = max(x.Reach, end) }
 

@@ -101,9 +101,11 @@ type Writer interface {
 	Write(record.Out)
 }
 
-// Shuffle is a repartition in one partition. Its other methods are for combiners.
+// Shuffle is a repartition in one partition. Its other methods are for combiners, and the nodes that they serve.
 type Shuffle interface {
 	Operator
+	// IsHome reports that a key, as keyed.AppendKey spells it, belongs to this partition.
+	IsHome(key []byte) bool
 	// NoteWindow takes the end of a window that rows were combined or dropped for. A drain closes that far in every partition.
 	NoteWindow(end int64)
 	// Promised is the highest watermark that the receivers have been sent.

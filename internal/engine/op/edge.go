@@ -31,7 +31,7 @@ type Edge struct {
 	Changes bool
 	// UniqueBy, if not nil, tells a table's rows apart whenever no update is on its way. It has no hidden column.
 	UniqueBy []string
-	// EventColumn, unless empty, names one of a stream's Columns that holds exactly each row's event time.
+	// EventColumn, unless empty, names a column of a stream, perhaps a hidden one, that holds exactly each row's event time.
 	EventColumn string
 	// MayBeLate is set when a row can pass a late filter and still be late: a source
 	// before it has idle_after, or a user's operator gave the row its time.
@@ -49,6 +49,14 @@ func (e Edge) RequireEventTime(report Reporter) {
 	if e.All().Index(TimeColumn) < 0 && e.UpdateKey == nil {
 		report.Errorf("its input has no event time: name a timestamp column as EventTime on the operator before it")
 	}
+}
+
+// ShownEventColumn is EventColumn for a node that keeps no hidden column.
+func (e Edge) ShownEventColumn() string {
+	if e.Columns.Index(e.EventColumn) < 0 {
+		return ""
+	}
+	return e.EventColumn
 }
 
 // All returns the columns, and then the hidden ones.

@@ -18,7 +18,7 @@ type Aggregate struct {
 	Window *op.Window
 	// TTL forgets a key that has had no row for this long, by the wall clock.
 	TTL time.Duration
-	// Always, with no By and no Window, gives the one row even over no input.
+	// Always, with no By, Window or TTL, gives the one row even over no input.
 	Always bool
 
 	key      columnar.Schema
@@ -34,6 +34,9 @@ func (*Aggregate) Kind() op.Kind { return op.Kind{Name: "aggregate"} }
 
 // Plan implements op.Step.
 func (a *Aggregate) Plan(inputs []op.Edge, report op.Reporter) op.Props {
+	if a.Always && (len(a.By) > 0 || a.Window != nil || a.TTL != 0) {
+		report.Errorf("only an aggregate with no key, window or ttl can always have a row")
+	}
 	if a.ofTable != nil {
 		return a.ofTable.Plan(inputs, report)
 	}

@@ -74,3 +74,11 @@ func (t *intake) into(g *groups, shaped *op.Batch, ids []int32) error {
 	}
 	return t.Reject(t.kept, g.fold(shaped, ids, t.partial))
 }
+
+// startOnlyGroup adds the group of an aggregate with no key, if this is its home and it has none yet. Being new, it is
+// emitted and stored by the commit in progress, and so only once. Such an aggregate always stands behind a repartition.
+func (t *intake) startOnlyGroup(g *groups) {
+	if g.table.Len() == 0 && t.Shuffle.IsHome(nil) {
+		g.table.Intern(nil, make([]int32, 1))
+	}
+}

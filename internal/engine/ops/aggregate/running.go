@@ -18,6 +18,7 @@ type runningOperator struct {
 	groups *groups
 	out    *op.Batch
 	carry  *op.Projection
+	always bool
 
 	ttl int64
 	// expiries has one entry per key, which may be earlier than its true expiry.
@@ -33,7 +34,7 @@ func newRunningOperator(a *Aggregate, in *intake) *runningOperator {
 		extra = touchedSchema
 	}
 	return &runningOperator{
-		intake: in, groups: newGroups(a.measures, a.key, extra, in.NewTable), ttl: int64(a.TTL),
+		intake: in, groups: newGroups(a.measures, a.key, extra, in.NewTable), ttl: int64(a.TTL), always: a.Always,
 		out: op.NewBatch(in.Out.Columns), carry: op.NewProjection(in.Out.Columns, in.Carried),
 	}
 }
@@ -47,6 +48,9 @@ func (r *runningOperator) Push(_ int, in *op.Batch) error {
 }
 
 func (r *runningOperator) Flush() error {
+	if r.always {
+		r.startOnlyGroup(r.groups)
+	}
 	if err := r.send(r.groups.table.Changed(), false); err != nil || r.ttl == 0 {
 		return err
 	}

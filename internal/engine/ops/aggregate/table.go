@@ -40,7 +40,7 @@ func (a *Aggregate) Prepare(inputs []op.Edge, report op.Reporter) [][]op.Inner {
 			rows.measures = append(rows.measures, m)
 		}
 	}
-	a.ofTable = &tableAggregate{rows: rows, isUnchecked: len(rows.measures) < len(a.Values)}
+	a.ofTable = &tableAggregate{rows: rows, always: a.Always, isUnchecked: len(rows.measures) < len(a.Values)}
 	return rows.chain()
 }
 
@@ -50,7 +50,8 @@ func (w *weigh) chain() [][]op.Inner { return [][]op.Inner{{{Role: "rows", Step:
 //
 // Invariant: a row's removal follows its insertion from the same sender, so no count here is ever below zero.
 type tableAggregate struct {
-	rows *weigh
+	rows   *weigh
+	always bool
 	// isUnchecked says that a value reads a column whose type has been refused.
 	isUnchecked bool
 
@@ -89,7 +90,7 @@ func (t *tableAggregate) Open(at *op.Context) (op.Operator, error) {
 	}
 	schema := slices.Insert(slices.Clone(at.Out.Columns), len(a.key), a.measures[0].State[0])
 	return &tableOperator{
-		intake: in, groups: newGroups(a.measures, a.key, nil, at.NewTable),
+		intake: in, groups: newGroups(a.measures, a.key, nil, at.NewTable), always: t.always,
 		out: op.NewBatch(schema), shown: op.NewProjection(schema, at.Out.Columns), carry: at.Carry(at.Out.Columns),
 	}, nil
 }
@@ -99,6 +100,7 @@ type tableOperator struct {
 	groups       *groups
 	out          *op.Batch
 	shown, carry *op.Projection
+	always       bool
 
 	overflowed  []columnar.RowError
 	live, empty []int32
@@ -114,6 +116,9 @@ func (t *tableOperator) Push(_ int, in *op.Batch) error {
 }
 
 func (t *tableOperator) Flush() error {
+	if t.always {
+		t.startOnlyGroup(t.groups)
+	}
 	table := t.groups.table
 	t.live = slices.DeleteFunc(append(t.live[:0], table.Changed()...), func(id int32) bool { return !table.IsLive(id) })
 	for ids := range slices.Chunk(t.live, op.BatchRows) {
@@ -125,8 +130,8 @@ func (t *tableOperator) Flush() error {
 		out.Deleted = op.Resize(t.out.Deleted, len(ids))
 		t.out.Deleted = out.Deleted
 		for row, rows := range t.out.Columns[len(t.groups.key)].Ints {
-			out.Deleted[row] = rows == 0
-			if rows == 0 {
+			out.Deleted[row] = rows == 0 && !t.always
+			if out.Deleted[row] {
 				t.empty = append(t.empty, ids[row])
 			}
 		}

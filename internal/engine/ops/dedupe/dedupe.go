@@ -41,7 +41,7 @@ func (d *Dedupe) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		report.At("within").Errorf("within cannot be negative")
 	}
 	return op.Props{
-		Out:    op.Edge{Columns: in.Columns, Hidden: op.TimeSchema, PlacedBy: in.PlacedBy, EventColumn: in.EventColumn},
+		Out:    op.Edge{Columns: in.Columns, Hidden: op.TimeSchema, PlacedBy: in.PlacedBy, EventColumn: in.ShownEventColumn()},
 		Keyed:  &op.Keying{By: d.By, Local: in.Keeps(d.By)},
 		State:  &op.State{Key: d.key, Parts: parts.Keyed(d.key, nil).Rows(inputs)},
 		Clocks: op.Clocks{Event: &op.LateRule{Slack: d.within()}},

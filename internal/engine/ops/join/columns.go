@@ -11,6 +11,8 @@ import (
 // reader goes through a batch of one input.
 type reader struct {
 	byColumns, restColumns, values []*columnar.Column
+	// strict are those of byColumns in which null matches nothing.
+	strict []*columnar.Column
 
 	row int
 	// key is the row's, spelt, and by its start.
@@ -26,16 +28,27 @@ func (r *reader) open(in *op.Batch, layout sideLayout) {
 		}
 		return into
 	}
-	r.byColumns = pick(r.byColumns[:0], layout.by)
+	r.openBy(&in.Batch, layout)
 	r.restColumns = pick(r.restColumns[:0], layout.rest)
 	r.values = pick(r.values[:0], layout.values)
+}
+
+// openBy is open for rows that have only the join's key.
+func (r *reader) openBy(in *columnar.Batch, layout sideLayout) {
+	r.byColumns, r.strict = r.byColumns[:0], r.strict[:0]
+	for _, f := range layout.by {
+		r.byColumns = append(r.byColumns, in.Column(f.Name))
+		if !slices.Contains(layout.nullsMatch, f.Name) {
+			r.strict = append(r.strict, in.Column(f.Name))
+		}
+	}
 }
 
 func (r *reader) moveTo(row int) {
 	r.row = row
 	r.by = keyed.AppendKey(r.key[:0], r.byColumns, row)
 	r.key = keyed.AppendKey(r.by, r.restColumns, row)
-	r.hasNull = slices.ContainsFunc(r.byColumns, func(c *columnar.Column) bool { return c.IsNull(row) })
+	r.hasNull = slices.ContainsFunc(r.strict, func(c *columnar.Column) bool { return c.IsNull(row) })
 }
 
 // eachRun splits ids into runs that are all keyed.Missing, or have none that is.

@@ -8,11 +8,26 @@ import (
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
+// reach bounds the times of a row's partners, less its own.
+type reach struct{ from, to int64 }
+
+// wait is how long after its own time a row is kept. It is never due before it may come.
+func (r reach) wait() int64 { return max(0, r.to) }
+
+// reaches are those of each side's rows.
+func (j *Join) reaches() [2]reach {
+	from, to := -int64(*j.Within), int64(*j.Within)
+	if j.Earliest != nil {
+		from = int64(*j.Earliest)
+	}
+	return [2]reach{{from, to}, {-to, -from}}
+}
+
 // intervalOperator emits a pair when its second row arrives, and keeps a row
 // until no partner can still come.
 type intervalOperator struct {
 	*joinOperator
-	within int64
+	reaches [2]reach
 	// mostSpilled is what FanOut has been at an eviction.
 	mostSpilled int
 }
@@ -31,11 +46,12 @@ func (j *intervalOperator) Push(side int, in *op.Batch) error {
 	if err != nil {
 		return err
 	}
-	own, other := j.sides[side], j.sides[1-side]
+	own, other, reach := j.sides[side], j.sides[1-side], j.reaches[side]
 	for row, key := range j.partners(side, ids) {
 		id, candidates := ids[row], other.RowsOf(key)
 		t := own.Time.Ints[id]
-		for _, partner := range candidates[other.UpTo(candidates, eventtime.Plus(t, -j.within-1)):other.UpTo(candidates, eventtime.Plus(t, j.within))] {
+		candidates = candidates[other.UpTo(candidates, eventtime.Plus(t, reach.from-1)):]
+		for _, partner := range candidates[:other.UpTo(candidates, eventtime.Plus(t, reach.to))] {
 			j.setFlag(side, id)
 			j.setFlag(1-side, partner)
 			if err := j.match(side, id, partner); err != nil {
@@ -44,7 +60,7 @@ func (j *intervalOperator) Push(side int, in *op.Batch) error {
 		}
 	}
 	own.File(ids)
-	j.schedule(side, ids, j.within)
+	j.schedule(side, ids, reach.wait())
 	return j.send()
 }
 
@@ -77,10 +93,11 @@ func (j *intervalOperator) Index(rows func(*keyed.Table) []int32) {
 	for side, b := range j.sides {
 		ids := b.InOrder(rows)
 		b.File(ids)
-		j.schedule(side, ids, j.within)
+		j.schedule(side, ids, j.reaches[side].wait())
 	}
 }
 
 func (j *intervalOperator) Dues(table *keyed.Table) func(int32) keyed.Dues {
-	return j.sideOf(table).DuesAfter(j.within)
+	b := j.sideOf(table)
+	return b.DuesAfter(j.reaches[slices.Index(j.sides[:], b)].wait())
 }

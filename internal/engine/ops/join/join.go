@@ -44,8 +44,9 @@ type Join struct {
 	Copartitioned bool
 	// NullsMatch are those of By in which null equals null, in a join of whole tables.
 	NullsMatch []string
-	// Skew moves the middle of Within: the right row's time less the left's is from Skew-Within to Skew+Within.
-	Skew time.Duration
+	// Earliest, if not nil, takes the place of -Within: the right row's time less the left's is from Earliest to Within.
+	// Either may then be negative.
+	Earliest *time.Duration
 
 	tablePlan
 	key   columnar.Schema
@@ -61,8 +62,14 @@ func (j *Join) checkSettings(report op.Reporter) {
 	switch {
 	case j.AsOf && j.Within != nil || j.Lookup && j.isTimed() || j.Tables && (j.Lookup || j.isTimed()):
 		report.Errorf("a join is either within a time, as of one, a lookup, or of whole tables: keep one of those settings")
-	case j.Within != nil && (*j.Within < 0 || *j.Within > eventtime.LongestSpan):
+	case j.Within == nil && j.Earliest != nil:
+		report.Errorf("only a join within a time has an earliest one")
+	case j.Earliest != nil && max(j.Earliest.Abs(), j.Within.Abs()) > eventtime.LongestSpan:
+		report.Errorf("a join's rows can be ten years apart at most")
+	case j.Earliest == nil && j.Within != nil && (*j.Within < 0 || *j.Within > eventtime.LongestSpan):
 		report.At("within").Errorf("within is a time from zero to ten years")
+	case len(j.NullsMatch) > 0 && (j.Lookup || j.isTimed() || !op.ContainsAll(j.By, j.NullsMatch)):
+		report.Errorf("null can equal null only in the key of a join of whole tables")
 	case j.Type > Right:
 		report.At("type").Errorf("a join is inner, left, right or full")
 	case j.AsOf && j.Type.keeps(rightSide):
@@ -139,7 +146,7 @@ func (j *Join) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		out.PlacedBy = nil
 	}
 	if j.AsOf { // a pair has the later of its two times
-		out.EventColumn = left.EventColumn
+		out.EventColumn = left.ShownEventColumn()
 	}
 	return j.declare(inputs, out)
 }
@@ -159,11 +166,13 @@ func (j *Join) declare(in []op.Edge, out op.Edge) op.Props {
 		Out: out, FansOut: !j.AsOf,
 		Keyed:   &op.Keying{By: j.By, Local: j.Copartitioned, Matches: true},
 		Require: []op.Requirement{{Side: "-left"}, {Side: "-right", Table: j.AsOf, Tombstones: j.AsOf}},
-		State:   &op.State{Key: j.key, Parts: parts.Keyed(j.key, nil).Join(j.Within).Rows(in)},
+		State:   &op.State{Key: j.key, Parts: parts.Keyed(j.key, nil).Join(j.Earliest, j.Within).Rows(in)},
 		Clocks:  op.Clocks{Event: &op.LateRule{}, Sliced: !j.AsOf},
 	}
-	if !j.AsOf && j.Type != Inner {
-		props.Clocks.Lag = int64(*j.Within) // a row without a match waits that long, under its own time
+	for side := range in {
+		if !j.AsOf && j.Type.keeps(side) { // a row without a match waits that long, under its own time
+			props.Clocks.Lag = max(props.Clocks.Lag, j.reaches()[side].wait())
+		}
 	}
 	return props
 }
@@ -194,5 +203,5 @@ func (j *Join) Open(at *op.Context) (op.Operator, error) {
 	if j.AsOf {
 		return newAsOfOperator(base), nil
 	}
-	return &intervalOperator{joinOperator: base, within: int64(*j.Within)}, nil
+	return &intervalOperator{joinOperator: base, reaches: j.reaches()}, nil
 }

@@ -16,7 +16,11 @@ var sideNames = [2]string{"left", "right"}
 var positionField = columnar.Field{Name: "__at", Type: op.Int64Type}
 
 // sideLayout is what a join stores of one input: by and rest are its table's key.
-type sideLayout struct{ by, rest, values columnar.Schema }
+type sideLayout struct {
+	by, rest, values columnar.Schema
+	// nullsMatch are those of by in which null is a value like any other.
+	nullsMatch []string
+}
 
 func layOutSide(in op.Edge, by columnar.Schema) sideLayout {
 	l := sideLayout{by: by}
@@ -277,7 +281,7 @@ func (s *side) forget() {
 // eachJoinKey visits those whose first part is in memory.
 func (s *side) eachJoinKey(each func(by []byte, hasNull bool) error) error {
 	keys, from := columnar.NewBatch(s.listed.Schema()), reader{}
-	from.byColumns = keys.Columns[:len(s.by)]
+	from.openBy(keys, s.sideLayout)
 	for ids := range s.listed.All(op.BatchRows) {
 		keys.Truncate(0)
 		s.listed.GatherKeys(keys.Columns, ids)

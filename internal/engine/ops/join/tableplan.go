@@ -44,10 +44,11 @@ func (j *Join) Prepare(in []op.Edge, report op.Reporter) [][]op.Inner {
 }
 
 func (j *Join) declareTables(in []op.Edge, columns columnar.Schema) op.Props {
-	out, spelt := op.Edge{Columns: columns}, parts.Keyed(j.key, nil).TableJoin(j.Type.keeps(leftSide), j.Type.keeps(rightSide))
+	out, spelt := op.Edge{Columns: columns}, parts.Keyed(j.key, nil).TableJoin(j.Type.keeps(leftSide), j.Type.keeps(rightSide)).NullsMatch(j.NullsMatch)
 	j.rowKey, j.restNames, j.reads = slices.Clone(j.By), [2][]string{}, op.NamesIn(columns)
 	for side, edge := range in {
 		j.sides[side] = layOutSide(edge, j.key)
+		j.sides[side].nullsMatch = j.NullsMatch
 		spelt.Side(sideNames[side], j.sides[side].key(), j.sides[side].values, j.isTable[side])
 		for _, f := range j.sides[side].rest {
 			name := f.Name

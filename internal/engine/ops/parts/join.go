@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/op"
@@ -19,6 +20,14 @@ func (p Parts) TableJoin(keepsLeft, keepsRight bool) Parts {
 		p["the join"] += ", left"
 	case keepsRight:
 		p["the join"] += ", right"
+	}
+	return p
+}
+
+// NullsMatch adds the columns of a join's key in which null equals null, if there are any.
+func (p Parts) NullsMatch(columns []string) Parts {
+	if len(columns) > 0 {
+		p["where null equals null"] = "(" + strings.Join(op.SortedUnion(columns), ", ") + ")"
 	}
 	return p
 }

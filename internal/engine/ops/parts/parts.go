@@ -105,10 +105,14 @@ func (p Parts) Ranking(n int, smallest bool, of string) Parts {
 }
 
 // Join adds which rows a join pairs: those within a time, or as of one if that is nil.
-func (p Parts) Join(within *time.Duration) Parts {
-	p["the join"] = "as of"
-	if within != nil {
+func (p Parts) Join(earliest, within *time.Duration) Parts {
+	switch {
+	case within == nil:
+		p["the join"] = "as of"
+	case earliest == nil || *earliest == -*within:
 		p["the join"] = "within " + within.String()
+	default:
+		p["the join"] = fmt.Sprintf("from %v to %v", *earliest, *within)
 	}
 	return p
 }

@@ -38,7 +38,9 @@ func (s *Source) Plan(_ []op.Edge, report op.Reporter) op.Props {
 	}
 	out.Fields(s.PartitionedBy, report.At("partitioned_by"))
 	out.PlacedBy = op.SortedUnion(s.PartitionedBy)
-	if path := s.timePath(); len(path) == 1 {
+	if path := s.timePath(); path == nil {
+		out.EventColumn = op.TimestampColumn
+	} else if len(path) == 1 {
 		out.EventColumn = path[0]
 	}
 	checkEventTime(s.EventTime, s.Columns, report.At("event_time"))

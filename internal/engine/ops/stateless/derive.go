@@ -139,14 +139,22 @@ func emitDerived(at *op.Context, in, out *op.Batch, failed []columnar.RowError, 
 	if err := at.Reject(in, failed); err != nil {
 		return err
 	}
-	if at.Out.UpdateKey == nil || len(failed) == 0 {
+	if at.Out.UpdateKey == nil {
 		return at.Emit(sieve.Without(out, failed))
 	}
-	// The key's last value is no longer true, so an update that fails takes it back.
-	out.Deleted = make([]bool, in.Rows)
-	copy(out.Deleted, in.Deleted)
-	for _, f := range failed {
-		out.Deleted[f.Row] = true
+	return at.Emit(takeBack(out, failed))
+}
+
+// takeBack makes removals of the updates that have failed, since their keys' last values are no longer true.
+func takeBack(out *op.Batch, failed []columnar.RowError) *op.Batch {
+	if len(failed) == 0 {
+		return out
 	}
-	return at.Emit(out)
+	deleted := make([]bool, out.Rows)
+	copy(deleted, out.Deleted)
+	for _, f := range failed {
+		deleted[f.Row] = true
+	}
+	out.Deleted = deleted
+	return out
 }

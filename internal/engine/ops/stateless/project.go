@@ -1,7 +1,7 @@
 package stateless
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -12,9 +12,13 @@ import (
 // Project gives just its items, each made from the input's columns. What is known of a column follows its first copy.
 type Project struct {
 	Items []Item
+	// Patient, on a table, leaves out a row that fails, and makes it a bad one only if it still fails at an epoch.
+	Patient bool
 
 	reads   map[string][]string
 	renames op.Renames
+	// key is that of the input's updates, and nil unless it is patient.
+	key columnar.Schema
 }
 
 // Item is a column of a Project: a copy of From, or else the result of Tree.
@@ -29,36 +33,65 @@ func (*Project) Kind() op.Kind { return op.Kind{Name: "project", Pure: true} }
 // Plan implements op.Step.
 func (p *Project) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	in, before := inputs[0], report.Count()
-	out, copies := in, map[string]string{}
-	out.Columns, p.reads, p.renames = nil, map[string][]string{}, op.Renames{}
-	for _, f := range in.Hidden {
-		copies[f.Name], p.reads[f.Name] = f.Name, []string{f.Name}
-	}
+	out := in
+	out.Columns, p.reads, p.renames, p.key = nil, map[string][]string{}, op.Renames{}, nil
 	for _, item := range p.Items {
-		tree := item.Tree
-		if tree == nil {
-			tree, p.renames[item.Name] = expr.Column(item.From), item.From
+		op.CheckColumnName(item.Name, report)
+		if out.Columns.Index(item.Name) >= 0 {
+			report.Errorf("two output columns are named %q: rename one", item.Name)
 		}
-		if _, isCopied := copies[item.From]; item.Tree == nil && !isCopied {
-			copies[item.From] = item.Name
-		}
-		if program := in.CompileTree(tree, report); program != nil {
-			out.Columns, p.reads[item.Name] = append(out.Columns, columnar.Field{Name: item.Name, Type: program.Type()}), program.Columns()
+		if t, ok := p.check(item, in, report); ok {
+			out.Columns = append(out.Columns, columnar.Field{Name: item.Name, Type: t})
 		}
 	}
 	if report.Count() > before || len(out.Columns) < len(p.Items) {
 		return op.Props{}
 	}
+	out = p.describe(in, out)
+	if p.Patient && in.IsTable() {
+		p.key = append(columnar.Schema{}, in.Fields(in.UpdateKey, report)...)
+		return declarePatience(out, p.key)
+	}
+	return op.Props{Out: out, PassesTombstones: true}
+}
+
+// check returns an item's type, and notes what it reads.
+func (p *Project) check(item Item, in op.Edge, report op.Reporter) (_ columnar.Type, ok bool) {
+	if item.Tree == nil {
+		for _, f := range in.Fields([]string{item.From}, report) {
+			p.renames[item.Name], p.reads[item.Name] = item.From, []string{item.From}
+			return f.Type, true
+		}
+	} else if program := in.CompileTree(item.Tree, report); program != nil {
+		p.reads[item.Name] = program.Columns()
+		return program.Type(), true
+	}
+	return columnar.Type{}, false
+}
+
+// describe carries over what is known of the input's columns. Those of a table's key that have no copy live on as hidden ones.
+func (p *Project) describe(in, out op.Edge) op.Edge {
+	copies := map[string]string{}
+	for _, item := range slices.Backward(p.Items) {
+		if item.Tree == nil {
+			copies[item.From] = item.Name
+		}
+	}
+	out.EventColumn = copies[in.EventColumn]
+	for _, f := range in.Hidden {
+		copies[f.Name], p.reads[f.Name] = f.Name, []string{f.Name}
+	}
+	out.EventColumn = cmp.Or(out.EventColumn, copies[in.EventColumn])
 	out.UniqueBy, out.Identity = follow(in.UniqueBy, copies), follow(in.Identity, copies)
 	for _, name := range in.UpdateKey {
-		if _, isCopied := copies[name]; !isCopied {
+		if copies[name] == "" {
 			out, copies[name] = out.WithHidden(columnar.Field{Name: "__key_" + name, Type: in.Columns[in.Columns.Index(name)].Type})
 			out = out.AsChanges(nil)
 			p.renames[copies[name]], p.reads[copies[name]] = name, []string{name}
 		}
 	}
-	out.UpdateKey, out.PlacedBy, out.EventColumn = follow(in.UpdateKey, copies), follow(in.PlacedBy, copies), copies[in.EventColumn]
-	return op.Props{Out: out, PassesTombstones: true}
+	out.UpdateKey, out.PlacedBy = follow(in.UpdateKey, copies), follow(in.PlacedBy, copies)
+	return out
 }
 
 // follow returns the copies of some columns, or nil if one has none.
@@ -76,7 +109,9 @@ func follow(names []string, copies map[string]string) []string {
 func (p *Project) Needs(wanted op.Names) op.Names {
 	reads := op.Names{}
 	for name := range wanted {
-		maps.Copy(reads, op.Names{}.With(p.reads[name]...))
+		for _, read := range p.reads[name] {
+			reads[read] = true
+		}
 	}
 	return reads
 }
@@ -93,6 +128,9 @@ func (p *Project) Open(at *op.Context) (op.Operator, error) {
 			operator.steps = append(operator.steps, derivation{program: program, column: column})
 		}
 	}
+	if p.key != nil {
+		return newPatientOperator(operator, p.key), nil
+	}
 	return operator, nil
 }
 
@@ -106,6 +144,12 @@ type projectOperator struct {
 }
 
 func (p *projectOperator) Push(_ int, in *op.Batch) error {
+	out := p.compute(in)
+	return emitDerived(p.Context, in, out, p.failed, &p.sieve)
+}
+
+// compute returns all the rows, and notes those that fail.
+func (p *projectOperator) compute(in *op.Batch) *op.Batch {
 	out := p.carry.Of(in)
 	p.failed = p.failed[:0]
 	for _, step := range p.steps {
@@ -113,5 +157,5 @@ func (p *projectOperator) Push(_ int, in *op.Batch) error {
 		out.Columns[step.column], failed = step.program.Eval(&in.Batch)
 		p.failed = op.AppendNamed(p.failed, out.Schema[step.column].Name, failed)
 	}
-	return emitDerived(p.Context, in, out, p.failed, &p.sieve)
+	return out
 }
