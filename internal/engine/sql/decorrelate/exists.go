@@ -1,0 +1,139 @@
+package decorrelate
+
+import (
+	"slices"
+
+	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/sql/rel"
+)
+
+// semiJoin keeps the input's rows for which a subquery has a row.
+func (h *host) semiJoin(query *rel.Node) {
+	query = bare(query)
+	if test := h.byExtremes(query, nil); test != nil {
+		h.where(test)
+		return
+	}
+	h.match(rel.Inner, query, nil)
+}
+
+// exists says whether a subquery has a row.
+func (h *host) exists(query *rel.Node, g guard, onlyTruth bool) *rel.Expr {
+	query = bare(query)
+	switch test := h.byExtremes(query, g); {
+	case test == nil:
+		return h.match(rel.Left, query, g)
+	case onlyTruth:
+		return test
+	default:
+		return orElse(test, rel.Bool(false))
+	}
+}
+
+// bare drops what has no say in whether there is a row.
+func bare(n *rel.Node) *rel.Node {
+	switch op := n.Op.(type) {
+	case rel.Project, rel.Over:
+		return bare(n.Inputs[0])
+	case rel.Top:
+		if op.Count > 0 {
+			return bare(n.Inputs[0])
+		}
+	case rel.Aggregate:
+		if isTotal(n) {
+			return n.With(rel.OneRow{})
+		}
+	}
+	return n
+}
+
+// match joins a subquery's distinct keys to the input, and says whether a row found its own.
+func (h *host) match(kind rel.JoinType, query *rel.Node, g guard) *rel.Expr {
+	f := h.lifter(query, g)
+	l := f.unbind(f.lift(query))
+	l, marks, found := f.mark(l, kind)
+	if !isUnique(l.plan, l.keyColumns()) {
+		l.plan = query.With(rel.Aggregate{By: slices.Concat(l.keyColumns(), marks).Items()}, l.plan)
+	}
+	h.attach(kind, query, l, g, marks.Items()...)
+	return found
+}
+
+// mark returns a test of whether a join found a row of a plan, and the column that it added for that, if no key will do.
+func (f lifter) mark(l lifted, kind rel.JoinType) (_ lifted, added rel.Columns, found *rel.Expr) {
+	if kind == rel.Inner && len(l.keys) > 0 {
+		return l, nil, rel.Bool(true)
+	}
+	if i := slices.IndexFunc(l.keys, func(k key) bool { return k.test == rel.Equal }); i >= 0 {
+		return l, nil, not(isNull(rel.Ref(l.keys[i].inner)))
+	}
+	item := rel.Item{Name: f.name(f.query.Label, "found"), Expr: rel.Bool(true)}
+	return l.with(extend(l.plan, item)), rel.Columns{item.Column()}, not(isNull(rel.Ref(item.Column())))
+}
+
+// byExtremes answers EXISTS with true, or else false or null, if just one inequality would need the domain. Some row meets an
+// inequality if the least or the greatest does. It returns nil for any other subquery.
+func (h *host) byExtremes(query *rel.Node, g guard) *rel.Expr {
+	filter, ok := query.Op.(rel.Filter)
+	if !ok {
+		return nil
+	}
+	input := query.Inputs[0]
+	others, hard := advance(filter.Conditions, func(e *rel.Expr) bool {
+		_, isKey := asKey(e, input.Columns)
+		return isKey || !reads(e, query.Outer)
+	})
+	if len(hard) != 1 {
+		return nil
+	}
+	c, ok := compared(hard[0], input.Columns)
+	if !ok || extremes[c.test] == nil || !hasPlainOrder(c.inner.Type) {
+		return nil
+	}
+	measures := rel.Map(extremes[c.test], func(function string) rel.Measure { return h.measure(query, function, function, c.inner) })
+	values := h.row(query.With(rel.Aggregate{Measures: measures}, input.Where(others...)), g, query.At)
+	tests := rel.Map(values, func(value *rel.Expr) *rel.Expr { return rel.Test(c.test, value, c.outer) })
+	test := tests[0]
+	if len(tests) > 1 {
+		test = rel.Test(rel.Or, tests...)
+	}
+	if canFail(c.outer) {
+		return when(guard{not(isNull(values[0]))}, test)
+	}
+	return test
+}
+
+var extremes = map[string][]string{
+	rel.Less: {"min"}, rel.LessOrEqual: {"min"}, rel.Greater: {"max"}, rel.GreaterOrEqual: {"max"}, rel.NotEqual: {"min", "max"},
+}
+
+// hasPlainOrder reports whether min and max order a type as comparisons do.
+func hasPlainOrder(t rel.Type) bool {
+	return (t.Form == rel.Plain || t.Form == rel.Numeric) && !isNested(t) && t.Kind != columnar.Float64
+}
+
+func (r *remover) measure(block *rel.Node, role, function string, argument *rel.Expr) rel.Measure {
+	m := rel.Measure{Column: rel.Column{Name: r.name(block.Label, role), Type: rel.IntType}, Function: function, Argument: argument}
+	if argument != nil {
+		m.Type = argument.Type
+	}
+	return m
+}
+
+// any is true if a condition is true for some row of a subquery, or else null if it is null for some row.
+func (h *host) any(query *rel.Node, condition *rel.Expr, g guard) *rel.Expr {
+	if len(query.Outer) == 0 {
+		query = shared(query)
+	}
+	found := h.exists(query.Where(condition), g, true)
+	var isUnknown *rel.Expr
+	if c, ok := compared(condition, query.Columns); ok && c.test != rel.Same {
+		// This is null over no rows. It changes far less often than counts would, and each change reaches every row of the input.
+		hasNull := h.measure(query, "has null", "max", rel.Apply(rel.Case, rel.IntType, isNull(c.inner), rel.Int(1), rel.Int(0)))
+		value := h.row(query.Then(rel.Aggregate{Measures: []rel.Measure{hasNull}}), g, query.At)[0]
+		isUnknown = when(guard{not(isNull(value))}, rel.Test(rel.Or, rel.Test(rel.Equal, value, rel.Int(1)), isNull(c.outer)))
+	} else {
+		isUnknown = h.exists(query.Where(isNull(condition)), g, true)
+	}
+	return rel.Test(rel.Case, found, rel.Bool(true), isUnknown, rel.Null(rel.BoolType), rel.Bool(false))
+}
