@@ -2,8 +2,9 @@ package op
 
 // Composer is a step that is made of inner nodes, and finds its own inputs.
 type Composer interface {
-	// Compose adds the nodes, and returns the one that Plan is then given. It returns nil after a problem.
-	Compose(g Graph, report Reporter) Vertex
+	// Compose adds the nodes, and returns the one that Plan is then given, or nil after a problem.
+	// The definition is stored, and the nodes' state loads only under an equal one.
+	Compose(g Graph, report Reporter) (last Vertex, definition string)
 }
 
 // Graph is the job, as a Composer sees it.
@@ -12,11 +13,15 @@ type Graph interface {
 	Names() []string
 	// Read returns one of those. It is nil if that has a problem, which has been reported.
 	Read(name string) Vertex
+	// ReadAny is Read for a node whose rows do not matter.
+	ReadAny() Vertex
 	// Add returns an inner node, named OWNER:ROLE, or nil after a problem. All that is read must have been by then.
 	Add(role string, step Step, report Reporter, inputs ...Vertex) Vertex
-	// Stateful returns the roles of the nodes so far that have state.
-	Stateful() []string
 }
 
 // Vertex is a node of a Graph.
-type Vertex interface{ Edge() Edge }
+type Vertex interface {
+	Edge() Edge
+	// IsDerived reports that it is a table which the job computes, and so passes through states that its sources never had.
+	IsDerived() bool
+}

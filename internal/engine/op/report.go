@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/varve-stream/varve/internal/encoding/codec"
 )
@@ -16,11 +17,17 @@ type Problem struct {
 	// Path leads to the faulty setting, by the keys of a pipeline file.
 	Path    []string
 	Message string
+	// Before, if not nil, is the setting's text up to the fault.
+	Before *string
 }
 
 // Error indents all lines but the first, so that each problem in a list stands out.
 func (p Problem) Error() string {
 	message := strings.ReplaceAll(p.Message, "\n", "\n    ")
+	if p.Before != nil {
+		lines := strings.Split(*p.Before, "\n")
+		message = fmt.Sprintf("line %d, column %d: %s", len(lines), utf8.RuneCountInString(lines[len(lines)-1])+1, message)
+	}
 	if p.Node == "" {
 		return message
 	}
@@ -44,6 +51,7 @@ type Reporter struct {
 	Job, Node string
 	Formats   codec.Environment
 	path      []string
+	before    *string
 }
 
 // At leads further, by the keys of a pipeline file.
@@ -52,9 +60,15 @@ func (r Reporter) At(keys ...string) Reporter {
 	return r
 }
 
+// After leads into a setting's text, to just after some start of it.
+func (r Reporter) After(start string) Reporter {
+	r.before = &start
+	return r
+}
+
 // Errorf records a problem.
 func (r Reporter) Errorf(format string, args ...any) {
-	*r.Problems = append(*r.Problems, Problem{r.Node, r.path, fmt.Sprintf(format, args...)})
+	*r.Problems = append(*r.Problems, Problem{r.Node, r.path, fmt.Sprintf(format, args...), r.before})
 }
 
 // Count is the number of problems so far, in any node.

@@ -102,7 +102,12 @@ func (c *compiler) visit(n *Node) {
 		n.status = broken
 		return
 	}
-	c.describe(n, c.report(n.Name).At(n.Step.Kind().Name))
+	report := c.report(n.Name).At(n.Step.Kind().Name)
+	if composer, ok := n.Step.(op.Composer); ok && !c.compose(n, composer, report) {
+		n.status = broken
+		return
+	}
+	c.describe(n, report)
 }
 
 // describe is for a node whose inputs are sound.
@@ -127,31 +132,41 @@ func (c *compiler) link(n *Node) (ok bool) {
 	report := c.report(n.Name).At("from")
 	ok = n.Step == nil || checkInputCount(n, report)
 	for i, name := range n.From {
-		input := c.byName[name]
-		switch {
-		case input == nil:
-			others := slices.DeleteFunc(slices.Clone(c.declared), func(other string) bool { return other == n.Name })
-			report.Errorf("no node %q to read from: %s", name, suggest.Among(name, others))
-		case input.status == visiting:
-			report.Errorf("reading from %q makes a cycle: rows must flow one way, from sources to sinks", name)
-		case slices.Contains(n.From[:i], name):
+		if slices.Contains(n.From[:i], name) && c.byName[name] != nil {
 			report.Errorf("%q is listed twice, which would double its rows: remove one", name)
-		case input.Step != nil && input.Step.Kind().Sink:
-			report.Errorf("%q is a sink and gives no rows: read from the node that feeds it", name)
-		default:
-			c.visit(input)
+			ok = false
+		} else if input := c.reach(n, name, report); input != nil {
 			n.Inputs, ok = append(n.Inputs, input), ok && input.status == sound
-			continue
+		} else {
+			ok = false
 		}
-		ok = false
 	}
 	return ok
+}
+
+// reach visits a node that another reads. It returns nil after reporting one that cannot be read.
+func (c *compiler) reach(reader *Node, name string, report op.Reporter) *Node {
+	switch input := c.byName[name]; {
+	case input == nil:
+		others := slices.DeleteFunc(slices.Clone(c.declared), func(other string) bool { return other == reader.Name })
+		report.Errorf("no node %q to read from: %s", name, suggest.Among(name, others))
+	case input.status == visiting:
+		report.Errorf("reading from %q makes a cycle: rows must flow one way, from sources to sinks", name)
+	case input.Step != nil && input.Step.Kind().Sink:
+		report.Errorf("%q is a sink and gives no rows: read from the node that feeds it", name)
+	default:
+		c.visit(input)
+		return input
+	}
+	return nil
 }
 
 func checkInputCount(n *Node, report op.Reporter) bool {
 	switch kind, count := n.Step.Kind(), len(n.From); {
 	case kind.Inputs == op.NoInputs && count > 0:
 		report.Errorf("a %s reads a topic, not a node: remove from", kind.Name)
+	case kind.Inputs == op.OwnInputs && count > 0:
+		report.Errorf("a query names the nodes that it reads: remove from")
 	case kind.Inputs == op.ManyInputs && count < 2:
 		report.Errorf("a %s needs two or more nodes, as in from: [a, b]", kind.Name)
 	case kind.Inputs == op.TwoInputs && count != 2:

@@ -49,10 +49,10 @@ func (n *Node) traceBack(rest way) {
 		longer := slices.Concat(way{from}, rest)
 		takesTable := slices.ContainsFunc(edgesOf(from.Inputs), op.Edge.IsTable)
 		switch {
-		case from.isHolder(), !takesTable && !from.IsInner():
+		case from.isHolder(), !takesTable && !from.isPrepared():
 			n.ways, n.feed.Origins = append(n.ways, longer), append(n.feed.Origins, from.Name)
 			continue
-		case from.Hidden || !from.IsInner():
+		case from.Hidden || !from.isPrepared():
 		case from.State != nil:
 			n.feed.Origins = append(n.feed.Origins, from.Name)
 		default:
@@ -101,6 +101,9 @@ func (p *Plan) formulaOf(n *Node) (formula string) {
 	owner := p.Named(OwnerOf(n.Name))
 	if n.Hidden || !owner.Out.IsTable() {
 		return ""
+	}
+	if owner.definition != "" {
+		return owner.definition
 	}
 	for field, value := range reflect.ValueOf(owner.Step).Elem().Fields() {
 		if field.IsExported() && !value.IsZero() {

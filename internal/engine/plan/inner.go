@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/varve-stream/varve/internal/engine/op"
@@ -18,6 +19,24 @@ func OwnerOf(name string) string {
 // IsInner reports that it serves a node of the definition, under a name of its own.
 func (n *Node) IsInner() bool { return strings.Contains(n.Name, roleMark) }
 
+// isPrepared reports that a step asked for it. A Composer's own nodes are like those of a definition.
+func (n *Node) isPrepared() bool { return n.IsInner() && !n.Composed }
+
+// roleOf is empty for a node of the definition.
+func roleOf(name string) string {
+	_, role, _ := strings.Cut(name, roleMark)
+	return role
+}
+
+// inner makes a node that serves this one.
+func (n *Node) inner(name string, step op.Step) *Node {
+	node := &Node{NodeDef: NodeDef{Name: name, Private: n.Private, Step: step}, scope: n.scope}
+	if n.RenamedFrom != "" {
+		node.RenamedFrom = OwnerOf(n.RenamedFrom) + roleMark + roleOf(name)
+	}
+	return node
+}
+
 // prepare puts the inner nodes that a step asks for before it, and reports whether they are sound.
 func (c *compiler) prepare(n *Node, report op.Reporter) bool {
 	preparer, ok := n.Step.(op.Preparer)
@@ -27,10 +46,7 @@ func (c *compiler) prepare(n *Node, report op.Reporter) bool {
 	before := len(c.problems)
 	for input, chain := range preparer.Prepare(edgesOf(n.Inputs), report) {
 		for _, inner := range chain {
-			node := &Node{NodeDef: NodeDef{Name: OwnerOf(n.Name) + roleMark + inner.Role, Private: n.Private, Step: inner.Step}}
-			if n.RenamedFrom != "" {
-				node.RenamedFrom = OwnerOf(n.RenamedFrom) + roleMark + inner.Role
-			}
+			node := n.inner(cmp.Or(n.scope, OwnerOf(n.Name))+roleMark+inner.Role, inner.Step)
 			if input == len(n.Inputs) {
 				n.Inputs = append(n.Inputs, node)
 			} else {

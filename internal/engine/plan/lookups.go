@@ -8,7 +8,7 @@ func (c *compiler) checkLookups(plan *Plan) {
 				continue
 			}
 			if topic := plan.sharedTopic(n.Inputs[0], table); topic != "" {
-				c.report(n.Name).Errorf("a lookup reads its table to the end first, but that takes reading topic %q, which its left input comes from: "+
+				c.report(OwnerOf(n.Name)).Errorf("a lookup reads its table to the end first, but that takes reading topic %q, which its left input comes from: "+
 					"remove lookup to follow both sides' changes, or use as_of in its place", topic)
 			}
 		}

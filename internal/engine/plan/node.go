@@ -21,7 +21,13 @@ type Node struct {
 	// ways and feed are zero but for a mirror.
 	ways []way
 	feed Feed
+	// definition is that of a Composer, whose first stateful inner node has it too.
+	definition string
+	// scope, unless empty, starts the names of its inner nodes in place of its owner's.
+	scope string
 
+	// Composed is set for a node that a Composer added.
+	Composed bool
 	// Hidden is set for a node that the compiler put before another, whose name it shares.
 	Hidden bool
 	// Repartition is not nil if its rows cross a topic of the job's own, which is Topic.
@@ -64,10 +70,10 @@ func (n *Node) HashedBy() (columns []string, ok bool) {
 	r := n.Placer().Repartition
 	switch {
 	case r == nil:
+	case len(n.Out.PlacedBy) == len(r.By): // they may have been renamed
+		return n.Out.PlacedBy, true
 	case op.ContainsAll(n.Out.PlacedBy, r.By):
 		return op.SortedUnion(r.By), true
-	case len(n.Out.PlacedBy) == len(r.By) && !op.ContainsAll(n.Out.Columns.Names(), n.Out.PlacedBy): // some live on under hidden names
-		return n.Out.PlacedBy, true
 	}
 	return nil, false
 }

@@ -24,6 +24,8 @@ type Shape struct {
 	PlacedBy []string `json:"placed_by,omitempty"`
 	// Unkeyed says that the state belongs to no key, and so can be shared among another number of partitions.
 	Unkeyed bool `json:"unkeyed,omitempty"`
+	// Definition is a Composer's, in one of its inner nodes.
+	Definition string `json:"definition,omitempty"`
 	Feed
 }
 
@@ -32,7 +34,7 @@ func (n *Node) Shape() Shape {
 	if n.State == nil {
 		return Shape{}
 	}
-	return Shape{Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy, Unkeyed: n.State.Unkeyed, Feed: n.feed}
+	return Shape{Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy, Unkeyed: n.State.Unkeyed, Definition: n.definition, Feed: n.feed}
 }
 
 // expected is the shape that the node can take over: its own, but for the states that it will migrate.
@@ -89,6 +91,9 @@ func (p *Plan) claim(stored map[string]Shape, name string, mayMove bool) (owner 
 	}
 	at := slices.IndexFunc(p.Graph, func(n *Node) bool { return !n.Hidden && n.Name == name || n.RenamedFrom == name })
 	was := OwnerOf(name)
+	if owner, err := p.checkDefinition(stored, was); err != nil {
+		return owner, err
+	}
 	if at < 0 && was != name && slices.ContainsFunc(p.Graph, func(n *Node) bool { return n.Name == was || n.RenamedFrom == was }) {
 		return "", nil // an inner node that its owner no longer needs
 	}
@@ -101,14 +106,17 @@ func (p *Plan) claim(stored map[string]Shape, name string, mayMove bool) (owner 
 		return n.Name, fmt.Errorf("node %q is renamed from %[2]q, but the store holds state for both: remove renamed_from and add drop_state: [%[2]s], or give the node a third name", now, was)
 	}
 	if differences := stored[name].differences(n.expected(stored[name])); len(differences) > 0 {
-		return n.Name, fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]",
-			now, strings.Join(differences, "; "), was)
+		return n.Name, refuseMisfit(now, was, strings.Join(differences, "; "))
 	}
 	if !mayMove && stored[name].ChangesHome(n.Shape()) {
 		return n.Name, fmt.Errorf("the stored state of node %q does not fit it: its keys would change partition, from %s to %s. Undo the change, or move them with `rescale` (`rescale --epoch N` to go back to an epoch)",
 			now, stored[name].home(), n.Shape().home())
 	}
 	return n.Name, nil
+}
+
+func refuseMisfit(node, storedName, difference string) error {
+	return fmt.Errorf("the stored state of node %q does not fit it: %s. Undo the change, or start the node empty under a new name with drop_state: [%s]", node, difference, storedName)
 }
 
 func (s Shape) differences(now Shape) []string {

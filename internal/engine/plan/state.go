@@ -86,6 +86,10 @@ func (p *Plan) ReadStored(ctx context.Context, c *catalog.Catalog, from Stored, 
 	// Other nodes may have changed in any way since the epoch.
 	shapes := maps.Clone(from.Shapes)
 	maps.DeleteFunc(shapes, func(name string, _ Shape) bool { return name != c.Node && name != p.Named(c.Node).RenamedFrom })
+	for name, shape := range shapes {
+		shape.Definition = ""
+		shapes[name] = shape
+	}
 	claims, err := p.Claims(shapes)
 	if err != nil {
 		return nil, err

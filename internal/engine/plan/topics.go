@@ -32,6 +32,7 @@ func (c *compiler) collectTopics(plan *Plan) {
 			plan.Inputs = op.SortedUnion(plan.Inputs, n.Reads.Topics)
 		case n.Repartition != nil:
 			n.Topic = plan.Name + "-" + strings.ReplaceAll(n.Name, roleMark, "-") + n.Repartition.Side + "-repartition"
+			op.CheckTopicName(n.Topic, c.report(OwnerOf(n.Name)))
 			if slices.Contains(plan.Repartitions, n.Topic) {
 				c.report(OwnerOf(n.Name)).Errorf("another node also repartitions through topic %q: rename one", n.Topic)
 			}
@@ -49,7 +50,7 @@ func (c *compiler) collectTopics(plan *Plan) {
 			write(sink.Topic, c.report(n.Name).At("sink", "topic"), fmt.Sprintf("the job reads topic %q, so writing to it would loop: choose another", sink.Topic))
 		}
 		if n.Clocks.Event != nil {
-			write(plan.LateTopic(), c.report(n.Name), "the job reads its own late rows, so they would loop: use another job name")
+			write(plan.LateTopic(), c.report(OwnerOf(n.Name)), "the job reads its own late rows, so they would loop: use another job name")
 		}
 		if n.Repartition != nil && slices.Contains(plan.Inputs, n.Topic) {
 			c.report(n.Name).Errorf("topic %q is the job's own, and no source can read it", n.Topic)

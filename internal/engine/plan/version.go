@@ -29,6 +29,7 @@ func (p *Plan) Version() string {
 			p.spellGraph(digest, nodes)
 		}
 		for _, n := range nodes {
+			fmt.Fprint(digest, p.Named(n.Name).definition)
 			for _, format := range []*codec.Format{n.Formats.Value, n.Formats.Key} {
 				for _, text := range format.SchemaFiles() {
 					fmt.Fprintf(digest, "%q", strings.Fields(text))
