@@ -32,6 +32,18 @@ var stepReaders = map[string]func(value) op.Step{
 	"dedupe":      readDedupe,
 	"unnest":      readUnnest,
 	"top":         readTop,
+	"sql":         readQuery,
+}
+
+// SQL makes the step of a query. It is nil unless the program links the parser, which not every one can.
+var SQL func(text string) op.Step
+
+func readQuery(v value) op.Step {
+	if SQL == nil {
+		v.errorf(`this program was built without SQL: add import _ "github.com/varve-stream/varve/sql"`)
+		return nil
+	}
+	return SQL(v.text())
 }
 
 func readNode(v value) plan.NodeDef {

@@ -42,10 +42,10 @@ func Compile(fileName string, text []byte, options ...func(*plan.Definition)) (*
 		if p.Node != "" {
 			path = append([]string{"nodes", p.Node}, path...)
 		}
-		line := top.lineOf(path)
+		found := top.deepest(path).locate(p)
 		// A top-level setting that could not be read is missing too, which is no news.
-		if p.Node != "" || !top.has(path) || !slices.ContainsFunc(unread, func(m mistake) bool { return m.line == line && m.problem.Node == "" }) {
-			f.mistakes = append(f.mistakes, mistake{line, p})
+		if p.Node != "" || !top.has(path) || !slices.ContainsFunc(unread, func(m mistake) bool { return m.line == found.line && m.problem.Node == "" }) {
+			f.mistakes = append(f.mistakes, found)
 		}
 	}
 	if len(f.mistakes) == 0 {
@@ -54,7 +54,7 @@ func Compile(fileName string, text []byte, options ...func(*plan.Definition)) (*
 	slices.SortStableFunc(f.mistakes, func(a, b mistake) int { return cmp.Compare(a.line, b.line) })
 	lines := make([]string, len(f.mistakes))
 	for i, m := range f.mistakes {
-		lines[i] = fmt.Sprintf("%s:%d: %v", fileName, m.line, m.problem)
+		lines[i] = fmt.Sprintf("%s:%s: %v", fileName, m.place(), m.problem)
 	}
 	return nil, errors.New(strings.Join(lines, "\n"))
 }

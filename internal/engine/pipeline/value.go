@@ -26,8 +26,16 @@ type file struct {
 func (f *file) spoilers() int { return len(f.mistakes) - f.typeMistakes }
 
 type mistake struct {
-	line    int
-	problem op.Problem
+	// column is zero unless it is inside a setting's text.
+	line, column int
+	problem      op.Problem
+}
+
+func (m mistake) place() string {
+	if m.column == 0 {
+		return strconv.Itoa(m.line)
+	}
+	return fmt.Sprintf("%d:%d", m.line, m.column)
 }
 
 // value is a setting in the file. Its readers record a mistake and return a
@@ -40,7 +48,7 @@ type value struct {
 }
 
 func (v value) errorf(format string, args ...any) {
-	v.file.mistakes = append(v.file.mistakes, mistake{v.line, op.Problem{Node: v.node, Message: fmt.Sprintf(format, args...)}})
+	v.file.mistakes = append(v.file.mistakes, mistake{line: v.line, problem: op.Problem{Node: v.node, Message: fmt.Sprintf(format, args...)}})
 }
 
 func (v value) present() bool { return v.yaml != nil }
@@ -156,16 +164,39 @@ func (v value) flag() (on bool) {
 	return on
 }
 
-// lineOf returns the line of the deepest setting along a path of keys.
-func (v value) lineOf(path []string) int {
+// deepest returns the last setting that there is along a path of keys.
+func (v value) deepest(path []string) value {
 	if len(path) > 0 && v.is(yaml.MappingNode) {
 		for pair := range slices.Chunk(v.yaml.Content, 2) {
 			if pair[0].Value == path[0] {
-				return v.child(path[0], pair[0].Line, pair[1]).lineOf(path[1:])
+				return v.child(path[0], pair[0].Line, pair[1]).deepest(path[1:])
 			}
 		}
 	}
-	return v.line
+	return v
+}
+
+// locate places a problem of the setting. YAML folds lines and drops escapes, so a place in its text is found by the characters that are not spaces.
+func (v value) locate(p op.Problem) mistake {
+	m := mistake{line: v.line, problem: p}
+	if p.Before == nil || !v.is(yaml.ScalarNode) || !strings.HasPrefix(v.yaml.Value, *p.Before) {
+		return m
+	}
+	solid := func(text string) []rune { return []rune(strings.Join(strings.Fields(text), "")) }
+	wanted := solid(v.yaml.Value)
+	wanted = wanted[:min(len(wanted), len(solid(*p.Before))+1)]
+	line, skipped := v.yaml.Line, v.yaml.Column-1
+	if v.yaml.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		line, skipped = line+1, 0
+	}
+	for ; len(wanted) > 0 && line <= len(v.file.lines); line, skipped = line+1, 0 {
+		for at, char := range []rune(v.file.lines[line-1]) {
+			if at >= skipped && len(wanted) > 0 && char == wanted[0] {
+				m.line, m.column, m.problem.Before, wanted = line, at+1, nil, wanted[1:]
+			}
+		}
+	}
+	return m
 }
 
 // has reports whether a mapping holds the first key of a path.
