@@ -52,7 +52,7 @@ linters:
             - {pkg: github.com/varve-stream/varve/internal/store/segstore, desc: the runner moves state to and from the store}
             - {pkg: github.com/varve-stream/varve/runner, desc: the runner drives a topology}
         engine:
-          files: ["${config-path}/internal/engine/**", "!${config-path}/internal/engine/ops/**", "!${config-path}/internal/engine/pipeline/**", "!$test"]
+          files: ["${config-path}/internal/engine/**", "!${config-path}/internal/engine/ops/**", "!${config-path}/internal/engine/pipeline/**", "!${config-path}/internal/engine/sql/**", "!$test"]
           deny:
             - {pkg: github.com/varve-stream/varve/internal/engine/ops/, desc: "plan, exec and the rest read a node's declaration, and know no kind of node"}
         ops:

@@ -73,3 +73,14 @@ func (n *Node) Rewrite(change func(*Node) *Node) *Node {
 	}
 	return visit(n)
 }
+
+// Equates splits a condition of a join that is Equal or Same, and has an expression of each input on either side.
+func (n *Node) Equates(condition *Expr) (left, right *Expr, ok bool) {
+	isOf := func(e *Expr, input int) bool { return len(Reads(e)) > 0 && n.Inputs[input].Columns.Covers(Reads(e)) }
+	for side := 0; side < 2 && (condition.Is(Equal) || condition.Is(Same)); side++ {
+		if left, right = condition.Args[side], condition.Args[1-side]; isOf(left, 0) && isOf(right, 1) {
+			return left, right, true
+		}
+	}
+	return nil, nil, false
+}

@@ -101,6 +101,8 @@ type Top struct {
 	Order []Order
 	Count int64
 	Rank  string
+	// Window, if not nil, tumbles, and each value of By has all its rows in one. They are given when that closes.
+	Window *op.Window
 }
 
 // Over adds the window functions that share a PARTITION BY and an ORDER BY.
@@ -110,6 +112,23 @@ type Over struct {
 	Calls []WindowCall
 	// InTime says that its input is a stream, and that the order starts with its event time, ascending.
 	InTime bool
+}
+
+// LooksBack reports that no call needs the rows that come after its own and that one's peers.
+func (o Over) LooksBack() bool {
+	return !slices.ContainsFunc(o.Calls, func(c WindowCall) bool {
+		switch c.Function {
+		case "row_number", "rank", "dense_rank":
+			return false
+		case "lag":
+			return c.N < 0
+		case "lead":
+			return c.N > 0
+		case "percent_rank", "cume_dist", "ntile":
+			return true
+		}
+		return c.Frame.Start.Following || c.Frame.End.Following
+	})
 }
 
 // WindowCall is a Measure over a frame, or one of PostgreSQL's own window functions, by its name there.

@@ -126,7 +126,11 @@ func (n *Node) spell() string {
 		}
 		return spelt
 	case Top:
-		return fmt.Sprintf("top %d as %s", o.Count, o.Rank) + list(" by ", o.By) + list(" in order of ", o.Order)
+		spelt := fmt.Sprintf("top %d as %s", o.Count, o.Rank) + list(" by ", o.By) + list(" in order of ", o.Order)
+		if o.Window != nil {
+			spelt += " in " + Windows{Window: *o.Window}.String()
+		}
+		return spelt
 	case Over:
 		return map[bool]string{false: "over", true: "over in time"}[o.InTime] + list(" by ", o.By) + list(" in order of ", o.Order) + list(": ", o.Calls)
 	case Unnest:
