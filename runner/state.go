@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func (s *Snapshot) Get(ctx context.Context, node string, key []any, each func(*c
 		return err
 	}
 	keys, err := lookup.KeysOf(c.Key, [][]any{key})
-	if err != nil {
+	if err = cmp.Or(c.CheckLookup(), err); err != nil {
 		return fmt.Errorf("node %q: %w", node, err)
 	}
 	var question lookup.Question

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -51,7 +52,7 @@ func readRequest(plan *plan.Plan, r *http.Request) (q request, err error) {
 	if q.catalog, err = plan.Catalog(r.PathValue("node")); err != nil {
 		return q, err
 	}
-	q.Node, q.epoch = q.catalog.Node, values.Get("epoch")
+	q.Node, q.epoch = q.catalog.Name, values.Get("epoch")
 	if err := q.readKeys(r, values); err != nil {
 		return q, fmt.Errorf("node %q: %w", r.PathValue("node"), err)
 	}
@@ -80,7 +81,7 @@ func (q *request) readKeys(r *http.Request, values url.Values) (err error) {
 	default:
 		return nil
 	}
-	if err != nil {
+	if err = cmp.Or(q.catalog.CheckLookup(), err); err != nil {
 		return err
 	}
 	if len(body.Keys) == 0 || len(body.Keys) > queryapi.MaxKeys {

@@ -1,6 +1,7 @@
 package statefiles
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -149,7 +150,7 @@ func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog
 	}
 	e.manifest.Partitions = append(e.manifest.Partitions, exportedPartition{source.Header.Position().Offsets, source.Header.Dormant, clock})
 	for _, c := range catalogs {
-		err := e.Each(ctx, c, source, func(excerpt *catalog.Excerpt) error {
+		err := e.Each(ctx, cmp.Or(c.Result, c), source, func(excerpt *catalog.Excerpt) error {
 			if err := excerpt.Show(e.visitor(c.Node, true, partition)); err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@
 package statefiles
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -111,8 +112,7 @@ func (t listedTable) schema() (schema columnar.Schema, err error) {
 
 // tablesOf lists the files of a node.
 func tablesOf(c *catalog.Catalog, format string) (tables []listedTable) {
-	add := func(folder string, info catalog.TableInfo, shows bool) {
-		file := folder + strings.ReplaceAll(escaped(c.Node), escaped(":"), ".")
+	add := func(file string, info catalog.TableInfo, shows bool) {
 		if info.Name != "" {
 			file += "." + escaped(info.Name)
 		}
@@ -122,16 +122,17 @@ func tablesOf(c *catalog.Catalog, format string) (tables []listedTable) {
 		}
 		tables = append(tables, t)
 	}
+	c = cmp.Or(c.Result, c)
 	shown := c.Shown
-	if plan.OwnerOf(c.Node) != c.Node {
+	if plan.OwnerOf(c.Name) != c.Name {
 		shown = nil // an inner node has only copies and bookkeeping
 	}
 	for _, info := range shown {
-		add("", info, true)
+		add(escaped(c.Name), info, true)
 	}
 	for _, info := range c.Stored {
 		if !slices.ContainsFunc(shown, func(other catalog.TableInfo) bool { return other.Holds == info.Name }) {
-			add("stored/", info, false)
+			add("stored/"+strings.ReplaceAll(escaped(c.Node), escaped(":"), "."), info, false)
 		}
 	}
 	return tables

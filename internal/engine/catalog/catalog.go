@@ -15,7 +15,8 @@ const StateColumn = "__state"
 
 // Catalog describes one node's state to those who read it.
 type Catalog struct {
-	Node string
+	// Node has the state, and Name is what it is asked for by. They differ only in a Result.
+	Node, Name string
 	// Key is what its rows are looked up by.
 	Key columnar.Schema
 	// Shown are its tables as people see them, and Stored as the store holds them.
@@ -23,8 +24,13 @@ type Catalog struct {
 	// Labelled says that its rows need StateColumn.
 	Labelled bool
 	Placement
+	// Result is nil but for an inner node whose rows give its owner's. It reads the same state, and shows those.
+	Result *Catalog
 
 	of Subject
+	// stages and lacksKey are set only in a Result.
+	stages   []stage
+	lacksKey bool
 }
 
 // Subject is a node with state, as the compiler has left it.
@@ -53,7 +59,7 @@ type TableInfo struct {
 
 // Describe opens the node to learn its tables.
 func Describe(of Subject, placement Placement) (*Catalog, error) {
-	c := &Catalog{Node: of.Layout.Name, Key: of.State.Key, Placement: placement, of: of}
+	c := &Catalog{Node: of.Layout.Name, Name: of.Layout.Name, Key: of.State.Key, Placement: placement, of: of}
 	empty, err := c.NewExcerpt()
 	if err != nil {
 		return nil, err
@@ -105,7 +111,7 @@ func (c *Catalog) Table(name string) (TableInfo, error) {
 		}
 	}
 	if len(choices) == 0 {
-		return TableInfo{}, fmt.Errorf("node %q has no named states: leave the name out", c.Node)
+		return TableInfo{}, fmt.Errorf("node %q has no named states: leave the name out", c.Name)
 	}
-	return TableInfo{}, fmt.Errorf("node %q has no state %q: %s", c.Node, name, suggest.Among(name, choices))
+	return TableInfo{}, fmt.Errorf("node %q has no state %q: %s", c.Name, name, suggest.Among(name, choices))
 }

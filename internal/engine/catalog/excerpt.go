@@ -19,6 +19,8 @@ type Excerpt struct {
 	catalog *Catalog
 	// fired is the time that the node had reached.
 	fired int64
+	// passage is nil but for a Result.
+	passage *passage
 }
 
 // detached is the context of an excerpt's operator, which calls no other methods.
@@ -41,6 +43,9 @@ func (c *Catalog) NewExcerpt() (_ *Excerpt, err error) {
 	e := &Excerpt{catalog: c, fired: eventtime.Never}
 	host := detached{of: e}
 	e.Operator, err = c.of.Step.Open(&op.Context{Layout: c.of.Layout, Origins: c.of.Origins, Host: host, Time: host, Detached: true})
+	if err == nil && c.stages != nil {
+		e.passage, err = openPassage(c.stages)
+	}
 	return e, err
 }
 
@@ -67,7 +72,12 @@ func (c *Catalog) Load(ctx context.Context, fired int64, stream func(each func([
 
 // Dump shows a node's rows in one stream.
 func (c *Catalog) Dump(node op.Held, each func(*columnar.Batch) error) error {
-	return (&Excerpt{Held: node, catalog: c}).Show(func(table string, rows *columnar.Batch) error { return each(c.Label(table, rows)) })
+	e, err := c.NewExcerpt()
+	if err != nil {
+		return err
+	}
+	e.Held = node
+	return e.Show(func(table string, rows *columnar.Batch) error { return each(c.Label(table, rows)) })
 }
 
 // Visit takes rows of the named table, which are valid during the call.
@@ -80,7 +90,7 @@ func (e *Excerpt) Show(visit Visit) error {
 
 // Visible leaves out the hidden key columns that ShowWithKeys adds.
 func (c *Catalog) Visible(rows *columnar.Batch) *columnar.Batch {
-	if c.of.State.Identity == nil || len(rows.Schema) <= len(c.Shown[0].Columns) {
+	if c.Labelled || len(rows.Schema) <= len(c.Shown[0].Columns) {
 		return rows
 	}
 	count := len(c.Shown[0].Columns)
@@ -90,6 +100,9 @@ func (c *Catalog) Visible(rows *columnar.Batch) *columnar.Batch {
 // ShowWithKeys is Show with any hidden columns that tell a table's rows apart, after the others.
 func (e *Excerpt) ShowWithKeys(visit Visit) (err error) {
 	defer fatal.Recover(&err)
+	if e.passage != nil {
+		visit = e.passage.to(visit)
+	}
 	if e.catalog.of.State.Identity != nil {
 		return e.Operator.(op.Shower).Show(func(rows *columnar.Batch) error { return visit("", rows) })
 	}

@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"cmp"
+
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/catalog"
 )
@@ -10,7 +12,7 @@ func (p *Partition) Share(at catalog.Position) (*catalog.View, error) {
 	catalogs, err := p.plan.Catalogs()
 	v := catalog.NewView(at, p.Clock().Fired, !p.changedByLoad)
 	for _, c := range catalogs {
-		v.Add(c, p.named(c.Node).Tables, p.named(c.Node).pager)
+		v.Add(cmp.Or(c.Result, c), p.named(c.Node).Tables, p.named(c.Node).pager)
 	}
 	return v, err
 }

@@ -70,7 +70,7 @@ func (p *Partition) Costs() (costs []Cost) {
 			}
 		}
 		for at := s; at.serves; at = at.next[0].to {
-			if l := at.next[0]; len(l.to.From) > 1 {
+			if l := at.next[0]; len(l.to.From) > 1 && !l.to.IsComposer() {
 				c.Side = l.to.From[l.input]
 			}
 		}

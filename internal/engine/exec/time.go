@@ -176,11 +176,16 @@ type NodeTime struct {
 func (p *Partition) Times() (times []NodeTime) {
 	for _, s := range p.instances {
 		if in := s.inputMark(); s.Clocks.Event != nil && in.Topic != "" {
-			t := NodeTime{Node: s.Name, Topic: in.Topic, Partition: in.Partition, Outrun: in.Outrun}
+			t := NodeTime{Node: s.ownerName(), Topic: in.Topic, Partition: in.Partition, Outrun: in.Outrun}
 			if s.fired != eventtime.Never {
 				t.Watermark = time.Unix(0, s.fired).UTC()
 			}
-			times = append(times, t)
+			// Of a node's inner ones, the one that is furthest behind speaks for all.
+			if at := slices.IndexFunc(times, func(other NodeTime) bool { return other.Node == t.Node }); at < 0 {
+				times = append(times, t)
+			} else if t.Watermark.Before(times[at].Watermark) {
+				times[at] = t
+			}
 		}
 	}
 	return times

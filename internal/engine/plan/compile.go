@@ -81,14 +81,17 @@ func (c *compiler) declare(declared NodeDef) {
 		return
 	}
 	if declared.Step != nil {
-		// Plan writes into the step, and an earlier plan may be running on this one.
-		step := reflect.ValueOf(declared.Step).Elem()
-		own := reflect.New(step.Type())
-		own.Elem().Set(step)
-		declared.Step = own.Interface().(op.Step)
+		declared.Step = copyOf(declared.Step)
 	}
 	c.byName[declared.Name] = &Node{NodeDef: declared}
 	c.declared = append(c.declared, declared.Name)
+}
+
+// copyOf returns a step for Plan to write into, since an earlier plan may be running on this one.
+func copyOf(step op.Step) op.Step {
+	own := reflect.New(reflect.TypeOf(step).Elem())
+	own.Elem().Set(reflect.ValueOf(step).Elem())
+	return own.Interface().(op.Step)
 }
 
 // visit describes a node after its inputs. A node behind a broken one is left

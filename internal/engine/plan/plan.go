@@ -72,11 +72,10 @@ type NodeInfo struct {
 // Nodes describes the nodes, each after those that feed it.
 func (p *Plan) Nodes() []NodeInfo {
 	var infos []NodeInfo
-	var through []string
-	reads, stateful, keepsInput := map[string]*op.Reads{}, map[string]bool{}, map[string]bool{}
+	through, reads, stateful, keepsInput := map[string][]string{}, map[string]*op.Reads{}, map[string]bool{}, map[string]bool{}
 	for _, n := range p.Graph {
 		if n.Repartition != nil {
-			through = append(through, n.Topic)
+			through[OwnerOf(n.Name)] = append(through[OwnerOf(n.Name)], n.Topic)
 		}
 		if n.Reads != nil {
 			reads[OwnerOf(n.Name)] = n.Reads
@@ -89,7 +88,7 @@ func (p *Plan) Nodes() []NodeInfo {
 			continue
 		}
 		info := NodeInfo{
-			Name: n.Name, Kind: n.Step.Kind().Name, From: n.From, Through: through, Columns: n.Out.Columns,
+			Name: n.Name, Kind: n.Step.Kind().Name, From: n.From, Through: through[n.Name], Columns: n.Out.Columns,
 			PartitionedBy: n.Out.PlacedBy, UpdateKey: n.Out.UpdateKey, Stateful: stateful[n.Name], KeepsInput: keepsInput[n.Name],
 		}
 		if n.Out.IsTable() {
@@ -103,7 +102,7 @@ func (p *Plan) Nodes() []NodeInfo {
 		} else if n.Writes != nil {
 			info.Topics, info.Formats = []string{n.Writes.Topic}, n.Writes.Formats
 		}
-		infos, through = append(infos, info), nil
+		infos = append(infos, info)
 	}
 	return infos
 }

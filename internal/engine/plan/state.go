@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -18,21 +19,23 @@ type Stored struct {
 	Stream func(ctx context.Context, node string, each func([]byte) error) error
 }
 
-// Catalog describes the state of a node or, if it has none of its own, of its last inner node. The caller must not change it.
+// Catalog describes the state of a node or, if it has none of its own, a Composer's result or any other's last inner node. The caller must not change it.
 func (p *Plan) Catalog(name string) (*catalog.Catalog, error) {
 	catalogs, err := p.Catalogs()
-	if at := slices.IndexFunc(catalogs, func(c *catalog.Catalog) bool { return c.Node == name }); at >= 0 {
-		return catalogs[at], nil
+	if err != nil {
+		return nil, err
 	}
 	for _, c := range slices.Backward(catalogs) {
-		if OwnerOf(c.Node) == name {
+		if c.Result != nil && c.Result.Name == name {
+			return c.Result, nil
+		} else if c.Node == name || OwnerOf(c.Node) == name && !p.Named(name).IsComposer() {
 			return c, nil
 		}
 	}
-	if err == nil {
-		_, err = p.StatefulNode(name)
+	if _, err = p.StatefulNode(name); err != nil {
+		return nil, err
 	}
-	return nil, err
+	return nil, fmt.Errorf("node %q keeps only what it needs to go on, and no copy of its result: read that from its sink's topic", name)
 }
 
 // Catalogs describes every node that has state.
@@ -48,8 +51,11 @@ func (p *Plan) describeState() (all []*catalog.Catalog, err error) {
 			continue
 		}
 		// An inner node may have copies of a private one's rows.
-		isPrivate := n.Private || n.IsInner()
-		c, err := catalog.Describe(catalog.Subject{Step: n.Step, Layout: n.Layout, State: n.State, Origins: origins, Private: isPrivate}, p.placementOf(n))
+		subject := catalog.Subject{Step: n.Step, Layout: n.Layout, State: n.State, Origins: origins, Private: n.Private || n.IsInner()}
+		c, err := catalog.Describe(subject, p.placementOf(n))
+		if err == nil {
+			c.Result, err = p.resultOf(n, subject)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -83,19 +89,22 @@ func (p *Plan) placementOf(n *Node) (placement catalog.Placement) {
 
 // ReadStored loads the state of the keys that keep accepts. Unkeyed rows have the empty key.
 func (p *Plan) ReadStored(ctx context.Context, c *catalog.Catalog, from Stored, keep func(spelt []byte) bool) (*catalog.Excerpt, error) {
-	// Other nodes may have changed in any way since the epoch.
-	shapes := maps.Clone(from.Shapes)
-	maps.DeleteFunc(shapes, func(name string, _ Shape) bool { return name != c.Node && name != p.Named(c.Node).RenamedFrom })
-	for name, shape := range shapes {
-		shape.Definition = ""
-		shapes[name] = shape
-	}
+	// Other nodes may have changed in any way since the epoch. A Composer's only fit together.
+	n, shapes := p.Named(c.Node), maps.Clone(from.Shapes)
+	maps.DeleteFunc(shapes, func(name string, _ Shape) bool {
+		if p.Named(OwnerOf(n.Name)).IsComposer() {
+			return OwnerOf(name) != OwnerOf(n.Name) && OwnerOf(name) != OwnerOf(n.RenamedFrom)
+		}
+		return name != n.Name && name != n.RenamedFrom
+	})
 	claims, err := p.Claims(shapes)
 	if err != nil {
 		return nil, err
 	}
-	for name := range claims { // one at most
-		return c.Load(ctx, from.Clock.TimeOf(name), func(each func([]byte) error) error { return from.Stream(ctx, name, each) }, keep)
+	for name, owner := range claims {
+		if owner == n.Name {
+			return c.Load(ctx, from.Clock.TimeOf(name), func(each func([]byte) error) error { return from.Stream(ctx, name, each) }, keep)
+		}
 	}
 	return c.NewExcerpt()
 }
