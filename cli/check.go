@@ -10,6 +10,7 @@ import (
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/inspect/explain"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/topology"
 )
@@ -37,6 +38,8 @@ type checkedNode struct {
 	Table         bool              `json:"table,omitempty"`
 	TableKey      []string          `json:"table_key,omitempty"`
 	KeepsInput    bool              `json:"keeps_input,omitempty"`
+	// Plan is a query's.
+	Plan []explain.Step `json:"plan,omitempty"`
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -55,8 +58,9 @@ func (a *app) checkCommand() *cobra.Command {
 			fmt.Fprintf(a.out, "Job %s is valid. It reads %s and writes %s.\n", plan.Name, listText(plan.Inputs), listText(plan.Outputs))
 			fmt.Fprintf(a.out, "Its version is %s.\n", plan.Version())
 			for _, node := range plan.Nodes() {
-				a.printNode(node)
+				a.printNode(plan, node)
 			}
+			a.warnOfUnboundedState(plan)
 			return nil
 		})
 	command.Flags().StringVar(&against.state, "against", "", "say what a deploy would do to the state in the job's `DIR` or s3://BUCKET/PREFIX, and fail if it would be refused")
@@ -71,13 +75,13 @@ func describeJob(plan *plan.Plan) checkedJob {
 		job.Nodes = append(job.Nodes, checkedNode{
 			Name: n.Name, Kind: n.Kind, From: n.From, Topics: n.Topics, Columns: queryapi.ColumnsOf(n.Columns),
 			Through: n.Through, PartitionedBy: n.PartitionedBy, UpdateKey: shownUpdateKey(n), Stateful: n.Stateful,
-			Table: n.Table, TableKey: n.TableKey, KeepsInput: n.KeepsInput,
+			Table: n.Table, TableKey: n.TableKey, KeepsInput: n.KeepsInput, Plan: explain.Steps(plan, n.Name),
 		})
 	}
 	return job
 }
 
-func (a *app) printNode(node plan.NodeInfo) {
+func (a *app) printNode(job *plan.Plan, node plan.NodeInfo) {
 	fmt.Fprintf(a.out, "\n%s: %s", node.Name, node.Kind)
 	if len(node.From) > 0 {
 		fmt.Fprintf(a.out, " from %s", listText(node.From))
@@ -86,21 +90,24 @@ func (a *app) printNode(node plan.NodeInfo) {
 		fmt.Fprint(a.out, ", with state")
 	}
 	fmt.Fprintln(a.out)
-	var keeps string
-	if node.KeepsInput {
-		keeps = "its input for ever, less any rows that are removed"
+	a.printLine("topic", strings.Join(node.Topics, ", "))
+	a.printLine("columns", node.Columns.String())
+	a.printLine("partitioned by", strings.Join(node.PartitionedBy, ", "))
+	if job.Named(node.Name).IsComposer() {
+		a.printLine("gives a table", tableText(node))
+		a.printQuery(job, node.Name)
+		return
 	}
-	for _, line := range [][2]string{
-		{"topic", strings.Join(node.Topics, ", ")},
-		{"columns", node.Columns.String()},
-		{"partitioned by", strings.Join(node.PartitionedBy, ", ")},
-		{"repartitioned through", strings.Join(node.Through, ", ")},
-		{"gives a table", tableText(node)},
-		{"keeps", keeps},
-	} {
-		if line[1] != "" {
-			fmt.Fprintf(a.out, "  %-15s %s\n", line[0], line[1])
-		}
+	a.printLine("repartitioned through", strings.Join(node.Through, ", "))
+	a.printLine("gives a table", tableText(node))
+	if node.KeepsInput {
+		a.printLine("keeps", "its input for ever, less any rows that are removed")
+	}
+}
+
+func (a *app) printLine(label, text string) {
+	if text != "" {
+		fmt.Fprintf(a.out, "  %-15s %s\n", label, text)
 	}
 }
 

@@ -134,7 +134,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.checkCommand(), a.tryCommand(), a.benchCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
 		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.pinCommand(), a.unpinCommand(), a.restoreCommand(), a.retryCommand(), a.rescaleCommand(),
 		a.forkCommand(), a.cutOverCommand(),
-		a.resetCommand(), a.stateCommand(), a.leasesCommand(), a.verifyCommand(), a.versionCommand())
+		a.resetCommand(), a.stateCommand(), a.sqlCommand(), a.leasesCommand(), a.verifyCommand(), a.versionCommand())
 	describeEnvironment(root)
 	return root
 }

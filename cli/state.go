@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -45,13 +46,17 @@ func (r *stateReader) read(ctx context.Context, job *topology.Topology, use func
 	if err != nil {
 		return err
 	}
-	defer r.showProgress(ctx, "reading state", func() []zap.Field { return []zap.Field{zap.Int64("rows", r.rows.Load())} })()
+	defer r.showReading(ctx)()
 	snapshot, err := r.open(ctx, group)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
 	return use(group, snapshot)
+}
+
+func (r *stateReader) showReading(ctx context.Context) (stop func()) {
+	return r.showProgress(ctx, "reading state", func() []zap.Field { return []zap.Field{zap.Int64("rows", r.rows.Load())} })
 }
 
 func (r *stateReader) printRows(batch *columnar.Batch) error {
@@ -114,7 +119,7 @@ func parseKey(plan *plan.Plan, node string, texts, nulls []string) ([]any, error
 		return nil, err
 	}
 	keys, err := lookup.KeysOfTexts(c.Key, texts, nulls)
-	if err == nil && len(keys) > 1 {
+	if err = cmp.Or(c.CheckLookup(), err); err == nil && len(keys) > 1 {
 		err = fmt.Errorf("its key is (%s), and %d values were given: give one key", c.Key, len(texts))
 	}
 	if err == nil {

@@ -63,7 +63,7 @@ func (b *Builder) Build(options ...BuildOption) (*Topology, error) {
 	job := b.definition
 	dataflow.Configure(&job, options)
 	plan, problems := plan.Compile(job)
-	if problems = slices.Concat(problems, b.problems, b.deadEnds()); len(problems) > 0 {
+	if problems = slices.Concat(problems, b.problems, b.deadEnds(plan)); len(problems) > 0 {
 		return nil, problems
 	}
 	return &Topology{dataflow.NewHandle(plan)}, nil
@@ -71,10 +71,21 @@ func (b *Builder) Build(options ...BuildOption) (*Topology, error) {
 
 // deadEnds finds nodes whose rows go nowhere. That is the only trace left by
 // nodes that were added to a zero Stream in their place.
-func (b *Builder) deadEnds() (problems op.Problems) {
+func (b *Builder) deadEnds(compiled *plan.Plan) (problems op.Problems) {
+	isUsed := map[string]bool{}
 	for _, node := range b.definition.Nodes {
-		isRead := slices.ContainsFunc(b.definition.Nodes, func(n plan.NodeDef) bool { return slices.Contains(n.From, node.Name) })
-		if node.Step != nil && node.Step.Kind().Pure && !isRead {
+		if node.IsComposer() && compiled == nil {
+			return nil // only a plan says what a query reads
+		} else if node.IsComposer() {
+			_, err := compiled.Catalog(node.Name)
+			isUsed[node.Name], node.From = isUsed[node.Name] || err == nil, compiled.Named(node.Name).From // its result can be looked up
+		}
+		for _, name := range node.From {
+			isUsed[name] = true
+		}
+	}
+	for _, node := range b.definition.Nodes {
+		if node.Step != nil && node.Step.Kind().Pure && !isUsed[node.Name] {
 			problems = append(problems, op.Problem{Node: node.Name, Message: "nothing reads it: add a node to the Stream that it returned, or remove it"})
 		}
 	}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -38,9 +39,12 @@ var stepReaders = map[string]func(value) op.Step{
 // SQL makes the step of a query. It is nil unless the program links the parser, which not every one can.
 var SQL func(text string) op.Step
 
+// ErrNoSQL is for a program in which SQL is nil.
+var ErrNoSQL = errors.New(`this program was built without SQL: add import _ "github.com/varve-stream/varve/sql"`)
+
 func readQuery(v value) op.Step {
 	if SQL == nil {
-		v.errorf(`this program was built without SQL: add import _ "github.com/varve-stream/varve/sql"`)
+		v.errorf("%v", ErrNoSQL)
 		return nil
 	}
 	return SQL(v.text())

@@ -3,8 +3,10 @@ package tablefile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -38,36 +40,56 @@ func startJSONLines(file *os.File, schema columnar.Schema) (encoder, error) {
 	return &lineEncoder{out: bufio.NewWriter(file), appendRow: jsoncodec.NewEncoder(schema).AppendRow}, nil
 }
 
-func startCSV(file *os.File, schema columnar.Schema) (encoder, error) {
-	var header, value []byte
-	for _, f := range schema {
-		header = append(appendCell(header, guard([]byte(f.Name))), ',')
+func startCSV(file *os.File, schema columnar.Schema) (encoder, error) { return newCSV(file, schema) }
+
+// WriteCSV writes a header and some rows, as a file has them.
+func WriteCSV(to io.Writer, rows *columnar.Batch) error {
+	e, err := newCSV(to, rows.Schema)
+	return cmp.Or(err, e.write(rows), e.finish())
+}
+
+func newCSV(to io.Writer, schema columnar.Schema) (*lineEncoder, error) {
+	var header []byte
+	spellers := make([]func(*columnar.Column, int) []byte, len(schema))
+	for i, f := range schema {
+		header, spellers[i] = append(appendCell(header, guard([]byte(f.Name))), ','), Speller(f.Type)
 	}
 	header[len(header)-1] = '\n'
-	out := bufio.NewWriter(file)
+	out := bufio.NewWriter(to)
 	_, err := out.Write(header)
-	encoders := make([]*jsoncodec.Encoder, len(schema))
-	for i, f := range schema {
-		encoders[i] = jsoncodec.NewEncoder(columnar.Schema{{Type: f.Type}})
-	}
 	appendRow := func(dst []byte, columns []*columnar.Column, row int) []byte {
 		for i, c := range columns {
 			switch {
 			case c.IsNull(row):
-			case c.Type.Kind == columnar.String:
-				dst = appendCell(dst, guard(c.Bytes(row)))
-			case c.Type.Kind == columnar.Bytes:
-				value = base64.StdEncoding.AppendEncode(value[:0], c.Bytes(row))
-				dst = appendCell(dst, guard(value))
-			default: // As in JSON, without the object around the value or the quotes of a time.
-				value = encoders[i].AppendRow(value[:0], columns[i:i+1], row)
-				dst = appendCell(dst, bytes.Trim(value[len(`{"":`):len(value)-1], `"`))
+			case c.Type.Kind == columnar.String || c.Type.Kind == columnar.Bytes:
+				dst = appendCell(dst, guard(spellers[i](c, row)))
+			default:
+				dst = appendCell(dst, spellers[i](c, row))
 			}
 			dst = append(dst, ',')
 		}
 		return dst[:len(dst)-1]
 	}
 	return &lineEncoder{out: out, appendRow: appendRow}, err
+}
+
+// Speller returns what gives the text of a value that is not null, which is valid until the next call.
+func Speller(of columnar.Type) func(c *columnar.Column, row int) []byte {
+	var value []byte
+	encoder, columns := jsoncodec.NewEncoder(columnar.Schema{{Type: of}}), make([]*columnar.Column, 1)
+	return func(c *columnar.Column, row int) []byte {
+		switch of.Kind {
+		case columnar.String:
+			return c.Bytes(row)
+		case columnar.Bytes:
+			value = base64.StdEncoding.AppendEncode(value[:0], c.Bytes(row))
+			return value
+		}
+		// As in JSON, without the object around the value or the quotes of a time.
+		columns[0] = c
+		value = encoder.AppendRow(value[:0], columns, row)
+		return bytes.Trim(value[len(`{"":`):len(value)-1], `"`)
+	}
 }
 
 // runsAsFormula looks past apostrophes, so that text which seems guarded is guarded again.
