@@ -16,6 +16,8 @@ type Props struct {
 	Places bool
 	// PassesTombstones says that a source's tombstones may go through it, on their way to a table.
 	PassesTombstones bool
+	// MadeFrom has the one input column that each of some others is made from, which a tombstone's key must then spell.
+	MadeFrom Renames
 	// Keyed is not nil if the rows of a key must meet in one partition.
 	Keyed *Keying
 	// Require has an entry for each input, up to the last that needs one.
@@ -41,6 +43,8 @@ type Keying struct {
 	By []string
 	// Local says that each key's rows are already in one partition.
 	Local bool
+	// Reuses says that an input which the job has already hashed by just By needs no repartition.
+	Reuses bool
 	// Matches says that it pairs its inputs' rows, so that a null key may be anywhere.
 	Matches bool
 	// Combiner, if not nil, shrinks rows before they are repartitioned.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/varve-stream/varve/internal/engine/exchange"
@@ -57,7 +58,8 @@ func (c *compiler) approach(n *Node, input int, report op.Reporter) {
 		insert(n.Keyed.Combiner).Combines = true
 		n.Combined = true
 	}
-	if !n.Keyed.Local {
+	by, _ := n.Inputs[input].HashedBy()
+	if isPlaced := n.Keyed.Reuses && slices.Equal(by, op.SortedUnion(n.Keyed.By)); !n.Keyed.Local && !isPlaced {
 		insert(&exchange.Repartition{By: n.Keyed.By, Side: need.Side})
 	}
 }
@@ -67,6 +69,10 @@ func (c *compiler) approach(n *Node, input int, report op.Reporter) {
 func routeTombstones(n *Node, key []string, report op.Reporter) {
 	switch {
 	case n.PassesTombstones:
+		key = slices.Clone(key)
+		for i, name := range key {
+			key[i] = cmp.Or(n.MadeFrom[name], name)
+		}
 		for _, input := range n.Inputs {
 			routeTombstones(input, key, report)
 		}

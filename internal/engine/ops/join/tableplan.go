@@ -72,7 +72,7 @@ func (j *Join) declareTables(in []op.Edge, columns columnar.Schema) op.Props {
 	}
 	return op.Props{
 		Out: out, Expands: pairsWith(in[rightSide]),
-		Keyed:   &op.Keying{By: j.By},
+		Keyed:   &op.Keying{By: j.By, Reuses: true},
 		Require: []op.Requirement{{Side: "-left"}, {Side: "-right"}},
 		State:   &op.State{Key: j.key, Parts: spelt, Mirrors: hasTable, Identity: j.rowKey},
 	}

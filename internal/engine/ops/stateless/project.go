@@ -52,7 +52,13 @@ func (p *Project) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		p.key = append(columnar.Schema{}, in.Fields(in.UpdateKey, report)...)
 		return declarePatience(out, p.key)
 	}
-	return op.Props{Out: out, PassesTombstones: true}
+	madeFrom := op.Renames{}
+	for name, reads := range p.reads {
+		if len(reads) == 1 {
+			madeFrom[name] = reads[0]
+		}
+	}
+	return op.Props{Out: out, PassesTombstones: true, MadeFrom: madeFrom}
 }
 
 // check returns an item's type, and notes what it reads.
