@@ -38,6 +38,7 @@ var registered = map[string]struct{ ofStream, ofTable method }{
 	"median":                {byValues, byValues},
 	"percentile":            {byValues, byValues},
 	"approx_percentile":     {byValues, byValues},
+	List:                    {byValues, byValues},
 	"first":                 {ofStream: method{planPick, newPicker}},
 	"last":                  {ofStream: method{planPick, newPicker}},
 }
@@ -137,7 +138,8 @@ func CheckName(function string) error {
 	if _, ok := registered[function]; ok {
 		return nil
 	}
-	return fmt.Errorf("no aggregate function %q: %s", function, suggest.Among(function, slices.Sorted(maps.Keys(registered))))
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(registered)), func(name string) bool { return name == List })
+	return fmt.Errorf("no aggregate function %q: %s", function, suggest.Among(function, names))
 }
 
 // Plan checks a call of a registered function.

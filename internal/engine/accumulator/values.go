@@ -29,6 +29,8 @@ func planValues(call Call) (f Function, err error) {
 		f = call.inOneCell(op.Int64Type)
 	case call.Function == "min", call.Function == "max":
 		f, err = planExtreme(call)
+	case call.Function == List:
+		f, err = planList(call)
 	default:
 		_, err = sumType(call, false)
 		f = call.inOneCell(op.Float64Type)
@@ -42,7 +44,10 @@ func newValues(call Call, s Store) Accumulator {
 	pair := append(slices.Clone(s.Key), columnar.Field{Name: "__value", Type: call.keptType()})
 	cells := columnar.Schema{{Name: "__rows", Type: op.Int64Type}}
 	isSorted := !call.countsValues() && !call.Relays
-	if isSorted {
+	isList := isSorted && call.Function == List
+	if isList {
+		cells = append(cells, columnar.Field{Name: "__of", Type: op.BytesType}, columnar.Field{Name: "__tag", Type: op.BytesType})
+	} else if isSorted {
 		cells = append(cells, columnar.Field{Name: "__of", Type: call.keptType()})
 	}
 	v := &values{inCells: s.inCells(), call: call, groups: s.Groups, pairs: s.NewTable("values "+call.Name, pair, cells), pair: columnar.NewBatch(pair)}
@@ -50,6 +55,9 @@ func newValues(call Call, s Store) Accumulator {
 	if isSorted {
 		v.sortedBy = v.pairs.Values[1]
 		v.compare = func(a, b int32) int { return v.sortable.Compare(a, &v.sortable, b) }
+	}
+	if isList {
+		v.lister, v.compare = &lister{ties: v.pairs.Values[2], list: columnar.NewColumn(v.cells.Field.Type)}, v.compareItems
 	}
 	return v
 }
@@ -67,6 +75,8 @@ type values struct {
 	sizes    []int64
 	sortable keyed.Values
 	compare  func(a, b int32) int
+	// lister is nil unless the result is a list.
+	lister *lister
 
 	pair                   *columnar.Batch // a group's key, then a value
 	key                    []*columnar.Column
@@ -114,7 +124,9 @@ func (v *values) add(kept *columnar.Column, weights []int64) {
 	v.pairs.Intern(v.key, v.pairIDs)
 	v.pairs.Touch(v.pairIDs...)
 	for row, pair := range v.pairIDs {
-		if v.sortedBy != nil && !v.rows.Valid[pair] {
+		if v.lister != nil && !v.rows.Valid[pair] {
+			v.sortByKey(pair, kept, row)
+		} else if v.sortedBy != nil && !v.rows.Valid[pair] {
 			v.sortedBy.Set(pair, kept, row)
 			if kept.Type.Kind == columnar.Float64 && kept.Floats[row] == 0 {
 				v.sortedBy.Floats[pair] = 0 // -0 has the same key, and which came first must not show
@@ -176,6 +188,8 @@ func (v *values) refresh(group int32) {
 	switch least := v.sets.First(group); {
 	case least == multiset.None:
 		v.cells.SetNull(group)
+	case v.lister != nil:
+		v.refreshList(group)
 	// NaN sorts first, and spoils any result.
 	case v.call.Function == "min", v.sortedBy.Field.Type.Kind == columnar.Float64 && math.IsNaN(v.sortedBy.Floats[least]):
 		v.cells.Copy(group, v.sortedBy, least)

@@ -33,17 +33,16 @@ type patientOperator struct {
 	// queue has the rows that an epoch has yet to report.
 	queue []int32
 
-	key    *op.Projection
-	keys   *op.Batch
-	reason *columnar.Column
-	ids    []int32
+	key  *op.Projection
+	keys *op.Batch
+	ids  []int32
 }
 
 func newPatientOperator(p *projectOperator, key columnar.Schema) *patientOperator {
 	failing := p.NewTable("failing", op.HeldSchema(key), failureSchema)
 	return &patientOperator{
 		projectOperator: p, failing: failing, reasons: failing.Values[0], reported: failing.Values[1],
-		key: op.NewProjection(p.InputSchema(), key), keys: op.NewBatch(key), reason: columnar.NewColumn(op.StringType),
+		key: op.NewProjection(p.InputSchema(), key), keys: op.NewBatch(key),
 	}
 }
 
@@ -76,10 +75,8 @@ func (p *patientOperator) remember(key []byte, reason string) {
 	if !isNew && string(p.reasons.Bytes(id)) == reason {
 		return
 	}
-	p.reason.Truncate(0)
-	p.reason.AppendBytes([]byte(reason))
 	p.failing.Touch(id)
-	p.reasons.Set(id, p.reason, 0)
+	p.reasons.SetBytes(id, []byte(reason))
 	p.reported.SetNull(id)
 }
 
