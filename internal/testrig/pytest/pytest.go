@@ -21,7 +21,7 @@ func Run(t testing.TB, script string, args ...string) (stdout string) {
 	if err == nil {
 		return string(printed)
 	}
-	if exec.CommandContext(t.Context(), python, "-c", "import pyarrow, duckdb, confluent_kafka, grpc_tools").Run() != nil {
+	if exec.CommandContext(t.Context(), python, "-c", "import pyarrow, duckdb, duckdb_extension_tpch, confluent_kafka, grpc_tools").Run() != nil {
 		t.Fatalf("this test needs Python packages: run `%s -m pip install -r scripts/test-requirements.txt`, or set VARVE_PYTHON to a Python that has them\n%v\n%s",
 			python, err, &stderr)
 	}

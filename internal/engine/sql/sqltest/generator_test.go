@@ -1,0 +1,307 @@
+//go:build peers
+
+package sqltest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// generator makes well-typed queries over [storyTables], whose answers do not depend on how they are run.
+type generator struct {
+	*chooser
+	// scans is how many more tables the query may read, which bounds the size of its joins.
+	scans, aliases int
+	with           []namedQuery
+}
+
+type namedQuery struct {
+	name  string
+	kinds []kind
+}
+
+// generate follows a tree of choices, and adds to it.
+func generate(root *choice, random *rand.Rand) string {
+	g := &generator{chooser: &chooser{random: random, at: root}}
+	g.scans = 5 - g.intN(4)
+	with := g.sometimes(7, func() string {
+		named := namedQuery{"w", g.kinds()}
+		text := "WITH w AS (" + g.query(nil, named.kinds...) + ") "
+		g.with, g.scans = append(g.with, named), max(g.scans, 2)
+		return text
+	})
+	kinds := g.kinds()
+	if g.oneIn(5) {
+		kinds = append(kinds, inexact)
+	}
+	return with + g.query(nil, kinds...)
+}
+
+func (g *generator) kinds() []kind {
+	return within(g.chooser, "", func() []kind {
+		kinds := []kind{integer}
+		for range g.intN(4) {
+			kinds = append(kinds, oneOf(g.chooser, exactKinds...))
+		}
+		return kinds
+	})
+}
+
+func (g *generator) alias() string {
+	g.aliases++
+	return fmt.Sprint("a", g.aliases)
+}
+
+// query has the columns c1, c2 and so on. It may read the columns of the blocks around it.
+func (g *generator) query(outer []term, kinds ...kind) string {
+	return within(g.chooser, "query", func() string {
+		if slices.Contains(kinds, inexact) {
+			return g.block(outer, kinds, "")
+		}
+		switch form := g.intN(20); {
+		case form >= 18 && g.scans > 1:
+			both := "(" + g.query(outer, kinds...) + g.fill(") <UNION¦UNION¦INTERSECT¦EXCEPT><¦ ALL> (", scope{}, 0, 0) + g.query(outer, kinds...) + ")"
+			return both + g.sometimes(5, func() string { return g.orderBy(len(kinds)) + g.limit() })
+		case form >= 16:
+			return g.block(outer, kinds, "") + g.orderBy(len(kinds)) + g.limit()
+		case form == 15:
+			return g.block(outer, kinds, "DISTINCT ON (1) ") + g.orderBy(len(kinds))
+		case form >= 13:
+			return g.block(outer, kinds, "DISTINCT ")
+		}
+		return g.block(outer, kinds, "")
+	})
+}
+
+// orderBy takes every column, so that rows which tie are alike.
+func (g *generator) orderBy(columns int) string {
+	var terms []string
+	for i := range columns {
+		terms = append(terms, fmt.Sprint(i+1, g.direction()))
+	}
+	return " ORDER BY " + strings.Join(terms, ", ")
+}
+
+func (g *generator) limit() string {
+	return oneOf(g.chooser, " LIMIT 1", " LIMIT 2", " LIMIT 3", " LIMIT 5", " LIMIT 2 OFFSET 1", " FETCH FIRST 4 ROWS ONLY", " LIMIT 0")
+}
+
+func (g *generator) block(outer []term, kinds []kind, distinct string) string {
+	rest, s := g.rows(outer)
+	rest += g.sometimes(3, func() (clauses string) {
+		clauses, s = g.grouping(s)
+		return clauses
+	})
+	s.allowsWindow = g.oneIn(3)
+	var items []string
+	for i, k := range kinds {
+		items = append(items, fmt.Sprint(g.expr(s, k, 2), " AS c", i+1))
+	}
+	return "SELECT " + distinct + strings.Join(items, ", ") + rest
+}
+
+// rows gives FROM and WHERE.
+func (g *generator) rows(outer []term) (string, scope) {
+	from := g.from(outer)
+	s := from.scope
+	s.outer = outer
+	var conditions []string
+	if len(outer) > 0 && !g.oneIn(4) {
+		conditions = append(conditions, g.link(s.own, outer))
+	}
+	if condition := g.sometimes(2, func() string { return g.expr(s, boolean, 2) }); condition != "" {
+		conditions = append(conditions, condition)
+	}
+	if conditions == nil {
+		return " FROM " + from.sql, s
+	}
+	return " FROM " + from.sql + " WHERE " + strings.Join(conditions, oneOf(g.chooser, " AND ", " AND ", " AND ", " OR ")), s
+}
+
+func (g *generator) grouping(rows scope) (clauses string, s scope) {
+	s = scope{outer: rows.outer, ungrouped: rows.own}
+	columns := slices.DeleteFunc(slices.Clone(rows.own), func(t term) bool { return !slices.Contains(exactKinds, t.kind) })
+	form := oneOf(g.chooser, "%s", "%s", "%s", "%s", "%s", "ROLLUP (%s)", "ROLLUP (%s)", "CUBE (%s)", "GROUPING SETS (%s)")
+	var keys []string
+	if at := slices.IndexFunc(columns, func(t term) bool { return strings.HasSuffix(t.sql, ".window_start") }); at >= 0 && !g.oneIn(5) {
+		keys, s.own = append(keys, columns[at].sql), append(s.own, columns[at])
+	}
+	for range oneOf(g.chooser, 1, 0, 1, 2) {
+		key := oneOf(g.chooser, slices.Concat(ofKind(columns, integer), columns)...)
+		if form == "%s" && g.oneIn(4) {
+			key.sql = "coalesce(" + key.sql + ", " + g.leaf(scope{own: columns}, key.kind) + ")"
+			s.groupedBy = append(s.groupedBy, key)
+		} else {
+			s.own = append(s.own, key)
+		}
+		keys = append(keys, key.sql)
+	}
+	if keys == nil {
+		return " GROUP BY ()" + g.having(s), s
+	}
+	if form == "%s" {
+		s.identity = keys
+	} else {
+		s.groupedBy = append(s.groupedBy, term{"grouping(" + strings.Join(keys, ", ") + ")", integer})
+	}
+	return " GROUP BY " + fmt.Sprintf(form, strings.Join(keys, ", ")) + g.having(s), s
+}
+
+func (g *generator) having(s scope) string {
+	return g.sometimes(4, func() string { return " HAVING " + g.expr(s, boolean, 2) })
+}
+
+// scalar is a subquery that never has two rows.
+func (g *generator) scalar(s scope, k kind) string {
+	switch form := g.intN(6); {
+	case form == 3 && k != inexact:
+		return "(" + g.block(s.visible(), []kind{k}, "") + g.orderBy(1) + " LIMIT 1)"
+	case form == 4:
+		from := g.table(oneOf(g.chooser, "t1", "t2", "s1"))
+		from.outer = s.visible()
+		return "(SELECT " + g.expr(from.scope, k, 1) + " FROM " + from.sql + " WHERE " + from.identity[0] + " = " + g.leaf(scope{own: s.visible()}, integer) + ")"
+	case form == 5:
+		from := g.table(oneOf(g.chooser, "t1", "t2", "s2"))
+		grouped, key := scope{outer: s.visible(), ungrouped: from.own}, from.own[1].sql
+		return "(SELECT " + g.expr(grouped, k, 1) + " FROM " + from.sql + " WHERE " + key + " = " + g.leaf(scope{own: s.visible()}, integer) + " GROUP BY " + key + g.having(grouped) + ")"
+	}
+	return g.aggregating(s, oneOf(g.chooser, aggregates[k]...), k)
+}
+
+func (g *generator) aggregating(s scope, template string, k kind) string {
+	rest, inner := g.rows(s.visible())
+	return "(SELECT " + g.aggregate(scope{ungrouped: inner.own}, template, k) + rest + ")"
+}
+
+// relation is an item of FROM.
+type relation struct {
+	sql string
+	scope
+}
+
+func (g *generator) from(outer []term) relation {
+	return within(g.chooser, "from", func() relation {
+		switch form := g.intN(24); {
+		case form < 9 || g.scans <= 0:
+			if len(g.with) > 0 && !g.oneIn(3) {
+				return g.aliased(g.with[0].name, g.with[0].kinds)
+			}
+			return g.table(oneOf(g.chooser, "t1", "t1", "t2", "t2", "t3", "s1", "s2", "e1"))
+		case form < 12:
+			kinds := g.kinds()
+			return g.aliased("("+g.query(outer, kinds...)+")", kinds)
+		case form == 12:
+			return g.inTime()
+		case form == 13:
+			return g.unnest(g.from(outer))
+		case form == 14:
+			return g.ranked()
+		}
+		return g.join(outer)
+	})
+}
+
+func (g *generator) table(name string) relation {
+	g.scans--
+	alias := g.alias()
+	r := relation{sql: name + " " + alias}
+	for i, column := range storyTables[0].schema().Names() {
+		r.own = append(r.own, term{alias + "." + column, kind("iiidfsDTbLNj"[i])})
+	}
+	r.identity = map[string][]string{"t3": {alias + ".id", alias + ".k"}, "s2": nil}[name]
+	if name != "t3" && name != "s2" {
+		r.identity = []string{alias + ".id"}
+	}
+	if name[0] == 'e' {
+		r.eventTime = alias + ".ts"
+	}
+	return r
+}
+
+func (g *generator) aliased(sql string, kinds []kind) relation {
+	alias := g.alias()
+	r := relation{sql: sql + " " + alias}
+	for i, k := range kinds {
+		r.own = append(r.own, term{fmt.Sprint(alias, ".c", i+1), k})
+	}
+	return r
+}
+
+func joined(sql string, left, right relation) relation {
+	r := relation{sql: "(" + left.sql + sql + ")", scope: scope{own: slices.Concat(left.own, right.own)}}
+	if left.identity != nil && right.identity != nil {
+		r.identity = slices.Concat(left.identity, right.identity)
+	}
+	return r
+}
+
+var joinTypes = []string{" JOIN ", " LEFT JOIN ", " JOIN ", " LEFT JOIN ", " RIGHT JOIN ", " FULL JOIN "}
+
+func (g *generator) join(outer []term) relation {
+	g.scans-- // the right side needs one
+	left := g.from(outer)
+	g.scans++
+	if g.oneIn(6) {
+		kinds := g.kinds()
+		right := g.aliased("LATERAL ("+g.query(slices.Concat(left.own, outer), kinds...)+")", kinds)
+		return joined(oneOf(g.chooser, joinTypes[:2]...)+right.sql+" ON "+oneOf(g.chooser, "true", "true", right.own[0].sql+" > 1"), left, right)
+	}
+	right := g.from(outer)
+	if g.oneIn(12) {
+		return joined(" CROSS JOIN "+right.sql, left, right)
+	}
+	return g.joinOn(g.link(left.own, right.own), left, right, outer)
+}
+
+func (g *generator) joinOn(condition string, left, right relation, outer []term) relation {
+	condition += g.sometimes(3, func() string {
+		return oneOf(g.chooser, " AND ", " AND ", " OR ") + g.expr(scope{own: slices.Concat(left.own, right.own), outer: outer}, boolean, 1)
+	})
+	joinType := oneOf(g.chooser, joinTypes...)
+	if joinType == " FULL JOIN " { // PostgreSQL needs an equality, so it gets one that always holds
+		condition = fmt.Sprintf("(%s){{}{ AND ((%s IS NULL) IS NULL) = ((%s IS NULL) IS NULL)}}", condition, left.own[0].sql, right.own[0].sql)
+	}
+	return joined(joinType+right.sql+" ON "+condition, left, right)
+}
+
+func (g *generator) unnest(left relation) relation {
+	item, list := integer, intList
+	if g.oneIn(2) {
+		item, list = text, textList
+	}
+	right := g.aliased("unnest("+g.leaf(left.scope, list)+") WITH ORDINALITY", []kind{item, integer})
+	right.sql, right.identity = right.sql+"(c1, c2)", []string{right.own[1].sql}
+	return joined(oneOf(g.chooser, joinTypes[:2]...)+right.sql+" ON true", left, right)
+}
+
+// ranked is how a top is written.
+func (g *generator) ranked() relation {
+	from := g.table(oneOf(g.chooser, "t1", "t2", "s1", "e1"))
+	partition := g.sometimes(2, func() string { return "PARTITION BY " + g.leaf(from.scope, integer) + " " })
+	by := oneOf(g.chooser, exactKinds...)
+	value := g.leaf(from.scope, by)
+	return g.aliased(fmt.Sprintf("(SELECT * FROM (SELECT %s AS c1, %s AS c2, row_number() OVER (%sORDER BY %[2]s%[4]s, %[1]s) AS c3 FROM %[5]s) ranked WHERE c3 %s)",
+		from.identity[0], value, partition, g.direction(), from.sql, oneOf(g.chooser, "= 1", "<= 2", "< 4", "= 2")), []kind{integer, by, integer})
+}
+
+// inTime is a stream's windows, or an interval join.
+func (g *generator) inTime() relation {
+	name := oneOf(g.chooser, "e1", "e2")
+	left := g.table(name)
+	if g.oneIn(2) {
+		right := g.table(oneOf(g.chooser, "e2", "e1"))
+		bounds := oneOf(g.chooser, "%s BETWEEN %s AND %[2]s + INTERVAL '40 minutes'", "%s > %s - INTERVAL '1 hour' AND %[1]s < %[2]s + INTERVAL '20 minutes'")
+		return g.joinOn(fmt.Sprintf(bounds, right.eventTime, left.eventTime)+oneOf(g.chooser, " AND "+left.own[1].sql+" = "+right.own[1].sql, ""), left, right, nil)
+	}
+	ours, step := "tumble(%s, INTERVAL '1 hour')", "1 hour"
+	if g.oneIn(2) {
+		ours, step = "hop(%s, INTERVAL '1 hour', INTERVAL '20 minutes')", "20 minutes"
+	}
+	alias := strings.TrimPrefix(left.sql, name+" ")
+	left.sql = fmt.Sprintf("{{"+ours+"}{windows_of_%[1]s('1 hour', '%s')}} %s", name, step, alias)
+	left.own = append(left.own, term{alias + ".window_start", timestamp}, term{alias + ".window_end", timestamp})
+	left.identity, left.eventTime = append(left.identity, alias+".window_start"), ""
+	return left
+}

@@ -1,0 +1,86 @@
+//go:build peers
+
+package sqltest
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	queries = flag.Int("queries", 300, "how many random queries to compare with PostgreSQL")
+	faults  = flag.Int("faults", 5, "how many faults to shrink and report before stopping")
+)
+
+const queriesPerStory = 50
+
+// TestRandomQueriesAgreeWithPostgreSQL counts only the queries that PostgreSQL answers. Each is repeated by its own seed.
+func TestRandomQueriesAgreeWithPostgreSQL(t *testing.T) {
+	o := newOracle(t)
+	var s *story
+	var agreed, withRows, failed int
+	refused, unanswered := tally{}, tally{}
+	for n := *seed; agreed+refused.total()+failed < *queries && failed < *faults; n++ {
+		if s == nil || n%queriesPerStory == 0 {
+			s = newStory(o, n/queriesPerStory)
+		}
+		choices := &choice{}
+		query := generate(choices, rand.New(rand.NewPCG(n, 2)))
+		switch tried := s.try(query, n); {
+		case tried.noAnswer != nil:
+			unanswered.add(tried.noAnswer, query)
+			require.Less(t, unanswered.total(), 5+*queries/10, "PostgreSQL answers too few:\n%s", unanswered)
+		case tried.isRefused():
+			refused.add(tried.err, query)
+		case tried.isFault():
+			failed++
+			small := shrink(choices, 300, func(query string) bool {
+				smaller := s.try(query, n)
+				return smaller.noAnswer == nil && smaller.isFault() && errors.Is(smaller.err, errDiffers) == errors.Is(tried.err, errDiffers)
+			})
+			t.Errorf("with -seed %d -queries 1, shrunk to:\n%s;\n%s", n, small, cmp.Or(s.try(small, n).describe(), query+"\n"+tried.describe()))
+		default:
+			if agreed++; len(slices.Concat(tried.want[1:]...)) > 0 {
+				withRows++
+			}
+		}
+	}
+	t.Logf("%d agreed, of which %d had rows. %d were refused:\n%sPostgreSQL could not answer another %d:\n%s", agreed, withRows, refused.total(), refused, unanswered.total(), unanswered)
+	if *queries >= 100 && !t.Failed() {
+		require.GreaterOrEqual(t, agreed, *queries*90/100, "too many were refused")
+		require.GreaterOrEqual(t, withRows, agreed*75/100, "too many answers were empty")
+	}
+}
+
+// tally has queries by the reason that they were not answered.
+type tally map[string][]string
+
+var particulars = regexp.MustCompile(`^job\.yaml[:\d]+ (node "result": )?|"[^"]*"|\d+`)
+
+func (t tally) add(reason error, query string) {
+	general := particulars.ReplaceAllString(reason.Error(), "")
+	t[general] = append(t[general], query)
+}
+
+func (t tally) total() (total int) {
+	for _, queries := range t {
+		total += len(queries)
+	}
+	return total
+}
+
+func (t tally) String() (text string) {
+	for _, reason := range slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(len(t[b])-len(t[a]), cmp.Compare(a, b)) }) {
+		text += fmt.Sprintf("%6d %s\n         %s\n", len(t[reason]), reason, slices.MinFunc(t[reason], func(a, b string) int { return len(a) - len(b) }))
+	}
+	return text
+}
