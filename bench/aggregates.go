@@ -94,10 +94,16 @@ type loneJob struct {
 	// busy is the CPU time spent in the partition, and shown the last value written for group 0.
 	busy  time.Duration
 	shown string
+	// committed, if not nil, sees each commit's output, off the clock.
+	committed func(*record.Buffer)
 }
 
 func openTableJob(source, value string, perSeal int) (*loneJob, error) {
-	job, err := topology.ParsePipeline("bench.yaml", fmt.Appendf(nil, tableJob, source, value))
+	return openLoneJob(fmt.Sprintf(tableJob, source, value), perSeal)
+}
+
+func openLoneJob(pipeline string, perSeal int) (*loneJob, error) {
+	job, err := topology.ParsePipeline("bench.yaml", []byte(pipeline))
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +125,14 @@ func (j *loneJob) add(ctx context.Context, id, group, price int) error {
 		j.text = append(j.text, 'x')
 	}
 	j.text = append(j.text, `"}`...)
-	j.batch = append(j.batch, record.In{Key: j.text[start:keyEnd], Value: j.text[keyEnd:], Offset: j.offsets["rows"]})
-	j.offsets["rows"]++
+	return j.queue(ctx, "rows", record.In{Key: j.text[start:keyEnd], Value: j.text[keyEnd:]})
+}
+
+// queue takes a record of the job's first input, whose bytes are in text.
+func (j *loneJob) queue(ctx context.Context, topic string, r record.In) error {
+	r.Offset = j.offsets[topic]
+	j.batch = append(j.batch, r)
+	j.offsets[topic]++
 	j.unsealed++
 	switch {
 	case j.unsealed == j.perSeal:
@@ -146,12 +158,16 @@ func (j *loneJob) seal(ctx context.Context) (moved bool, err error) {
 	if err := j.process(ctx); err != nil {
 		return false, err
 	}
-	defer j.timeFrom(rig.ProcessCPU())
+	start := rig.ProcessCPU()
 	j.unsealed = 0
 	sealed, err := j.partition.Seal(ctx, exec.Sealing{Epoch: exchange.NoEpoch})
-	if err != nil {
+	if j.timeFrom(start); err != nil {
 		return false, err
 	}
+	if j.committed != nil {
+		j.committed(&sealed.Output)
+	}
+	defer j.timeFrom(rig.ProcessCPU())
 	own := map[string][]record.In{}
 	for r := range sealed.Output.All() {
 		if r.Topic != "out" {

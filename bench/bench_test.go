@@ -148,6 +148,14 @@ func TestBlowupsAreMeasuredAndVerified(t *testing.T) {
 	}
 }
 
+func TestQueriesAreMeasuredAgainstPipelinesWithTheSameOutput(t *testing.T) {
+	for name := range equivalents {
+		var r report
+		require.NoError(t, sqlProbe(name).measure(t.Context(), options{records: 25_000, runs: 1}, &r), name)
+		require.Positive(t, r.Targets[0].Value, name)
+	}
+}
+
 func TestPairCheckCatchesWrongOutput(t *testing.T) {
 	see, complete := checkPairs(2)
 	require.ErrorContains(t, see([]byte(`{"a":2,"b":0}`)), "unexpected output")

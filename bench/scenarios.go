@@ -84,6 +84,11 @@ var probes = []probe{
 	{"fan-out", probeFanOut},
 	{"remove-minimum", probeRemoveMinimum},
 	{"upsert-sum", probeUpsertSum},
+	sqlProbe("sql-filter"),
+	sqlProbe("sql-total"),
+	sqlProbe("sql-window"),
+	sqlProbe("sql-join"),
+	sqlProbe("sql-top"),
 	{"huge", probeHuge},
 }
 
