@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/over"
 )
 
 // Scan reads a node of the job.
@@ -116,19 +117,10 @@ type Over struct {
 
 // LooksBack reports that no call needs the rows that come after its own and that one's peers.
 func (o Over) LooksBack() bool {
-	return !slices.ContainsFunc(o.Calls, func(c WindowCall) bool {
-		switch c.Function {
-		case "row_number", "rank", "dense_rank":
-			return false
-		case "lag":
-			return c.N < 0
-		case "lead":
-			return c.N > 0
-		case "percent_rank", "cume_dist", "ntile":
-			return true
-		}
-		return c.Frame.Start.Following || c.Frame.End.Following
-	})
+	return over.LookBack(Map(o.Calls, func(c WindowCall) over.Call {
+		start, end := over.Bound{Following: c.Frame.Start.Following}, over.Bound{Following: c.Frame.End.Following}
+		return over.Call{Function: c.Function, N: c.N, Frame: over.Frame{Start: start, End: end}}
+	}))
 }
 
 // WindowCall is a Measure over a frame, or one of PostgreSQL's own window functions, by its name there.
