@@ -3,12 +3,14 @@ package engine_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/aggregate"
 	"github.com/varve-stream/varve/internal/engine/ops/join"
@@ -136,4 +138,34 @@ func TestAJoinPairsRowsInAnyIntervalAndItsRowsAreNeverLate(t *testing.T) {
 		require.ElementsMatch(t, want, committed{Output: c.earlier.output}.lines("out"))
 		require.Zero(t, c.earlier.counts.Late)
 	})
+}
+
+// No batch that the second join is given makes too much, but all that the first makes of one does.
+func TestJoinsInOnePartitionDoNotMultiplyTheWorkOfACall(t *testing.T) {
+	j := start(t, planOf(t, "fail", `
+  a: {source: {topic: a, columns: {k: int64}}}
+  b: {source: {topic: b, columns: {k: int64}}}
+  c: {source: {topic: c, columns: {k: int64, pad: string}}}
+  ab: {from: [a, b], join: {by: [k]}}
+  abc: {from: [ab, c], join: {by: [k]}}
+  out: {from: abc, sink: {topic: out}}`))
+	j.env.Step, j.env.KeepsClock = time.Hour, true
+	j.crash()
+	arrive := func(topic, row string, count int) {
+		for _, r := range j.send(topic, slices.Repeat([]string{row}, count)...).commit().Output {
+			_, err := j.Receive(t.Context(), r.Topic, []record.In{{Value: r.Value}}, exchange.NoEpoch)
+			require.NoError(t, err)
+		}
+	}
+	clear(j.env.Limits)
+	arrive("c", `{"k":1,"pad":"`+strings.Repeat("x", 1000)+`"}`, 2)
+	arrive("b", `{"k":1}`, 1000)
+	arrive("a", `{"k":1}`, 50)
+	require.Less(t, j.BufferedBytes(), 48<<20)
+	written := j.commit().Counts.Written
+	for j.IsBehind() {
+		require.NoError(t, j.CatchUp(t.Context()))
+		written += j.commit().Counts.Written
+	}
+	require.EqualValues(t, 50*1000*2, written)
 }

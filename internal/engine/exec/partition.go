@@ -93,6 +93,7 @@ type Partition struct {
 	ctx                context.Context
 	deadline           time.Time
 	hasWorked, yielded bool
+	expanded           int // the bytes that expanders have given
 	origins            *op.Origins
 	sealing            Sealing
 	attempt            *attempt // nil but in a retry

@@ -12,6 +12,9 @@ import (
 // One row can give more than a commit holds. A node that makes such rows stops among them, and the rest
 // of its input waits in the clock. Its watermark stands still, and no epoch is taken, until that is done.
 
+// maxCallExpansion bounds what all nodes make in one call, since one may be given many batches by another, or by a commit.
+const maxCallExpansion = 4 * op.MaxExpandedBytes
+
 type remainder struct {
 	progress.Remainder
 	// first is the first batch, once it has been decoded.
@@ -43,13 +46,13 @@ func (s *instance) ExpandAll(in *op.Batch) error { return s.ExpandInput(0, in) }
 func (s *instance) ExpandInput(input int, in *op.Batch) error {
 	p, at := s.partition, op.Cursor{Input: input}
 	for size := 0; at.Row < in.Rows; {
-		isEnough := size >= op.MaxExpandedBytes || size > 0 && s.pace.isLimited() && p.mustYield()
+		isEnough := size >= op.MaxExpandedBytes || p.expanded >= maxCallExpansion || size > 0 && s.pace.isLimited() && p.mustYield()
 		if s.remainder.isLeft() || isEnough && p.env.KeepsClock && p.env.Step > 0 {
 			return s.leave(in, at)
 		}
 		err := p.step(&s.pace, func(most int) (int, error) {
 			count, bytes, err := s.expander.Expand(in, &at, most)
-			size += 1 + bytes
+			size, p.expanded = size+1+bytes, p.expanded+bytes
 			return count, err
 		})
 		if err != nil {

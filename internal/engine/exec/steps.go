@@ -51,7 +51,7 @@ func (p *pacer) took(rows int, spent, step time.Duration) {
 
 // begin starts a call that may run nodes.
 func (p *Partition) begin(ctx context.Context) {
-	p.ctx, p.hasWorked, p.yielded = ctx, false, false
+	p.ctx, p.hasWorked, p.yielded, p.expanded = ctx, false, false, 0
 	if p.env.Step > 0 {
 		p.deadline = time.Now().Add(p.env.Step)
 	}
