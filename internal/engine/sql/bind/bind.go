@@ -1,9 +1,17 @@
 // Package bind turns the text of a query into a plan. It resolves names, and leaves types to package scalar.
+//
+// The tree is put in canonical form before it is bound, so the plan depends on nothing that [Query.Canonical] leaves out.
+// Inside the package a refusal is a panic with a [rel.Error], which the entry points return.
 package bind
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
+	"github.com/varve-stream/varve/internal/engine/sql/scalar"
 )
 
 // Catalog has the nodes that a query can read. Table is called only for those that it names.
@@ -24,9 +32,97 @@ type Query struct {
 }
 
 // Bind binds a query that is kept up to date. Every error is a [rel.Error].
-func Bind(text string, catalog Catalog) (*Query, error) {
-	return nil, rel.Errorf(0, "queries cannot be bound yet")
-}
+func Bind(text string, catalog Catalog) (*Query, error) { return bind(text, catalog, false) }
 
 // BindOnce binds a query that is answered once, so that its order matters and its names may repeat.
-func BindOnce(text string, catalog Catalog) (*Query, error) { return Bind(text, catalog) }
+func BindOnce(text string, catalog Catalog) (*Query, error) { return bind(text, catalog, true) }
+
+// binder is what all the blocks of a query have in common.
+type binder struct {
+	catalog Catalog
+	script  script
+	// mentioned has the last name of each reference to a column.
+	mentioned map[string]bool
+	// taken counts the claims to each name.
+	taken map[string]int
+	budget
+}
+
+func bind(text string, catalog Catalog, isOnce bool) (query *Query, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			query, err = nil, refusalFor(cause)
+		}
+	}()
+	script := scan(text)
+	tree := script.parse()
+	normalize(tree)
+	s := &scope{binder: &binder{catalog: catalog, script: script, mentioned: mentionedIn(tree), taken: map[string]int{}}}
+	result := s.query(tree, "")
+	query = &Query{}
+	if isOnce {
+		query.Order = result.order
+		result.node = result.withOrder
+	}
+	fields := written(result.fields)
+	if len(fields) == 0 {
+		fail(0, "the query selects nothing: list its columns after SELECT")
+	}
+	for i, f := range fields {
+		name := f.name
+		for n := 2; slices.ContainsFunc(query.Outputs, func(o rel.Item) bool { return o.Name == name }) || op.IsReserved(name); n++ {
+			switch {
+			case op.IsReserved(name) && isOnce:
+				name = name[len("__"):]
+			case op.IsReserved(name):
+				fail(f.at, "%q cannot name a result, since Varve has a column of its own by that name: give it another with AS", name)
+			case isOnce:
+				name = fmt.Sprintf("%s_%d", f.name, n)
+			default:
+				fail(f.at, "column %d of the result is named %q, as an earlier one is: give it another name with AS", i+1, name)
+			}
+		}
+		query.Outputs = append(query.Outputs, rel.Item{Name: name, Expr: f.expr})
+	}
+	query.Plan = s.convertOutputs(result.node, query)
+	query.Canonical = spell(tree)
+	return query, nil
+}
+
+// convertOutputs gives the results the types that can leave a query.
+func (s *scope) convertOutputs(node *rel.Node, query *Query) *rel.Node {
+	ordering := rel.Reads(rel.Map(query.Order, func(o rel.Order) *rel.Expr { return o.Expr })...)
+	items, converted := ordering.Items(), map[string]*rel.Expr{}
+	for _, item := range node.Columns.Sorted().Items() {
+		if out := scalar.Output(item.Expr); out.Kind != rel.ColumnRef || !out.Type.Equal(item.Expr.Type.Type) {
+			shown := rel.Item{Name: s.column("shown(" + item.Name + ")"), Expr: out}
+			items, converted[item.Name] = append(items, shown), rel.Ref(shown.Column())
+		} else if !ordering.Has(item.Name) {
+			items = append(items, item)
+		}
+	}
+	if len(converted) == 0 {
+		return node
+	}
+	for i, o := range query.Outputs {
+		query.Outputs[i].Expr = o.Expr.Substitute(converted)
+	}
+	return s.project(node, 0, items)
+}
+
+func refusalFor(cause any) error {
+	var refusal *rel.Error
+	if err, ok := cause.(error); ok && errors.As(err, &refusal) {
+		return &rel.Error{At: max(refusal.At, 0), Message: refusal.Message}
+	}
+	return rel.Errorf(0, "the query could not be read, which is a fault in Varve: %v", cause)
+}
+
+func fail(at int, format string, args ...any) { panic(rel.Errorf(at, format, args...)) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
