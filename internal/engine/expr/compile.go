@@ -67,6 +67,8 @@ func (c *compiler) build(tree *Tree) (*node, error) {
 		return c.conditional(tree)
 	case indexForm:
 		return c.index(tree)
+	case kernelForm:
+		return c.apply(tree.value.(Kernel), tree.args)
 	case listForm:
 		return nil, errors.New("a list literal is supported only after in, as in x in [1, 2]")
 	}
@@ -85,6 +87,8 @@ func literal(value any) *node {
 		return textConstant(stringType, []byte(v))
 	case []byte:
 		return textConstant(bytesType, v)
+	case *column:
+		return constant(v)
 	}
 	return nullConstant(columnar.Type{Kind: nilKind})
 }

@@ -20,7 +20,8 @@ type Tree struct {
 	args  []*Tree
 	err   error
 	// origin is nil unless the tree was parsed.
-	origin *origin
+	origin   *origin
+	spelling func() string
 }
 
 type form int
@@ -35,6 +36,7 @@ const (
 	conditionalForm
 	indexForm
 	listForm
+	kernelForm
 	refusedForm
 )
 
@@ -108,6 +110,9 @@ func (t *Tree) spell() string {
 	if t.origin != nil {
 		return t.origin.syntax.String()
 	}
+	if t.spelling != nil {
+		return t.spelling()
+	}
 	args := make([]string, len(t.args))
 	for i, arg := range t.args {
 		args[i] = arg.spell()
@@ -120,7 +125,7 @@ func (t *Tree) spell() string {
 		return Reference(t.name)
 	case literalForm:
 		return spellLiteral(t.value)
-	case callForm:
+	case callForm, kernelForm:
 		return t.name + "(" + strings.Join(args, ", ") + ")"
 	case unaryForm:
 		return t.name + " " + args[0]

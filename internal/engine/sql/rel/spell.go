@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/varve-stream/varve/columnar"
 )
 
 // String spells an expression. Equal ones are spelt alike, and no others. Names of stored columns are made from it.
@@ -47,6 +49,9 @@ func (e *Expr) spellConstant() string {
 
 // String spells a type.
 func (t Type) String() string {
+	if t.Kind == columnar.List && t.Form != Plain {
+		return "list<" + Type{t.Fields[0].Type, t.Form}.String() + ">"
+	}
 	switch t.Form {
 	case Unknown:
 		return "unknown"
