@@ -1,6 +1,7 @@
 package over
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -46,6 +47,24 @@ type Bound struct {
 	Offset *big.Rat
 }
 
+// MaxListed bounds a list's frame, since each row has a list of its own.
+const MaxListed = 100
+
+// IsShort reports that it never has more than MaxListed rows.
+func (f Frame) IsShort() bool {
+	length := new(big.Rat).Sub(f.End.signed(), f.Start.signed())
+	return f.Unit == Rows && !f.Start.Unbounded && !f.End.Unbounded && length.Cmp(big.NewRat(MaxListed, 1)) < 0
+}
+
+// signed returns a new offset, which is negative for a bound that precedes.
+func (b Bound) signed() *big.Rat {
+	offset := new(big.Rat).Set(cmp.Or(b.Offset, new(big.Rat)))
+	if b.Following {
+		return offset
+	}
+	return offset.Neg(offset)
+}
+
 func (f Frame) spell() string {
 	spell := func(b Bound) string { return parts.Bound(b.Unbounded, b.Following, b.Offset) }
 	return parts.Frame(int(f.Unit), spell(f.Start), spell(f.End))
@@ -56,6 +75,7 @@ type family uint8
 
 const (
 	aggregating family = iota // on a frame's values
+	listing                   // on those and their order
 	picking                   // on one row of a frame
 	shifting                  // on a row at some distance
 	numbering                 // on how many come before
@@ -63,7 +83,7 @@ const (
 )
 
 var families = map[string]family{
-	"first_value": picking, "last_value": picking, "nth_value": picking, "lag": shifting, "lead": shifting,
+	accumulator.List: listing, "first_value": picking, "last_value": picking, "nth_value": picking, "lag": shifting, "lead": shifting,
 	"row_number": numbering, "rank": numbering, "dense_rank": numbering, "percent_rank": dividing, "cume_dist": dividing, "ntile": dividing,
 }
 
@@ -105,7 +125,7 @@ type function struct {
 	state  columnar.Schema
 }
 
-func (f *function) hasFrame() bool { return f.family == aggregating || f.family == picking }
+func (f *function) hasFrame() bool { return f.family <= picking }
 
 // isCumulative reports that a row counts for every one that is far enough after it.
 func (f *function) isCumulative() bool {
@@ -130,7 +150,9 @@ func (o *Over) check(call Call, in op.Edge, report op.Reporter) (f function, err
 		return f, fmt.Errorf("%s needs an argument", call.Function)
 	case call.Default != "" && !typeOf(call.Default, in, report).Equal(f.result):
 		return f, errors.New("its default must have the type of its argument")
-	case f.family == aggregating:
+	case f.family == listing && !call.Frame.IsShort():
+		return f, fmt.Errorf("a list needs a frame of at most %d rows", MaxListed)
+	case f.family == aggregating, f.family == listing:
 		return f, f.planAggregate(o.InTime)
 	}
 	return f, nil

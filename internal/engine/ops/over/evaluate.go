@@ -2,6 +2,7 @@ package over
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/state/keyed"
@@ -30,6 +31,8 @@ func (p *partition) evaluate(c *evaluator, row int, into *columnar.Column) (over
 		}
 	case picking:
 		p.pick(c, row, into)
+	case listing:
+		p.list(c, row, into)
 	case aggregating:
 		start := p.find(&c.start, row)
 		c.slider.slide(p, start, max(start, p.find(&c.end, row)))
@@ -73,6 +76,19 @@ func (p *partition) number(c *evaluator, row int, into *columnar.Column) {
 		}
 		into.Ints = append(into.Ints, bucket+1)
 	}
+}
+
+// list has the frame's order, and not that of the items' own sort keys.
+func (p *partition) list(c *evaluator, row int, into *columnar.Column) {
+	ids := p.appendRows(nil, p.find(&c.start, row), p.find(&c.end, row))
+	if ids = slices.DeleteFunc(ids, func(id int32) bool { return !c.argument.Valid[id] }); len(ids) == 0 {
+		into.AppendNull()
+		return
+	}
+	pairs := columnar.NewColumn(c.folded.Argument)
+	c.argument.Gather(pairs, ids)
+	into.Children[0].AppendRange(pairs.Children[1], 0, len(ids))
+	into.Offsets = append(into.Offsets, int32(into.Children[0].Len()))
 }
 
 // pick gives dropped rows the positions below zero.

@@ -44,13 +44,10 @@ func (o *Over) edgesOf(frame Frame, along columnar.Type) (start, end edge, err e
 }
 
 func (e *edge) measure(along columnar.Type) error {
-	offset := new(big.Rat).Set(e.Offset)
-	if offset.Sign() < 0 {
+	if e.Offset.Sign() < 0 {
 		return errors.New("a frame's offset cannot be negative")
 	}
-	if !e.Following {
-		offset.Neg(offset)
-	}
+	offset := e.signed()
 	switch kind := along.Kind; {
 	case e.unit != Range, kind == columnar.Int32, kind == columnar.Int64, kind == columnar.Uint64, kind == columnar.Timestamp:
 	case kind == columnar.Float64:

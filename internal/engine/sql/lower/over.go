@@ -58,13 +58,14 @@ func functionOf(m rel.Measure) string {
 }
 
 func frameOf(c rel.WindowCall, order []rel.Order, at int) (over.Frame, error) {
-	if c.Function == accumulator.List {
-		return over.Frame{}, rel.Errorf(cmp.Or(c.Argument.At, at), "an aggregate that makes a list or joins text cannot take OVER: use GROUP BY, and join its result")
-	}
 	start, startErr := boundOf(c.Frame.Start, c.Frame.Unit, order, at)
 	end, endErr := boundOf(c.Frame.End, c.Frame.Unit, order, at)
 	unit := [...]over.Unit{rel.Rows: over.Rows, rel.Range: over.Range, rel.Groups: over.Groups}[c.Frame.Unit]
-	return over.Frame{Unit: unit, Start: start, End: end}, cmp.Or(startErr, endErr)
+	frame, err := over.Frame{Unit: unit, Start: start, End: end}, cmp.Or(startErr, endErr)
+	if err == nil && c.Function == accumulator.List && !frame.IsShort() {
+		err = rel.Errorf(at, "with OVER, an aggregate that collects its rows needs a frame of at most %d, as in ROWS 5 PRECEDING: for all of them, use GROUP BY and join its result", over.MaxListed)
+	}
+	return frame, err
 }
 
 func boundOf(b rel.Bound, unit rel.FrameUnit, order []rel.Order, at int) (over.Bound, error) {
