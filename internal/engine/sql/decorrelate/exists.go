@@ -3,8 +3,8 @@ package decorrelate
 import (
 	"slices"
 
-	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
+	"github.com/varve-stream/varve/internal/engine/sql/scalar"
 )
 
 // semiJoin keeps the input's rows for which a subquery has a row.
@@ -87,11 +87,23 @@ func (h *host) byExtremes(query *rel.Node, g guard) *rel.Expr {
 		return nil
 	}
 	c, ok := compared(hard[0], input.Columns)
-	if !ok || extremes[c.test] == nil || !hasPlainOrder(c.inner.Type) {
+	if !ok || extremes[c.test] == nil {
 		return nil
 	}
-	measures := rel.Map(extremes[c.test], func(function string) rel.Measure { return h.measure(query, function, function, c.inner) })
-	values := h.row(query.With(rel.Aggregate{Measures: measures}, input.Where(others...)), g, query.At)
+	var measures []rel.Measure
+	var items []rel.Item
+	for _, function := range extremes[c.test] {
+		extreme, err := scalar.Aggregate(scalar.Aggregation{Name: function, Args: []*rel.Expr{c.inner}}, func(m rel.Measure) *rel.Expr {
+			m.Name = h.name(query.Label, function)
+			measures = append(measures, m)
+			return rel.Ref(m.Column)
+		})
+		if err != nil {
+			return nil
+		}
+		items = append(items, rel.Item{Name: function, Expr: extreme})
+	}
+	values := h.row(project(query.With(rel.Aggregate{Measures: measures}, input.Where(others...)), items), g, query.At)
 	tests := rel.Map(values, func(value *rel.Expr) *rel.Expr { return rel.Test(c.test, value, c.outer) })
 	test := tests[0]
 	if len(tests) > 1 {
@@ -105,11 +117,6 @@ func (h *host) byExtremes(query *rel.Node, g guard) *rel.Expr {
 
 var extremes = map[string][]string{
 	rel.Less: {"min"}, rel.LessOrEqual: {"min"}, rel.Greater: {"max"}, rel.GreaterOrEqual: {"max"}, rel.NotEqual: {"min", "max"},
-}
-
-// hasPlainOrder reports whether min and max order a type as comparisons do.
-func hasPlainOrder(t rel.Type) bool {
-	return (t.Form == rel.Plain || t.Form == rel.Numeric) && !isNested(t) && t.Kind != columnar.Float64
 }
 
 func (r *remover) measure(block *rel.Node, role, function string, argument *rel.Expr) rel.Measure {

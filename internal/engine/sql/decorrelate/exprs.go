@@ -79,10 +79,10 @@ func compared(e *rel.Expr, inner rel.Columns) (comparison, bool) {
 	return comparison{}, false
 }
 
-// equated is compared, for a condition that one value of the inner side meets at most. Several integers can equal one float.
+// equated is compared, for an equality.
 func equated(e *rel.Expr, inner rel.Columns) (comparison, bool) {
 	c, ok := compared(e, inner)
-	return c, ok && (c.test == rel.Equal || c.test == rel.Same) && (c.inner.Type.Kind == columnar.Float64) == (c.outer.Type.Kind == columnar.Float64)
+	return c, ok && (c.test == rel.Equal || c.test == rel.Same)
 }
 
 func not(e *rel.Expr) *rel.Expr {

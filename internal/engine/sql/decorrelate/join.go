@@ -41,10 +41,9 @@ func (r *remover) join(n *rel.Node, op rel.Join) *rel.Node {
 
 // isKeyOf tests whether a condition is an equality between a join's two sides.
 func isKeyOf(join *rel.Node) func(*rel.Expr) bool {
-	left, right := join.Inputs[0].Columns, join.Inputs[1].Columns
 	return func(e *rel.Expr) bool {
-		c, ok := compared(e, right)
-		return ok && (c.test == rel.Equal || c.test == rel.Same) && reads(c.inner, right) && reads(c.outer, left) && !hasSubquery(e)
+		_, _, ok := join.Equates(e)
+		return ok && !hasSubquery(e)
 	}
 }
 
@@ -113,7 +112,7 @@ func fold(n *rel.Node, op rel.Join) *rel.Node {
 	if i < 0 || reads(rel.All(ofRight), left) || hasSubquery(rel.All(rest)) || canFail(rel.All(rest)) {
 		return nil
 	}
-	c, _ := compared(keys[i], right)
-	keys[i] = rel.Test(rel.Equal, when(ofLeft, c.outer), when(ofRight, c.inner))
+	leftKey, rightKey, _ := n.Equates(keys[i])
+	keys[i] = rel.Test(rel.Equal, when(ofLeft, leftKey), when(ofRight, rightKey))
 	return n.With(rel.Join{Type: rel.Full, On: keys}, n.Inputs...)
 }

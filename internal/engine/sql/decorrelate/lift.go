@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
+	"github.com/varve-stream/varve/internal/engine/sql/scalar"
 )
 
 // lifted answers a correlated plan for every outer row at once. One outer row's answer is the rows that match it in every key.
@@ -149,7 +150,7 @@ func (f lifter) addKeys(l lifted, equalities []*rel.Expr) lifted {
 	var items []rel.Item
 	for _, e := range equalities {
 		c, _ := asKey(e, l.plan.Columns)
-		item := rel.Item{Name: f.name(f.query.Label, "key"), Expr: c.inner}
+		item := rel.Item{Name: f.name(f.query.Label, "key"), Expr: scalar.Key(c.inner)}
 		items = append(items, item)
 		l.keys = append(slices.Clip(l.keys), key{item.Column(), c.test, c.outer})
 	}

@@ -10,9 +10,13 @@ func (f lifter) liftJoin(n *rel.Node, op rel.Join) lifted {
 	left, right := f.lift(n.Inputs[0]), n.Inputs[1]
 	switch {
 	case op.Method != rel.Whole:
-		return f.timed(n, op, left)
+		// Its left input must stay a stream, which can carry keys but not the domain.
+		if left.isBound || len(right.Outer) > 0 || slices.ContainsFunc(op.On, f.isCorrelated) {
+			f.refuse(n.At, "a join in time cannot read the query around it: move that condition to WHERE")
+		}
+		return left.with(n.With(op, left.plan, right))
 	case op.Type == rel.Inner && !isLateral(n):
-		return f.filter(f.pair(n, rel.Join{}, left, f.lift(right)), op.On)
+		return f.filter(f.pair(n, left, f.lift(right)), op.On)
 	case op.Type == rel.Full:
 		return f.full(n, op, f.bind(left), f.unbind(f.bind(f.lift(right))))
 	}
@@ -25,18 +29,18 @@ func (f lifter) liftJoin(n *rel.Node, op rel.Join) lifted {
 }
 
 // pair makes an inner join of the rows that answer the same outer row.
-func (f lifter) pair(n *rel.Node, op rel.Join, left, right lifted) lifted {
-	l := left
+func (f lifter) pair(n *rel.Node, left, right lifted) lifted {
+	l, op := left, rel.Join{}
 	switch {
 	case left.isBound:
 		right = f.unbind(right)
-		op.On = slices.Concat(op.On, right.conditions())
+		op.On = right.conditions()
 	case right.isBound:
-		l, op.On = right, slices.Concat(op.On, left.conditions())
+		l, op.On = right, left.conditions()
 	default:
 		for _, k := range right.keys {
 			if i := slices.IndexFunc(left.keys, func(other key) bool { return other.outer.String() == k.outer.String() }); i >= 0 {
-				op.On = append(slices.Clip(op.On), rel.Test(k.test, rel.Ref(left.keys[i].inner), rel.Ref(k.inner)))
+				op.On = append(op.On, rel.Test(k.test, rel.Ref(left.keys[i].inner), rel.Ref(k.inner)))
 			} else {
 				l.keys = append(slices.Clip(l.keys), k)
 			}
@@ -50,18 +54,4 @@ func (f lifter) full(n *rel.Node, op rel.Join, left, right lifted) lifted {
 	op.On = slices.Concat(right.conditions(), op.On)
 	items := rel.Map(right.keys, func(k key) rel.Item { return rel.Item{Name: k.outer.Name, Expr: orElse(k.outer, rel.Ref(k.inner))} })
 	return left.with(project(n.With(op, left.plan, right.plan), slices.Concat(items, n.Columns.Items())))
-}
-
-// timed lifts a join that needs its inputs as they are, so that it can carry keys but not the domain.
-func (f lifter) timed(n *rel.Node, op rel.Join, left lifted) lifted {
-	right := lifted{plan: n.Inputs[1]}
-	var above []*rel.Expr
-	if op.Type == rel.Inner && op.Method == rel.Within && !isLateral(n) {
-		op.On, above = advance(op.On, func(e *rel.Expr) bool { return !f.isCorrelated(e) })
-		right = f.lift(right.plan)
-	}
-	if left.isBound || right.isBound || len(right.plan.Outer) > 0 || slices.ContainsFunc(op.On, f.isCorrelated) || op.Type == rel.Full {
-		f.refuse(n.At, "this join in time cannot read the query around it: move the join to a WITH, and apply the condition to its result")
-	}
-	return f.filter(f.pair(n, op, left, right), above)
 }

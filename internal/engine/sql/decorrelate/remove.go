@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/varve-stream/varve/internal/engine/sql/optimize"
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
@@ -20,10 +19,10 @@ const (
 
 // Remove returns a plan with the same columns and rows. It has no subquery, no Outer, no Semi or Anti join and no DISTINCT measure but
 // count, and each outer join of whole tables has only Equal and Same conditions between its two sides.
+//
+// Nothing moves into an input once it is shared, so the plan's conditions should have been pushed down first.
 func Remove(root *rel.Node) (*rel.Node, error) {
-	// Nothing moves into an input once it is shared, so conditions go down first.
-	root = optimize.Push(root)
-	r := &remover{taken: map[string]bool{}, done: map[*rel.Node]*rel.Node{}, shared: map[string]*rel.Node{}}
+	r := &remover{taken: map[string]bool{}, done: map[*rel.Node]*rel.Node{}}
 	r.reserve(root, map[*rel.Node]bool{})
 	if root = r.visit(root); r.err != nil {
 		return nil, r.err
@@ -35,9 +34,7 @@ type remover struct {
 	// taken has the names of columns.
 	taken map[string]bool
 	done  map[*rel.Node]*rel.Node
-	// shared is by spelling, since a pass that does not look into subqueries leaves them with a copy of their own.
-	shared map[string]*rel.Node
-	joins  int
+	joins int
 	// err is the first refusal. After it plans are well formed, and mean nothing.
 	err error
 }
@@ -57,12 +54,6 @@ func (r *remover) visit(n *rel.Node) *rel.Node {
 // rewrite may give more columns than the node has.
 func (r *remover) rewrite(n *rel.Node) *rel.Node {
 	switch op := n.Op.(type) {
-	case rel.Shared:
-		spelt := n.Label + "\n" + n.String()
-		if r.shared[spelt] == nil {
-			r.shared[spelt] = n.With(op, r.visit(n.Inputs[0]))
-		}
-		return r.shared[spelt]
 	case rel.Join:
 		return r.join(n, op)
 	case rel.Filter:
