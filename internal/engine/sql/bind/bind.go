@@ -7,7 +7,7 @@ package bind
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
@@ -59,34 +59,36 @@ func bind(text string, catalog Catalog, isOnce bool) (query *Query, err error) {
 	normalize(tree)
 	s := &scope{binder: &binder{catalog: catalog, script: script, mentioned: mentionedIn(tree), taken: map[string]int{}}}
 	result := s.query(tree, "")
-	query = &Query{}
+	query = &Query{Outputs: outputs(written(result.fields), isOnce), Canonical: spell(tree)}
 	if isOnce {
-		query.Order = result.order
-		result.node = result.withOrder
+		query.Order, result.node = result.order, result.withOrder
 	}
-	fields := written(result.fields)
+	query.Plan = s.convertOutputs(result.node, query)
+	return query, nil
+}
+
+// outputs names the results. A name that cannot stand is refused, or changed if mayRename is set.
+func outputs(fields []field, mayRename bool) (items []rel.Item) {
 	if len(fields) == 0 {
 		fail(0, "the query selects nothing: list its columns after SELECT")
 	}
+	uses := map[string]int{}
 	for i, f := range fields {
 		name := f.name
-		for n := 2; slices.ContainsFunc(query.Outputs, func(o rel.Item) bool { return o.Name == name }) || op.IsReserved(name); n++ {
-			switch {
-			case op.IsReserved(name) && isOnce:
-				name = name[len("__"):]
-			case op.IsReserved(name):
-				fail(f.at, "%q cannot name a result, since Varve has a column of its own by that name: give it another with AS", name)
-			case isOnce:
-				name = fmt.Sprintf("%s_%d", f.name, n)
-			default:
-				fail(f.at, "column %d of the result is named %q, as an earlier one is: give it another name with AS", i+1, name)
-			}
+		switch {
+		case op.IsReserved(name) && mayRename:
+			name = strings.TrimLeft(name, "_")
+		case op.IsReserved(name):
+			fail(f.at, "%q cannot name a result, since Varve has a column of its own by that name: give it another with AS", name)
+		case uses[name] > 0 && !mayRename:
+			fail(f.at, "column %d of the result is named %q, as an earlier one is: give it another name with AS", i+1, name)
 		}
-		query.Outputs = append(query.Outputs, rel.Item{Name: name, Expr: f.expr})
+		for uses[name]++; uses[name] > 1; uses[name]++ {
+			name = fmt.Sprintf("%s_%d", name, uses[name])
+		}
+		items = append(items, rel.Item{Name: name, Expr: f.expr})
 	}
-	query.Plan = s.convertOutputs(result.node, query)
-	query.Canonical = spell(tree)
-	return query, nil
+	return items
 }
 
 // convertOutputs gives the results the types that can leave a query.

@@ -26,13 +26,14 @@ func normalize(root *ast.SelectStmt) {
 	isSortable := sortableIn(root)
 	walk(root, func(m proto.Message) {
 		switch part := m.(type) {
-		case *ast.BoolExpr:
-			flatten(part)
+		case *ast.JoinExpr:
+			flatten(part.Quals)
 		case *ast.SelectStmt:
+			flatten(part.WhereClause)
 			nameOrdinals(part)
 			if isSortable(part) {
 				permute(part, sortedPlaces(leaves(part)[0].TargetList, func(target *ast.Node) *ast.SelectStmt {
-					return &ast.SelectStmt{TargetList: []*ast.Node{target}}
+					return &ast.SelectStmt{Op: ast.SetOperation_SETOP_NONE, TargetList: []*ast.Node{target}}
 				}))
 			}
 			sortGroupBy(part)
@@ -40,10 +41,15 @@ func normalize(root *ast.SelectStmt) {
 	})
 }
 
-func flatten(e *ast.BoolExpr) {
+// flatten drops the parentheses of a AND (b AND c). After GROUP BY they are not redundant, since they may enclose a key.
+func flatten(condition *ast.Node) {
+	e := condition.GetBoolExpr()
+	if e == nil {
+		return
+	}
 	var args []*ast.Node
 	for _, arg := range e.Args {
-		if arg.GetBoolExpr().GetBoolop() == e.Boolop && e.Boolop != ast.BoolExprType_NOT_EXPR {
+		if flatten(arg); arg.GetBoolExpr().GetBoolop() == e.Boolop && e.Boolop != ast.BoolExprType_NOT_EXPR {
 			args = append(args, arg.GetBoolExpr().Args...)
 		} else {
 			args = append(args, arg)
@@ -158,15 +164,14 @@ func permute(q *ast.SelectStmt, from []int) {
 }
 
 func sortGroupBy(q *ast.SelectStmt) {
-	from := sortedPlaces(q.GroupClause, func(n *ast.Node) *ast.SelectStmt { return &ast.SelectStmt{GroupClause: []*ast.Node{n}} })
+	from := sortedPlaces(q.GroupClause, func(n *ast.Node) *ast.SelectStmt {
+		return &ast.SelectStmt{Op: ast.SetOperation_SETOP_NONE, GroupClause: []*ast.Node{n}}
+	})
 	q.GroupClause = rel.Map(from, func(i int) *ast.Node { return q.GroupClause[i] })
 }
 
 // sortedPlaces orders the items of a list by their text, which it takes from a query that has just that item.
 func sortedPlaces(items []*ast.Node, alone func(*ast.Node) *ast.SelectStmt) []int {
-	if len(items) > maxColumns {
-		fail(place(items[maxColumns]), "a list of columns can have %d at most", maxColumns)
-	}
 	places, spelt := make([]int, len(items)), make([]string, len(items))
 	for i, item := range items {
 		if places[i] = i; len(items) > 1 {

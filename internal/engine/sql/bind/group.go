@@ -25,11 +25,14 @@ type grouping struct {
 	flags    []flag
 	// ungrouped is the first use of a column that a grouped block could not make.
 	ungrouped error
+	// twice is a key that is written otherwise than an equal one. PostgreSQL would let a set have one without the other.
+	twice error
 }
 
 // key is something that rows are grouped by.
 type key struct {
 	rel.Item
+	// source is nil for a plain column.
 	source *ast.Node
 	// result is its value in a group, which is null in a set that lacks it.
 	result *rel.Expr
@@ -54,6 +57,9 @@ func (s *scope) groupBy(node *rel.Node, targets []*target) (*rel.Node, *grouping
 		}
 		return named[t]
 	})
+	if g.twice != nil && len(g.sets) > 1 {
+		panic(g.twice)
+	}
 	for _, spelt := range slices.Sorted(maps.Keys(g.keys)) {
 		g.name(g.keys[spelt])
 	}
@@ -70,12 +76,17 @@ func (g *grouping) add(in *scope, t *target) string {
 	}
 	k := &key{Item: rel.Item{Expr: groupable(scalar.Settle(in.target(t)), t.at)}, source: t.source}
 	spelt := k.Expr.String()
-	if g.keys[spelt] == nil {
+	if t.source.GetColumnRef() != nil {
+		k.source = nil
+	}
+	if other := g.keys[spelt]; other == nil {
 		g.keys[spelt] = k
+	} else if other.source != nil || k.source != nil {
+		g.twice = rel.Errorf(t.at, "this always equals another key of the grouping sets: write both alike, or remove one")
 	}
 	// A constant elsewhere in the block stays one, and columns are found by their spelling.
-	if t.source != nil && t.source.GetColumnRef() == nil && t.source.GetAConst() == nil {
-		g.computed = append(g.computed, &key{Item: k.Item, source: t.source})
+	if k.source != nil && k.source.GetAConst() == nil {
+		g.computed = append(g.computed, k)
 	}
 	return spelt
 }
@@ -146,7 +157,7 @@ func (s *scope) aggregate(name string, call *ast.FuncCall) *rel.Expr {
 		fail(at, "an aggregate such as %s cannot be in %s%s", name, owner.clause, map[bool]string{true: ": use HAVING"}[owner.clause == "WHERE"])
 	}
 	if strings.HasSuffix(name, "_agg") {
-		owner.requireOwnOrder(len(call.AggOrder) > 0, at, name)
+		owner.requireOwnOrder(len(call.AggOrder) > 0 || call.AggDistinct, at, name)
 	}
 	return must(scalar.Aggregate(owner.in("the argument of an aggregate").aggregation(name, call), func(m rel.Measure) *rel.Expr {
 		if m.Argument != nil && m.Argument.Has(func(e *rel.Expr) bool { return e.Query != nil }) {
@@ -154,9 +165,9 @@ func (s *scope) aggregate(name string, call *ast.FuncCall) *rel.Expr {
 				fail(at, "this aggregate reads only an outer query's columns, through a subquery: compute it in that query")
 			}
 		}
-		spelt := m.Spell()
+		spelt := m.Spell() + m.Type.String()
 		if _, ok := g.measures[spelt]; !ok {
-			m.Name = owner.column(spelt)
+			m.Name = owner.column(m.Spell())
 			g.measures[spelt] = m
 		}
 		return rel.Ref(g.measures[spelt].Column)

@@ -31,7 +31,10 @@ const (
 // checkNesting refuses what the parser would be slow over. It reads the inside of "((SELECT" once for each of those
 // parentheses, and the arguments of some functions twice, and these multiply as they nest.
 func (s script) checkNesting() {
-	type level struct{ readings, subqueries int }
+	type level struct {
+		readings, subqueries int
+		opener               ast.Token
+	}
 	levels, read := []level{{readings: 1}}, 0
 	for i, token := range s.tokens {
 		inner, at := levels[len(levels)-1], int(token.Start)
@@ -40,11 +43,12 @@ func (s script) checkNesting() {
 		}
 		switch token.Token {
 		case ')', ']', ast.Token_END_P:
-			// END may also be a column's name, which closes nothing.
-			if token.Token != ast.Token_END_P || s.kind(i-1) != '.' && s.kind(i-1) != ast.Token_AS {
+			// END may also be a column's name, which must not close a parenthesis.
+			if token.Token != ast.Token_END_P || inner.opener == ast.Token_CASE {
 				levels = levels[:max(1, len(levels)-1)]
 			}
 		case '(', '[', ast.Token_CASE:
+			inner.opener = token.Token
 			if s.startsQuery(i + 1) {
 				inner.subqueries++
 				for before, once := i-1, inner.readings; s.kind(before) == '('; before-- {
@@ -63,11 +67,20 @@ func (s script) checkNesting() {
 	}
 }
 
-func checkDepth(m proto.Message, depth int) {
+func checkTree(m proto.Message, depth int) {
 	if depth > maxDepth {
 		fail(place(m), "operators, joins or set operations are chained more than %d deep: split the chain with WITH", maxDepth)
 	}
-	eachChild(m, func(child proto.Message) { checkDepth(child, depth+1) })
+	if q, ok := m.(*ast.SelectStmt); ok {
+		checkWidth(max(len(q.TargetList), len(q.GroupClause), len(q.SortClause), len(q.DistinctClause)), q)
+	}
+	eachChild(m, func(child proto.Message) { checkTree(child, depth+1) })
+}
+
+func checkWidth(columns int, in proto.Message) {
+	if columns > maxColumns {
+		fail(place(in), "a list of columns can have %d at most", maxColumns)
+	}
 }
 
 // budget bounds the work of binding, and that of the passes after it.

@@ -57,9 +57,7 @@ func (o *ordering) target(s *scope, n *ast.Node, clause string) *target {
 	if i := slices.IndexFunc(o.targets, func(other *target) bool { return other.spelling() == t.spelling() }); i >= 0 {
 		return o.targets[i]
 	}
-	if o.targets = append(o.targets, t); len(o.targets) > maxColumns {
-		fail(t.at, "a list of columns can have %d at most", maxColumns)
-	}
+	o.targets = append(o.targets, t)
 	return t
 }
 

@@ -101,7 +101,9 @@ func (s *scope) over(name string, call *ast.FuncCall) *rel.Expr {
 		w = s.windows.bind(&in, call.Over)
 	}
 	_, isOwn := windowFunctions[name]
-	if isOwn || w.frame.Unit == rel.Rows {
+	isByPeers := strings.HasSuffix(name, "rank") || name == "cume_dist"
+	isWhole := w.frame.Unit != rel.Rows || w.frame.Start.Unbounded && w.frame.End.Unbounded
+	if !isByPeers && (isOwn || !isWhole || strings.HasSuffix(name, "_agg")) {
 		s.requireOwnOrder(len(w.order) > 0, at, "OVER")
 	}
 	add := func(c rel.WindowCall) *rel.Expr { return s.windows.add(s, w, c, at) }

@@ -55,22 +55,20 @@ func (s script) parse() *ast.SelectStmt {
 	case tree.Stmts[0].Stmt.GetSelectStmt() == nil:
 		fail(int(tree.Stmts[0].StmtLocation), "only SELECT is supported: sources and sinks are nodes of the job, and a query reads nodes by name")
 	}
-	checkDepth(tree.Stmts[0].Stmt.GetSelectStmt(), 0)
+	checkTree(tree.Stmts[0].Stmt.GetSelectStmt(), 0)
 	return tree.Stmts[0].Stmt.GetSelectStmt()
 }
 
-// locate finds a syntax error. The parser puts one that is in a subquery at that subquery's start, so that is parsed by itself.
+// locate finds a syntax error. The parser puts one that is in a subquery near that subquery's start, so that is parsed by itself.
 func (s script) locate(err error) (at int, message string) {
 	at, message = placeOfError(err, s.text), err.Error()
-	for i := s.index(at); s.startsQuery(i) && s.kind(i-1) == '('; i = s.index(at) {
-		inner := s.text[at:s.closing(i)]
-		if _, err = oliphant.Parse(inner); err == nil || placeOfError(err, inner) == 0 {
+	for start, end, ok := s.subqueryAround(at); ok; start, end, ok = s.subqueryAround(at) {
+		inner := s.text[start:end]
+		if _, err = oliphant.Parse(inner); err == nil || start+placeOfError(err, inner) <= at {
 			break
 		}
-		if at += placeOfError(err, inner); at < len(s.text) {
-			message = strings.Replace(err.Error(), "at end of input", `at or near ")"`, 1)
-		} else {
-			message = err.Error()
+		if at, message = start+placeOfError(err, inner), err.Error(); at < len(s.text) {
+			message = strings.Replace(message, "at end of input", `at or near ")"`, 1)
 		}
 	}
 	if at == len(s.text) && len(s.tokens) > 0 {
@@ -79,20 +77,27 @@ func (s script) locate(err error) (at int, message string) {
 	return at, message
 }
 
-// closing is the place of the parenthesis that ends the group which a token is in, or else the end of the text.
-func (s script) closing(i int) int {
-	depth := 0
-	for _, token := range s.tokens[i:] {
-		switch token.Token {
-		case '(':
-			depth++
-		case ')':
-			if depth--; depth < 0 {
-				return int(token.Start)
-			}
+// subqueryAround gives the inside of the nearest parentheses around a place, if that starts as a query does.
+func (s script) subqueryAround(at int) (start, end int, ok bool) {
+	// unpaired finds the first parenthesis in a direction that closes no other.
+	unpaired := func(i, step int, wanted, other ast.Token) int {
+		for depth := 0; s.kind(i) != 0 && (depth > 0 || s.kind(i) != wanted); i += step {
+			depth += map[ast.Token]int{other: 1, wanted: -1}[s.kind(i)]
 		}
+		return i
 	}
-	return len(s.text)
+	opening, closing := unpaired(s.index(at)-1, -1, '(', ')'), unpaired(s.index(at), 1, ')', '(')
+	first := opening + 1
+	for s.kind(first) == '(' {
+		first++
+	}
+	if opening < 0 || !s.startsQuery(first) {
+		return 0, 0, false
+	}
+	if end = len(s.text); closing < len(s.tokens) {
+		end = int(s.tokens[closing].Start)
+	}
+	return int(s.tokens[opening].End), end, true
 }
 
 // placeOfError converts the parser's count of characters, from 1, to bytes.

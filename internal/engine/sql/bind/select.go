@@ -123,9 +123,7 @@ func (s *scope) targets(list []*ast.Node) (targets []*target) {
 		default:
 			targets = append(targets, &target{name: resultName(item), at: at, source: item.Val})
 		}
-		if len(targets) > maxColumns {
-			fail(at, "a list of columns can have %d at most", maxColumns)
-		}
+		checkWidth(len(targets), n)
 	}
 	return targets
 }

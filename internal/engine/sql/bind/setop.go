@@ -112,8 +112,8 @@ func (s *scope) values(lists []*ast.Node) result {
 	at, in := place(lists[0]), s.in("VALUES")
 	rows := rel.Map(lists, func(n *ast.Node) []*ast.Node { return n.GetList().Items })
 	for i, row := range rows {
-		if len(row) != len(rows[0]) || len(row) > maxColumns {
-			fail(place(lists[i]), "the rows of VALUES must have the same number of columns, and %d at most", maxColumns)
+		if checkWidth(len(row), lists[i]); len(row) != len(rows[0]) {
+			fail(place(lists[i]), "this row of VALUES has %d columns, and the first has %d: give them as many", len(row), len(rows[0]))
 		}
 	}
 	node, number := s.node(rel.OneRow{}, at), rel.Int(1)

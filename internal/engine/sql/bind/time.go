@@ -47,6 +47,11 @@ func (s *scope) timeFunction(name string, call *ast.FuncCall, alias *ast.Alias) 
 		}
 		windows := rel.Windows{Window: s.timeWindow(name, call.Args[1:], form.example), Start: bound(op.BoundsSchema[0]), End: bound(op.BoundsSchema[1])}
 		node = s.admit(rel.New(windows, node.Label, at, node))
+	} else {
+		// One key has had many rows over time, so it decides no other column.
+		for i := range fields {
+			fields[i].key = nil
+		}
 	}
 	return relation{node: node, namespace: aliased(fields, table, alias, at), method: form.method}
 }

@@ -51,15 +51,15 @@ func walk(m proto.Message, visit func(proto.Message)) {
 	visit(unwrap(m))
 }
 
-// place is the byte offset of a part, or else of the first part within it that has one. It is -1 if none has.
+// place is the byte offset of a part, or else the least that a part within it has. It is -1 if none has.
 func place(m proto.Message) int {
 	if located, ok := unwrap(m).(interface{ GetLocation() int32 }); ok && located.GetLocation() >= 0 {
 		return int(located.GetLocation())
 	}
 	at := -1
 	eachChild(m, func(child proto.Message) {
-		if at < 0 {
-			at = place(child)
+		if inner := place(child); inner >= 0 && (at < 0 || inner < at) {
+			at = inner
 		}
 	})
 	return at
