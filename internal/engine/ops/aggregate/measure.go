@@ -57,6 +57,10 @@ func parseMeasure(value op.Assignment, in op.Edge, report op.Reporter) (measure,
 		report.Errorf("%v", err)
 		return measure{}, false
 	}
+	if m.Ordered && in.All().Index(op.OrderColumn) < 0 {
+		report.Errorf("%s needs rows in an order, and those of its input have none: use min or max, or a top of 1 by the column that orders them", function)
+		return measure{}, false
+	}
 	if m.Ordered {
 		m.operands, m.reads = append(m.operands, expr.Column(op.OrderColumn)), append(m.reads, op.OrderColumn)
 	}

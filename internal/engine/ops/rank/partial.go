@@ -21,7 +21,7 @@ func (*partialTop) Plan(inputs []op.Edge, _ op.Reporter) op.Props { return op.Pr
 func (*partialTop) Needs(wanted op.Names) op.Names { return wanted }
 
 func (s *partialTop) Open(at *op.Context) (op.Operator, error) {
-	return &partialTopOperator{Context: at, ranker: newBatchRanker(s.of, at.InputSchema()), carry: at.Carry(at.InputSchema())}, nil
+	return &partialTopOperator{Context: at, ranker: newBatchRanker(s.of, at.In[0]), carry: at.Carry(at.InputSchema())}, nil
 }
 
 type partialTopOperator struct {
@@ -41,20 +41,21 @@ func (s *partialTopOperator) Push(_ int, in *op.Batch) error {
 
 // batchRanker ranks one batch by itself.
 type batchRanker struct {
-	top    *Top
-	cutter op.Cutter
-	key    *op.Projection
-	ends   *columnar.Column
-	keys   *keyed.Table
-	ids    []int32
-	lists  [][]int32 // the best rows so far, by key id
-	sieve  op.Selection
+	top        *Top
+	cutter     op.Cutter
+	key, shown *op.Projection
+	ties       tieBreaker
+	ends       *columnar.Column
+	keys       *keyed.Table
+	ids        []int32
+	lists      [][]int32 // the best rows so far, by key id
+	sieve      op.Selection
 }
 
-func newBatchRanker(t *Top, from columnar.Schema) *batchRanker {
+func newBatchRanker(t *Top, from op.Inflow) *batchRanker {
 	key := slices.Concat(t.key, op.SpanSchema[1:])
-	h := &batchRanker{top: t, cutter: op.Cutter{Window: t.Window}, key: op.NewProjection(from, key), ends: columnar.NewColumn(op.TimestampType), keys: keyed.New("keys", key, nil)}
-	h.key.Columns[len(key)-1] = h.ends
+	h := &batchRanker{top: t, cutter: op.Cutter{Window: t.Window}, key: op.NewProjection(from.Carried, key), ends: columnar.NewColumn(op.TimestampType), keys: keyed.New("keys", key, nil)}
+	h.key.Columns[len(key)-1], h.shown = h.ends, op.NewProjection(from.Carried, from.Columns)
 	return h
 }
 
@@ -88,6 +89,9 @@ func (h *batchRanker) best(in *op.Batch, ends []int64) *op.Batch {
 	beats := func(row int, other int32) bool {
 		if by := compared.Compare(int32(row), &compared, other); by != 0 {
 			return by < 0 == h.top.Smallest
+		}
+		if order == nil {
+			return h.ties.compare(h.shown.Of(in).Columns, row, int(other)) < 0
 		}
 		if times != nil && times.Ints[row] != times.Ints[other] {
 			return times.Ints[row] < times.Ints[other]

@@ -1,7 +1,6 @@
 package rank
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -26,12 +25,12 @@ type topOperator struct {
 	queue     []int32
 	overtaken op.LateCheck
 
-	ranker *batchRanker
-	ranked []int32
-	ranks  []int64
-	out    *op.Batch
-	carry  *op.Projection
-	stamps *op.Stamps
+	ranker    *batchRanker
+	ranked    []int32
+	ranks     []int64
+	out, tied *op.Batch
+	carry     *op.Projection
+	stamps    *op.Stamps
 }
 
 func (t *topOperator) endOf(time int64) int64 {
@@ -92,7 +91,13 @@ func (t *topOperator) compare(x, y int32) int {
 	if !t.top.Smallest {
 		order = -order
 	}
-	return cmp.Or(order, t.kept.Compare(x, y))
+	switch {
+	case order != 0:
+		return order
+	case t.kept.Order != nil:
+		return t.kept.Compare(x, y)
+	}
+	return t.ranker.ties.compare(t.kept.Gather(t.tied, []int32{x, y}).Columns, 0, 1)
 }
 
 // show builds the rankings of some keys, calling each for every batch of them.

@@ -102,8 +102,8 @@ func (t *Top) Open(at *op.Context) (op.Operator, error) {
 	}
 	// The window's end is part of the key, and is zero without one.
 	operator := &topOperator{
-		Context: at, top: t, ranker: newBatchRanker(t, at.InputSchema()), kept: buffer.NewKeyed(at, "rows", 0, slices.Concat(t.key, op.SpanSchema[1:]), nil),
-		out: op.NewBatch(at.Out.Columns), carry: at.Carry(at.Out.Columns), stamps: op.NewStamps(at.Carried),
+		Context: at, top: t, ranker: newBatchRanker(t, at.In[0]), kept: buffer.NewKeyed(at, "rows", 0, slices.Concat(t.key, op.SpanSchema[1:]), nil),
+		out: op.NewBatch(at.Out.Columns), tied: op.NewBatch(at.In[0].Columns), carry: at.Carry(at.Out.Columns), stamps: op.NewStamps(at.Carried),
 	}
 	operator.values = operator.kept.Cells(t.Of)
 	return operator, nil

@@ -27,3 +27,4 @@ SELECT k, min(ts), max(ts) + INTERVAL '45 minutes', count(*) FROM (
   SELECT *, count(*) FILTER (WHERE starts) OVER (PARTITION BY k ORDER BY ts) AS session FROM (
     SELECT k, ts, ts - lag(ts) OVER (PARTITION BY k ORDER BY ts) >= INTERVAL '45 minutes' AS starts FROM e1) gaps) numbered GROUP BY k, session}};
 SELECT a.id, b.ts FROM e1 a LEFT JOIN {{as_of(e2) b ON b.k = a.k}{LATERAL (SELECT ts FROM e2 WHERE k = a.k AND ts <= a.ts ORDER BY ts DESC LIMIT 1) b ON true}};
+SELECT DISTINCT ON (1) a1.n AS c1 FROM s1 a1 GROUP BY a1.f, a1.n ORDER BY 1;
