@@ -100,5 +100,13 @@ func comparesPlainly(e *rel.Expr) bool {
 	if e.Is(rel.And) || e.Is(rel.Or) {
 		return every(e.Args, comparesPlainly)
 	}
-	return (isComparison(e) || e.Is(rel.In)) && every(e.Args, isPlain)
+	return (isComparison(e) || e.Is(rel.In)) && every(rel.Map(e.Args, unwidened), isPlain)
+}
+
+// unwidened looks through the cast that an int32 needs to meet any other integer, which keeps its values apart.
+func unwidened(e *rel.Expr) *rel.Expr {
+	if e.Is(rel.Cast) && e.Args[0].Type.Kind == columnar.Int32 && e.Type.Kind == columnar.Int64 {
+		return e.Args[0]
+	}
+	return e
 }

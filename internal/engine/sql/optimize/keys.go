@@ -91,7 +91,7 @@ func joinKeys(n *rel.Node, join rel.Join, left, right []rel.Columns) (keys []rel
 // fixed returns the columns of an input that conditions equate with something from outside it.
 func fixed(conditions []*rel.Expr, columns rel.Columns) (found rel.Columns) {
 	for _, e := range keep(conditions, isEquality) {
-		for i, arg := range e.Args {
+		for i, arg := range rel.Map(e.Args, unwidened) {
 			if isColumn(arg) && columns.Has(arg.Name) && len(rel.Reads(e.Args[1-i]).Among(columns)) == 0 {
 				found = append(found, rel.Reads(arg)...)
 			}

@@ -11,7 +11,7 @@ import "github.com/varve-stream/varve/internal/engine/sql/rel"
 func Plan(root *rel.Node) *rel.Node {
 	// Dropping one part can leave another unread, with one reader, or equal to a third. The second round finds those.
 	for range 2 {
-		root = Push(ungroup(root))
+		root = rankByTop(Push(ungroup(root)))
 		root = rankByTop(Prune(share(root)))
 	}
 	return mergeProjections(Prune(unshare(share(root))))

@@ -28,7 +28,7 @@ func (p *pusher) orderJoins(root *rel.Node, conditions []*rel.Expr) *rel.Node {
 	j := &joiner{joinTree: flatten(root, conditions), keys: p.keys}
 	all := expressions(j.conjuncts)
 	j.equal = equalColumns(all)
-	j.isTimed = slices.ContainsFunc(j.conjuncts, func(c conjunct) bool { return j.boundsTimes(c, p.hasEventTime) })
+	j.isTimed = j.freeTimeBounds(p.hasEventTime)
 	copies := j.equal.copies(all)
 	var parts []part
 	for i, leaf := range j.leaves {
@@ -173,20 +173,4 @@ func (j *joiner) take(test func(conjunct) bool) []conjunct {
 	taken := keep(j.conjuncts, test)
 	j.conjuncts = slices.DeleteFunc(j.conjuncts, test)
 	return keep(taken, func(c conjunct) bool { return !equatesColumns(c.Expr) || j.joined.unite(c.Args[0], c.Args[1]) })
-}
-
-// boundsTimes reports whether a conjunct compares the times of two leaves that come from streams.
-func (j *joiner) boundsTimes(c conjunct, hasEventTime func(*rel.Node) bool) bool {
-	var streams leaves
-	for _, column := range rel.Reads(c.Expr) {
-		if leaf := j.leafOf[column.Name]; leaf != 0 && isTime(rel.Ref(column)) && hasEventTime(j.leaves[bits.TrailingZeros64(uint64(leaf))]) {
-			streams |= leaf
-		}
-	}
-	return isComparison(c.Expr) && bits.OnesCount64(uint64(streams)) > 1
-}
-
-func hasEventTime(n *rel.Node) bool {
-	scan, ok := n.Op.(rel.Scan)
-	return ok && !scan.IsTable && scan.EventTime != ""
 }

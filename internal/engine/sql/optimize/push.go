@@ -3,7 +3,6 @@ package optimize
 import (
 	"slices"
 
-	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
@@ -117,8 +116,6 @@ func (p *pusher) canFilterBy(aggregate *rel.Node) func(rel.Item) bool {
 		return isExact(key.Expr.Type) && !mayBeBound
 	}
 }
-
-func isTime(e *rel.Expr) bool { return isColumn(e) && e.Type.Kind == columnar.Timestamp }
 
 // partitionColumns returns the columns that hold one value throughout a partition.
 func partitionColumns(by []*rel.Expr) rel.Columns {

@@ -155,6 +155,7 @@ func isSafe(e *rel.Expr) bool { return !hasSubquery(e) && !scalar.CanFail(e) }
 func isEquality(e *rel.Expr) bool   { return e.Is(rel.Equal) || e.Is(rel.Same) }
 func isComparison(e *rel.Expr) bool { return e.Kind == rel.Call && opposites[e.Name] != "" }
 func isColumn(e *rel.Expr) bool     { return e.Kind == rel.ColumnRef }
-func isPlain(e *rel.Expr) bool      { return isColumn(e) || e.Kind == rel.Constant }
-func isNull(e *rel.Expr) bool       { return e.Kind == rel.Constant && e.Value == nil }
-func isNeverTrue(e *rel.Expr) bool  { return e.Kind == rel.Constant && e.Value != true }
+func isConstant(e *rel.Expr) bool   { return e.Kind == rel.Constant }
+func isPlain(e *rel.Expr) bool      { return isColumn(e) || isConstant(e) }
+func isNull(e *rel.Expr) bool       { return isConstant(e) && e.Value == nil }
+func isNeverTrue(e *rel.Expr) bool  { return isConstant(e) && e.Value != true }

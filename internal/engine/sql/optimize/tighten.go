@@ -106,7 +106,7 @@ func (r rejection) through(items []rel.Item) rejection {
 	return func(row constants) bool {
 		made := constants{}
 		for _, item := range items {
-			if e := evaluate(item.Expr, row); e.Kind == rel.Constant {
+			if e := evaluate(item.Expr, row); isConstant(e) {
 				made[item.Name] = e
 			}
 		}
@@ -119,8 +119,25 @@ func evaluate(e *rel.Expr, row constants) *rel.Expr {
 	if !e.Has(func(part *rel.Expr) bool { return isColumn(part) && row[part.Name] != nil }) {
 		return e
 	}
-	return scalar.Fold(e.Substitute(row))
+	return e.Substitute(row).Rewrite(func(part *rel.Expr) *rel.Expr {
+		switch {
+		case part.Kind != rel.Call:
+		case slices.ContainsFunc(part.Args, isNull) && isStrict(part), part.Is(rel.In) && isNull(part.Args[0]):
+			return rel.Null(part.Type)
+		case slices.ContainsFunc(part.Args, isConstant):
+			return scalar.Fold(part)
+		}
+		return part
+	})
 }
+
+// strict has the everyday calls, beside comparisons, that are null if any argument is.
+var strict = []string{
+	rel.Not, rel.Cast, rel.Plus, rel.Minus, "*", "/", "%", "~~", "!~~", "~~*", "!~~*", "~", "!~", "~*", "!~*", "->", "->>",
+	"abs", "round", "lower", "upper", "length", "substring", "btrim", "starts_with", "extract", "date_trunc",
+}
+
+func isStrict(call *rel.Expr) bool { return isComparison(call) || slices.Contains(strict, call.Name) }
 
 // cannotHold reports whether a condition is false or null, whatever its columns hold.
 func cannotHold(e *rel.Expr) bool {
