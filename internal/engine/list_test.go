@@ -71,3 +71,20 @@ func TestListsAndExtremesOfBytesAndBoolsFollowTheirRows(t *testing.T) {
 		require.Equal(t, want, got)
 	})
 }
+
+func TestADiscretePercentileIsOneOfTheValues(t *testing.T) {
+	forEachGraph(t, func(t *testing.T, g *graph) {
+		in, quarters := g.anySource(), g.random.IntN(5)
+		g.events(g.total(in.name, "count(n)", fmt.Sprintf("%s(n, %v)", accumulator.Discrete, float64(quarters)/4)))
+		g.requireEpochs(plan.Fail, func(read readSoFar) []pair {
+			rows := slices.DeleteFunc(in.rows(read), func(r pair) bool { return r.n == none })
+			slices.SortFunc(rows, func(a, b pair) int { return cmp.Compare(a.n, b.n) })
+			for i, r := range rows {
+				if 4*(i+1) >= quarters*len(rows) {
+					return []pair{{int64(len(rows)), r.n}}
+				}
+			}
+			return []pair{{0, none}}
+		})
+	})
+}

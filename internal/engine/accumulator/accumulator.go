@@ -38,6 +38,7 @@ var registered = map[string]struct{ ofStream, ofTable method }{
 	"median":                {byValues, byValues},
 	"percentile":            {byValues, byValues},
 	"approx_percentile":     {byValues, byValues},
+	Discrete:                {byValues, byValues},
 	List:                    {byValues, byValues},
 	"first":                 {ofStream: method{planPick, newPicker}},
 	"last":                  {ofStream: method{planPick, newPicker}},
@@ -61,7 +62,7 @@ type Call struct {
 
 // TakesFraction reports whether a function has a second argument.
 func TakesFraction(function string) bool {
-	return function == "percentile" || function == "approx_percentile"
+	return function == "percentile" || function == "approx_percentile" || function == Discrete
 }
 
 func (c Call) method() method {
@@ -138,7 +139,7 @@ func CheckName(function string) error {
 	if _, ok := registered[function]; ok {
 		return nil
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(registered)), func(name string) bool { return name == List })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(registered)), func(name string) bool { return name == List || name == Discrete })
 	return fmt.Errorf("no aggregate function %q: %s", function, suggest.Among(function, names))
 }
 

@@ -8,6 +8,14 @@ import (
 	"github.com/varve-stream/varve/columnar"
 )
 
+// Discrete is the function that a query knows as percentile_disc. It gives one of the values, of any type that has an order.
+const Discrete = "__percentile"
+
+// firstReaching returns the least pair at or below which are the fraction of a group's rows.
+func (v *values) firstReaching(group int32) int32 {
+	return v.sets.At(group, max(1, int64(math.Ceil(v.call.Fraction*float64(v.sets.Total(group)))))-1)
+}
+
 // percentile interpolates between the two values nearest to its rank, as SQL's percentile_cont does.
 func (v *values) percentile(group int32) float64 {
 	fraction := v.call.Fraction

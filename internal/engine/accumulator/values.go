@@ -27,7 +27,7 @@ func planValues(call Call) (f Function, err error) {
 	switch {
 	case call.countsValues():
 		f = call.inOneCell(op.Int64Type)
-	case call.Function == "min", call.Function == "max":
+	case call.Function == "min", call.Function == "max", call.Function == Discrete:
 		f, err = planExtreme(call)
 	case call.Function == List:
 		f, err = planList(call)
@@ -190,6 +190,8 @@ func (v *values) refresh(group int32) {
 		v.cells.SetNull(group)
 	case v.lister != nil:
 		v.refreshList(group)
+	case v.call.Function == Discrete:
+		v.cells.Copy(group, v.sortedBy, v.firstReaching(group))
 	// NaN sorts first, and spoils any result.
 	case v.call.Function == "min", v.sortedBy.Field.Type.Kind == columnar.Float64 && math.IsNaN(v.sortedBy.Floats[least]):
 		v.cells.Copy(group, v.sortedBy, least)
