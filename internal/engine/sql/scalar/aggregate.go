@@ -42,12 +42,12 @@ func init() {
 		"bool_and": aggregation.logical, "every": aggregation.logical, "bool_or": aggregation.logical,
 		"variance": aggregation.spread, "var_samp": aggregation.spread, "var_pop": aggregation.spread,
 		"stddev": aggregation.spread, "stddev_samp": aggregation.spread, "stddev_pop": aggregation.spread,
-		"percentile_cont": aggregation.percentile,
+		"percentile_cont": aggregation.percentile, "array_agg": aggregation.collect, "string_agg": aggregation.join,
 	}
 }
 
 // unsupportedAggregates are known by name, so that the refusal says what they are.
-var unsupportedAggregates = strings.Fields(`string_agg array_agg json_agg jsonb_agg json_object_agg jsonb_object_agg percentile_disc mode any_value
+var unsupportedAggregates = strings.Fields(`json_agg jsonb_agg json_object_agg jsonb_object_agg percentile_disc mode any_value
 	bit_and bit_or bit_xor corr covar_pop covar_samp regr_slope regr_intercept regr_r2 regr_count`)
 
 // IsAggregate reports whether a name is that of an aggregate function.
@@ -65,6 +65,10 @@ func Aggregate(call Aggregation, add func(rel.Measure) *rel.Expr) (_ *rel.Expr, 
 		return nil, rel.Errorf(call.At, "write percentile_cont(0.5) WITHIN GROUP (ORDER BY x)")
 	case call.WithinGroup && call.Name != "percentile_cont":
 		return nil, rel.Errorf(call.At, "%s takes no WITHIN GROUP: remove it", call.Name)
+	case call.Name == "string_agg":
+		if len(call.Args) != 2 {
+			return nil, rel.Errorf(call.At, "string_agg takes a text and a separator")
+		}
 	case len(call.Args) > 1 || len(call.Args) == 0 && call.Name != "count":
 		return nil, rel.Errorf(call.At, "%s takes one argument", call.Name)
 	}

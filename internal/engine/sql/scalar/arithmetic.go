@@ -42,7 +42,6 @@ func arithmetic() (functions []function) {
 	add("|(T, T) T", pure2(func(a, b int64) int64 { return a | b }), integer, bigint)
 	add("#(T, T) T", pure2(func(a, b int64) int64 { return a ^ b }), integer, bigint)
 	add("~(T) T", pure1(func(a int64) int64 { return ^a }), integer, bigint)
-	add("int4(T) integer", try1(within[int32]), bigint)
 	add("int2(T) integer", try1(within[int16]), bigint)
 
 	for name, r := range roundings {

@@ -18,7 +18,7 @@ import (
 )
 
 var classOfName = map[string]class{
-	"bool": boolean, "boolean": boolean, "int2": integer, "smallint": integer, "int4": integer, "int": integer, "integer": integer, "int8": bigint, "bigint": bigint,
+	"bool": boolean, "boolean": boolean, "int2": integer, "int4": integer, "int": integer, "integer": integer, "int8": bigint, "bigint": bigint,
 	"numeric": numeric, "decimal": numeric, "float4": double, "real": double, "float8": double, "text": text, "varchar": text, "bytea": bytea,
 	"date": date, "timestamp": local, "timestamptz": instant, "interval": interval, "json": rawJSON, "jsonb": jsonb,
 }
@@ -46,8 +46,17 @@ func castByName(e *rel.Expr, name string, mods []int) (_ *rel.Expr, err error) {
 		return nil, fmt.Errorf("the type %q is not supported: %s", name, suggest.Among(name, slices.Sorted(maps.Keys(classOfName))))
 	case len(mods) == 0 && to == numeric:
 		return castToNumeric(e)
-	case len(mods) == 0 && to == integer:
-		return castToInteger(e, name == "int2" || name == "smallint")
+	case len(mods) == 0 && name == "int2":
+		if e, err = castTo(e, rel.IntType); err != nil {
+			return nil, err
+		}
+		return Call(name, e.At, e)
+	case len(mods) == 0 && to == integer && is(e, unknown):
+		wide, err := convert(e, rel.IntType)
+		if err != nil {
+			return nil, err
+		}
+		return cast(wide, held[to]), nil
 	case len(mods) == 0:
 		return castTo(e, held[to])
 	case to == numeric && len(mods) <= 2:
@@ -85,17 +94,6 @@ func castToNumeric(e *rel.Expr) (*rel.Expr, error) {
 	return castTo(e, held[numeric])
 }
 
-// castToInteger checks the range, which arithmetic does not.
-func castToInteger(e *rel.Expr, isSmall bool) (_ *rel.Expr, err error) {
-	if is(e, boolean, integer) && !isSmall {
-		return cast(e, held[integer]), nil
-	}
-	if e, err = castTo(e, rel.IntType); err != nil {
-		return nil, err
-	}
-	return apply(map[bool]string{false: "int4", true: "int2"}[isSmall], held[integer], e), nil
-}
-
 func within[T int16 | int32](n int64) (int64, error) {
 	if n != int64(T(n)) {
 		return 0, errOverflow
@@ -108,7 +106,7 @@ func castItems(e *rel.Expr, name string, mods []int) (_ *rel.Expr, err error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case is(sample, interval) || is(sample, numeric) != (len(mods) > 0):
+	case is(sample, interval) || name == "int2" || is(sample, numeric) != (len(mods) > 0):
 		return nil, fmt.Errorf("this array of %s is not supported: cast each item, as in ARRAY[x::%[1]s]", name)
 	}
 	return castTo(e, listOf(sample.Type))
@@ -117,8 +115,6 @@ func castItems(e *rel.Expr, name string, mods []int) (_ *rel.Expr, err error) {
 // castTo makes any conversion that a query may ask for.
 func castTo(e *rel.Expr, t rel.Type) (_ *rel.Expr, err error) {
 	switch from, to := classOf(e.Type), classOf(t); {
-	case from == unknown && to == numeric && t.Kind == columnar.Decimal:
-		return readLiteral(e, t)
 	case e.Is("array") && to == array:
 		list := &rel.Expr{Kind: rel.Call, Name: e.Name, Type: t, At: e.At}
 		list.Args, err = each(e.Args, func(item *rel.Expr) (*rel.Expr, error) { return castTo(item, Item(t)) })
@@ -128,7 +124,7 @@ func castTo(e *rel.Expr, t rel.Type) (_ *rel.Expr, err error) {
 		return cast(e, t), err
 	case sameType(e.Type, inexact) && to == text:
 		return nil, errors.New("this numeric is held as a float64, whose text would have other digits: round it first, as in round(x, 2)")
-	case from == jsonb && to == bigint:
+	case from == jsonb && (to == integer || to == bigint):
 		return cast(cast(e, decimal(columnar.MaxPrecision, 0)), t), nil
 	case from == unknown, from == to, among(numbers, from, to), among(times, from, to), among([]class{boolean, integer, bigint}, from, to),
 		from == text && to != array, to == text && !is(e, array, mapping, record),
@@ -179,6 +175,18 @@ func castBody(from, to rel.Type) body {
 	case isText && (target == text || source == jsonb && target == rawJSON):
 	case source == array && !sameType(from, to):
 		return rowwise(castEachItem)
+	case target == integer && source != integer && source != boolean: // Only a cast checks the range of an integer.
+		return body{tree: func(e *rel.Expr, args []*expr.Tree) *expr.Tree {
+			wide := castBody(from, rel.IntType).tree(rel.Apply(rel.Cast, rel.IntType, e.Args...), args)
+			return try1(within[int32]).tree(e, []*expr.Tree{wide.Spelt(e.String)})
+		}}
+	case source == jsonb && target == boolean:
+		return try1(func(j string) (bool, error) {
+			if typeOfJSON(j) != "boolean" {
+				return false, fmt.Errorf("the JSON is of type %s, and not a boolean", typeOfJSON(j))
+			}
+			return j == "true", nil
+		})
 	case isText && source != target:
 		parse := parserOf(to)
 		return rowwise(stateless(func(out *column, in []*column, row int) error { return parse(out, textAt(in[0], row)) }))

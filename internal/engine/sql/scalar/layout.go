@@ -62,12 +62,15 @@ func (l *layout) parse(format string) error {
 	return nil
 }
 
-func (l layout) format(t time.Time) string {
+func (l layout) format(t time.Time) (string, error) {
+	if len(l) == 0 {
+		return "", errNull
+	}
 	var spelt strings.Builder
 	for _, p := range l {
 		spelt.WriteString(p.format(t))
 	}
-	return spelt.String()
+	return spelt.String(), nil
 }
 
 func (p piece) format(t time.Time) string {

@@ -1,13 +1,11 @@
 package scalar
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
@@ -20,10 +18,19 @@ func listFunctions() []function {
 	functions := []function{
 		{"array() text[]", making},
 		{"array(any...) any", making.checked(checkList)},
+		{"keyed item(bytea, any) any", withNulls(stateless(makePair)).safe()},
 		{"subscript(any, any) any", body{check: checkSubscript, tree: subscriptTree, isSafe: true}},
 		{"cardinality(array) integer", pipelined("len").safe()},
 		{"array_length(array, bigint) integer", rowwise(stateless(arrayLength)).safe()},
 		{"array_to_string(array, text) text", rowwise(stateless(joinItems)).safe().checked(checkJoinItems)},
+		{"array_cat(any, any) any", withNulls(stateless(appendLists)).checked(checkLists)},
+		{"array_append(array, any) any", rewritten(func(e *rel.Expr) (*rel.Expr, error) { return withItem(e, 1) })},
+		{"array_prepend(any, array) any", rewritten(func(e *rel.Expr) (*rel.Expr, error) { return withItem(e, 0) })},
+		{"@>(array, any) boolean", sharing(true)},
+		{"<@(array, any) boolean", swapped("@>")},
+		{"@>(any, array) boolean", sharing(true)},
+		{"<@(any, array) boolean", swapped("@>")},
+		{"&&(any, any) boolean", sharing(false)},
 		{"string_to_array(text, text) text[]", withNulls(stateless(splitToList)).safe()},
 		{"string_to_table(text, text) text[]", alias("string_to_array")},
 		{"regexp_split_to_table(any...) text[]", alias("regexp_split_to_array")},
@@ -53,11 +60,15 @@ func checkList(e *rel.Expr) (_ *rel.Expr, err error) {
 	if e.Args, err = Unify(e.At, e.Args...); err != nil {
 		return nil, err
 	}
-	if is(e.Args[0], array, mapping, interval) {
-		return nil, fmt.Errorf("an array of %s is not supported", typeName(e.Args[0].Type))
-	}
 	e.Type = listOf(e.Args[0].Type)
-	return e, nil
+	return e, canBeItem(e.Args[0])
+}
+
+func canBeItem(e *rel.Expr) error {
+	if is(e, array, mapping, interval) {
+		return fmt.Errorf("an array of %s is not supported", typeName(e.Type))
+	}
+	return nil
 }
 
 func makeList(out *column, in []*column, row int) error {
@@ -159,117 +170,78 @@ func splitToList(out *column, in []*column, row int) error {
 	return endList(out)
 }
 
-const longestSeries = 100_000
-
-// series steps in the direction of sign. Next reports false once it can go no further.
-func series[T any](from, to T, sign int, compare func(a, b T) int, next func(T) (T, bool)) (list []T, err error) {
-	if sign == 0 {
-		return nil, errors.New("the step is zero")
+// checkLists gives two arrays one type.
+func checkLists(e *rel.Expr) (_ *rel.Expr, err error) {
+	if e.Args, err = Unify(e.At, e.Args...); err != nil {
+		return nil, err
 	}
-	for ok := true; ok && compare(from, to) != sign; from, ok = next(from) {
-		if list = append(list, from); len(list) > longestSeries {
-			return nil, fmt.Errorf("the series has more than %d items", longestSeries)
-		}
+	if !is(e.Args[0], array) {
+		return nil, fmt.Errorf("%s takes two arrays, not %s", e.Name, typeName(e.Args[0].Type))
 	}
-	return list, nil
-}
-
-func countUp(from, to, step int64) ([]int64, error) {
-	return series(from, to, cmp.Compare(step, 0), cmp.Compare, func(n int64) (int64, bool) { return n + step, n+step > n == (step > 0) })
-}
-
-func stepOn(from, to time.Time, step span) ([]time.Time, error) {
-	return series(from, to, cmp.Compare(step.length(), 0), time.Time.Compare, func(t time.Time) (time.Time, bool) { return moved(t, step), true })
-}
-
-// itemTest is the comparison of x = ANY(list), over the columns of [overItems].
-func itemTest(e *rel.Expr) (*rel.Expr, error) {
-	name, _, _ := strings.Cut(e.Name, " ")
-	return Call(name, e.At, rel.Ref(rel.Column{Name: "other", Type: e.Args[0].Type}), rel.Ref(rel.Column{Name: "item", Type: Item(e.Args[1].Type)}))
-}
-
-func checkQuantified(e *rel.Expr) (_ *rel.Expr, err error) {
-	x, list := e.Args[0], e.Args[1]
-	if is(list, unknown) {
-		t := Settle(x).Type
-		if is(x, numeric) {
-			return nil, errors.New("write the numbers as an array, as in ARRAY[1.5, 2]")
-		}
-		if list, err = convert(list, listOf(t)); err != nil {
-			return nil, err
-		}
+	if e.Type.Kind != columnar.Bool {
+		e.Type = e.Args[0].Type
 	}
-	switch {
-	case !is(list, array):
-		return nil, fmt.Errorf("ANY and ALL take an array or a subquery, not %s", typeName(list.Type))
-	case e.Name == "= any" && list.Is("array") && len(list.Args) > 0:
-		return call(rel.In, e.At, append([]*rel.Expr{x}, list.Args...))
-	case is(x, unknown):
-		if x, err = coerce(x, classOf(Item(list.Type))); err != nil {
-			return nil, err
-		}
-	}
-	e.Args = []*rel.Expr{x, list}
-	_, err = itemTest(e)
-	return e, err
+	return e, nil
 }
 
-// overItems evaluates an expression for each item of one row's list, as the column "item", beside that row's "other".
-func overItems(e *rel.Expr, list, other rel.Type) func(list, other *column, row int) (*column, error) {
-	batch := columnar.NewBatch(columnar.Schema{{Name: "item", Type: Item(list).Type}, {Name: "other", Type: other.Type}})
-	program, err := expr.CompileTree(Tree(e, func(name string) string { return name }), batch.Schema)
-	return func(list, other *column, row int) (*column, error) {
-		if err != nil {
-			return nil, err
-		}
-		start, end := items(list, row)
-		batch.Truncate(0)
-		batch.Columns[0].AppendRange(list.Children[0], start, end)
-		for batch.Rows = 0; batch.Rows < end-start; batch.Rows++ {
-			if other != nil {
-				batch.Columns[1].AppendRange(other, row, row+1)
-			}
-		}
-		results, failures := program.Eval(batch)
-		if len(failures) > 0 {
-			return nil, failures[0].Err
-		}
-		return results, nil
+// joinLists is || beside an array. A literal there is an array too.
+func joinLists(e *rel.Expr) (*rel.Expr, error) {
+	if i := slices.IndexFunc(e.Args, func(arg *rel.Expr) bool { return !is(arg, array, unknown) }); i >= 0 {
+		return withItem(e, i)
 	}
+	return call("array_cat", e.At, e.Args)
 }
 
-func quantified(e *rel.Expr) expr.RowFunc {
-	test, _ := itemTest(e) // It was checked.
-	evaluate, decisive := overItems(test, e.Args[1].Type, e.Args[0].Type), strings.HasSuffix(e.Name, "any")
-	return func(out *column, in []*column, row int) error {
-		results, err := evaluate(in[1], in[0], row)
-		if err != nil {
-			return err
-		}
-		for i, result := range results.Ints {
-			if !results.IsNull(i) && result != 0 == decisive {
-				appendBool(out, decisive)
-				return nil
-			}
-		}
-		if in[1].IsNull(row) || slices.Contains(results.Nulls, true) {
-			out.AppendNull()
-		} else {
-			appendBool(out, !decisive)
-		}
+// withItem joins an array and the argument that is one item.
+func withItem(e *rel.Expr, i int) (_ *rel.Expr, err error) {
+	if is(e.Args[i], unknown) {
+		e.Args[i], err = coerce(e.Args[i], classOf(Item(e.Args[1-i].Type)))
+	}
+	if err == nil {
+		e.Args[i], err = Call("array", e.At, e.Args[i])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return call("array_cat", e.At, e.Args)
+}
+
+// appendLists takes a null array for an empty one, unless both are null.
+func appendLists(out *column, in []*column, row int) error {
+	if in[0].IsNull(row) && in[1].IsNull(row) {
+		out.AppendNull()
 		return nil
 	}
+	for _, list := range in {
+		start, end := items(list, row)
+		out.Children[0].AppendRange(list.Children[0], start, end)
+	}
+	return endList(out)
 }
 
-func castEachItem(e *rel.Expr) expr.RowFunc {
-	from := e.Args[0].Type
-	evaluate := overItems(cast(rel.Ref(rel.Column{Name: "item", Type: Item(from)}), Item(e.Type)), from, rel.BoolType)
-	return func(out *column, in []*column, row int) error {
-		results, err := evaluate(in[0], nil, row)
-		if err != nil {
-			return err
+// sharing tests whether the first array has all of the second's items, or any. None has a null.
+func sharing(needsAll bool) body {
+	return rowwise(func(e *rel.Expr) expr.RowFunc {
+		var key []byte
+		present, form := map[string]bool{}, e.Args[0].Type.Form
+		return func(out *column, in []*column, row int) error {
+			clear(present)
+			for i, end := items(in[0], row); i < end; i++ {
+				key = appendKey(key[:0], in[0].Children[0], i, form)
+				present[string(key)] = !in[0].Children[0].IsNull(i)
+			}
+			result := needsAll
+			for i, end := items(in[1], row); i < end && result == needsAll; i++ {
+				key = appendKey(key[:0], in[1].Children[0], i, form)
+				result = present[string(key)]
+			}
+			appendBool(out, result)
+			return nil
 		}
-		out.Children[0].AppendRange(results, 0, results.Len())
-		return endList(out)
-	}
+	}).safe().checked(func(e *rel.Expr) (_ *rel.Expr, err error) {
+		if e, err = checkLists(e); err != nil {
+			return nil, err
+		}
+		return e, hasOrder(e.Args[0].Type)
+	})
 }

@@ -131,10 +131,7 @@ func parserOf(t rel.Type) func(out *column, s string) error {
 	case c == local:
 		return parsing(t, parseLocal)
 	case c == date:
-		return parsing(t, func(s string) (day, error) {
-			at, err := parseLocal(s)
-			return dayOf(at), err
-		})
+		return parsing(t, parseDay)
 	case t.Kind == columnar.Float64:
 		return parsing(t, parseFloat)
 	case t.Kind == columnar.Decimal:
@@ -222,6 +219,15 @@ func parseLocal(s string) (time.Time, error) {
 		}
 	}
 	return t, err
+}
+
+// parseDay ignores a time in the text.
+func parseDay(s string) (day, error) {
+	t, err := spelling.ParseTimestamp(bytesOf(s))
+	if s = strings.TrimSpace(s); err == nil && strings.ContainsAny(s, " Tt") {
+		t, err = spelling.ParseTimestamp(bytesOf(s[:strings.IndexAny(s, " Tt")]))
+	}
+	return dayOf(t), err
 }
 
 // spellerOf returns what appends a value's text, as PostgreSQL casts it. The type is not nested.

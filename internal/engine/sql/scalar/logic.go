@@ -101,7 +101,10 @@ func checkNullIf(e *rel.Expr) (_ *rel.Expr, err error) {
 	if e, err = ordered(e); err != nil {
 		return nil, err
 	}
-	if is(first, integer) && is(e, bigint) || is(first, times...) || first.Type.Kind == columnar.Decimal && e.Type.Kind == columnar.Decimal {
+	if is(first, integer) && is(e, bigint) {
+		return cast(e, held[integer]), nil
+	}
+	if is(first, times...) || first.Type.Kind == columnar.Decimal && e.Type.Kind == columnar.Decimal {
 		return cast(e, first.Type), nil
 	}
 	return e, nil

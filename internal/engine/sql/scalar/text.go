@@ -20,8 +20,7 @@ var textFunctions = []function{
 	{"||(text, text) text", operator("+").safe()},
 	{"||(bytea, bytea) bytea", pure2(func(a, b string) string { return a + b })},
 	{"||(jsonb, jsonb) jsonb", refused("|| of jsonb is not supported: use jsonb_build_object, or ->> for text")},
-	{"||(text, any) text", rewritten(joinAsText)},
-	{"||(any, text) text", rewritten(joinAsText)},
+	{"||(any, any) text", rewritten(joinAny)},
 	{"concat(any...) text", rewritten(func(e *rel.Expr) (*rel.Expr, error) {
 		return call("concat_ws", e.At, slices.Insert(e.Args, 0, rel.Text("")))
 	})},
@@ -81,7 +80,14 @@ var errGrowth = fmt.Errorf("the text would grow by more than %d MiB", mostGrowth
 
 func asText(e *rel.Expr) (*rel.Expr, error) { return castTo(e, held[text]) }
 
-func joinAsText(e *rel.Expr) (_ *rel.Expr, err error) {
+// joinAny is || of anything but two texts.
+func joinAny(e *rel.Expr) (_ *rel.Expr, err error) {
+	switch a, b := e.Args[0], e.Args[1]; {
+	case is(a, array) || is(b, array):
+		return joinLists(e)
+	case !is(a, text, unknown) && !is(b, text, unknown):
+		return nil, fmt.Errorf("there is no operator %s || %s: cast one side to text", typeName(a.Type), typeName(b.Type))
+	}
 	if e.Args, err = each(e.Args, asText); err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func timeFunctions() []function {
 		{"date(any) date", rewritten(func(e *rel.Expr) (*rel.Expr, error) { return castTo(e.Args[0], e.Type) })},
 		{"make_date(bigint, bigint, bigint) date", try3(makeDate)},
 		{"to_timestamp(float8) timestamptz", try1(fromEpoch)},
-		{"to_char(timestamptz, text) text", pure2(func(t time.Time, l layout) string { return l.format(t) })},
+		{"to_char(timestamptz, text) text", try2(func(t time.Time, l layout) (string, error) { return l.format(t) }).safe()},
 		{"to_timestamp(text, text) timestamptz", try2(func(s string, l inputLayout) (time.Time, error) { return l.read(s) })},
 		{"to_date(text, text) date", try2(func(s string, l inputLayout) (day, error) { t, err := l.read(s); return dayOf(t), err })},
 		{"extract(text, date) numeric", body{check: checkExtract, tree: extractTree, isSafe: true}},
