@@ -15,6 +15,7 @@ const (
 // foreignJoins are words that other dialects put before JOIN, and that PostgreSQL would take for an alias.
 var foreignJoins = map[string]string{
 	"asof":       asOfHint,
+	"lookup":     "write JOIN lookup(products) p ON ...",
 	"semi":       "write WHERE EXISTS (SELECT ...)",
 	"anti":       "write WHERE NOT EXISTS (SELECT ...)",
 	"positional": "rows have no position, so join them by columns",
@@ -72,8 +73,12 @@ func (s script) hint(i int) string {
 			}
 		}
 	}
-	if s.kind(i) != 0 && s.tokens[i].KeywordKind == ast.KeywordKind_RESERVED_KEYWORD && (s.kind(i-1) == ',' || s.kind(i-1) == ast.Token_SELECT) && s.kind(i) != ast.Token_FROM {
-		return `if that word is a column's name, put it in "double quotes"`
+	wantsName := slices.Contains([]string{",", "select", "from", "join", "by"}, s.word(i-1))
+	switch {
+	case s.kind(i) == '-' && s.endsOperand(i-1):
+		return `a name with a hyphen goes in "double quotes"`
+	case wantsName && s.kind(i) != 0 && s.kind(i) != ast.Token_FROM && s.tokens[i].KeywordKind >= ast.KeywordKind_TYPE_FUNC_NAME_KEYWORD:
+		return `if that word is a name, put it in "double quotes"`
 	}
 	return ""
 }

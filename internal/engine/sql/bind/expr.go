@@ -177,7 +177,7 @@ func (s *scope) subscript(path *ast.A_Indirection, at int) *rel.Expr {
 func (s *scope) call(call *ast.FuncCall, at int) *rel.Expr {
 	name := builtinName(call.Funcname, at)
 	_, needsOver := windowFunctions[name]
-	switch _, isTable := timeFunctions[name]; {
+	switch form, isTimely := timeFunctions[name]; {
 	case call.FuncVariadic:
 		fail(at, "VARIADIC is not supported: list the arguments")
 	case call.Over != nil:
@@ -186,7 +186,7 @@ func (s *scope) call(call *ast.FuncCall, at int) *rel.Expr {
 		fail(at, "%s is a window function, so it needs OVER (...) after it", name)
 	case scalar.IsAggregate(name):
 		return s.aggregate(name, call)
-	case isTable && len(call.Args) > 0 && call.Args[0].GetColumnRef() != nil && s.clause == "GROUP BY" && timeFunctions[name].method == rel.Whole:
+	case isTimely && form.method == rel.Whole && s.clause == "GROUP BY":
 		fail(at, "%s goes in FROM: %s", name, windowHint)
 	}
 	if !scalar.IsSet(name) {

@@ -142,6 +142,9 @@ func (s *scope) scan(id ident, alias *ast.Alias) (*rel.Node, []field) {
 func (s *scope) function(f *ast.RangeFunction) relation {
 	at := place(f)
 	call := f.Functions[0].GetList().Items[0].GetFuncCall()
+	if word := s.script.word(s.script.index(at)); call == nil && slices.Contains(s.catalog.Names(), word) {
+		fail(at, "%s is a keyword: to mean the node, write %q", word, word)
+	}
 	if f.IsRowsfrom || len(f.Coldeflist) > 0 || call == nil {
 		fail(at, "this cannot stand in FROM: use a node's name, a subquery or unnest")
 	}

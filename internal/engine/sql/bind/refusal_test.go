@@ -26,10 +26,14 @@ var refusals = [][2]string{
 	{`^DELETE FROM orders`, "only SELECT"},
 	{`SELECT id, ^FROM orders`, "remove the comma"},
 	{`SELECT id, ^order FROM orders`, "double quotes"},
+	{`SELECT 1 FROM ^order`, "double quotes"},
+	{`SELECT 1 FROM page^-views`, "hyphen"},
+	{`SELECT 1 FROM ^user`, `write "user"`},
 
 	// Other dialects.
 	{`SELECT 1 FROM orders ^ASOF JOIN customers ON true`, "as_of(prices)"},
 	{`SELECT 1 FROM orders o ^ASOF LEFT JOIN customers ON true`, "as_of(prices)"},
+	{`SELECT 1 FROM clicks ^LOOKUP JOIN customers ON true`, "lookup(products)"},
 	{`SELECT 1 FROM (SELECT 1) ^ANTI JOIN customers ON true`, "NOT EXISTS"},
 	{`SELECT 1 FROM orders LEFT ^SEMI JOIN customers ON true`, "EXISTS"},
 	{`SELECT 1 FROM orders o JOIN customers ^FOR SYSTEM_TIME AS OF o.id ON true`, "as_of(prices)"},

@@ -29,6 +29,7 @@ var shop = tables{
 	"customers": {Columns: schema("id: int64, country: string"), UpdateKey: []string{"id"}},
 	"clicks":    {Columns: schema("visitor: int64, seen: timestamp"), Hidden: op.MetadataSchema, EventColumn: "seen"},
 	"Sales":     {Columns: schema("Country: string, Quantity: int64")},
+	"user":      {Columns: schema("id: int64")},
 	"carts":     {Columns: schema("user: int64, tags: list<string>, items: list<struct<sku: string, Count: int64>>")},
 }
 
