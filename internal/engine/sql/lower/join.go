@@ -38,7 +38,7 @@ func (l *lowering) join(n *rel.Node, j rel.Join, wanted rel.Columns) flow {
 		isPadded := j.Type == rel.Full || j.Type == rel.Left && side == 1
 		sides = append(sides, l.joinSide(n, side, keys, kept.Among(input.Columns), isPadded))
 	}
-	return l.filter(n, l.add(n, strings.TrimSuffix("join-"+slug(aliasOf(n.Inputs[1])), "-"), step, sides...), rest, wanted)
+	return l.filter(n, l.add(n, strings.TrimSuffix("join-"+slug(aliasOf(n)), "-"), step, sides...), rest, wanted)
 }
 
 // joinSide gives an input the join's keys. A column that is a key is not kept twice, unless a row without a match must have it null.
@@ -81,13 +81,11 @@ func splitKeys(n *rel.Node, j rel.Join) (keys []joinKey, rest []*rel.Expr) {
 	return keys, rest
 }
 
-// aliasOf is the name that the query has for a join's right input.
+// aliasOf is the name that a join's block has for its right input.
 func aliasOf(n *rel.Node) string {
-	for len(n.Inputs) == 1 && n.Inputs[0].Label == n.Label {
-		n = n.Inputs[0]
+	right := n.Inputs[1]
+	for len(right.Inputs) > 0 && right.Label == n.Label {
+		right = right.Inputs[0]
 	}
-	if scan, isScan := n.Op.(rel.Scan); isScan {
-		return scan.Node
-	}
-	return n.Label
+	return strings.TrimPrefix(right.Label, n.Label+".")
 }
