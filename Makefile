@@ -53,7 +53,7 @@ acceptance: build ## Run the acceptance cases in VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
 	echo "No acceptance cases in $$VARVE_SHARED: set VARVE_SHARED to the folder that holds acceptance/" >&2; exit 1; }
 	"$$VARVE_SHARED/acceptance/check" bin/runner
-	"$$VARVE_SHARED/acceptance/check" bin/runner "$$VARVE_SHARED/acceptance/producers" "$$VARVE_SHARED/acceptance/tables"
+	"$$VARVE_SHARED/acceptance/check" bin/runner "$$VARVE_SHARED/acceptance/producers" "$$VARVE_SHARED/acceptance/tables" "$$VARVE_SHARED/acceptance/sql"
 
 # The suites are the packages whose tests take their brokers from internal/testrig/kafkatest.
 test-kafka: ## Run the integration tests on Apache Kafka; needs Java, Maven and PostgreSQL; KAFKA_VERSION chooses the release
