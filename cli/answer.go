@@ -17,11 +17,6 @@ func (r *stateReader) printAnswer(rows *columnar.Batch, asCSV bool) error {
 		return tablefile.WriteCSV(r.out, rows)
 	}
 	if r.asJSON {
-		for i, f := range rows.Schema {
-			if rows.Schema.Index(f.Name) != i {
-				return wrongCallf("two columns are named %q, and a JSON object can hold one: name the other with AS", f.Name)
-			}
-		}
 		return r.printRows(rows)
 	}
 	header, lines := make([]string, len(rows.Schema)), make([][]string, rows.Rows)

@@ -18,18 +18,22 @@ func (a *app) printQuery(job *plan.Plan, node string) {
 	if c, err := job.Catalog(node); err == nil && c.CheckLookup() == nil {
 		a.printLine("looked up by", strings.Join(c.Key.Names(), ", "))
 	}
-	own := strings.NewReplacer(node+":", ":")
+	own := func(names ...string) string { return strings.ReplaceAll(listText(names), node+":", ":") }
 	for _, step := range explain.Steps(job, node) {
 		does := step.Kind
 		if step.Detail != "" {
 			does += " (" + step.Detail + ")"
 		}
-		fmt.Fprintf(a.out, "  step %s: %s from %s\n", own.Replace(step.Name), does, own.Replace(listText(step.From)))
+		fmt.Fprintf(a.out, "  step %s: %s from %s\n", own(step.Name), does, own(step.From...))
 		if len(step.Through) > 0 {
-			fmt.Fprintf(a.out, "    repartitions  by %s, through %s\n", cmp.Or(strings.Join(step.By, ", "), "no key, to one partition"), listText(step.Through))
+			inputs := "its input"
+			if len(step.From) > 1 {
+				inputs = fmt.Sprintf("%d of its %d inputs", len(step.Through), len(step.From))
+			}
+			fmt.Fprintf(a.out, "    repartitions  %s by %s\n", inputs, cmp.Or(strings.Join(step.By, ", "), "no key, to one partition"))
 		}
 		if step.Growth == explain.WithEveryRow {
-			fmt.Fprintf(a.out, "    keeps         EVERY ROW of %s, for ever: UNBOUNDED\n", own.Replace(listText(step.Streams)))
+			fmt.Fprintf(a.out, "    keeps         EVERY ROW of %s, for ever: UNBOUNDED\n", own(step.Streams...))
 		} else if step.Growth != "" {
 			fmt.Fprintf(a.out, "    keeps         %s: %s\n", step.Keeps, growthTexts[step.Growth])
 		}

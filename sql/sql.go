@@ -10,5 +10,9 @@ import (
 	"github.com/varve-stream/varve/internal/engine/sql/scalar"
 )
 
-// Register lets queries call a Go function by a name. Call it before the job is built.
+// Register lets every query call a Go function by a name. Call it before the job is built.
+//
+// The function's parameters and result have the types that a row's fields can. It may also return an error, which makes the row
+// a bad one, as a panic does. A null argument gives null without a call, unless its parameter is a pointer.
+// It must give the same result for the same arguments, and be safe to call from several goroutines.
 func Register(name string, function any) error { return scalar.Register(name, function) }

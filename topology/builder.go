@@ -40,6 +40,8 @@ func (t *Topology) Name() string { return dataflow.PlanOf(t).Name }
 type Builder struct {
 	definition plan.Definition
 	problems   op.Problems
+	// lacksSQL says that a query has been refused unread.
+	lacksSQL bool
 }
 
 // NewBuilder starts a job. The name is its consumer group, and the prefix of its own topics.
@@ -74,7 +76,7 @@ func (b *Builder) Build(options ...BuildOption) (*Topology, error) {
 func (b *Builder) deadEnds(compiled *plan.Plan) (problems op.Problems) {
 	isUsed := map[string]bool{}
 	for _, node := range b.definition.Nodes {
-		if node.IsComposer() && compiled == nil {
+		if b.lacksSQL || node.IsComposer() && compiled == nil {
 			return nil // only a plan says what a query reads
 		} else if node.IsComposer() {
 			_, err := compiled.Catalog(node.Name)

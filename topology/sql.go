@@ -7,6 +7,7 @@ import "github.com/varve-stream/varve/internal/engine/pipeline"
 func (b *Builder) SQL(name, query string) Stream {
 	if pipeline.SQL == nil {
 		b.refuse(name, pipeline.ErrNoSQL.Error())
+		b.lacksSQL = true
 		return b.add(name, nil)
 	}
 	return b.add(name, pipeline.SQL(query))

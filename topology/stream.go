@@ -39,7 +39,7 @@ func (s Stream) RenamedFrom(oldName string) Stream {
 	return s
 }
 
-// Private keeps the node's state from queries over HTTP. Whoever can read the store can still read it.
+// Private keeps the node's state from queries over HTTP, and from the sql command. Whoever can read the store can still read it.
 func (s Stream) Private() Stream {
 	if s.builder != nil {
 		s.builder.definition.Nodes[s.node].Private = true

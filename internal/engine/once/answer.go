@@ -18,9 +18,8 @@ type answer struct{ query *Query }
 
 func (*answer) Kind() op.Kind { return op.Kind{Name: "sql", Inputs: op.OwnInputs} }
 
-func (a *answer) Compose(g op.Graph, report op.Reporter) (last op.Vertex, _ string) {
-	last, a.query.titles = Compose(a.query.text, tables{g, a.query, report, map[string]op.Vertex{}}, report)
-	return last, ""
+func (a *answer) Compose(g op.Graph, report op.Reporter) (op.Vertex, string) {
+	return Compose(a.query.text, tables{g, a.query, report, map[string]op.Vertex{}}, report), ""
 }
 
 func (a *answer) Plan(in []op.Edge, _ op.Reporter) op.Props {
@@ -62,19 +61,16 @@ func (c *collector) Push(_ int, in *op.Batch) error {
 	return nil
 }
 
-// sorted returns the rows that stand, in their order and under their titles.
-func (c *collector) sorted(titles []string) *columnar.Batch {
+// sorted returns the rows that stand, in their order.
+func (c *collector) sorted() *columnar.Batch {
 	order := slices.Sorted(maps.Values(c.places))
 	for row := 0; row < c.rows.Rows && c.key == nil; row++ {
 		order = append(order, int32(row))
 	}
-	if len(c.rows.Columns) > len(titles) {
-		by := c.rows.Columns[len(titles)]
+	schema := c.rows.Schema
+	if by := c.rows.Column(OrderColumn); by != nil {
+		schema = schema[:len(schema)-1]
 		slices.SortStableFunc(order, func(a, b int32) int { return bytes.Compare(by.Bytes(int(a)), by.Bytes(int(b))) })
-	}
-	schema := slices.Clone(c.rows.Schema[:len(titles)])
-	for i, title := range titles {
-		schema[i].Name = title
 	}
 	out := columnar.NewBatch(schema)
 	out.AppendRows(&c.rows.Batch, order)

@@ -13,16 +13,17 @@ import (
 	"github.com/varve-stream/varve/internal/engine/plan"
 )
 
-// Compose adds a query's nodes to a graph. The last has a column for each title and then, if the rows have an order,
-// one whose bytes give that. Compose is nil unless the program links the parser.
-var Compose func(text string, g op.Graph, report op.Reporter) (last op.Vertex, titles []string)
+// Compose adds a query's nodes to a graph, and returns the last. It is nil unless the program links the parser.
+var Compose func(text string, g op.Graph, report op.Reporter) op.Vertex
+
+// OrderColumn, if the last node has it, comes after the answer's. Its bytes sort as the rows do.
+const OrderColumn = "the order of the answer"
 
 // Query is a compiled query, for one call of Answer.
 type Query struct {
 	text    string
 	schemas map[string]columnar.Schema
 	plan    *plan.Plan
-	titles  []string
 	// read names the table behind each of the plan's inputs, and next is what that is about to give.
 	read map[string]string
 	next *op.Batch
@@ -70,5 +71,5 @@ func (q *Query) Answer(ctx context.Context, read func(Feed) error) (*columnar.Ba
 	if err != nil {
 		return nil, err
 	}
-	return q.rows.sorted(q.titles), nil
+	return q.rows.sorted(), nil
 }

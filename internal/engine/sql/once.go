@@ -1,8 +1,6 @@
 package sql
 
 import (
-	"fmt"
-
 	"github.com/varve-stream/varve/internal/engine/once"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/sql/bind"
@@ -12,27 +10,22 @@ import (
 
 func init() { once.Compose = composeOnce }
 
-func composeOnce(text string, g op.Graph, report op.Reporter) (_ op.Vertex, titles []string) {
+func composeOnce(text string, g op.Graph, report op.Reporter) op.Vertex {
 	q := &Query{Text: text}
-	last, _ := q.compose(func(text string, nodes bind.Catalog) (*bind.Query, error) {
-		bound, err := bind.BindOnce(text, nodes)
-		if err != nil {
-			return nil, err
-		}
-		titles = rel.Map(bound.Outputs, func(output rel.Item) string { return output.Name })
-		if len(bound.Order) > 0 {
-			place := rel.Item{Name: "the order of the answer", Expr: scalar.SortKey(bound.Order)}
-			bound.Plan = bound.Plan.Then(rel.Project{Items: append(bound.Plan.Columns.Items(), place)})
-			bound.Outputs = append(bound.Outputs, rel.Item{Expr: rel.Ref(place.Column())})
-		}
-		// Titles may repeat, and a node's names may not.
-		for i := range bound.Outputs {
-			bound.Outputs[i].Name = fmt.Sprint("column", i+1)
-		}
-		return bound, nil
-	}, g, report)
+	last, _ := q.compose(bindWithOrder, g, report)
 	if last == nil {
-		return nil, nil
+		return nil
 	}
-	return g.Add("answer", &q.Project, report, last), titles
+	return g.Add("answer", &q.Project, report, last)
+}
+
+func bindWithOrder(text string, nodes bind.Catalog) (*bind.Query, error) {
+	bound, err := bind.BindOnce(text, nodes)
+	if err != nil || len(bound.Order) == 0 {
+		return bound, err
+	}
+	place := rel.Item{Name: once.OrderColumn, Expr: scalar.SortKey(bound.Order)}
+	bound.Plan = bound.Plan.Then(rel.Project{Items: append(bound.Plan.Columns.Items(), place)})
+	bound.Outputs = append(bound.Outputs, rel.Item{Name: place.Name, Expr: rel.Ref(place.Column())})
+	return bound, nil
 }

@@ -45,7 +45,7 @@ func stateOf(p *plan.Plan, n *plan.Node) State {
 	case n.Requires(1).Table && !n.State.Mirrors:
 		return perKey(n, "the last right row")
 	case n.PassesTombstones:
-		return perKey(n, "whether it passes,")
+		return perKey(n, "a mark")
 	case n.State.Mirrors || !isSummary(n):
 		return stateOfRows(n)
 	case n.Step.Kind().Name == "top":
@@ -81,7 +81,7 @@ func stateOfRows(n *plan.Node) State {
 	if streams := streamsIn(kept, map[*plan.Node]bool{}); len(streams) > 0 {
 		return State{Keeps: "every row", Growth: WithEveryRow, Streams: streams}
 	}
-	return State{Keeps: "each row of its input until that is removed", Growth: WithTables}
+	return State{Keeps: "each row until it is removed", Growth: WithTables}
 }
 
 // streamsIn names the streams for whose every row some nodes may give one, which is never removed.
