@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/cli"
+	_ "github.com/varve-stream/varve/sql"
 )
 
 func TestMain(m *testing.M) {
@@ -68,6 +69,19 @@ func TestTotalsPerAirport(t *testing.T) {
 		}
 	}
 	for _, total := range try(t, "pipeline.yaml")["airport-totals"] {
+		got[total.Origin] = total.Flights
+	}
+	require.Equal(t, want, got)
+}
+
+func TestDelaysPerAirport(t *testing.T) {
+	want, got := map[string]int{}, map[string]int{}
+	for _, flight := range readFlights(t) {
+		if delay, _ := strconv.Atoi(flight[delayField]); delay > 15 {
+			want[flight[originField]]++
+		}
+	}
+	for _, total := range try(t, "query.yaml")["airport-delays"] {
 		got[total.Origin] = total.Flights
 	}
 	require.Equal(t, want, got)
