@@ -21,7 +21,7 @@ import (
 	"github.com/varve-stream/varve/internal/testrig/jvm"
 )
 
-var stride = flag.Int("stride", 23, "take one in so many of the queries of sqllogictest's select files, and a tenth as many of its random ones")
+var stride = flag.Int("stride", 7, "take one in so many of the queries of sqllogictest's select files, and a tenth as many of its random ones")
 
 // TestSQLLogicTestGetsNoWrongAnswer takes each answer from PostgreSQL, since some of the corpus's are only SQLite's, and counts those.
 func TestSQLLogicTestGetsNoWrongAnswer(t *testing.T) {
@@ -54,7 +54,7 @@ func TestSQLLogicTestGetsNoWrongAnswer(t *testing.T) {
 func runCorpus(t *testing.T, statements []string, cases []corpusCase) {
 	o := newOracle(t)
 	tables, rows := o.loadCorpus(statements)
-	agreed, asCorpus, refused, unanswered := 0, 0, tally{}, tally{}
+	agreed, asCorpus, renamed, refused, unanswered := 0, 0, 0, tally{}, tally{}
 	for n, c := range cases {
 		want, err := o.ask("corpus", c.query)
 		if err != nil {
@@ -62,6 +62,10 @@ func runCorpus(t *testing.T, statements []string, cases []corpusCase) {
 			continue
 		}
 		compiled, err := compile(tables, c.query)
+		if err != nil && strings.Contains(err.Error(), "as an earlier one is") {
+			renamed++
+			compiled, err = compile(tables, c.withNames())
+		}
 		if err == nil {
 			err = runJob(t.Context(), compiled, 2, uint64(n), func(j *job) error {
 				j.send(rows)
@@ -79,9 +83,9 @@ func runCorpus(t *testing.T, statements []string, cases []corpusCase) {
 			}
 		}
 	}
-	t.Logf("of %d, %d agreed with PostgreSQL, and %d of those with the corpus. %d were refused:\n%sPostgreSQL could not answer %d:\n%s",
-		len(cases), agreed, asCorpus, refused.total(), refused, unanswered.total(), unanswered)
-	require.GreaterOrEqual(t, asCorpus, len(cases)*80/100)
+	t.Logf("of %d, %d agreed with PostgreSQL, and %d of those with the corpus. %d needed names for their columns, and %d were refused:\n%sPostgreSQL could not answer %d:\n%s",
+		len(cases), agreed, asCorpus, renamed, refused.total(), refused, unanswered.total(), unanswered)
+	require.GreaterOrEqual(t, asCorpus, len(cases)*90/100)
 }
 
 var createTable = regexp.MustCompile(`^CREATE TABLE (\w+)\((.*)\)$`)
@@ -103,7 +107,16 @@ func (o *oracle) loadCorpus(statements []string) (tables []table, rows []change)
 }
 
 // corpusCase is a query, with its values a line each, or their digest.
-type corpusCase struct{ query, order, expected string }
+type corpusCase struct{ query, types, order, expected string }
+
+// withNames names the columns, since those of a node, as of a view, must differ.
+func (c corpusCase) withNames() string {
+	var names []string
+	for i := range c.types {
+		names = append(names, fmt.Sprint("c", i))
+	}
+	return "SELECT * FROM (" + c.query + ") named(" + strings.Join(names, ", ") + ")"
+}
 
 // parseCorpus leaves out what is written for one other database only.
 func parseCorpus(text string) (statements []string, cases []corpusCase) {
@@ -116,7 +129,7 @@ func parseCorpus(text string) (statements []string, cases []corpusCase) {
 			statements = append(statements, body)
 		} else if strings.HasPrefix(header, "query ") {
 			query, expected, _ := strings.Cut(body, "\n----")
-			cases = append(cases, corpusCase{query, strings.Fields(header)[2], strings.TrimSpace(expected)})
+			cases = append(cases, corpusCase{query, strings.Fields(header)[1], strings.Fields(header)[2], strings.TrimSpace(expected)})
 		}
 	}
 	return statements, cases

@@ -29,16 +29,23 @@ func TestRandomQueriesAgreeWithPostgreSQL(t *testing.T) {
 	var s *story
 	var agreed, withRows, failed int
 	refused, unanswered := tally{}, tally{}
-	for n := *seed; agreed+refused.total()+failed < *queries && failed < *faults; n++ {
+	n := *seed
+	for ; agreed+refused.total()+failed < *queries && failed < *faults; n++ {
 		if s == nil || n%queriesPerStory == 0 {
 			s = newStory(o, n/queriesPerStory)
 		}
 		choices := &choice{}
 		query := generate(choices, rand.New(rand.NewPCG(n, 2)))
-		switch tried := s.try(query, n); {
-		case tried.noAnswer != nil:
+		tried := s.prepare(query)
+		if tried.noAnswer != nil {
 			unanswered.add(tried.noAnswer, query)
 			require.Less(t, unanswered.total(), 5+*queries/10, "PostgreSQL answers too few:\n%s", unanswered)
+			continue
+		}
+		if !tried.hasRows() && n%5 != 0 { // an empty answer shows little, so most such queries are passed over
+			continue
+		}
+		switch tried = s.attempt(tried, n); {
 		case tried.isRefused():
 			refused.add(tried.err, query)
 		case tried.isFault():
@@ -49,12 +56,12 @@ func TestRandomQueriesAgreeWithPostgreSQL(t *testing.T) {
 			})
 			t.Errorf("with -seed %d -queries 1, shrunk to:\n%s;\n%s", n, small, cmp.Or(s.try(small, n).describe(), query+"\n"+tried.describe()))
 		default:
-			if agreed++; len(slices.Concat(tried.want[1:]...)) > 0 {
+			if agreed++; tried.hasRows() {
 				withRows++
 			}
 		}
 	}
-	t.Logf("%d agreed, of which %d had rows. %d were refused:\n%sPostgreSQL could not answer another %d:\n%s", agreed, withRows, refused.total(), refused, unanswered.total(), unanswered)
+	t.Logf("up to seed %d, %d agreed, of which %d had rows. %d were refused:\n%sPostgreSQL could not answer another %d:\n%s", n-1, agreed, withRows, refused.total(), refused, unanswered.total(), unanswered)
 	if *queries >= 100 && !t.Failed() {
 		require.GreaterOrEqual(t, agreed, *queries*90/100, "too many were refused")
 		require.GreaterOrEqual(t, withRows, agreed*75/100, "too many answers were empty")

@@ -167,8 +167,13 @@ func (t trial) isRefused() bool { return errors.As(t.err, new(refusal)) }
 
 func (t trial) isFault() bool { return t.err != nil && !t.isRefused() }
 
+func (t trial) hasRows() bool { return len(slices.Concat(t.want[1:]...)) > 0 }
+
 // try runs a query through the rounds that PostgreSQL can answer.
-func (s *story) try(query string, seed uint64) (t trial) {
+func (s *story) try(query string, seed uint64) trial { return s.attempt(s.prepare(query), seed) }
+
+func (s *story) prepare(query string) (t trial) {
+	t.query = dialects.ReplaceAllString(query, "$1")
 	for round := range s.rounds {
 		rows, err := s.ask(roundSchema(round), dialects.ReplaceAllString(query, "$2"))
 		if t.noAnswer = err; err != nil {
@@ -176,7 +181,10 @@ func (s *story) try(query string, seed uint64) (t trial) {
 		}
 		t.want = append(t.want, rows)
 	}
-	t.query = dialects.ReplaceAllString(query, "$1")
+	return t
+}
+
+func (s *story) attempt(t trial, seed uint64) trial {
 	if t.plan, t.err = compile(storyTables, t.query); t.err == nil {
 		t.err = s.play(t.plan, seed, t.want)
 	}

@@ -51,8 +51,8 @@ def change_tables():
                 db.execute(f"""UPDATE {table} t SET {name} = other.{name} FROM {table} other
                                WHERE hash(t.rowid || '{name}') % 50 = 0 AND other.rowid = hash('{name}' || t.rowid) % {rows}""")
         db.execute(f"DELETE FROM {table} WHERE hash(rowid || '{table}') % 30 = 0")
-    # At this scale few rows, or none, are what queries 8, 17, 19 and 20 ask for.
-    db.execute("UPDATE supplier SET s_nationkey = 2 + s_suppkey % 2 WHERE hash(s_suppkey) % 5 = 0")
+    # At this scale few rows, or none, are what queries 8, 17 and 19 to 21 ask for.
+    db.execute("UPDATE supplier SET s_nationkey = [2, 3, 20][1 + s_suppkey % 3] WHERE hash(s_suppkey) % 5 = 0")
     db.execute("UPDATE part SET p_brand = 'Brand#12', p_container = 'SM BOX', p_size = 3 WHERE hash(p_partkey) % 50 = 1")
     db.execute("UPDATE part SET p_brand = 'Brand#23', p_container = 'MED BOX' WHERE hash(p_partkey) % 200 = 0")
 
