@@ -19,7 +19,7 @@ func (t *joinTree) freeTimeBounds(hasEventTime func(*rel.Node) bool) (found bool
 	for i, c := range t.conjuncts {
 		_, isLocal := t.reads(c.Expr)
 		if isLocal && c.reads.within(streams) && bits.OnesCount64(uint64(c.reads)) > 1 && isComparison(c.Expr) && every(c.Args, isSumOfTimes) {
-			t.conjuncts[i], found = conjunct{Expr: c.Expr, reads: c.reads, needs: c.reads, sides: c.sides, isSafe: true}, true
+			t.conjuncts[i].isSafe, t.conjuncts[i].isLast, found = true, false, true
 		}
 	}
 	return found

@@ -28,9 +28,9 @@ type joinTree struct {
 
 type conjunct struct {
 	*rel.Expr
-	// needs is what must be joined before it: the leaves that it reads or, if it can fail, all that it was written over.
-	reads, needs leaves
-	isSafe       bool
+	// over has the leaves of the join that it was written on.
+	reads, over leaves
+	isSafe      bool
 	// isLast keeps it above every join: it has a subquery or an outer column, or can fail and comes after one that has.
 	isLast bool
 	// sides, for an equality of columns of the leaves, is what each of its arguments reads.
@@ -68,11 +68,8 @@ func (t *joinTree) add(n, place *rel.Node, room int) (added leaves) {
 func (t *joinTree) addConditions(conditions []*rel.Expr, over leaves) {
 	for _, e := range rel.Conjuncts(conditions...) {
 		reads, isLocal := t.reads(e)
-		c := conjunct{Expr: e, reads: reads, needs: reads, isSafe: isSafe(e), isLast: !isLocal}
-		if !c.isSafe {
-			c.needs = over
-			c.isLast = c.isLast || slices.ContainsFunc(t.conjuncts, func(c conjunct) bool { return c.isLast })
-		}
+		c := conjunct{Expr: e, reads: reads, over: over, isSafe: isSafe(e)}
+		c.isLast = !isLocal || !c.isSafe && slices.ContainsFunc(t.conjuncts, func(c conjunct) bool { return c.isLast })
 		if isLocal && isEquality(e) {
 			c.sides[0], _ = t.reads(e.Args[0])
 			c.sides[1], _ = t.reads(e.Args[1])
@@ -89,6 +86,11 @@ func (t *joinTree) reads(e *rel.Expr) (reads leaves, isLocal bool) {
 		isLocal = isLocal && t.leafOf[c.Name] != 0
 	}
 	return reads, isLocal
+}
+
+// fits reports whether it can be computed once some leaves are joined. One that can fail waits for all that it was written over.
+func (c conjunct) fits(joined leaves) bool {
+	return !c.isLast && (c.isSafe && c.reads.within(joined) || c.over.within(joined))
 }
 
 // equates reports whether it is an equality that can be the key of a join.

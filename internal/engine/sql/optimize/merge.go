@@ -16,8 +16,7 @@ func mergeProjection(n *rel.Node) *rel.Node {
 	}
 	input := n.Inputs[0]
 	if inner, ok := input.Op.(rel.Project); ok && computesOnce(n.Exprs(), inner.Items) {
-		defined := definitions(inner.Items)
-		return mergeProjection(n.With(n.MapExprs(func(e *rel.Expr) *rel.Expr { return e.Substitute(defined) }), input.Inputs...))
+		return mergeProjection(n.With(n.MapExprs(substituting(inner.Items)), input.Inputs...))
 	}
 	if every(outer.Items, passesOn) && slices.Equal(n.Columns.Names(), input.Columns.Names()) {
 		return input

@@ -125,8 +125,8 @@ func TestPushLeavesSubqueriesAndOuterColumnsAboveTheJoins(t *testing.T) {
 
 func TestNestingDoesNotMultiplyAPlan(t *testing.T) {
 	for name, step := range map[string]string{
-		"projections":  "SELECT id, greatest(n, n, id) AS n FROM w%d WHERE n > 0",
-		"outer joins":  "SELECT a.id, coalesce(a.n, a.n, o.n) AS n FROM w%d a LEFT JOIN orders o ON o.id = a.n WHERE a.n > 0",
+		"projections": "SELECT id, greatest(n, n, id) AS n FROM w%d WHERE n > 0",
+		"outer joins": "SELECT a.id, coalesce(a.n, a.n, o.n) AS n FROM w%d a LEFT JOIN orders o ON o.id = a.n WHERE a.n > 0",
 	} {
 		const depth = 40
 		query := "WITH w0 AS (SELECT customer AS id, max(n) AS n FROM orders GROUP BY 1)"

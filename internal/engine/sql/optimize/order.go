@@ -32,7 +32,7 @@ func (p *pusher) orderJoins(root *rel.Node, conditions []*rel.Expr) *rel.Node {
 	copies := j.equal.copies(all)
 	var parts []part
 	for i, leaf := range j.leaves {
-		own := expressions(j.take(func(c conjunct) bool { return c.needs.within(1<<i) && !c.isLast }))
+		own := expressions(j.take(func(c conjunct) bool { return c.fits(1 << i) }))
 		copied, _ := reading(leaf.Columns).split(copies)
 		implied := implied(expressions(j.conjuncts), leaf.Columns)
 		parts = append(parts, part{p.push(leaf, slices.Concat(own, copied, implied)), 1 << i})
@@ -52,7 +52,7 @@ const (
 	crossProduct merit = iota
 	// filtered has conditions, but still runs on one partition.
 	filtered
-	// byRiskyKey has only an equality that can fail.
+	// byRiskyKey has only an equality that can fail, or was written with a condition that may be the guard of one.
 	byRiskyKey
 	manyToMany
 	// byKey matches each row of one side once at most, so that it is no larger than that side.
@@ -87,7 +87,7 @@ func (j *joiner) merit(a, b part) merit {
 		switch equates := c.equates(a.leaves, b.leaves); {
 		case equates && c.isSafe:
 			keys = append(keys, c.Expr)
-		case equates:
+		case equates, c.over == a.leaves|b.leaves && c.fits(c.over):
 			m = max(m, byRiskyKey)
 		case c.links(a.leaves, b.leaves) && !c.isLast:
 			m = max(m, filtered)
@@ -129,7 +129,6 @@ func (j *joiner) withEquals(columns rel.Columns) rel.Columns {
 // join joins two parts, and places every conjunct that needs no more.
 func (j *joiner) join(a, b part) part {
 	both := a.leaves | b.leaves
-	isReady := func(c conjunct) bool { return c.needs.within(both) && !c.isLast }
 	isKey := func(c conjunct) bool { return c.equates(a.leaves, b.leaves) }
 	var on, after []*rel.Expr
 	for _, e := range j.equalities(a.leaves, b.leaves) {
@@ -144,7 +143,7 @@ func (j *joiner) join(a, b part) part {
 		!slices.ContainsFunc(j.conjuncts, func(c conjunct) bool { return isKey(c) && c.isSafe }) {
 		on = append(on, j.takeRiskyKey(first, &a, &b))
 	}
-	for _, c := range j.take(isReady) {
+	for _, c := range j.take(func(c conjunct) bool { return c.fits(both) }) {
 		// Every equality in On is computed for all the rows of its side, ahead of any guard.
 		if !c.isSafe && (isKey(c) || len(after) > 0) {
 			after = append(after, c.Expr)

@@ -91,11 +91,5 @@ func (p *pruner) pruneJoin(n *rel.Node, join rel.Join, need rel.Columns) *rel.No
 	need = slices.Concat(need, rel.Reads(join.On...))
 	right = p.exactly(right, need)
 	left = p.exactly(left, slices.Concat(need, right.Outer))
-	switch {
-	case isMovable(n) && is[rel.OneRow](right):
-		return withSubqueries(filter(n, left, join.On), p.subquery)
-	case isMovable(n) && is[rel.OneRow](left):
-		return withSubqueries(filter(n, right, join.On), p.subquery)
-	}
 	return withSubqueries(n.With(join, left, right), p.subquery)
 }

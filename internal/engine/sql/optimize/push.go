@@ -164,12 +164,12 @@ func inline(items []rel.Item, savesState bool) mover {
 	items = keep(items, func(item rel.Item) bool {
 		return isPlain(item.Expr) || savesState && isSafe(item.Expr) && size(item.Expr) <= mostInlined
 	})
-	defined, readable := definitions(items), reading(rel.Map(items, rel.Item.Column))
+	substitute, readable := substituting(items), reading(rel.Map(items, rel.Item.Column))
 	return func(e *rel.Expr) *rel.Expr {
 		if readable(e) == nil {
 			return nil
 		}
-		if moved := e.Substitute(defined); size(moved) <= max(size(e), mostInlined) {
+		if moved := substitute(e); size(moved) <= max(size(e), mostInlined) {
 			return simplify(moved)
 		}
 		return nil

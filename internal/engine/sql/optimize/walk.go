@@ -115,13 +115,13 @@ func arrange(n *rel.Node, columns rel.Columns) *rel.Node {
 	return mergeProjection(n.Then(rel.Project{Items: columns.Items()}))
 }
 
-// definitions maps the names of items to their expressions.
-func definitions(items []rel.Item) map[string]*rel.Expr {
+// substituting makes a function that writes items into an expression that reads them.
+func substituting(items []rel.Item) func(*rel.Expr) *rel.Expr {
 	defined := make(map[string]*rel.Expr, len(items))
 	for _, item := range items {
 		defined[item.Name] = item.Expr
 	}
-	return defined
+	return func(e *rel.Expr) *rel.Expr { return e.Substitute(defined) }
 }
 
 // keep returns the items that pass a test.
