@@ -17,6 +17,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/engine/accumulator"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/over"
 	"github.com/varve-stream/varve/internal/engine/pipeline"
@@ -70,7 +71,7 @@ type overRun struct {
 func newOverRun(random *rand.Rand, source string) *overRun {
 	partitions := pickOne(random, 1, 3)
 	r := &overRun{overModel: randomOver(random, source == readingsInTime), source: source, logs: make([][]record.In, partitions), rows: make([][]reading, partitions)}
-	keys, places, ids := pickOne[int64](random, 1, 2, 9), pickOne[int64](random, 4, 40, 150), pickOne(random, 10, 120)
+	keys, places, ids := pickOne[int64](random, 1, 2, 9), pickOne[int64](random, 4, 40, 150), pickOne(random, 10, 120, 120)
 	for i := range int64(240) {
 		row := reading{id: int(i), a: random.Int64N(7) - 1, k: random.Int64N(keys) - 1, o: random.Int64N(places) - 1}
 		switch source {
@@ -194,7 +195,12 @@ func TestWindowFunctionsEqualTheirDefinitionsThroughCrashesPagingAndRescales(t *
 }
 
 func TestWindowFunctionsOfATableFollowEachSmallCommit(t *testing.T) {
-	forEachOverRun(t, *seedCount/2, []string{readingsTable}, func(t *testing.T, random *rand.Rand, r *overRun) {
+	forEachOverRun(t, *seedCount, []string{readingsTable}, func(t *testing.T, random *rand.Rand, r *overRun) {
+		// Only a large partition is computed in part, and one call's changes make the others look further.
+		r.By, r.Calls = pickOne(random, nil, nil, r.By), r.Calls[:pickOne(random, 1, 1, len(r.Calls))]
+		if frame := &r.Calls[0].Frame; random.IntN(3) == 0 {
+			frame.Start = fromTheStart.Start
+		}
 		r.logs, r.rows = [][]record.In{slices.Concat(r.logs...)}, [][]reading{slices.Concat(r.rows...)}
 		c := newCluster(t, random, r.plan(t, r.source, "a: a"), map[string][][]record.In{"in": r.logs}, 1, 1<<20)
 		m := c.members[0]
@@ -303,4 +309,31 @@ func TestARowWhoseSumDoesNotFitIsABadOne(t *testing.T) {
 		require.Len(t, sent.records(deadLetters), 1)
 		require.Contains(t, headersOf(sent.records(deadLetters)[0])["varve-error"], "the sum does not fit in int64")
 	}
+}
+
+func TestWindowFunctionsTakeMorePeersThanABatchHolds(t *testing.T) {
+	const count = 2*op.BatchRows + 1
+	for _, source := range []string{readingsInTime, readingsStream} {
+		m := overKey(source == readingsInTime, over.Call{Function: "sum", Frame: back(over.Groups, 1)}, over.Call{Function: "lag", N: 1})
+		rows, want := []reading{{id: count, k: 1, a: none, o: 100}}, map[string]int{}
+		for id := range count {
+			rows = slices.Insert(rows, id, reading{id: id, a: int64(id)})
+			want[fmt.Sprintf(`{"id":%d,"f0":%d,"f1":%s}`, id, count*(count-1)/2, spellCell(int64(id-1)))] = 1
+		}
+		got := applyEvents(t, m.send(start(t, m.plan(t, source+", partitioned_by: [k]", "id: id")), rows...).records("out"))
+		delete(got, fmt.Sprintf(`{"id":%d,"f0":null,"f1":null}`, count)) // it only moves the watermark
+		require.Equal(t, want, got)
+	}
+}
+
+func TestAListHasItsFramesItemsInTheirRowsOrder(t *testing.T) {
+	m := overKey(false, over.Call{Function: accumulator.List, Frame: back(over.Rows, 1)})
+	m.Calls[0].Argument = "pair"
+	j := start(t, m.plan(t, "columns: {id: int64, k: int64, o: int64, s: bytes, pair: 'struct<key: bytes, item: int64>'}, partitioned_by: [k]", "id: id"))
+	for id, pair := range []string{`null`, `{"key":"","item":9}`, `{"key":"","item":3}`, `{"key":"","item":null}`, `null`} {
+		r := m.record(reading{id: id, o: int64(id)})
+		j.send("in", strings.TrimSuffix(string(r.Value), "}")+`,"pair":`+pair+"}")
+	}
+	want := map[string]int{`{"id":0,"f0":null}`: 1, `{"id":1,"f0":[9]}`: 1, `{"id":2,"f0":[9,3]}`: 1, `{"id":3,"f0":[3,null]}`: 1, `{"id":4,"f0":[null]}`: 1}
+	require.Equal(t, want, applyEvents(t, j.commit().records("out")))
 }

@@ -81,7 +81,7 @@ func boundOf(b rel.Bound, unit rel.FrameUnit, order []rel.Order, at int) (over.B
 	case kind == columnar.Date, kind == columnar.Timestamp:
 		span, isFixed := scalar.Duration(b.Offset)
 		if !isFixed {
-			return bound, rel.Errorf(at, "a frame's offset must be an interval of a fixed length, with no months or years: give it in days")
+			return bound, rel.Errorf(at, "a frame's offset must be an interval of a fixed length, under 292 years: give months and years in days")
 		}
 		bound.Offset = big.NewRat(int64(span), 1)
 	case unit == rel.Range && (kind < columnar.Int32 || kind > columnar.Decimal):
