@@ -254,3 +254,18 @@ func TestAQuerysMistakeHasTheFilesLineAndColumn(t *testing.T) {
 		require.NotContains(t, err.Error(), "\njob.yaml", "one mistake has no echoes")
 	}
 }
+
+func TestASinkHasTheKeyThatAQueryImplies(t *testing.T) {
+	for query, key := range map[string][]string{
+		`SELECT DISTINCT ON (k) * FROM a ORDER BY k, t DESC`:                                         {"k"},
+		`SELECT k, count(*) AS c FROM a GROUP BY 1 ORDER BY 2 DESC LIMIT 3`:                          {"k"},
+		`SELECT id, n FROM orders ORDER BY n LIMIT 3`:                                                {"id"},
+		`SELECT window_end, k, count(*) AS c FROM tumble(a, INTERVAL '1 h') GROUP BY 1, 2`:           {"k", "window_end"},
+		`SELECT window_start, max(t - window_start) AS c FROM tumble(a, INTERVAL '1 h') GROUP BY 1`:  {"window_start"},
+		`SELECT window_start, count(*) AS c FROM tumble(a, INTERVAL '1 h') GROUP BY window_start, k`: nil,
+		`SELECT id, n FROM a ORDER BY n LIMIT 3`:                                                     nil,
+		`SELECT o.id, s.n FROM orders o JOIN shops s ON s.k = o.k`:                                   nil,
+	} {
+		require.Equal(t, key, planOf(t, "fail", queriedSources+queryNodes("q", query)).Named("q").Out.TableKey(), query)
+	}
+}

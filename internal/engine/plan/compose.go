@@ -38,7 +38,10 @@ func (c *compiler) compose(n *Node, composer op.Composer, report op.Reporter) bo
 }
 
 func (g *composition) Names() []string {
-	return slices.DeleteFunc(slices.Clone(g.declared), func(name string) bool { return name == g.owner.Name })
+	return slices.DeleteFunc(slices.Clone(g.declared), func(name string) bool {
+		step := g.byName[name].Step
+		return name == g.owner.Name || step != nil && step.Kind().Sink
+	})
 }
 
 func (g *composition) Read(name string) op.Vertex {

@@ -4,6 +4,8 @@ package sql
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/stateless"
@@ -23,6 +25,8 @@ type Query struct {
 	Text string
 
 	stateless.Project
+	// key, unless nil, names results that tell the rows apart.
+	key []string
 }
 
 // Kind implements op.Step.
@@ -31,6 +35,36 @@ func (*Query) Kind() op.Kind { return op.Kind{Name: "sql", Inputs: op.OwnInputs,
 // Compose implements op.Composer.
 func (q *Query) Compose(g op.Graph, report op.Reporter) (op.Vertex, string) {
 	return q.compose(bind.Bind, g, report)
+}
+
+// Plan implements op.Step. The planner knows of keys that the nodes do not, and a sink needs one.
+func (q *Query) Plan(in []op.Edge, report op.Reporter) op.Props {
+	props := q.Project.Plan(in, report)
+	switch out := &props.Out; {
+	case out.TableKey() != nil:
+	case out.IsTable():
+		out.UniqueBy = q.key
+	case len(q.key) > 0:
+		out.Identity = q.key
+	}
+	return props
+}
+
+// keyOf is in the order of the names, so that it does not depend on that of the select list.
+func keyOf(root *rel.Node, outputs []rel.Item) []string {
+	outputs = slices.SortedFunc(slices.Values(outputs), func(a, b rel.Item) int { return strings.Compare(a.Name, b.Name) })
+	for _, key := range optimize.Keys(root) {
+		names := []string{}
+		for _, o := range outputs {
+			if key.Has(o.Expr.Name) {
+				names, key = append(names, o.Name), key.Without(rel.Reads(o.Expr))
+			}
+		}
+		if len(key) == 0 {
+			return names
+		}
+	}
+	return nil
 }
 
 func (q *Query) compose(binder func(string, bind.Catalog) (*bind.Query, error), g op.Graph, report op.Reporter) (op.Vertex, string) {
@@ -62,6 +96,7 @@ func (q *Query) build(binder func(string, bind.Catalog) (*bind.Query, error), no
 		return nil, "", err
 	}
 	last, q.Items, err = lower.Lower(root, bound.Outputs, nodes.Graph, place)
+	q.key = keyOf(root, bound.Outputs)
 	return last, bound.Canonical, err
 }
 

@@ -17,6 +17,9 @@ func keyFinder() func(*rel.Node) []rel.Columns {
 	return keys
 }
 
+// Keys returns such sets for the root, shortest first.
+func Keys(root *rel.Node) []rel.Columns { return keyFinder()(root) }
+
 func deriveKeys(n *rel.Node, inputs [][]rel.Columns) []rel.Columns {
 	switch o := n.Op.(type) {
 	case rel.OneRow:
@@ -31,8 +34,8 @@ func deriveKeys(n *rel.Node, inputs [][]rel.Columns) []rel.Columns {
 		return renameKeys(inputs[0], o.Items)
 	case rel.Aggregate:
 		by := rel.Columns(rel.Map(o.By, rel.Item.Column))
-		if o.Window != nil {
-			return []rel.Columns{append(by, o.Window.Start)}
+		if o.Window != nil && !o.Window.IsImplied {
+			return extend([]rel.Columns{{o.Window.Start}, {o.Window.End}}, by, nil)
 		}
 		return append(renameKeys(inputs[0], o.By), by)
 	case rel.Top:

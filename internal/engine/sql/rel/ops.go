@@ -168,6 +168,8 @@ type Unnest struct {
 type Windows struct {
 	op.Window
 	Start, End Column
+	// IsImplied, for an Aggregate's, says that each value of By has all its rows in one window.
+	IsImplied bool
 }
 
 func (s Scan) columns([]*Node) Columns    { return Map(s.Picks, func(p Pick) Column { return p.Column }) }

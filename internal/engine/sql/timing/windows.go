@@ -22,7 +22,7 @@ func (known facts) closingAggregate(n *rel.Node, a rel.Aggregate) *rel.Node {
 	bound := func(i int) rel.Column {
 		return rel.Column{Name: rel.NameFor(op.BoundsSchema[i].Name + " of " + a.By[0].Name), Type: rel.Type{Type: op.TimestampType}}
 	}
-	a.Window = &rel.Windows{Window: *pane, Start: bound(0), End: bound(1)}
+	a.Window = &rel.Windows{Window: *pane, Start: bound(0), End: bound(1), IsImplied: true}
 	return n.With(a, n.Inputs...).Then(rel.Project{Items: n.Columns.Items()})
 }
 
