@@ -104,11 +104,7 @@ func (h *host) byExtremes(query *rel.Node, g guard) *rel.Expr {
 		items = append(items, rel.Item{Name: function, Expr: extreme})
 	}
 	values := h.row(project(query.With(rel.Aggregate{Measures: measures}, input.Where(others...)), items), g, query.At)
-	tests := rel.Map(values, func(value *rel.Expr) *rel.Expr { return rel.Test(c.test, value, c.outer) })
-	test := tests[0]
-	if len(tests) > 1 {
-		test = rel.Test(rel.Or, tests...)
-	}
+	test := or(rel.Map(values, func(value *rel.Expr) *rel.Expr { return rel.Test(c.test, value, c.outer) })...)
 	if canFail(c.outer) {
 		return when(guard{not(isNull(values[0]))}, test)
 	}
@@ -125,22 +121,4 @@ func (r *remover) measure(block *rel.Node, role, function string, argument *rel.
 		m.Type = argument.Type
 	}
 	return m
-}
-
-// any is true if a condition is true for some row of a subquery, or else null if it is null for some row.
-func (h *host) any(query *rel.Node, condition *rel.Expr, g guard) *rel.Expr {
-	if len(query.Outer) == 0 {
-		query = shared(query)
-	}
-	found := h.exists(query.Where(condition), g, true)
-	var isUnknown *rel.Expr
-	if c, ok := compared(condition, query.Columns); ok && c.test != rel.Same {
-		// This is null over no rows. It changes far less often than counts would, and each change reaches every row of the input.
-		hasNull := h.measure(query, "has null", "max", rel.Apply(rel.Case, rel.IntType, isNull(c.inner), rel.Int(1), rel.Int(0)))
-		value := h.row(query.Then(rel.Aggregate{Measures: []rel.Measure{hasNull}}), g, query.At)[0]
-		isUnknown = when(guard{not(isNull(value))}, rel.Test(rel.Or, rel.Test(rel.Equal, value, rel.Int(1)), isNull(c.outer)))
-	} else {
-		isUnknown = h.exists(query.Where(isNull(condition)), g, true)
-	}
-	return rel.Test(rel.Case, found, rel.Bool(true), isUnknown, rel.Null(rel.BoolType), rel.Bool(false))
 }

@@ -99,6 +99,21 @@ func not(e *rel.Expr) *rel.Expr {
 
 func isNull(e *rel.Expr) *rel.Expr { return rel.Test(rel.IsNull, e) }
 
+// notTrue is never null.
+func notTrue(e *rel.Expr) *rel.Expr {
+	if e.Is(rel.Not) && e.Args[0].Is(rel.IsNull) {
+		return e.Args[0]
+	}
+	return not(orElse(e, rel.Bool(false)))
+}
+
+func or(conditions ...*rel.Expr) *rel.Expr {
+	if len(conditions) == 1 {
+		return conditions[0]
+	}
+	return rel.Test(rel.Or, conditions...)
+}
+
 func orElse(e, other *rel.Expr) *rel.Expr { return rel.Apply(rel.Coalesce, e.Type, e, other) }
 
 // when is null unless each condition in turn is true, and then evaluates no more.
@@ -109,7 +124,9 @@ func when(conditions []*rel.Expr, e *rel.Expr) *rel.Expr {
 	return e
 }
 
-func isNested(t rel.Type) bool { return t.Kind == columnar.List || t.Kind == columnar.Struct }
+func hasMinimum(c rel.Column) bool {
+	return c.Type.Kind != columnar.List && c.Type.Kind != columnar.Struct
+}
 
 func byName(items []rel.Item) map[string]*rel.Expr {
 	exprs := map[string]*rel.Expr{}

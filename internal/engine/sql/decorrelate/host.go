@@ -3,6 +3,7 @@ package decorrelate
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
@@ -41,11 +42,14 @@ func (h *host) filter(conditions []*rel.Expr) *rel.Node {
 	plain, rest := advance(rel.Conjuncts(conditions...), func(e *rel.Expr) bool { return !hasSubquery(e) })
 	h.where(plain...)
 	for _, e := range rest {
-		switch e.Kind {
-		case rel.Exists:
+		switch {
+		case e.Kind == rel.Exists:
 			h.semiJoin(e.Query)
-		case rel.Any:
+		case e.Kind == rel.Any:
 			h.semiJoin(e.Query.Where(h.predicate(e, nil)))
+		case e.Is(rel.Not) && e.Args[0].Kind == rel.Any:
+			isTrue, isUnknown := h.any(e.Args[0], nil)
+			h.where(notTrue(isTrue), notTrue(isUnknown))
 		default:
 			h.where(h.replace(e, nil, true))
 		}
@@ -73,7 +77,7 @@ func (h *host) replace(e *rel.Expr, g guard, onlyTruth bool) *rel.Expr {
 		isCondition := e.Is(rel.Case) && i%2 == 0 && i < len(e.Args)-1
 		own := g
 		if e.Is(rel.Case) && i%2 == 1 {
-			own, g = g.and(changed.Args[i-1]), g.and(not(orElse(changed.Args[i-1], rel.Bool(false))))
+			own, g = g.and(changed.Args[i-1]), g.and(notTrue(changed.Args[i-1]))
 		}
 		arg = h.replace(arg, own, isCondition || onlyTruth && (e.Is(rel.And) || e.Is(rel.Or)))
 		changed.Args = append(changed.Args, arg)
@@ -81,7 +85,7 @@ func (h *host) replace(e *rel.Expr, g guard, onlyTruth bool) *rel.Expr {
 		case rel.And:
 			g = g.and(orElse(arg, rel.Bool(true)))
 		case rel.Or:
-			g = g.and(not(orElse(arg, rel.Bool(false))))
+			g = g.and(notTrue(arg))
 		case rel.Coalesce:
 			g = g.and(isNull(arg))
 		}
@@ -108,10 +112,12 @@ func (h *host) answer(e *rel.Expr, g guard, onlyTruth bool) (answer *rel.Expr) {
 	case onlyTruth:
 		answer = h.exists(e.Query.Where(h.predicate(e, g)), g, true)
 	default:
-		answer = h.any(e.Query, h.predicate(e, g), g)
+		isTrue, isUnknown := h.any(e, g)
+		answer = rel.Test(rel.Case, isTrue, rel.Bool(true), isUnknown, rel.Null(rel.BoolType), rel.Bool(false))
 	}
-	if terms(answer) > mostTerms {
+	if slices.ContainsFunc(e.Args, hasSubquery) && terms(answer) > mostTerms {
 		h.refuse(e.At, "this expression nests too many subqueries: compute some of them in a WITH")
+		return rel.Null(e.Type)
 	}
 	if len(g) == 0 && (e.Kind == rel.Scalar || !onlyTruth) {
 		h.answers[spelt] = answer
@@ -119,38 +125,15 @@ func (h *host) answer(e *rel.Expr, g guard, onlyTruth bool) (answer *rel.Expr) {
 	return answer
 }
 
-// predicate returns the condition of an Any, without the subqueries in its operand, and with a negation taken in.
-func (h *host) predicate(e *rel.Expr, g guard) *rel.Expr {
-	// What reads the Any's own rows is no guard for the input's.
-	var replace func(*rel.Expr) *rel.Expr
-	replace = func(part *rel.Expr) *rel.Expr {
-		if !reads(part, e.Query.Columns) {
-			return h.replace(part, g, false)
-		}
-		part = new(*part)
-		part.Args = rel.Map(part.Args, replace)
-		return part
-	}
-	p := replace(e.Args[0])
-	if p.Is(rel.Not) {
-		return not(p.Args[0])
-	}
-	return p
-}
-
 // lifter returns one whose domain is from the input's rows that pass a guard.
 func (h *host) lifter(query *rel.Node, g guard) lifter {
 	if h.joins++; h.joins > mostJoins {
 		h.refuse(query.At, "the query's subqueries need more than %d joins: split it into several nodes", mostJoins)
 	}
-	var domain *rel.Node
-	return lifter{h.remover, query, func() *rel.Node {
-		if domain == nil {
-			h.plan = h.share(h.plan)
-			domain = h.share(query.With(rel.Aggregate{By: query.Outer.Items()}, h.plan.Where(g...)))
-		}
-		return domain
-	}}
+	return lifter{h.remover, query, sync.OnceValue(func() lifted {
+		h.plan = h.share(h.plan)
+		return h.domainOf(query, h.plan.Where(g...))
+	})}
 }
 
 // attach joins a lifted plan to the input, with its keys and some more columns.

@@ -41,7 +41,7 @@ func (l lifted) with(plan *rel.Node) lifted {
 type lifter struct {
 	*remover
 	query  *rel.Node
-	domain func() *rel.Node
+	domain func() lifted
 }
 
 func (f lifter) lift(n *rel.Node) lifted {
@@ -98,11 +98,24 @@ func (f lifter) bind(l lifted) lifted {
 	if l.isBound {
 		return l
 	}
-	plan := f.domain()
-	if _, isOneRow := l.plan.Op.(rel.OneRow); !isOneRow {
-		plan = plan.Then(rel.Join{On: l.conditions()}, l.plan)
+	domain := f.domain()
+	if _, isOneRow := l.plan.Op.(rel.OneRow); isOneRow {
+		return domain
 	}
-	return lifted{plan, rel.Map(f.query.Outer, func(c rel.Column) key { return key{c, rel.Same, rel.Ref(c)} }), true}
+	return domain.with(domain.plan.Then(rel.Join{On: l.conditions()}, l.plan))
+}
+
+// domainOf returns the distinct values that a subquery reads of some rows.
+func (r *remover) domainOf(query, rows *rel.Node) lifted {
+	items := query.Outer.Items()
+	for _, c := range query.Outer {
+		// Joins take '1 day' for '24 hours', and the subquery may not.
+		if spelt, err := scalar.Cast(rel.Ref(c), "text", nil, query.At); err == nil && c.Type.Form == rel.Interval {
+			items = append(items, rel.Item{Name: r.name(query.Label, c.Name), Expr: spelt})
+		}
+	}
+	keys := rel.Map(items, func(item rel.Item) key { return key{item.Column(), rel.Same, item.Expr} })
+	return lifted{r.share(query.With(rel.Aggregate{By: items}, rows)), keys, true}
 }
 
 // unbind renames the outer columns, so that the plan can be joined to one that has them.
@@ -112,9 +125,9 @@ func (f lifter) unbind(l lifted) lifted {
 	}
 	items := l.plan.Columns.Without(l.keyColumns()).Items()
 	keys := rel.Map(l.keys, func(k key) key {
-		k.inner.Name = f.name(f.query.Label, k.inner.Name)
-		items = append(items, rel.Item{Name: k.inner.Name, Expr: k.outer})
-		return k
+		item := rel.Item{Name: f.name(f.query.Label, k.inner.Name), Expr: rel.Ref(k.inner)}
+		items = append(items, item)
+		return key{item.Column(), k.test, k.outer}
 	})
 	return lifted{plan: project(l.plan, items), keys: keys}
 }
@@ -173,7 +186,7 @@ func isTotal(n *rel.Node) bool {
 
 // total makes up the row of each outer value that has no group.
 func (f lifter) total(n *rel.Node, op rel.Aggregate) lifted {
-	groups, domain := f.unbind(f.perKey(n)), f.bind(lifted{plan: n.With(rel.OneRow{})})
+	groups, domain := f.unbind(f.perKey(n)), f.domain()
 	items := domain.plan.Columns.Items()
 	var renames []rel.Item
 	for _, m := range op.Measures {

@@ -52,6 +52,9 @@ func (f lifter) pair(n *rel.Node, left, right lifted) lifted {
 // full takes the outer columns from whichever side has a row.
 func (f lifter) full(n *rel.Node, op rel.Join, left, right lifted) lifted {
 	op.On = slices.Concat(right.conditions(), op.On)
-	items := rel.Map(right.keys, func(k key) rel.Item { return rel.Item{Name: k.outer.Name, Expr: orElse(k.outer, rel.Ref(k.inner))} })
+	items := left.keyColumns().Items()
+	for i, k := range right.keys {
+		items[i].Expr = orElse(items[i].Expr, rel.Ref(k.inner))
+	}
 	return left.with(project(n.With(op, left.plan, right.plan), slices.Concat(items, n.Columns.Items())))
 }

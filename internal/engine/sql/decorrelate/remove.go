@@ -7,6 +7,7 @@ package decorrelate
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
@@ -14,7 +15,7 @@ import (
 // Some rewrites repeat a subquery or an operand, so nesting can double a plan at each level.
 const (
 	mostJoins = 200
-	mostTerms = 20_000
+	mostTerms = 2000
 )
 
 // Remove returns a plan with the same columns and rows. It has no subquery, no Outer, no Semi or Anti join and no DISTINCT measure but
@@ -95,8 +96,8 @@ func (r *remover) reserve(n *rel.Node, seen map[*rel.Node]bool) {
 
 // name makes one for a new column of a block.
 func (r *remover) name(label, role string) string {
-	if label != "" {
-		role = label + ":" + role
+	if label != "" && !strings.HasPrefix(role, label+".") {
+		role = label + "." + role
 	}
 	name := rel.NameFor(role)
 	for i := 2; r.taken[name]; i++ {

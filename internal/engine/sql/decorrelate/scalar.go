@@ -84,19 +84,24 @@ func (h *host) totals(query *rel.Node, values []*rel.Expr, g guard) []*rel.Expr 
 	return rel.Map(values, func(e *rel.Expr) *rel.Expr { return e.Substitute(renamed) })
 }
 
-// checked is row for a plan that could have several. It counts them, and the least of one value is that value.
+// checked is row for a plan that could have several. It counts them, and keeps any one.
 func (h *host) checked(query *rel.Node, l lifted, values []*rel.Expr, g guard, at int) []*rel.Expr {
-	rows := h.measure(query, "rows", "count", nil)
-	measures, renamed := []rel.Measure{rows}, map[string]*rel.Expr{}
-	for _, c := range rel.Reads(values...).Among(query.Columns) {
-		if isNested(c.Type) {
-			h.refuse(at, "a subquery that gives a value of type %s must be known to have one row: add LIMIT 1", c.Type)
+	rows, read := h.measure(query, "rows", "count", nil), rel.Reads(values...).Among(query.Columns)
+	items, renamed := h.rename(query, read)
+	if all(read, hasMinimum) {
+		measures := []rel.Measure{rows}
+		for i, item := range items {
+			measures = append(measures, rel.Measure{Column: item.Column(), Function: "min", Argument: item.Expr})
+			items[i].Expr = rel.Ref(item.Column())
 		}
-		m := h.measure(query, c.Name, "min", rel.Ref(c))
-		measures, renamed[c.Name] = append(measures, m), rel.Ref(m.Column)
+		l.plan = query.With(rel.Aggregate{By: l.keyColumns().Items(), Measures: measures}, l.plan)
+	} else {
+		by := rel.Map(l.keyColumns(), rel.Ref)
+		whole := rel.Frame{Start: rel.Bound{Unbounded: true}, End: rel.Bound{Unbounded: true, Following: true}}
+		l.plan = query.With(rel.Over{By: by, Calls: []rel.WindowCall{{Measure: rows, Frame: whole}}}, l.plan)
+		l.plan = l.plan.Then(rel.Top{By: by, Count: 1, Rank: h.name(query.Label, "rank")})
 	}
-	l.plan = query.With(rel.Aggregate{By: l.keyColumns().Items(), Measures: measures}, l.plan)
-	h.attach(rel.Left, query, l, g, l.plan.Columns.Without(l.keyColumns()).Items()...)
+	h.attach(rel.Left, query, l, g, append(items, rel.Columns{rows.Column}.Items()...)...)
 	count := func(test string) *rel.Expr { return rel.Test(test, rel.Ref(rows.Column), rel.Int(1)) }
 	return rel.Map(values, func(e *rel.Expr) *rel.Expr {
 		failure := rel.Apply(rel.Fail, e.Type, rel.Text("more than one row returned by a subquery used as an expression"))

@@ -3,6 +3,7 @@ package decorrelate
 import (
 	"slices"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
@@ -74,7 +75,7 @@ func fix(columns, fixed rel.Columns, conditions []*rel.Expr) rel.Columns {
 	for before := -1; len(fixed) > before; {
 		before = len(fixed)
 		for _, e := range conditions {
-			if c, ok := equated(e, columns.Without(fixed)); ok && c.inner.Kind == rel.ColumnRef {
+			if c, ok := equated(e, columns.Without(fixed)); ok && isCopy(c.inner) {
 				fixed = slices.Concat(fixed, rel.Reads(c.inner))
 			}
 		}
@@ -85,11 +86,19 @@ func fix(columns, fixed rel.Columns, conditions []*rel.Expr) rel.Columns {
 // sources returns the columns that fixed items copy.
 func sources(items []rel.Item, fixed rel.Columns) (copied rel.Columns) {
 	for _, item := range items {
-		if fixed.Has(item.Name) && item.Expr.Kind == rel.ColumnRef {
+		if fixed.Has(item.Name) && isCopy(item.Expr) {
 			copied = append(copied, rel.Reads(item.Expr)...)
 		}
 	}
 	return copied
+}
+
+// isCopy reports whether an expression is a column, perhaps as a wider integer.
+func isCopy(e *rel.Expr) bool {
+	if e.Is(rel.Cast) && e.Args[0].Type.Kind == columnar.Int32 && e.Type.Kind == columnar.Int64 {
+		e = e.Args[0]
+	}
+	return e.Kind == rel.ColumnRef
 }
 
 func all[T any](items []T, test func(T) bool) bool {

@@ -139,19 +139,20 @@ func (e *Expr) Substitute(with map[string]*Expr) *Expr {
 }
 
 // Reads returns the columns that expressions take from outside themselves, also for their subqueries, sorted by name.
-func Reads(exprs ...*Expr) Columns {
-	var found Columns
+func Reads(exprs ...*Expr) Columns { return appendReads(nil, exprs).Sorted() }
+
+func appendReads(found Columns, exprs []*Expr) Columns {
 	for _, e := range exprs {
 		switch {
 		case e.Kind == ColumnRef:
 			found = append(found, Column{e.Name, e.Type})
 		case e.Query != nil:
-			found = slices.Concat(found, e.Query.Outer, Reads(e.Args...).Without(e.Query.Columns))
+			found = append(append(found, e.Query.Outer...), Reads(e.Args...).Without(e.Query.Columns)...)
 		default:
-			found = append(found, Reads(e.Args...)...)
+			found = appendReads(found, e.Args)
 		}
 	}
-	return found.Sorted()
+	return found
 }
 
 // Map applies a function to each item.
