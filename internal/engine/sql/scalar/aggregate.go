@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
@@ -42,12 +40,13 @@ func init() {
 		"bool_and": aggregation.logical, "every": aggregation.logical, "bool_or": aggregation.logical,
 		"variance": aggregation.spread, "var_samp": aggregation.spread, "var_pop": aggregation.spread,
 		"stddev": aggregation.spread, "stddev_samp": aggregation.spread, "stddev_pop": aggregation.spread,
-		"percentile_cont": aggregation.percentile, "array_agg": aggregation.collect, "string_agg": aggregation.join,
+		"percentile_cont": aggregation.percentile, "percentile_disc": aggregation.percentile,
+		"array_agg": aggregation.collect, "string_agg": aggregation.join,
 	}
 }
 
 // unsupportedAggregates are known by name, so that the refusal says what they are.
-var unsupportedAggregates = strings.Fields(`json_agg jsonb_agg json_object_agg jsonb_object_agg percentile_disc mode any_value
+var unsupportedAggregates = strings.Fields(`json_agg jsonb_agg json_object_agg jsonb_object_agg mode any_value
 	bit_and bit_or bit_xor corr covar_pop covar_samp regr_slope regr_intercept regr_r2 regr_count`)
 
 // IsAggregate reports whether a name is that of an aggregate function.
@@ -57,13 +56,13 @@ func IsAggregate(name string) bool {
 
 // Aggregate gives the expression for a call's result. It hands add each measure that it needs, named for its spelling, and add returns what reads it.
 func Aggregate(call Aggregation, add func(rel.Measure) *rel.Expr) (_ *rel.Expr, err error) {
-	build := aggregates[call.Name]
+	build, isOrderedSet := aggregates[call.Name], strings.HasPrefix(call.Name, "percentile")
 	switch {
 	case build == nil:
 		return nil, rel.Errorf(call.At, "the aggregate function %s is not supported: use one of %s", call.Name, strings.Join(slices.Sorted(maps.Keys(aggregates)), ", "))
-	case call.Name == "percentile_cont" && (!call.WithinGroup || len(call.Args) != 1 || len(call.Order) != 1 || call.Distinct):
-		return nil, rel.Errorf(call.At, "write percentile_cont(0.5) WITHIN GROUP (ORDER BY x)")
-	case call.WithinGroup && call.Name != "percentile_cont":
+	case isOrderedSet && (!call.WithinGroup || len(call.Args) != 1 || len(call.Order) != 1 || call.Distinct):
+		return nil, rel.Errorf(call.At, "write %s(0.5) WITHIN GROUP (ORDER BY x)", call.Name)
+	case call.WithinGroup && !isOrderedSet:
 		return nil, rel.Errorf(call.At, "%s takes no WITHIN GROUP: remove it", call.Name)
 	case call.Name == "string_agg":
 		if len(call.Args) != 2 {
@@ -160,13 +159,20 @@ func (a aggregation) average(x *rel.Expr) (*rel.Expr, error) {
 
 func (a aggregation) extreme(x *rel.Expr) (*rel.Expr, error) {
 	a.Distinct = false
+	return a.picked(rel.Measure{Function: a.Name, Argument: x})
+}
+
+// picked is for a measure that gives one of its values, by their order.
+func (a aggregation) picked(m rel.Measure) (*rel.Expr, error) {
+	x := m.Argument
 	switch {
 	case is(x, rawJSON, jsonb, array, mapping, record):
 		return nil, a.needs("numbers, text, times or intervals", x)
 	case is(x, double): // The accumulators do not put NaN last.
-		return apply("float of rank", x.Type, a.of(a.Name, apply("float rank", rel.IntType, x), rel.IntType)), nil
+		m.Argument = apply("float rank", rel.IntType, x)
+		return apply("float of rank", x.Type, a.measure(m, rel.IntType)), nil
 	}
-	return a.of(a.Name, x, x.Type), nil
+	return a.measure(m, x.Type), nil
 }
 
 func (a aggregation) logical(x *rel.Expr) (*rel.Expr, error) {
@@ -195,32 +201,4 @@ func (a aggregation) spread(x *rel.Expr) (*rel.Expr, error) {
 	// One value has no sample spread. That of its population is zero, or NaN if it is not finite.
 	mean := a.of("avg", x, t)
 	return apply(rel.Coalesce, t, apply("*", t, sample, share), apply(rel.Minus, t, mean, mean)), nil
-}
-
-func (a aggregation) percentile(*rel.Expr) (*rel.Expr, error) {
-	x, t := a.Order[0].Expr, held[double]
-	given, err := castTo(a.Args[0], t)
-	spelt, _ := cmp.Or(given, Null(0)).Value.(string)
-	fraction, notNumber := strconv.ParseFloat(spelt, 64)
-	switch {
-	case err != nil || notNumber != nil || !(fraction >= 0 && fraction <= 1):
-		return nil, rel.Errorf(a.Args[0].At, "a percentile's fraction must be one constant from 0 to 1")
-	case !is(x, numbers...):
-		return nil, a.needs("numbers, as in extract(epoch FROM x) for an interval", x)
-	case is(x, double):
-		x = apply("finite only", t, x)
-	}
-	if !a.Order[0].Descending {
-		return a.measure(rel.Measure{Function: "percentile", Argument: x, Fraction: fraction}, t), nil
-	}
-	opposite := a.measure(rel.Measure{Function: "percentile", Argument: apply(rel.Minus, t, cast(x, t)), Fraction: fraction}, t)
-	return apply(rel.Minus, t, cast(rel.Int(0), t), opposite), nil
-}
-
-// finiteOnly keeps from a percentile the values that its accumulator would place or mix differently.
-func finiteOnly(x float64) (float64, error) {
-	if math.IsNaN(x) || math.IsInf(x, 0) {
-		return 0, fmt.Errorf("a percentile cannot take %v: filter it out", x)
-	}
-	return x, nil
 }

@@ -14,12 +14,8 @@ import (
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
-func arithmetic() (functions []function) {
-	add := func(signature string, b body, classes ...class) {
-		for _, c := range classes {
-			functions = append(functions, function{strings.ReplaceAll(signature, "T", string(c)), b})
-		}
-	}
+func arithmetic() (functions table) {
+	add := functions.add
 	for _, symbol := range []string{"+", "-", "*", "%"} {
 		add(symbol+"(T, T) T", operator(symbol), integer, bigint)
 		add(symbol+"(T, T) T", body{check: checkNumerics, tree: numericTree}, numeric)

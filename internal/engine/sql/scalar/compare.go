@@ -23,8 +23,8 @@ var comparisonOf = map[string]comparison{
 	rel.Greater: {">", [3]bool{false, false, true}}, rel.GreaterOrEqual: {">=", [3]bool{false, true, true}},
 }
 
-func comparisons() []function {
-	functions := []function{
+func comparisons() table {
+	functions := table{
 		{"!=(any, any) boolean", alias(rel.NotEqual)},
 		{rel.Same + "(any, any) boolean", withNulls(comparing(comparisonOf[rel.Equal])).safe().checked(aligned)},
 		{"is distinct from(any, any) boolean", negated(rel.Same)},
@@ -67,7 +67,7 @@ func Key(e *rel.Expr) *rel.Expr {
 func aligned(e *rel.Expr) (*rel.Expr, error) {
 	t, err := common(e.Args)
 	if err != nil {
-		return nil, fmt.Errorf("cannot compare: %s", err.Error())
+		return nil, rel.Errorf(e.At, "cannot compare: %v", err)
 	}
 	holds := comparisonOf[e.Name].holds
 	isInequality := holds[0] != holds[2]

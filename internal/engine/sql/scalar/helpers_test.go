@@ -34,6 +34,7 @@ var operands = map[string]struct {
 	"g":     {"float64", split("0|1|-1|2|0.5|1.7|-0.3|3|1000")},
 	"b":     {"bool", split("true|false")},
 	"s":     {"string", split("|a|ab|abcabc| a b |Ünï cödé|a,b,,c|50%_\\|Hello wORLD-x1y|l1\nl2")},
+	"word":  {"string", split("|a|b|ab|ba|aab|abb|abc|bbc|abab|acbc|aabbcc|cbaabc|bcabca|ccabb|baaab")},
 	"c":     {"string", split("|a|,|bc|ö ")},
 	"bin":   {"bytes", split(`\x|\x00|\x0001|\x61ff|\x6162|\x` + strings.Repeat("61", 57) + `|\x` + strings.Repeat("62", 70))},
 	"dt":    {"date", split("2024-02-29|2023-01-31|2021-01-03|2000-12-31|1969-12-31|1600-03-01|2024-12-30")},
@@ -47,7 +48,7 @@ var operands = map[string]struct {
 	"num":   {"string", split("0| 12 |-7|+3|1.5|-2.555|.5|5.|1e3|1E-2|abc||1 2|3000000000|99999999999999999999|1_000|t|No|of|o")},
 	"clock": {"string", split("2024-02-29|2024-2-9 1:02|2024-02-29T23:30:00Z|2024-02-29 23:30:00.5-05|2024-02-29 01:30:00 +05:30| 2024/02/29 |2023-02-29|2024-02-29 23:59:60|x")},
 	"span": {"string", split("1|1.5|1 week|1.5 weeks|1.75 years|-1.5 days|1h 30m|2 Hours 3 MINS|@ 1 minute ago|1 day 1 day|1:30|-1:30:15.25|+1 day -1:00|1 decade 2 ms 3 us|" +
-		"0.0000015 s|P1Y2M3DT4H5M6.5S|PT36H|P2W|P-1.5D|1 fortnight||1 month 5|1 2 hours|1 hour 2:00|1 quarter|1 century|-0.5 mon")},
+		"0.0000015 s|1.0000005 s|-2.999999999999999999 s|1.1 mon 1.1 day 1.1 hour|P1Y2M3DT4H5M6.5S|PT36H|P2W|P-1.5D|1 fortnight||1 month 5|1 2 hours|1 hour 2:00|1 quarter|1 century|-0.5 mon")},
 	"j": {"string", split(`null|1|-0.0|1.50e1|true|"a"|"x\n\u00e9\/"|[]|{}|[1, "a", null, [2]]| {"b":1,"a":{"a":[1,{"x":"y"}]} , "a b":null,"b": 2.0} |{"\u00e9":"]\"}","0":false}|["a"]|[1]|{"b":2}|{"a":|tru`)},
 }
 
@@ -61,7 +62,7 @@ type catalog struct{ columnar.Schema }
 func (catalog) Names() []string                { return []string{"t"} }
 func (c catalog) Table(string) (op.Edge, bool) { return op.Edge{Columns: c.Schema}, true }
 
-var table = func() catalog {
+var everything = func() catalog {
 	spelt := "point: struct<x: int64, y: string>, counts: map<string, int64>"
 	for _, name := range slices.Sorted(maps.Keys(operands)) {
 		spelt += fmt.Sprintf(", %s: %s, %[1]s2: %[2]s, %[1]s3: %[2]s", name, operands[name].typ)
@@ -75,7 +76,7 @@ var table = func() catalog {
 
 // typed binds an expression over t.
 func typed(source string) (*rel.Expr, error) {
-	query, err := bind.Bind("SELECT ("+source+") AS x FROM t", table)
+	query, err := bind.Bind("SELECT ("+source+") AS x FROM t", everything)
 	if err != nil {
 		return nil, err
 	}

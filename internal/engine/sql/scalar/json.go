@@ -12,8 +12,8 @@ import (
 )
 
 // JSON is held as its text, which is valid and has been made normal for jsonb. So a part of it is a slice.
-func jsonFunctions() []function {
-	functions := []function{
+func jsonFunctions() table {
+	functions := table{
 		{"->(jsonb, text) jsonb", try2(member).safe()},
 		{"->(jsonb, bigint) jsonb", try2(elementOfJSONB).safe()},
 		{"->(json, text) json", try2(member).safe()},
@@ -25,7 +25,7 @@ func jsonFunctions() []function {
 		{"json string(text) jsonb", pure1(quote)},
 		{"jsonb_build_object(any, any...) jsonb", withNulls(stateless(buildObject)).checked(checkObject)},
 	}
-	for _, f := range []function{
+	for _, f := range (table{
 		{"#>(T, text[]) T", try2(atPath).safe()},
 		{"->>(T, text) text", unquoted("->")},
 		{"->>(T, bigint) text", unquoted("->")},
@@ -38,10 +38,8 @@ func jsonFunctions() []function {
 		{"T_array_elements(T) T[]", try1(elements)},
 		{"T_array_elements_text(T) text[]", try1(func(j string) ([]*string, error) { list, err := elements(j); return rel.Map(list, textOfJSON), err })},
 		{"T_object_keys(T) text[]", try1(objectKeys)},
-	} {
-		for _, c := range []class{jsonb, rawJSON} {
-			functions = append(functions, function{strings.ReplaceAll(f.signature, "T", string(c)), f.body})
-		}
+	}) {
+		functions.add(f.signature, f.body, jsonb, rawJSON)
 	}
 	return functions
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
-func listFunctions() []function {
+func listFunctions() table {
 	making := withNulls(stateless(makeList)).safe()
-	functions := []function{
+	functions := table{
 		{"array() text[]", making},
 		{"array(any...) any", making.checked(checkList)},
 		{"keyed item(bytea, any) any", withNulls(stateless(makePair)).safe()},

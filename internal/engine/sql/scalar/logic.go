@@ -6,7 +6,7 @@ import (
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
-var logicFunctions = []function{
+var logicFunctions = table{
 	{"and(boolean, boolean...) boolean", operator("and").safe()},
 	{"or(boolean, boolean...) boolean", operator("or").safe()},
 	{"not(boolean) boolean", operator("not").safe()},

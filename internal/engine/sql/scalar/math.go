@@ -12,8 +12,8 @@ import (
 
 var errDomain = errors.New("the argument is outside the function's range")
 
-func mathFunctions() []function {
-	functions := []function{
+func mathFunctions() table {
+	functions := table{
 		{"pi() float8", rewritten(func(e *rel.Expr) (*rel.Expr, error) {
 			return readLiteral(Literal(fmt.Sprint(math.Pi), e.At), e.Type)
 		})},

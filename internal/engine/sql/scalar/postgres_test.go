@@ -4,9 +4,11 @@ package scalar_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math"
 	"math/big"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +29,8 @@ var postgresTypes = strings.NewReplacer("list<string>", "text[]", "list<int64>",
 
 var shortNames = strings.NewReplacer("double precision", "float8", "timestamp with time zone", "timestamptz", "timestamp without time zone", "timestamp",
 	"character varying", "text", "smallint", "integer")
+
+var asOutput = strings.NewReplacer("interval", "text", "jsonb", "text", "json", "text")
 
 type oracle struct {
 	t    *testing.T
@@ -64,7 +68,7 @@ func (o oracle) ask(statements string) (answers []string) {
 }
 
 // changesCase finds what follows Unicode. The rest is as in the C locale.
-var changesCase = regexp.MustCompile(`lower|upper|initcap|ILIKE`)
+var changesCase = regexp.MustCompile(`lower|upper|initcap|ILIKE|~\*`)
 
 // answers evaluates for each row alone, so that one can fail.
 func (o oracle) answers(source string, columns rel.Columns) (answers []string, typeName string) {
@@ -105,40 +109,65 @@ func agree(t rel.Type, ours, theirs string) bool {
 	return math.Abs(a-b) <= 1e-13*math.Abs(b)
 }
 
-func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
-	o := startOracle(t)
-	rows := 0
-	for _, s := range samples(t) {
-		e, err := typed(s.source)
-		if !assert.NoError(t, err, s.source) {
-			continue
-		}
-		columns := rel.Reads(e)
-		batch := everyRow(t, columns)
-		ours := answers(t, e, batch)
-		theirs, typeName := o.answers(s.source, columns)
-		if len(theirs) != len(ours) {
-			t.Errorf("%s: PostgreSQL gave %d rows, not %d", s.source, len(theirs), len(ours))
-			continue
-		}
-		if got := scalar.TypeName(e.Type); got != typeName && (got != "text" || !slices.Contains([]string{"interval", "json", "jsonb"}, typeName)) && !strings.HasPrefix(typeName, "json") {
-			t.Errorf("%s is %s, and in PostgreSQL %s", s.source, got, typeName)
-		}
-		var differences []string
-		for row := range ours {
-			if !agree(e.Type, ours[row], theirs[row]) && (!s.mayFail || ours[row] != failed) && (!s.mayAnswer || theirs[row] != failed) {
-				var operands []string
-				for i, c := range columns {
-					operands = append(operands, spell(batch.Columns[i], row, c.Type))
-				}
-				differences = append(differences, fmt.Sprintf("%q gives %.60q, not %.60q", operands, ours[row], theirs[row]))
+func (o oracle) check(s sample, e *rel.Expr) {
+	columns := rel.Reads(e)
+	batch := everyRow(o.t, columns)
+	ours := answers(o.t, e, batch)
+	theirs, typeName := o.answers(s.source, columns)
+	if !assert.Len(o.t, theirs, len(ours), s.source) {
+		return
+	}
+	assert.Equal(o.t, asOutput.Replace(typeName), scalar.TypeName(e.Type), s.source)
+	for row := range ours {
+		if !agree(e.Type, ours[row], theirs[row]) && (!s.mayFail || ours[row] != failed) && (!s.mayAnswer || theirs[row] != failed) {
+			var operands []string
+			for i, c := range columns {
+				operands = append(operands, spell(batch.Columns[i], row, c.Type))
 			}
-		}
-		if rows += len(ours); len(differences) > 0 {
-			t.Errorf("%s differs for %d rows: %s", s.source, len(differences), strings.Join(differences[:min(4, len(differences))], "\n"))
+			o.t.Errorf("%s of %q gives %q, and in PostgreSQL %q", s.source, operands, ours[row], theirs[row])
+			return
 		}
 	}
-	t.Logf("%d expressions, %d rows", len(samples(t)), rows)
+}
+
+func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
+	o := startOracle(t)
+	for _, s := range samples(t) {
+		if e, err := typed(s.source); assert.NoError(t, err, s.source) {
+			o.check(s, e)
+		}
+	}
+}
+
+var patterns = flag.Int("patterns", 150, "how many random regular expressions to try")
+
+func randomPattern(random *rand.Rand, depth int) (pattern string) {
+	pick := func(choices string) string { return split(choices)[random.IntN(len(split(choices)))] }
+	for i := range 1 + random.IntN(3) {
+		if i > 0 && random.IntN(8) == 0 {
+			pattern += "|"
+		}
+		if depth > 0 && random.IntN(3) == 0 {
+			pattern += pick("(|(|(?:") + randomPattern(random, depth-1) + ")" + pick("||||?|*")
+		} else {
+			pattern += pick("a|b|c|.|[ab]|[^a]") + pick("|||?|*|+|{1,2}")
+		}
+	}
+	return pattern
+}
+
+// The two engines choose among matches by different rules, so a pattern is refused wherever that could show.
+func TestARegularExpressionIsRefusedOrAgreesWithPostgreSQL(t *testing.T) {
+	o, random, accepted := startOracle(t), rand.New(rand.NewPCG(3, 4)), 0
+	uses := []string{`regexp_match(word, '%s')`, `regexp_match(word, '%s$')`, `regexp_replace(word, '%s', '<\&>', 'g')`, `regexp_split_to_array(word, '%s')`}
+	for i := range *patterns {
+		source := fmt.Sprintf(uses[i%len(uses)], randomPattern(random, 2))
+		if e, err := typed(source); err == nil {
+			accepted++
+			o.check(sample{source: source}, e)
+		}
+	}
+	require.Greater(t, accepted, *patterns/2)
 }
 
 func TestSortKeysOrderRowsAsPostgreSQLDoes(t *testing.T) {

@@ -62,7 +62,7 @@ func TestASeriesIsBounded(t *testing.T) {
 }
 
 func TestPartsOfStructsAndMaps(t *testing.T) {
-	batch := columnar.NewBatch(table.Schema[:2])
+	batch := columnar.NewBatch(everything.Schema[:2])
 	decoder := jsoncodec.NewDecoder(batch.Schema)
 	for _, row := range []string{`{"point": {"x": 1, "y": "a"}, "counts": {"a": 5}}`, `{"point": {"x": 2}, "counts": {}}`, `{}`} {
 		require.NoError(t, decoder.Decode([]byte(row), batch))
@@ -79,8 +79,9 @@ func TestRefusalsHaveAPlaceAndAFix(t *testing.T) {
 		`‸now()`: "when it is computed", `‸current_date`: "when it is computed", `‸random()`: "the same result each time", `ts > ‸'now'`: "cannot read",
 		`(d / 3)‸::text`: "round it first", `s‸::numeric`: "numeric(18, 2)", `s‸::char(2)`: "use text", `s‸::uuid`: "not supported", `‸round(d, k)`: "constant",
 		`s ~ ‸'(a)\1'`: "back references", `s ~ ‸'\bword'`: "word boundaries", `s ~ ‸s2`: "constant", `‸substring(s FROM 'a.*?')`: "only for testing",
-		`‸regexp_match(s, '(a|ab)(c|bc)')`: "groups cannot be read", `‸regexp_replace(s, 'a*', '', 'g')`: "can match nothing",
-		`ts AT TIME ZONE ‸'CET'`: "Europe/Berlin", `date_trunc(‸'huor', ts)`: "hour", `to_char(ts, ‸'DDth')`: "not supported", `to_char(ts, ‸'SSSS')`: "not supported",
+		`‸regexp_match(s, '(a|ab)(c|bc)')`: "groups cannot be read", `‸regexp_match(s, 'a?(?:ab)?(b?)')`: "groups cannot be read", `s ~ ‸'a{01}'`: "zeros before a count",
+		`‸regexp_replace(s, 'a*', '', 'g')`: "can match nothing",
+		`ts AT TIME ZONE ‸'CET'`:            "Europe/Berlin", `date_trunc(‸'huor', ts)`: "hour", `to_char(ts, ‸'DDth')`: "not supported", `to_char(ts, ‸'SSSS')`: "not supported",
 		`j::jsonb ‸= j2::jsonb`: "cannot be compared", `s ‸-> 'a'`: "::jsonb", `‸sum(s)`: "takes a number", `‸corr(f, g)`: "not supported",
 		`percentile_cont(‸1.5) WITHIN GROUP (ORDER BY f)`: "from 0 to 1", `string_agg(s, ‸c)`: "constant",
 	} {

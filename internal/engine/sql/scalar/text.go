@@ -1,10 +1,7 @@
 package scalar
 
 import (
-	"crypto/md5"
 	"crypto/sha256"
-	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -16,7 +13,7 @@ import (
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
-var textFunctions = []function{
+var textFunctions = table{
 	{"||(text, text) text", operator("+").safe()},
 	{"||(bytea, bytea) bytea", pure2(func(a, b string) string { return a + b })},
 	{"||(jsonb, jsonb) jsonb", refused("|| of jsonb is not supported: use jsonb_build_object, or ->> for text")},
@@ -252,46 +249,4 @@ func character(code int64) (string, error) {
 		return "", fmt.Errorf("no character has the code %d", code)
 	}
 	return string(rune(code)), nil
-}
-
-func md5Of(s string) string {
-	sum := md5.Sum(bytesOf(s))
-	return hex.EncodeToString(sum[:])
-}
-
-// encoding spells bytes as text.
-type encoding struct {
-	encode func([]byte) string
-	decode func(string) ([]byte, error)
-}
-
-func (e *encoding) parse(name string) error {
-	switch strings.ToLower(name) {
-	case "hex":
-		*e = encoding{hex.EncodeToString, hex.DecodeString}
-	case "base64":
-		*e = encoding{base64Lines, base64.StdEncoding.DecodeString}
-	default:
-		return fmt.Errorf("the encoding %q is not supported: use hex or base64", name)
-	}
-	return nil
-}
-
-// base64Lines ends each full line, as PostgreSQL does.
-func base64Lines(data []byte) string {
-	const perLine = 57
-	var lines []byte
-	for line := range slices.Chunk(data, perLine) {
-		if lines = base64.StdEncoding.AppendEncode(lines, line); len(line) == perLine {
-			lines = append(lines, '\n')
-		}
-	}
-	return string(lines)
-}
-
-func fromUTF8(e *rel.Expr) (*rel.Expr, error) {
-	if name, _ := e.Args[1].Value.(string); !strings.EqualFold(strings.ReplaceAll(name, "-", ""), "utf8") {
-		return nil, errors.New("only one encoding is supported: write convert_from(bytes, 'UTF8')")
-	}
-	return Call("text of utf8", e.At, e.Args[0])
 }

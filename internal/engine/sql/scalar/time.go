@@ -10,20 +10,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/varve-stream/varve/internal/base/calendar"
 	"github.com/varve-stream/varve/internal/base/suggest"
 	spelling "github.com/varve-stream/varve/internal/encoding/scalar"
 	"github.com/varve-stream/varve/internal/engine/expr"
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
-func timeFunctions() []function {
-	functions := []function{
+func timeFunctions() table {
+	functions := table{
 		{"-(date, date) integer", pure2(func(a, b day) int64 { return int64(a - b) })},
 		{"+(date, bigint) date", try2(func(d day, n int64) (day, error) { return d + day(n), nil })}, // A sum that wraps is out of range too.
 		{"+(bigint, date) date", swapped("+")},
 		{"-(date, bigint) date", try2(func(d day, n int64) (day, error) { return d - day(n), nil })},
-		{"timezone(text, timestamptz) timestamp", try2(func(z zone, t time.Time) (time.Time, error) { return calendar.Wall(z.Location, t), nil })},
+		{"timezone(text, timestamptz) timestamp", try2(func(z zone, t time.Time) (time.Time, error) { return t.Add(z.offset(t)), nil })},
 		{"timezone(text, timestamp) timestamptz", try2(zone.instant)},
 		{"date_trunc(text, timestamptz, text) timestamptz", try3(truncateInZone).checked(checkZonedTruncation)},
 		{"date(any) date", rewritten(func(e *rel.Expr) (*rel.Expr, error) { return castTo(e.Args[0], e.Type) })},
@@ -36,11 +35,7 @@ func timeFunctions() []function {
 		{"extract(text, interval) numeric", body{check: checkExtract, tree: extractTree, isSafe: true}},
 		{"date_part(text, any) float8", rewritten(datePart)},
 	}
-	add := func(signature string, b body, classes ...class) {
-		for _, c := range classes {
-			functions = append(functions, function{strings.ReplaceAll(signature, "T", string(c)), b})
-		}
-	}
+	add := functions.add
 	// Beside an interval a date is a timestamp. Elsewhere it is a timestamptz.
 	add("-(T, T) interval", pure2(difference), instant, local)
 	add("+(T, interval) T", mover(func(s span) span { return s }), local, instant)
@@ -55,7 +50,8 @@ func timeFunctions() []function {
 }
 
 func dayOf(t time.Time) day {
-	return day(t.Truncate(24*time.Hour).Unix() / spelling.SecondsPerDay)
+	const shift = 1 << 32 // Division rounds down only what is not negative.
+	return day((t.Unix()+shift*spelling.SecondsPerDay)/spelling.SecondsPerDay - shift)
 }
 
 func difference(a, b time.Time) span { return inDays(0, a.UnixMicro()-b.UnixMicro()) }
@@ -123,30 +119,6 @@ func fromEpoch(seconds float64) (time.Time, error) {
 	return time.UnixMicro(micros).Add(year2000 * time.Second), err
 }
 
-type zone struct{ *time.Location }
-
-// parse refuses abbreviations and offsets, which PostgreSQL reads by rules of its own.
-func (z *zone) parse(name string) (err error) {
-	switch {
-	case strings.EqualFold(name, "UTC") || strings.EqualFold(name, "GMT"):
-		z.Location = time.UTC
-	case strings.Contains(name, "/"):
-		z.Location, err = calendar.LoadZone(name)
-	default:
-		err = fmt.Errorf("the time zone %q is not supported: write UTC, or a place such as Europe/Berlin", name)
-	}
-	return err
-}
-
-// instant takes the later of two that show a time. One that the clocks skip is read by the offset before.
-func (z zone) instant(wall time.Time) (time.Time, error) {
-	offset := func(t time.Time) time.Duration { return calendar.Wall(z.Location, t).Sub(t) }
-	if after := offset(wall.Add(24 * time.Hour)); offset(wall.Add(-after)) == after {
-		return wall.Add(-after), nil
-	}
-	return wall.Add(-offset(wall.Add(-24 * time.Hour))), nil
-}
-
 // unitOf spells the first argument, which names a unit or a field, in one way.
 func unitOf(e *rel.Expr) (string, error) {
 	name, err := constantText(e.Args[0], "the unit of "+e.Name)
@@ -184,6 +156,6 @@ func checkZonedTruncation(e *rel.Expr) (*rel.Expr, error) {
 }
 
 func truncateInZone(unit string, t time.Time, z zone) (time.Time, error) {
-	wall := calendar.Wall(z.Location, t)
+	wall := t.Add(z.offset(t))
 	return t.Add(wall.Truncate(time.Duration(spanOfUnit[unit].micros) * time.Microsecond).Sub(wall)), nil
 }
