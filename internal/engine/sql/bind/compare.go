@@ -54,7 +54,7 @@ func (s *scope) compare(name string, at int, left, right []*rel.Expr) *rel.Expr 
 		fail(at, "one side has %d values and the other %d: give them as many", len(left), len(right))
 	}
 	pair := func(name string, i int) *rel.Expr {
-		s.step(at)
+		s.spend(1, at)
 		return apply(name, at, left[i], right[i])
 	}
 	last := len(left) - 1
@@ -85,7 +85,7 @@ func (s *scope) inList(e *ast.A_Expr, at int) *rel.Expr {
 	}
 	matches := rel.Map(items, func(n *ast.Node) *rel.Expr {
 		match := s.compare(rel.Equal, place(n), left, s.row(n))
-		s.steps += s.sizeOf(match, at)
+		s.spend(s.sizeOf(match, at), at)
 		return match
 	})
 	return connect(rel.Or, at, matches)

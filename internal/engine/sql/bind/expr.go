@@ -22,7 +22,7 @@ func (s *scope) condition(n *ast.Node) *rel.Expr { return must(scalar.Condition(
 
 func (s *scope) expr(n *ast.Node) *rel.Expr {
 	at := max(place(n), 0)
-	s.step(at)
+	s.spend(1, at)
 	var e *rel.Expr
 	if s.groups != nil {
 		if k := s.groups.keyLike(n); k != nil {
@@ -130,6 +130,7 @@ func (s *scope) choice(c *ast.CaseExpr, at int) *rel.Expr {
 	var args []*rel.Expr
 	for _, n := range c.Args {
 		if when := n.GetCaseWhen(); subject != nil {
+			s.spend(s.sizeOf(subject, at), at)
 			args = append(args, apply(rel.Equal, place(when.Expr), subject, s.expr(when.Expr)), s.expr(when.Result))
 		} else {
 			args = append(args, s.condition(when.Expr), s.expr(when.Result))
@@ -138,13 +139,7 @@ func (s *scope) choice(c *ast.CaseExpr, at int) *rel.Expr {
 	if c.Defresult != nil {
 		args = append(args, s.expr(c.Defresult))
 	}
-	return s.combine(rel.Case, at, args)
-}
-
-// combine applies a call whose arguments repeat a part, once it is known that they are not too large to look through.
-func (s *scope) combine(name string, at int, args []*rel.Expr) *rel.Expr {
-	s.sizeOf(&rel.Expr{Args: args}, at)
-	return apply(name, at, args...)
+	return apply(rel.Case, at, args...)
 }
 
 func (s *scope) subscript(path *ast.A_Indirection, at int) *rel.Expr {

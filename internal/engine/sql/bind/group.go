@@ -25,8 +25,8 @@ type grouping struct {
 	flags    []flag
 	// ungrouped is the first use of a column that a grouped block could not make.
 	ungrouped error
-	// twice is a key that is written otherwise than an equal one. PostgreSQL would let a set have one without the other.
-	twice error
+	// notInSets is why a key cannot be left out of a grouping set as PostgreSQL would leave it out.
+	notInSets error
 }
 
 // key is something that rows are grouped by.
@@ -57,8 +57,8 @@ func (s *scope) groupBy(node *rel.Node, targets []*target) (*rel.Node, *grouping
 		}
 		return named[t]
 	})
-	if g.twice != nil && len(g.sets) > 1 {
-		panic(g.twice)
+	if g.notInSets != nil && len(g.sets) > 1 {
+		panic(g.notInSets)
 	}
 	for _, spelt := range slices.Sorted(maps.Keys(g.keys)) {
 		g.name(g.keys[spelt])
@@ -82,7 +82,10 @@ func (g *grouping) add(in *scope, t *target) string {
 	if other := g.keys[spelt]; other == nil {
 		g.keys[spelt] = k
 	} else if other.source != nil || k.source != nil {
-		g.twice = rel.Errorf(t.at, "this always equals another key of the grouping sets: write both alike, or remove one")
+		g.notInSets = rel.Errorf(t.at, "this always equals another key of the grouping sets: write both alike, or remove one")
+	}
+	if reads := rel.Reads(k.Expr); len(reads) > 0 && len(reads.Among(g.columns)) == 0 && !reads.Has(in.sets.item.Name) {
+		g.notInSets = rel.Errorf(t.at, "a key of grouping sets cannot read only an outer query's columns: select it in a subquery first")
 	}
 	// A constant elsewhere in the block stays one, and columns are found by their spelling.
 	if k.source != nil && k.source.GetAConst() == nil {

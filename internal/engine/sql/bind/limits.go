@@ -1,6 +1,9 @@
 package bind
 
 import (
+	"strings"
+	"unicode/utf8"
+
 	"github.com/sqlc-dev/oliphant/ast"
 	"google.golang.org/protobuf/proto"
 
@@ -23,10 +26,33 @@ const (
 // The limits on work, which only a query that multiplies its own parts can reach.
 const (
 	maxTokensRead = 500_000
-	maxSteps      = 500_000
+	maxSteps      = 200_000
+	// maxSymbols is the longest run of operators' characters, which the scanner reads again for each operator in it.
+	maxSymbols = 256
 	// maxSize counts nodes, their columns and the parts of their expressions, once for each way to them.
 	maxSize = 200_000
 )
+
+// bytesPerToken is how many bytes can be counted in the time that a token takes to parse.
+const bytesPerToken = 256
+
+// checkText refuses what the scanner would misread, or be slow over.
+func checkText(text string) {
+	if len(text) > maxBytes {
+		fail(0, "the query has %d bytes, and the limit is %d: split it into several nodes", len(text), maxBytes)
+	}
+	symbols := 0
+	for at, r := range text {
+		if _, size := utf8.DecodeRuneInString(text[at:]); r == 0 || r == utf8.RuneError && size == 1 {
+			fail(at, "the query has the byte %#02x, which is not text in UTF-8", text[at])
+		}
+		if symbols++; !strings.ContainsRune("~!@#^&|`?+-*/%<>=", r) {
+			symbols = 0
+		} else if symbols > maxSymbols {
+			fail(at, "more than %d symbols such as + and - follow each other: put a space among them", maxSymbols)
+		}
+	}
+}
 
 // checkNesting refuses what the parser would be slow over. It reads the inside of "((SELECT" once for each of those
 // parentheses, and the arguments of some functions twice, and these multiply as they nest.
@@ -54,6 +80,8 @@ func (s script) checkNesting() {
 				for before, once := i-1, inner.readings; s.kind(before) == '('; before-- {
 					inner.readings += once
 				}
+				// A reading that fails counts the characters before it, for its error.
+				read += inner.readings * at / bytesPerToken
 			} else if before := s.kind(i - 1); before == ast.Token_SUBSTRING || before == ast.Token_OVERLAY || before == ast.Token_JSON_OBJECT {
 				inner.readings *= 2
 			}
@@ -89,8 +117,8 @@ type budget struct {
 	sizes        map[any]int
 }
 
-func (b *budget) step(at int) {
-	if b.steps++; b.steps > maxSteps {
+func (b *budget) spend(steps, at int) {
+	if b.steps += steps; b.steps > maxSteps {
 		tooLarge(at)
 	}
 }

@@ -166,6 +166,10 @@ func (s *scope) windowFunction(name string, call *ast.FuncCall, frame rel.Frame)
 }
 
 func (w *windowing) add(s *scope, window window, c rel.WindowCall, at int) *rel.Expr {
+	// Many calls can name one large window, and each spells it.
+	for _, e := range slices.Concat(window.by, rel.Map(window.order, func(o rel.Order) *rel.Expr { return o.Expr })) {
+		s.spend(s.sizeOf(e, at), at)
+	}
 	key, spelt := fmt.Sprint(window.by, window.order), c.Spell()
 	o := cmp.Or(w.overs[key], &over{rel.Over{By: window.by, Order: window.order}, at, map[string]rel.Column{}})
 	if _, ok := o.columns[spelt]; !ok {

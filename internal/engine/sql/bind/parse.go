@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/sqlc-dev/oliphant"
 	"github.com/sqlc-dev/oliphant/ast"
@@ -18,14 +17,7 @@ type script struct {
 }
 
 func scan(text string) script {
-	if len(text) > maxBytes {
-		fail(0, "the query has %d bytes, and the limit is %d: split it into several nodes", len(text), maxBytes)
-	}
-	for at, r := range text {
-		if _, size := utf8.DecodeRuneInString(text[at:]); r == 0 || r == utf8.RuneError && size == 1 {
-			fail(at, "the query has the byte %#02x, which is not text in UTF-8", text[at])
-		}
-	}
+	checkText(text)
 	scanned, err := oliphant.Scan(text)
 	if err != nil {
 		fail(placeOfError(err, text), "%.200s", err)

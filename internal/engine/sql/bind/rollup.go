@@ -118,7 +118,7 @@ func (f flag) in(set []string) rel.Item {
 	return rel.Item{Name: f.column.Name, Expr: &rel.Expr{Kind: rel.Constant, Type: integerType, Value: bits}}
 }
 
-// union aggregates once for each set, from one copy of the input that has the keys and the arguments computed.
+// union aggregates once for each set, from an input that has the keys and the arguments computed. They share that unless it reads an outer query.
 func (g *grouping) union(input *rel.Node, at int, measures []rel.Measure) *rel.Node {
 	s, keys := g.input, slices.Sorted(maps.Keys(g.keys))
 	items := g.items(keys)
@@ -128,10 +128,9 @@ func (g *grouping) union(input *rel.Node, at int, measures []rel.Measure) *rel.N
 			items, measures[i].Argument = append(items, item), rel.Ref(item.Column())
 		}
 	}
-	if input = s.project(input, at, items); len(input.Outer) > 0 {
-		fail(at, "ROLLUP, CUBE and GROUPING SETS cannot read the columns of an outer query: move this one to WITH, and join it")
+	if input = s.project(input, at, items); len(input.Outer) == 0 {
+		input = s.node(rel.Shared{}, at, input)
 	}
-	input = s.node(rel.Shared{}, at, input)
 	return s.node(rel.Union{}, at, rel.Map(g.sets, func(set []string) *rel.Node {
 		branch := *s
 		branch.path = s.pathFor("set" + tag(strings.Join(set, ", ")))

@@ -69,7 +69,7 @@ func place(m proto.Message) int {
 func (s *scope) same(a, b proto.Message) bool { return s.alike(unwrap(a), unwrap(b), true) }
 
 func (s *scope) alike(a, b proto.Message, isInScope bool) bool {
-	s.step(0)
+	s.spend(1, 0)
 	if a.ProtoReflect().Descriptor() != b.ProtoReflect().Descriptor() {
 		return false
 	}
