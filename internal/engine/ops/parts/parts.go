@@ -104,6 +104,15 @@ func (p Parts) Ranking(n int, smallest bool, of string) Parts {
 	return p
 }
 
+// RankedNulls follows Ranking, for a top that keeps the rows which have no value to rank by.
+func (p Parts) RankedNulls(first bool) {
+	if first {
+		p["the ranking"] += ", nulls first"
+	} else {
+		p["the ranking"] += ", nulls last"
+	}
+}
+
 // Join adds which rows a join pairs: those within a time, or as of one if that is nil.
 func (p Parts) Join(earliest, within *time.Duration) Parts {
 	switch {

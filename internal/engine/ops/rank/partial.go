@@ -87,7 +87,9 @@ func (h *batchRanker) best(in *op.Batch, ends []int64) *op.Batch {
 	values, times, order := in.Column(h.top.Of), in.Column(op.TimeColumn), in.Column(op.OrderColumn)
 	compared := keyed.ColumnValues(values)
 	beats := func(row int, other int32) bool {
-		if by := compared.Compare(int32(row), &compared, other); by != 0 {
+		if isNull, isOtherNull := values.IsNull(row), values.IsNull(int(other)); isNull != isOtherNull {
+			return h.top.Nulls.compare(isNull, isOtherNull) < 0
+		} else if by := compared.Compare(int32(row), &compared, other); by != 0 && !isNull {
 			return by < 0 == h.top.Smallest
 		}
 		if order == nil {
@@ -100,7 +102,7 @@ func (h *batchRanker) best(in *op.Batch, ends []int64) *op.Batch {
 	}
 	for row, key := range h.ids {
 		list := h.lists[key]
-		if values.IsNull(row) || len(list) == h.top.N && !beats(row, list[len(list)-1]) {
+		if values.IsNull(row) && h.top.Nulls == NullsDropped || len(list) == h.top.N && !beats(row, list[len(list)-1]) {
 			continue
 		}
 		list = slices.Insert(list, sort.Search(len(list), func(i int) bool { return beats(row, list[i]) }), int32(row))

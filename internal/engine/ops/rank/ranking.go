@@ -67,7 +67,7 @@ func (t *topOperator) rank(ids []int32) {
 	for row, key := range keys {
 		id, before := ids[row], len(t.kept.RowsOf(key))
 		at := t.kept.Place(key, id, t.compare)
-		if !t.values.Valid[id] || at >= t.top.N {
+		if !t.values.Valid[id] && t.top.Nulls == NullsDropped || at >= t.top.N {
 			t.kept.Table.Delete(id)
 			continue
 		}
@@ -88,7 +88,9 @@ func (t *topOperator) rank(ids []int32) {
 
 func (t *topOperator) compare(x, y int32) int {
 	order := t.compared.Compare(x, &t.compared, y)
-	if !t.top.Smallest {
+	if valid := t.values.Valid; !valid[x] || !valid[y] {
+		order = t.top.Nulls.compare(!valid[x], !valid[y])
+	} else if !t.top.Smallest {
 		order = -order
 	}
 	switch {

@@ -8,7 +8,6 @@ import (
 	"github.com/varve-stream/varve/internal/base/multiset"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/changes"
-	"github.com/varve-stream/varve/internal/engine/ops/parts"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -37,7 +36,7 @@ func newTableTop(t *Top, in op.Edge, report op.Reporter) *tableTop {
 func (t *tableTop) declare(in, out op.Edge) op.Props {
 	t.reads = op.NamesIn(in.Columns, t.rest)
 	return op.Props{Out: out.AsChanges(out.UpdateKey), Keyed: &op.Keying{By: t.By, Local: in.Keeps(t.By)}, State: &op.State{
-		Key: t.key, Parts: parts.Keyed(t.key, nil).Ranking(t.N, t.Smallest, t.Of).RowKey(t.rest).Fields(t.values), Identity: out.UpdateKey, Mirrors: true,
+		Key: t.key, Parts: t.spell().RowKey(t.rest).Fields(t.values), Identity: out.UpdateKey, Mirrors: true,
 	}}
 }
 
@@ -81,15 +80,16 @@ type comparedCells struct {
 	valid  []bool
 	values keyed.Values
 	sign   int
+	nulls  Nulls
 }
 
 // startComparing follows any growth of the table.
 func (t *tableTopOperator) startComparing() {
 	t.compared = t.compared[:0]
 	for _, cells := range t.rows.Values {
-		switch c := (comparedCells{cells.Valid, cells.Values(), 1}); {
+		switch c := (comparedCells{cells.Valid, cells.Values(), 1, NullsLast}); {
 		case cells.Field.Name == t.top.Of:
-			if !t.top.Smallest {
+			if c.nulls = t.top.Nulls; !t.top.Smallest {
 				c.sign = -1
 			}
 			t.compared = slices.Insert(t.compared, 0, c)
@@ -107,10 +107,8 @@ func (t *tableTopOperator) compare(a, b int32) int {
 			if order := c.values.Compare(a, &c.values, b); order != 0 {
 				return c.sign * order
 			}
-		case c.valid[a]:
-			return -1
-		case c.valid[b]:
-			return 1
+		case c.valid[a] != c.valid[b]:
+			return c.nulls.compare(!c.valid[a], !c.valid[b])
 		}
 	}
 	var x, y [64]byte
@@ -137,7 +135,7 @@ func (t *tableTopOperator) Push(_ int, in *op.Batch) error {
 	}
 	t.startComparing()
 	for row, id := range t.ids {
-		if in.IsDeleted(row) || of.IsNull(row) {
+		if in.IsDeleted(row) || of.IsNull(row) && t.top.Nulls == NullsDropped {
 			t.rows.Delete(id)
 			continue
 		}

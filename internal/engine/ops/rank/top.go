@@ -24,11 +24,41 @@ type Top struct {
 	Smallest bool
 	By       []string
 	Window   *op.Window
+	Nulls    Nulls
 
 	key   columnar.Schema
 	reads op.Names
 	// ofTable is nil unless its input is a table.
 	ofTable *tableTop
+}
+
+// Nulls says where the rows rank that are null in Of.
+type Nulls int8
+
+// The places. Each is how such a row compares with one that has a value.
+const (
+	NullsFirst Nulls = iota - 1
+	NullsDropped
+	NullsLast
+)
+
+// compare orders two rows, of which at least one is null.
+func (n Nulls) compare(isFirstNull, isSecondNull bool) int {
+	switch {
+	case isFirstNull == isSecondNull:
+		return 0
+	case isFirstNull:
+		return int(n)
+	}
+	return -int(n)
+}
+
+func (t *Top) spell() parts.Parts {
+	spelt := parts.Keyed(t.key, t.Window).Ranking(t.N, t.Smallest, t.Of)
+	if t.Nulls != NullsDropped {
+		spelt.RankedNulls(t.Nulls == NullsFirst)
+	}
+	return spelt
 }
 
 // Kind implements op.Step.
@@ -81,7 +111,7 @@ func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 func (t *Top) declare(in, out op.Edge) op.Props {
 	t.reads = op.NamesIn(buffer.Schema(in))
 	props := op.Props{Out: out, Keyed: &op.Keying{By: t.By, Local: in.Keeps(t.By)}, Clocks: t.Window.Clocks(), State: &op.State{
-		Key: t.key, Window: t.Window, Parts: parts.Keyed(t.key, t.Window).Ranking(t.N, t.Smallest, t.Of).Rows([]op.Edge{in}),
+		Key: t.key, Window: t.Window, Parts: t.spell().Rows([]op.Edge{in}),
 		Identity: slices.Concat(t.By, op.SharedNames(op.BoundsSchema, out.Columns), []string{rankColumn}),
 	}}
 	props.Clocks.Sliced = t.Window != nil

@@ -148,3 +148,7 @@ SELECT k, (SELECT sum(t2.n + max(t1.n)) FROM t2) AS x, (SELECT count(*) FILTER (
 SELECT a.id, b.id AS b, x FROM t1 a, t2 b RIGHT JOIN unnest(a.ns) x ON x = b.k;
 SELECT id FROM t1 a WHERE n IN (SELECT count(*) FROM t2 b WHERE b.k = a.k GROUP BY ROLLUP (b.s));
 SELECT id, l.* FROM t1 a LEFT JOIN LATERAL (SELECT b.b, b.s, grouping(b.b, b.s) AS g, sum(b.n + a.n) AS t, count(DISTINCT b.n) AS c FROM t2 b JOIN t3 c ON c.k = b.k WHERE b.k < a.k GROUP BY CUBE (b.b, b.s)) l ON true;
+SELECT n FROM s1 ORDER BY n DESC LIMIT 7;
+SELECT s FROM s1 ORDER BY s LIMIT 40;
+SELECT DISTINCT ON (k) k, d FROM t1 ORDER BY k, d NULLS FIRST;
+SELECT DISTINCT ON (k) k, ts FROM t1 ORDER BY k, ts DESC NULLS LAST;
