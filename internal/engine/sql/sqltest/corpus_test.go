@@ -67,7 +67,7 @@ func runCorpus(t *testing.T, statements []string, cases []corpusCase) {
 			compiled, err = compile(tables, c.withNames())
 		}
 		if err == nil {
-			err = runJob(t.Context(), compiled, 2, uint64(n), func(j *job) error {
+			err = runJob(t.Context(), compiled, setting{partitions: 2, seed: uint64(n)}, func(j *job) error {
 				j.send(rows)
 				return cmp.Or(j.stumble(2), j.settle(), j.check(want))
 			})

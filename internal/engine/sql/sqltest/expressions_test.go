@@ -84,7 +84,7 @@ var (
 	// #F is an optional FILTER.
 	aggregates = map[kind][]string{
 		integer:   {"count(*)#F", "count(<¦DISTINCT >#?)#F", "(sum(<¦¦DISTINCT >#i)#F)::bigint", "sum((#i)::int)#F", "<min¦max>(#i)#F"},
-		decimal:   {"sum(<¦¦DISTINCT >#d)#F", "sum(#i)#F", "<min¦max>(#d)#F"},
+		decimal:   {"sum(<¦¦DISTINCT >#d)#F", "sum((#i)::bigint)#F", "<min¦max>(#d)#F"},
 		float:     {"sum(#f)#F", "<min¦max>(#f)#F", "percentile_cont(<0.5¦0.25>) WITHIN GROUP (ORDER BY <#f¦#i>)#F"},
 		text:      {"<min¦max>(#s)#F"},
 		date:      {"<min¦max>(#D)#F"},
@@ -103,8 +103,8 @@ type term struct {
 // scope is what an expression may use.
 type scope struct {
 	own, outer []term
-	// groupedBy are the expressions that are no columns, and that a subquery therefore cannot read. ungrouped is what an aggregate can.
-	groupedBy []term
+	// computed are terms that are no columns, and that a subquery may not read. ungrouped is what an aggregate may.
+	computed  []term
 	ungrouped []term
 	// identity, unless nil, tells the rows apart. eventTime is set if they are a stream's.
 	identity     []string
@@ -140,7 +140,7 @@ func (g *generator) expr(s scope, k kind, depth int) string {
 }
 
 func (g *generator) leaf(s scope, k kind) string {
-	own, outer := ofKind(slices.Concat(s.own, s.groupedBy), k), ofKind(s.outer, k)
+	own, outer := ofKind(slices.Concat(s.own, s.computed), k), ofKind(s.outer, k)
 	switch form := g.intN(10); {
 	case s.ungrouped != nil && aggregates[k] != nil && form < 9 && (form > 2 || len(own) == 0):
 		return g.aggregate(s, oneOf(g.chooser, aggregates[k]...), k)

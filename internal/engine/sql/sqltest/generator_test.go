@@ -3,6 +3,7 @@
 package sqltest
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -114,14 +115,20 @@ func (g *generator) rows(outer []term) (string, scope) {
 	if condition := g.sometimes(2, func() string { return g.expr(s, boolean, 2) }); condition != "" {
 		conditions = append(conditions, condition)
 	}
-	if conditions == nil {
+	where := strings.Join(conditions, oneOf(g.chooser, " AND ", " AND ", " AND ", " OR "))
+	if g.oneIn(8) { // what follows WHERE may divide by this column
+		divisor := oneOf(g.chooser, ofKind(s.own, integer)...).sql
+		where = "(" + cmp.Or(where, "true") + ") AND " + divisor + " <> 0"
+		s.computed = slices.Repeat([]term{{"(12 / " + divisor + ")", integer}}, 3)
+	}
+	if where == "" {
 		return " FROM " + from.sql, s
 	}
-	return " FROM " + from.sql + " WHERE " + strings.Join(conditions, oneOf(g.chooser, " AND ", " AND ", " AND ", " OR ")), s
+	return " FROM " + from.sql + " WHERE " + where, s
 }
 
 func (g *generator) grouping(rows scope) (clauses string, s scope) {
-	s = scope{outer: rows.outer, ungrouped: rows.own}
+	s = scope{outer: rows.outer, ungrouped: slices.Concat(rows.own, rows.computed)}
 	columns := slices.DeleteFunc(slices.Clone(rows.own), func(t term) bool { return !slices.Contains(exactKinds, t.kind) })
 	form := oneOf(g.chooser, "%s", "%s", "%s", "%s", "%s", "ROLLUP (%s)", "ROLLUP (%s)", "CUBE (%s)", "GROUPING SETS (%s)")
 	var keys []string
@@ -132,7 +139,7 @@ func (g *generator) grouping(rows scope) (clauses string, s scope) {
 		key := oneOf(g.chooser, slices.Concat(ofKind(columns, integer), columns)...)
 		if form == "%s" && g.oneIn(4) {
 			key.sql = "coalesce(" + key.sql + ", " + g.leaf(scope{own: columns}, key.kind) + ")"
-			s.groupedBy = append(s.groupedBy, key)
+			s.computed = append(s.computed, key)
 		} else {
 			s.own = append(s.own, key)
 		}
@@ -144,7 +151,7 @@ func (g *generator) grouping(rows scope) (clauses string, s scope) {
 	if form == "%s" {
 		s.identity = keys
 	} else {
-		s.groupedBy = append(s.groupedBy, term{"grouping(" + strings.Join(keys, ", ") + ")", integer})
+		s.computed = append(s.computed, term{"grouping(" + strings.Join(keys, ", ") + ")", integer})
 	}
 	return " GROUP BY " + fmt.Sprintf(form, strings.Join(keys, ", ")) + g.having(s), s
 }
@@ -172,7 +179,7 @@ func (g *generator) scalar(s scope, k kind) string {
 
 func (g *generator) aggregating(s scope, template string, k kind) string {
 	rest, inner := g.rows(s.visible())
-	return "(SELECT " + g.aggregate(scope{ungrouped: inner.own}, template, k) + rest + ")"
+	return "(SELECT " + g.aggregate(scope{ungrouped: slices.Concat(inner.own, inner.computed)}, template, k) + rest + ")"
 }
 
 // relation is an item of FROM.

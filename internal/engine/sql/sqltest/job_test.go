@@ -21,16 +21,27 @@ import (
 	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/engine/progress"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 // job runs every partition of a plan as members would, in a random order, over logs in memory.
 type job struct {
+	setting
 	ctx     context.Context
 	plan    *plan.Plan
 	random  *rand.Rand
 	members []*member
 	output  map[string][]record.Out
 	epoch   int64
+}
+
+// setting is how a job is run, none of which may change its answer.
+type setting struct {
+	partitions int
+	seed       uint64
+	// step is zero, or so short that a call does the least that it can.
+	step   time.Duration
+	budget *spill.Budget
 }
 
 type member struct {
@@ -56,8 +67,8 @@ var now = time.Unix(2_000_000_000, 0)
 var errRestless = errors.New("the job does not come to rest")
 
 // runJob starts a job for a function to drive. A panic in either is an error.
-func runJob(ctx context.Context, compiled *plan.Plan, partitions int, seed uint64, drive func(*job) error) (err error) {
-	j := &job{ctx: ctx, plan: compiled, random: rand.New(rand.NewPCG(seed, 0)), output: map[string][]record.Out{}}
+func runJob(ctx context.Context, compiled *plan.Plan, how setting, drive func(*job) error) (err error) {
+	j := &job{setting: how, ctx: ctx, plan: compiled, random: rand.New(rand.NewPCG(how.seed, 0)), output: map[string][]record.Out{}}
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -66,7 +77,7 @@ func runJob(ctx context.Context, compiled *plan.Plan, partitions int, seed uint6
 			m.Close()
 		}
 	}()
-	for range partitions {
+	for range how.partitions {
 		j.members = append(j.members, &member{unread: map[string][]record.In{}, offsets: map[string]int64{}, state: map[string][]byte{}})
 	}
 	for index := range j.members {
@@ -81,7 +92,10 @@ func runJob(ctx context.Context, compiled *plan.Plan, partitions int, seed uint6
 func (j *job) load(index int) (err error) {
 	m := j.members[index]
 	m.Close()
-	env := exec.Environment{Partition: int32(index), Partitions: int32(len(j.members)), Counts: map[string]int32{}, KeepsClock: true, Now: func() time.Time { return now }}
+	env := exec.Environment{
+		Partition: int32(index), Partitions: int32(j.partitions), Counts: map[string]int32{},
+		Step: j.step, Budget: j.budget, KeepsClock: true, Now: func() time.Time { return now },
+	}
 	for _, topic := range j.plan.Reads() {
 		env.Counts[topic] = env.Partitions
 	}
@@ -150,7 +164,10 @@ func (j *job) commit(m *member, sealing exec.Sealing) (aligned bool, err error) 
 			j.output[r.Topic] = append(j.output[r.Topic], r)
 		}
 	}
-	return sealed.Aligned, nil
+	if m.IsFull() {
+		err = m.Evict()
+	}
+	return sealed.Aligned, err
 }
 
 // stumble lets random members read a part of what they have and commit, so that updates overtake each other. One then starts again.

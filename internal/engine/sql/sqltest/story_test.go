@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/state/pebblespill"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 const (
@@ -195,7 +197,20 @@ func (s *story) attempt(t trial, seed uint64) trial {
 func (s *story) play(compiled *plan.Plan, seed uint64, want [][]row) error {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	return runJob(ctx, compiled, 2+int(seed%2), seed, func(j *job) error {
+	how := setting{partitions: 2 + int(seed%2), seed: seed}
+	if seed%7 == 1 {
+		how.step = time.Nanosecond
+	}
+	if seed%11 == 1 {
+		dir := s.t.TempDir()
+		disk, err := pebblespill.Open(dir, 1<<20, nil)
+		if err != nil {
+			return err
+		}
+		defer disk.Close()
+		how.budget = &spill.Budget{Limit: 1, Dir: dir, NewStore: func() spill.Store { return disk.NewStore() }}
+	}
+	return runJob(ctx, compiled, how, func(j *job) error {
 		for round, rows := range want {
 			j.send(s.rounds[round])
 			isLast := round == len(want)-1

@@ -52,7 +52,7 @@ func TestTPCHEqualsDuckDBAfterTheLoadAndAfterChanges(t *testing.T) {
 			require.NotEqual(t, made.Rounds[0].Answers[q], changed, "the changes do not show")
 			compiled, err := compile(tables, query)
 			require.NoError(t, err)
-			require.NoError(t, runJob(t.Context(), compiled, 2, uint64(q), func(j *job) error {
+			require.NoError(t, runJob(t.Context(), compiled, setting{partitions: 2, seed: uint64(q)}, func(j *job) error {
 				for i, round := range made.Rounds {
 					want := make([]row, len(round.Answers[q]))
 					for at, text := range round.Answers[q] {

@@ -62,3 +62,18 @@ func (t trial) describe() (text string) {
 	}
 	return text
 }
+
+func TestAnotherQuerysAnswerIsAFault(t *testing.T) {
+	s := newStory(newOracle(t), 0)
+	for _, query := range []string{
+		"SELECT {{}{DISTINCT}} k FROM s1",
+		"SELECT count({{n}{*}}) FROM t1",
+		"SELECT f {{}{+ 1e-7}} AS f FROM t1",
+		"SELECT d {{}{+ 1e-20}} AS d FROM t1",
+		"SELECT id{{}{::text}} FROM t1",
+		"SELECT id{{}{, k}} FROM t1",
+		"SELECT count(*) FROM {{tumble(e1, INTERVAL '1 hour')}{windows_of_e1('2 hours', '2 hours')}} GROUP BY window_start",
+	} {
+		require.ErrorIs(t, s.try(query, 0).err, errDiffers, query)
+	}
+}
