@@ -84,7 +84,7 @@ project t.ordinality as n, t.item as tag
     scan carts: c.user, c.tags, c.items
 `},
 	{`VALUES (1), (2), (NULL)`, `
-project case((row() = 1), 1, (row() = 2), 2, null::small int64) as column1
+project case((row() = 1), 1, (row() = 2), 2, null::integer) as column1
   unnest generate_series(1, 3, 1) as row()
     one row
 `},

@@ -64,9 +64,9 @@ func (t Type) String() string {
 	case JSONB:
 		return "jsonb"
 	case Integer:
-		return "small " + t.Type.String()
+		return "integer"
 	case Local:
-		return "local " + t.Type.String()
+		return "timestamp without time zone"
 	}
 	return t.Type.String()
 }

@@ -12,18 +12,24 @@ import (
 	"github.com/varve-stream/varve/internal/engine/sql/rel"
 )
 
+// castBody checks the range of an integer, which arithmetic does not.
 func castBody(from, to rel.Type) body {
+	wide := conversion(from, to)
+	if classOf(to) != integer || classOf(from) == integer || classOf(from) == boolean {
+		return wide
+	}
+	return body{tree: func(e *rel.Expr, args []*expr.Tree) *expr.Tree {
+		return try1(within[int32]).tree(e, []*expr.Tree{wide.tree(e, args).Spelt(e.String)})
+	}}
+}
+
+func conversion(from, to rel.Type) body {
 	source, target := classOf(from), classOf(to)
 	plain := body{tree: func(_ *rel.Expr, args []*expr.Tree) *expr.Tree { return expr.Cast(args[0], to.Type) }}
 	switch isText := from.Kind == columnar.String; {
 	case isText && (target == text || source == jsonb && target == rawJSON):
 	case source == array && !sameType(from, to):
 		return rowwise(castEachItem)
-	case target == integer && source != integer && source != boolean: // Only a cast checks the range of an integer.
-		return body{tree: func(e *rel.Expr, args []*expr.Tree) *expr.Tree {
-			wide := castBody(from, rel.IntType).tree(rel.Apply(rel.Cast, rel.IntType, e.Args...), args)
-			return try1(within[int32]).tree(e, []*expr.Tree{wide.Spelt(e.String)})
-		}}
 	case source == jsonb && target == boolean:
 		return try1(func(j string) (bool, error) {
 			if typeOfJSON(j) != "boolean" {

@@ -99,6 +99,10 @@ func TestAFailureSpellsThePartThatFailed(t *testing.T) {
 	e := mustType(t, "1 + k / k2")
 	_, failures := evaluate(t, e, everyRow(t, rel.Reads(e)))
 	require.EqualError(t, failures[0].Err, "(t.k / t.k2): division by zero")
+
+	e = mustType(t, "c::int")
+	_, failures = evaluate(t, e, everyRow(t, rel.Reads(e)))
+	require.EqualError(t, failures[1].Err, `cast(t.c as integer): cannot read "a" as integer: invalid syntax`)
 }
 
 func TestWhatCannotFailIsKnown(t *testing.T) {
