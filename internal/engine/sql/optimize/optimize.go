@@ -2,7 +2,7 @@
 //
 // A plan runs for ever: a join keeps both its inputs, every column that is kept is stored, and a join with no equality
 // runs on one partition. There are no statistics, only keys. No pass lets an expression that can fail see a row that a
-// condition or a join kept from it, except to give a join its only key.
+// condition or a join kept from it, except to give a join its only key or its bounds in time.
 package optimize
 
 import "github.com/varve-stream/varve/internal/engine/sql/rel"

@@ -34,8 +34,8 @@ func (p *pusher) orderJoins(root *rel.Node, conditions []*rel.Expr) *rel.Node {
 	for i, leaf := range j.leaves {
 		own := expressions(j.take(func(c conjunct) bool { return c.fits(1 << i) }))
 		copied, _ := reading(leaf.Columns).split(copies)
-		implied := implied(expressions(j.conjuncts), leaf.Columns)
-		parts = append(parts, part{p.push(leaf, slices.Concat(own, copied, implied)), 1 << i})
+		weaker := implied(expressions(j.conjuncts), leaf.Columns)
+		parts = append(parts, part{p.push(leaf, slices.Concat(own, copied, weaker)), 1 << i})
 	}
 	for len(parts) > 1 {
 		a, b := j.best(parts)

@@ -152,3 +152,19 @@ SELECT n FROM s1 ORDER BY n DESC LIMIT 7;
 SELECT s FROM s1 ORDER BY s LIMIT 40;
 SELECT DISTINCT ON (k) k, d FROM t1 ORDER BY k, d NULLS FIRST;
 SELECT DISTINCT ON (k) k, ts FROM t1 ORDER BY k, ts DESC NULLS LAST;
+
+-- Parts that look alike, keys that are none, and conditions that a null can pass.
+WITH p AS (SELECT 1 AS least, 'a' AS home, NULL::int AS z) SELECT a.id, b.id AS o, home, z FROM p, t1 a, t2 b WHERE a.k = b.k AND a.n >= least AND (b.n > z OR b.s > home);
+WITH p AS (SELECT 1 AS x) SELECT id, x FROM t1 JOIN p ON n = x UNION ALL SELECT id, x FROM p LEFT JOIN t2 ON n = x UNION ALL SELECT id, x FROM t3 LEFT JOIN p ON n = x;
+SELECT count(*) FROM (SELECT DISTINCT b.id FROM t3 a JOIN t2 b ON a.id = b.k AND a.k = b.n) x;
+SELECT a.id, b.id AS o FROM t1 a LEFT JOIN t2 b ON a.k = b.k WHERE 1 IN (a.n, b.n);
+SELECT a.id, b.id AS o FROM t1 a LEFT JOIN t2 b ON a.k = b.k WHERE b.n > ALL (a.ns);
+SELECT a.id, x.one FROM t1 a LEFT JOIN (SELECT k, 1 AS one FROM t2) x ON a.k = x.k WHERE x.one IS NULL;
+SELECT a.id, b.id AS o FROM t1 a, t2 b WHERE a.n + 0 <> 0 AND 4 / a.n = b.k;
+SELECT count(*) FROM (SELECT DISTINCT b.id FROM t1 a LEFT JOIN t2 b ON b.id = a.id) x;
+SELECT count(*) FROM (SELECT DISTINCT id FROM t3 WHERE k = n) x;
+SELECT count(*) FROM (SELECT DISTINCT id FROM t3 WHERE k = 1) x;
+SELECT id, r FROM (SELECT id, k, row_number() OVER (PARTITION BY k ORDER BY n DESC, id) AS r FROM s1) x WHERE r BETWEEN 2 AND 3 AND k > 0;
+SELECT a.k, b.k AS o FROM (SELECT k, n FROM t1 GROUP BY 1, 2) a JOIN (SELECT n AS k, k AS n FROM t1 GROUP BY 1, 2) b ON b.n = a.n;
+SELECT a.n FROM t1 a JOIN t1 b ON a.n = b.id UNION ALL SELECT b.n FROM t1 a JOIN t1 b ON a.n = b.id;
+SELECT x, count(*) FROM (SELECT k AS x, n AS y FROM t1 UNION ALL SELECT k, n FROM t2) u GROUP BY 1 UNION ALL SELECT x, count(*) FROM (SELECT k AS x, n AS y FROM t1 UNION ALL SELECT n, k FROM t2) u GROUP BY 1;
