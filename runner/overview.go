@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -100,7 +99,7 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 func (r *GroupRunner) eventTimes(h protocol.Header) map[string]time.Time {
 	times := map[string]time.Time{}
 	for name, clock := range h.Clock.Inputs {
-		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.admin.Plan.UsesTime() && slices.Contains(r.admin.Plan.Inputs, parts[1]) {
+		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.admin.Plan.UsesTimeOf(parts[1]) {
 			newest := max(clock.Newest, clock.Leap)
 			times[parts[1]] = time.Unix(0, newest).UTC()
 			if newest == math.MinInt64 {

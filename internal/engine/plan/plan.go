@@ -47,6 +47,11 @@ func (p *Plan) Reads() []string { return slices.Concat(p.Inputs, p.Repartitions)
 // UsesTime reports whether partitions need to be told the time, with Observe.
 func (p *Plan) UsesTime() bool { return p.usesTime }
 
+// UsesTimeOf reports whether some node waits for the event time of an input.
+func (p *Plan) UsesTimeOf(topic string) bool {
+	return slices.ContainsFunc(p.Graph, func(n *Node) bool { return n.Reads != nil && n.FeedsTime && slices.Contains(n.Reads.Topics, topic) })
+}
+
 // NodeInfo describes a node to a person.
 type NodeInfo struct {
 	Name, Kind string
