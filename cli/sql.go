@@ -89,6 +89,9 @@ func askOf(job *plan.Plan, text string, usual moment) (q question, err error) {
 		schemas[name] = table.Columns
 	}
 	if q.Query, err = once.Compile(text, schemas); err != nil {
+		if strings.Contains(err.Error(), `near "@"`) {
+			err = fmt.Errorf(`%w: put a table's name and its epoch in double quotes, as in "totals@41"`, err)
+		}
 		return q, err
 	}
 	q.reads = map[moment]map[string]snapshot.Table{}

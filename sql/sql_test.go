@@ -75,3 +75,20 @@ func TestAQuerysStateIsItsResult(t *testing.T) {
 		})
 	}
 }
+
+func TestAFunctionOfTimeOverTheWrongRowsIsRefusedInTheWordsOfSQL(t *testing.T) {
+	for query, advice := range map[string]string{
+		"SELECT window_start, count(*) FROM tumble(totals, '1 hour') GROUP BY 1": "a table, whose rows can change: GROUP BY date_trunc",
+		"SELECT window_start FROM hop(names, '1 hour', '30 minutes')":            "must have an event time",
+		"SELECT id FROM orders JOIN as_of(totals) USING (customer)":              "use lookup",
+		"SELECT id FROM names JOIN as_of(orders) USING (customer)":               "must have an event time",
+		"SELECT id FROM totals JOIN lookup(orders) USING (customer)":             "use a plain JOIN",
+	} {
+		b := newShop()
+		b.SQL("totals", "SELECT customer, count(*) FROM orders GROUP BY 1")
+		b.SQL("names", "SELECT DISTINCT customer FROM orders")
+		b.SQL("result", query)
+		_, err := b.Build()
+		require.Regexp(t, `^node "result": line 1, column \d+: .*`+advice, err.Error())
+	}
+}

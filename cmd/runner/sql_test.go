@@ -94,7 +94,7 @@ func TestAQueryIsAnsweredOnceOverState(t *testing.T) {
 		"{\"id\":\"ann\",\"total\":5}\n": {all + " LIMIT 1 OFFSET 1", "--json", "--epoch", "before"},
 		"id\n(no rows)\n":                {"SELECT id FROM balances WHERE total > 100"},
 		"id\nann\n=1+1\n":                {"SELECT id FROM balances WHERE total IN (-2, 15) ORDER BY -total"},
-		"?column?,?column?_2\n1,a\n":       {"SELECT 1, 'a'", "--csv"},
+		"?column?,?column?_2\n1,a\n":     {"SELECT 1, 'a'", "--csv"},
 		"id,gain\nann,10\n":              {`SELECT id, a.total - b.total AS gain FROM balances a JOIN "balances@before" b USING (id) WHERE a.total <> b.total`, "--csv"},
 		"share\n60\n":                    {"SELECT 100 * count(*) FILTER (WHERE total > 0) / count(*) AS share FROM balances", "--csv"},
 		"id,sum\nann,21\n":               {"SELECT id, sum(total) OVER (ORDER BY total) FROM balances ORDER BY 2 DESC LIMIT 1", "--csv"},
@@ -111,6 +111,8 @@ func TestAQueryIsAnsweredOnceOverState(t *testing.T) {
 	j.start("sql", `SELECT * FROM "balances@nameless"`).fails(1, "nameless")
 	j.start("sql", `SELECT * FROM "balances@12:00"`).fails(2, "an epoch's number or name")
 	j.start("sql", `SELECT * FROM "balances@99"`).fails(1, "epoch 99")
+	j.start("sql", "SELECT * FROM balances@1").fails(2, `"totals@41"`)
+	j.start("sql", "SELECT (SELECT count(*) FROM balances a JOIN lookup(balances) b USING (total))").fails(2, "line 1, column", "no event time")
 	j.start("sql", "SELECT 1 / total FROM balances").fails(1, "the query fails on", "by zero")
 	j.start("sql", all, "--json", "--csv").fails(2, "not both")
 }

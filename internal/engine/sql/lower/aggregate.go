@@ -27,6 +27,7 @@ func (l *lowering) aggregate(n *rel.Node, a rel.Aggregate) flow {
 	step := &aggregate.Aggregate{By: in.namesOf(a.By), Always: len(a.By) == 0 && a.Window == nil}
 	if a.Window != nil {
 		step.Window = new(a.Window.Window)
+		l.checkWindowed(n, in)
 	}
 	for _, m := range a.Measures {
 		step.Values = append(step.Values, op.Assignment{Name: heldName(m.Name), Expression: spellMeasure(m, in)})

@@ -38,6 +38,7 @@ func (l *lowering) join(n *rel.Node, j rel.Join, wanted rel.Columns) flow {
 		isPadded := j.Type == rel.Full || j.Type == rel.Left && side == 1
 		sides = append(sides, l.joinSide(n, side, keys, kept.Among(input.Columns), isPadded))
 	}
+	l.checkSides(n, j.Method, sides)
 	return l.filter(n, l.add(n, strings.TrimSuffix("join-"+slug(aliasOf(n)), "-"), step, sides...), rest, wanted)
 }
 

@@ -50,6 +50,7 @@ func (l *lowering) windows(n *rel.Node, w rel.Windows, wanted rel.Columns) flow 
 		return l.fail(n, "a session is known only by its group: GROUP BY window_start or window_end, straight after session() and any WHERE")
 	}
 	in := l.project(n, l.input(n, wanted), wanted.Among(n.Inputs[0].Columns).Items())
+	l.checkWindowed(n, in)
 	return withBounds(l.add(n, "windows", &window.Bounds{Window: w.Window}, in), &w)
 }
 
