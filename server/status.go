@@ -108,7 +108,10 @@ func queryOf(plan *plan.Plan, node plan.NodeInfo) *nodeQuery {
 	if err != nil || !slices.ContainsFunc(c.Shown, func(t catalog.TableInfo) bool { return t.Queryable }) {
 		return nil
 	}
-	q := &nodeQuery{Key: queryapi.ColumnsOf(c.Key)}
+	q := &nodeQuery{Key: []queryapi.Column{}}
+	if c.CheckLookup() == nil {
+		q.Key = queryapi.ColumnsOf(c.Key)
+	}
 	for _, table := range c.Shown {
 		if table.Queryable && c.Labelled {
 			q.States = append(q.States, table.Name)

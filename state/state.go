@@ -52,7 +52,7 @@ func EventTimeTTL(d time.Duration) Option {
 	return scope.NewOption(func(s *scope.Settings) { s.TTL, s.ByEventTime = d, true })
 }
 
-// Private keeps a state from queries over HTTP. Whoever can read the store can still read it.
+// Private keeps a state from queries over HTTP, and from the sql command. Whoever can read the store can still read it.
 func Private() Option { return scope.NewOption(func(s *scope.Settings) { s.Private = true }) }
 
 // Encoding stores values as the bytes that your functions give, in place of

@@ -25,6 +25,8 @@ nodes:
   spend:
     sql: |
       SELECT customer AS who, sum(cents) / 100 AS euros FROM sales GROUP BY customer HAVING count(*) > 1
+  sizes:
+    sql: SELECT count(*) AS sales FROM sales GROUP BY customer
   out: {from: minutes, sink: {topic: %s}}
 `
 
@@ -77,8 +79,10 @@ func TestAQueryRunsLiveUnderDefaultsThroughRestartsAndARestore(t *testing.T) {
 		"/v1/state/spend?key=bob":                             "no such key",
 		"/v1/state/spend:aggregate":                           "no state that its author lets",
 		"/v1/state/minutes?key=ann&from=2024-05-01T12:01:00Z": `"rows":[{"window_start":"2024-05-01T12:01:00Z","customer":"ann","sales":3}]`,
-		"/v1/routes": `"spend":{"key":[{"name":"who"`,
-		"/metrics":   `watermark_delay_seconds{`,
+		"/v1/state/sizes?key=bob":                             "select them, or read all its rows",
+		"/v1/state/sizes":                                     `{"sales":603}`,
+		"/v1/routes":                                          `"spend":{"key":[{"name":"who"`,
+		"/metrics":                                            `watermark_delay_seconds{`,
 	} {
 		_, body := fetch(t, url+path, "")
 		require.Contains(t, body, want)
@@ -136,4 +140,18 @@ func TestAQueryIsExportedImportedRenamedHiddenAndDropped(t *testing.T) {
 	fresh = fresh.edited("nodes:", "drop_state: [totals]\nnodes:")
 	fresh.start("run", "--stop-at-end").succeeds()
 	require.Equal(t, "count\n0\n", fresh.start("sql", "SELECT count(*) FROM anew").succeeds())
+}
+
+func TestStatusDoesNotWaitForTheTimeOfATableThatIsLookedUp(t *testing.T) {
+	t.Parallel()
+	j := newShop(t)
+	names := j.cluster.Name("names")
+	j.cluster.CreateTopic(names, 1)
+	j.cluster.ProduceTo(names, 0, `{"customer":"ann"}`)
+	j = j.edited("nodes:", "nodes:\n  names: {source: {topic: "+names+", columns: {customer: string}}}", "minute')", "minute') JOIN lookup(names) USING (customer)")
+	j.sell(0, "ann", 1)
+	j.start("run", "--stop-at-end").succeeds()
+	status := j.start("status", "--json").succeeds()
+	require.Contains(t, status, `"event_times":{"`+j.input)
+	require.NotRegexp(t, `"event_times":{[^}]*`+names, status)
 }
