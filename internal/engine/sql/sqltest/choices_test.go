@@ -81,8 +81,8 @@ func (c *choice) replacing(old, with *choice) *choice {
 	return copied
 }
 
-// shrink returns the shortest failing query that it finds in so many tries.
-func shrink(root *choice, tries int, fails func(query string) bool) string {
+// shrink returns the choices of the shortest failing query that it finds in so many tries.
+func shrink(root *choice, tries int, fails func(*choice) bool) *choice {
 	best, tried := generate(root, nil), map[string]bool{}
 	for before := ""; before != best; {
 		before = best
@@ -92,7 +92,7 @@ func shrink(root *choice, tries int, fails func(query string) bool) string {
 			for _, with := range append([]*choice{{}}, alike...) {
 				smaller := root.replacing(old, with)
 				if query := generate(smaller, nil); len(query) < len(best) && !tried[query] {
-					if tried[query] = true; fails(query) {
+					if tried[query] = true; fails(smaller) {
 						root, best = smaller, query
 						i--
 						break
@@ -101,5 +101,5 @@ func shrink(root *choice, tries int, fails func(query string) bool) string {
 			}
 		}
 	}
-	return best
+	return root
 }

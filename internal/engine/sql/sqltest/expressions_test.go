@@ -179,7 +179,7 @@ func (g *generator) fill(template string, s scope, own kind, depth int) string {
 		case 'Q':
 			filled = g.query(s.visible(), same)
 		case 'R':
-			filled = g.query(s.visible(), same, integer)
+			filled = g.queryIn(false, s.visible(), same, integer)
 		case '*':
 			filled = g.expr(s, own, depth)
 		case '?':

@@ -16,6 +16,8 @@ type generator struct {
 	// scans is how many more tables the query may read, which bounds the size of its joins.
 	scans, aliases int
 	with           []namedQuery
+	// reverses writes each select list backwards, unless its order matters.
+	reverses bool
 }
 
 type namedQuery struct {
@@ -25,7 +27,16 @@ type namedQuery struct {
 
 // generate follows a tree of choices, and adds to it.
 func generate(root *choice, random *rand.Rand) string {
-	g := &generator{chooser: &chooser{random: random, at: root}}
+	return (&generator{chooser: &chooser{random: random, at: root}}).statement()
+}
+
+// reformat writes the query of some choices in another layout, case and order.
+func reformat(root *choice) string {
+	query := (&generator{chooser: &chooser{at: root}, reverses: true}).statement()
+	return strings.NewReplacer("SELECT ", "select -- a comment\n", " FROM ", "\n  from ", " AND ", " /* too */ and ", "a1", "A1").Replace(query)
+}
+
+func (g *generator) statement() string {
 	g.scans = 5 - g.intN(4)
 	with := g.sometimes(7, func() string {
 		named := namedQuery{"w", g.kinds()}
@@ -57,22 +68,26 @@ func (g *generator) alias() string {
 
 // query has the columns c1, c2 and so on. It may read the columns of the blocks around it.
 func (g *generator) query(outer []term, kinds ...kind) string {
+	return g.queryIn(g.reverses, outer, kinds...)
+}
+
+func (g *generator) queryIn(reverse bool, outer []term, kinds ...kind) string {
 	return within(g.chooser, "query", func() string {
 		if slices.Contains(kinds, inexact) {
-			return g.block(outer, kinds, "")
+			return g.block(reverse, outer, kinds, "")
 		}
 		switch form := g.intN(20); {
 		case form >= 18 && g.scans > 1:
-			both := "(" + g.query(outer, kinds...) + g.fill(") <UNION¦UNION¦INTERSECT¦EXCEPT><¦ ALL> (", scope{}, 0, 0) + g.query(outer, kinds...) + ")"
+			both := "(" + g.queryIn(false, outer, kinds...) + g.fill(") <UNION¦UNION¦INTERSECT¦EXCEPT><¦ ALL> (", scope{}, 0, 0) + g.queryIn(false, outer, kinds...) + ")"
 			return both + g.sometimes(5, func() string { return g.orderBy(len(kinds)) + g.limit() })
 		case form >= 16:
-			return g.block(outer, kinds, "") + g.orderBy(len(kinds)) + g.limit()
+			return g.block(reverse, outer, kinds, "") + g.orderBy(len(kinds)) + g.limit()
 		case form == 15:
-			return g.block(outer, kinds, "DISTINCT ON (1) ") + g.orderBy(len(kinds))
+			return g.block(reverse, outer, kinds, "DISTINCT ON (c1) ") + g.orderBy(len(kinds))
 		case form >= 13:
-			return g.block(outer, kinds, "DISTINCT ")
+			return g.block(reverse, outer, kinds, "DISTINCT ")
 		}
-		return g.block(outer, kinds, "")
+		return g.block(reverse, outer, kinds, "")
 	})
 }
 
@@ -80,7 +95,7 @@ func (g *generator) query(outer []term, kinds ...kind) string {
 func (g *generator) orderBy(columns int) string {
 	var terms []string
 	for i := range columns {
-		terms = append(terms, fmt.Sprint(i+1, g.direction()))
+		terms = append(terms, fmt.Sprint("c", i+1, g.direction()))
 	}
 	return " ORDER BY " + strings.Join(terms, ", ")
 }
@@ -89,7 +104,7 @@ func (g *generator) limit() string {
 	return oneOf(g.chooser, " LIMIT 1", " LIMIT 2", " LIMIT 3", " LIMIT 5", " LIMIT 2 OFFSET 1", " FETCH FIRST 4 ROWS ONLY", " LIMIT 0")
 }
 
-func (g *generator) block(outer []term, kinds []kind, distinct string) string {
+func (g *generator) block(reverse bool, outer []term, kinds []kind, distinct string) string {
 	rest, s := g.rows(outer)
 	rest += g.sometimes(3, func() (clauses string) {
 		clauses, s = g.grouping(s)
@@ -99,6 +114,9 @@ func (g *generator) block(outer []term, kinds []kind, distinct string) string {
 	var items []string
 	for i, k := range kinds {
 		items = append(items, fmt.Sprint(g.expr(s, k, 2), " AS c", i+1))
+	}
+	if reverse {
+		slices.Reverse(items)
 	}
 	return "SELECT " + distinct + strings.Join(items, ", ") + rest
 }
@@ -164,7 +182,7 @@ func (g *generator) having(s scope) string {
 func (g *generator) scalar(s scope, k kind) string {
 	switch form := g.intN(6); {
 	case form == 3 && k != inexact:
-		return "(" + g.block(s.visible(), []kind{k}, "") + g.orderBy(1) + " LIMIT 1)"
+		return "(" + g.block(false, s.visible(), []kind{k}, "") + g.orderBy(1) + " LIMIT 1)"
 	case form == 4:
 		from := g.table(oneOf(g.chooser, "t1", "t2", "s1"))
 		from.outer = s.visible()

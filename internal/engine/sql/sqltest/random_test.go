@@ -50,10 +50,10 @@ func TestRandomQueriesAgreeWithPostgreSQL(t *testing.T) {
 			refused.add(tried.err, query)
 		case tried.isFault():
 			failed++
-			small := shrink(choices, 300, func(query string) bool {
-				smaller := s.try(query, n)
+			small := generate(shrink(choices, 300, func(fewer *choice) bool {
+				smaller := s.try(generate(fewer, nil), n)
 				return smaller.noAnswer == nil && smaller.isFault() && errors.Is(smaller.err, errDiffers) == errors.Is(tried.err, errDiffers)
-			})
+			}), nil)
 			t.Errorf("with -seed %d -queries 1, shrunk to:\n%s;\n%s", n, small, cmp.Or(s.try(small, n).describe(), query+"\n"+tried.describe()))
 		default:
 			if agreed++; tried.hasRows() {
@@ -66,6 +66,34 @@ func TestRandomQueriesAgreeWithPostgreSQL(t *testing.T) {
 		require.GreaterOrEqual(t, agreed, *queries*90/100, "too many were refused")
 		require.GreaterOrEqual(t, withRows, agreed*75/100, "too many answers were empty")
 	}
+}
+
+func TestAReformattedQueryKeepsItsState(t *testing.T) {
+	failed := 0
+	for n := *seed; n < *seed+uint64(*queries)/2 && failed < *faults; n++ {
+		choices := &choice{}
+		if generate(choices, rand.New(rand.NewPCG(n, 3))); checkReformatted(choices) != nil {
+			failed++
+			small := shrink(choices, 300, func(smaller *choice) bool { return checkReformatted(smaller) != nil })
+			t.Errorf("with -seed %d -queries 2, shrunk to:\n%s;\n%v", n, generate(small, nil), checkReformatted(small))
+		}
+	}
+}
+
+func checkReformatted(choices *choice) error {
+	before, err := compile(storyTables, dialects.ReplaceAllString(generate(choices, nil), "$1"))
+	if err != nil {
+		return nil
+	}
+	after, err := compile(storyTables, dialects.ReplaceAllString(reformat(choices), "$1"))
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(before.Repartitions, after.Repartitions) {
+		return fmt.Errorf("the repartitions were %q, and are %q", before.Repartitions, after.Repartitions)
+	}
+	_, err = after.Claims(before.Shapes())
+	return err
 }
 
 // tally has queries by the reason that they were not answered.

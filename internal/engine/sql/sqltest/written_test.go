@@ -67,7 +67,7 @@ func TestAnotherQuerysAnswerIsAFault(t *testing.T) {
 	s := newStory(newOracle(t), 0)
 	for _, query := range []string{
 		"SELECT {{}{DISTINCT}} k FROM s1",
-		"SELECT count({{n}{*}}) FROM t1",
+		"SELECT count({{*}{DISTINCT k}}) FROM t1",
 		"SELECT f {{}{+ 1e-7}} AS f FROM t1",
 		"SELECT d {{}{+ 1e-20}} AS d FROM t1",
 		"SELECT id{{}{::text}} FROM t1",
