@@ -9,7 +9,8 @@ import (
 	"github.com/varve-stream/varve/internal/engine/op"
 )
 
-// Project gives just its items, each made from the input's columns. What is known of a column follows its first copy.
+// Project gives just its items, each made from the input's columns. What is known of a column follows the copy whose
+// name sorts first, so that the order of the items changes no stored key.
 type Project struct {
 	Items []Item
 	// Patient, on a table, leaves out a row that fails, and makes it a bad one only if it still fails at an epoch.
@@ -78,8 +79,8 @@ func (p *Project) check(item Item, in op.Edge, report op.Reporter) (_ columnar.T
 // describe carries over what is known of the input's columns. Those of a table's key that have no copy live on as hidden ones.
 func (p *Project) describe(in, out op.Edge) op.Edge {
 	copies := map[string]string{}
-	for _, item := range slices.Backward(p.Items) {
-		if item.Tree == nil {
+	for _, item := range p.Items {
+		if item.Tree == nil && (copies[item.From] == "" || item.Name < copies[item.From]) {
 			copies[item.From] = item.Name
 		}
 	}

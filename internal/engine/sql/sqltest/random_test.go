@@ -69,6 +69,9 @@ func TestRandomQueriesAgreeWithPostgreSQL(t *testing.T) {
 }
 
 func TestAReformattedQueryKeepsItsState(t *testing.T) {
+	require.NoError(t, checkKeepsState("SELECT id AS a, id AS b FROM t1", "SELECT id AS b, id AS a FROM t1"))
+	require.Error(t, checkKeepsState("SELECT count(n) FROM t1", "SELECT count(k) FROM t1"))
+	checkReformatted := func(choices *choice) error { return checkKeepsState(generate(choices, nil), reformat(choices)) }
 	failed := 0
 	for n := *seed; n < *seed+uint64(*queries)/2 && failed < *faults; n++ {
 		choices := &choice{}
@@ -80,12 +83,13 @@ func TestAReformattedQueryKeepsItsState(t *testing.T) {
 	}
 }
 
-func checkReformatted(choices *choice) error {
-	before, err := compile(storyTables, dialects.ReplaceAllString(generate(choices, nil), "$1"))
+// checkKeepsState passes over a query that is refused as it was.
+func checkKeepsState(was, is string) error {
+	before, err := compile(storyTables, dialects.ReplaceAllString(was, "$1"))
 	if err != nil {
 		return nil
 	}
-	after, err := compile(storyTables, dialects.ReplaceAllString(reformat(choices), "$1"))
+	after, err := compile(storyTables, dialects.ReplaceAllString(is, "$1"))
 	if err != nil {
 		return err
 	}
