@@ -18,7 +18,9 @@ import (
 	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/engine/accumulator"
+	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/aggregate"
 	"github.com/varve-stream/varve/internal/engine/ops/over"
 	"github.com/varve-stream/varve/internal/engine/pipeline"
 	"github.com/varve-stream/varve/internal/engine/plan"
@@ -32,8 +34,20 @@ const (
 	readingsInTime = "columns: {id: int64, a: int64, k: int64, o: timestamp(s), s: bytes}, event_time: {column: o, lateness: 5s}"
 )
 
+// pacedOver takes few rows in a step, unless that is zero, so that small partitions are left in the middle too.
+type pacedOver struct {
+	over.Over
+	stepRows int
+}
+
+func (p *pacedOver) Plan(in []op.Edge, report op.Reporter) op.Props {
+	props := p.Over.Plan(in, report)
+	props.StepRows = p.stepRows
+	return props
+}
+
 // plan runs the step as the node "over", after a derive.
-func (m overModel) plan(t *testing.T, source, derive string) *plan.Plan {
+func (m overModel) plan(t *testing.T, source, derive string, edits ...func(*plan.Definition)) *plan.Plan {
 	names := []string{"id"}
 	for _, c := range m.Calls {
 		names = append(names, c.Name)
@@ -46,7 +60,12 @@ nodes:
   over: {from: derived, select: [id]}
   results: {from: over, select: [%s]}
   out: {from: results, sink: {topic: out, changes: debezium}}`, source, derive, strings.Join(names, ", "))
-	compiled, err := pipeline.Compile("job.yaml", []byte(text), func(d *plan.Definition) { d.Nodes[2].Step = m.Over })
+	compiled, err := pipeline.Compile("job.yaml", []byte(text), func(d *plan.Definition) {
+		d.Nodes[2].Step = &pacedOver{*m.Over, m.stepRows}
+		for _, edit := range edits {
+			edit(d)
+		}
+	})
 	require.NoError(t, err)
 	return compiled
 }
@@ -71,6 +90,9 @@ type overRun struct {
 func newOverRun(random *rand.Rand, source string) *overRun {
 	partitions := pickOne(random, 1, 3)
 	r := &overRun{overModel: randomOver(random, source == readingsInTime), source: source, logs: make([][]record.In, partitions), rows: make([][]reading, partitions)}
+	if !r.InTime {
+		r.stepRows = pickOne(random, 0, 7)
+	}
 	keys, places, ids := pickOne[int64](random, 1, 2, 9), pickOne[int64](random, 4, 40, 150), pickOne(random, 10, 120, 120)
 	for i := range int64(240) {
 		row := reading{id: int(i), a: random.Int64N(7) - 1, k: random.Int64N(keys) - 1, o: random.Int64N(places) - 1}
@@ -264,6 +286,69 @@ func TestOnlyTheRowsWhoseResultsChangeAreEmittedAndStored(t *testing.T) {
 	require.EqualValues(t, 3, m.send(j, reading{id: 200, a: 7, o: 200}).Nodes["over"].Out)
 	require.EqualValues(t, 1, m.send(j, reading{id: 500, a: 7, o: 500}).Nodes["over"].Out)
 	require.Zero(t, m.send(j, rows[100]).ChangedRows)
+}
+
+func TestOneRowsChangeIsSpreadOverCommitsAndOutlivesCrashes(t *testing.T) {
+	const count = 10 * op.BatchRows
+	m := overKey(false, over.Call{Function: "row_number"})
+	j := start(t, m.plan(t, strings.Replace(readingsTable, "[id]", "[k, id], partitioned_by: [k]", 1), "id: id"))
+	rows, want := []reading{}, map[string]int{`{"id":0,"f0":1}`: 1}
+	for id := 1; id <= count; id++ {
+		rows, want[fmt.Sprintf(`{"id":%d,"f0":%d}`, id, id+1)] = append(rows, reading{id: id, o: int64(id)}), 1
+	}
+	sent := m.send(j, rows...).Output
+	j.env.Step = time.Nanosecond
+	j.crash()
+	for commits, sealed := 0, m.send(j, reading{}); ; commits++ {
+		require.LessOrEqual(t, max(sealed.Nodes["over"].Out, int64(sealed.ChangedRows)/3), int64(3*op.BatchRows))
+		if sent = append(sent, sealed.Output...); sealed.Aligned {
+			break
+		}
+		if commits < 3 {
+			j.crash()
+		}
+		sealed = j.sealFor(exec.Sealing{Epoch: 1})
+	}
+	require.Equal(t, want, applyEvents(t, sent))
+	require.Len(t, sent, 2*count+1)
+}
+
+func TestRowsMayLeaveWhileAChangeIsBeingSpread(t *testing.T) {
+	forEachOverRun(t, *seedCount/4, []string{readingsTable}, func(t *testing.T, random *rand.Rand, r *overRun) {
+		r.By, r.stepRows = []string{"k"}, 7
+		compiled := r.plan(t, readingsStream+", partitioned_by: [k]", "id: id", func(d *plan.Definition) {
+			d.Nodes[1].Step = &aggregate.Aggregate{By: []string{"k", "id"}, TTL: time.Minute, Values: []op.Assignment{
+				{Name: "a", Expression: "max(a)"}, {Name: "o", Expression: "max(o)"}, {Name: "s", Expression: "max(s)"},
+			}}
+		})
+		j, wall, sent, kept := start(t, compiled), time.Unix(2e9, 0), []record.Out{}, []reading{}
+		j.env.Now = func() time.Time { return wall }
+		j.crash()
+		// Row i expires at second 60 + i/4, whatever the window functions are doing.
+		for id, row := range slices.Concat(r.rows...)[:100] {
+			row.id, row.k, wall = id, 0, time.Unix(2e9+int64(id/4), 0)
+			row.tie = []int64{row.a & math.MaxInt64, row.o & math.MaxInt64, int64(id)}
+			if sent = append(sent, r.send(j, row).Output...); id >= 40 {
+				kept = append(kept, row)
+			}
+		}
+		j.env.Step = time.Nanosecond
+		j.crash()
+		for second := range int64(10) {
+			wall = time.Unix(2e9+60+second, 0)
+			for range random.IntN(6) {
+				require.NoError(t, j.CatchUp(t.Context()))
+			}
+			if sent = append(sent, j.commit().Output...); random.IntN(3) == 0 {
+				j.crash()
+			}
+		}
+		for isAligned := false; !isAligned; {
+			sealed := j.sealFor(exec.Sealing{Epoch: 1})
+			sent, isAligned = append(sent, sealed.Output...), sealed.Aligned
+		}
+		require.Equal(t, r.results(kept), spellResults(applyEvents(t, committed{Output: sent}.records("out"))))
+	})
 }
 
 func TestInTimeAKeyKeepsOnlyWhatLaterRowsNeed(t *testing.T) {

@@ -22,6 +22,7 @@ type reading struct {
 // overModel computes a step's calls straight from their definitions.
 type overModel struct {
 	*over.Over
+	stepRows   int
 	nullsFirst bool
 }
 

@@ -33,6 +33,7 @@ type instance struct {
 	expander op.Expander
 	stateful op.Stateful
 	settler  op.Settler
+	spreader op.Spreader
 	// tracker is nil but for a source, and exchange but for a repartition.
 	tracker  *eventtime.Tracker
 	exchange *exchange.Exchange
@@ -54,6 +55,8 @@ type instance struct {
 	ticking bool
 	// settling says that it has yet to do all that a commit asked of it, and settlesEpoch that this was an epoch's.
 	settling, settlesEpoch bool
+	// spreading says that it has yet to do what a Flush left.
+	spreading bool
 	// asked is the last epoch that has asked.
 	asked int64
 	// refill is nil unless it has rows to send again.
@@ -106,6 +109,7 @@ func (s *instance) open() (err error) {
 	s.expander = operatorAs[op.Expander](s, s.Expands != "", &err)
 	s.stateful = operatorAs[op.Stateful](s, s.State != nil, &err)
 	s.settler = operatorAs[op.Settler](s, s.Clocks.AtEpochs, &err)
+	s.spreader = operatorAs[op.Spreader](s, s.Spreads, &err)
 	operatorAs[op.Shower](s, s.State != nil && s.State.Identity != nil, &err)
 	if m := operatorAs[op.Multiplier](s, s.FansOut, &err); m != nil {
 		s.partition.multipliers = append(s.partition.multipliers, m)

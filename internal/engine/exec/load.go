@@ -113,7 +113,7 @@ func (l *Loading) Finish(ctx context.Context, clock progress.Clock) (err error) 
 		} else {
 			err = l.finishKeys(n)
 		}
-		if err == nil {
+		if n.spreading = n.hasMoreToSpread(); err == nil {
 			err = n.rewindRemoval()
 		}
 		if err != nil {

@@ -89,7 +89,7 @@ func (s *instance) settle(sealing Sealing) error {
 		if err := s.settleInSteps(); err != nil {
 			return err
 		}
-	case !s.aligned && s.IsPaced() && !p.IsBehind():
+	case !s.aligned && s.Clocks.AtCommits && s.IsPaced() && !p.IsBehind():
 		s.settlesEpoch = false
 		if err := s.settleInSteps(); err != nil {
 			return err
@@ -97,6 +97,8 @@ func (s *instance) settle(sealing Sealing) error {
 	}
 	s.aligned = s.aligned && !p.IsBehind()
 	switch {
+	case s.spreader != nil:
+		return s.beginSpreading()
 	case s.exchange != nil:
 		s.aligned = s.aligned && s.exchange.IsAligned(sealing.Epoch) && !s.exchange.IsParking()
 	case s.tracker != nil:

@@ -101,7 +101,7 @@ func (p *Partition) IsBehind() bool {
 }
 
 func (s *instance) isBehind() bool {
-	return s.goal > s.fired || s.ticking || s.settling || s.remainder.isLeft()
+	return s.goal > s.fired || s.ticking || s.settling || s.spreading || s.remainder.isLeft()
 }
 
 // CatchUp goes on with that.
@@ -133,6 +133,11 @@ func (p *Partition) catchUp() (level bool, err error) {
 		}
 		if s.settling {
 			if err := s.settleInSteps(); err != nil || s.settling {
+				return false, err
+			}
+		}
+		if s.spreading {
+			if err := s.spread(); err != nil || s.spreading {
 				return false, err
 			}
 		}

@@ -12,7 +12,7 @@ import (
 // isLoaded reports that all which the node's inputs held at first has reached it.
 func (s *instance) isLoaded() bool {
 	switch {
-	case s.refill != nil:
+	case s.refill != nil, s.spreading:
 		return false
 	case s.tracker != nil:
 		return s.tracker.IsLoaded()

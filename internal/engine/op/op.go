@@ -81,6 +81,14 @@ type Expander interface {
 	Expand(in *Batch, at *Cursor, most int) (count, bytes int, err error)
 }
 
+// Spreader is the operator of a node that declares Spreads. What its Flush leaves is done in steps, among which there
+// may be commits and loads. So its tables must say what is left, in rows with the dues FiresAt(0).
+type Spreader interface {
+	HasMore() bool
+	// Spread brings up to most rows up to date, and emits those that differ.
+	Spread(most int) (rows int, err error)
+}
+
 // PartFetcher is an operator that keeps a key's rows in parts (see keyed.PartField). It is given its pager, if it has one.
 type PartFetcher interface{ UsePager(*keyed.Pager) }
 

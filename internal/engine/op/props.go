@@ -36,6 +36,8 @@ type Props struct {
 	FansOut bool
 	// Expands, unless empty, names a column of which one row may give more than a commit holds. It is stored.
 	Expands string
+	// Spreads says that one row may change more of those that it holds than a commit can take.
+	Spreads bool
 }
 
 // Keying says how rows must reach a keyed node. The compiler adds the hidden nodes that this takes.
@@ -82,8 +84,8 @@ type Clocks struct {
 	Sliced bool
 	// Ticks says that it acts by the wall clock whatever event time does, and Expires that it does so at a commit.
 	Ticks, Expires bool
-	// AtEpochs says that it acts once all of an epoch's rows have reached it.
-	AtEpochs bool
+	// AtEpochs says that it acts once all of an epoch's rows have reached it, and AtCommits that it also does at other commits.
+	AtEpochs, AtCommits bool
 	// OwnTimes says that a user's code gives its rows their times.
 	OwnTimes bool
 }

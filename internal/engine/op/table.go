@@ -133,6 +133,7 @@ func (l *Latest) Of(in *Batch) *Batch {
 // Settler is the operator of a node that declares AtEpochs.
 type Settler interface {
 	// Settle takes one step. It is called until it is done: once all of an epoch's rows have come and, in place of Flush,
-	// at any other commit if the node IsPaced. The rows that it needs in memory are those with the dues FiresAt(0).
+	// at any other commit if the node declares AtCommits and IsPaced.
+	// The rows that it needs in memory are those with the dues FiresAt(0).
 	Settle(most int, atEpoch bool) (rows int, done bool, err error)
 }

@@ -98,7 +98,7 @@ func (o *Over) declareTable(in op.Edge, props *op.Props, report op.Reporter) {
 	o.rest, o.reads = slices.Concat(op.SharedFields(rest, in.Columns), hidden), op.NamesIn(in.Columns, hidden)
 	props.Out = props.Out.AsChanges(in.UpdateKey)
 	props.Out.Hidden, props.Out.UniqueBy = hidden, in.TableKey()
-	props.State.Identity, props.State.Mirrors = props.Out.UpdateKey, true
+	props.State.Identity, props.State.Mirrors, props.Spreads = props.Out.UpdateKey, true, true
 }
 
 // Needs implements op.Step.

@@ -48,3 +48,16 @@ func (p *partition) reaching(c *evaluator, changed int) (from, to int) {
 	to = p.search(changed, func(row int) bool { start, _ := p.reach(c, row); return start > changed+1 })
 	return from, to
 }
+
+// around returns the rows that must be computed for a change. For a call that settles it has one more, which may show that it has.
+func (p *partition) around(changed int) (from, to int) {
+	from, to = changed, changed+1
+	for _, c := range p.calls {
+		start, end := p.reaching(c, changed)
+		if c.settles() {
+			end++
+		}
+		from, to = min(from, start), max(to, end)
+	}
+	return from, min(to, p.size)
+}

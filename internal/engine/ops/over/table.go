@@ -7,11 +7,22 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/multiset"
 	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/ops/buffer"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
-// tableOperator stores every row with its results, and brings those up to date at the commit. All else is rebuilt by a load.
-// A row that has been removed stays in the table until then, but is not placed.
+// A row's flag says what is left to do for it, and is null if nothing is. The values are stored.
+const (
+	unsent = iota
+	// A removed row is not placed, and stays in the table until its removal has been sent.
+	removed
+	// An unsure row has been sent, and its results may no longer be right.
+	unsure
+)
+
+// tableOperator stores every row with its results, and brings those up to date from the commit on. All else is rebuilt by a load.
+//
+// Invariant: between steps, a key with any result that is out of date has a placed row with a flag.
 type tableOperator struct {
 	*op.Context
 	*partitions
@@ -21,12 +32,15 @@ type tableOperator struct {
 	// stored has each call's cells.
 	stored  []storedResult
 	scratch []*keyed.Table
-	// changed has the rows that have been placed since the last commit, and a neighbour of each that has been unplaced.
-	changed []int32
+	flags   *keyed.Cells
+	// changed has the rows that have been placed, and a neighbour of each that has been unplaced. Gone has the latter.
+	changed, gone []int32
+	// lost has the keys of which it is no longer known how far their changes have reached.
+	lost  map[int32]bool
+	marks []mark
+	sweep sweep
 
-	ids, keyIDs []int32
-	marks       []mark
-	positions   []int
+	ids, keyIDs, sent []int32
 	// out has the table's columns.
 	out     *op.Batch
 	failed  []columnar.RowError
@@ -52,13 +66,15 @@ func newTableOperator(o *Over, at *op.Context) *tableOperator {
 			values, copies[copyOf(f.Name)] = append(values, columnar.Field{Name: copyOf(f.Name), Type: f.Type}), f.Name
 		}
 	}
-	t := &tableOperator{Context: at, given: copies.Projection(at.InputSchema(), slices.Concat(key, values)), by: len(o.key)}
+	t := &tableOperator{Context: at, given: copies.Projection(at.InputSchema(), slices.Concat(key, values)), by: len(o.key), lost: map[int32]bool{}}
 	for _, f := range o.functions {
 		if values = append(values, columnar.Field{Name: f.Name, Type: f.result}); f.Function == "sum" {
 			values = append(values, f.countField("overflows"))
 		}
 	}
+	values = append(values, buffer.FlagSchema...)
 	rows := at.NewTable("rows", op.HeldSchema(key), op.HeldSchema(values))
+	t.flags = rows.Values[len(values)-1]
 	cellsOf := func(name string) *keyed.Cells { return cmp.Or(cellsNamed(rows, name), cellsNamed(rows, copyOf(name))) }
 	t.partitions = newPartitions(o, in, rows, cellsOf, func(name string, key, values columnar.Schema) *keyed.Table {
 		t.scratch = append(t.scratch, keyed.New(name, key, values))
@@ -73,6 +89,7 @@ func newTableOperator(o *Over, at *op.Context) *tableOperator {
 }
 
 func (t *tableOperator) Push(_ int, in *op.Batch) error {
+	t.interrupt()
 	given := t.given.Of(in).Columns
 	key, values := given[:t.rows.KeyColumns()], given[t.rows.KeyColumns():]
 	t.ids, t.keyIDs = op.Resize(t.ids, in.Rows), op.Resize(t.keyIDs, in.Rows)
@@ -86,12 +103,14 @@ func (t *tableOperator) Push(_ int, in *op.Batch) error {
 			if !in.IsDeleted(row) && t.holds(id, values, row) {
 				continue
 			}
-			t.rows.Touch(id)
 			t.remove(id)
 		}
 		if in.IsDeleted(row) {
+			t.flag(id, removed)
+			t.gone = append(t.gone, id)
 			continue
 		}
+		t.flag(id, unsent)
 		for i, column := range values {
 			t.rows.Values[i].Set(id, column, row)
 		}
@@ -103,6 +122,17 @@ func (t *tableOperator) Push(_ int, in *op.Batch) error {
 }
 
 func (t *tableOperator) isPlaced(id int32) bool { return t.placed.Weight(id) > 0 }
+
+func (t *tableOperator) has(id int32, flag int64) bool {
+	return t.flags.Valid[id] && t.flags.Ints[id] == flag
+}
+
+func (t *tableOperator) flag(id int32, flag int64) {
+	if flag != unsure || !t.flags.Valid[id] {
+		t.rows.Touch(id)
+		t.flags.Ints[id], t.flags.Valid[id] = flag, true
+	}
+}
 
 func (t *tableOperator) holds(id int32, values []*columnar.Column, row int) bool {
 	for i, column := range values {
@@ -121,22 +151,41 @@ func (t *tableOperator) remove(id int32) {
 		neighbour = t.placed.Last(t.keyOf[id])
 	}
 	if neighbour != multiset.None {
+		t.flag(neighbour, unsure)
 		t.changed = append(t.changed, neighbour)
 	}
 }
 
+// Flush does work in proportion to the input whatever time that takes, since a row that waits is stored twice.
 func (t *tableOperator) Flush() error {
-	t.refresh()
-	for ids := range slices.Chunk(t.rows.Changed(), op.BatchRows) {
-		t.ids = slices.DeleteFunc(append(t.ids[:0], ids...), func(id int32) bool { return !t.rows.IsLive(id) })
-		if err := t.send(t.ids); err != nil {
+	const rowsForEachChange = 4
+	for left := rowsForEachChange * (len(t.changed) + len(t.gone)); left > 0 && t.HasMore() && !t.IsPaced(); left -= op.BatchRows {
+		if _, err := t.Spread(op.BatchRows); err != nil {
 			return err
 		}
 	}
-	for _, table := range t.scratch {
-		table.Settle()
-	}
 	return nil
+}
+
+func (t *tableOperator) HasMore() bool {
+	return len(t.gone)+len(t.changed)+len(t.marks) > 0 || t.sweep.hasRows()
+}
+
+func (t *tableOperator) Spread(most int) (rows int, err error) {
+	t.sent = t.sent[:0]
+	for ; rows < most && len(t.gone) > 0; rows, t.gone = rows+1, t.gone[1:] {
+		if id := t.gone[0]; t.rows.IsLive(id) && t.has(id, removed) {
+			t.rows.Touch(id)
+			t.flags.SetNull(id)
+			t.sent = append(t.sent, id)
+		}
+	}
+	rows += t.refresh(most - rows)
+	err = t.send(t.sent)
+	for i := 0; i < len(t.scratch) && !t.HasMore(); i++ {
+		t.scratch[i].Settle()
+	}
+	return rows, err
 }
 
 // send emits rows, and deletes those that have been removed. One with a sum that does not fit is a bad one, and leaves the output.
@@ -179,9 +228,11 @@ func (t *tableOperator) gather(ids []int32) *op.Batch {
 	return t.out
 }
 
+// Show leaves out the rows that have no results yet.
 func (t *tableOperator) Show(each func(*columnar.Batch) error) error {
 	for ids := range t.rows.All(op.BatchRows) {
-		out := t.shown.Of(t.gather(ids))
+		t.ids = slices.DeleteFunc(append(t.ids[:0], ids...), func(id int32) bool { return t.has(id, unsent) || t.has(id, removed) })
+		out := t.shown.Of(t.gather(t.ids))
 		if err := each(&t.fitting.Without(out, t.failed).Batch); err != nil {
 			return err
 		}
@@ -197,17 +248,30 @@ func (t *tableOperator) Index(rows func(*keyed.Table) []int32) {
 		t.keyIDs = op.Resize(t.keyIDs, len(ids))
 		t.keys.Intern(key[:t.by], t.keyIDs)
 		for row, id := range ids {
-			t.place(t.keyIDs[row], id, compare)
+			if t.has(id, removed) {
+				t.keyOf, t.gone = op.Reach(t.keyOf, id), append(t.gone, id)
+				t.keyOf[id] = t.keyIDs[row]
+			} else if t.place(t.keyIDs[row], id, compare); t.flags.Valid[id] {
+				t.changed, t.lost[t.keyIDs[row]] = append(t.changed, id), true
+			}
 		}
 	}
 }
 
 func (t *tableOperator) Forget() {
 	t.forget()
-	t.changed = nil
+	t.changed, t.gone, t.marks, t.sweep = nil, nil, nil, sweep{}
+	clear(t.lost)
 	for _, table := range t.scratch {
 		table.Clear()
 	}
 }
 
-func (*tableOperator) Dues(*keyed.Table) func(int32) keyed.Dues { return nil }
+func (t *tableOperator) Dues(*keyed.Table) func(int32) keyed.Dues {
+	return func(id int32) keyed.Dues {
+		if t.flags.Valid[id] {
+			return op.FiresAt(0)
+		}
+		return op.FiresAt(keyed.Never)
+	}
+}

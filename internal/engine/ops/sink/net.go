@@ -48,7 +48,7 @@ func (n *net) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		Out:    op.Edge{Columns: in.Columns, Hidden: hidden, Topics: in.Topics, PlacedBy: in.PlacedBy, UpdateKey: append([]string{}, n.by...), Retracts: true},
 		Keyed:  &op.Keying{By: n.by, Local: len(n.rest) == 0 || in.Keeps(n.by)},
 		State:  &op.State{Key: n.key, Parts: parts.Keyed(n.key, nil).RowKey(n.rest).Fields(n.values), Mirrors: true},
-		Clocks: op.Clocks{AtEpochs: true, Sliced: true},
+		Clocks: op.Clocks{AtEpochs: true, AtCommits: !n.atEpochs, Sliced: true},
 	}
 	if n.events {
 		props.Out = eventsOf(props.Out)
