@@ -103,7 +103,7 @@ func (p *Partition) retry(l Letter, routes map[*progress.Series]*plan.Route, tal
 	}
 	target := p.instanceOf[routes[series].Target]
 	about := target.aboutRecord(&l.record)
-	tally.NoteLeft(fmt.Sprintf("it is still refused at or before node %q", series.Node), fmt.Sprintf("%s: %s", about.what, refusal.Value))
+	tally.NoteLeft(fmt.Sprintf("it is still refused at or before node %q", plan.OwnerOf(series.Node)), fmt.Sprintf("%s: %s", about.what, refusal.Value))
 	if len(series.Retried) >= maxRanges {
 		series.MarkRetried(l.number)
 		target.post(about, series.Topic, *refusal)
@@ -112,6 +112,9 @@ func (p *Partition) retry(l Letter, routes map[*progress.Series]*plan.Route, tal
 }
 
 func (p *Partition) routeFor(series *progress.Series) (*plan.Route, error) {
+	if series.Query != p.plan.QueryAround(series.Node) {
+		return nil, fmt.Errorf("the query of node %q has changed or gone, and another part of it may have counted the record", plan.OwnerOf(series.Node))
+	}
 	route, err := p.plan.RouteTo(series.Node, series.Input)
 	if err != nil {
 		return nil, err

@@ -29,15 +29,16 @@ func (p *Partition) openSeries(node, topic string) *progress.Series {
 		p.open = map[seriesKey]*progress.Series{}
 	}
 	p.open[key] = nil
-	route, err := p.plan.RouteTo(node, key.input)
+	route, err := p.plan.RouteFor(node, key.input)
 	if err != nil {
 		return nil
 	}
+	target, query := route.Target.Name, p.plan.QueryAround(route.Target.Name)
 	for _, s := range p.series {
-		if s.Ended || key != (seriesKey{s.Node, s.Input, s.Topic}) {
+		if s.Ended || (seriesKey{target, key.input, topic}) != (seriesKey{s.Node, s.Input, s.Topic}) {
 			continue
 		}
-		if slices.Equal(s.Beside, route.Beside) {
+		if slices.Equal(s.Beside, route.Beside) && s.Query == query {
 			p.open[key] = s
 			return s
 		}
@@ -48,7 +49,7 @@ func (p *Partition) openSeries(node, topic string) *progress.Series {
 	}
 	// The id is random, so that no other job, timeline or reset can have made it.
 	const idLength = 16
-	p.open[key] = &progress.Series{ID: rand.Text()[:idLength], Node: node, Input: key.input, Topic: topic, Beside: route.Beside}
+	p.open[key] = &progress.Series{ID: rand.Text()[:idLength], Node: target, Input: key.input, Topic: topic, Beside: route.Beside, Query: query}
 	p.series = append(p.series, p.open[key])
 	return p.open[key]
 }

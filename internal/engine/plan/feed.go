@@ -83,6 +83,10 @@ func (n *Node) spellFeed(p *Plan) {
 			hasCrossed = hasCrossed || step.Repartition != nil
 		}
 		all = fmt.Appendf(all, "%q", n.State.Parts)
+		// A query can take columns by their places, so its text alone does not say which.
+		if slices.ContainsFunc(w[1:], func(step *Node) bool { return step.Composed }) {
+			all = fmt.Append(all, w.wanted().Of(w[0].Out.Columns).Names())
+		}
 	}
 	n.feed.Formulas, n.feed.Remote = digestOf(all), digestOf(remote)
 }
@@ -114,6 +118,15 @@ func (p *Plan) formulaOf(n *Node) (formula string) {
 	return formula
 }
 
+// wanted names the holder's columns that the mirror takes.
+func (w way) wanted() op.Names {
+	wanted := op.NamesIn(w[len(w)-1].Layout.Carried)
+	for _, n := range slices.Backward(w[1:]) {
+		wanted = n.Step.Needs(wanted)
+	}
+	return wanted
+}
+
 // whyNotHeld is empty if the way's holder can send all its rows again.
 func (w way) whyNotHeld() string {
 	holder := w[0]
@@ -123,11 +136,7 @@ func (w way) whyNotHeld() string {
 	case holder.State.Window != nil:
 		return "no longer has the rows of its closed windows"
 	}
-	wanted := op.NamesIn(w[len(w)-1].Layout.Carried)
-	for _, n := range slices.Backward(w[1:]) {
-		wanted = n.Step.Needs(wanted)
-	}
-	for _, f := range wanted.Of(holder.Out.Hidden) {
+	for _, f := range w.wanted().Of(holder.Out.Hidden) {
 		if op.IsHidden(f) && !slices.Contains(holder.Out.UpdateKey, f.Name) {
 			return fmt.Sprintf("does not keep the column %s", f.Name)
 		}

@@ -16,6 +16,26 @@ type Route struct {
 	Behind, Beside []string
 }
 
+// RouteFor is RouteTo for a node's new letter. If a Composer has taken nothing of the record, it leads there, so that it outlasts a change of that.
+func (p *Plan) RouteFor(node, topic string) (*Route, error) {
+	if p.QueryAround(node) != "" {
+		if r, err := p.RouteTo(OwnerOf(node), topic); err == nil {
+			return r, nil
+		}
+	}
+	return p.RouteTo(node, topic)
+}
+
+// QueryAround is empty but for a name inside a Composer. It is a digest of the definition, which gives that name its meaning.
+func (p *Plan) QueryAround(node string) string {
+	for _, n := range p.Graph {
+		if n.Name == OwnerOf(node) && n.Name != node && !n.Hidden {
+			return digestOf([]byte(n.definition))
+		}
+	}
+	return ""
+}
+
 // RouteTo says how a record of a topic can be sent to a node and to no other branch, or why it cannot.
 func (p *Plan) RouteTo(node, topic string) (*Route, error) {
 	at := slices.IndexFunc(p.Graph, func(n *Node) bool { return n.Name == node && !n.Hidden })

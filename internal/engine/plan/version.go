@@ -18,7 +18,8 @@ import (
 const versionBytes = 6
 
 // Version is the fingerprint of the job's pipeline file or, for a job in Go, of its program and graph.
-// The schema files that it names count too. The name and sink topics that a fork gives it do not.
+// The schema files that it names count too, as does the program if a query calls its functions.
+// The name and sink topics that a fork gives it do not.
 func (p *Plan) Version() string {
 	p.versioning.Do(func() {
 		digest, nodes := sha256.New(), p.Nodes()
@@ -27,6 +28,8 @@ func (p *Plan) Version() string {
 		if p.fileDigest == "" {
 			fmt.Fprintf(digest, "%x", programDigest())
 			p.spellGraph(digest, nodes)
+		} else if slices.ContainsFunc(p.Graph, func(n *Node) bool { return n.callsUser }) {
+			fmt.Fprintf(digest, "%x", programDigest())
 		}
 		for _, n := range nodes {
 			fmt.Fprint(digest, p.Named(n.Name).definition)

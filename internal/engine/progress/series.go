@@ -17,7 +17,9 @@ type Series struct {
 	Topic string `json:"topic"`
 	// Beside is that of the node's plan.Route: what may have counted the records all the same.
 	Beside []string `json:"beside,omitempty"`
-	Made   int64    `json:"made"`
+	// Query is the plan's QueryAround the node.
+	Query string `json:"query,omitempty"`
+	Made  int64  `json:"made"`
 	// Retried holds the first and last numbers of ranges, ascending, with a gap between any two.
 	Retried [][2]int64 `json:"retried,omitempty"`
 	Ended   bool       `json:"ended,omitempty"`

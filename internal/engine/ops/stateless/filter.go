@@ -17,6 +17,8 @@ type Filter struct {
 	Condition string
 	// Tree, if not nil, is the condition.
 	Tree *expr.Tree
+	// CallsUser is as a Project's.
+	CallsUser bool
 
 	reads []string
 	// key is that of the updates, if it takes any.
@@ -28,7 +30,7 @@ func (*Filter) Kind() op.Kind { return op.Kind{Name: "filter", Pure: true} }
 
 // Plan implements op.Step.
 func (f *Filter) Plan(in []op.Edge, report op.Reporter) op.Props {
-	props := op.Props{Out: in[0], PassesTombstones: true}
+	props := op.Props{Out: in[0], PassesTombstones: true, StepRows: stepRows(f.CallsUser)}
 	if f.Tree == nil {
 		f.reads = in[0].Condition(f.Condition, report)
 	} else if program := in[0].CompileTree(f.Tree, report); program != nil {

@@ -17,12 +17,11 @@ import (
 var failureSchema = columnar.Schema{{Name: "__value", Type: op.StringType}, {Name: "__flag", Type: op.Int64Type}}
 
 // declarePatience takes the key of the input. A row that fails at once is removed without having been there, which only changes allow.
-func declarePatience(out op.Edge, key columnar.Schema) op.Props {
-	return op.Props{
-		Out:    out.AsChanges(out.UpdateKey),
-		State:  &op.State{Key: key, Parts: parts.Keyed(key, nil), Mirrors: true},
-		Clocks: op.Clocks{AtEpochs: true, Sliced: true},
-	}
+func declarePatience(props op.Props, key columnar.Schema) op.Props {
+	props.Out = props.Out.AsChanges(props.Out.UpdateKey)
+	props.State = &op.State{Key: key, Parts: parts.Keyed(key, nil), Mirrors: true}
+	props.Clocks = op.Clocks{AtEpochs: true, Sliced: true}
+	return props
 }
 
 // Invariant: failing has the keys whose latest update failed, and those rows have been removed from the output.
@@ -80,10 +79,7 @@ func (p *patientOperator) remember(key []byte, reason string) {
 	p.reported.SetNull(id)
 }
 
-func (p *patientOperator) Settle(most int, atEpoch bool) (rows int, done bool, err error) {
-	if !atEpoch {
-		return 0, true, nil
-	}
+func (p *patientOperator) Settle(most int, _ bool) (rows int, done bool, err error) {
 	if len(p.queue) == 0 {
 		p.queue = slices.DeleteFunc(p.failing.Live(), func(id int32) bool { return p.reported.Valid[id] })
 	}

@@ -15,6 +15,8 @@ type Project struct {
 	Items []Item
 	// Patient, on a table, leaves out a row that fails, and makes it a bad one only if it still fails at an epoch.
 	Patient bool
+	// CallsUser says that a tree calls a user's code, which may be slow, and which only the program shows.
+	CallsUser bool
 
 	reads   map[string][]string
 	renames op.Renames
@@ -48,18 +50,25 @@ func (p *Project) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	if report.Count() > before || len(out.Columns) < len(p.Items) {
 		return op.Props{}
 	}
-	out = p.describe(in, out)
+	props := op.Props{Out: p.describe(in, out), StepRows: stepRows(p.CallsUser)}
 	if p.Patient && in.IsTable() {
 		p.key = append(columnar.Schema{}, in.Fields(in.UpdateKey, report)...)
-		return declarePatience(out, p.key)
+		return declarePatience(props, p.key)
 	}
-	madeFrom := op.Renames{}
+	props.PassesTombstones, props.MadeFrom = true, op.Renames{}
 	for name, reads := range p.reads {
 		if len(reads) == 1 {
-			madeFrom[name] = reads[0]
+			props.MadeFrom[name] = reads[0]
 		}
 	}
-	return op.Props{Out: out, PassesTombstones: true, MadeFrom: madeFrom}
+	return props
+}
+
+func stepRows(callsUser bool) int {
+	if callsUser {
+		return op.BatchRows
+	}
+	return 0
 }
 
 // check returns an item's type, and notes what it reads.

@@ -60,6 +60,7 @@ func (l *lowering) project(n *rel.Node, in flow, items ...[]rel.Item) flow {
 			held.From = in.names[item.Expr.Name]
 		} else {
 			held.Tree, step.Patient = scalar.Tree(item.Expr, in.nameOf), step.Patient || mayFailInPassing(item.Expr, in)
+			step.CallsUser = step.CallsUser || scalar.CallsGo(item.Expr)
 		}
 		step.Items = append(step.Items, held)
 	}
@@ -95,5 +96,5 @@ func (l *lowering) filter(n *rel.Node, in flow, conditions []*rel.Expr, wanted r
 		verdict := valueOf(condition)
 		in, condition = l.project(n, in, wanted.Items(), []rel.Item{verdict}), rel.Ref(verdict.Column())
 	}
-	return l.add(n, "filter", &stateless.Filter{Tree: scalar.Tree(condition, in.nameOf)}, in)
+	return l.add(n, "filter", &stateless.Filter{Tree: scalar.Tree(condition, in.nameOf), CallsUser: scalar.CallsGo(condition)}, in)
 }

@@ -28,6 +28,11 @@ func registered(name string) *goFunction {
 	return f
 }
 
+// CallsGo reports whether an expression calls a function that has been registered.
+func CallsGo(e *rel.Expr) bool {
+	return e.Has(func(part *rel.Expr) bool { return part.Kind == rel.Call && registered(part.Name) != nil })
+}
+
 func registeredNames() (names []string) {
 	for name := range goFunctions.Range {
 		names = append(names, name.(string))
