@@ -79,8 +79,8 @@ func start(ctx context.Context) error {
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("chaos", flag.ExitOnError)
 	store := flags.String("store", "both", "the state store: file, s3 or both")
-	workload := flags.String("workload", "totals,stages,bursts,firing,deploys,tables",
-		"the jobs to run, separated by commas: totals, stages for windows and a join, bursts for timers and a SQL table, firing for kills while many windows close, deploys for restores after wrong versions, and tables for joins and aggregates of changes")
+	workload := flags.String("workload", "totals,stages,bursts,firing,deploys,tables,sql",
+		"the jobs to run, separated by commas: totals, stages for windows and a join, bursts for timers and a SQL table, firing for kills while many windows close, deploys for restores after wrong versions, tables for joins and aggregates of changes, and sql for those as queries")
 	only := flags.String("only", "", "inject only these kinds of fault, separated by commas")
 	flags.IntVar(&o.faults, "faults", 200, "the number of faults for each job and store")
 	flags.Uint64Var(&o.seed, "seed", 0, "the seed of the input and the faults; 0 picks one")
@@ -98,7 +98,7 @@ func parseOptions(args []string) (o options, err error) {
 	o.workloads = strings.Split(*workload, ",")
 	switch {
 	case slices.ContainsFunc(o.workloads, func(name string) bool { return workloads[name] == nil }):
-		return o, fmt.Errorf("-workload is %q: list any of totals, stages, bursts, firing, deploys and tables", *workload)
+		return o, fmt.Errorf("-workload is %q: list any of totals, stages, bursts, firing, deploys, tables and sql", *workload)
 	case o.rescale && !slices.Equal(o.workloads, []string{"stages"}):
 		return o, errors.New("-rescale needs a job with repartitions: add -workload stages")
 	case flags.NArg() > 0:

@@ -27,20 +27,24 @@ func newTables(s site) workload {
 	}}
 }
 
-func (t tables) job() (*topology.Topology, error) {
-	b := topology.NewBuilder(t.name)
+func (t tables) sources(b *topology.Builder) (customers, orders, transfers topology.Stream) {
 	read := func(name, topic string, changes topology.Changes, columns string) topology.Stream {
 		return b.Source(name, topology.Source{Topics: []string{topic}, Changes: changes, PrimaryKey: []string{"id"}, Columns: "id: int64, " + columns})
 	}
-	countries := read("customers", t.names.Customers, topology.Upsert, "country: int64").
-		Derive("buyers", topology.As("customer", "id")).Select("countries", "customer", "country")
-	read("orders", t.names.Orders, topology.Debezium, "customer: int64, amount: int64").
-		Join("placed", countries, topology.Join{By: []string{"customer"}, Tables: true}).
+	return read("customers", t.names.Customers, topology.Upsert, "country: int64"),
+		read("orders", t.names.Orders, topology.Debezium, "customer: int64, amount: int64"),
+		read("transfers", t.names.Transfers, topology.Upsert, "payer: int64, payee: int64, amount: int64")
+}
+
+func (t tables) job() (*topology.Topology, error) {
+	b := topology.NewBuilder(t.name)
+	customers, orders, transfers := t.sources(b)
+	countries := customers.Derive("buyers", topology.As("customer", "id")).Select("countries", "customer", "country")
+	orders.Join("placed", countries, topology.Join{By: []string{"customer"}, Tables: true}).
 		Aggregate("revenue", topology.Aggregate{By: []string{"country"}, Values: []topology.Column{
 			topology.As("count", "count()"), topology.As("sum", "sum(amount)"), topology.As("max", "max(amount)"),
 		}}).Sink("revenue-out", topology.Sink{Topic: t.names.Revenue})
 
-	transfers := read("transfers", t.names.Transfers, topology.Upsert, "payer: int64, payee: int64, amount: int64")
 	sumBy := func(side, party string) topology.Stream {
 		return transfers.Derive(party+"s", topology.As("account", party)).
 			Aggregate(side+"s", topology.Aggregate{By: []string{"account"}, Values: []topology.Column{topology.As(side, "sum(amount)")}})

@@ -23,7 +23,7 @@ type workload interface {
 	model(input []check.Record) (check.Model, error)
 }
 
-var workloads = map[string]func(site) workload{"totals": newTotals, "stages": newStages, "bursts": newBursts, "firing": newFiring, "deploys": newDeploys, "tables": newTables}
+var workloads = map[string]func(site) workload{"totals": newTotals, "stages": newStages, "bursts": newBursts, "firing": newFiring, "deploys": newDeploys, "tables": newTables, "sql": newQueries}
 
 // totals keeps count, sum and max per key over two topics, and copies every record.
 type totals struct {
