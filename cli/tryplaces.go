@@ -3,14 +3,14 @@ package cli
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
+	"github.com/varve-stream/varve/internal/base/logerrors"
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/tools/load"
 )
 
@@ -59,49 +59,13 @@ func (f *filePlaces) ofLetter(record *kgo.Record) string {
 	return f.find(notes["varve-topic"], notes["varve-partition"], notes["varve-offset"])
 }
 
-// placedError is an error in other words.
-type placedError struct {
-	text  string
-	cause error
-}
-
-func (e placedError) Error() string { return e.text }
-func (e placedError) Unwrap() error { return e.cause }
-
 func (f *filePlaces) reword(err error) error {
-	return placedError{recordPlace.ReplaceAllStringFunc(err.Error(), func(place string) string {
+	return redact.Reworded(err, recordPlace.ReplaceAllStringFunc(err.Error(), func(place string) string {
 		parts := recordPlace.FindStringSubmatch(place)
 		return cmp.Or(f.find(parts[1], parts[2], parts[3]), place)
-	}), err}
-}
-
-// placedLogs rewords the errors that are logged.
-type placedLogs struct {
-	zapcore.Core
-	places *filePlaces
+	}))
 }
 
 func (f *filePlaces) logging(logger *zap.Logger) *zap.Logger {
-	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return placedLogs{core, f} }))
-}
-
-func (l placedLogs) With(fields []zap.Field) zapcore.Core {
-	return placedLogs{l.Core.With(fields), l.places}
-}
-
-func (l placedLogs) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	if l.Enabled(entry.Level) {
-		return checked.AddCore(entry, l)
-	}
-	return checked
-}
-
-func (l placedLogs) Write(entry zapcore.Entry, fields []zap.Field) error {
-	fields = slices.Clone(fields)
-	for i, field := range fields {
-		if err, ok := field.Interface.(error); ok && field.Type == zapcore.ErrorType {
-			fields[i].Interface = l.places.reword(err)
-		}
-	}
-	return l.Core.Write(entry, fields)
+	return logerrors.Reword(logger, f.reword)
 }

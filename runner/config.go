@@ -43,6 +43,8 @@ type Config struct {
 	KafkaOptions []kgo.Opt
 	// Logger defaults to none.
 	Logger *zap.Logger
+	// LogRows lets the log, Status and errors quote keys, values and the errors of your own code, other than those of private nodes.
+	LogRows bool
 
 	// CommitInterval is the time between commits: 200 ms by default, and 1 s on S3.
 	CommitInterval time.Duration
@@ -131,7 +133,7 @@ func (c Config) check(plan *plan.Plan) error {
 func (c Config) settled(plan *plan.Plan) job.Config {
 	store := backend.Of(c.Store, nil)
 	settled := job.Config{
-		Plan: plan, Logger: cmp.Or(c.Logger, zap.NewNop()), Budget: spill.Of(c.StateCache), SegmentCacheMiB: c.SegmentCacheMiB,
+		Plan: plan, Logger: cmp.Or(c.Logger, zap.NewNop()), Secrecy: plan.Secrecy(c.LogRows), Budget: spill.Of(c.StateCache), SegmentCacheMiB: c.SegmentCacheMiB,
 		Brokers: c.Brokers, KafkaOptions: append(kafka.Secured(c.TLS, c.SASL), c.KafkaOptions...),
 		InstanceID: c.InstanceID, Standbys: c.Standbys, StartAt: c.StartAt.position(),
 		StopAtEnd: c.StopAtEnd || c.Drain, Drain: c.Drain, FollowBarriers: c.FollowBarriers,

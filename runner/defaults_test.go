@@ -117,7 +117,7 @@ func TestAFalsePromiseStopsTheJobWithTheKeyAndBothPartitions(t *testing.T) {
 		w.sent[key]++
 	}
 	w.kafka.ProduceTo(w.in, 0, moved...)
-	require.Regexp(t, `has had the key "\d+" in partitions 0 and [12] .* partitioned_by`, m.wait())
+	require.Regexp(t, `has had the key \(hidden\) in partitions 0 and [12] .* partitioned_by`, m.wait())
 	w.requireRefused("partitioned_by")
 
 	w.countBehindRepartition()

@@ -224,6 +224,7 @@ func TestABadRecordStopsTheJobUntilThePolicyChanges(t *testing.T) {
 	w.send(3, 2)
 	w.kafka.ProduceTo(w.in, 0, `{"id":"seven"}`)
 	w.send(3, 2)
+	w.config.LogRows = true
 	w.requireRefused("offset 6", "seven", "on_error")
 	w.define(func(in topology.Stream) { w.count(in, "count") }, func(b *topology.Builder) { b.OnError(topology.DeadLetter) })
 	w.runToEnd()
@@ -240,6 +241,7 @@ func TestOutputOverItsTopicsLimit(t *testing.T) {
 	w.kafka.ProduceTo(w.in, 0, `{"id":1,"text":"`+strings.Repeat("x", 3000)+`"}`, `{"id":2,"text":"`+strings.Repeat("y", 1800)+`"}`)
 	copyRows := func(in topology.Stream) { in.Sink("out", topology.Sink{Topic: w.out, Key: []string{"id"}}) }
 	w.define(copyRows)
+	w.config.LogRows = true
 	w.requireRefused(`key "1"`, "3179 bytes", "2000")
 	w.define(copyRows, func(b *topology.Builder) { b.OnError(topology.DeadLetter) })
 	w.runToEnd()

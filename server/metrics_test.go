@@ -18,6 +18,7 @@ import (
 
 func TestMetricsAndStatusCountWhatIsCommitted(t *testing.T) {
 	w := newWorld(t)
+	w.config.LogRows = true
 	w.send(30)
 	w.kafka.ProduceTo(w.in, 0, `{"id":"<b>"}`)
 	a := w.start()

@@ -141,7 +141,7 @@ func TestDashboardLooksUpKeysBehindAToken(t *testing.T) {
 	j.cluster.CreateTopic(j.input, 1)
 	j.cluster.ProduceTo(j.input, 0, `{"id":"big","amount":9007199254740993}`, `{"id":"`+markup+`","amount":7}`,
 		`{"amount":3}`, `{"id":"","amount":4}`, `{"id":"bad","amount":"<b>ten</b>"}`)
-	page := openDashboard(t, call{env: []string{"VARVE_HTTP_TOKEN=sesame"}}.start(t,
+	page := openDashboard(t, call{env: []string{"VARVE_HTTP_TOKEN=sesame", "VARVE_LOG_ROWS=true"}}.start(t,
 		"run", j.pipeline, "--brokers", j.brokers(), "--state", j.state, "--http", "0", "--barrier-interval", "0", "--keep-epochs", "1"))
 
 	page.shows("#sign-in", `needs its token`)

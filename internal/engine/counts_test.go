@@ -91,7 +91,7 @@ func TestAKeyInTwoPartitionsIsNamed(t *testing.T) {
 				clocks = append(clocks, j.sealFor(exec.Sealing{Epoch: 1}).Clock)
 				j.crash()
 			}
-			return plan.CheckHomes(clocks)
+			return plan.CheckHomes(clocks, plan.Secrecy(true))
 		}
 		require.NoError(t, epoch(0, func(key int) int { return key % 3 }))
 		require.NoError(t, epoch(0, func(key int) int { return key % 3 }))

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/internal/base/logerrors"
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/job/member"
 	"github.com/varve-stream/varve/internal/job/meter"
@@ -22,8 +24,9 @@ import (
 
 // Config is a runner.Config that has been checked, with its defaults filled in. That one explains the fields.
 type Config struct {
-	Plan   *plan.Plan
-	Logger *zap.Logger
+	Plan    *plan.Plan
+	Logger  *zap.Logger
+	Secrecy plan.Secrecy
 	// Budget is nil to keep all state in memory.
 	Budget *spill.Budget
 
@@ -57,7 +60,16 @@ type Runner struct {
 func New(config Config, store statestore.ColumnarStateStore) *Runner {
 	r := &Runner{Config: config}
 	r.Store = backend.Of(store, &r.segments)
+	r.Logger = logerrors.Reword(r.Logger, r.Shown)
 	return r
+}
+
+// Shown is an error as it may be logged or returned. It does not say which node a marked part is from, so one private node hides them all.
+func (r *Runner) Shown(err error) error {
+	if r.Secrecy.Hides(r.Plan.Graph...) {
+		return redact.Marked(err)
+	}
+	return err
 }
 
 // Session returns the member's present session, or nil if it has none.

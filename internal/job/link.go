@@ -47,7 +47,7 @@ func (r *Runner) Dial(ctx context.Context) (*Link, error) {
 		return nil, unreachableError{err}
 	}
 	return &Link{Cluster: cluster, Job: &commit.Job{
-		Plan: r.Plan, Store: r.Store, Logger: r.Logger, Now: time.Now, InParallel: inParallel,
+		Plan: r.Plan, Store: r.Store, Logger: r.Logger, Secrecy: r.Secrecy, Now: time.Now, InParallel: inParallel,
 		EpochInterval: max(0, r.BarrierInterval), EpochTimeout: r.BarrierTimeout,
 		SkipLostInput: r.SkipLostInput, FollowsBroker: r.FollowBarriers != "", Budget: r.Budget,
 		Outputs: r.Mender(cluster),

@@ -159,7 +159,7 @@ func (l *Link) preflight(ctx context.Context, hasJoined bool) error {
 			clocks[partition] = h.Clock
 		}
 	}
-	if err := l.Job.Plan.CheckHomes(clocks); err != nil {
+	if err := l.Job.Plan.CheckHomes(clocks, l.Job.Secrecy); err != nil {
 		return fatal.Mark(err)
 	}
 	return l.checkRefills(ctx, headers)

@@ -76,7 +76,7 @@ func (r *Runner) serve(ctx context.Context, role *role) error {
 		case err == nil || ctx.Err() != nil && !fatal.Is(err):
 			return nil
 		case fatal.Is(err) || !role.joined && (!role.standIn && isMisconfigured(err) || time.Since(started) > startPatience):
-			return err
+			return r.Shown(err)
 		case committed:
 			backoff.Reset()
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -42,7 +43,7 @@ type Writes struct {
 // Apply makes the changes. It may be called again, and by anyone, once their commit is confirmed.
 func (w Writes) Apply(ctx context.Context, fence Fence) error {
 	if err := w.External.Write(ctx, fence, w.set, w.deleted); err != nil {
-		return fmt.Errorf("writing committed state to table %q: %w", w.Name, err)
+		return fmt.Errorf("writing committed state to table %q: %w", w.Name, redact.Mark(err))
 	}
 	return nil
 }
@@ -104,7 +105,7 @@ func (o *outside) fetch(s *Scope) {
 	}
 	if err := o.read(s.Context()); err != nil {
 		o.fetched.Reset()
-		if err = fmt.Errorf("reading table %q: %w", o.Name, err); errors.As(err, &Retriable{}) {
+		if err = fmt.Errorf("reading table %q: %w", o.Name, redact.Mark(err)); errors.As(err, &Retriable{}) {
 			panic(Retriable{err})
 		}
 		panic(Misuse{err})

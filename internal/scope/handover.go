@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -43,7 +44,7 @@ func (st *store) migrate() error {
 				table.Values[at].Gather(column, ids)
 			}
 			if err := former.Convert(old.Columns, converted.Columns); err != nil {
-				return fmt.Errorf("migrating state %q to %q: %w. Nothing has changed: make the function take every stored value", former.Name, st.Name, err)
+				return fmt.Errorf("migrating state %q to %q: %w. Nothing has changed: make the function take every stored value", former.Name, st.Name, redact.Mark(err))
 			}
 			for at, column := range converted.Columns {
 				st.table.Values[at].Set(id, column, 0)

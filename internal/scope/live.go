@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
@@ -217,7 +218,7 @@ func (l *live[T]) decode(e *Entry[T]) {
 			}
 		}
 		if err := l.codec.Read(l.one.Columns, &e.Value); err != nil {
-			Misusef("stored state %q no longer fits its Go type: %w", l.store.Name, err)
+			Misusef("stored state %q no longer fits its Go type: %w", l.store.Name, redact.Mark(err))
 		}
 	}
 	e.stale = false

@@ -49,6 +49,8 @@ func (r Retriable) Unwrap() error { return r.Err }
 // Misuse is panicked with for a fault in the program, which no record is to blame for.
 type Misuse struct{ error }
 
+func (m Misuse) Unwrap() error { return m.error }
+
 // Misusef stops the job from within a user's function.
 func Misusef(format string, args ...any) { panic(Misuse{fmt.Errorf(format, args...)}) }
 

@@ -36,6 +36,8 @@ type Environment struct {
 	KeepsClock bool
 	// Tickets numbers the letters, so that they can be retried. It takes a store that keeps every commit.
 	Tickets bool
+	// Secrecy is for what is said of bad records. Their letters are always whole.
+	Secrecy plan.Secrecy
 	// Now defaults to time.Now.
 	Now func() time.Time
 	// Retrying, if not nil, hears of each wait before a user's function or the schema registry is tried again.

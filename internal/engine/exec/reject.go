@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/plan"
@@ -45,12 +46,33 @@ func (s *instance) aboutRow(in *op.Batch, row int) aside {
 	visible := op.NewProjection(in.Schema, shown.Of(in.Schema)).Of(in)
 	text := jsoncodec.NewEncoder(visible.Schema).AppendRow(nil, visible.Columns, row)
 	what, notes := "the row "+op.Shorten(string(text), 200), []record.Header{textHeader("varve-partition", strconv.Itoa(int(s.partition.env.Partition)))}
+	if s.hidesRows() {
+		what = fmt.Sprintf("a row in partition %d", s.partition.env.Partition)
+	}
 	if at := s.partition.origins.PlaceOf(in, row); s.partition.origins.TopicOf(at) != "" {
 		var where string
 		where, notes = describePlace(s.partition.origins.TopicOf(at), at.Partition, at.Offset)
 		what += " from " + where
 	}
 	return aside{what, record.Out{Value: text}, append(notes, textHeader("varve-payload", "row")), nil}
+}
+
+func (s *instance) hidesRows() bool { return s.partition.env.Secrecy.Hides(s.Node) }
+
+// reasonOf is why a row is bad, as far as the log and the status may say it.
+func (s *instance) reasonOf(cause error) error {
+	if !s.hidesRows() {
+		return cause
+	}
+	columns := s.Out.Columns.Names()
+	for _, input := range s.Inputs {
+		columns = append(columns, input.Out.Columns.Names()...)
+	}
+	whole := "a dead letter has the whole reason, as has the log with --log-rows"
+	if s.Private {
+		whole = "the row is private, so only a dead letter has the whole reason"
+	}
+	return redact.Reworded(cause, fmt.Sprintf("%s (%s)", redact.Reason(cause.Error(), columns), whole))
 }
 
 func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
@@ -64,12 +86,12 @@ func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
 	p, a := s.partition, s.aboutRow(in, row)
 	// A retry has no offset to stop at: failing would only stop every member that took it up.
 	if p.plan.OnError == plan.Fail && p.attempt == nil {
-		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.ownerName(), a.what, cause)
+		return fmt.Errorf("node %q cannot use %s: %w. Nothing from it on is committed: fix the pipeline, or set on_error to skip or dead_letter", s.ownerName(), a.what, s.reasonOf(cause))
 	}
 	s.counted.Bad++
 	p.output.counts.Bad++
 	if len(p.output.firstBad) < firstFewBad {
-		p.output.firstBad = append(p.output.firstBad, Bad{s.ownerName(), a.what, op.Shorten(cause.Error(), 2000)})
+		p.output.firstBad = append(p.output.firstBad, Bad{s.ownerName(), a.what, op.Shorten(s.reasonOf(cause).Error(), 2000)})
 	}
 	switch p.plan.OnError {
 	case plan.DeadLetter:

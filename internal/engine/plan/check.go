@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,13 +48,16 @@ func (n *Node) RemainderLayout() string {
 }
 
 // CheckHomes names a key that two partitions have had. It takes each partition's clock.
-func (p *Plan) CheckHomes(clocks []progress.Clock) error {
+func (p *Plan) CheckHomes(clocks []progress.Clock, secrecy Secrecy) error {
 	for _, n := range p.Graph {
 		homes := map[uint64]int{}
 		for partition := 0; partition < len(clocks) && len(n.PromisedKey) > 0; partition++ {
 			for _, key := range slices.Concat(clocks[partition].Keys[n.Name].All(), clocks[partition].Keys[n.RenamedFrom].All()) {
 				if home, known := homes[key.Hash]; known && home != partition {
-					return n.refuseSplitKey(cmp.Or(key.Text, "that is private"), home, partition)
+					if key.Text == "" || secrecy.Hides(n) {
+						key.Text = "(hidden)"
+					}
+					return n.refuseSplitKey(key.Text, home, partition)
 				}
 				homes[key.Hash] = partition
 			}

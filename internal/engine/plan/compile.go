@@ -52,7 +52,7 @@ func Compile(definition Definition) (*Plan, op.Problems) {
 		c.visit(c.byName[name])
 	}
 	c.checkStateNames(definition.DropState)
-	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, OnError: definition.OnError, dropState: definition.DropState, fileDigest: definition.FileDigest, Graph: c.ordered}
+	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, OnError: definition.OnError, dropState: definition.DropState, trial: definition.Trial, fileDigest: definition.FileDigest, Graph: c.ordered}
 	traceTime(plan)
 	c.checkTimeOfTables(plan)
 	traceTables(plan)
@@ -188,6 +188,7 @@ func checkInputCount(n *Node, report op.Reporter) bool {
 func (c *compiler) plan(n *Node, inputs []op.Edge, report op.Reporter) {
 	n.Props, n.status, n.Layout = n.Step.Plan(inputs, report), sound, &op.Layout{Name: n.Name}
 	n.callsUser = n.StepRows > 0
+	n.Private = n.Private || slices.ContainsFunc(n.Inputs, isPrivate)
 	n.Repartition, _ = n.Step.(*exchange.Repartition)
 	if n.State != nil {
 		n.State.Key = op.HeldSchema(n.State.Key)

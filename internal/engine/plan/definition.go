@@ -37,7 +37,7 @@ type NodeDef struct {
 	Name        string
 	From        []string
 	RenamedFrom string
-	// Private keeps its state from queries.
+	// Private keeps its state from queries, and its rows from the log. In a plan, every node behind a private one has it too.
 	Private bool
 	// Step is nil for a node whose faults its builder has already reported.
 	Step op.Step

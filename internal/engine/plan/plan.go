@@ -22,6 +22,7 @@ type Plan struct {
 	Repartitions []string
 	// CutsOver lets a fork write to its source's outputs.
 	CutsOver bool
+	trial    bool
 
 	OnError Policy
 	// Graph has every node, hidden ones too, each after those that feed it.

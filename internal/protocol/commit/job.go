@@ -68,12 +68,13 @@ type Log interface {
 
 // Job is what the owners in one member share.
 type Job struct {
-	Plan   *plan.Plan
-	Store  backend.Backend
-	Broker Broker
-	Log    Log
-	Logger *zap.Logger
-	Now    func() time.Time
+	Plan    *plan.Plan
+	Store   backend.Backend
+	Broker  Broker
+	Log     Log
+	Logger  *zap.Logger
+	Secrecy plan.Secrecy
+	Now     func() time.Time
 	// InParallel calls do with each index below n, and returns when all have.
 	InParallel func(n int, do func(i int))
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/base/redact"
+	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/engine/plan"
@@ -145,8 +147,11 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Store
 	flow, err := exec.Open(j.Plan, exec.Environment{
 		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline,
 		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
-		Tickets: j.Store.Traits().KeepsCommits,
+		Tickets: j.Store.Traits().KeepsCommits, Secrecy: j.Secrecy,
 		Retrying: func(node string, delay time.Duration, cause error) {
+			if !codec.IsUnavailable(cause) {
+				cause = redact.Mark(cause)
+			}
 			j.Logger.Warn("a node will try again", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
 		},
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/fatal"
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/state/keyed"
 )
@@ -220,7 +221,7 @@ func (s *statefulOperator) Push(_ int, in *op.Batch) error {
 	in, s.changed = s.input.Of(in), true
 	failed, err := s.call(in)
 	if err != nil {
-		return fmt.Errorf("node %q failed, and its state may be half changed, so nothing more is committed: %w", s.Name, err)
+		return fmt.Errorf("node %q failed, and its state may be half changed, so nothing more is committed: %w", s.Name, redact.Mark(err))
 	}
 	return s.finish(in, failed)
 }
@@ -231,7 +232,7 @@ func (s *statefulOperator) Flush() error {
 	}
 	snapshot, err := s.snapshot()
 	if err != nil {
-		return fmt.Errorf("taking a snapshot of node %q: %w", s.Name, err)
+		return fmt.Errorf("taking a snapshot of node %q: %w", s.Name, redact.Mark(err))
 	}
 	var id [1]int32
 	s.table.Intern(nil, id[:])
@@ -253,5 +254,5 @@ func (s *statefulOperator) Loaded() (err error) {
 	if id[0] == keyed.Missing {
 		return nil
 	}
-	return s.state.Restore(append([]byte{}, s.table.Values[0].Bytes(id[0])...))
+	return redact.Mark(s.state.Restore(append([]byte{}, s.table.Values[0].Bytes(id[0])...)))
 }

@@ -1,0 +1,29 @@
+package plan
+
+import "slices"
+
+// Secrecy says whose rows must not be quoted in the log, the status or an error. The zero value is nobody's.
+type Secrecy uint8
+
+const (
+	hidesPrivate Secrecy = iota + 1
+	hidesAll
+)
+
+// Secrecy is that of a member. A trial hides nothing, since it reads its user's own files.
+func (p *Plan) Secrecy(logRows bool) Secrecy {
+	switch {
+	case p.trial:
+		return 0
+	case logRows:
+		return hidesPrivate
+	}
+	return hidesAll
+}
+
+// Hides reports that it covers the rows of any of the nodes.
+func (s Secrecy) Hides(nodes ...*Node) bool {
+	return s == hidesAll || s == hidesPrivate && slices.ContainsFunc(nodes, isPrivate)
+}
+
+func isPrivate(n *Node) bool { return n.Private }
