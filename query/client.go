@@ -18,6 +18,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +31,7 @@ import (
 type Config struct {
 	// URLs are those of some members, or of a load balancer before them.
 	URLs []string
-	// Token is the job's bearer token, if it has one.
+	// Token is the job's bearer token, if it has one. It is sent only to URLs. Other members get a proof of it, and must prove their answers.
 	Token string
 	TLS   *tls.Config
 	// OnlyURLs keeps to URLs, for a client that cannot reach the members at the addresses that they advertise.
@@ -70,6 +71,9 @@ func NewClient(config Config) (*Client, error) {
 // Close ends the client's idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
+// maxAnswerBytes bounds what is read before it is known to be a member's.
+const maxAnswerBytes = 1 << 30
+
 // call is one request, which may be sent many times.
 type call struct {
 	node   string
@@ -80,6 +84,8 @@ type call struct {
 
 // passing marks a failure that another try may not meet.
 type passing struct{ error }
+
+func (p passing) Unwrap() error { return p.error }
 
 // tooLarge marks a refusal that fewer keys may not meet.
 type tooLarge struct{ error }
@@ -98,9 +104,9 @@ func (c *Client) ask(ctx context.Context, q call) (answer queryapi.Answer, err e
 		}
 	}
 	giveUp, backoff := time.Now().Add(c.config.Patience), retry.Backoff{First: 10 * time.Millisecond, Most: time.Second}
-	for failed := false; ; failed = true {
+	for {
 		answer = queryapi.Answer{}
-		err = c.send(ctx, limit, method, c.choose(ctx, q, failed)+path, body, &answer)
+		err = c.send(ctx, limit, method, c.choose(ctx, q, err), path, body, &answer)
 		if !errors.As(err, &passing{}) {
 			return answer, err
 		}
@@ -113,15 +119,20 @@ func (c *Client) ask(ctx context.Context, q call) (answer queryapi.Answer, err e
 	}
 }
 
-func (c *Client) send(ctx context.Context, limit time.Duration, method, target string, body []byte, into any) error {
+func (c *Client) send(ctx context.Context, limit time.Duration, method, member, path string, body []byte, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, member+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	queryapi.Authorize(request, c.config.Token)
 	request.Header.Set(queryapi.JobHeader, c.routes.Load().Job)
+	var proof queryapi.Proof
+	if slices.Contains(c.config.URLs, member) {
+		queryapi.Authorize(request, c.config.Token)
+	} else {
+		proof = queryapi.Prove(request, body, c.config.Token, member, time.Now())
+	}
 	response, err := c.http.Do(request)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return err
@@ -129,7 +140,9 @@ func (c *Client) send(ctx context.Context, limit time.Duration, method, target s
 		return passing{err}
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(response.Body); err != nil {
+	if body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes)); len(body) == maxAnswerBytes {
+		return tooLarge{fmt.Errorf("%s answered with %d MiB or more: ask for less", request.URL.Host, maxAnswerBytes>>20)}
+	} else if err = cmp.Or(err, proof.Check(response, body)); err != nil {
 		return passing{err}
 	}
 	var refused queryapi.Answer

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -24,7 +25,12 @@ type routes struct {
 }
 
 // choose returns the member to ask: the key's owner, and after a failure any.
-func (c *Client) choose(ctx context.Context, q call, failed bool) string {
+func (c *Client) choose(ctx context.Context, q call, failure error) string {
+	// The members that the user named take the token itself, whatever their release or clock.
+	if errors.Is(failure, queryapi.ErrUnproven) {
+		return c.config.URLs[rand.IntN(len(c.config.URLs))]
+	}
+	failed := failure != nil
 	if !c.config.OnlyURLs && (failed || time.Since(c.routes.Load().at) > routesAge) && !c.learning.Swap(true) {
 		c.learn(ctx)
 		c.learning.Store(false)
@@ -47,11 +53,11 @@ func (c *Client) anyMember() string {
 
 func (c *Client) learn(ctx context.Context) {
 	learnt := routes{keys: map[string]columnar.Schema{}}
-	if c.send(ctx, routesTimeout, http.MethodGet, c.anyMember()+"/v1/routes", nil, &learnt.Routes) != nil {
+	if c.send(ctx, routesTimeout, http.MethodGet, c.anyMember(), "/v1/routes", nil, &learnt.Routes) != nil {
 		learnt = *c.routes.Load() // the query itself will say what is wrong
 	} else {
 		learnt.readKeys()
-		// A token that was to travel encrypted must not be sent bare.
+		// Keys and rows that were to travel encrypted must not go bare.
 		learnt.Members = slices.DeleteFunc(learnt.Members, func(m queryapi.Member) bool {
 			return strings.HasPrefix(c.config.URLs[0], "https:") && !strings.HasPrefix(m.URL, "https:")
 		})

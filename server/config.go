@@ -19,7 +19,7 @@ type Config struct {
 	// Advertise is the URL at which the other members reach this one. By default
 	// it is Address, with the machine's name in place of 0.0.0.0.
 	Advertise string
-	// Token is the bearer token that requests need, those between members too. Give every member the same.
+	// Token is the bearer token that requests need. Give every member the same: they prove to each other that they have it, and never send it.
 	// Only the probes and the dashboard's own files are served without it.
 	Token string
 	// AllowAnonymous lets a member without a Token answer, and ask other members, beyond loopback.

@@ -2,17 +2,16 @@ package server
 
 import (
 	"context"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/dashboard"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
@@ -75,7 +74,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) guard(inFlight *semaphore.Weighted, e endpoint) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return h.authenticate(func(w http.ResponseWriter, r *http.Request) {
 		if err := h.admit(r); err != nil {
 			refuse(w, err)
 			return
@@ -87,7 +86,6 @@ func (h *handler) guard(inFlight *semaphore.Weighted, e endpoint) http.Handler {
 		defer inFlight.Release(1)
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
-		r.Body = http.MaxBytesReader(w, r.Body, 2*maxRequestBytes)
 		if err := e(w, r.WithContext(ctx)); err != nil {
 			refuse(w, err)
 		}
@@ -98,10 +96,6 @@ func (h *handler) admit(r *http.Request) error {
 	// Any web page can point a name of its own at loopback.
 	if h.config.keepsToLoopback() && !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return refusalf(http.StatusForbidden, "without a token, this member answers only to localhost and loopback addresses, not to %q", r.Host)
-	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if h.config.Token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(token), []byte(h.config.Token)) != 1) {
-		return refusalf(http.StatusUnauthorized, "send the job's token in the header Authorization: Bearer TOKEN")
 	}
 	if job := r.Header.Get(queryapi.JobHeader); job != "" && job != h.peers.job {
 		return refusalf(http.StatusMisdirectedRequest, "this is a member of job %q, not %q", h.peers.job, job)
@@ -149,7 +143,7 @@ func refuse(w http.ResponseWriter, err error) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(r.status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"error": err.Error()}) // whoever asked has gone
+	_ = json.NewEncoder(w).Encode(map[string]string{"error": redact.Marked(err).Error()}) // whoever asked has gone
 }
 
 func reply(w http.ResponseWriter, body any) error {

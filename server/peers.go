@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -135,17 +136,20 @@ func (p *peers) call(ctx context.Context, base, path string, question, answer an
 	if err != nil {
 		return err
 	}
-	queryapi.Authorize(request, p.config.Token)
 	request.Header.Set(queryapi.JobHeader, p.job)
+	proof := queryapi.Prove(request, body, p.config.Token, base, time.Now())
 	response, err := p.client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	switch body, err = io.ReadAll(io.LimitReader(response.Body, maxPeerBytes)); {
+	if body, err = io.ReadAll(io.LimitReader(response.Body, maxPeerBytes)); len(body) == maxPeerBytes {
+		return catalog.ErrTooLarge
+	}
+	switch err = cmp.Or(err, proof.Check(response, body)); {
 	case err != nil:
 		return err
-	case len(body) == maxPeerBytes || response.StatusCode == http.StatusUnprocessableEntity:
+	case response.StatusCode == http.StatusUnprocessableEntity:
 		return catalog.ErrTooLarge
 	case response.StatusCode != http.StatusOK:
 		var refused queryapi.Answer

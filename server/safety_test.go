@@ -57,7 +57,8 @@ func TestTokenAndTLSHoldBetweenMembersToo(t *testing.T) {
 	require.True(t, strings.HasPrefix(a.url, "https://"))
 	require.Len(t, w.get(a.url+"/v1/state/count").Rows, 20)
 	require.NotEmpty(t, w.expect(http.StatusOK, a.url+"/debug/pprof/heap", "").body)
-	for page, err := range w.client(b.url).Node("count").Scan(t.Context()) {
+	client := w.client(b.url)
+	for page, err := range client.Node("count").Scan(t.Context()) {
 		require.NoError(t, err)
 		var rows []struct{ ID, N int }
 		require.NoError(t, page.Decode(&rows))
@@ -76,6 +77,8 @@ func TestTokenAndTLSHoldBetweenMembersToo(t *testing.T) {
 	}
 
 	b.stop()
+	_, err := client.Node("count").Get(t.Context(), 0)
+	require.NoError(t, err, "a member that the client has only learnt of takes its proof")
 	w.web.Token = "another"
 	stranger := w.start()
 	w.settle(20, a, stranger)
