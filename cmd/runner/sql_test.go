@@ -36,6 +36,7 @@ func TestCheckSaysHowAQuerysStateGrows(t *testing.T) {
 		"near":     {"SELECT a.id FROM clicks a JOIN clicks b ON a.who = b.who AND b.at BETWEEN a.at AND a.at + INTERVAL '1 minute'", "bounded"},
 		"first":    {"SELECT id FROM clicks ORDER BY id LIMIT 3", "bounded"},
 		"each":     {"SELECT who, count(*) FROM clicks GROUP BY who", "keys"},
+		"inverse":  {"SELECT 1 / count FROM each", "keys"},
 		"previous": {"SELECT lag(id) OVER (PARTITION BY who ORDER BY at) FROM clicks", "keys"},
 		"unique":   {"SELECT count(DISTINCT id) FROM clicks", "values"},
 		"towns":    {"SELECT town, count(*) FROM users GROUP BY town", "tables"},

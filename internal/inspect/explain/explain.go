@@ -24,7 +24,7 @@ type Step struct {
 	State
 }
 
-// Steps lists those of a node, each after those that feed it. It leaves out the ones that only compute or rename columns.
+// Steps lists those of a node, each after those that feed it. It leaves out the ones that only compute columns, and keep nothing.
 func Steps(p *plan.Plan, node string) (steps []Step) {
 	for _, n := range p.Graph {
 		if plan.OwnerOf(n.Name) != node || !isStep(n) {
@@ -40,7 +40,9 @@ func Steps(p *plan.Plan, node string) (steps []Step) {
 	return steps
 }
 
-func isStep(n *plan.Node) bool { return n.Composed && n.Step.Kind().Name != "project" }
+func isStep(n *plan.Node) bool {
+	return n.Composed && (n.State != nil || n.Step.Kind().Name != "project")
+}
 
 // gather takes in a node, and those before it up to the next steps.
 func (s *Step) gather(p *plan.Plan, n *plan.Node) {

@@ -32,8 +32,10 @@ var growths = []Growth{"", Bounded, WithKeys, WithValues, WithTables, WithEveryR
 
 func stateOf(p *plan.Plan, n *plan.Node) State {
 	switch {
-	case n.State == nil, n.Step.Kind().Name == "project": // a projection keeps only the keys of rows that fail
+	case n.State == nil:
 		return State{}
+	case n.Step.Kind().Name == "project":
+		return State{Keeps: "the keys of rows for which an expression fails", Growth: WithKeys}
 	case n.State.Window != nil:
 		return State{Keeps: "its open windows", Growth: Bounded}
 	case n.Fires() && n.Requires(1).Table:
