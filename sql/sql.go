@@ -2,7 +2,7 @@
 //
 //	import _ "github.com/varve-stream/varve/sql"
 //
-// It is apart from those because its parser adds about 4 MB, and cannot be linked together with pg_query_go.
+// It is apart from those because its parser adds about 8 MB, and cannot be linked together with pg_query_go.
 package sql
 
 import (

@@ -46,7 +46,7 @@ func unsuited(name string, args []*rel.Expr) error {
 		known = slices.DeleteFunc(known, func(n string) bool { return !identifier.MatchString(n) })
 		fix := suggest.Among(name, slices.Sorted(slices.Values(known)))
 		if !strings.HasSuffix(fix, "?") { // All of them are too many to list.
-			fix = "docs/sql-functions.md lists the functions, and a Go program can register more"
+			fix = "docs/sql.md lists the functions, and a Go program can register more"
 		}
 		return fmt.Errorf("unknown function %q: %s", name, fix)
 	}
