@@ -176,3 +176,15 @@ func TestAReplayIsRefusedWithItsReason(t *testing.T) {
 	_, err = forgetful.SnapshotAt(w.ctx(), then)
 	require.ErrorContains(t, err, `node "recent" has a ttl`)
 }
+
+func TestATotalWithNoKeyIsImportedIntoItsOwnPartition(t *testing.T) {
+	w := newWorld(t)
+	j := w.job("job", func(in topology.Stream) map[string]topology.Stream {
+		return map[string]topology.Stream{"all": in.Aggregate("all", topology.Aggregate{Values: []topology.Column{topology.As("n", "count()")}})}
+	})
+	w.send(5)
+	dir := w.write(t.TempDir(), map[string]string{"all.csv": "n,__partition\n100,2\n"})
+	_, err := statefiles.Import(w.ctx(), j.GroupRunner, dir, statefiles.ImportOptions{IgnoreOffsets: true})
+	require.NoError(t, err)
+	require.Equal(t, []string{`{"n":105}`}, j.rows(j.catchUp())["all"])
+}

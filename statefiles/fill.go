@@ -65,7 +65,7 @@ func (f *filling) read(ctx context.Context, path string, count int32, partitions
 		f.tables = append(f.tables, keyed.New(f.Holds, schema[:f.KeyColumns:f.KeyColumns], schema[f.KeyColumns:]))
 	}
 	f.Rows, f.count = 0, count
-	f.keyed = len(f.catalog.By) > 0 && !slices.ContainsFunc(f.catalog.Key, func(key columnar.Field) bool { return schema.Index(key.Name) < 0 }) &&
+	f.keyed = (len(f.catalog.By) > 0 || f.catalog.Hashed) && !slices.ContainsFunc(f.catalog.Key, func(key columnar.Field) bool { return schema.Index(key.Name) < 0 }) &&
 		!slices.ContainsFunc(f.catalog.Stored, func(t catalog.TableInfo) bool { return t.Name == f.Holds && t.Unkeyed })
 	if !f.keyed {
 		f.count = int32(partitions)

@@ -16,7 +16,7 @@ import (
 
 // Placement says which partition has a key.
 type Placement struct {
-	// By are the places, in the key, of the columns that decide. With none, a key can be anywhere.
+	// By are the places, in the key, of the columns that decide. With none, a key can be anywhere unless it is Hashed.
 	By []int
 	// Hashed says that the job placed the keys itself. Otherwise a producer did, in the topic.
 	Hashed bool

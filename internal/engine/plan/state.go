@@ -69,11 +69,12 @@ func (p *Plan) placementOf(n *Node) (placement catalog.Placement) {
 	if len(n.Out.Topics) > 0 {
 		placement.Topic = n.Out.Topics[0]
 	}
-	if !in.Out.Keeps(key.Names()) {
+	by, hashed := in.HashedBy()
+	// What is hashed by no column is all in one partition.
+	if isTogether := hashed && len(by) == 0 && !n.Places; !isTogether && !in.Out.Keeps(key.Names()) {
 		return placement
 	}
 	// An operator's promise says that keys have a home, and not which.
-	by, hashed := in.HashedBy()
 	if !hashed {
 		by = in.Out.PlacedBy
 	}
