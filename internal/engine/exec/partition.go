@@ -80,6 +80,7 @@ type Partition struct {
 	refillLinks map[*plan.Node][]*plan.Node
 	// refilledAfter is the last epoch whose markers it had sent when it was loaded with a refill.
 	refilledAfter int64
+	givenUp       int64 // an epoch
 	ticked        int64 // the wall time of the last Observe
 	// series number the letters, and open holds those that are known to take the next.
 	series []*progress.Series
@@ -105,7 +106,8 @@ type Partition struct {
 func Open(job *plan.Plan, env Environment) (_ *Partition, err error) {
 	defer fatal.Recover(&err)
 	p := &Partition{
-		plan: job, env: env, origins: op.NewOrigins(job.Inputs, env.Partition), ticked: eventtime.Never, refilledAfter: exchange.NoEpoch, instanceOf: map[*plan.Node]*instance{},
+		plan: job, env: env, origins: op.NewOrigins(job.Inputs, env.Partition), ticked: eventtime.Never, instanceOf: map[*plan.Node]*instance{},
+		refilledAfter: exchange.NoEpoch, givenUp: exchange.NoEpoch,
 		readers: make([][]*instance, len(job.Inputs)), paces: make([]pacer, len(job.Inputs)), exchanges: map[string]*instance{},
 	}
 	for _, n := range job.Graph {

@@ -11,6 +11,7 @@ import (
 	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/op"
+	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/engine/progress"
 	"github.com/varve-stream/varve/internal/scope"
 	"github.com/varve-stream/varve/internal/state/keyed"
@@ -60,6 +61,8 @@ type Sealing struct {
 	Epoch int64
 	// Drain closes whatever waits for time, as the epoch reaches it.
 	Drain bool
+	// Inherited says that the epoch was open when the partition was loaded, so that it may be what stopped the last owner.
+	Inherited bool
 	// Frozen is for a partition that has only been loaded. It gives no output, so that nothing expires.
 	Frozen bool
 	// Paused is for a partition that may have sent its markers, and so reads no input. A row that it sent of its own
@@ -83,6 +86,9 @@ func (s *instance) settle(sealing Sealing) error {
 	}
 	switch {
 	case s.settler == nil:
+	// Stopping again would keep out the input that might mend its rows. The next epoch judges them.
+	case s.aligned && sealing.Inherited && !p.IsBehind() && s.wouldStopJob():
+		s.aligned, p.givenUp = false, sealing.Epoch
 	// Once is enough, and a second pass might need more than one commit again.
 	case s.aligned && !p.IsBehind() && s.asked != sealing.Epoch:
 		s.asked, s.settlesEpoch = sealing.Epoch, true
@@ -117,6 +123,14 @@ func (s *instance) settle(sealing Sealing) error {
 	}
 	return err
 }
+
+func (s *instance) wouldStopJob() bool {
+	objector, ok := s.settler.(op.Objector)
+	return ok && s.partition.plan.OnError == plan.Fail && (objector.Objects() || s.pager.IsDue(op.FireClock, 0))
+}
+
+// HasGivenUp reports that the partition will not take an epoch that it inherited.
+func (p *Partition) HasGivenUp(epoch int64) bool { return p.givenUp == epoch }
 
 func (s *instance) settleInSteps() error {
 	done, err := s.context().InSteps(func(most int) (int, bool, error) {

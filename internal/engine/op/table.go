@@ -137,3 +137,6 @@ type Settler interface {
 	// The rows that it needs in memory are those with the dues FiresAt(0).
 	Settle(most int, atEpoch bool) (rows int, done bool, err error)
 }
+
+// Objector is a Settler whose bad rows later input may mend. Objects reports that it has some in memory to report.
+type Objector interface{ Objects() bool }

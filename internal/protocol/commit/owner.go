@@ -25,17 +25,18 @@ type Owner struct {
 	Partition int32
 
 	// lock guards the fields down to the blank line. It is held across no I/O but that of users' functions, the registry and the local disk.
-	lock     *semaphore.Weighted
-	phase    phase
-	flow     *exec.Partition // nil until loaded
-	header   protocol.Header // where flow stands
-	writer   backend.Writer
-	leader   *leader
-	next     contents // of the next commit
-	recommit *part    // offsets to commit again before anything else
-	inFlight bool     // a part is sealed and not yet confirmed
-	marked   int64    // the last epoch that this ownership has sealed for
-	failure  error    // flow is unfit to commit, in whatever phase
+	lock      *semaphore.Weighted
+	phase     phase
+	flow      *exec.Partition // nil until loaded
+	header    protocol.Header // where flow stands
+	writer    backend.Writer
+	leader    *leader
+	next      contents // of the next commit
+	recommit  *part    // offsets to commit again before anything else
+	inFlight  bool     // a part is sealed and not yet confirmed
+	marked    int64    // the last epoch that this ownership has sealed for
+	inherited int64    // the epoch that was open when flow was loaded
+	failure   error    // flow is unfit to commit, in whatever phase
 	// firstEnds are where the inputs ended when this ownership first looked.
 	firstEnds  map[string]int64
 	postCommit postCommit
@@ -104,7 +105,10 @@ func (o *Owner) install(l loaded) map[string]int64 {
 	o.view.Store(l.view)
 	o.warm.Close()
 	o.flow.Close()
-	o.flow, o.header = l.flow, l.header
+	o.flow, o.header, o.inherited = l.flow, l.header, exchange.NoEpoch
+	if open := o.job.Log.State().Open; open != nil {
+		o.inherited = open.Epoch
+	}
 	return maps.Clone(l.header.Offsets)
 }
 

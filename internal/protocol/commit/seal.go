@@ -93,12 +93,12 @@ func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err
 	sealing := exec.Sealing{Epoch: control.NoEpoch, Frozen: ctl.IsMending(), Paused: o.isPaused(ctl)}
 	p.marks = o.marks(ctl)
 	duty := ctl.Duty(o.header.Place())
-	if duty == control.Take && o.flow.RefillsAfterMarker(ctl.Open.Epoch) {
+	if duty == control.Take && (o.flow.RefillsAfterMarker(ctl.Open.Epoch) || o.flow.HasGivenUp(ctl.Open.Epoch)) {
 		duty = control.Miss
 	}
 	switch duty {
 	case control.Take:
-		sealing.Epoch, sealing.Drain = ctl.Open.Epoch, ctl.Open.Drain
+		sealing.Epoch, sealing.Drain, sealing.Inherited = ctl.Open.Epoch, ctl.Open.Drain, ctl.Open.Epoch == o.inherited
 		if ctl.Open.Target != nil {
 			o.flow.EndTables() // other partitions cannot reach the cut until they hear so
 		}
