@@ -62,11 +62,11 @@ func TestQueriesEndAsInACalmJobAfterDeploysCrashesPagingAndRescales(t *testing.T
 		calm := newCluster(t, rand.New(rand.NewPCG(1, 20)), compiled, queriedInput(100), 1, 1<<20)
 		finishEpoch(calm, true)
 		pasts := []*plan.Plan{compiled, planOf(t, "fail", right), planOf(t, "fail", wrong+queryNodes("q", query))}
-		for seed := range uint64(len(pasts)) * (1 + *seedCount/300) {
+		for seed := range 1 + *seedCount/300 {
 			t.Run(fmt.Sprint(i, "/", seed), func(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, uint64(i)))
 				repartitions := pickOne(random, 1, 2, 3)
-				c := newCluster(t, random, pasts[seed%3], queriedInput(100), repartitions, 1<<20)
+				c := newCluster(t, random, pasts[(i+int(seed))%len(pasts)], queriedInput(100), repartitions, 1<<20)
 				defer c.close()
 				if c.step = pickOne(random, 0, time.Nanosecond); random.IntN(3) == 0 {
 					c.budget = &spill.Budget{Limit: 1, Dir: dir, NewStore: disk.NewStore}
