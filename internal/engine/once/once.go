@@ -16,7 +16,7 @@ import (
 // Compose adds a query's nodes to a graph, and returns the last. It is nil unless the program links the parser.
 var Compose func(text string, g op.Graph, report op.Reporter) op.Vertex
 
-// OrderColumn, if the last node has it, comes after the answer's. Its bytes sort as the rows do.
+// OrderColumn comes after the answer's, if the last node has it. Its bytes sort as the rows do.
 const OrderColumn = "the order of the answer"
 
 // Query is a compiled query, for one call of Answer.

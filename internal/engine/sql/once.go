@@ -23,7 +23,7 @@ func composeOnce(text string, g op.Graph, report op.Reporter) op.Vertex {
 }
 
 func bindWithOrder(text string, nodes bind.Catalog) (*bind.Query, error) {
-	bound, err := bind.BindOnce(text, nodes)
+	bound, err := bind.Once(text, nodes)
 	if err != nil {
 		return nil, err
 	}

@@ -27,15 +27,15 @@ type Query struct {
 	Outputs []rel.Item
 	// Canonical spells alike the queries that differ only in layout, case or the order of a select list. Plan depends on nothing else.
 	Canonical string
-	// Order, from [BindOnce] only, is the outermost ORDER BY, over Plan's columns.
+	// Order, from [Once] only, is the outermost ORDER BY, over Plan's columns.
 	Order []rel.Order
 }
 
 // Bind binds a query that is kept up to date. Every error is a [rel.Error].
 func Bind(text string, catalog Catalog) (*Query, error) { return bind(text, catalog, false) }
 
-// BindOnce binds a query that is answered once, so that its order matters and its names may repeat.
-func BindOnce(text string, catalog Catalog) (*Query, error) { return bind(text, catalog, true) }
+// Once binds a query that is answered once, so that its order matters and its names may repeat.
+func Once(text string, catalog Catalog) (*Query, error) { return bind(text, catalog, true) }
 
 // binder is what all the blocks of a query have in common.
 type binder struct {

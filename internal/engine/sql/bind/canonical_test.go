@@ -88,7 +88,7 @@ func TestOutputsKeepTheWrittenOrderAndTheSpellingOfTheirSource(t *testing.T) {
 }
 
 func TestAQueryThatIsAnsweredOnceKeepsItsOrderAndNumbersRepeats(t *testing.T) {
-	query, err := BindOnce(`SELECT o.id, c.id, o.id, 1 AS __key FROM orders o, customers c ORDER BY cents DESC, 2`, shop)
+	query, err := Once(`SELECT o.id, c.id, o.id, 1 AS __key FROM orders o, customers c ORDER BY cents DESC, 2`, shop)
 	require.NoError(t, err)
 	require.Equal(t, []string{"id", "id_2", "id_3", "key"}, names(query))
 	require.Len(t, query.Order, 2)

@@ -189,11 +189,11 @@ func FuzzBind(f *testing.F) {
 		f.Add(plan[0])
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		query, err := BindOnce(text, shop)
+		query, err := Once(text, shop)
 		if err == nil {
 			require.Empty(t, query.Plan.Outer)
 			// The canonical text leaves out nothing that the plan depends on.
-			again, err := BindOnce(query.Canonical, shop)
+			again, err := Once(query.Canonical, shop)
 			require.NoError(t, err, query.Canonical)
 			require.Equal(t, query.Plan.String(), again.Plan.String(), query.Canonical)
 			return

@@ -141,7 +141,7 @@ func (f lifter) filter(l lifted, conditions []*rel.Expr) lifted {
 		var equalities []*rel.Expr
 		equalities, rest = advance(rest, func(e *rel.Expr) bool {
 			_, ok := asKey(e, l.plan.Columns)
-			ok = ok && f.isCorrelated(e) && !(hasKey && canFail(e))
+			ok = ok && f.isCorrelated(e) && (!hasKey || !canFail(e))
 			hasKey = hasKey || ok
 			return ok
 		})

@@ -45,16 +45,20 @@ const (
 	Or  = "or"
 	Not = "not"
 
-	Equal, NotEqual         = "=", "<>"
-	Less, LessOrEqual       = "<", "<="
-	Greater, GreaterOrEqual = ">", ">="
+	Equal          = "="
+	NotEqual       = "<>"
+	Less           = "<"
+	LessOrEqual    = "<="
+	Greater        = ">"
+	GreaterOrEqual = ">="
 	// Same is IS NOT DISTINCT FROM.
 	Same   = "is not distinct from"
 	IsNull = "is null"
 	// In takes a value, and then a list's items.
 	In = "in"
 
-	Plus, Minus = "+", "-"
+	Plus  = "+"
+	Minus = "-"
 	// Case takes each condition and its result, and then the result for none. Results have the call's type, as do Coalesce's arguments.
 	Case     = "case"
 	Coalesce = "coalesce"

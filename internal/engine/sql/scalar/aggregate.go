@@ -175,7 +175,7 @@ func (a aggregation) picked(m rel.Measure) (*rel.Expr, error) {
 	return a.measure(m, x.Type), nil
 }
 
-func (a aggregation) logical(x *rel.Expr) (*rel.Expr, error) {
+func (a aggregation) logical(*rel.Expr) (*rel.Expr, error) {
 	x, err := Condition(a.Args[0])
 	if err != nil {
 		return nil, err

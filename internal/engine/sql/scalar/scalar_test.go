@@ -75,7 +75,7 @@ func TestPartsOfStructsAndMaps(t *testing.T) {
 func TestRefusalsHaveAPlaceAndAFix(t *testing.T) {
 	for marked, want := range map[string]string{
 		`s ‸+ 1`: "there is no operator text + integer", `k ‸= s`: "cannot compare", `k = ‸'x'`: `cannot read "x" as bigint`, `b AND ‸k`: "must be a boolean",
-		`‸lenght(s)`: `did you mean "length"?`, `‸ifnull(k, 0)`: "coalesce", `‸left(k, 1)`: "write left(text, bigint)", `‸round(f, 2)`: "round(numeric, bigint)",
+		`‸lenggth(s)`: `did you mean "length"?`, `‸ifnull(k, 0)`: "coalesce", `‸left(k, 1)`: "write left(text, bigint)", `‸round(f, 2)`: "round(numeric, bigint)",
 		`‸now()`: "when it is computed", `‸current_date`: "when it is computed", `‸random()`: "the same result each time", `ts > ‸'now'`: "cannot read",
 		`(d / 3)‸::text`: "round it first", `s‸::numeric`: "numeric(18, 2)", `s‸::char(2)`: "use text", `s‸::uuid`: "not supported", `‸round(d, k)`: "constant",
 		`s ~ ‸'(a)\1'`: "back references", `s ~ ‸'\bword'`: "word boundaries", `s ~ ‸s2`: "constant", `‸substring(s FROM 'a.*?')`: "only for testing",

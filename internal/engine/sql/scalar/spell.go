@@ -67,11 +67,11 @@ func parsing[T any](t rel.Type, parse func(string) (T, error)) func(*column, str
 }
 
 func parseInt(s string, t rel.Type) (int64, error) {
-	switch {
-	case t.Kind == columnar.Uint64:
+	switch t.Kind {
+	case columnar.Uint64:
 		n, err := strconv.ParseUint(s, 10, 64)
 		return int64(n), err
-	case t.Kind == columnar.Int32:
+	case columnar.Int32:
 		return strconv.ParseInt(s, 10, 32)
 	}
 	return strconv.ParseInt(s, 10, 64)

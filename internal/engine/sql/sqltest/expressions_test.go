@@ -228,9 +228,10 @@ func (g *generator) windowCall(s scope, k kind) string {
 	for i, call := range calls {
 		calls[i] = strings.NewReplacer("<¦DISTINCT >", "", "<¦¦DISTINCT >", "", "#F", "#F#W").Replace(call)
 	}
-	if k == integer {
+	switch k {
+	case integer:
 		calls = append(calls, "<rank¦dense_rank>()#W")
-	} else if k == inexact {
+	case inexact:
 		calls = append(calls, "<percent_rank¦cume_dist>()#W")
 	}
 	orderKind := oneOf(g.chooser, exactKinds...)
