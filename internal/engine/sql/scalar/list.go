@@ -23,6 +23,7 @@ func listFunctions() table {
 		{"cardinality(array) integer", pipelined("len").safe()},
 		{"array_length(array, bigint) integer", rowwise(stateless(arrayLength)).safe()},
 		{"array_to_string(array, text) text", rowwise(stateless(joinItems)).safe().checked(checkJoinItems)},
+		{"array_to_string(array, text, text) text", withNulls(stateless(joinItems)).safe().checked(checkJoinItems)},
 		{"array_cat(any, any) any", withNulls(stateless(appendLists)).checked(checkLists)},
 		{"array_append(array, any) any", rewritten(func(e *rel.Expr) (*rel.Expr, error) { return withItem(e, 1) })},
 		{"array_prepend(any, array) any", rewritten(func(e *rel.Expr) (*rel.Expr, error) { return withItem(e, 0) })},
@@ -139,15 +140,26 @@ func checkJoinItems(e *rel.Expr) (_ *rel.Expr, err error) {
 	return e, err
 }
 
+// joinItems leaves out the nulls, unless a third argument has a text for them.
 func joinItems(out *column, in []*column, row int) error {
+	if in[0].IsNull(row) || in[1].IsNull(row) {
+		out.AppendNull()
+		return nil
+	}
 	var separator []byte
 	limit := len(out.Data) + mostGrowth
 	for i, end := items(in[0], row); i < end; i++ {
-		if item := in[0].Children[0]; !item.IsNull(i) {
-			out.Data, separator = append(append(out.Data, separator...), item.Bytes(i)...), in[1].Bytes(row)
-			if limit += len(item.Bytes(i)); len(out.Data) > limit {
-				return errGrowth
-			}
+		var item []byte
+		if all := in[0].Children[0]; !all.IsNull(i) {
+			item = all.Bytes(i)
+			limit += len(item)
+		} else if len(in) > 2 && !in[2].IsNull(row) {
+			item = in[2].Bytes(row)
+		} else {
+			continue
+		}
+		if out.Data, separator = append(append(out.Data, separator...), item...), in[1].Bytes(row); len(out.Data) > limit {
+			return errGrowth
 		}
 	}
 	out.AppendBytes(nil)
