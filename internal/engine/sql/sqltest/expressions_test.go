@@ -30,7 +30,7 @@ var exactKinds = []kind{integer, integer, integer, text, text, decimal, decimal,
 var constants = map[kind][]string{
 	integer:   {"1", "0", "2", "3", "(-1)", "5", "2::bigint", "NULL::int"},
 	decimal:   {"1.5", "0.1", "0.30", "2.0", "(-2.5)", "1.0", "NULL::numeric(6,2)"},
-	float:     {"0.5::float8", "1::float8", "(-0.25)::float8", "NULL::float8"},
+	float:     {"0.5::float8", "1::float8", "(-0.25)::float8", "'NaN'::float8", "'-Infinity'::float8", "NULL::float8"},
 	text:      {"'a'", "'b'", "'ab'", "''", "'B'::text", "NULL::text"},
 	date:      {"DATE '2024-02-29'", "DATE '2024-03-01'", "'2023-12-31'::date", "NULL::date"},
 	timestamp: {"TIMESTAMPTZ '2024-03-01 00:00:00+00'", "TIMESTAMP '2024-03-01 01:30:00'", "NULL::timestamptz"},
@@ -53,19 +53,19 @@ var (
 	templates   = map[kind][]string{
 		integer: {
 			"(#i <+¦-¦*> #i)", "(#i <+¦-> #i)", "(- #i)", "abs(#i)", "(#i </¦%> <2¦3¦(-2)>)", "(#i </¦%> nullif(#i, 0))", "CASE WHEN #i != 0 THEN 12 / #1 END",
-			"<length¦ascii¦octet_length>(#s)", "position(#s IN #s)", "(#D - #D)", "(<#d¦#f¦#b>)::int", "(#i)::bigint", "mod(#i, 3)", "cardinality(<#L¦#N>)", "(#N)[<1¦2¦0>]",
+			"<length¦ascii¦octet_length>(#s)", "position(#s IN #s)", "(#D - #D)", "(<#d¦least(greatest(#f, -99), 99)¦#b>)::int", "(#i)::bigint", "mod(#i, 3)", "cardinality(<#L¦#N>)", "(#N)[<1¦2¦0>]",
 			"extract(<year¦month¦day¦dow¦doy¦quarter¦week> FROM <#D¦#T>)::int", "((#j)::jsonb ->> 'a')::int",
 		},
 		decimal: {
 			"(#d <+¦-¦*> #d)", "(#d <+¦*> #i)", "(- #d)", "<abs¦floor¦ceil¦round¦trunc¦sign>((#d)::numeric(20,3))", "<round¦trunc>(#d, <1¦0¦-1>)", "(#d % 0.4)",
-			"(<#i¦#d¦#f>)::numeric(18,1)", "coalesce(#d, #i)", "extract(<hour¦minute¦second¦epoch> FROM #T)",
+			"(<#i¦#d¦least(greatest(#f, -99), 99)>)::numeric(18,1)", "coalesce(#d, #i)", "extract(<hour¦minute¦second¦epoch> FROM #T)",
 		},
 		float: {"(#f <+¦-¦*> #f)", "(#f <+¦*> #i)", "(#f / 4)", "<abs¦floor¦ceil¦round¦trunc¦sign>(#f)", "(#i)::float8", "date_part('<year¦hour¦isodow>', #T)"},
 		text: {
 			"(#s || #s)", "(#s || (#i)::text)", "<upper¦lower¦reverse¦trim¦ltrim¦rtrim¦md5¦initcap>(translate(#s, 'é', 'e'))", "<left¦right¦repeat¦substr>(#s, <1¦2¦0¦-1>)",
 			"substring(#s FROM <1¦2¦0> FOR <1¦2>)", "replace(#s, #s, #s)", "concat(#s, #i, #D)", "concat_ws('-', #s, #s)", "split_part(#s, <' '¦'b'>, <1¦2¦-1>)",
 			"<lpad¦rpad>(#s, 3, #s)", "(<#i¦#D¦#b>)::text", "to_char(#T, '<YYYY-MM-DD¦HH24:MI:SS¦Mon DD>')", "(#L)[1]", "((#j)::jsonb ->> <'b'¦'a'¦1>)",
-			"regexp_replace(#s, '[ab]', 'x'<¦, 'g'>)", "array_to_string(#L, ',')", "trim(BOTH 'a' FROM #s)",
+			"regexp_replace(#s, '[ab]', 'x'<¦, 'g'>)", "array_to_string(#L, <','¦#s, #s>)", "trim(BOTH 'a' FROM #s)",
 		},
 		date: {"(#D <+¦-> (#i)::int)", "(#T)::date", "date_trunc('<month¦week¦year>', #D)::date", "(#D + INTERVAL '1 <month¦year>')::date"},
 		timestamp: {
@@ -85,9 +85,9 @@ var (
 	aggregates = map[kind][]string{
 		integer:   {"count(*)#F", "count(<¦DISTINCT >#?)#F", "(sum(<¦¦DISTINCT >#i)#F)::bigint", "sum((#i)::int)#F", "<min¦max>(#i)#F"},
 		decimal:   {"sum(<¦¦DISTINCT >#d)#F", "sum((#i)::bigint)#F", "<min¦max>(#d)#F"},
-		float:     {"sum(#f)#F", "<min¦max>(#f)#F", "percentile_cont(<0.5¦0.25>) WITHIN GROUP (ORDER BY <#f¦#i>)#F"},
-		text:      {"<min¦max>(#s)#F"},
-		date:      {"<min¦max>(#D)#F"},
+		float:     {"sum(#f)#F", "<min¦max>(#f)#F", "percentile_cont(<0.5¦0.25>) WITHIN GROUP (ORDER BY <least(greatest(#f, -99), 99)¦#i>)#F"},
+		text:      {"<min¦max>(#s)#F", "<min¦max>(#s)#F", "string_agg(<¦DISTINCT >#s || '', ',' ORDER BY #1 || ''<¦ DESC>)#F", "array_to_string(array_agg(#i ORDER BY #?, #1)#F, ',', '-')"},
+		date:      {"<min¦max>(#D)#F", "percentile_disc(0.5) WITHIN GROUP (ORDER BY #D)#F"},
 		timestamp: {"<min¦max>(#T)#F"},
 		boolean:   {"<bool_and¦bool_or¦every>(#b)#F"},
 		inexact:   {"avg(<¦¦DISTINCT ><#i¦#d¦#f>)#F", "<stddev¦variance¦var_pop¦stddev_pop>(<#i¦#f>)#F"},
@@ -222,9 +222,9 @@ func (g *generator) direction() string {
 func (g *generator) windowCall(s scope, k kind) string {
 	s.allowsWindow = false
 	partition := g.sometimes(2, func() string {
-		return "PARTITION BY " + g.expr(s, oneOf(g.chooser, integer, integer, text, boolean), g.intN(2)) + " "
+		return "PARTITION BY " + g.expr(s, oneOf(g.chooser, exactKinds...), g.intN(2)) + " "
 	})
-	calls := slices.DeleteFunc(slices.Clone(aggregates[k]), func(call string) bool { return strings.Contains(call, "WITHIN") })
+	calls := slices.DeleteFunc(slices.Clone(aggregates[k]), func(call string) bool { return strings.Contains(call, "ORDER BY") })
 	for i, call := range calls {
 		calls[i] = strings.NewReplacer("<¦DISTINCT >", "", "<¦¦DISTINCT >", "", "#F", "#F#W").Replace(call)
 	}

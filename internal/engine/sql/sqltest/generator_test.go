@@ -23,6 +23,7 @@ type generator struct {
 type namedQuery struct {
 	name  string
 	kinds []kind
+	scans int
 }
 
 // generate follows a tree of choices, and adds to it.
@@ -39,9 +40,10 @@ func reformat(root *choice) string {
 func (g *generator) statement() string {
 	g.scans = 5 - g.intN(4)
 	with := g.sometimes(7, func() string {
-		named := namedQuery{"w", g.kinds()}
+		named := namedQuery{"w", g.kinds(), g.scans}
 		text := "WITH w AS (" + g.query(nil, named.kinds...) + ") "
-		g.with, g.scans = append(g.with, named), max(g.scans, 2)
+		named.scans -= g.scans
+		g.with, g.scans = append(g.with, named), max(g.scans, named.scans+1, 2)
 		return text
 	})
 	kinds := g.kinds()
@@ -101,7 +103,7 @@ func (g *generator) orderBy(columns int) string {
 }
 
 func (g *generator) limit() string {
-	return oneOf(g.chooser, " LIMIT 1", " LIMIT 2", " LIMIT 3", " LIMIT 5", " LIMIT 2 OFFSET 1", " FETCH FIRST 4 ROWS ONLY", " LIMIT 0")
+	return oneOf(g.chooser, " LIMIT 1", " LIMIT 2", " LIMIT 3", " LIMIT 5", " LIMIT 2 OFFSET 1", " FETCH FIRST 4 ROWS ONLY", " LIMIT 0", " OFFSET 2", " FETCH FIRST 2 ROWS WITH TIES")
 }
 
 func (g *generator) block(reverse bool, outer []term, kinds []kind, distinct string) string {
@@ -208,9 +210,10 @@ type relation struct {
 
 func (g *generator) from(outer []term) relation {
 	return within(g.chooser, "from", func() relation {
-		switch form := g.intN(24); {
+		switch form := g.intN(26); {
 		case form < 9 || g.scans <= 0:
-			if len(g.with) > 0 && !g.oneIn(3) {
+			if len(g.with) > 0 && g.scans > 0 && !g.oneIn(3) {
+				g.scans -= g.with[0].scans
 				return g.aliased(g.with[0].name, g.with[0].kinds)
 			}
 			return g.table(oneOf(g.chooser, "t1", "t1", "t2", "t2", "t3", "s1", "s2", "e1"))
@@ -219,10 +222,14 @@ func (g *generator) from(outer []term) relation {
 			return g.aliased("("+g.query(outer, kinds...)+")", kinds)
 		case form == 12:
 			return g.inTime()
+		case form == 16:
+			return g.stream()
 		case form == 13:
 			return g.unnest(g.from(outer))
 		case form == 14:
 			return g.ranked()
+		case form == 15:
+			return g.seldom(outer)
 		}
 		return g.join(outer)
 	})
@@ -301,6 +308,22 @@ func (g *generator) unnest(left relation) relation {
 	return joined(oneOf(g.chooser, joinTypes[:2]...)+right.sql+" ON true", left, right)
 }
 
+// seldom is VALUES, a join with USING, or a WITH that is read twice. Each may be correlated.
+func (g *generator) seldom(outer []term) relation {
+	kinds := []kind{integer, oneOf(g.chooser, exactKinds...)}
+	switch g.intN(3) {
+	case 0:
+		return g.aliased(g.fill("(SELECT * FROM (VALUES (#i, #*), (#i, #*)) v(c1, c2))", scope{own: outer}, kinds[1], 1), kinds)
+	case 1:
+		return g.aliased(fmt.Sprintf("(SELECT c1, coalesce(l.c2, r.c2) AS c2 FROM (%s) l%s(%s) r USING (c1))", g.query(outer, kinds...), oneOf(g.chooser, joinTypes...), g.query(outer, kinds...)), kinds)
+	}
+	scans := g.scans
+	g.scans /= 2
+	twice := g.query(outer, kinds...)
+	g.scans = scans - 2*(scans/2-g.scans)
+	return g.aliased("(WITH twice AS ("+twice+") SELECT l.c1, r.c2 FROM twice l LEFT JOIN twice r ON l.c1 <= r.c1)", kinds)
+}
+
 // ranked is how a top is written.
 func (g *generator) ranked() relation {
 	from := g.table(oneOf(g.chooser, "t1", "t2", "s1", "e1"))
@@ -311,15 +334,37 @@ func (g *generator) ranked() relation {
 		from.identity[0], value, partition, g.direction(), from.sql, oneOf(g.chooser, "= 1", "<= 2", "< 4", "= 2")), []kind{integer, by, integer})
 }
 
+// stream has an event time, which has passed through a filter, a union, an interval join or window functions.
+func (g *generator) stream() relation {
+	return within(g.chooser, "stream", func() relation {
+		from, form := relation{}, g.intN(6)
+		switch {
+		case form < 3 || g.scans <= 0:
+			return g.table(oneOf(g.chooser, "e1", "e2"))
+		case form == 3:
+			from = g.inTime()
+		default:
+			from = g.stream()
+		}
+		from.allowsWindow = true
+		ts := oneOf(g.chooser, ofKind(from.own, timestamp)...).sql
+		sql := fmt.Sprintf("SELECT %s AS c1, %s AS c2, %s AS c3 FROM %s", g.expr(from.scope, integer, 1), from.own[1].sql, ts, from.sql)
+		sql += oneOf(g.chooser, "", " WHERE "+from.own[0].sql+" <> 2", " UNION ALL SELECT id, k, ts FROM e2")
+		r := g.aliased("("+sql+")", []kind{integer, integer, timestamp})
+		r.eventTime = r.own[2].sql
+		return r
+	})
+}
+
 // inTime is a stream's windows, or an interval join.
 func (g *generator) inTime() relation {
 	name := oneOf(g.chooser, "e1", "e2")
-	left := g.table(name)
 	if g.oneIn(2) {
-		right := g.table(oneOf(g.chooser, "e2", "e1"))
+		left, right := g.stream(), g.stream()
 		bounds := oneOf(g.chooser, "%s BETWEEN %s AND %[2]s + INTERVAL '40 minutes'", "%s > %s - INTERVAL '1 hour' AND %[1]s < %[2]s + INTERVAL '20 minutes'")
 		return g.joinOn(fmt.Sprintf(bounds, right.eventTime, left.eventTime)+oneOf(g.chooser, " AND "+left.own[1].sql+" = "+right.own[1].sql, ""), left, right, nil)
 	}
+	left := g.table(name)
 	ours, step := "tumble(%s, INTERVAL '1 hour')", "1 hour"
 	if g.oneIn(2) {
 		ours, step = "hop(%s, INTERVAL '1 hour', INTERVAL '20 minutes')", "20 minutes"

@@ -32,6 +32,7 @@ type job struct {
 	random  *rand.Rand
 	members []*member
 	output  map[string][]record.Out
+	stored  int
 	epoch   int64
 }
 
@@ -58,8 +59,8 @@ type change struct {
 	key, row []byte
 }
 
-// mostTurns bounds the commits that a job may take to come to rest.
-const mostTurns = 1000
+// mostTurns bounds the commits that a job may take to come to rest, and mostStored the bytes of all its commits.
+const mostTurns, mostStored = 1000, 256 << 20
 
 // now stands still, so that no input is ever quiet. It is after every event time.
 var now = time.Unix(2_000_000_000, 0)
@@ -156,6 +157,9 @@ func (j *job) commit(m *member, sealing exec.Sealing) (aligned bool, err error) 
 	m.clock = sealed.Clock
 	for node, changes := range sealed.State {
 		m.state[node] = append(m.state[node], changes...)
+		if j.stored += len(changes); j.stored > mostStored {
+			return false, errors.New("the job's state is growing too large")
+		}
 	}
 	for r := range sealed.Output.All() {
 		if slices.Contains(j.plan.Repartitions, r.Topic) {

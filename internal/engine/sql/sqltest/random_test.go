@@ -63,7 +63,7 @@ func TestRandomQueriesAgreeWithPostgreSQL(t *testing.T) {
 	}
 	t.Logf("up to seed %d, %d agreed, of which %d had rows. %d were refused:\n%sPostgreSQL could not answer another %d:\n%s", n-1, agreed, withRows, refused.total(), refused, unanswered.total(), unanswered)
 	if *queries >= 100 && !t.Failed() {
-		require.GreaterOrEqual(t, agreed, *queries*90/100, "too many were refused")
+		require.GreaterOrEqual(t, agreed, *queries*97/100, "too many were refused")
 		require.GreaterOrEqual(t, withRows, agreed*75/100, "too many answers were empty")
 	}
 }

@@ -136,6 +136,9 @@ func randomRow(random *rand.Rand, t table) map[string]any {
 	if t.columns == wide && random.IntN(3) == 0 {
 		values["d"] = pick(random, 0.25, -0.05, 99.99)
 	}
+	if random.IntN(12) == 0 {
+		values["f"] = pick(random, "NaN", "Infinity", "-Infinity", "-0")
+	}
 	for _, name := range t.schema().Names() {
 		if random.IntN(6) == 0 {
 			values[name] = nil

@@ -168,3 +168,18 @@ SELECT id, r FROM (SELECT id, k, row_number() OVER (PARTITION BY k ORDER BY n DE
 SELECT a.k, b.k AS o FROM (SELECT k, n FROM t1 GROUP BY 1, 2) a JOIN (SELECT n AS k, k AS n FROM t1 GROUP BY 1, 2) b ON b.n = a.n;
 SELECT a.n FROM t1 a JOIN t1 b ON a.n = b.id UNION ALL SELECT b.n FROM t1 a JOIN t1 b ON a.n = b.id;
 SELECT x, count(*) FROM (SELECT k AS x, n AS y FROM t1 UNION ALL SELECT k, n FROM t2) u GROUP BY 1 UNION ALL SELECT x, count(*) FROM (SELECT k AS x, n AS y FROM t1 UNION ALL SELECT n, k FROM t2) u GROUP BY 1;
+
+-- Windows and joins in time, one after another.
+SELECT * FROM (SELECT window_start, k, c, row_number() OVER (PARTITION BY window_start ORDER BY c DESC, k) AS place FROM (
+  SELECT window_start, k, count(*) AS c FROM {{hop(e1, INTERVAL '1 hour', INTERVAL '20 minutes')}{windows_of_e1('1 hour', '20 minutes')}} GROUP BY 1, 2) counts) ranked WHERE place <= 2;
+SELECT * FROM (SELECT window_end, id, row_number() OVER (PARTITION BY window_end ORDER BY n DESC, id) AS place FROM {{tumble(e1, INTERVAL '1 hour')}{windows_of_e1('1 hour', '1 hour')}}) ranked WHERE place = 1;
+SELECT window_start, a.c, b.c AS other FROM (SELECT window_start, count(*) AS c FROM {{tumble(e1, INTERVAL '1 hour')}{windows_of_e1('1 hour', '1 hour')}} GROUP BY 1) a
+  FULL JOIN (SELECT window_start, count(n) AS c FROM {{tumble(e2, INTERVAL '1 hour')}{windows_of_e2('1 hour', '1 hour')}} GROUP BY 1) b USING (window_start);
+SELECT window_start, sum(count(*)) OVER (ORDER BY window_start) AS so_far FROM {{tumble(e1, INTERVAL '1 hour')}{windows_of_e1('1 hour', '1 hour')}} GROUP BY 1;
+SELECT id FROM e1 a WHERE NOT EXISTS (SELECT FROM e2 b WHERE b.k = a.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL '1 hour');
+SELECT a.id, b.id AS second, c.id AS third FROM e1 a JOIN e2 b ON b.ts BETWEEN a.ts AND a.ts + INTERVAL '1 hour' LEFT JOIN e1 c ON c.k = a.k AND c.ts > b.ts AND c.ts <= a.ts + INTERVAL '1 hour';
+
+-- Intervals and arrays as values.
+SELECT k, max(ts) - min(ts) AS span, sum(ts - TIMESTAMPTZ '2024-03-01') AS total FROM t1 GROUP BY k;
+SELECT DISTINCT tags, ns FROM t1 UNION SELECT tags, ns FROM s2;
+SELECT a.id, b.id AS other FROM t1 a JOIN t2 b ON a.tags = b.tags;
