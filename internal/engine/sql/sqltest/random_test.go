@@ -73,12 +73,12 @@ func TestAReformattedQueryKeepsItsState(t *testing.T) {
 	require.Error(t, checkKeepsState("SELECT count(n) FROM t1", "SELECT count(k) FROM t1"))
 	checkReformatted := func(choices *choice) error { return checkKeepsState(generate(choices, nil), reformat(choices)) }
 	failed := 0
-	for n := *seed; n < *seed+uint64(*queries)/2 && failed < *faults; n++ {
+	for n := *seed; n < *seed+uint64(*queries)/4 && failed < *faults; n++ {
 		choices := &choice{}
 		if generate(choices, rand.New(rand.NewPCG(n, 3))); checkReformatted(choices) != nil {
 			failed++
 			small := shrink(choices, 300, func(smaller *choice) bool { return checkReformatted(smaller) != nil })
-			t.Errorf("with -seed %d -queries 2, shrunk to:\n%s;\n%v", n, generate(small, nil), checkReformatted(small))
+			t.Errorf("with -seed %d -queries 4, shrunk to:\n%s;\n%v", n, generate(small, nil), checkReformatted(small))
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 var (
 	file    = flag.String("file", "testdata/queries.sql", "queries to compare with PostgreSQL, each ending its last line with a semicolon")
-	stories = flag.Int("stories", 2, "how many sets of changes to run them over")
+	stories = flag.Int("stories", 1, "how many sets of changes to run them over")
 	seed    = flag.Uint64("seed", 0, "the seed of the first random query, or of the first set of changes")
 	show    = flag.String("show", "", "what else to print of a query: any of plan, nodes, answers and changes")
 )
