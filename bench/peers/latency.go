@@ -25,7 +25,7 @@ const (
 
 // measureLatency feeds each engine at half of its own rate, and times probes from sending to committed output.
 func measureLatency(ctx context.Context, h *harness) error {
-	h.results.Latency = nil
+	var all []latencyResult
 	t, err := h.prepare(ctx, workloads[0])
 	if err != nil {
 		return err
@@ -40,8 +40,9 @@ func measureLatency(ctx context.Context, h *harness) error {
 			return fmt.Errorf("%s: %w", engine, err)
 		}
 		fmt.Fprintf(h.progress, "latency, %s: p99 of %v ms at %.0f records a second\n", engine, result.P99Millis, result.PerSecond)
-		h.results.Latency = append(h.results.Latency, result)
+		all = append(all, result)
 	}
+	h.results.Latency = all
 	return nil
 }
 

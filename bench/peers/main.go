@@ -20,6 +20,7 @@ type options struct {
 	only               *regexp.Regexp
 	engines            []string
 	firstState, update bool
+	resume, publish    bool
 	brokers            string
 	scale              float64
 	runs               int
@@ -40,12 +41,20 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if o.publish {
+		return publish(o.out, ".")
+	}
+	if o.profiles != "" {
+		if err := os.MkdirAll(o.profiles, 0o755); err != nil {
+			return fmt.Errorf("-cpuprofile: %w", err)
+		}
+	}
 	h, err := newHarness(ctx, o, progress)
 	if err != nil {
 		return err
 	}
 	defer h.close()
-	if o.update {
+	if o.update || o.resume {
 		if err := h.results.resume(o.out); err != nil {
 			return err
 		}
@@ -53,7 +62,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	// A row that fails does not count, and costs only itself.
 	var failures []error
 	for _, m := range measurements() {
-		if !o.only.MatchString(m.name) || ctx.Err() != nil {
+		if !o.only.MatchString(m.name) || o.resume && h.results.has(m.name) || ctx.Err() != nil {
 			continue
 		}
 		if err := errors.Join(m.take(ctx, h), h.deleteTopics(ctx, h.prefix), h.results.save(o.out)); err != nil {
@@ -65,6 +74,9 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	return errors.Join(append(failures, err, ctx.Err())...)
 }
 
+const scaling, latency, recovery = "scaling", "latency", "recovery"
+
+// A measurement changes the results only if all of it succeeds, so a saved row is whole.
 type measurement struct {
 	name string
 	take func(context.Context, *harness) error
@@ -75,7 +87,7 @@ func measurements() (all []measurement) {
 	for _, w := range workloads {
 		all = append(all, measurement{w.name, w.measure})
 	}
-	return append(all, measurement{"scaling", measureScaling}, measurement{"latency", measureLatency}, measurement{"recovery", measureRecovery})
+	return append(all, measurement{scaling, measureScaling}, measurement{latency, measureLatency}, measurement{recovery, measureRecovery})
 }
 
 func parseOptions(args []string) (o options, err error) {
@@ -85,6 +97,8 @@ func parseOptions(args []string) (o options, err error) {
 	engines := flags.String("engines", strings.Join(engineNames, ","), "the engines to run")
 	flags.BoolVar(&o.firstState, "first-state", false, "try only each engine's likely best kind of state")
 	flags.BoolVar(&o.update, "update", false, "keep the rows in -out that are not measured again")
+	flags.BoolVar(&o.resume, "resume", false, "keep the rows in -out, and measure only those that it lacks")
+	flags.BoolVar(&o.publish, "publish", false, "measure nothing, and write the results in -out into README.md and docs")
 	flags.StringVar(&o.brokers, "brokers", "", "the loopback `HOST:PORT` of a broker that you started")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies the number of records")
 	flags.IntVar(&o.runs, "runs", 3, "runs for each figure")
@@ -103,6 +117,8 @@ func parseOptions(args []string) (o options, err error) {
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q: choose with -only", flags.Arg(0))
+	case o.out == "" && (o.update || o.resume || o.publish):
+		return o, errors.New("-update, -resume and -publish need -out")
 	case o.scale < 0.001 || o.runs < 1:
 		return o, errors.New("-scale must be at least 0.001, and -runs at least 1")
 	case !slices.ContainsFunc(measurements(), func(m measurement) bool { return o.only.MatchString(m.name) }):

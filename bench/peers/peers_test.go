@@ -1,9 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"encoding/xml"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -34,10 +34,8 @@ func TestVarveGivesEveryWorkloadsRows(t *testing.T) {
 	args := []string{"-brokers", kafkatest.New(t).Brokers()[0], "-engines", "bare,varve", "-only", `^(totals-10k|q\d+|recovery)$`, "-scale", "0.01", "-runs", "1", "-first-state", "-out", dir}
 	require.NoError(t, run(t.Context(), args, &tables, &progress), progress.String())
 
-	var saved results
-	text, err := os.ReadFile(filepath.Join(dir, "peers.json"))
+	saved, err := readResults(dir)
 	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(text, &saved))
 	require.Len(t, saved.Workloads, 11)
 	for _, w := range saved.Workloads {
 		require.Positive(t, w.Rows, w.Name)
@@ -45,6 +43,30 @@ func TestVarveGivesEveryWorkloadsRows(t *testing.T) {
 	}
 	require.Len(t, saved.Recovery, 1)
 	require.NoError(t, xml.Unmarshal([]byte(saved.chart()), new(struct{})))
+}
+
+func TestResumingMeasuresOnlyWhatIsMissing(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the harness reads /proc")
+	}
+	dir, broker := t.TempDir(), kafkatest.New(t).Brokers()[0]
+	profiles := filepath.Join(dir, "not", "there")
+	resume := func(only, scale string) (string, error) {
+		var progress strings.Builder
+		err := run(t.Context(), []string{"-brokers", broker, "-engines", "varve", "-only", only, "-scale", scale, "-runs", "1", "-out", dir, "-resume", "-cpuprofile", profiles}, io.Discard, &progress)
+		return progress.String(), err
+	}
+	_, err := resume("^q0$", "0.001")
+	require.NoError(t, err)
+	progress, err := resume("^q[01]$", "0.001")
+	require.NoError(t, err)
+	require.NotContains(t, progress, "q0,")
+	saved, err := readResults(dir)
+	require.NoError(t, err)
+	require.True(t, saved.has("q0") && saved.has("q1"))
+	require.DirExists(t, profiles)
+	_, err = resume("^q2$", "0.002")
+	require.ErrorContains(t, err, "another machine or scale")
 }
 
 func TestWrongOutputDoesNotCount(t *testing.T) {

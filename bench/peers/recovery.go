@@ -16,7 +16,7 @@ const recoveryProbes = 64
 
 // measureRecovery kills each engine while it holds 10M keys, and times a new process from starting the job to its first committed results.
 func measureRecovery(ctx context.Context, h *harness) (err error) {
-	h.results.Recovery = nil
+	var all []recoveryResult
 	t := trial{workload: workloads[placeOf("totals-10m")]}
 	if t.warmUp, err = h.load(ctx, t.workload, h.scaled(warmUpRecords)); err != nil {
 		return err
@@ -29,9 +29,10 @@ func measureRecovery(ctx context.Context, h *harness) (err error) {
 				return fmt.Errorf("%s %s: %w", engine, state, err)
 			}
 			fmt.Fprintf(h.progress, "recovery, %s, %s: %v s\n", engine, state, seconds)
-			h.results.Recovery, giveUpAt = append(h.results.Recovery, recoveryResult{engine, state, seconds}), min(giveUpAt, hopeless*seconds[0])
+			all, giveUpAt = append(all, recoveryResult{engine, state, seconds}), min(giveUpAt, hopeless*seconds[0])
 		}
 	}
+	h.results.Recovery = all
 	return nil
 }
 

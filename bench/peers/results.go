@@ -86,26 +86,36 @@ func (w workloadResult) cheapest(engine string) setupResult {
 
 func (w workloadResult) cpu(engine string) float64 { return w.cheapest(engine).CPUNanos.median() }
 
-// peak is that of the engine's leanest setup, which need not be its cheapest.
-func (w workloadResult) peak(engine string) samples {
-	return w.least(engine, func(s setupResult) samples { return s.PeakMiB }).PeakMiB
+func (w workloadResult) leanest(engine string) setupResult {
+	return w.least(engine, func(s setupResult) samples { return s.PeakMiB })
 }
 
-// resume starts from the results in a folder, if they are of the same machine and scale.
-func (r *results) resume(dir string) error {
+func readResults(dir string) (r results, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, "peers.json"))
-	var earlier results
 	if err == nil {
-		err = json.Unmarshal(text, &earlier)
+		err = json.Unmarshal(text, &r)
 	}
-	if err == nil && (earlier.Machine != r.Machine || earlier.Scale != r.Scale) {
-		err = errors.New("they are from another machine or scale")
-	}
-	if err != nil {
-		return fmt.Errorf("-update needs earlier results in -out: %w", err)
+	return r, err
+}
+
+// resume starts from the results in a folder, if it has any. They must be of the same machine and scale.
+func (r *results) resume(dir string) error {
+	earlier, err := readResults(dir)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return nil
+	case err != nil:
+		return fmt.Errorf("reading the results in %s: %w", dir, err)
+	case earlier.Machine != r.Machine || earlier.Scale != r.Scale:
+		return fmt.Errorf("the results in %s are from another machine or scale: choose another -out", dir)
 	}
 	*r = earlier
 	return nil
+}
+
+func (r *results) has(name string) bool {
+	others := map[string]int{scaling: len(r.Scaling), latency: len(r.Latency), recovery: len(r.Recovery)}
+	return others[name] > 0 || slices.ContainsFunc(r.Workloads, func(w workloadResult) bool { return w.Name == name })
 }
 
 // put replaces any earlier result of the same workload.
@@ -118,10 +128,28 @@ func (r *results) save(dir string) error {
 	if dir == "" {
 		return nil
 	}
-	encoded, err := json.Marshal(r)
-	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+	encoded, err := r.encode()
+	if err != nil {
 		return err
 	}
-	write := func(name, text string) error { return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644) }
-	return errors.Join(write("peers.json", string(encoded)+"\n"), write("peers.md", r.tables()), write("peers.svg", r.chart()))
+	return writeFiles(dir, map[string]string{"peers.json": encoded, "peers.md": r.tables(), "peers.svg": r.chart()})
+}
+
+func (r *results) encode() (string, error) {
+	encoded, err := json.Marshal(r)
+	return string(encoded) + "\n", err
+}
+
+// writeFiles replaces each file in one step, so that a kill cannot cost the rows that were saved before.
+func writeFiles(dir string, files map[string]string) error {
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path+".new", []byte(text), 0o644)); err != nil {
+			return err
+		}
+		if err := os.Rename(path+".new", path); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/language"
@@ -11,6 +12,8 @@ import (
 )
 
 var titles = map[string]string{bare: "Bare loop", varve: "Varve", streams: "Kafka Streams", flink: "Flink"}
+
+var stateMarks = map[string]string{rocksDB: " R", heapUncached: " U", rocksDBUncached: " RU", capped: " C"}
 
 // markdown builds tables whose ratios are marked where they miss their targets.
 type markdown struct{ strings.Builder }
@@ -53,14 +56,8 @@ func (r *results) tables() string {
 	var m markdown
 	fmt.Fprintf(&m, "%s. Medians, with the range over the median in brackets.\n", r.Machine)
 	r.cpuTable(&m)
-	m.head("Thousand records a second", "Varve", "Kafka Streams", "Flink", "Peak MiB: Varve", "Kafka Streams", "Flink", "Leaner peer to Varve (4x)")
-	for _, w := range r.Workloads {
-		rate := func(engine string) string {
-			return w.least(engine, func(s setupResult) samples { return samples{-s.PerSecond.median()} }).PerSecond.show(1000, 0)
-		}
-		m.row(w.Name, rate(varve), rate(streams), rate(flink), w.peak(varve).show(1, 0), w.peak(streams).show(1, 0), w.peak(flink).show(1, 0),
-			atLeast(4, min(w.peak(streams).median(), w.peak(flink).median())/w.peak(varve).median()))
-	}
+	r.memoryTable(&m)
+	r.leanTable(&m)
 	if len(r.Scaling) > 0 {
 		m.head("Thousand records a second", "One core", "Two cores", "Gain")
 	}
@@ -84,7 +81,7 @@ func (r *results) cpuTable(m *markdown) {
 	for _, w := range r.Workloads {
 		cell := func(engine string) string {
 			best := w.cheapest(engine)
-			return best.CPUNanos.show(1, 0) + map[string]string{rocksDB: " R", heapUncached: " U", rocksDBUncached: " RU"}[best.State]
+			return best.CPUNanos.show(1, 0) + stateMarks[best.State]
 		}
 		overStreams, overFlink := 2.0, 2.0
 		if w.Family == aggregating {
@@ -100,6 +97,44 @@ func (r *results) cpuTable(m *markdown) {
 		fmt.Fprintf(&notes, "\nFlink to Varve over the aggregates and windows, as a geometric mean: %s.\n", atLeast(4, mean))
 	}
 	m.WriteString(notes.String())
+}
+
+// memoryTable is of the runs whose CPU is in cpuTable.
+func (r *results) memoryTable(m *markdown) {
+	m.head("Thousand records a second", "Varve", "Kafka Streams", "Flink", "Peak MiB: Varve", "Kafka Streams", "Flink", "Leaner peer to Varve (4x)")
+	for _, w := range r.Workloads {
+		v, s, f := w.cheapest(varve), w.cheapest(streams), w.cheapest(flink)
+		leaner := s.PeakMiB.median()
+		if math.IsNaN(leaner) || f.PeakMiB.median() < leaner {
+			leaner = f.PeakMiB.median()
+		}
+		m.row(w.Name, v.PerSecond.show(1000, 0), s.PerSecond.show(1000, 0), f.PerSecond.show(1000, 0),
+			v.PeakMiB.show(1, 0), s.PeakMiB.show(1, 0), f.PeakMiB.show(1, 0), atLeast(4, leaner/v.PeakMiB.median()))
+	}
+}
+
+// leanTable has the workloads for which Varve ran with a cap too, and what each engine's leanest setup costs.
+func (r *results) leanTable(m *markdown) {
+	headed := false
+	for _, w := range r.Workloads {
+		if !slices.ContainsFunc(w.Setups, func(s setupResult) bool { return s.State == capped }) {
+			continue
+		}
+		if !headed {
+			m.head("Leanest setups", "Varve: MiB", "CPU ns", "Kafka Streams: MiB", "CPU ns", "Flink: MiB", "CPU ns")
+			headed = true
+		}
+		cells := []string{w.Name}
+		for _, engine := range []string{varve, streams, flink} {
+			s := w.leanest(engine)
+			cpu := s.CPUNanos.show(1, 0)
+			if cpu == "" && s.Engine != "" {
+				cpu = "stopped"
+			}
+			cells = append(cells, s.PeakMiB.show(1, 0)+stateMarks[s.State], cpu)
+		}
+		m.row(cells...)
+	}
 }
 
 func (r *results) recoveryTable(m *markdown) {

@@ -64,7 +64,7 @@ func (w workload) measure(ctx context.Context, h *harness) error {
 
 // measureScaling runs the first workload again, on one core and on two.
 func measureScaling(ctx context.Context, h *harness) error {
-	h.results.Scaling = nil
+	var all []scalingResult
 	t, err := h.prepare(ctx, workloads[0])
 	if err != nil {
 		return err
@@ -78,8 +78,9 @@ func measureScaling(ctx context.Context, h *harness) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", engine, err)
 		}
-		h.results.Scaling = append(h.results.Scaling, scalingResult{engine, one.PerSecond, two.PerSecond})
+		all = append(all, scalingResult{engine, one.PerSecond, two.PerSecond})
 	}
+	h.results.Scaling = all
 	return nil
 }
 
@@ -90,7 +91,7 @@ func (h *harness) enginesWithState() []string {
 // best is an engine's cheapest setup for a workload, which it runs now if it has not yet.
 func (h *harness) best(ctx context.Context, t trial, engine string) (setupResult, error) {
 	for _, w := range h.results.Workloads {
-		if w.Name == t.name {
+		if w.Name == t.name && w.cheapest(engine).Engine != "" {
 			return w.cheapest(engine), nil
 		}
 	}
