@@ -18,6 +18,12 @@ const (
 	allOfBid   = "auction: int64, bidder: int64, price: int64, channel: string, url: string, at: timestamp(ms)"
 	twoOfBid   = "auction: int64, price: int64"
 	bidPattern = `{"auction":%d,"bidder":%d,"price":%d,"channel":%q,"url":"https://example.com/item/%06d","at":%d}`
+
+	nexmarkColumns = "auction: int64, bidder: int64, price: int64, at: int64, extra: string"
+	nexmarkPattern = `{"auction":%d,"bidder":%d,"price":%d,"channel":"android","url":"https://example.com/qwertyuiopasdf/item.htm",` +
+		`"at":%d,"extra":"qwertyuiopasdfghjklzxcvbnmqwertyuiopasdfghjklzxc"}`
+	mixedPattern  = `{"auction":%d,"open":true,"bidder":null,"rate":%d.25,"price":-%d,"url":"a \"quoted\" café","at":%d}`
+	nestedPattern = `{"auction":%d,"source":{"connector":"postgresql","name":"shop","transaction":%d,"table":"customer_orders"},"price":%d,"at":%d}`
 )
 
 var bidSchema = structOf("auction", int64Schema, "bidder", int64Schema, "price", int64Schema,
@@ -31,6 +37,16 @@ func bids() [][]byte {
 	for i := range records {
 		records[i] = fmt.Appendf(nil, bidPattern, random.IntN(1e6), random.IntN(1e5), random.IntN(1e5),
 			channels[random.IntN(len(channels))], random.IntN(1e6), 1700000000000+int64(i))
+	}
+	return records
+}
+
+// filled returns records whose pattern takes three numbers that vary in length, and a time.
+func filled(pattern string) [][]byte {
+	random := rand.New(rand.NewPCG(1, 2))
+	records := make([][]byte, benchRows)
+	for i := range records {
+		records[i] = fmt.Appendf(nil, pattern, random.IntN(1e6), random.IntN(1e5), random.IntN(1e7), 1700000000000+int64(i))
 	}
 	return records
 }
@@ -49,7 +65,8 @@ func BenchmarkDecode(b *testing.B) {
 		records      [][]byte
 	}{
 		{"two of six", twoOfBid, plain}, {"six of six", allOfBid, plain}, {"changing names", twoOfBid, sparse},
-		{"in an envelope", allOfBid, enveloped},
+		{"in an envelope", allOfBid, enveloped}, {"nexmark", nexmarkColumns, filled(nexmarkPattern)},
+		{"few plain values", twoOfBid, filled(mixedPattern)}, {"nested", twoOfBid, filled(nestedPattern)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			batch := newBatch(b, c.schema)
@@ -80,15 +97,25 @@ func BenchmarkStandardLibrary(b *testing.B) {
 }
 
 func BenchmarkAppendRow(b *testing.B) {
-	batch := newBatch(b, allOfBid)
-	decoder, encoder := jsoncodec.NewDecoder(batch.Schema), jsoncodec.NewEncoder(batch.Schema)
-	for _, record := range bids() {
-		require.NoError(b, decoder.Decode(record, batch))
-	}
-	var out []byte
-	b.ReportAllocs()
-	for row := 0; b.Loop(); row++ {
-		out = encoder.AppendRow(out[:0], batch.Columns, row%benchRows)
+	for _, c := range []struct {
+		name, schema string
+		records      [][]byte
+	}{
+		{"six", allOfBid, bids()}, {"nexmark", nexmarkColumns, filled(nexmarkPattern)},
+		{"decimal", "auction: int64, price: decimal(18,3)", bids()},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			batch := newBatch(b, c.schema)
+			decoder, encoder := jsoncodec.NewDecoder(batch.Schema), jsoncodec.NewEncoder(batch.Schema)
+			for _, record := range c.records {
+				require.NoError(b, decoder.Decode(record, batch))
+			}
+			var out []byte
+			b.ReportAllocs()
+			for row := 0; b.Loop(); row++ {
+				out = encoder.AppendRow(out[:0], batch.Columns, row%benchRows)
+			}
+		})
 	}
 }
 

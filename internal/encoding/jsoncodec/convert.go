@@ -3,6 +3,7 @@ package jsoncodec
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/varve-stream/varve/columnar"
@@ -18,11 +19,15 @@ var (
 // appendFields adds what the last scan found for each field.
 func (d *Decoder) appendFields(fields []*field, columns []*columnar.Column) error {
 	for i, f := range fields {
-		if f.plainFactor != 0 && appendPlain(d.scanner.data, f, f.found, columns[i]) {
-			continue
-		}
-		if err := d.appendValue(f, f.found, columns[i]); err != nil {
-			return err
+		switch data, t := d.scanner.data, &f.found; {
+		case f.plainFactor != 0 && appendPlain(data, f, columns[i]):
+		case f.typ.Kind == columnar.String && f.writer == nil && t.End != 0 && !t.Escaped && data[t.Start] == '"' &&
+			len(columns[i].Data)+len(data) <= math.MaxInt32:
+			columns[i].AppendBytes(data[t.Start+1 : t.End-1])
+		default:
+			if err := d.appendValue(f, *t, columns[i]); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -32,12 +37,12 @@ func (d *Decoder) appendFields(fields []*field, columns []*columnar.Column) erro
 // column may hold part of a row, or a wrong one, and must be truncated.
 func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
 	data, kind := d.scanner.data, f.typ.Kind
-	if t.end == 0 || data[t.start] == 'n' {
+	if t.End == 0 || data[t.Start] == 'n' {
 		c.AppendNull()
 		return nil
 	}
 	var err error
-	switch first := data[t.start]; {
+	switch first := data[t.Start]; {
 	case kind == columnar.List || kind == columnar.Struct:
 		return d.appendNested(f, t, c)
 	case first == '"' && f.writer == nil && !isNumeric(kind):
@@ -45,34 +50,34 @@ func (d *Decoder) appendValue(f *field, t token, c *columnar.Column) error {
 	case first == '"':
 		err = d.appendString(f, d.unquoted(t), c)
 	case first == '{' && isNumeric(kind):
-		err = d.appendVariableScale(f, t.start, c)
+		err = d.appendVariableScale(f, t.Start, c)
 	case first == '{' && kind == columnar.String && d.mayBeVariableScale(f):
-		if d.appendVariableScale(f, t.start, c) != nil { // It is some other object, and nothing was added.
-			err = cell.AppendText(&f.spelling, data[t.start:t.end], c)
+		if d.appendVariableScale(f, t.Start, c) != nil { // It is some other object, and nothing was added.
+			err = cell.AppendText(&f.spelling, data[t.Start:t.End], c)
 		}
 	case (first == '[' || first == '{') && kind != columnar.String:
 		err = errNested
 	case f.convertsTime:
-		err = d.convertTime(f, data[t.start:t.end], c)
+		err = d.convertTime(f, data[t.Start:t.End], c)
 	default:
-		err = appendBare(&f.spelling, data[t.start:t.end], c)
+		err = appendBare(&f.spelling, data[t.Start:t.End], c)
 	}
 	if err != nil {
-		return valueError(f, data[t.start:t.end], err)
+		return valueError(f, data[t.Start:t.End], err)
 	}
 	return nil
 }
 
 // unquoted returns a string's text, which is valid until the next call.
 func (d *Decoder) unquoted(t token) []byte {
-	if t.escaped {
+	if t.Escaped {
 		return d.unescape(t)
 	}
-	return d.scanner.data[t.start+1 : t.end-1]
+	return d.scanner.data[t.Start+1 : t.End-1]
 }
 
 func (d *Decoder) unescape(t token) []byte {
-	d.unescaped = appendUnescaped(d.unescaped[:0], d.scanner.data[t.start+1:t.end-1])
+	d.unescaped = appendUnescaped(d.unescaped[:0], d.scanner.data[t.Start+1:t.End-1])
 	return d.unescaped
 }
 
@@ -93,16 +98,17 @@ func valueError(f *field, value []byte, reason error) error {
 	return fmt.Errorf("column %q: cannot read %s as %s: %w", f.path, oneLine, f.typ, reason)
 }
 
-// appendPlain adds a token of 1 to 16 digits to a column of whole numbers or of
+// appendPlain adds a found value of 1 to 16 digits to a column of whole numbers or of
 // timestamps with a unit, eight digits at a time. It leaves the rest to appendValue.
-func appendPlain(data []byte, f *field, t token, c *columnar.Column) bool {
-	size := t.end - t.start
+func appendPlain(data []byte, f *field, c *columnar.Column) bool {
+	t := &f.found
+	size := t.End - t.Start
 	if size < 1 || size > 16 {
 		return false
 	}
-	value, ok := leadingDigits(word(data, t.start), (size-1)&7+1)
+	value, ok := leadingDigits(word(data, t.Start), (size-1)&7+1)
 	if size > 8 {
-		low, lowOK := leadingDigits(word(data, t.end-8), 8)
+		low, lowOK := leadingDigits(word(data, t.End-8), 8)
 		value, ok = value*1e8+low, ok && lowOK
 	}
 	if !ok || value > f.plainLimit {

@@ -130,7 +130,7 @@ func (d *Decoder) appendVariableScale(f *field, pos int, c *columnar.Column) err
 		}
 	}
 	scale, err := scalar.ParseInt(s.text(scaleAt))
-	if err != nil || scale != int64(int32(scale)) || valueAt.end == 0 || s.data[valueAt.start] != '"' {
+	if err != nil || scale != int64(int32(scale)) || valueAt.End == 0 || s.data[valueAt.Start] != '"' {
 		return errNotScaled
 	}
 	return d.appendUnscaled(f, d.unquoted(valueAt), int(scale), c)

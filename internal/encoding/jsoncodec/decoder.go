@@ -149,13 +149,13 @@ func (d *Decoder) eachRow(pos int, add func(pos int) error) error {
 	pos = skipSpace(s.data, pos+1)
 	for number := 1; s.data[pos] != ']'; number++ {
 		var row token
-		if row, pos = s.item(pos); s.data[row.start] != '{' {
+		if row, pos = s.item(pos); s.data[row.Start] != '{' {
 			return fmt.Errorf("item %d of the record's array is not a JSON object: %q", number, excerpt(s.text(row)))
 		}
 		if d.values += d.width; d.values > cell.MaxPerRecord {
 			return cell.ErrTooMany
 		}
-		if err := add(row.start); err != nil {
+		if err := add(row.Start); err != nil {
 			return fmt.Errorf("item %d of the record's array: %w", number, err)
 		}
 	}
@@ -195,11 +195,13 @@ func (d *Decoder) appendScanned(pos int, hasSchema bool, into *columnar.Batch) e
 	return cell.EndRow(into, len(o.fields), d.appendFields(o.fields, into.Columns))
 }
 
-func (d *Decoder) syntaxError(value []byte, culprit *field) error {
+func (d *Decoder) syntaxError(value []byte, culprit *token) error {
 	at := d.scanner.failedAt
 	where, found := "", "the end of the record"
-	if culprit != nil && culprit.path != "" {
-		where = fmt.Sprintf("column %q: ", culprit.path)
+	for _, f := range d.record.fields {
+		if &f.found == culprit && f.path != "" {
+			where = fmt.Sprintf("column %q: ", f.path)
+		}
 	}
 	if at < len(value) {
 		found = strconv.Quote(excerpt(value[at:]))

@@ -4,30 +4,29 @@ import (
 	"encoding/base64"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/cell"
 )
 
 // Encoder writes rows as JSON objects. It belongs to one goroutine at a time.
-type Encoder struct {
-	// leadIns holds what comes before each column's value, such as `,"price":`.
-	leadIns [][]byte
-	// times holds each column's last timestamp, since a window's bounds repeat in all its rows.
-	times []speltTime
-}
+type Encoder struct{ members []member }
 
-type speltTime struct {
-	nanos int64
-	text  []byte
+// member is what an encoder keeps for a column.
+type member struct {
+	// leadIn comes before the value, as `,"price":` does. Head is its start, which is copied without a call.
+	leadIn []byte
+	head   [16]byte
+	clock  clock
 }
 
 // NewEncoder returns an encoder of the given columns.
 func NewEncoder(schema columnar.Schema) *Encoder {
-	e := &Encoder{leadIns: make([][]byte, len(schema)), times: make([]speltTime, len(schema))}
+	e := &Encoder{members: make([]member, len(schema))}
 	for i, f := range schema {
-		e.leadIns[i] = appendLeadIn(nil, i, f.Name)
+		m := &e.members[i]
+		m.leadIn = appendLeadIn(nil, i, f.Name)
+		copy(m.head[:], m.leadIn)
 	}
 	return e
 }
@@ -37,19 +36,24 @@ func NewEncoder(schema columnar.Schema) *Encoder {
 // and floats that JSON lacks are the strings "NaN", "Infinity" and "-Infinity".
 func (e *Encoder) AppendRow(dst []byte, columns []*columnar.Column, row int) []byte {
 	dst = append(dst, '{')
-	for i, text := range e.leadIns {
-		c := columns[i]
-		switch dst = append(dst, text...); {
-		case c.Type.Kind == columnar.Int64 && !c.IsNull(row):
-			dst = strconv.AppendInt(dst, c.Ints[row], 10)
-		case c.Type.Kind == columnar.String && !c.IsNull(row):
+	for i := range e.members {
+		m, c := &e.members[i], columns[i]
+		if len(m.leadIn) <= len(m.head) {
+			dst = append(dst, m.head[:]...)[:len(dst)+len(m.leadIn)]
+		} else {
+			dst = append(dst, m.leadIn...)
+		}
+		switch kind := c.Type.Kind; {
+		case c.IsNull(row):
+			dst = append(dst, "null"...)
+		case kind == columnar.Int64, kind == columnar.Int32:
+			dst = appendInt(dst, c.Ints[row])
+		case kind == columnar.String:
 			dst = AppendQuoted(dst, c.Bytes(row))
-		case c.Type.Kind == columnar.Timestamp && !c.IsNull(row) && !c.IsClamped(row):
-			last := &e.times[i]
-			if last.text == nil || last.nanos != c.Ints[row] {
-				last.nanos, last.text = c.Ints[row], style{}.appendValue(last.text[:0], c, row)
-			}
-			dst = append(dst, last.text...)
+		case kind == columnar.Timestamp && c.Ints[row] >= 0 && !c.IsClamped(row):
+			dst = m.clock.appendTime(dst, c.Ints[row])
+		case kind == columnar.Decimal:
+			dst = appendDecimal(dst, c.Decimals[row], c.Type.Scale)
 		default:
 			dst = style{}.appendValue(dst, c, row)
 		}
@@ -72,7 +76,10 @@ func AppendKey(dst []byte, columns []*columnar.Column, row int) (key []byte, isN
 	if len(columns) == 0 || columns[0].IsNull(row) {
 		return dst, true
 	}
-	if c := columns[0]; len(c.Children) == 0 && !keyStyle.isZero(c, row) {
+	switch c := columns[0]; {
+	case c.Type.Kind == columnar.Int64:
+		return appendInt(dst, c.Ints[row]), false
+	case len(c.Children) == 0 && !keyStyle.isZero(c, row):
 		return cell.Spell(dst, c, row), false
 	}
 	return keyStyle.appendValue(dst, columns[0], row), false
@@ -113,6 +120,8 @@ func (s style) appendValue(dst []byte, c *columnar.Column, row int) []byte {
 	switch kind := c.Type.Kind; {
 	case c.IsNull(row):
 		return append(dst, "null"...)
+	case kind == columnar.Int64:
+		return appendInt(dst, c.Ints[row])
 	case kind == columnar.String:
 		return AppendQuoted(dst, c.Bytes(row))
 	case kind == columnar.Bytes:

@@ -2,12 +2,16 @@ package jsoncodec_test
 
 import (
 	"encoding/json"
+	"math"
+	"math/rand/v2"
 	"testing"
 	"unicode/utf8"
 
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/cell"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
@@ -64,5 +68,35 @@ func TestRepeatedTimestampsAreEachWrittenRight(t *testing.T) {
 	const start = `"1970-01-01T00:00:00Z"`
 	for row, want := range []string{start, start, `"1970-01-01T00:00:01.5Z"`, "null", start} {
 		require.Equal(t, `{"t":`+want+"}", string(encoder.AppendRow(nil, batch.Columns, row)))
+	}
+}
+
+func TestNumbersAndTimesAreSpeltAsEverywhereElse(t *testing.T) {
+	values, random := []int64{math.MinInt64, math.MaxInt64}, rand.New(rand.NewPCG(1, 2))
+	for power := int64(1); power < 1e18; power *= 10 {
+		for range 100 {
+			values = append(values, int64(random.Uint64())>>random.IntN(64)/power*power)
+		}
+		values = append(values, power-1, power, -power, 864*power-1, 864*power)
+	}
+	for four := range int64(10_000) {
+		values = append(values, four*10_000, four*10_000+9_999, 1_700_000_000_000_000_000+four*9_000_000_007)
+	}
+	for _, typ := range []string{"int64", "timestamp", "decimal(38,0)", "decimal(38,1)", "decimal(38,3)", "decimal(38,8)", "decimal(38,9)"} {
+		batch := newBatch(t, "v: "+typ)
+		c, encoder := batch.Columns[0], jsoncodec.NewEncoder(batch.Schema)
+		for row, value := range values {
+			c.Ints, c.Decimals = append(c.Ints, value), append(c.Decimals, decimal128.FromI64(value))
+			if row%7 == 0 {
+				c.Decimals[row] = decimal128.New(int64(row%2), uint64(value))
+			}
+			want := string(cell.Spell(nil, c, row))
+			if typ == "timestamp" {
+				want = `"` + want + `"`
+			}
+			if got := string(encoder.AppendRow(nil, batch.Columns, row)); got != `{"v":`+want+"}" {
+				t.Fatalf("%s: got %s, want %s", typ, got, want)
+			}
+		}
 	}
 }

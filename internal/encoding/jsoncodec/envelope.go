@@ -86,7 +86,7 @@ func (d *Decoder) appendEnvelope(pos int, into *columnar.Batch) error {
 		return d.appendScanned(pos, known.schema != nil, into)
 	case known.err != nil:
 		return fmt.Errorf(`the record has "schema" and "payload" as Connect's envelope does, but the schema is not Connect's (%w): to read them as they are, declare those columns`, known.err)
-	case s.data[payload.start] == 'n':
+	case s.data[payload.Start] == 'n':
 		return ErrNullPayload
 	}
 	return d.appendPayload(known.schema, payload, into)
@@ -101,19 +101,19 @@ func (d *Decoder) appendPayload(schema *connectSchema, payload token, into *colu
 	text := s.text(payload)
 	switch {
 	case schema != nil && schema.isRow() && text[0] == '{':
-		return d.appendObject(schema, payload.start, into)
+		return d.appendObject(schema, payload.Start, into)
 	case only.Name == bareColumn && (schema != nil || text[0] != '{'):
 	case text[0] == '{' && (schema == nil || schema.Type == "map"):
-		return d.appendObject(schema, payload.start, into)
+		return d.appendObject(schema, payload.Start, into)
 	case text[0] == '[' && d.options.Arrays && (schema == nil || schema.Type == "array" && schema.Items.isRow()):
-		return d.eachRow(payload.start, func(pos int) error { return d.appendObject(schema.item(), pos, into) })
+		return d.eachRow(payload.Start, func(pos int) error { return d.appendObject(schema.item(), pos, into) })
 	case bytes.HasPrefix(text, []byte(`"{`)):
 		inner, err := d.enter(d.envelopes.payload, payload)
 		defer d.leave(d.envelopes.payload)
 		if err != nil {
 			return fmt.Errorf("the payload of Connect's envelope: %w", err)
 		}
-		return d.appendObject(schema, inner.start, into)
+		return d.appendObject(schema, inner.Start, into)
 	case len(d.declared) > 1:
 		return fmt.Errorf("the payload of Connect's envelope is one value, %q: declare one column for it", excerpt(text))
 	}

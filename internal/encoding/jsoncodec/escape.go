@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec/vector"
 )
 
 // unitBytes is the length of an escape such as \u00e9.
@@ -59,27 +61,13 @@ func appendUnescaped(dst, text []byte) []byte {
 // AppendQuoted writes text as a JSON string, with U+FFFD for invalid UTF-8.
 func AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	written := 0
-	for pos := 0; pos < len(text); {
-		if pos+8 <= len(text) && specialBytes(word(text, pos)) == 0 {
-			pos += 8
-			continue
+	for {
+		size := vector.Verbatim(text)
+		if dst = append(dst, text[:size]...); size == len(text) {
+			return append(dst, '"')
 		}
-		c := text[pos]
-		if c >= utf8.RuneSelf {
-			if _, size := utf8.DecodeRune(text[pos:]); size > 1 {
-				pos += size
-				continue
-			}
-		} else if c >= ' ' && c != '"' && c != '\\' {
-			pos++
-			continue
-		}
-		dst = appendEscape(append(dst, text[written:pos]...), c)
-		pos++
-		written = pos
+		dst, text = appendEscape(dst, text[size]), text[size+1:]
 	}
-	return append(append(dst, text[written:]...), '"')
 }
 
 func appendEscape(dst []byte, c byte) []byte {

@@ -151,8 +151,8 @@ func listed(names []string) string {
 
 // nameOf returns a member's name, which is valid until the next call.
 func (o *object) nameOf(s *scanner, t token) []byte {
-	name := s.data[t.start+1 : t.end-1]
-	if t.escaped {
+	name := s.data[t.Start+1 : t.End-1]
+	if t.Escaped {
 		o.unescaped = appendUnescaped(o.unescaped[:0], name)
 		return o.unescaped
 	}

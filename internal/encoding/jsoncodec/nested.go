@@ -30,20 +30,20 @@ func (d *Decoder) appendNested(f *field, t token, c *columnar.Column) error {
 			return valueError(f, text, err)
 		}
 	}
-	switch first := d.scanner.data[t.start]; {
+	switch first := d.scanner.data[t.Start]; {
 	case first == 'n':
 		c.AppendNull()
 		return nil
 	case first == '{' && f.members != nil:
-		return d.appendStruct(f.members, t.start, c)
+		return d.appendStruct(f.members, t.Start, c)
 	case first == '{' && f.key != nil:
-		return d.appendMap(f, t.start, c)
+		return d.appendMap(f, t.Start, c)
 	case first == '[' && f.key != nil && (f.key.typ.Kind != columnar.String || f.key.writer != nil):
-		return d.appendPairs(f, t.start, c)
+		return d.appendPairs(f, t.Start, c)
 	case f.members != nil || f.key != nil:
 		return valueError(f, text, errNotObject)
 	case first == '[':
-		return d.appendList(f.element, t.start, c)
+		return d.appendList(f.element, t.Start, c)
 	}
 	return valueError(f, text, errNotArray)
 }
@@ -61,7 +61,7 @@ func (d *Decoder) enter(f *field, t token) (token, error) {
 	if end == invalid {
 		return token{}, fmt.Errorf("the string is not JSON: at its byte %d, expected %s", s.failedAt, s.expected)
 	}
-	return token{start: start, end: end}, nil
+	return token{Start: start, End: end}, nil
 }
 
 func (d *Decoder) leave(f *field) { d.scanner, f.inner = f.inner, d.scanner }
@@ -96,10 +96,10 @@ func (d *Decoder) appendPairs(f *field, pos int, c *columnar.Column) (err error)
 	s := &d.scanner
 	for pos = skipSpace(s.data, pos+1); s.data[pos] != ']'; {
 		var pair token
-		if pair, pos = s.item(pos); s.data[pair.start] != '[' {
+		if pair, pos = s.item(pos); s.data[pair.Start] != '[' {
 			return valueError(f, s.text(pair), errNotPair)
 		}
-		at := skipSpace(s.data, pair.start+1)
+		at := skipSpace(s.data, pair.Start+1)
 		for i, part := range [...]*field{f.key, f.element} {
 			if s.data[at] == ']' || part.isKey && s.data[at] == 'n' {
 				return valueError(f, s.text(pair), errNotPair)

@@ -1,17 +1,15 @@
 package jsoncodec
 
 import (
+	"hash/maphash"
 	"math"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/cell"
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec/vector"
 )
 
-// token is where a value stands in the record. Its end is 0 if there is none.
-type token struct {
-	start, end int
-	escaped    bool
-}
+type token = vector.Token
 
 // field is a declared column, a struct's field or a list's element.
 type field struct {
@@ -79,7 +77,7 @@ type object struct {
 	// marks are those of the members of the object last scanned.
 	marks marks
 	// start stands before the first member, and predicts it.
-	start      leadIn
+	start      vector.LeadIn
 	leadIns    *leadIns
 	byName     map[string]*field
 	pathPrefix string
@@ -96,8 +94,8 @@ type object struct {
 }
 
 func newObject(schema columnar.Schema, pathPrefix string, strict bool) *object {
-	o := &object{byName: make(map[string]*field, len(schema)), leadIns: newLeadIns(), pathPrefix: pathPrefix}
-	o.start.next = &o.leadIns.unknown
+	o := &object{byName: make(map[string]*field, len(schema)), leadIns: &leadIns{seed: maphash.MakeSeed()}, pathPrefix: pathPrefix}
+	o.start.Next = &o.leadIns.unknown
 	for _, declared := range schema {
 		f := newField(declared.Name, pathPrefix+declared.Name, declared.Type, strict)
 		o.fields, o.byName[f.name] = append(o.fields, f), f
@@ -115,64 +113,49 @@ func (o *object) watch(name string) *field {
 
 // scan checks the object whose brace is at pos, and notes where its fields are.
 // Values are converted afterwards, so that only the last of a repeated name counts.
-// If the result is invalid, culprit is the declared field at fault, or nil.
-func (o *object) scan(s *scanner, pos int) (end int, culprit *field) {
+// If the result is invalid, culprit is the found of the field at fault, or nil.
+func (o *object) scan(s *scanner, pos int) (end int, culprit *token) {
 	for _, f := range o.fields {
-		f.found.end = 0
+		f.found.End = 0
 	}
 	o.marks = 0
-	data, previous := s.data, &o.start
+	data, member := s.data, &o.start
 	for {
-		member := previous.next
-		if member.headMatches(data, pos) && member.tailMatches(data, pos) {
-			pos += member.size
-		} else {
-			if data[pos] == '}' {
-				return pos + 1, nil
-			}
-			if member, pos = o.readLeadIn(s, previous, pos); member == nil {
+		at, previous, passed, matched := vector.Follow(data, pos, member)
+		o.marks |= marks(passed)
+		switch member = previous.Next; {
+		case data[at] == '}':
+			return at + 1, nil
+		case matched || member.Size > vector.Width && member.Matches(data[at:]):
+			pos = at + member.Size
+		default:
+			if member, pos = o.readLeadIn(s, previous, at); member == nil {
 				return pos, blame(s, previous)
 			}
 		}
-		start, escaped := pos, false
-		// Plain strings and whole numbers are skipped here, without a call.
-		if first := data[pos]; first == '"' {
-			if pos = skipPlain(data, pos+1) + 1; data[pos-1] != '"' {
-				s.escaped = false
-				pos = s.stringRest(pos - 1)
-				escaped = s.escaped
-			}
-		} else if first-'1' < 9 {
-			if pos = skipDigits(data, pos); data[pos] == '.' || data[pos]|0x20 == 'e' {
-				pos = s.number(start)
-			}
-		} else {
-			start, s.escaped = skipSpace(data, pos), false
-			pos = s.value(start, 1)
-			escaped = s.escaped
+		start := skipSpace(data, pos)
+		s.escaped = false
+		if pos = s.value(start, 1); pos == invalid {
+			return invalid, member.Found
 		}
-		if pos == invalid {
-			return invalid, member.field
+		if member.Found != nil {
+			*member.Found = token{Start: start, End: pos, Escaped: s.escaped}
 		}
-		if f := member.field; f != nil {
-			f.found = token{start, pos, escaped}
-		}
-		o.marks |= member.marks
-		previous = member
+		o.marks |= marks(member.Marks)
 	}
 }
 
-// blame returns the field whose value runs straight into the last failure, as in 12iii.
-func blame(s *scanner, previous *leadIn) *field {
-	if f := previous.field; f != nil && f.found.end == s.failedAt {
-		return f
+// blame returns the value that runs straight into the last failure, as in 12iii.
+func blame(s *scanner, previous *vector.LeadIn) *token {
+	if t := previous.Found; t != nil && t.End == s.failedAt {
+		return t
 	}
 	return nil
 }
 
 // readLeadIn reads up to the value of a member that was not predicted, and
 // predicts it next time. Without a member, end is after the object, or invalid.
-func (o *object) readLeadIn(s *scanner, previous *leadIn, start int) (member *leadIn, end int) {
+func (o *object) readLeadIn(s *scanner, previous *vector.LeadIn, start int) (member *vector.LeadIn, end int) {
 	data, opening := s.data, previous == &o.start
 	pos := skipSpace(data, start)
 	switch {
@@ -194,9 +177,12 @@ func (o *object) readLeadIn(s *scanner, previous *leadIn, start int) (member *le
 	}
 	member, known := o.leadIns.learn(data[start:end], opening)
 	if !known {
-		name := o.nameOf(s, token{pos, nameEnd, s.escaped})
-		member.field, member.marks = o.byName[string(name)], o.marksOf(name)
+		name := o.nameOf(s, token{Start: pos, End: nameEnd, Escaped: s.escaped})
+		if f := o.byName[string(name)]; f != nil {
+			member.Found = &f.found
+		}
+		member.Marks = uint16(o.marksOf(name))
 	}
-	previous.next = member
+	previous.Next = member
 	return member, end
 }

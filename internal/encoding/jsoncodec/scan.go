@@ -6,6 +6,8 @@ import (
 	"iter"
 	"math/bits"
 	"unicode/utf8"
+
+	"github.com/varve-stream/varve/internal/encoding/jsoncodec/vector"
 )
 
 const (
@@ -13,8 +15,8 @@ const (
 	maxDepth = 512
 	// paddingBytes zeros follow the record in a scanner. A zero is valid nowhere
 	// in JSON, so every loop stops at the end without looking for it, and whole
-	// words can be read from any position.
-	paddingBytes = 16
+	// vectors can be read from any position.
+	paddingBytes = vector.Width
 	// invalid is the position that a scanner's methods return for bad syntax.
 	invalid = -1
 
@@ -52,31 +54,13 @@ func (s *scanner) fail(pos int, expected string) int {
 
 func word(data []byte, pos int) uint64 { return binary.LittleEndian.Uint64(data[pos : pos+8 : pos+8]) }
 
-// specialBytes flags the bytes of w that a JSON string cannot hold unchecked:
-// quotes, backslashes, control characters and all but ASCII. Only the lowest
-// flag is sure, since a borrow may set those above it.
-func specialBytes(w uint64) uint64 {
-	// Flipping bit 1 turns the quote into 0x20, just above the control characters.
-	return (((w ^ lowBits*0x02) - lowBits*0x21) | ((w ^ lowBits*'\\') - lowBits) | w) & highBits
-}
-
 // nonDigits flags the bytes of w that are not digits. Only the lowest flag is sure.
 func nonDigits(w uint64) uint64 { return ((w - lowBits*'0') | (w + lowBits*(0x7f-'9'))) & highBits }
-
-func firstFlagged(flags uint64) int { return bits.TrailingZeros64(flags) >> 3 }
-
-func skipPlain(data []byte, pos int) int {
-	for ; ; pos += 8 {
-		if flags := specialBytes(word(data, pos)); flags != 0 {
-			return pos + firstFlagged(flags)
-		}
-	}
-}
 
 func skipDigits(data []byte, pos int) int {
 	for ; ; pos += 8 {
 		if flags := nonDigits(word(data, pos)); flags != 0 {
-			return pos + firstFlagged(flags)
+			return pos + bits.TrailingZeros64(flags)>>3
 		}
 	}
 }
@@ -153,7 +137,14 @@ func (s *scanner) number(start int) int {
 func (s *scanner) stringRest(pos int) int {
 	data := s.data
 	for {
-		pos = skipPlain(data, pos)
+		// Most names and many values end within two words, sooner than a call would.
+		size := vector.Plain(word(data, pos))
+		if size == 8 {
+			size += vector.Plain(word(data, pos+8))
+		}
+		if pos += size; size == 16 || data[pos] >= utf8.RuneSelf {
+			pos += vector.Verbatim(data[pos:])
+		}
 		switch c := data[pos]; {
 		case c == '"':
 			return pos + 1
@@ -165,13 +156,8 @@ func (s *scanner) stringRest(pos int) int {
 			pos, s.escaped = pos+size, true
 		case c < ' ':
 			return s.fail(pos, "a closing quote, or an escape for a control character")
-		}
-		for data[pos] >= utf8.RuneSelf {
-			_, size := utf8.DecodeRune(data[pos:])
-			if size == 1 {
-				return s.fail(pos, "valid UTF-8")
-			}
-			pos += size
+		default:
+			return s.fail(pos, "valid UTF-8")
 		}
 	}
 }
@@ -219,7 +205,7 @@ func (s *scanner) container(pos, depth int, closing byte) int {
 	}
 }
 
-func (s *scanner) text(t token) []byte { return s.data[t.start:t.end] }
+func (s *scanner) text(t token) []byte { return s.data[t.Start:t.End] }
 
 // item returns the checked value or name at pos, and the position after it and its comma or colon.
 func (s *scanner) item(pos int) (t token, next int) {
@@ -228,7 +214,7 @@ func (s *scanner) item(pos int) (t token, next int) {
 	if next = skipSpace(s.data, end); s.data[next] == ',' || s.data[next] == ':' {
 		next = skipSpace(s.data, next+1)
 	}
-	return token{pos, end, s.escaped}, next
+	return token{Start: pos, End: end, Escaped: s.escaped}, next
 }
 
 // members yields the names and values of the checked object whose brace is at pos.
