@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// heldBytes is how much a spool with a folder keeps in memory.
+	// heldBytes is how much a spool keeps out of its file.
 	heldBytes  = 64 << 10
 	pieceBytes = 1 << 20
 )
@@ -17,9 +17,14 @@ const (
 // Spool holds bytes that may be too many for memory. Its file has no name, so no crash leaves it behind.
 type Spool struct {
 	dir     string
-	file    *os.File
+	file    file
 	written int64
 	held    []byte // the bytes after those written
+}
+
+type file interface {
+	io.WriteCloser
+	io.ReaderAt
 }
 
 // NewSpool returns an empty spool, which stays in memory if dir is empty.
@@ -30,7 +35,7 @@ func (s *Spool) Size() int64 { return s.written + int64(len(s.held)) }
 
 // Write adds bytes. After an error the spool is of no more use.
 func (s *Spool) Write(data []byte) (int, error) {
-	if s.dir == "" || len(s.held)+len(data) <= heldBytes {
+	if len(s.held)+len(data) <= heldBytes {
 		s.held = append(s.held, data...)
 		return len(data), nil
 	}
@@ -41,12 +46,16 @@ func (s *Spool) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (s *Spool) writeOut(pieces ...[]byte) (err error) {
-	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "spool-"); err != nil {
+func (s *Spool) writeOut(pieces ...[]byte) error {
+	if s.file == nil && s.dir == "" {
+		s.file = new(memoryFile)
+	} else if s.file == nil {
+		onDisk, err := os.CreateTemp(s.dir, "spool-")
+		if err != nil {
 			return err
 		}
-		if err := os.Remove(s.file.Name()); err != nil {
+		s.file = onDisk
+		if err := os.Remove(onDisk.Name()); err != nil {
 			return err
 		}
 	}

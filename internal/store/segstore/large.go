@@ -85,7 +85,7 @@ func (s *Store) Stage(ctx context.Context, partition int32, epoch int64, header 
 
 // putNodes is putDocument for nodes of any size. A frame starts with its length, so a large one is compressed into a spool first.
 func (s *Store) putNodes(ctx context.Context, format frame.Format, m manifest, nodes Nodes) (size int64, err error) {
-	if nodes.Dir == "" || nodes.size() <= s.opts.LargeBytes {
+	if nodes.size() <= s.opts.LargeBytes {
 		all, err := nodes.joined()
 		if err != nil {
 			return 0, err
