@@ -113,6 +113,23 @@ func TestFirstAndLastGoByOffsetInATopicAndByTimeAcrossTopics(t *testing.T) {
 	}
 }
 
+func TestLastsOfOneRowKeepOneOrderKey(t *testing.T) {
+	records := make([]record.In, 1000)
+	for i := range records {
+		records[i] = record.In{Offset: int64(i), Value: fmt.Appendf(nil, `{"k":%d,"n":%d}`, i%500, i)}
+	}
+	bytesPerKey := func(values string) int64 {
+		j := start(t, planOf(t, "fail", `
+  in: {source: {topic: in, columns: {k: int64, n: int64}, partitioned_by: k}}
+  latest: {from: in, aggregate: {by: k, values: {`+values+`}}}
+  out: {from: latest, sink: {topic: out}}`))
+		require.NoError(t, j.Process(t.Context(), 0, records))
+		return j.StateBytes() / 500
+	}
+	// A value takes 9 bytes and its order 2. An order key would take 35.
+	require.LessOrEqual(t, bytesPerKey("a: last(n), b: last(n + 1), c: last(n + 2)")-bytesPerKey("a: last(n)"), int64(2*11))
+}
+
 func TestDumpRefusesANodeWithoutState(t *testing.T) {
 	j := aggregateOf(t, "int64", "k", "n: count()")
 	require.ErrorContains(t, j.Dump("total", nil), `did you mean "totals"?`)

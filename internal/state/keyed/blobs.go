@@ -5,16 +5,26 @@ import (
 	"unsafe"
 )
 
-// blobs holds one byte string per row in a single arena, so that the garbage
-// collector has no pointer to follow.
+// blobs holds one byte string per row in large pages, so that the garbage collector
+// has few pointers to follow and growing copies no value.
 type blobs struct {
-	starts  []int64
-	lengths []uint32
-	arena   []byte
-	garbage int
+	spans []span
+	// Values are added to the last page. Those beyond the slice's length are spares that reset left.
+	pages [][]byte
+	// used counts the bytes in the pages, and garbage those of them that no row has.
+	used, garbage int
 	// guard, in a shared table's cells, keeps a reader of one row from the moves that writing another can cause.
 	guard *sync.Mutex
 }
+
+// span is where a value is. One of no length is in no page.
+type span struct{ page, start, length uint32 }
+
+// A new page is as large as all before it, within these bounds, or as the value that needs it.
+const (
+	leastPageBytes = 64
+	mostPageBytes  = 256 << 10
+)
 
 func (b *blobs) acquire() {
 	if b.guard != nil {
@@ -28,49 +38,83 @@ func (b *blobs) release() {
 	}
 }
 
-func (b *blobs) grow(rows int) {
-	b.starts, b.lengths = extend(b.starts, rows), extend(b.lengths, rows)
-}
+func (b *blobs) grow(rows int) { b.spans = extend(b.spans, rows) }
 
-func (b *blobs) bytes() int { return 12*len(b.starts) + len(b.arena) }
+func (b *blobs) bytes() int { return 12*len(b.spans) + b.used }
 
 func (b *blobs) get(id int32) []byte {
-	start := b.starts[id]
-	end := start + int64(b.lengths[id])
-	return b.arena[start:end:end]
+	s := b.spans[id]
+	if s.length == 0 {
+		return nil
+	}
+	end := s.start + s.length
+	return b.pages[s.page][s.start:end:end]
 }
 
 func (b *blobs) set(id int32, value []byte) {
 	b.acquire()
 	defer b.release()
-	old := b.get(id)
-	b.lengths[id] = uint32(len(value))
-	if len(value) <= len(old) {
+	if old := b.get(id); len(value) <= len(old) {
 		b.garbage += len(old) - copy(old, value)
+		b.spans[id].length = uint32(len(value))
 	} else {
 		b.garbage += len(old)
-		b.starts[id] = int64(len(b.arena))
-		b.arena = append(reserve(b.arena, len(value)), value...)
+		b.spans[id] = b.add(value)
 	}
 	// Compacting visits every row and live byte, so the garbage must outweigh both.
-	if b.garbage > len(b.arena)/2+len(b.starts)+4096 {
+	if b.garbage > b.used/2+len(b.spans)+4096 {
 		b.compact()
 	}
 }
 
-func (b *blobs) compact() {
-	arena := make([]byte, 0, len(b.arena)-b.garbage/2)
-	for id := range b.starts {
-		value := b.get(int32(id))
-		b.starts[id] = int64(len(arena))
-		arena = append(arena, value...)
+// getSparse and setSparse are for blobs that grow only when a row has something to hold.
+func (b *blobs) getSparse(id int32) []byte {
+	if int(id) >= len(b.spans) {
+		return nil
 	}
-	b.arena, b.garbage = arena, 0
+	return b.get(id)
 }
 
-func (b *blobs) reset() {
-	*b = blobs{starts: b.starts[:0], lengths: b.lengths[:0], arena: b.arena[:0]}
+func (b *blobs) setSparse(id int32, value []byte) {
+	if int(id) >= len(b.spans) {
+		if len(value) == 0 {
+			return
+		}
+		b.acquire()
+		b.grow(int(id) + 1)
+		b.release()
+	}
+	b.set(id, value)
 }
+
+func (b *blobs) add(value []byte) span {
+	last := len(b.pages) - 1
+	if last < 0 || len(value) > cap(b.pages[last])-len(b.pages[last]) {
+		last++
+		b.pages = reserve(b.pages, 1)[:last+1]
+		if b.pages[last] = b.pages[last][:0]; cap(b.pages[last]) < len(value) {
+			// Room for a whole number of such values, so that large ones leave no large gaps.
+			size := min(max(b.used, leastPageBytes), mostPageBytes)
+			b.pages[last] = make([]byte, 0, (size+len(value)-1)/len(value)*len(value))
+		}
+	}
+	start := len(b.pages[last])
+	b.pages[last] = append(b.pages[last], value...)
+	b.used += len(value)
+	return span{uint32(last), uint32(start), uint32(len(value))}
+}
+
+func (b *blobs) compact() {
+	fresh := blobs{pages: [][]byte{make([]byte, 0, min(b.used-b.garbage/2, mostPageBytes))}}
+	for id := range b.spans {
+		if value := b.get(int32(id)); len(value) > 0 {
+			b.spans[id] = fresh.add(value)
+		}
+	}
+	b.pages, b.used, b.garbage = fresh.pages, fresh.used, 0
+}
+
+func (b *blobs) reset() { *b = blobs{spans: b.spans[:0], pages: b.pages[:0]} }
 
 // extend lengthens a slice to at least n, with zeros.
 func extend[T any](s []T, n int) []T {

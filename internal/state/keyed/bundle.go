@@ -34,7 +34,7 @@ func appendBundleRow(dst, owner, key []byte, index int, t *Table, id int32) []by
 		case c.layout == asDecimals:
 			dst = binary.AppendVarint(binary.AppendVarint(append(dst, 1), c.Decimals[id].HighBits()), int64(c.Decimals[id].LowBits()))
 		default:
-			dst = appendSized(append(dst, 1), c.blobs.get(id))
+			dst = appendSized(append(dst, 1), c.blob(id))
 		}
 	}
 	return dst
@@ -104,7 +104,7 @@ func (r *bundleReader) row(owner []byte, tables []*Table) (index int, id int32) 
 		case c.layout == asDecimals:
 			c.Decimals[id] = decimal128.New(r.signed(), uint64(r.signed()))
 		default:
-			c.blobs.set(id, r.take(r.unsigned()))
+			c.setBlob(id, r.take(r.unsigned()))
 		}
 	}
 	return tag >> 1, id
@@ -142,6 +142,7 @@ func (t *Table) only(kept []int32) (swap func()) {
 		t.keys, t.flags, t.free, t.rows, t.changes = fresh.keys, fresh.flags, nil, fresh.rows, nil
 		for i, cells := range t.Values { // operators hold these pointers
 			fresh.Values[i].blobs.guard = cells.blobs.guard
+			fresh.Values[i].leader, fresh.Values[i].followers = cells.leader, cells.followers
 			*cells = *fresh.Values[i]
 		}
 		if c := t.committed; c != nil {
@@ -154,5 +155,11 @@ func (t *Table) only(kept []int32) (swap func()) {
 func (t *Table) Clear() { t.only(nil)() }
 
 func (t *Table) emptyCopy() *Table {
-	return New(t.name, t.keySchema, slices.Clone(t.Schema()[len(t.keySchema):]))
+	fresh := New(t.name, t.keySchema, slices.Clone(t.Schema()[len(t.keySchema):]))
+	for i, cells := range t.Values {
+		if cells.leader != nil {
+			fresh.Values[i].Follow(fresh.Values[slices.Index(t.Values, cells.leader)])
+		}
+	}
+	return fresh
 }

@@ -21,6 +21,11 @@ type Cells struct {
 	layout  layout
 	blobs   blobs
 	scratch []byte
+
+	// leader and followers are set by Follow. Follows marks the cells whose bytes are the leader's.
+	leader    *Cells
+	followers []*Cells
+	follows   []bool
 }
 
 type layout uint8
@@ -58,22 +63,27 @@ func (c *Cells) grow(rows int) {
 	case asDecimals:
 		c.Decimals = extend(c.Decimals, rows)
 	default:
-		c.blobs.grow(rows)
+		if c.leader != nil {
+			c.follows = extend(c.follows, rows)
+		} else {
+			c.blobs.grow(rows)
+		}
 	}
 }
 
 func (c *Cells) reset() {
 	c.Valid, c.Ints, c.Floats, c.Decimals = c.Valid[:0], c.Ints[:0], c.Floats[:0], c.Decimals[:0]
+	c.follows = c.follows[:0]
 	c.blobs.reset()
 }
 
-// Bytes returns a String or Bytes cell. It is valid until any cell of the column is set.
-func (c *Cells) Bytes(id int32) []byte { return c.blobs.get(id) }
+// Bytes returns a String or Bytes cell. It is valid until any cell of the column, or of one that it follows, is set.
+func (c *Cells) Bytes(id int32) []byte { return c.blob(id) }
 
 // SetBytes sets a String or Bytes cell to a copy of value.
 func (c *Cells) SetBytes(id int32, value []byte) {
 	c.Valid[id] = true
-	c.blobs.set(id, value)
+	c.setBlob(id, value)
 }
 
 // SetNull makes a cell null.
@@ -90,7 +100,7 @@ func (c *Cells) SetNull(id int32) {
 	case asDecimals:
 		c.Decimals[id] = decimal128.Num{}
 	default:
-		c.blobs.set(id, nil)
+		c.setBlob(id, nil)
 	}
 }
 
@@ -112,10 +122,10 @@ func (c *Cells) Set(id int32, from *columnar.Column, row int) {
 	case asDecimals:
 		c.Decimals[id] = from.Decimals[row]
 	case asBytes:
-		c.blobs.set(id, from.Bytes(row))
+		c.setBlob(id, from.Bytes(row))
 	case asEncoded:
 		c.scratch = appendValue(c.scratch[:0], from, row, false)
-		c.blobs.set(id, c.scratch)
+		c.setBlob(id, c.scratch)
 	}
 }
 
@@ -130,7 +140,7 @@ func (c *Cells) Copy(id int32, from *Cells, row int32) {
 	case asDecimals:
 		c.Decimals[id] = from.Decimals[row]
 	default:
-		c.blobs.set(id, from.blobs.get(row))
+		c.setBlob(id, from.blob(row))
 	}
 }
 
@@ -157,7 +167,7 @@ func (c *Cells) Gather(into *columnar.Column, ids []int32) {
 	case asBytes:
 		size := 0
 		for _, id := range ids {
-			size += int(c.blobs.lengths[id])
+			size += len(c.blob(id))
 		}
 		into.Data, into.Offsets = reserve(into.Data, size), reserve(into.Offsets, len(ids))
 	}
@@ -174,9 +184,9 @@ func (c *Cells) Gather(into *columnar.Column, ids []int32) {
 		case c.layout == asDecimals:
 			into.Decimals = append(into.Decimals, c.Decimals[id])
 		case c.layout == asBytes:
-			into.AppendBytes(c.blobs.get(id))
+			into.AppendBytes(c.blob(id))
 		default:
-			readValue(c.blobs.get(id), into)
+			readValue(c.blob(id), into)
 		}
 	}
 }

@@ -53,6 +53,9 @@ func (t *Table) Share(lock *sync.RWMutex, owner []string) *Committed {
 		if cells.layout >= asBytes || cells.Field.Type.Kind == columnar.Timestamp {
 			cells.blobs.guard = new(sync.Mutex)
 		}
+		if cells.leader != nil { // a reader holds one guard, and may read either's bytes
+			cells.blobs.guard = cells.leader.blobs.guard
+		}
 	}
 	c.saveAdded()
 	c.open.deleted = slices.DeleteFunc(slices.Clone(t.changes), t.IsLive)

@@ -24,24 +24,9 @@ func readFar(src []byte) time.Time {
 }
 
 // far returns the exact time of a cell of integers, which is empty unless the cell is clamped.
-func (c *Cells) far(id int32) []byte {
-	if int(id) >= len(c.blobs.starts) {
-		return nil
-	}
-	return c.blobs.get(id)
-}
+func (c *Cells) far(id int32) []byte { return c.blobs.getSparse(id) }
 
-func (c *Cells) setFar(id int32, far []byte) {
-	if int(id) >= len(c.blobs.starts) {
-		if len(far) == 0 {
-			return
-		}
-		c.blobs.acquire()
-		c.blobs.grow(int(id) + 1)
-		c.blobs.release()
-	}
-	c.blobs.set(id, far)
-}
+func (c *Cells) setFar(id int32, far []byte) { c.blobs.setSparse(id, far) }
 
 // farOf is far for a row of a column. It is valid until the next call.
 func (c *Cells) farOf(from *columnar.Column, row int) []byte {
@@ -53,7 +38,7 @@ func (c *Cells) farOf(from *columnar.Column, row int) []byte {
 }
 
 // HasClamped reports whether any cell may hold a time that Ints does not.
-func (c *Cells) HasClamped() bool { return c.layout == asInts && len(c.blobs.starts) > 0 }
+func (c *Cells) HasClamped() bool { return c.layout == asInts && len(c.blobs.spans) > 0 }
 
 func (c *Cells) time(id int32) time.Time {
 	if far := c.far(id); len(far) > 0 {

@@ -147,6 +147,11 @@ func (t *Table) replay(c chunk, ids []int32) error {
 	}
 	t.internMany(c.key(), ids)
 	for _, cells := range t.Values {
+		for i := 0; cells.leader != nil && i < len(ids); i++ {
+			cells.SetNull(ids[i]) // or it would get a copy of what its leader is about to lose
+		}
+	}
+	for _, cells := range t.Values {
 		if column := values.Column(cells.Field.Name); column != nil {
 			cells.Scatter(ids, column)
 			continue

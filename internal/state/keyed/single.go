@@ -106,10 +106,10 @@ func (c *Cells) Holds(id int32, from *columnar.Column, row int) bool {
 	case asDecimals:
 		return c.Decimals[id] == from.Decimals[row]
 	case asBytes:
-		return bytes.Equal(c.blobs.get(id), from.Bytes(row))
+		return bytes.Equal(c.blob(id), from.Bytes(row))
 	}
 	c.scratch = appendValue(c.scratch[:0], from, row, false)
-	return bytes.Equal(c.blobs.get(id), c.scratch)
+	return bytes.Equal(c.blob(id), c.scratch)
 }
 
 // SameRow reports whether two rows of like columns hold the same values.

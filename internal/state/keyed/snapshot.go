@@ -11,7 +11,7 @@ import (
 // AppendChanges appends what changed since Settle, as chunks.
 func (t *Table) AppendChanges(dst []byte) ([]byte, error) {
 	// A row that came and went between two snapshots leaves no trace.
-	t.unsettled = t.unsettled[:0]
+	t.unsettled = reserve(t.unsettled[:0], len(t.changes))
 	for _, id := range t.changes {
 		if t.flags[id]&(live|stored) != 0 {
 			t.unsettled = append(t.unsettled, id)
@@ -62,10 +62,11 @@ func (t *Table) appendRows(dst []byte, ids []int32) (_ []byte, err error) {
 		if dst, err = (chunk{t.name, len(t.keySchema), t.staged}).append(dst); err != nil {
 			return nil, fmt.Errorf("table %q: %w", t.name, err)
 		}
-		// The rest will be much like this chunk, unless it was cut short by huge values.
+		// The rest will be much like this chunk, unless it was cut short by huge values. To fall
+		// just short of room would copy it all, so there is some to spare.
 		ids = ids[count:]
 		if count == chunkRows {
-			dst = reserve(dst, (len(dst)-before)/count*len(ids))
+			dst = reserve(dst, ((len(dst)-before)/count+1)*(len(ids)+len(ids)/16))
 		}
 	}
 	return dst, nil
@@ -74,9 +75,9 @@ func (t *Table) appendRows(dst []byte, ids []int32) (_ []byte, err error) {
 // rowsInChunk returns how many of the first ids fit one chunk: at least one.
 func (t *Table) rowsInChunk(ids []int32) int {
 	ids = ids[:min(len(ids), chunkRows)]
-	held := len(t.keys.encoded.arena)
+	held := t.keys.encoded.used
 	for _, cells := range t.Values {
-		held += len(cells.blobs.arena)
+		held += cells.blobs.used * (1 + len(cells.followers))
 	}
 	if held <= chunkBytes {
 		return len(ids)

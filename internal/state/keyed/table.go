@@ -68,7 +68,7 @@ func (t *Table) Len() int { return t.rows }
 func (t *Table) Bytes() int64 {
 	size := len(t.flags) + 8*len(t.keys.index.slots) + 8*len(t.keys.ints) + t.keys.encoded.bytes()
 	for _, c := range t.Values {
-		size += len(c.Valid) + 8*len(c.Ints) + 8*len(c.Floats) + 16*len(c.Decimals) + c.blobs.bytes()
+		size += len(c.Valid) + len(c.follows) + 8*len(c.Ints) + 8*len(c.Floats) + 16*len(c.Decimals) + c.blobs.bytes()
 	}
 	return int64(size)
 }
@@ -163,7 +163,7 @@ func (t *Table) delete(id int32) {
 	t.keys.unlink(id)
 	t.flags[id] &^= live
 	t.rows--
-	for _, cells := range t.Values {
+	for _, cells := range slices.Backward(t.Values) { // followers before their leaders
 		cells.SetNull(id)
 	}
 }

@@ -162,5 +162,5 @@ func TestChurnReusesMemory(t *testing.T) {
 		table.Settle()
 	}
 	require.Len(t, table.flags, len(ids))
-	require.Less(t, len(table.Values[0].blobs.arena), 20_000)
+	require.Less(t, table.Values[0].blobs.used, 20_000)
 }

@@ -56,11 +56,13 @@ func newGroups(measures []measure, key, extra columnar.Schema, newTable tableMak
 	g.table = tracked("groups", key, state)
 	cells := g.table.Values
 	g.extra, cells = cells[:len(extra)], cells[len(extra):]
+	var all []accumulator.Accumulator
 	for _, m := range measures {
 		own := cells[:len(m.State)]
 		t := term{&m, accumulator.New(m.Call, accumulator.Store{Cells: own, Groups: g.table, Key: key, NewTable: tracked}), own}
-		g.terms, cells = append(g.terms, t), cells[len(m.State):]
+		g.terms, all, cells = append(g.terms, t), append(all, t.Accumulator), cells[len(m.State):]
 	}
+	accumulator.Team(all)
 	return g
 }
 
