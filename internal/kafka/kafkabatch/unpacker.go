@@ -2,6 +2,7 @@ package kafkabatch
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -85,7 +86,8 @@ func (u *Unpacker) open(batch *kmsg.RecordBatch) (err error) {
 
 // readRecord skips a record from before the offset that was asked for, as a batch comes whole.
 func (u *Unpacker) readRecord(batch *kmsg.RecordBatch) bool {
-	whole, end := bytesAt(u.rest, 0)
+	length, at := numberAt(u.rest, 0)
+	whole, end := bytesAt(u.rest, length, at)
 	if len(whole) == 0 {
 		return false
 	}
@@ -93,14 +95,18 @@ func (u *Unpacker) readRecord(batch *kmsg.RecordBatch) bool {
 	const afterAttributes = 1
 	timeDelta, at := numberAt(whole, afterAttributes)
 	offsetDelta, at := numberAt(whole, at)
-	key, at := bytesAt(whole, at)
-	value, at := bytesAt(whole, at)
+	length, at = numberAt(whole, at)
+	key, at := bytesAt(whole, length, at)
+	length, at = numberAt(whole, at)
+	value, at := bytesAt(whole, length, at)
 	count, at := numberAt(whole, at)
 	first := len(u.headers)
-	for ; count > 0 && at <= len(whole); count-- {
+	for ; count > 0 && at <= uint(len(whole)); count-- {
 		var name, text []byte
-		name, at = bytesAt(whole, at)
-		text, at = bytesAt(whole, at)
+		length, at = numberAt(whole, at)
+		name, at = bytesAt(whole, length, at)
+		length, at = numberAt(whole, at)
+		text, at = bytesAt(whole, length, at)
 		u.headers = append(u.headers, record.Header{Key: string(name), Value: text})
 	}
 	if offset := batch.FirstOffset + offsetDelta; offset >= u.from {
@@ -111,30 +117,30 @@ func (u *Unpacker) readRecord(batch *kmsg.RecordBatch) bool {
 			r.TimestampMs = batch.MaxTimestamp
 		}
 	}
-	return at <= len(whole)
+	return at <= uint(len(whole))
 }
 
 // numberAt reads a zigzag varint. Like bytesAt, it returns a position beyond the data if it fails or is given one.
-func numberAt(data []byte, at int) (number int64, end int) {
+// Both are small enough to be inlined.
+func numberAt(data []byte, at uint) (number int64, end uint) {
 	var packed uint64
-	for shift := 0; at < len(data) && shift < 64; shift += 7 {
+	for shift := uint(0); at < uint(len(data)) && shift < 64; shift += 7 {
 		b := data[at]
 		at, packed = at+1, packed|uint64(b&0x7f)<<shift
 		if b < 0x80 {
 			return int64(packed>>1) ^ -int64(packed&1), at
 		}
 	}
-	return 0, len(data) + 1
+	return 0, math.MaxInt
 }
 
-// bytesAt reads a length and that many bytes. A negative length is null.
-func bytesAt(data []byte, at int) (value []byte, end int) {
-	length, at := numberAt(data, at)
-	switch {
-	case length < 0:
+// bytesAt reads so many bytes. A negative length is null.
+func bytesAt(data []byte, length int64, at uint) (value []byte, end uint) {
+	if length < 0 {
 		return nil, at
-	case length > int64(len(data)-at):
-		return nil, len(data) + 1
 	}
-	return data[at : at+int(length) : at+int(length)], at + int(length)
+	if beyond := uint64(at) + uint64(length); beyond <= uint64(len(data)) {
+		return data[at:beyond:beyond], uint(beyond)
+	}
+	return nil, math.MaxInt
 }
