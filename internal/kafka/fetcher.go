@@ -27,7 +27,9 @@ const (
 // leader, so that records reach an inbox still compressed; its client only carries them.
 type Fetcher struct {
 	client *kgo.Client
-	logger *zap.Logger
+	// diversion is idle in a span's fetcher, whose callers keep the bytes.
+	diversion diversion
+	logger    *zap.Logger
 	// wake tells Run that an inbox has room, or that wanted has changed.
 	wake chan struct{}
 
@@ -76,11 +78,13 @@ func SmallFetches() kgo.Opt { return kgo.FetchMaxPartitionBytes(256 << 10) }
 
 // NewFetcher returns a fetcher that reads nothing yet.
 func (c *Cluster) NewFetcher(options ...kgo.Opt) (*Fetcher, error) {
-	client, err := c.newClient(options...)
-	return &Fetcher{
-		client: client, logger: c.logger, wake: make(chan struct{}, 1), wanted: map[barrier.Partition]*reading{},
+	f := &Fetcher{
+		logger: c.logger, wake: make(chan struct{}, 1), wanted: map[barrier.Partition]*reading{},
 		readings: map[barrier.Partition]*reading{}, asking: map[int32]bool{}, answers: make(chan func() error),
-	}, err
+	}
+	var err error
+	f.client, err = c.newClient(slices.Concat(options, f.diversion.options(c.client))...)
+	return f, err
 }
 
 // Close ends the client.

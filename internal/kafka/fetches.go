@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -92,19 +91,13 @@ func (r *reading) locate(response *kmsg.MetadataResponse) error {
 	return kerr.LeaderNotAvailable
 }
 
-// fetchByName is for a cluster that gives its topics no ids.
-type fetchByName struct{ *kmsg.FetchRequest }
-
-func (fetchByName) MaxVersion() int16 { return 12 }
-
 // fetch asks a leader for committed records. A reading changes leader only through a reply, so it is never in two fetches at once.
 func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) question {
 	const readCommitted = 1
-	fetch := kmsg.NewPtrFetchRequest()
+	fetch := &fetchRequest{FetchRequest: kmsg.NewPtrFetchRequest(), diversion: &f.diversion}
 	fetch.IsolationLevel, fetch.MinBytes, fetch.MaxWaitMillis = readCommitted, 1, int32(wait.Milliseconds())
 	fetch.MaxBytes, _ = f.client.OptValue(kgo.FetchMaxBytes).(int32)
 	partitionBytes, _ := f.client.OptValue(kgo.FetchMaxPartitionBytes).(int32)
-	var request kmsg.Request = fetch
 	for _, r := range readings {
 		from, p := r.inbox.from, kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.FetchOffset, p.CurrentLeaderEpoch, p.LastFetchedEpoch, p.PartitionMaxBytes = from.Partition, r.offset, r.leaderEpoch, r.offsetEpoch, partitionBytes
@@ -114,12 +107,12 @@ func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) q
 		}
 		fetch.Topics[at].Partitions = append(fetch.Topics[at].Partitions, p)
 		if r.topicID == [16]byte{} {
-			request = fetchByName{fetch}
+			fetch.byName = true
 		}
 	}
 	return func(ctx context.Context) func() error {
-		reply, err := f.client.Broker(int(leader)).Request(ctx, request)
-		response, _ := reply.(*kmsg.FetchResponse)
+		reply, err := f.client.Broker(int(leader)).Request(ctx, fetch)
+		response, _ := reply.(*fetchResponse)
 		if err == nil {
 			err = kerr.ErrorForCode(response.ErrorCode)
 		}
@@ -129,6 +122,11 @@ func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) q
 		answers, anyRecords := byPartition(fetch, response)
 		throttled := response.ThrottleMillis > 0 && !anyRecords
 		return func() error {
+			defer func() {
+				for _, answer := range answers {
+					answer.buffer.release()
+				}
+			}()
 			return f.eachWanted(readings, func(r *reading) error {
 				answer := answers[r.inbox.from]
 				// Over a quota, a broker withholds its answer. The client then holds back the next fetch for as long as it was told to.
@@ -142,10 +140,18 @@ func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) q
 	}
 }
 
-func byPartition(request *kmsg.FetchRequest, response *kmsg.FetchResponse) (answers map[barrier.Partition]*kmsg.FetchResponseTopicPartition, anyRecords bool) {
+// partitionAnswer holds the buffer that its batches are in.
+type partitionAnswer struct {
+	*kmsg.FetchResponseTopicPartition
+	buffer *fetchBuffer
+}
+
+// byPartition passes the response's hold on its buffer to the answers.
+func byPartition(request *fetchRequest, response *fetchResponse) (answers map[barrier.Partition]*partitionAnswer, anyRecords bool) {
 	const mostSharing = 8
-	answers = map[barrier.Partition]*kmsg.FetchResponseTopicPartition{}
-	var withRecords []*kmsg.FetchResponseTopicPartition
+	defer response.buffer.release()
+	answers = map[barrier.Partition]*partitionAnswer{}
+	var withRecords []*partitionAnswer
 	for _, topic := range response.Topics {
 		for _, named := range request.Topics { // newer answers have only the id
 			if topic.Topic == "" && named.TopicID == topic.TopicID {
@@ -153,20 +159,27 @@ func byPartition(request *kmsg.FetchRequest, response *kmsg.FetchResponse) (answ
 			}
 		}
 		for i, p := range topic.Partitions {
-			answers[barrier.Partition{Topic: topic.Topic, Partition: p.Partition}] = &topic.Partitions[i]
+			answer := &partitionAnswer{FetchResponseTopicPartition: &topic.Partitions[i]}
+			answers[barrier.Partition{Topic: topic.Topic, Partition: p.Partition}] = answer
 			if len(p.RecordBatches) > 0 {
-				withRecords = append(withRecords, &topic.Partitions[i])
+				withRecords = append(withRecords, answer)
 			}
 		}
 	}
-	// One partition that is held would otherwise keep the bytes of all in memory.
-	for i := 0; len(withRecords) > mostSharing && i < len(withRecords); i++ {
-		withRecords[i].RecordBatches = bytes.Clone(withRecords[i].RecordBatches)
+	for _, answer := range withRecords {
+		if len(withRecords) <= mostSharing {
+			answer.buffer = response.buffer.hold()
+			continue
+		}
+		// One partition that is held would otherwise keep the bytes of all in memory.
+		answer.buffer = request.diversion.buffers.get(len(answer.RecordBatches))
+		copy(answer.buffer.bytes, answer.RecordBatches)
+		answer.RecordBatches = answer.buffer.bytes
 	}
 	return answers, len(withRecords) > 0
 }
 
-func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bool) error {
+func (r *reading) accept(answer *partitionAnswer, anyRecords bool) error {
 	switch {
 	case answer == nil:
 		return errLeftOut
@@ -181,7 +194,7 @@ func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bo
 	case answer.PreferredReadReplica >= 0 && answer.PreferredReadReplica != r.leader:
 		return errors.New("its leader refers readers to a follower, and only leaders are read: change the broker's replica.selector.class")
 	}
-	fetched, err := kafkabatch.Accept(answer, r.offset)
+	fetched, err := kafkabatch.Accept(answer.FetchResponseTopicPartition, r.offset)
 	if err != nil {
 		return finalError{err}
 	}
@@ -198,7 +211,7 @@ func (r *reading) accept(answer *kmsg.FetchResponseTopicPartition, anyRecords bo
 	case fetched.Next > r.offset:
 		r.offset, r.offsetEpoch = fetched.Next, fetched.Epoch
 		r.resumed = false
-		r.inbox.put(fetched)
+		r.inbox.put(heldFetch{fetched, answer.buffer.hold()})
 	case r.end > 0 && !anyRecords && answer.LastStableOffset >= r.end:
 		removed := r.offset // compaction took the rest
 		r.offset = r.end

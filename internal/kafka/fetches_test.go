@@ -177,7 +177,7 @@ func TestALogThatHasDivergedIsAnErrorOnlyWhileItIsWanted(t *testing.T) {
 	fetcher.takeWanted()
 	readings, answer := []*reading{fetcher.readings[only]}, kmsg.NewFetchResponseTopicPartition()
 	answer.DivergingEpoch.EndOffset = 5
-	accept := func(r *reading) error { return r.accept(&answer, false) }
+	accept := func(r *reading) error { return r.accept(&partitionAnswer{FetchResponseTopicPartition: &answer}, false) }
 	err = fetcher.eachWanted(readings, accept)
 	require.ErrorContains(t, err, "lacks records from offset 5")
 	require.True(t, fatal.Is(err), "a new session would not notice, and would read on")
@@ -206,8 +206,8 @@ func TestAResumedReadingNamesItsStoredLeaderEpoch(t *testing.T) {
 
 	answer := kmsg.NewFetchResponseTopicPartition()
 	answer.DivergingEpoch.EndOffset = 0
-	require.ErrorContains(t, r.accept(&answer, false), "lacks records from offset 0")
+	require.ErrorContains(t, r.accept(&partitionAnswer{FetchResponseTopicPartition: &answer}, false), "lacks records from offset 0")
 	answer.DivergingEpoch.EndOffset = 1
-	require.NoError(t, r.accept(&answer, false), "the leader has all that was read")
+	require.NoError(t, r.accept(&partitionAnswer{FetchResponseTopicPartition: &answer}, false), "the leader has all that was read")
 	require.EqualValues(t, -1, r.offsetEpoch)
 }

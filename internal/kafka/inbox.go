@@ -23,7 +23,7 @@ type Inbox struct {
 	drained chan<- struct{}
 
 	mu      sync.Mutex
-	fetches []kafkabatch.Fetched
+	fetches []heldFetch
 
 	// The unpacker has the first fetch, if it is open. Peeked is what is left of its last read, if there is one.
 	unpacker      kafkabatch.Unpacker
@@ -32,7 +32,13 @@ type Inbox struct {
 	next          int64
 }
 
-func (in *Inbox) put(fetched kafkabatch.Fetched) {
+// heldFetch holds its buffer until the last of its records is taken.
+type heldFetch struct {
+	kafkabatch.Fetched
+	buffer *fetchBuffer
+}
+
+func (in *Inbox) put(fetched heldFetch) {
 	in.mu.Lock()
 	in.fetches = append(in.fetches, fetched)
 	in.mu.Unlock()
@@ -53,7 +59,7 @@ func (in *Inbox) Peek() (records []record.In, next int64, ok bool, err error) {
 		in.mu.Lock()
 		in.open = len(in.fetches) > 0
 		if in.open {
-			in.unpacker.Fetched = in.fetches[0]
+			in.unpacker.Fetched = in.fetches[0].Fetched
 		}
 		in.mu.Unlock()
 	}
@@ -79,6 +85,7 @@ func (in *Inbox) Take(count int, held bool) {
 	in.unpacker.Release()
 	if in.unpacker.Done() {
 		in.mu.Lock()
+		in.fetches[0].buffer.release()
 		in.open, in.fetches = false, slices.Delete(in.fetches, 0, 1)
 		in.mu.Unlock()
 		Signal(in.drained)
