@@ -27,12 +27,15 @@ func TestAllocationsPerRecord(t *testing.T) {
 	require.NoError(t, err)
 	events, err := h.load(t.Context(), workloads[placeOf("q0")], records)
 	require.NoError(t, err)
-	for query := range queries {
-		in := events
+	for _, w := range workloads {
+		if w.variant != plain || w.query == totals && w.name != manyKeys.name {
+			continue
+		}
+		query, in := w.query, events
 		if query == totals {
 			in = bids
 		}
-		work, err := prepareJob(t.Context(), order{brokers: []string{broker.Addr()}, dir: t.TempDir(), verb: "run", query: query, job: h.newName(), in: in.name})
+		work, err := prepareJob(t.Context(), order{brokers: []string{broker.Addr()}, dir: t.TempDir(), verb: "run", query: query, job: h.newName(), in: in.name, commitEvery: commitInterval})
 		require.NoError(t, err)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,6 +18,7 @@ import (
 	"github.com/varve-stream/varve/bench/internal/rig"
 	"github.com/varve-stream/varve/internal/base/goruntime"
 	"github.com/varve-stream/varve/runner"
+	_ "github.com/varve-stream/varve/sql" // for the pipelines in SQL
 	"github.com/varve-stream/varve/statecache"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
@@ -34,6 +36,7 @@ var pipelines embed.FS
 type order struct {
 	brokers                          []string
 	state, dir, verb, query, job, in string
+	commitEvery                      time.Duration
 }
 
 // serve takes one order, as [process] describes, and then waits for the end of standard input.
@@ -42,7 +45,11 @@ func serve(ctx context.Context, role string, args []string) error {
 	if len(args) != 5 {
 		return fmt.Errorf("%s is set, and only the harness should set it", roleVariable)
 	}
-	o := order{brokers: args[:1], state: args[1], dir: args[2]}
+	commitEvery, err := time.ParseDuration(args[4] + "ms")
+	if err != nil {
+		return err
+	}
+	o := order{brokers: args[:1], state: args[1], dir: args[2], commitEvery: commitEvery}
 	if _, err := fmt.Scanln(&o.verb, &o.query, &o.job, &o.in); err != nil {
 		return err
 	}
@@ -103,7 +110,7 @@ func prepareJob(_ context.Context, o order) (func(context.Context) error, error)
 	if err != nil {
 		return nil, err
 	}
-	config := runner.Config{Brokers: o.brokers, CommitInterval: commitInterval, SessionTimeout: sessionTimeout, Drain: o.verb == "run"}
+	config := runner.Config{Brokers: o.brokers, CommitInterval: o.commitEvery, SessionTimeout: sessionTimeout, Drain: o.verb == "run"}
 	if config.Store, err = statestore.NewFileColumnarStateStore(filepath.Join(o.dir, "durable", o.job), statestore.Retention{}); err != nil {
 		return nil, err
 	}

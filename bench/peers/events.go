@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"math/rand/v2"
+	"time"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
 )
@@ -39,14 +40,18 @@ var (
 	channels = [...]string{"web", "ios", "android", "partner"}
 )
 
-func (e event) state() string   { return states[e.noise%uint64(len(states))] }
-func (e event) city() string    { return cities[e.noise>>8%uint64(len(cities))] }
-func (e event) channel() string { return channels[e.noise%uint64(len(channels))] }
-func (e event) category() int   { return 10 + int(e.noise%5) }
-func (e event) name() []byte    { return e.letters(1, 12) }
-func (e event) extra() []byte   { return e.letters(2, 48) }
+func (e event) state() string     { return states[e.noise%uint64(len(states))] }
+func (e event) city() string      { return cities[e.noise>>8%uint64(len(cities))] }
+func (e event) channel() string   { return channels[e.noise%uint64(len(channels))] }
+func (e event) category() int     { return 10 + int(e.noise%5) }
+func (e event) name() []byte      { return e.letters(1, 12) }
+func (e event) extra() []byte     { return e.letters(2, 48) }
+func (e event) expires() int64    { return e.timeMs + 1 + int64(e.noise>>8%400) }
+func (e event) time() time.Time   { return time.UnixMilli(e.timeMs).UTC() }
+func (e event) day() string       { return e.time().Format(time.DateOnly) }
+func (e event) directory() []byte { return e.letters(3, 14) }
 func (e event) url() []byte {
-	return fmt.Appendf(nil, "https://example.com/%s/item.htm", e.letters(3, 14))
+	return fmt.Appendf(nil, "https://example.com/%s/item.htm", e.directory())
 }
 
 func (e event) letters(field uint64, n int) []byte {
@@ -60,7 +65,7 @@ func (e event) json() []byte {
 			e.id, e.name(), e.letters(4, 8), e.noise%1e16, e.city(), e.state(), e.timeMs, e.letters(2, 120))
 	case auction:
 		return fmt.Appendf(nil, `{"id":%d,"itemName":"%s","description":"%s","initialBid":%d,"reserve":%d,"dateTime":%d,"expires":%d,"seller":%d,"category":%d,"extra":"%s"}`,
-			e.id, e.name(), e.letters(4, 60), e.price, 2*e.price, e.timeMs, e.timeMs+1+int64(e.noise>>8%400), e.person, e.category(), e.letters(2, 340))
+			e.id, e.name(), e.letters(4, 60), e.price, 2*e.price, e.timeMs, e.expires(), e.person, e.category(), e.letters(2, 340))
 	case bid:
 		return fmt.Appendf(make([]byte, 0, 224), `{"auction":%d,"bidder":%d,"price":%d,"channel":"%s","url":"%s","dateTime":%d,"extra":"%s"}`,
 			e.id, e.person, e.price, e.channel(), e.url(), e.timeMs, e.extra())

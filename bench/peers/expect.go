@@ -3,7 +3,6 @@ package main
 import (
 	"iter"
 	"slices"
-	"time"
 )
 
 // An emitter takes one expected row, as a format and its arguments.
@@ -13,6 +12,8 @@ type emitter func(format string, args ...any)
 var queries = map[string]func(iter.Seq[event], emitter){
 	totals: expectTotals, "q3": expectLocalSales, "q5": expectHottest, "q7": expectHighest, "q8": expectNewSellers,
 	"q11": expectSessions, "q17": expectStatistics, "q18": expectLastBids,
+	"q4": expectCategoryAverages, "q6": expectSellerAverages, "q9": expectWinningBids, "q20": expectExpandedBids,
+	"q14": expectCalculation, "q15": expectDays, "q16": expectChannels, "q19": expectTopTen, "q21": expectChannelIDs, "q22": expectDirectories,
 	"q0": func(events iter.Seq[event], emit emitter) {
 		for e := range only(bid, events) {
 			emit(`{"auction":%d,"bidder":%d,"price":%d,"dateTime":%d,"extra":"%s"}`, e.id, e.person, e.price, e.timeMs, e.extra())
@@ -33,7 +34,9 @@ var queries = map[string]func(iter.Seq[event], emitter){
 }
 
 // appends reports whether every record of a query's output is a row. Otherwise only each key's last is.
-func appends(query string) bool { return slices.Contains([]string{"q0", "q1", "q2", "q3"}, query) }
+func appends(query string) bool {
+	return slices.Contains([]string{"q0", "q1", "q2", "q3", "q14", "q20", "q21", "q22"}, query)
+}
 
 const windowMs, slideMs = 10_000, 2_000
 
@@ -58,18 +61,18 @@ func expectTotals(events iter.Seq[event], emit emitter) {
 	}
 }
 
-func people(events iter.Seq[event]) map[int64]event {
-	byID := map[int64]event{}
-	for e := range only(person, events) {
-		byID[e.id] = e
+func byID(k kind, events iter.Seq[event]) map[int64]event {
+	all := map[int64]event{}
+	for e := range only(k, events) {
+		all[e.id] = e
 	}
-	return byID
+	return all
 }
 
 func expectLocalSales(events iter.Seq[event], emit emitter) {
-	byID := people(events)
+	people := byID(person, events)
 	for e := range only(auction, events) {
-		if seller, known := byID[e.person]; known && e.category() == 10 && slices.Contains([]string{"OR", "ID", "CA"}, seller.state()) {
+		if seller, known := people[e.person]; known && e.category() == 10 && slices.Contains([]string{"OR", "ID", "CA"}, seller.state()) {
 			emit(`{"name":"%s","city":"%s","state":"%s","id":%d}`, seller.name(), seller.city(), seller.state(), e.id)
 		}
 	}
@@ -106,11 +109,11 @@ func expectHighest(events iter.Seq[event], emit emitter) {
 }
 
 func expectNewSellers(events iter.Seq[event], emit emitter) {
-	byID := people(events)
+	people := byID(person, events)
 	for e := range only(auction, events) {
-		if seller, known := byID[e.person]; known && seller.timeMs/windowMs == e.timeMs/windowMs {
+		if seller, known := people[e.person]; known && seller.timeMs/windowMs == e.timeMs/windowMs {
 			emit(`{"id":%d,"name":"%s","window_start":%d}`, seller.id, seller.name(), e.timeMs/windowMs*windowMs)
-			delete(byID, seller.id)
+			delete(people, seller.id)
 		}
 	}
 }
@@ -143,7 +146,7 @@ func expectStatistics(events iter.Seq[event], emit emitter) {
 	}
 	prices := map[place][]int64{}
 	for e := range only(bid, events) {
-		p := place{e.id, time.UnixMilli(e.timeMs).UTC().Format(time.DateOnly)}
+		p := place{e.id, e.day()}
 		prices[p] = append(prices[p], e.price)
 	}
 	for p, all := range prices {

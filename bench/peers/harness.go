@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	commitInterval = time.Second
 	sessionTimeout = 6 * time.Second
 	// stepTimeout bounds the wait for any one thing.
 	stepTimeout = 15 * time.Minute
@@ -92,16 +91,20 @@ func (h *harness) load(ctx context.Context, w workload, records int) (input, err
 			return in, err
 		}
 	}
-	return in, h.send(ctx, in.name, w.events(records))
+	return in, h.send(ctx, in.name, w.events(records), w.variant != unkeyed)
 }
 
-func (h *harness) send(ctx context.Context, in string, events iter.Seq[event]) error {
+func (h *harness) send(ctx context.Context, in string, events iter.Seq[event], keyed bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	topics := map[kind]string{bid: in + "-bid", totalsBid: in + "-bid", auction: in + "-auction", person: in + "-person"}
 	return rig.Produce(ctx, h.client, func(yield func(*kgo.Record) bool) {
 		for e := range events {
-			if !yield(&kgo.Record{Topic: topics[e.kind], Key: strconv.AppendInt(nil, e.id, 10), Value: e.json(), Timestamp: time.UnixMilli(e.timeMs)}) {
+			r := &kgo.Record{Topic: topics[e.kind], Value: e.json(), Timestamp: e.time()}
+			if keyed {
+				r.Key = strconv.AppendInt(nil, e.id, 10)
+			}
+			if !yield(r) {
 				return
 			}
 		}

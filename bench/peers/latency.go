@@ -35,7 +35,7 @@ func measureLatency(ctx context.Context, h *harness) error {
 		if err != nil {
 			return err
 		}
-		result, err := h.latency(ctx, t, setup{engine, best.State, bothCores, t.heapMiB}, best.PerSecond.median()/2)
+		result, err := h.latency(ctx, t, t.setup(engine, best.State, bothCores), best.PerSecond.median()/2)
 		if err != nil {
 			return fmt.Errorf("%s: %w", engine, err)
 		}

@@ -31,12 +31,12 @@ func TestVarveGivesEveryWorkloadsRows(t *testing.T) {
 	}
 	dir := t.TempDir()
 	var tables, progress strings.Builder
-	args := []string{"-brokers", kafkatest.New(t).Brokers()[0], "-engines", "bare,varve", "-only", `^(totals-10k|q\d+|recovery)$`, "-scale", "0.01", "-runs", "1", "-first-state", "-out", dir}
+	args := []string{"-brokers", kafkatest.New(t).Brokers()[0], "-engines", "bare,varve", "-only", `^(totals-10k(-unkeyed|-200ms)?|q\d+(-sql)?|recovery)$`, "-scale", "0.01", "-runs", "1", "-first-state", "-out", dir}
 	require.NoError(t, run(t.Context(), args, &tables, &progress), progress.String())
 
 	saved, err := readResults(dir)
 	require.NoError(t, err)
-	require.Len(t, saved.Workloads, 11)
+	require.Len(t, saved.Workloads, 33)
 	for _, w := range saved.Workloads {
 		require.Positive(t, w.Rows, w.Name)
 		require.Contains(t, tables.String(), "| "+w.Name+" |")

@@ -34,6 +34,7 @@ func onJVM(engine string) bool { return engine == streams || engine == flink }
 type setup struct {
 	engine, state  string
 	cores, heapMiB int
+	commitEvery    time.Duration
 }
 
 // process is an engine's program. It takes a line "run QUERY JOB INPUT", and answers "launching", "started",
@@ -56,7 +57,7 @@ func (h *harness) start(ctx context.Context, s setup, dir string) (*process, err
 			return nil, err
 		}
 	}
-	line := slices.Concat([]string{"-c", fmt.Sprint("0-", s.cores-1)}, program, []string{h.brokers, s.state, dir, strconv.Itoa(s.cores), fmt.Sprint(commitInterval.Milliseconds())})
+	line := slices.Concat([]string{"-c", fmt.Sprint("0-", s.cores-1)}, program, []string{h.brokers, s.state, dir, strconv.Itoa(s.cores), fmt.Sprint(s.commitEvery.Milliseconds())})
 	p := &process{command: exec.CommandContext(ctx, "taskset", line...), answers: make(chan string, 8)}
 	p.command.Env, p.command.Stderr = append(os.Environ(), roleVariable+"="+s.engine, profileVariable+"="+h.profiles), os.Stderr
 	if p.orders, err = p.command.StdinPipe(); err != nil {

@@ -24,7 +24,7 @@ func measureRecovery(ctx context.Context, h *harness) (err error) {
 	for _, engine := range h.enginesWithState() {
 		giveUpAt := math.Inf(1)
 		for _, state := range slices.DeleteFunc(slices.Clone(h.statesOf(engine, t.workload)), func(state string) bool { return state == capped }) {
-			seconds, err := h.recover(ctx, t, setup{engine, state, bothCores, t.heapMiB}, giveUpAt)
+			seconds, err := h.recover(ctx, t, t.setup(engine, state, bothCores), giveUpAt)
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", engine, state, err)
 			}
@@ -54,7 +54,7 @@ func (h *harness) recover(ctx context.Context, t trial, how setup, giveUpAt floa
 	sent := t.events(in.records)
 	// The first life builds the state.
 	for life := int64(1); life <= int64(1+h.runs) && (len(seconds) == 0 || seconds[0] <= giveUpAt); life++ {
-		if err := errors.Join(h.restart(ctx, s, t), h.awaitDetection(ctx, job), h.send(ctx, in.name, slices.Values(probes))); err != nil {
+		if err := errors.Join(h.restart(ctx, s, t), h.awaitDetection(ctx, job), h.send(ctx, in.name, slices.Values(probes), true)); err != nil {
 			return nil, err
 		}
 		sent = concat(sent, slices.Values(probes))

@@ -31,7 +31,7 @@ func (h *harness) restart(ctx context.Context, s *session, t trial) (err error) 
 	if s.process, err = h.start(ctx, s.setup, s.dir); err != nil || !onJVM(s.engine) {
 		return err
 	}
-	job, _, err := h.runOnce(ctx, s.process, t.query, t.warmUp, math.Inf(1))
+	job, _, err := h.runOnce(ctx, s.process, t.job(), t.warmUp, math.Inf(1))
 	return errors.Join(err, h.deleteTopics(ctx, job))
 }
 

@@ -44,12 +44,9 @@ func (w workload) measure(ctx context.Context, h *harness) error {
 	}
 	result := workloadResult{Name: w.name, Family: w.family, Records: t.whole.records, Rows: t.want.rows}
 	for _, engine := range h.engines {
-		if engine == bare && w.name != workloads[0].name {
-			continue
-		}
 		giveUpAt := math.Inf(1)
 		for _, state := range h.statesOf(engine, w) {
-			runs, err := h.repeat(ctx, t, setup{engine, state, bothCores, w.heapMiB}, giveUpAt)
+			runs, err := h.repeat(ctx, t, w.setup(engine, state, bothCores), giveUpAt)
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", engine, state, err)
 			}
@@ -74,7 +71,7 @@ func measureScaling(ctx context.Context, h *harness) error {
 		if err != nil {
 			return err
 		}
-		one, err := h.repeat(ctx, t, setup{engine, two.State, 1, t.heapMiB}, math.Inf(1))
+		one, err := h.repeat(ctx, t, t.setup(engine, two.State, 1), math.Inf(1))
 		if err != nil {
 			return fmt.Errorf("%s: %w", engine, err)
 		}
@@ -95,7 +92,7 @@ func (h *harness) best(ctx context.Context, t trial, engine string) (setupResult
 			return w.cheapest(engine), nil
 		}
 	}
-	return h.repeat(ctx, t, setup{engine, h.statesOf(engine, t.workload)[0], bothCores, t.heapMiB}, math.Inf(1))
+	return h.repeat(ctx, t, t.setup(engine, h.statesOf(engine, t.workload)[0], bothCores), math.Inf(1))
 }
 
 // repeat runs a workload in one setup, and checks every run's output. It stops early if the first takes over giveUpAt ns a record.
@@ -116,7 +113,7 @@ func (h *harness) repeat(ctx context.Context, t trial, how setup, giveUpAt float
 		if onJVM(how.engine) {
 			limit = tooSlow * giveUpAt * float64(t.whole.records)
 		}
-		job, used, err := h.runOnce(ctx, s.process, t.query, t.whole, limit)
+		job, used, err := h.runOnce(ctx, s.process, t.job(), t.whole, limit)
 		if errors.Is(err, errTooSlow) {
 			fmt.Fprintf(h.progress, "%s, %s, %s: %v\n", t.name, how.engine, how.state, err)
 			runs.PeakMiB = append(runs.PeakMiB, float64(used.peakBytes>>20))

@@ -3,6 +3,7 @@ package main
 import (
 	"iter"
 	"slices"
+	"time"
 )
 
 const (
@@ -28,8 +29,45 @@ type workload struct {
 	// heapMiB is a JVM's limit when state is on its heap. It must be ample, or the peer's time goes to collecting.
 	heapMiB int
 	// states are what the peers try, the likely best first. Uncached is without the record cache or mini-batch.
-	states []string
-	events func(records int) iter.Seq[event]
+	states  []string
+	events  func(records int) iter.Seq[event]
+	variant variant
+}
+
+// A variant is another way to run a query, with the same result. It ends the workload's name.
+type variant string
+
+const (
+	plain variant = ""
+	// inSQL is beside Flink alone, since Kafka Streams has no SQL.
+	inSQL variant = "-sql"
+	// unkeyed has input records with no key, so every engine must shuffle.
+	unkeyed variant = "-unkeyed"
+	// hasty commits at hastyInterval.
+	hasty variant = "-200ms"
+)
+
+const commitInterval, hastyInterval = time.Second, 200 * time.Millisecond
+
+func (w workload) as(v variant) workload {
+	w.name, w.variant = w.name+string(v), v
+	return w
+}
+
+// job is the name by which the engines know the workload.
+func (w workload) job() string {
+	if w.variant == hasty {
+		return w.query
+	}
+	return w.query + string(w.variant)
+}
+
+func (w workload) setup(engine, state string, cores int) setup {
+	how := setup{engine, state, cores, w.heapMiB, commitInterval}
+	if w.variant == hasty {
+		how.commitEvery = hastyInterval
+	}
+	return how
 }
 
 const (
@@ -46,13 +84,18 @@ var (
 	unrepeating = []string{heapUncached, rocksDBUncached}
 )
 
+var (
+	fewKeys  = workload{"totals-10k", totals, aggregating, 5_000_000, smallHeapMiB, repeating, uniformBids(10_000), plain}
+	manyKeys = workload{"totals-1m", totals, aggregating, 2_000_000, 4096, []string{heapUncached, heap, rocksDBUncached}, uniformBids(1_000_000), plain}
+)
+
 var workloads = []workload{
-	{"totals-10k", totals, aggregating, 5_000_000, smallHeapMiB, repeating, uniformBids(10_000)},
-	{"totals-10k-skewed", totals, aggregating, 5_000_000, smallHeapMiB, repeating, skewedBids(10_000)},
-	{"totals-1m", totals, aggregating, 2_000_000, 4096, []string{heapUncached, heap, rocksDBUncached}, uniformBids(1_000_000)},
-	{"totals-1m-skewed", totals, aggregating, 2_000_000, 4096, inBetween, skewedBids(1_000_000)},
-	{"totals-10m", totals, aggregating, 10_000_000, 12288, unrepeating, uniformBids(10_000_000)},
-	{"totals-10m-skewed", totals, aggregating, 5_000_000, 6144, inBetween, skewedBids(10_000_000)},
+	fewKeys,
+	{"totals-10k-skewed", totals, aggregating, 5_000_000, smallHeapMiB, repeating, skewedBids(10_000), plain},
+	manyKeys,
+	{"totals-1m-skewed", totals, aggregating, 2_000_000, 4096, inBetween, skewedBids(1_000_000), plain},
+	{"totals-10m", totals, aggregating, 10_000_000, 12288, unrepeating, uniformBids(10_000_000), plain},
+	{"totals-10m-skewed", totals, aggregating, 5_000_000, 6144, inBetween, skewedBids(10_000_000), plain},
 	nexmarkQuery("q0", other, smallHeapMiB, stateless),
 	nexmarkQuery("q1", other, smallHeapMiB, stateless),
 	nexmarkQuery("q2", other, smallHeapMiB, stateless),
@@ -63,6 +106,29 @@ var workloads = []workload{
 	nexmarkQuery("q11", aggregating, smallHeapMiB, repeating),
 	nexmarkQuery("q17", aggregating, smallHeapMiB, repeating),
 	nexmarkQuery("q18", other, 4096, repeating),
+	fewKeys.as(unkeyed),
+	manyKeys.as(unkeyed),
+	fewKeys.as(hasty),
+	nexmarkQuery("q0", other, smallHeapMiB, stateless).as(inSQL),
+	nexmarkQuery("q1", other, smallHeapMiB, stateless).as(inSQL),
+	nexmarkQuery("q2", other, smallHeapMiB, stateless).as(inSQL),
+	nexmarkQuery("q3", other, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q4", other, 4096, inBetween).as(inSQL),
+	nexmarkQuery("q5", aggregating, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q6", other, 4096, inBetween).as(inSQL),
+	nexmarkQuery("q7", aggregating, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q8", aggregating, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q9", other, 4096, repeating).as(inSQL),
+	nexmarkQuery("q11", aggregating, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q14", other, smallHeapMiB, stateless).as(inSQL),
+	nexmarkQuery("q15", aggregating, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q16", aggregating, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q17", aggregating, smallHeapMiB, repeating).as(inSQL),
+	nexmarkQuery("q18", other, 4096, repeating).as(inSQL),
+	nexmarkQuery("q19", other, 4096, repeating).as(inSQL),
+	nexmarkQuery("q20", other, 4096, repeating).as(inSQL),
+	nexmarkQuery("q21", other, smallHeapMiB, stateless).as(inSQL),
+	nexmarkQuery("q22", other, smallHeapMiB, stateless).as(inSQL),
 }
 
 func placeOf(name string) int {
@@ -70,11 +136,14 @@ func placeOf(name string) int {
 }
 
 func nexmarkQuery(name string, f family, heapMiB int, states []string) workload {
-	return workload{name, name, f, 2_000_000, heapMiB, states, nexmark}
+	return workload{name, name, f, 2_000_000, heapMiB, states, nexmark, plain}
 }
 
-// statesOf lists an engine's setups. Where the peers need a larger heap, Varve also runs with a cap.
+// statesOf lists an engine's setups, if it runs the workload. Where the peers need a larger heap, Varve also runs with a cap.
 func (h *harness) statesOf(engine string, w workload) []string {
+	if engine == bare && w.name != fewKeys.name || engine == streams && w.variant == inSQL {
+		return nil
+	}
 	states := w.states
 	if !onJVM(engine) {
 		if states = []string{heap}; engine == varve && w.heapMiB > smallHeapMiB {

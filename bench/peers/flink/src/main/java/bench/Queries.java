@@ -9,12 +9,12 @@ final class Queries {
   private static final String EVENT_TIME =
       ", ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts - INTERVAL '0.002' SECOND";
 
-  private static final String BID = "auction BIGINT, bidder BIGINT, price BIGINT, `dateTime` BIGINT, extra STRING";
-  private static final String WHOLE_BID = BID + ", channel STRING, url STRING";
+  static final String BID = "auction BIGINT, bidder BIGINT, price BIGINT, `dateTime` BIGINT, extra STRING";
+  static final String WHOLE_BID = BID + ", channel STRING, url STRING";
 
   // Every checkpoint flushes the batch, and nothing is visible before one. A timer that fired
   // between checkpoints would only write more updates.
-  private static final Map<String, String> MINI_BATCH = Map.of(
+  static final Map<String, String> MINI_BATCH = Map.of(
       "table.exec.mini-batch.enabled", "true",
       "table.exec.mini-batch.allow-latency", "1 h",
       "table.exec.mini-batch.size", "1000000",
@@ -23,19 +23,30 @@ final class Queries {
 
   private Queries() {}
 
+  /** Varve has some workloads in two forms, which are one to Flink. */
   static Query named(String workload) {
-    return switch (workload) {
-      case "totals" -> totals();
+    return switch (workload.replace("-sql", "")) {
+      case "totals", "totals-unkeyed" -> totals();
       case "q0" -> passThrough();
       case "q1" -> currencyConversion();
       case "q2" -> selection();
       case "q3" -> localSellers();
+      case "q4" -> Auctions.averageByCategory();
       case "q5" -> hotItems();
+      case "q6" -> Auctions.averageBySeller();
       case "q7" -> highestBid();
       case "q8" -> newSellers();
+      case "q9" -> Auctions.winningBids();
       case "q11" -> sessions();
+      case "q14" -> Bids.calculation();
+      case "q15" -> Bids.byDay();
+      case "q16" -> Bids.byChannel();
       case "q17" -> dailyStatistics();
       case "q18" -> lastBids();
+      case "q19" -> Bids.topTen();
+      case "q20" -> Auctions.expandedBids();
+      case "q21" -> Bids.channelIds();
+      case "q22" -> Bids.directories();
       default -> throw new IllegalArgumentException("unknown workload: " + workload);
     };
   }

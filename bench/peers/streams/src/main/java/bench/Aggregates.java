@@ -6,7 +6,7 @@ import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KeyValue;
 
-/** Aggregates by auction. Bids are keyed that way already, so nothing is repartitioned. */
+/** Aggregates by auction. Bids that are keyed that way already are not repartitioned. */
 final class Aggregates {
   private static final long DAY_MS = 86_400_000;
 
@@ -16,8 +16,8 @@ final class Aggregates {
         t -> Binary.longs(t.auction, t.bids, t.total, t.highest),
         in -> new Totals(in.getLong(), in.getLong(), in.getLong(), in.getLong()));
 
-    Totals add(Price bid) {
-      return new Totals(bid.auction, bids + 1, total + bid.price, Math.max(highest, bid.price));
+    Totals add(long id, long price) {
+      return new Totals(id, bids + 1, total + price, Math.max(highest, price));
     }
   }
 
@@ -53,9 +53,19 @@ final class Aggregates {
   static void totals(Plan plan) {
     var totals = plan.read("bid", Price.class)
         .groupByKey()
-        .aggregate(() -> Totals.NONE, (key, bid, sofar) -> sofar.add(bid),
+        .aggregate(() -> Totals.NONE, (key, bid, sofar) -> sofar.add(bid.auction, bid.price),
             Plan.store("totals", Serdes.ByteArray(), Totals.SERDE));
     plan.write(totals.toStream(), Serdes.ByteArray(), Totals.class);
+  }
+
+  /** Only the price crosses the repartition topic, in binary, under its auction. */
+  static void shuffledTotals(Plan plan) {
+    var prices = plan.read("bid", Price.class).map((key, bid) -> KeyValue.pair(bid.auction, bid.price));
+    var totals = plan.shuffle(prices, Serdes.Long(), Serdes.Long())
+        .groupByKey()
+        .aggregate(() -> Totals.NONE, (auction, price, sofar) -> sofar.add(auction, price),
+            Plan.store("totals", Serdes.Long(), Totals.SERDE));
+    plan.write(totals.toStream(), Serdes.Long(), Totals.class);
   }
 
   static void q17(Plan plan) {

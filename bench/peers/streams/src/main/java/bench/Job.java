@@ -57,6 +57,7 @@ record Job(boolean follows, String workload, String id, String input) {
   private void define(Plan plan) {
     switch (workload) {
       case "totals" -> Aggregates.totals(plan);
+      case "totals-unkeyed" -> Aggregates.shuffledTotals(plan);
       case "q0" -> Projections.q0(plan);
       case "q1" -> Projections.q1(plan);
       case "q2" -> Projections.q2(plan);
