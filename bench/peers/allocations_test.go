@@ -28,7 +28,7 @@ func TestAllocationsPerRecord(t *testing.T) {
 	events, err := h.load(t.Context(), workloads[placeOf("q0")], records)
 	require.NoError(t, err)
 	for _, w := range workloads {
-		if w.variant != plain || w.query == totals && w.name != manyKeys.name {
+		if w.variant != plain || w.query == foreignKeyJoin || w.query == regroup || w.query == totals && w.name != manyKeys.name {
 			continue
 		}
 		query, in := w.query, events

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
@@ -58,6 +59,13 @@ func (e event) letters(field uint64, n int) []byte {
 	return rig.AppendLetters(make([]byte, 0, n), n, rand.NewPCG(field, e.noise))
 }
 
+func (e event) key() []byte {
+	if e.kind == customer || e.kind == purchase {
+		return fmt.Appendf(nil, `{"id":%d}`, e.id)
+	}
+	return strconv.AppendInt(nil, e.id, 10)
+}
+
 func (e event) json() []byte {
 	switch e.kind {
 	case person:
@@ -66,6 +74,8 @@ func (e event) json() []byte {
 	case auction:
 		return fmt.Appendf(nil, `{"id":%d,"itemName":"%s","description":"%s","initialBid":%d,"reserve":%d,"dateTime":%d,"expires":%d,"seller":%d,"category":%d,"extra":"%s"}`,
 			e.id, e.name(), e.letters(4, 60), e.price, 2*e.price, e.timeMs, e.expires(), e.person, e.category(), e.letters(2, 340))
+	case customer, purchase:
+		return e.change()
 	case bid:
 		return fmt.Appendf(make([]byte, 0, 224), `{"auction":%d,"bidder":%d,"price":%d,"channel":"%s","url":"%s","dateTime":%d,"extra":"%s"}`,
 			e.id, e.person, e.price, e.channel(), e.url(), e.timeMs, e.extra())

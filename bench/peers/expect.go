@@ -14,6 +14,7 @@ var queries = map[string]func(iter.Seq[event], emitter){
 	"q11": expectSessions, "q17": expectStatistics, "q18": expectLastBids,
 	"q4": expectCategoryAverages, "q6": expectSellerAverages, "q9": expectWinningBids, "q20": expectExpandedBids,
 	"q14": expectCalculation, "q15": expectDays, "q16": expectChannels, "q19": expectTopTen, "q21": expectChannelIDs, "q22": expectDirectories,
+	foreignKeyJoin: expectPurchases, regroup: expectSpending,
 	"q0": func(events iter.Seq[event], emit emitter) {
 		for e := range only(bid, events) {
 			emit(`{"auction":%d,"bidder":%d,"price":%d,"dateTime":%d,"extra":"%s"}`, e.id, e.person, e.price, e.timeMs, e.extra())

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
 	"strings"
 	"time"
 
@@ -82,9 +81,12 @@ type input struct {
 // load writes a workload's first records to new topics.
 func (h *harness) load(ctx context.Context, w workload, records int) (input, error) {
 	in := input{h.newName(), records}
-	kinds := []kind{bid}
-	if w.query != totals {
-		kinds = append(kinds, auction, person)
+	kinds := []kind{bid, auction, person}
+	switch w.query {
+	case totals:
+		kinds = []kind{bid}
+	case foreignKeyJoin, regroup:
+		kinds = []kind{customer, purchase}
 	}
 	for _, k := range kinds {
 		if err := rig.CreateTopic(ctx, h.client, in.name+"-"+string(k), rig.Partitions); err != nil {
@@ -97,12 +99,12 @@ func (h *harness) load(ctx context.Context, w workload, records int) (input, err
 func (h *harness) send(ctx context.Context, in string, events iter.Seq[event], keyed bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	topics := map[kind]string{bid: in + "-bid", totalsBid: in + "-bid", auction: in + "-auction", person: in + "-person"}
+	topics := map[kind]string{bid: in + "-bid", totalsBid: in + "-bid", auction: in + "-auction", person: in + "-person", customer: in + "-customer", purchase: in + "-purchase"}
 	return rig.Produce(ctx, h.client, func(yield func(*kgo.Record) bool) {
 		for e := range events {
 			r := &kgo.Record{Topic: topics[e.kind], Value: e.json(), Timestamp: e.time()}
 			if keyed {
-				r.Key = strconv.AppendInt(nil, e.id, 10)
+				r.Key = e.key()
 			}
 			if !yield(r) {
 				return

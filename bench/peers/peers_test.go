@@ -29,20 +29,23 @@ func TestVarveGivesEveryWorkloadsRows(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the harness reads /proc")
 	}
-	dir := t.TempDir()
-	var tables, progress strings.Builder
-	args := []string{"-brokers", kafkatest.New(t).Brokers()[0], "-engines", "bare,varve", "-only", `^(totals-10k(-unkeyed|-200ms)?|q\d+(-sql)?|recovery)$`, "-scale", "0.01", "-runs", "1", "-first-state", "-out", dir}
-	require.NoError(t, run(t.Context(), args, &tables, &progress), progress.String())
-
-	saved, err := readResults(dir)
-	require.NoError(t, err)
-	require.Len(t, saved.Workloads, 33)
-	for _, w := range saved.Workloads {
-		require.Positive(t, w.Rows, w.Name)
-		require.Contains(t, tables.String(), "| "+w.Name+" |")
+	measure := func(only, scale string, workloads int) results {
+		dir := t.TempDir()
+		var tables, progress strings.Builder
+		args := []string{"-brokers", kafkatest.New(t).Brokers()[0], "-engines", "bare,varve", "-only", only, "-scale", scale, "-runs", "1", "-first-state", "-out", dir}
+		require.NoError(t, run(t.Context(), args, &tables, &progress), progress.String())
+		saved, err := readResults(dir)
+		require.NoError(t, err)
+		require.Len(t, saved.Workloads, workloads)
+		for _, w := range saved.Workloads {
+			require.Positive(t, w.Rows, w.Name)
+			require.Contains(t, tables.String(), "| "+w.Name+" |")
+		}
+		require.NoError(t, xml.Unmarshal([]byte(saved.chart()), new(struct{})))
+		return saved
 	}
-	require.Len(t, saved.Recovery, 1)
-	require.NoError(t, xml.Unmarshal([]byte(saved.chart()), new(struct{})))
+	require.Len(t, measure(`^(totals-10k|q\d+|recovery)$`, "0.01", 11).Recovery, 1)
+	measure(`-sql$|^totals-10k-(unkeyed|200ms)$|^fk-join$|^regroup$`, "0.002", 24)
 }
 
 func TestResumingMeasuresOnlyWhatIsMissing(t *testing.T) {

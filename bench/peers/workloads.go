@@ -109,6 +109,8 @@ var workloads = []workload{
 	fewKeys.as(unkeyed),
 	manyKeys.as(unkeyed),
 	fewKeys.as(hasty),
+	{foreignKeyJoin, foreignKeyJoin, other, 2_000_000, 4096, inBetween, changes, plain},
+	{regroup, regroup, other, 2_000_000, 4096, inBetween, changes, plain},
 	nexmarkQuery("q0", other, smallHeapMiB, stateless).as(inSQL),
 	nexmarkQuery("q1", other, smallHeapMiB, stateless).as(inSQL),
 	nexmarkQuery("q2", other, smallHeapMiB, stateless).as(inSQL),

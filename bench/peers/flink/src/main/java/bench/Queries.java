@@ -47,6 +47,8 @@ final class Queries {
       case "q20" -> Auctions.expandedBids();
       case "q21" -> Bids.channelIds();
       case "q22" -> Bids.directories();
+      case "fk-join" -> Changes.join();
+      case "regroup" -> Changes.regroup();
       default -> throw new IllegalArgumentException("unknown workload: " + workload);
     };
   }

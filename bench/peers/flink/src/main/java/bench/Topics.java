@@ -2,15 +2,18 @@ package bench;
 
 /** Declares a job's Kafka topics as tables. */
 record Topics(String brokers, Job job) {
+  private static final String UPSERTS = "'connector' = 'upsert-kafka', 'key.format' = 'json'";
+
   String source(String table, String columns) {
+    String connector = columns.contains("PRIMARY KEY")
+        ? UPSERTS
+        : "'connector' = 'kafka', 'scan.startup.mode' = 'earliest-offset', 'scan.topic-partition-discovery.interval' = '0'";
     return """
         CREATE TABLE %s (%s) WITH (
-          'connector' = 'kafka',
+          %s,
           'topic' = '%s-%1$s',
-          'format' = 'json',
-          'scan.startup.mode' = 'earliest-offset',
+          'value.format' = 'json',
           'scan.bounded.mode' = '%s',
-          'scan.topic-partition-discovery.interval' = '0',
           'properties.bootstrap.servers' = '%s',
           'properties.group.id' = '%s',
           'properties.isolation.level' = 'read_committed',
@@ -19,14 +22,12 @@ record Topics(String brokers, Job job) {
           'properties.receive.buffer.bytes' = '-1',
           'properties.register.consumer.metrics' = 'false',
           'properties.interceptor.classes' = '%s')
-        """.formatted(table, columns, job.input(), job.bounded() ? "latest-offset" : "unbounded",
+        """.formatted(table, columns, connector, job.input(), job.bounded() ? "latest-offset" : "unbounded",
             brokers, job.name(), StartingGate.class.getName());
   }
 
   String sink(String columns) {
-    String connector = columns.contains("PRIMARY KEY")
-        ? "'connector' = 'upsert-kafka', 'key.format' = 'json'"
-        : "'connector' = 'kafka'";
+    String connector = columns.contains("PRIMARY KEY") ? UPSERTS : "'connector' = 'kafka'";
     return """
         CREATE TABLE results (%s) WITH (
           %s,

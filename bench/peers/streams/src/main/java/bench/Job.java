@@ -68,6 +68,8 @@ record Job(boolean follows, String workload, String id, String input) {
       case "q11" -> Sessions.q11(plan);
       case "q17" -> Aggregates.q17(plan);
       case "q18" -> Projections.q18(plan);
+      case "fk-join" -> Changes.join(plan);
+      case "regroup" -> Changes.regroup(plan);
       default -> throw new IllegalArgumentException("no workload is named " + workload);
     }
   }

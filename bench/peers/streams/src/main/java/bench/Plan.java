@@ -50,10 +50,15 @@ final class Plan {
     return builder.stream(topic, Consumed.with(Serdes.ByteArray(), Json.serde(type)));
   }
 
-  /** Repartitions by key, at most once in a plan: progress is only tracked one stage deep. */
+  /** Repartitions by key, at most once in a plan. */
   <K, V> KStream<K, V> shuffle(KStream<K, V> stream, Serde<K> keys, Serde<V> values) {
-    shuffles.add(job.id() + "-shuffle-repartition");
+    expectShuffle("shuffle-repartition");
     return stream.repartition(Repartitioned.with(keys, values).withName("shuffle"));
+  }
+
+  /** Names an internal topic whose records the job must finish. Each comes after those that feed it. */
+  void expectShuffle(String name) {
+    shuffles.add(job.id() + "-" + name);
   }
 
   <K, V> void write(KStream<K, V> rows, Serde<K> keys, Class<V> type) {

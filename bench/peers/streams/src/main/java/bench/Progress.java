@@ -17,13 +17,13 @@ record Progress(Admin admin, String group) {
 
   /**
    * Offsets commit in the same transaction as the records that they caused. So once the inputs are
-   * committed the repartition topics are complete, and once those are, the output is.
+   * committed the first repartition topic is complete, and so on to the output.
    */
   void await(List<String> inputs, List<String> shuffles, String output)
       throws ExecutionException, InterruptedException {
     awaitConsumed(inputs);
-    if (!shuffles.isEmpty()) {
-      awaitConsumed(shuffles);
+    for (String shuffle : shuffles) {
+      awaitConsumed(List.of(shuffle));
     }
     // The last transaction's markers may reach the offsets before they reach the output.
     var written = ends(List.of(output), IsolationLevel.READ_UNCOMMITTED);
