@@ -21,6 +21,7 @@ var (
 	// typeset matches what word processors and web pages put for quotes and spaces. It
 	// first matches comments and plain quotes, so that what stands in them is passed over.
 	typeset = regexp.MustCompile(`(?:^|[ \t\r\n])#[^\r\n]*|"(?:[^"\\]|\\.)*"|\B'[^']*'|` +
+		`--[ \t][^\r\n]*|(?s:/\*.*?\*/|\$\w*\$.*?\$\w*\$)|\b[eE]'(?:[^'\\]|\\.)*'|` + // SQL's
 		`[“„][^"“”\r\n]*[”“]|\B‘[^'‘\r\n]*?’\B|[\x{a0}\x{2007}\x{202f}\x{3000}]`)
 )
 

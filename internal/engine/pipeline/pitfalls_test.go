@@ -37,6 +37,14 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestTextInAQueryIsLeftAsItIs(t *testing.T) {
+	for _, query := range []string{`SELECT $$“a”$$`, `SELECT $x$“a”$x$`, `SELECT E'\'“a”'`, "SELECT -- 5\" disks\n  '\"“a”'", "SELECT /* 'tis */ ' “a”'"} {
+		source, err := decodeText([]byte("sql: |\n  " + query))
+		require.NoError(t, err)
+		require.Equal(t, "sql: |\n  "+query, source)
+	}
+}
+
 func TestOtherEncodingsNameLineAndCause(t *testing.T) {
 	for content, want := range map[string]string{
 		"name: a\r\n\r\n# caf\xe9\r\n": "p.yaml: line 3: not UTF-8, perhaps Windows-1252",
