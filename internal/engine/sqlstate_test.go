@@ -269,3 +269,13 @@ func TestASinkHasTheKeyThatAQueryImplies(t *testing.T) {
 		require.Equal(t, key, planOf(t, "fail", queriedSources+queryNodes("q", query)).Named("q").Out.TableKey(), query)
 	}
 }
+
+func TestOnlyTheLengthOfARepartitionsNameIsItsOwnMistake(t *testing.T) {
+	const nodes = "\nnodes:\n  s: {source: {topic: s, columns: {k: int64}}}\n  %[1]s: {sql: SELECT 1 AS n FROM (SELECT k FROM s GROUP BY k) %[2]s}"
+	long := strings.Repeat("x", 100)
+	_, err := topology.ParsePipeline("job.yaml", fmt.Appendf(nil, "name: é"+nodes, "q", "t"))
+	require.ErrorContains(t, err, "the job needs a name")
+	require.NotContains(t, err.Error(), "repartition")
+	_, err = topology.ParsePipeline("job.yaml", fmt.Appendf(nil, "name: "+long+strings.Replace(nodes, "(SELECT k FROM s GROUP BY k)", "(SELECT s.k FROM s JOIN s %[2]s ON true)", 1), long, long[:30]))
+	require.ErrorContains(t, err, "shorten the job's name or the node's")
+}

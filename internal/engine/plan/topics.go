@@ -9,6 +9,8 @@ import (
 	"github.com/varve-stream/varve/internal/engine/op"
 )
 
+const longestTopic = 249
+
 // ControlTopic carries the job's cuts and restores.
 func (p *Plan) ControlTopic() string { return p.Name + "-barriers" }
 
@@ -32,7 +34,9 @@ func (c *compiler) collectTopics(plan *Plan) {
 			plan.Inputs = op.SortedUnion(plan.Inputs, n.Reads.Topics)
 		case n.Repartition != nil:
 			n.Topic = plan.Name + "-" + strings.ReplaceAll(n.Name, roleMark, "-") + n.Repartition.Side + "-repartition"
-			op.CheckTopicName(n.Topic, c.report(OwnerOf(n.Name)))
+			if len(n.Topic) > longestTopic {
+				c.report(OwnerOf(n.Name)).Errorf("its repartition topic %q has over the %d characters that Kafka allows: shorten the job's name or the node's", n.Topic, longestTopic)
+			}
 			if slices.Contains(plan.Repartitions, n.Topic) {
 				c.report(OwnerOf(n.Name)).Errorf("another node also repartitions through topic %q: rename one", n.Topic)
 			}
