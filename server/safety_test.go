@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
+	"github.com/varve-stream/varve/query"
 	"github.com/varve-stream/varve/server"
 )
 
@@ -57,8 +59,7 @@ func TestTokenAndTLSHoldBetweenMembersToo(t *testing.T) {
 	require.True(t, strings.HasPrefix(a.url, "https://"))
 	require.Len(t, w.get(a.url+"/v1/state/count").Rows, 20)
 	require.NotEmpty(t, w.expect(http.StatusOK, a.url+"/debug/pprof/heap", "").body)
-	client := w.client(b.url)
-	for page, err := range client.Node("count").Scan(t.Context()) {
+	for page, err := range w.client(b.url).Node("count").Scan(t.Context()) {
 		require.NoError(t, err)
 		var rows []struct{ ID, N int }
 		require.NoError(t, page.Decode(&rows))
@@ -76,6 +77,18 @@ func TestTokenAndTLSHoldBetweenMembersToo(t *testing.T) {
 		}
 	}
 
+	// The coordinator names no member during a rebalance, and a client's first call learns the members.
+	var client *query.Client
+	namesOther := func() bool {
+		routes, err := w.try(b.url+"/v1/routes", "")
+		return err == nil && strings.Contains(routes.body, a.url)
+	}
+	kafkatest.Eventually(w, "a client learns of the other member", func() bool {
+		client = w.client(b.url)
+		before := namesOther()
+		_, err := client.Node("count").Get(t.Context(), 0)
+		return before && err == nil && namesOther()
+	})
 	b.stop()
 	_, err := client.Node("count").Get(t.Context(), 0)
 	require.NoError(t, err, "a member that the client has only learnt of takes its proof")
