@@ -41,7 +41,7 @@ func startHarness(ctx context.Context, o options, progress io.Writer) (_ *harnes
 			return nil, nil, err
 		}
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(o.brokers...), kgo.MetadataMinAge(100*time.Millisecond))
+	client, err := kgo.NewClient(kgo.SeedBrokers(o.brokers...), kgo.MetadataMinAge(100*time.Millisecond), rig.AwaitsNewTopics)
 	if err != nil {
 		stopBroker()
 		return nil, nil, err

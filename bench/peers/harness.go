@@ -51,7 +51,7 @@ func newHarness(ctx context.Context, o options, progress io.Writer) (_ *harness,
 }
 
 func (h *harness) connection() []kgo.Opt {
-	return []kgo.Opt{kgo.SeedBrokers(h.brokers), kgo.MetadataMinAge(100 * time.Millisecond)}
+	return []kgo.Opt{kgo.SeedBrokers(h.brokers), kgo.MetadataMinAge(100 * time.Millisecond), rig.AwaitsNewTopics}
 }
 
 // newName returns a name that begins no other.

@@ -54,6 +54,9 @@ func DeleteTopics(ctx context.Context, client *kgo.Client, prefix string) error 
 	return nil
 }
 
+// AwaitsNewTopics is for a client that refreshes its metadata often, and so would give a busy broker under a second to learn of a topic.
+var AwaitsNewTopics = kgo.UnknownTopicRetries(300)
+
 // Produce writes records, and returns when all have been accepted.
 func Produce(ctx context.Context, client *kgo.Client, records iter.Seq[*kgo.Record]) error {
 	ctx, fail := context.WithCancelCause(ctx)
