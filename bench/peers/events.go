@@ -63,6 +63,9 @@ func (e event) key() []byte {
 	if e.kind == customer || e.kind == purchase {
 		return fmt.Appendf(nil, `{"id":%d}`, e.id)
 	}
+	if fields := e.tableKey(); fields != nil {
+		return fmt.Appendf(nil, "{%s}", fields)
+	}
 	return strconv.AppendInt(nil, e.id, 10)
 }
 
@@ -76,6 +79,8 @@ func (e event) json() []byte {
 			e.id, e.name(), e.letters(4, 60), e.price, 2*e.price, e.timeMs, e.expires(), e.person, e.category(), e.letters(2, 340))
 	case customer, purchase:
 		return e.change()
+	case regions, nations, suppliers, customers, orders, lineItems:
+		return e.tableRow()
 	case bid:
 		return fmt.Appendf(make([]byte, 0, 224), `{"auction":%d,"bidder":%d,"price":%d,"channel":"%s","url":"%s","dateTime":%d,"extra":"%s"}`,
 			e.id, e.person, e.price, e.channel(), e.url(), e.timeMs, e.extra())

@@ -15,6 +15,7 @@ var queries = map[string]func(iter.Seq[event], emitter){
 	"q4": expectCategoryAverages, "q6": expectSellerAverages, "q9": expectWinningBids, "q20": expectExpandedBids,
 	"q14": expectCalculation, "q15": expectDays, "q16": expectChannels, "q19": expectTopTen, "q21": expectChannelIDs, "q22": expectDirectories,
 	foreignKeyJoin: expectPurchases, regroup: expectSpending,
+	"tpch-q3": expectUnshipped, "tpch-q5": expectLocalVolume, "tpch-q18": expectLargeOrders,
 	"q0": func(events iter.Seq[event], emit emitter) {
 		for e := range only(bid, events) {
 			emit(`{"auction":%d,"bidder":%d,"price":%d,"dateTime":%d,"extra":"%s"}`, e.id, e.person, e.price, e.timeMs, e.extra())

@@ -87,6 +87,8 @@ func (h *harness) load(ctx context.Context, w workload, records int) (input, err
 		kinds = []kind{bid}
 	case foreignKeyJoin, regroup:
 		kinds = []kind{customer, purchase}
+	case "tpch-q3", "tpch-q5", "tpch-q18":
+		kinds = []kind{regions, nations, suppliers, customers, orders, lineItems}
 	}
 	for _, k := range kinds {
 		if err := rig.CreateTopic(ctx, h.client, in.name+"-"+string(k), rig.Partitions); err != nil {
@@ -99,9 +101,12 @@ func (h *harness) load(ctx context.Context, w workload, records int) (input, err
 func (h *harness) send(ctx context.Context, in string, events iter.Seq[event], keyed bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	topics := map[kind]string{bid: in + "-bid", totalsBid: in + "-bid", auction: in + "-auction", person: in + "-person", customer: in + "-customer", purchase: in + "-purchase"}
+	topics := map[kind]string{totalsBid: in + "-bid"}
 	return rig.Produce(ctx, h.client, func(yield func(*kgo.Record) bool) {
 		for e := range events {
+			if topics[e.kind] == "" {
+				topics[e.kind] = in + "-" + string(e.kind)
+			}
 			r := &kgo.Record{Topic: topics[e.kind], Value: e.json(), Timestamp: e.time()}
 			if keyed {
 				r.Key = e.key()

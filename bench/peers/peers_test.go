@@ -44,8 +44,8 @@ func TestVarveGivesEveryWorkloadsRows(t *testing.T) {
 		require.NoError(t, xml.Unmarshal([]byte(saved.chart()), new(struct{})))
 		return saved
 	}
-	require.Len(t, measure(`^(totals-10k|q\d+|recovery)$`, "0.01", 11).Recovery, 1)
-	measure(`-sql$|^totals-10k-(unkeyed|200ms)$|^fk-join$|^regroup$`, "0.002", 24)
+	require.Len(t, measure(`^(totals-10k|q\d+|tpch-.*|recovery)$`, "0.01", 14).Recovery, 1)
+	measure(`^q\d+-sql$|^totals-10k-(unkeyed|200ms)$|^fk-join$|^regroup$`, "0.002", 24)
 }
 
 func TestResumingMeasuresOnlyWhatIsMissing(t *testing.T) {

@@ -131,6 +131,9 @@ var workloads = []workload{
 	nexmarkQuery("q20", other, 4096, repeating).as(inSQL),
 	nexmarkQuery("q21", other, smallHeapMiB, stateless).as(inSQL),
 	nexmarkQuery("q22", other, smallHeapMiB, stateless).as(inSQL),
+	{"tpch-q3-sql", "tpch-q3", other, 1_000_000, 4096, inBetween, tpch, inSQL},
+	{"tpch-q5-sql", "tpch-q5", other, 1_000_000, 4096, inBetween, tpch, inSQL},
+	{"tpch-q18-sql", "tpch-q18", other, 1_000_000, 4096, inBetween, tpch, inSQL},
 }
 
 func placeOf(name string) int {

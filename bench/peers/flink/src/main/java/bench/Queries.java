@@ -49,6 +49,9 @@ final class Queries {
       case "q22" -> Bids.directories();
       case "fk-join" -> Changes.join();
       case "regroup" -> Changes.regroup();
+      case "tpch-q3" -> Tpch.unshipped();
+      case "tpch-q5" -> Tpch.localVolume();
+      case "tpch-q18" -> Tpch.largeOrders();
       default -> throw new IllegalArgumentException("unknown workload: " + workload);
     };
   }
