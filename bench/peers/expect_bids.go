@@ -76,6 +76,8 @@ func expectChannelIDs(events iter.Seq[event], emit emitter) {
 		id := string(e.directory())
 		if known := slices.Index([]string{"web", "ios", "android"}, e.channel()); known >= 0 {
 			id = strconv.Itoa(known)
+		} else if id[0] > 'm' && strings.HasSuffix(id, "com") { // the pattern then matches further on
+			id = "item.htm"
 		} else if id[0] > 'm' {
 			continue
 		}
