@@ -61,13 +61,13 @@ func tablePath(node string, table *keyed.Table) string { return node + "/" + tab
 // Feed takes a node's next bytes, and keeps none of them. It ignores those of a node that is being dropped.
 func (l *Loading) Feed(ctx context.Context, stored string, data []byte) (err error) {
 	defer fatal.Recover(&err)
+	// Rows take many times their stored size, so the budget is looked at often.
+	const stepBytes = 128 << 10
 	n := l.nodes[stored]
-	switch {
-	case n == nil:
-	case n.spool != nil:
-		_, err = n.spool.Write(data)
-	default:
-		if err = n.loader.Feed(ctx, data); err == nil {
+	for ; n != nil && len(data) > 0 && err == nil; data = data[min(len(data), stepBytes):] {
+		if piece := data[:min(len(data), stepBytes)]; n.spool != nil {
+			_, err = n.spool.Write(piece)
+		} else if err = n.loader.Feed(ctx, piece); err == nil {
 			err = l.MakeRoom()
 		}
 	}

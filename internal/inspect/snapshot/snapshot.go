@@ -44,7 +44,14 @@ func (s *Snapshot) Partitions() int32 { return protocol.Partitions(s.Topics) }
 
 func slicesOf(sources ...*backend.Stored) (count uint64) {
 	for _, source := range sources {
-		count = max(count, min(uint64(source.Bytes()/sliceBytes)+1, fewSlices), uint64(source.Bytes()/maxSliceBytes)+1)
+		// Some rows pack into next to nothing, and take no less memory for that.
+		const leastRowBytes = 12
+		var rows int64
+		for _, inTable := range source.Header.Rows {
+			rows += int64(inTable)
+		}
+		size := uint64(max(source.Bytes(), leastRowBytes*rows))
+		count = max(count, min(size/sliceBytes+1, fewSlices), size/maxSliceBytes+1)
 	}
 	return count
 }

@@ -43,7 +43,7 @@ func (w *segmentWriter) Write(ctx context.Context, c *Commit) (_ string, err err
 	if err != nil {
 		return "", fatal.Mark(err)
 	}
-	w.written, err = w.WriteNodes(ctx, header, segstore.Nodes{Held: c.State, Spooled: c.Cold, Dir: w.budget.SpoolDir()}, c.Whole)
+	w.written, err = w.WriteNodes(ctx, header, segstore.Nodes{Held: c.State, Spooled: c.Cold, Packed: true, Dir: w.budget.SpoolDir()}, c.Whole)
 	if errors.As(err, new(segstore.LocalError)) {
 		err = fatal.Mark(err)
 	}

@@ -53,10 +53,9 @@ func (s *Stored) asSnapshot(header []byte, epoch int64) (_ *Stored, err error) {
 
 // Bytes is about the state's size when compressed.
 func (s *Stored) Bytes() int64 {
-	const usualRatio = 2
 	size := s.Commit.Size()
 	for _, data := range s.State {
-		size += int64(len(data)) / usualRatio
+		size += int64(len(data))
 	}
 	return size
 }

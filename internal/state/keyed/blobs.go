@@ -1,24 +1,20 @@
 package keyed
 
-import (
-	"sync"
-	"unsafe"
-)
+import "sync"
 
 // blobs holds one byte string per row in large pages, so that the garbage collector
 // has few pointers to follow and growing copies no value.
 type blobs struct {
-	spans []span
+	spans spans
 	// Values are added to the last page. Those beyond the slice's length are spares that reset left.
 	pages [][]byte
 	// used counts the bytes in the pages, and garbage those of them that no row has.
 	used, garbage int
+	// longest is no less than the length of any value.
+	longest int
 	// guard, in a shared table's cells, keeps a reader of one row from the moves that writing another can cause.
 	guard *sync.Mutex
 }
-
-// span is where a value is. One of no length is in no page.
-type span struct{ page, start, length uint32 }
 
 // A new page is as large as all before it, within these bounds, or as the value that needs it.
 const (
@@ -38,12 +34,15 @@ func (b *blobs) release() {
 	}
 }
 
-func (b *blobs) grow(rows int) { b.spans = extend(b.spans, rows) }
+func (b *blobs) grow(rows int) { b.spans.grow(rows) }
 
-func (b *blobs) bytes() int { return 12*len(b.spans) + b.used }
+func (b *blobs) bytes() int { return 12*b.spans.len + b.used }
+
+// mostIn bounds the bytes of so many rows.
+func (b *blobs) mostIn(rows int) int { return min(b.used, rows*b.longest) }
 
 func (b *blobs) get(id int32) []byte {
-	s := b.spans[id]
+	s := b.spans.at(id)
 	if s.length == 0 {
 		return nil
 	}
@@ -54,29 +53,44 @@ func (b *blobs) get(id int32) []byte {
 func (b *blobs) set(id int32, value []byte) {
 	b.acquire()
 	defer b.release()
-	if old := b.get(id); len(value) <= len(old) {
-		b.garbage += len(old) - copy(old, value)
-		b.spans[id].length = uint32(len(value))
-	} else {
-		b.garbage += len(old)
-		b.spans[id] = b.add(value)
+	s := b.spans.at(id)
+	if b.garbage += int(s.length); len(value) > int(s.length) {
+		*s = b.add(value)
+	} else if s.length = uint32(len(value)); len(value) > 0 {
+		b.garbage -= copy(b.pages[s.page][s.start:], value)
 	}
 	// Compacting visits every row and live byte, so the garbage must outweigh both.
-	if b.garbage > b.used/2+len(b.spans)+4096 {
+	if b.garbage > b.used/2+b.spans.len+4096 {
 		b.compact()
 	}
 }
 
+// warm is index.warm for the values of some rows, which may be Missing.
+func (b *blobs) warm(ids []int32) (sum uint64) {
+	if b.spans.len == 0 {
+		return 0
+	}
+	for _, id := range ids {
+		sum += uint64(b.spans.at(max(id, 0)).length)
+	}
+	for _, id := range ids {
+		if s := b.spans.at(max(id, 0)); s.length > 0 {
+			sum += uint64(b.pages[s.page][s.start])
+		}
+	}
+	return sum
+}
+
 // getSparse and setSparse are for blobs that grow only when a row has something to hold.
 func (b *blobs) getSparse(id int32) []byte {
-	if int(id) >= len(b.spans) {
+	if int(id) >= b.spans.len {
 		return nil
 	}
 	return b.get(id)
 }
 
 func (b *blobs) setSparse(id int32, value []byte) {
-	if int(id) >= len(b.spans) {
+	if int(id) >= b.spans.len {
 		if len(value) == 0 {
 			return
 		}
@@ -100,40 +114,42 @@ func (b *blobs) add(value []byte) span {
 	}
 	start := len(b.pages[last])
 	b.pages[last] = append(b.pages[last], value...)
-	b.used += len(value)
+	b.used, b.longest = b.used+len(value), max(b.longest, len(value))
 	return span{uint32(last), uint32(start), uint32(len(value))}
 }
 
 func (b *blobs) compact() {
 	fresh := blobs{pages: [][]byte{make([]byte, 0, min(b.used-b.garbage/2, mostPageBytes))}}
-	for id := range b.spans {
-		if value := b.get(int32(id)); len(value) > 0 {
-			b.spans[id] = fresh.add(value)
+	for id := range int32(b.spans.len) {
+		if value := b.get(id); len(value) > 0 {
+			*b.spans.at(id) = fresh.add(value)
 		}
 	}
 	b.pages, b.used, b.garbage = fresh.pages, fresh.used, 0
 }
 
-func (b *blobs) reset() { *b = blobs{spans: b.spans[:0], pages: b.pages[:0]} }
+func (b *blobs) reset() { *b = blobs{spans: spans{pages: b.spans.pages}, pages: b.pages[:0]} }
 
-// extend lengthens a slice to at least n, with zeros.
-func extend[T any](s []T, n int) []T {
-	if n <= len(s) {
-		return s
-	}
-	return append(reserve(s, n-len(s)), make([]T, n-len(s))...)
+// span is where a value is. One of no length is in no page.
+type span struct{ page, start, length uint32 }
+
+// spans has a span for each row, in pages of their own. Only the first grows by copying, so that a small table stays small.
+type spans struct {
+	pages [][]span
+	len   int
 }
 
-// reserve doubles a slice that lacks room, or adds half once it is so large that the waste would matter
-// more than the copying. Append would add only a quarter, and would touch every page of the spare room.
-func reserve[T any](s []T, more int) []T {
-	const doublesUpTo = 8 << 20
-	if len(s)+more <= cap(s) {
-		return s
+const spansInPage = 1 << 12
+
+func (s *spans) at(id int32) *span { return &s.pages[uint32(id)/spansInPage][uint32(id)%spansInPage] }
+
+func (s *spans) grow(rows int) {
+	for s.len < rows {
+		page, had := s.len/spansInPage, s.len%spansInPage
+		if page == len(s.pages) {
+			s.pages = append(s.pages, make([]span, 0, min(s.len, spansInPage)))
+		}
+		s.pages[page] = extend(s.pages[page][:had], min(had+rows-s.len, spansInPage))
+		s.len += len(s.pages[page]) - had
 	}
-	spare := len(s)
-	if uintptr(len(s))*unsafe.Sizeof(*new(T)) >= doublesUpTo {
-		spare /= 2
-	}
-	return append(make([]T, 0, len(s)+max(more, spare, 8)), s...)
 }

@@ -112,7 +112,7 @@ func (r *bundleReader) row(owner []byte, tables []*Table) (index int, id int32) 
 
 // adopt adds a row of nulls for a key that the table lacks, and does not count it as a change. The caller holds any lock.
 func (t *Table) adopt(key []byte) int32 {
-	id := t.resolveOne(key, t.addRow)
+	id := t.keys.intern(key, t.addRow)
 	t.changes, t.flags[id] = t.changes[:len(t.changes)-1], live|stored
 	t.finishNewRows()
 	return id

@@ -1,8 +1,6 @@
 package keyed
 
 import (
-	"slices"
-
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/varve-stream/varve/columnar"
@@ -157,52 +155,20 @@ func (c *Cells) Scatter(ids []int32, from *columnar.Column) {
 	}
 }
 
-// Gather appends the given cells to a column.
-func (c *Cells) Gather(into *columnar.Column, ids []int32) {
-	switch c.layout {
-	case asInts:
-		if !c.HasClamped() && c.gatherInts(into, ids) {
-			return
+// SetRows copies row rows[i] of a column into cell ids[i].
+func (c *Cells) SetRows(ids []int32, from *columnar.Column, rows []int32) {
+	switch hasNulls := len(from.Nulls) > 0; {
+	case c.layout == asInts && !hasNulls && !from.HasClamped() && !c.HasClamped():
+		for i, id := range ids {
+			c.Ints[id], c.Valid[id] = from.Ints[rows[i]], true
 		}
-	case asBytes:
-		size := 0
-		for _, id := range ids {
-			size += len(c.blob(id))
+	case c.layout == asBytes && !hasNulls:
+		for i, id := range ids {
+			c.SetBytes(id, from.Bytes(int(rows[i])))
 		}
-		into.Data, into.Offsets = reserve(into.Data, size), reserve(into.Offsets, len(ids))
-	}
-	for _, id := range ids {
-		switch {
-		case !c.Valid[id]:
-			into.AppendNull()
-		case c.HasClamped():
-			into.AppendTime(c.time(id))
-		case c.layout == asInts:
-			into.Ints = append(into.Ints, c.Ints[id])
-		case c.layout == asFloats:
-			into.Floats = append(into.Floats, c.Floats[id])
-		case c.layout == asDecimals:
-			into.Decimals = append(into.Decimals, c.Decimals[id])
-		case c.layout == asBytes:
-			into.AppendBytes(c.blob(id))
-		default:
-			readValue(c.blob(id), into)
+	default:
+		for i, id := range ids {
+			c.Set(id, from, int(rows[i]))
 		}
 	}
-}
-
-// gatherInts does nothing if a cell is null. Its loop has no branch that waits for a cell, so cache misses overlap.
-func (c *Cells) gatherInts(into *columnar.Column, ids []int32) bool {
-	into.Ints = slices.Grow(into.Ints, len(ids))
-	added := into.Ints[len(into.Ints):][:len(ids)]
-	for i, id := range ids {
-		added[i] = c.Ints[id]
-	}
-	for _, id := range ids {
-		if !c.Valid[id] {
-			return false
-		}
-	}
-	into.Ints = into.Ints[:len(into.Ints)+len(ids)]
-	return true
 }

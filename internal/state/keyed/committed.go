@@ -30,14 +30,15 @@ type Committed struct {
 // generation is what some rows held before one commit changed them.
 type generation struct {
 	ids, deleted []int32
-	existed      []bool
-	values       []*columnar.Column
-	// places gives, by id, where a row is in the lists. It means nothing for a row that is not.
+	// values has those of the rows that existed. Placed counts the rows, and saved those.
+	values        []*columnar.Column
+	placed, saved int
+	// places gives, by id, where a row is in values, or Missing for a new one. It means nothing for a row that did not change.
 	places []int32
 }
 
 func (g *generation) reset() {
-	g.ids, g.deleted, g.existed = g.ids[:0], g.deleted[:0], g.existed[:0]
+	g.ids, g.deleted, g.placed, g.saved = g.ids[:0], g.deleted[:0], 0, 0
 	for _, column := range g.values {
 		column.Truncate(0)
 	}
@@ -88,14 +89,17 @@ func (c *Committed) release() {
 
 // saveAdded notes that the rows which have joined the changes did not exist.
 func (c *Committed) saveAdded() {
-	c.open.places = extend(c.open.places, len(c.table.flags))
-	for _, id := range c.table.changes[len(c.open.existed):] {
-		c.open.places[id] = int32(len(c.open.existed))
-		c.open.existed = append(c.open.existed, false)
-		for _, column := range c.open.values {
-			column.AppendNull()
-		}
+	for _, id := range c.unplaced() {
+		c.open.places[id] = Missing
 	}
+}
+
+// unplaced returns the rows that have joined the changes since the last call.
+func (c *Committed) unplaced() (ids []int32) {
+	rows := len(c.table.flags)
+	c.open.places, c.sealed.places = extend(c.open.places, rows), extend(c.sealed.places, rows)
+	ids, c.open.placed = c.table.changes[c.open.placed:], len(c.table.changes)
+	return ids
 }
 
 // saveTouched keeps the cells of the rows that have joined the changes.
@@ -103,14 +107,13 @@ func (c *Committed) saveTouched() {
 	if c == nil {
 		return
 	}
-	ids := c.table.changes[len(c.open.existed):]
+	ids := c.unplaced()
 	for i, cells := range c.table.Values {
 		cells.Gather(c.open.values[i], ids)
 	}
-	c.open.places = extend(c.open.places, len(c.table.flags))
 	for _, id := range ids {
-		c.open.places[id] = int32(len(c.open.existed))
-		c.open.existed = append(c.open.existed, true)
+		c.open.places[id] = int32(c.open.saved)
+		c.open.saved++
 	}
 }
 
@@ -236,14 +239,14 @@ func (r *committedReader) keyOf(id int32) []byte {
 
 // copyRow reports whether the row is part of the commit.
 func (r *committedReader) copyRow(id int32) bool {
-	t, saved, at := r.table, &r.sealed, -1
+	t, saved, at := r.table, &r.open, -1
 	if t.flags[id]&inFlight != 0 {
-		at = int(r.sealed.places[id])
-	} else if t.flags[id]&changed != 0 {
-		saved, at = &r.open, int(r.open.places[id])
+		saved = &r.sealed
 	}
-	if at >= 0 && !saved.existed[at] {
-		return false
+	if t.flags[id]&(inFlight|changed) != 0 {
+		if at = int(saved.places[id]); at == int(Missing) {
+			return false
+		}
 	}
 	to, _ := r.into.InternOne(r.keyOf(id))
 	for i, cells := range t.Values {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/columnar"
 )
 
 // A reader on another goroutine must see exactly the last confirmed commit, whatever the table is doing.
@@ -85,5 +87,32 @@ func TestReadersSeeOnlyTheLastConfirmedCommit(t *testing.T) {
 		finished.Store(true)
 		reading.Wait()
 		require.NotEmpty(t, confirmed)
+	}
+}
+
+func TestATableGrowsBeforeItTakesTheLock(t *testing.T) {
+	key, lock := schemaOf(t, "k: int64"), new(sync.RWMutex)
+	table, b, ids := New("t", key, schemaOf(t, "n: int64, f: float64")), columnar.NewBatch(key), make([]int32, 100)
+	shared := table.Share(lock, key.Names())
+	sizes := func() []int {
+		return []int{len(table.keys.index.slots), cap(table.keys.ints), cap(table.flags), cap(table.changes), cap(shared.open.places),
+			cap(shared.sealed.places), cap(table.Values[0].Ints), cap(table.Values[0].Valid), cap(table.Values[1].Floats)}
+	}
+	var underLock []int
+	table.addRow = func() int32 {
+		if underLock == nil {
+			underLock = sizes()
+		}
+		return table.allocate()
+	}
+	for round := range 200 {
+		b.Truncate(0)
+		for i := range ids {
+			b.Columns[0].Ints = append(b.Columns[0].Ints, int64(round*len(ids)+i))
+		}
+		underLock = nil
+		if table.Intern(b.Columns, ids); round > 0 {
+			require.Equal(t, underLock, sizes())
+		}
 	}
 }

@@ -38,7 +38,7 @@ func (c *Cells) farOf(from *columnar.Column, row int) []byte {
 }
 
 // HasClamped reports whether any cell may hold a time that Ints does not.
-func (c *Cells) HasClamped() bool { return c.layout == asInts && len(c.blobs.spans) > 0 }
+func (c *Cells) HasClamped() bool { return c.layout == asInts && c.blobs.spans.len > 0 }
 
 func (c *Cells) time(id int32) time.Time {
 	if far := c.far(id); len(far) > 0 {

@@ -12,6 +12,7 @@ type index struct {
 const (
 	firstIndexBits = 4
 	slotsInCache   = 1 << 15
+	slotsInPage    = 4096 / 8
 )
 
 func newIndex() index {
@@ -22,16 +23,23 @@ func slotOf(hash uint32, id int32) uint64 { return uint64(hash)<<32 | uint64(id+
 func hashIn(slot uint64) uint32           { return uint32(slot >> 32) }
 func idIn(slot uint64) int32              { return int32(uint32(slot)) - 1 }
 
-// reserve makes room for more ids, keeping a quarter of the slots empty.
+// lacksRoom reports that so many more ids would leave less than a quarter of the slots empty.
+func (x *index) lacksRoom(more int) bool { return (x.used+more)*4 > len(x.slots)*3 }
+
+// reserve makes room for more ids. It leaves the old slots as they are.
 func (x *index) reserve(more int) {
+	if !x.lacksRoom(more) {
+		return
+	}
 	size, shift := len(x.slots), x.shift
 	for (x.used+more)*4 > size*3 {
 		size, shift = size*2, shift-1
 	}
-	if size == len(x.slots) {
-		return
-	}
 	slots, mask := make([]uint64, size), uint32(size-1)
+	// A fresh page that is read before it is written faults twice.
+	for at := 0; at < size; at += slotsInPage {
+		slots[at] = 0
+	}
 	for _, slot := range x.slots {
 		if slot == 0 {
 			continue
@@ -56,6 +64,18 @@ func (x *index) warm(hashes []uint32) (sum uint64) {
 		sum += x.slots[hash>>x.shift]
 	}
 	return sum
+}
+
+// guess sets ids[i] to the first row that has hash i, or to Missing. It reads no key, so that their cache misses can overlap too.
+func (x *index) guess(hashes []uint32, ids []int32) {
+	slots, shift, mask := x.slots, x.shift&31, uint32(len(x.slots)-1)
+	for row, hash := range hashes {
+		at := hash >> shift
+		for slots[at] != 0 && hashIn(slots[at]) != hash {
+			at = (at + 1) & mask
+		}
+		ids[row] = idIn(slots[at])
+	}
 }
 
 // remove takes an id out and closes the gap, so that no probe meets a stale slot.

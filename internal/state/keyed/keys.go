@@ -2,10 +2,8 @@ package keyed
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -22,6 +20,7 @@ type keys struct {
 	oneInt  bool
 	ints    []int64
 	nullID  int32 // the row of a one-integer null key, which is not in the index
+	hadNull bool  // there has been such a row, which may since have been deleted
 	encoded blobs
 
 	// seed is random so that no input can be built to collide. Tests narrow
@@ -29,12 +28,9 @@ type keys struct {
 	seed     uint64
 	hashMask uint32
 
-	hashes   []uint32
-	probes   []byte
-	ends     []int
-	warmed   uint64
-	single   columnar.Column
-	singleID [1]int32
+	hashes []uint32
+	probes
+	warmed uint64
 }
 
 func newKeys(schema columnar.Schema) keys {
@@ -53,57 +49,124 @@ func (k *keys) hashBytes(key []byte) uint32 {
 	return uint32(xxh3.HashSeed(key, k.seed)) & k.hashMask
 }
 
-// resolve fills ids with each key's row. With add, a new key gets the row that
-// add returns; without, it gets Missing.
-func (k *keys) resolve(columns []*columnar.Column, ids []int32, add func() int32) {
-	if add != nil {
-		k.index.reserve(len(ids))
-	}
+// find fills ids with each key's row, or with Missing, and counts those.
+func (k *keys) find(columns []*columnar.Column, ids []int32) (missing int) {
 	k.hashes = extend(k.hashes, len(ids))
+	hashes := k.hashes[:len(ids)]
 	if k.oneInt {
-		k.resolveInts(columns[0], ids, add)
+		for row, key := range columns[0].Ints[:len(ids)] {
+			hashes[row] = k.hashInt(key)
+		}
 	} else {
-		k.resolveEncoded(columns, ids, add)
+		k.spell(columns, len(ids))
+		for row := range hashes {
+			hashes[row] = k.hashBytes(k.probe(row))
+		}
 	}
+	k.warmed = k.index.warm(hashes)
+	k.index.guess(hashes, ids)
+	if k.oneInt {
+		k.checkInts(columns[0], ids)
+	} else {
+		k.checkEncoded(ids)
+	}
+	for _, id := range ids {
+		missing += int(uint32(id) >> 31)
+	}
+	return missing
 }
 
-func (k *keys) resolveInts(column *columnar.Column, ids []int32, add func() int32) {
-	values, hashes := column.Ints[:len(ids)], k.hashes[:len(ids)]
-	for row, key := range values {
-		hashes[row] = k.hashInt(key)
+// checkInts and checkEncoded mend the guesses that were of another key with the same hash.
+func (k *keys) checkInts(column *columnar.Column, ids []int32) {
+	if len(k.index.slots) > slotsInCache && len(k.ints) > 0 {
+		var sum int64
+		for _, id := range ids {
+			sum += k.ints[max(id, 0)]
+		}
+		k.warmed += uint64(sum)
 	}
-	k.warmed = k.index.warm(hashes) + k.warmInts(hashes)
-	slots := k.index.slots
-	for row, key := range values {
-		if column.IsNull(row) {
-			if k.nullID == Missing && add != nil {
-				k.nullID = add()
-				k.ints = extend(k.ints, int(k.nullID)+1)
-			}
+	for row, key := range column.Ints[:len(ids)] {
+		if id := ids[row]; id != Missing && k.ints[id] != key {
+			ids[row] = idIn(k.index.slots[k.slotOfInt(key, k.hashes[row])])
+		}
+	}
+	for row := range min(len(ids), len(column.Nulls)) {
+		if column.Nulls[row] {
 			ids[row] = k.nullID
-			continue
 		}
-		hash := hashes[row]
-		at := k.slotOfInt(key, hash)
-		if slots[at] == 0 && add != nil {
-			id := add()
-			k.ints = extend(k.ints, int(id)+1)
-			k.ints[id], slots[at] = key, slotOf(hash, id)
-			k.index.used++
-		}
-		ids[row] = idIn(slots[at])
 	}
 }
 
-// warmInts is index.warm for the keys that the home slots lead to.
-func (k *keys) warmInts(hashes []uint32) (sum uint64) {
-	if len(k.index.slots) <= slotsInCache || len(k.ints) == 0 {
-		return 0
+func (k *keys) checkEncoded(ids []int32) {
+	if len(k.index.slots) > slotsInCache {
+		k.warmed += k.encoded.warm(ids)
 	}
-	for _, hash := range hashes {
-		sum += uint64(k.ints[max(idIn(k.index.slots[hash>>k.index.shift]), 0)])
+	for row, id := range ids {
+		if key := k.probe(row); id != Missing && !bytes.Equal(k.encoded.get(id), key) {
+			ids[row] = idIn(k.index.slots[k.slotOfEncoded(key, k.hashes[row])])
+		}
 	}
-	return sum
+}
+
+// addMissing follows find, and gives each key that was missing the row that add returns. The index must have room.
+func (k *keys) addMissing(columns []*columnar.Column, ids []int32, add func() int32) {
+	for row, id := range ids {
+		switch {
+		case id != Missing:
+		case !k.oneInt:
+			ids[row] = k.internEncoded(k.probe(row), k.hashes[row], add)
+		case columns[0].IsNull(row):
+			ids[row] = k.internNull(add)
+		default:
+			ids[row] = k.internInt(columns[0].Ints[row], k.hashes[row], add)
+		}
+	}
+}
+
+// intern is find and addMissing for one spelt key.
+func (k *keys) intern(key []byte, add func() int32) int32 {
+	k.index.reserve(1)
+	switch {
+	case !k.oneInt:
+		return k.internEncoded(key, k.hashBytes(key), add)
+	case len(key) != speltIntBytes:
+		return k.internNull(add)
+	}
+	value, _ := ReadInt(key)
+	return k.internInt(value, k.hashInt(value), add)
+}
+
+func (k *keys) internNull(add func() int32) int32 {
+	if k.nullID == Missing {
+		k.nullID, k.hadNull = add(), true
+		k.ints = extend(k.ints, int(k.nullID)+1)
+	}
+	return k.nullID
+}
+
+func (k *keys) internInt(key int64, hash uint32, add func() int32) int32 {
+	slot := &k.index.slots[k.slotOfInt(key, hash)]
+	if *slot == 0 {
+		id := add()
+		if int(id) == len(k.ints) {
+			k.ints = append(reserve(k.ints, 1), 0)
+		}
+		k.ints[id], *slot = key, slotOf(hash, id)
+		k.index.used++
+	}
+	return idIn(*slot)
+}
+
+func (k *keys) internEncoded(key []byte, hash uint32, add func() int32) int32 {
+	slot := &k.index.slots[k.slotOfEncoded(key, hash)]
+	if *slot == 0 {
+		id := add()
+		k.encoded.grow(int(id) + 1)
+		k.encoded.set(id, key)
+		*slot = slotOf(hash, id)
+		k.index.used++
+	}
+	return idIn(*slot)
 }
 
 // slotOfInt returns the slot that has the key, or the empty one that would.
@@ -115,68 +178,12 @@ func (k *keys) slotOfInt(key int64, hash uint32) uint32 {
 	return at
 }
 
-func (k *keys) resolveEncoded(columns []*columnar.Column, ids []int32, add func() int32) {
-	k.probes, k.ends = k.probes[:0], extend(k.ends, len(ids))
-	if !k.spellInts(columns, len(ids)) {
-		for row := range ids {
-			k.probes = AppendKey(k.probes, columns, row)
-			k.ends[row] = len(k.probes)
-		}
-	}
-	start := 0
-	for row, end := range k.ends[:len(ids)] {
-		k.hashes[row], start = k.hashBytes(k.probes[start:end]), end
-	}
-	k.probeEncoded(ids, add)
-}
-
-// spellInts is AppendKey a column at a time, for keys of integers with no null, such as a window's.
-func (k *keys) spellInts(columns []*columnar.Column, rows int) bool {
-	if slices.ContainsFunc(columns, func(c *columnar.Column) bool { return len(c.Nulls) > 0 || c.HasClamped() || layoutOf(c.Type) != asInts }) {
-		return false
-	}
-	width := speltIntBytes * len(columns)
-	k.probes = slices.Grow(k.probes, rows*width)[:rows*width]
-	for i, column := range columns {
-		for row, value := range column.Ints[:rows] {
-			spelt := k.probes[row*width+i*speltIntBytes:][:speltIntBytes]
-			spelt[0] = 1
-			binary.LittleEndian.PutUint64(spelt[1:], uint64(value))
-		}
-	}
-	for row := range rows {
-		k.ends[row] = (row + 1) * width
-	}
-	return true
-}
-
 func (k *keys) slotOfEncoded(key []byte, hash uint32) uint32 {
 	slots, at := k.index.slots, hash>>k.index.shift
 	for slots[at] != 0 && (hashIn(slots[at]) != hash || !bytes.Equal(k.encoded.get(idIn(slots[at])), key)) {
 		at = (at + 1) & uint32(len(slots)-1)
 	}
 	return at
-}
-
-// probeEncoded resolves the keys that are ready in probes, ends and hashes.
-func (k *keys) probeEncoded(ids []int32, add func() int32) {
-	hashes := k.hashes[:len(ids)]
-	k.warmed = k.index.warm(hashes)
-	slots := k.index.slots
-	start := 0
-	for row, hash := range hashes {
-		key := k.probes[start:k.ends[row]]
-		start = k.ends[row]
-		at := k.slotOfEncoded(key, hash)
-		if slots[at] == 0 && add != nil {
-			id := add()
-			k.encoded.grow(int(id) + 1)
-			k.encoded.set(id, key)
-			slots[at] = slotOf(hash, id)
-			k.index.used++
-		}
-		ids[row] = idIn(slots[at])
-	}
 }
 
 func (k *keys) warmRows(ids []int32) {

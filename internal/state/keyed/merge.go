@@ -31,7 +31,7 @@ func Merge(data []byte, fromBase bool) ([]byte, error) {
 		m := tables[at]
 		ids = extend(ids, c.rows.Rows)
 		kept = m.unseenRows(c, ids[:c.rows.Rows], kept[:0], fromBase)
-		if !m.out.rows.Schema.Equal(c.rows.Schema) || m.out.rows.Rows+len(kept) > chunkRows || m.bytes+len(body) > chunkBytes {
+		if !m.out.rows.Schema.Equal(c.rows.Schema) || m.out.rows.Rows+len(kept) > chunkRows || m.bytes+plainBytes(body) > chunkBytes {
 			if merged, err = m.flush(merged); err != nil {
 				return nil, err
 			}
@@ -41,7 +41,7 @@ func Merge(data []byte, fromBase bool) ([]byte, error) {
 			}
 		}
 		m.out.rows.AppendRows(c.rows, kept)
-		m.bytes += len(body)
+		m.bytes += plainBytes(body)
 	}
 	for _, m := range tables {
 		if merged, err = m.flush(merged); err != nil {
@@ -56,7 +56,7 @@ type merging struct {
 	keys  *Table
 	seen  []bool
 	out   chunk
-	bytes int // an upper bound on the size of out
+	bytes int64 // an upper bound on the size of out
 }
 
 func newMerging(c chunk) *merging {

@@ -12,18 +12,13 @@ import (
 
 // InternOne is Intern for one key. It also reports whether the key is new.
 func (t *Table) InternOne(key []byte) (id int32, isNew bool) {
-	if t.committed != nil {
-		if id = t.keys.peek(key); id != Missing {
-			return id, false
-		}
-		t.committed.acquire()
-		defer t.committed.release()
-	}
-	before := t.rows
-	id = t.resolveOne(key, t.addRow)
-	if t.rows == before {
+	if id = t.keys.peek(key); id != Missing {
 		return id, false
 	}
+	t.makeRoom(1)
+	t.committed.acquire()
+	defer t.committed.release()
+	id = t.keys.intern(key, t.addRow)
 	t.finishNewRows()
 	return id, true
 }
@@ -41,27 +36,6 @@ func (k *keys) peek(key []byte) int32 {
 	}
 	value, _ := ReadInt(key)
 	return idIn(k.index.slots[k.slotOfInt(value, k.hashInt(value))])
-}
-
-func (t *Table) resolveOne(key []byte, add func() int32) int32 {
-	k := &t.keys
-	if k.oneInt {
-		if id := k.peek(key); id != Missing {
-			return id
-		}
-	}
-	k.index.reserve(1)
-	k.hashes = extend(k.hashes, 1)
-	if k.oneInt {
-		k.single.Type = t.keySchema[0].Type
-		k.single.Truncate(0)
-		readValue(key, &k.single)
-		k.resolveInts(&k.single, k.singleID[:], add)
-	} else {
-		k.probes, k.ends, k.hashes[0] = append(k.probes[:0], key...), append(k.ends[:0], len(key)), k.hashBytes(key)
-		k.probeEncoded(k.singleID[:], add)
-	}
-	return k.singleID[0]
 }
 
 // AppendKeyOf appends a row's key, as AppendKey spells it.

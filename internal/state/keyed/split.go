@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/frame"
@@ -59,12 +60,16 @@ func Split(ctx context.Context, stream func(each func([]byte) error) error, rout
 	return chunks.end()
 }
 
-// Slices calls each with stored bytes in slices of about the given size, each of which has all the rows of
+// Slices calls each with stored bytes in slices of about the given size once read, each of which has all the rows of
 // some owners. Owner names a table's owner columns, and with none its rows are all in one slice. If it is nil,
 // each key is an owner. The slices wait in dir, and from is closed.
 func Slices(ctx context.Context, from *spill.Spool, dir string, sliceBytes int64, owner func(table string) []string, each func(*spill.Spool) error) error {
 	defer from.Close()
-	count := min(maxSlices, 1+from.Size()/max(1, sliceBytes))
+	size, err := plainSize(ctx, from)
+	if err != nil {
+		return err
+	}
+	count := min(maxSlices, 1+size/max(1, sliceBytes))
 	if count == 1 {
 		return each(from)
 	}
@@ -101,6 +106,14 @@ func Slices(ctx context.Context, from *spill.Spool, dir string, sliceBytes int64
 	return nil
 }
 
+func plainSize(ctx context.Context, of *spill.Spool) (size int64, err error) {
+	var chunks chunkStream
+	err = of.Each(func(data []byte) error {
+		return chunks.feedBodies(ctx, data, func(body []byte) error { size += plainBytes(body); return nil })
+	})
+	return size, err
+}
+
 func ownerColumns(table string, rows *columnar.Batch, names []string) (columns []*columnar.Column, err error) {
 	for _, name := range names {
 		column := rows.Column(name)
@@ -122,7 +135,7 @@ const mergeSliceBytes = 4 << 20
 func MergeLarge(ctx context.Context, from *spill.Spool, dir string, fromBase bool, to io.Writer) error {
 	sliceBytes := int64(mergeSliceBytes)
 	if dir == "" {
-		sliceBytes = from.Size() + 1
+		sliceBytes = math.MaxInt64
 	}
 	return Slices(ctx, from, dir, sliceBytes, nil, func(slice *spill.Spool) error {
 		data, err := slice.Bytes()

@@ -4,7 +4,6 @@
 package keyed
 
 import (
-	"encoding/binary"
 	"iter"
 	"slices"
 
@@ -85,15 +84,15 @@ func (t *Table) Schema() columnar.Schema {
 // Intern sets ids[i] to the row of key i, and adds a row of nulls for each new
 // key. A new row counts as changed.
 func (t *Table) Intern(key []*columnar.Column, ids []int32) {
-	if t.committed != nil { // only a new key needs the lock
-		t.Find(key, ids)
-		if !slices.Contains(ids, Missing) {
-			return
-		}
+	missing := t.keys.find(key, ids)
+	if missing == 0 {
+		return
 	}
+	t.makeRoom(missing)
 	t.committed.acquire()
 	defer t.committed.release()
-	t.keys.resolve(key, ids, t.addRow)
+	t.keys.index.reserve(missing)
+	t.keys.addMissing(key, ids, t.addRow)
 	t.finishNewRows()
 }
 
@@ -108,7 +107,7 @@ func (t *Table) finishNewRows() {
 }
 
 // Find sets ids[i] to the row of key i, or to Missing.
-func (t *Table) Find(key []*columnar.Column, ids []int32) { t.keys.resolve(key, ids, nil) }
+func (t *Table) Find(key []*columnar.Column, ids []int32) { t.keys.find(key, ids) }
 
 func (t *Table) allocate() int32 {
 	id := int32(len(t.flags))
@@ -135,13 +134,14 @@ func (t *Table) Touch(ids ...int32) {
 }
 
 func (t *Table) touch(ids ...int32) {
-	flags := t.flags
-	for _, id := range ids {
-		if flags[id]&changed == 0 {
-			flags[id] |= changed
-			t.changes = append(t.changes, id)
-		}
+	flags, next := t.flags, len(t.changes)
+	changes := reserve(t.changes, len(ids))[:next+len(ids)]
+	for _, id := range ids { // with no branch that depends on a row, so that cache misses overlap
+		changes[next] = id
+		next += int(^flags[id] & changed / changed)
+		flags[id] |= changed
 	}
+	t.changes = changes[:next]
 	t.committed.saveTouched()
 }
 
@@ -188,6 +188,21 @@ func (t *Table) IsChanged(id int32) bool { return t.flags[id]&changed != 0 }
 
 // Changed returns the rows added, touched or deleted since Settle.
 func (t *Table) Changed() []int32 { return t.changes }
+
+// SortChanges puts a long list of changes in the order in which the rows lie, which is much quicker to go through.
+// Deleted rows come first, so that the list still replays to the table.
+func (t *Table) SortChanges() {
+	const leastRows, sparsest = 1 << 14, 32
+	if len(t.changes) < max(leastRows, len(t.flags)/sparsest) || slices.IsSorted(t.changes) {
+		return
+	}
+	next := len(slices.DeleteFunc(t.changes, t.IsLive))
+	for id := 0; next < len(t.changes); id++ { // with no branch that depends on a row
+		flags := t.flags[id]
+		t.changes[next] = int32(id)
+		next += int(flags & live & (flags / changed))
+	}
+}
 
 // Replaced counts the changed rows that a snapshot already holds.
 func (t *Table) Replaced() (count int) {
@@ -256,34 +271,4 @@ func (t *Table) Live() []int32 {
 		return ids
 	}
 	return nil
-}
-
-// GatherKeys appends the keys of the given rows to the key columns.
-func (t *Table) GatherKeys(into []*columnar.Column, ids []int32) {
-	for _, id := range ids {
-		switch {
-		case !t.keys.oneInt:
-			key := t.keys.encoded.get(id)
-			for _, column := range into {
-				if key[0] == 1 && layoutOf(column.Type) == asInts {
-					column.Ints, key = append(column.Ints, int64(binary.LittleEndian.Uint64(key[1:]))), key[speltIntBytes:]
-				} else {
-					key = readValue(key, column)
-				}
-			}
-		case t.flags[id]&nullKey != 0:
-			into[0].AppendNull()
-		default:
-			into[0].Ints = append(into[0].Ints, t.keys.ints[id])
-		}
-	}
-}
-
-// Gather appends the given rows to a batch whose schema starts with the table's.
-func (t *Table) Gather(into *columnar.Batch, ids []int32) {
-	t.GatherKeys(into.Columns[:len(t.keySchema)], ids)
-	for i, cells := range t.Values {
-		cells.Gather(into.Columns[len(t.keySchema)+i], ids)
-	}
-	into.Rows += len(ids)
 }

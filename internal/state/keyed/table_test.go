@@ -2,8 +2,10 @@ package keyed
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +13,9 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/encoding/arrowipc"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
+	"github.com/varve-stream/varve/internal/state/spill"
 )
 
 func schemaOf(t testing.TB, text string) columnar.Schema {
@@ -163,4 +167,75 @@ func TestChurnReusesMemory(t *testing.T) {
 	}
 	require.Len(t, table.flags, len(ids))
 	require.Less(t, table.Values[0].blobs.used, 20_000)
+}
+
+func TestManyChangesAreStoredInRowOrderAndStillReplay(t *testing.T) {
+	const rows = 40_000
+	key, values := schemaOf(t, "k: int64"), schemaOf(t, "n: int64")
+	table, random, model := New("t", key, values), rand.New(rand.NewPCG(7, 8)), map[int64]int64{}
+	var stored []byte
+	for range 4 {
+		for range 3 * rows {
+			k := random.Int64N(rows)
+			id, _ := table.InternOne(AppendInt(nil, k))
+			table.Touch(id)
+			model[k] = random.Int64()
+			if table.Values[0].Ints[id], table.Values[0].Valid[id] = model[k], true; random.IntN(4) == 0 {
+				table.Delete(id) // and most come back, some under a lower id
+				delete(model, k)
+			}
+		}
+		changes := slices.Sorted(slices.Values(table.Changed()))
+		var err error
+		stored, err = table.AppendChanges(stored)
+		require.NoError(t, err)
+		require.True(t, slices.Equal(changes, slices.Sorted(slices.Values(table.Changed()))))
+		require.True(t, slices.IsSorted(table.Changed()[slices.IndexFunc(table.Changed(), table.IsLive):]))
+		table.Settle()
+	}
+	merged, err := Merge(stored, true)
+	require.NoError(t, err)
+	for _, data := range [][]byte{stored, merged} {
+		loaded, got := New("t", key, values), map[int64]int64{}
+		require.NoError(t, Load(t.Context(), data, []*Table{loaded}))
+		for _, id := range loaded.Live() {
+			got[loaded.keys.ints[id]] = loaded.Values[0].Ints[id]
+		}
+		require.True(t, maps.Equal(model, got))
+	}
+}
+
+func TestSlicesGoByTheSizeOfRowsOnceRead(t *testing.T) {
+	const rows, sliceBytes = 50_000, 100_000
+	table := New("t", schemaOf(t, "k: int64"), nil)
+	for k := range int64(rows) {
+		table.InternOne(AppendInt(nil, k))
+	}
+	from, count := spill.NewSpool(""), 0
+	require.NoError(t, table.WriteAll(from))
+	require.Less(t, from.Size(), int64(sliceBytes))
+	require.NoError(t, Slices(t.Context(), from, "", sliceBytes, nil, func(*spill.Spool) error { count++; return nil }))
+	require.GreaterOrEqual(t, count, 8*rows/sliceBytes)
+}
+
+func TestChunksOfTheFirstVersionLoadAndMergeWithLaterOnes(t *testing.T) {
+	key, values := schemaOf(t, "k: int64"), schemaOf(t, "v: string")
+	table, first := New("t", key, values), chunkFormat
+	first.Version = 1
+	data, err := first.Append(nil, func(dst []byte) ([]byte, error) {
+		return arrowipc.AppendStored(append(dst, 0, 1, 0, 1, 't'), batchOf(t, append(table.Schema(), deletedField),
+			`{"k":1,"v":"old","__deleted":false}`, `{"k":2,"v":"kept","__deleted":false}`, `{"k":3,"__deleted":true}`))
+	})
+	require.NoError(t, err)
+	require.NoError(t, Load(t.Context(), data, []*Table{table}))
+	id := table.FindOne(AppendInt(nil, 1))
+	table.Touch(id)
+	table.Values[0].SetBytes(id, []byte("new"))
+	data, err = table.AppendChanges(data)
+	require.NoError(t, err)
+	data, err = Merge(data, true)
+	require.NoError(t, err)
+	loaded := New("t", key, values)
+	require.NoError(t, Load(t.Context(), data, []*Table{loaded}))
+	require.Equal(t, map[string]string{"[1,1]": `["new","new"]`, "[2,2]": `["kept","kept"]`}, contents(loaded))
 }

@@ -21,6 +21,8 @@ var stagedHeaderFormat = frame.Format{Name: "snapshot header", Magic: [4]byte{'V
 type Nodes struct {
 	Held    map[string][]byte
 	Spooled map[string]*spill.Spool
+	// Packed says that the bytes are compressed already.
+	Packed bool
 	// Dir is where a large file is put together. If it is empty, that is done in memory.
 	Dir string
 }
@@ -85,6 +87,9 @@ func (s *Store) Stage(ctx context.Context, partition int32, epoch int64, header 
 
 // putNodes is putDocument for nodes of any size. A frame starts with its length, so a large one is compressed into a spool first.
 func (s *Store) putNodes(ctx context.Context, format frame.Format, m manifest, nodes Nodes) (size int64, err error) {
+	if nodes.Packed && len(nodes.Spooled) == 0 {
+		return s.putPacked(ctx, format, m, nodes.Held)
+	}
 	if nodes.size() <= s.opts.LargeBytes {
 		all, err := nodes.joined()
 		if err != nil {
@@ -109,13 +114,15 @@ func (s *Store) putNodes(ctx context.Context, format frame.Format, m manifest, n
 	if err != nil {
 		return 0, local(err)
 	}
-	size = int64(len(start)) + body.Size()
-	file := prefixed{start, body}
-	if err := Streaming(s.bucket).PutFrom(ctx, m.path, io.NewSectionReader(file, 0, size)); err != nil {
-		return 0, s.fileError("write", m.path, err)
+	return s.putFile(ctx, format, m.path, prefixed{start, body}, int64(len(start))+body.Size())
+}
+
+func (s *Store) putFile(ctx context.Context, format frame.Format, path string, file io.ReaderAt, size int64) (int64, error) {
+	if err := Streaming(s.bucket).PutFrom(ctx, path, io.NewSectionReader(file, 0, size)); err != nil {
+		return 0, s.fileError("write", path, err)
 	}
 	if format == segmentFormat {
-		s.cache.add(m.path, size, io.NewSectionReader(file, 0, size))
+		s.cache.add(path, size, io.NewSectionReader(file, 0, size))
 	}
 	return size, nil
 }

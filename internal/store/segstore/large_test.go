@@ -1,10 +1,12 @@
 package segstore_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"hash/crc32"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -146,4 +148,24 @@ func glob(t *testing.T, dir, pattern string) []string {
 	paths, err := filepath.Glob(filepath.Join(dir, pattern))
 	require.NoError(t, err)
 	return paths
+}
+
+func TestPackedNodesAreWrittenWithoutACopy(t *testing.T) {
+	ctx, store := t.Context(), segstore.New(dirbucket.New(t.TempDir()), segstore.Options{})
+	for _, size := range []int{0, 100, 5<<20 + 1, 12 << 20} {
+		nodes := map[string][]byte{"a": make([]byte, size), "b": []byte("small")}
+		_, _ = rand.NewChaCha8([32]byte{}).Read(nodes["a"])
+		var c segstore.Commit
+		var err error
+		require.Less(t, allocated(func() {
+			c, err = store.Own(0, c).WriteNodes(ctx, []byte("header"), segstore.Nodes{Held: nodes, Packed: true}, true)
+		}), uint64(2<<20))
+		require.NoError(t, err)
+		c, err = store.Head(ctx, 0, c.Name)
+		require.NoError(t, err)
+		got, err := store.Read(ctx, 0, c, nil)
+		require.NoError(t, err)
+		nodes[segstore.HeaderKey] = []byte("header")
+		require.True(t, maps.EqualFunc(nodes, got, bytes.Equal))
+	}
 }

@@ -51,6 +51,7 @@ func (r *runningOperator) Flush() error {
 	if r.always {
 		r.startOnlyGroup(r.groups)
 	}
+	r.groups.table.SortChanges()
 	if err := r.send(r.groups.table.Changed(), false); err != nil || r.ttl == 0 {
 		return err
 	}
