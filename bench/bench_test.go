@@ -104,7 +104,9 @@ func TestHandoverIsMeasuredAndVerified(t *testing.T) {
 func TestLookupsAndExportsAreMeasuredAndVerified(t *testing.T) {
 	got, err := measureLookups(t.Context(), options{runs: 1}, 1000, 20_000)
 	require.NoError(t, err)
-	require.Positive(t, got.percentile(99))
+	require.Positive(t, percentile(got.atFullLoad, 99))
+	require.Positive(t, percentile(got.atHalfLoad, 99))
+	require.Positive(t, got.halfLoad)
 	for _, run := range slices.Concat(got.quiet, got.asked, got.exports) {
 		require.Positive(t, run.WallSeconds)
 	}

@@ -80,14 +80,19 @@ func take(next func() (bid, bool), count int) iter.Seq[bid] {
 	}
 }
 
-// produce writes bids, keyed by auction and stamped with their time. The client's partitioner places them.
+// produce writes bids. The client's partitioner places them.
 func produce(ctx context.Context, client *kgo.Client, topic string, bids iter.Seq[bid]) error {
-	return rig.Produce(ctx, client, func(yield func(*kgo.Record) bool) {
+	return rig.Produce(ctx, client, asRecords(topic, bids))
+}
+
+// asRecords keys bids by auction, and stamps them with their time.
+func asRecords(topic string, bids iter.Seq[bid]) iter.Seq[*kgo.Record] {
+	return func(yield func(*kgo.Record) bool) {
 		for b := range bids {
 			key, value := strconv.AppendInt(nil, b.auction, 10), b.appendJSON(make([]byte, 0, bidBytes))
 			if !yield(&kgo.Record{Topic: topic, Key: key, Value: value, Timestamp: time.UnixMilli(b.timeMs), Partition: b.partition}) {
 				return
 			}
 		}
-	})
+	}
 }

@@ -19,12 +19,15 @@ import (
 	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
+const fullSize = 10_000_000
+
 type options struct {
 	only          *regexp.Regexp
 	records, runs int
 	brokers       []string
 	profileDir    string
 	jsonFile      string
+	publish       bool
 }
 
 // profileFile is empty when no profiles are wanted.
@@ -51,7 +54,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	}
 	chosen := choose(o.only)
 	chosenProbes := slices.DeleteFunc(slices.Clone(probes), func(p probe) bool { return !o.only.MatchString(p.name) })
-	if len(chosen)+len(chosenProbes) == 0 {
+	if len(chosen)+len(chosenProbes) == 0 && !o.publish {
 		return fmt.Errorf("-only %q matches none of %s", o.only, strings.Join(names(), ", "))
 	}
 	if o.profileDir != "" {
@@ -67,23 +70,42 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 		}
 		r.addScenarios(chosen, samples)
 	}
-	for _, p := range chosenProbes {
-		fmt.Fprintln(progress, "measuring", p.name)
-		if err := rig.Profiled(o.profileFile(p.name), func() error { return p.measure(ctx, o, r) }); err != nil {
-			return fmt.Errorf("%s: %w", p.name, err)
-		}
+	var latest []measured
+	for _, s := range r.Scenarios {
+		latest = append(latest, s.measured(r.Machine))
 	}
-	return errors.Join(r.print(out), r.save(o.jsonFile), r.misses())
+	// A probe that fails costs only itself.
+	var failures []error
+	for _, p := range chosenProbes {
+		if ctx.Err() != nil {
+			break
+		}
+		fmt.Fprintln(progress, "measuring", p.name)
+		own := newReport(o)
+		if err := rig.Profiled(o.profileFile(p.name), func() error { return p.measure(ctx, o, own) }); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", p.name, err))
+			continue
+		}
+		r.Figures, r.Targets, latest = append(r.Figures, own.Figures...), append(r.Targets, own.Targets...), append(latest, own.measured(p.name))
+	}
+	if o.publish {
+		failures = append(failures, publish(".", latest...))
+	}
+	if err := errors.Join(append(failures, r.print(out), r.save(o.jsonFile), ctx.Err())...); err != nil {
+		return err
+	}
+	return r.misses()
 }
 
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "measure only names that match this `regexp`, with their baselines: "+strings.Join(names(), ", "))
 	brokers := flags.String("brokers", "", "comma-separated loopback `HOST:PORT` of brokers that you started (default: an embedded broker)")
-	flags.IntVar(&o.records, "records", 10_000_000, "input records per run")
+	flags.IntVar(&o.records, "records", fullSize, "input records per run")
 	flags.IntVar(&o.runs, "runs", 3, "runs per scenario, loads and handovers")
 	flags.StringVar(&o.profileDir, "cpuprofile", "", "write each run's CPU and allocation profiles into this `directory`")
 	flags.StringVar(&o.jsonFile, "json", "", "also write the results to this `file`")
+	flags.BoolVar(&o.publish, "publish", false, "also write the figures into "+savedFile+" and "+pageFile)
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -92,6 +114,9 @@ func parseOptions(args []string) (o options, err error) {
 	}
 	if o.records < 1 || o.runs < 1 {
 		return o, errors.New("-records and -runs must be at least 1")
+	}
+	if o.publish && o.records != fullSize {
+		return o, errors.New("only runs of full size are published: leave out -records or -publish")
 	}
 	if o.only, err = regexp.Compile(*only); err != nil {
 		return o, fmt.Errorf("-only: %w", err)

@@ -76,7 +76,7 @@ func (r *report) addScenarios(chosen []scenario, samples map[string][]sample) {
 		runs := samples[s.name]
 		cpu, cpuRange := summarize(runs, cpuOf)
 		row := result{Name: s.name, CPUNsPerRecord: cpu * 1e9 / float64(r.Records), Spread: cpuRange / cpu, Verified: s.job != nil, Samples: runs}
-		row.WallSeconds, _ = summarize(runs, func(s sample) float64 { return s.WallSeconds })
+		row.WallSeconds, _ = summarize(runs, wallSeconds)
 		row.PeakBytes, _ = summarize(runs, func(s sample) float64 { return s.PeakBytes })
 		if s.baseline != "" {
 			baseline, _ := summarize(samples[s.baseline], cpuOf)

@@ -70,8 +70,8 @@ func runExport(ctx context.Context, t task) error {
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-// measureBacklog runs a member over its backlog, and looks keys up meanwhile if it serves.
-func (t task) measureBacklog(ctx context.Context) (perSecond float64, latencies []time.Duration, err error) {
+// measureBacklog runs a member over its backlog, and looks keys up meanwhile if it serves. Feed is called once the member is ready.
+func (t task) measureBacklog(ctx context.Context, feed func() error) (perSecond float64, latencies []time.Duration, err error) {
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
 	child, lifeline, err := t.command(ctx)
@@ -94,6 +94,9 @@ func (t task) measureBacklog(ctx context.Context) (perSecond float64, latencies 
 	busy, done := context.WithCancel(ctx)
 	if _, err = fmt.Fscanln(out, &url); err == nil && t.Serves {
 		looking.Go(func() { latencies, lookupErr = lookUp(busy, url, t.Input.Keys) })
+	}
+	if err == nil {
+		err = feed()
 	}
 	if err == nil {
 		_, err = fmt.Fscanln(out, &perSecond)
