@@ -25,7 +25,7 @@ RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafk
 	./internal/state/keyed ./internal/store/segstore ./internal/store/dirbucket ./internal/store/s3bucket ./internal/state/pebblespill ./internal/testrig/faults
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers peers lint vet
+.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers bench-targets peers lint vet
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -76,6 +76,11 @@ bench: ## Run the benchmark; pass its flags in ARGS
 
 bench-peers: peers ## Compare with Kafka Streams and Flink; needs Linux, Java and Maven; ARGS=-quick runs a subset
 	go run ./bench/peers -out bin/peers $(ARGS)
+
+# A miss must not keep the comparison from running.
+bench-targets: peers ## Measure all that has a headline target, going on from the rows in bin/peers; ARGS are those of bench-peers
+	-go run ./bench -only 'lookups|watermarks' -publish
+	go run ./bench/peers -out bin/peers -resume -skip 'recovery|lean' $(ARGS)
 
 peers: ## Compile the peers' jobs, with warnings as errors; needs Java and Maven
 	for peer in streams flink; do mvn -B -q -f bench/peers/$$peer/pom.xml package || exit 1; done

@@ -23,19 +23,19 @@ func TestAllocationsPerRecord(t *testing.T) {
 	h, err := newHarness(t.Context(), options{brokers: broker.Addr()}, io.Discard)
 	require.NoError(t, err)
 	defer h.close()
-	bids, err := h.load(t.Context(), workloads[placeOf("totals-1m")], records)
+	bids, err := h.shared(t.Context(), manyKeys, records)
 	require.NoError(t, err)
-	events, err := h.load(t.Context(), workloads[placeOf("q0")], records)
+	events, err := h.shared(t.Context(), lastBids, records)
 	require.NoError(t, err)
-	for _, w := range workloads {
-		if w.variant != plain || w.query == foreignKeyJoin || w.query == regroup || w.query == totals && w.name != manyKeys.name {
+	for _, w := range firstRows {
+		if w.query == totals && w.name != manyKeys.name {
 			continue
 		}
 		query, in := w.query, events
 		if query == totals {
 			in = bids
 		}
-		work, err := prepareJob(t.Context(), order{brokers: []string{broker.Addr()}, dir: t.TempDir(), verb: "run", query: query, job: h.newName(), in: in.name, commitEvery: commitInterval})
+		work, err := prepareJob(t.Context(), order{brokers: []string{broker.Addr()}, dir: t.TempDir(), verb: "run", query: query, job: h.newName(passing), in: in.name, commitEvery: commitInterval})
 		require.NoError(t, err)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

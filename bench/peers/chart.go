@@ -15,7 +15,8 @@ func (r *results) chart() string {
 		barHeight, gap, top  = 13, 12, 66
 	)
 	engines, colours := []string{varve, streams, flink}, []string{"#0b6e4f", "#8d99ae", "#e09f3e"}
-	rows, groupHeight := (len(r.Workloads)+columns-1)/columns, len(engines)*barHeight+gap
+	compared := r.compared()
+	rows, groupHeight := (len(compared)+columns-1)/columns, len(engines)*barHeight+gap
 	var svg strings.Builder
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="11" fill="#222">
 <rect width="100%%" height="100%%" fill="#fff"/>
@@ -25,7 +26,7 @@ func (r *results) chart() string {
 	for i, engine := range engines {
 		fmt.Fprintf(&svg, `<rect x="%d" y="35" width="12" height="12" fill="%s"/><text x="%d" y="45">%s</text>`+"\n", 12+130*i, colours[i], 29+130*i, titles[engine])
 	}
-	for i, w := range r.Workloads {
+	for i, w := range compared {
 		x, y, longest := i/rows*columnWidth, top+i%rows*groupHeight, 0.0
 		ran := slices.DeleteFunc(slices.Clone(engines), func(engine string) bool { return math.IsNaN(w.cpu(engine)) })
 		for _, engine := range ran {

@@ -9,12 +9,17 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/zeebo/xxh3"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/varve-stream/varve/barrier"
+	"github.com/varve-stream/varve/bench/internal/rig"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/kafka"
 )
@@ -52,23 +57,30 @@ func (want expectation) each(do func(row []byte)) {
 func (h *harness) check(ctx context.Context, job string, want expectation) (records int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	var rows []uint64
-	last, everyRecord := map[uint64]uint64{}, appends(want.query)
-	if err = h.awaitStable(ctx, job+"-out"); err != nil {
+	ends, err := h.awaitStable(ctx, job+"-out")
+	if err != nil {
 		return 0, err
 	}
-	err = kafka.ReadAll(ctx, []string{h.brokers}, []string{job + "-out"}, func(r *kgo.Record) error {
-		switch records++; {
-		case everyRecord || r.Key == nil:
-			rows = append(rows, hashRow(r.Value))
-		case r.Value == nil:
-			delete(last, xxh3.Hash(r.Key))
-		default:
-			last[xxh3.Hash(r.Key)] = hashRow(r.Value)
-		}
-		return nil
+	cluster, err := kafka.Connect(ctx, []string{h.brokers}, "", nil, zap.NewNop())
+	if err != nil {
+		return 0, err
+	}
+	defer cluster.Close()
+	var (
+		reading errgroup.Group
+		mu      sync.Mutex
+		rows    []uint64
+	)
+	ends.Each(func(end kadm.ListedOffset) {
+		reading.Go(func() error {
+			some, count, err := readRows(ctx, cluster, end, want)
+			mu.Lock()
+			defer mu.Unlock()
+			rows, records = append(rows, some...), records+count
+			return err
+		})
 	})
-	rows = slices.AppendSeq(rows, maps.Values(last))
+	err = reading.Wait()
 	var got digest
 	for _, row := range rows {
 		got.add(row)
@@ -86,16 +98,36 @@ func (h *harness) check(ctx context.Context, job string, want expectation) (reco
 	return records, fmt.Errorf("the output is wrong: it has %d rows where %d are expected, and lacks %d%s", got.rows, want.rows, missing, example)
 }
 
+// readRows gives the hashes of a partition's rows. A key that is in two partitions gives two rows, and so wrong output.
+func readRows(ctx context.Context, cluster *kafka.Cluster, end kadm.ListedOffset, want expectation) (rows []uint64, records int, err error) {
+	last, everyRecord := make(map[uint64]uint64, want.rows/rig.Partitions), appends(want.query)
+	err = cluster.ReadBetween(ctx, nil, barrier.Offsets{end.Topic: {end.Partition: end.Offset}}, func(_ barrier.Partition, some []record.In) error {
+		for _, r := range some {
+			switch records++; {
+			case everyRecord || r.Key == nil:
+				rows = append(rows, hashRow(r.Value))
+			case r.Value == nil:
+				delete(last, xxh3.Hash(r.Key))
+			default:
+				last[xxh3.Hash(r.Key)] = hashRow(r.Value)
+			}
+		}
+		return nil
+	})
+	return slices.AppendSeq(rows, maps.Values(last)), records, err
+}
+
 // awaitStable waits for the markers of the last transaction, which Kafka writes after it has answered.
-func (h *harness) awaitStable(ctx context.Context, topic string) error {
+func (h *harness) awaitStable(ctx context.Context, topic string) (ends kadm.ListedOffsets, err error) {
 	admin := kadm.NewClient(h.client)
-	return await(ctx, func() (bool, error) {
-		ends, err := admin.ListEndOffsets(ctx, topic)
+	err = await(ctx, func() (settled bool, err error) {
+		ends, err = admin.ListEndOffsets(ctx, topic)
 		stable, stableErr := admin.ListCommittedOffsets(ctx, topic)
-		settled := true
+		settled = ends.Error() == nil
 		ends.Each(func(end kadm.ListedOffset) { settled = settled && stable[topic][end.Partition].Offset >= end.Offset })
 		return settled, errors.Join(err, stableErr)
 	})
+	return ends, err
 }
 
 func await(ctx context.Context, condition func() (bool, error)) error {
@@ -114,23 +146,24 @@ func await(ctx context.Context, condition func() (bool, error)) error {
 func hashRow(row []byte) uint64 {
 	var sum uint64
 	for field := range bytes.SplitSeq(bytes.Trim(row, "{} \n"), []byte(",")) {
-		name, value, _ := bytes.Cut(field, []byte(":"))
-		if value = bytes.TrimSpace(value); !bytes.HasPrefix(value, []byte(`"`)) && bytes.ContainsAny(value, ".E") {
-			value = plainNumber(value)
+		if field = bytes.TrimSpace(field); !bytes.HasSuffix(field, []byte(`"`)) {
+			field = withPlainNumber(field)
 		}
-		sum += xxh3.HashSeed(value, xxh3.Hash(bytes.TrimSpace(name)))
+		sum += xxh3.Hash(field)
 	}
 	return xxh3.HashSeed(nil, sum)
 }
 
-// plainNumber spells 1.50 and 15E-1 alike.
-func plainNumber(text []byte) []byte {
-	if bytes.ContainsRune(text, 'E') {
-		exact, ok := new(big.Rat).SetString(string(text))
-		if !ok {
-			return text
+// withPlainNumber spells a field's 1.50 and 15E-1 alike.
+func withPlainNumber(field []byte) []byte {
+	value := bytes.IndexByte(field, ':') + 1
+	if bytes.IndexByte(field[value:], 'E') >= 0 {
+		if exact, ok := new(big.Rat).SetString(string(field[value:])); ok {
+			field = append(field[:value:value], exact.FloatString(20)...)
 		}
-		text = []byte(exact.FloatString(20))
 	}
-	return bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+	if bytes.IndexByte(field[value:], '.') < 0 {
+		return field
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(field, "0"), []byte("."))
 }

@@ -110,7 +110,10 @@ func prepareJob(_ context.Context, o order) (func(context.Context) error, error)
 	if err != nil {
 		return nil, err
 	}
-	config := runner.Config{Brokers: o.brokers, CommitInterval: o.commitEvery, SessionTimeout: sessionTimeout, Drain: o.verb == "run"}
+	config := runner.Config{Brokers: o.brokers, CommitInterval: o.commitEvery, Drain: o.verb == "run"}
+	if o.commitEvery > 0 {
+		config.SessionTimeout = sessionTimeout
+	}
 	if config.Store, err = statestore.NewFileColumnarStateStore(filepath.Join(o.dir, "durable", o.job), statestore.Retention{}); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"iter"
 	"strings"
 	"time"
 
@@ -30,6 +29,9 @@ type harness struct {
 	prefix string
 	names  int
 	close  func()
+	// inputs and answers are kept for all the rows that share them.
+	inputs  map[contents]input
+	answers map[question]expectation
 }
 
 func newHarness(ctx context.Context, o options, progress io.Writer) (_ *harness, err error) {
@@ -42,6 +44,7 @@ func newHarness(ctx context.Context, o options, progress io.Writer) (_ *harness,
 		o.brokers, stopBroker = cluster.Addrs()[0], cluster.Close
 	}
 	h := &harness{options: o, progress: progress, prefix: "peers-" + strings.ToLower(rand.Text()[:8]), results: &results{Machine: rig.Machine(), Scale: o.scale}}
+	h.inputs, h.answers = map[contents]input{}, map[question]expectation{}
 	if h.client, err = kgo.NewClient(h.connection()...); err != nil {
 		stopBroker()
 		return nil, err
@@ -54,10 +57,13 @@ func (h *harness) connection() []kgo.Opt {
 	return []kgo.Opt{kgo.SeedBrokers(h.brokers), kgo.MetadataMinAge(100 * time.Millisecond), rig.AwaitsNewTopics}
 }
 
+// A topic lasts until the end of its measurement, or of all.
+const passing, lasting = "-job", "-input"
+
 // newName returns a name that begins no other.
-func (h *harness) newName() string {
+func (h *harness) newName(life string) string {
 	h.names++
-	return fmt.Sprintf("%s-%04d", h.prefix, h.names)
+	return fmt.Sprintf("%s%s-%04d", h.prefix, life, h.names)
 }
 
 func (h *harness) scaled(records int) int { return int(float64(records) * h.scale) }
@@ -68,52 +74,6 @@ func (h *harness) deleteTopics(ctx context.Context, prefix string) error {
 
 // newJob names a job, and creates its output topic.
 func (h *harness) newJob(ctx context.Context) (string, error) {
-	job := h.newName()
+	job := h.newName(passing)
 	return job, rig.CreateTopic(ctx, h.client, job+"-out", rig.Partitions)
-}
-
-// input is a set of topics whose names begin alike.
-type input struct {
-	name    string
-	records int
-}
-
-// load writes a workload's first records to new topics.
-func (h *harness) load(ctx context.Context, w workload, records int) (input, error) {
-	in := input{h.newName(), records}
-	kinds := []kind{bid, auction, person}
-	switch w.query {
-	case totals:
-		kinds = []kind{bid}
-	case foreignKeyJoin, regroup:
-		kinds = []kind{customer, purchase}
-	case "tpch-q3", "tpch-q5", "tpch-q18":
-		kinds = []kind{regions, nations, suppliers, customers, orders, lineItems}
-	}
-	for _, k := range kinds {
-		if err := rig.CreateTopic(ctx, h.client, in.name+"-"+string(k), rig.Partitions); err != nil {
-			return in, err
-		}
-	}
-	return in, h.send(ctx, in.name, w.events(records), w.variant != unkeyed)
-}
-
-func (h *harness) send(ctx context.Context, in string, events iter.Seq[event], keyed bool) error {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	topics := map[kind]string{totalsBid: in + "-bid"}
-	return rig.Produce(ctx, h.client, func(yield func(*kgo.Record) bool) {
-		for e := range events {
-			if topics[e.kind] == "" {
-				topics[e.kind] = in + "-" + string(e.kind)
-			}
-			r := &kgo.Record{Topic: topics[e.kind], Value: e.json(), Timestamp: e.time()}
-			if keyed {
-				r.Key = e.key()
-			}
-			if !yield(r) {
-				return
-			}
-		}
-	})
 }

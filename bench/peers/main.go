@@ -12,12 +12,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
 type options struct {
-	only               *regexp.Regexp
+	only, skip         *regexp.Regexp
 	engines            []string
 	firstState, update bool
 	resume, publish    bool
@@ -62,16 +63,18 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	// A row that fails does not count, and costs only itself.
 	var failures []error
 	for _, m := range measurements() {
-		if !o.only.MatchString(m.name) || o.resume && h.results.has(m.name) || ctx.Err() != nil {
+		if !o.only.MatchString(m.name) || o.skip.MatchString(m.name) || o.resume && h.results.has(m.name) || ctx.Err() != nil {
 			continue
 		}
-		if err := errors.Join(m.take(ctx, h), h.deleteTopics(ctx, h.prefix), h.results.save(o.out)); err != nil {
+		started := time.Now()
+		if err := errors.Join(m.take(ctx, h), h.deleteTopics(ctx, h.prefix+passing), h.results.save(o.out)); err != nil {
 			fmt.Fprintln(progress, m.name, "failed:", err)
 			failures = append(failures, fmt.Errorf("%s: %w", m.name, err))
 		}
+		fmt.Fprintln(progress, m.name, "took", time.Since(started).Round(time.Second))
 	}
-	_, err = io.WriteString(out, h.results.tables())
-	return errors.Join(append(failures, err, ctx.Err())...)
+	_, err = io.WriteString(out, h.results.tables()+h.results.targets())
+	return errors.Join(append(failures, err, h.deleteTopics(ctx, h.prefix), ctx.Err())...)
 }
 
 const scaling, latency, recovery = "scaling", "latency", "recovery"
@@ -82,26 +85,31 @@ type measurement struct {
 	take func(context.Context, *harness) error
 }
 
-// measurements puts the workloads first, since the rest go by their rates and their best kinds of state.
-func measurements() (all []measurement) {
-	for _, w := range workloads {
-		all = append(all, measurement{w.name, w.measure})
+// measurements are in order of need, so that a run that is cut short has the figures with targets.
+func measurements() []measurement {
+	rows := func(workloads []workload) (all []measurement) {
+		for _, w := range workloads {
+			all = append(all, measurement{w.name, w.measure})
+		}
+		return all
 	}
-	return append(all, measurement{scaling, measureScaling}, measurement{latency, measureLatency}, measurement{recovery, measureRecovery})
+	return slices.Concat(rows(firstRows), rows(settingRows), []measurement{{scaling, measureScaling}, {latency, measureLatency}},
+		rows(laterRows), []measurement{{recovery, measureRecovery}}, rows(leanRows))
 }
 
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("peers", flag.ExitOnError)
 	only := flags.String("only", "", "measure only names that match this `regexp`: totals-10k, totals-1m-skewed, q5, scaling, latency, recovery and so on")
+	skip := flags.String("skip", "^$", "leave out names that match this `regexp`")
 	quick := flags.Bool("quick", false, "measure three workloads, with -first-state")
 	engines := flags.String("engines", strings.Join(engineNames, ","), "the engines to run")
-	flags.BoolVar(&o.firstState, "first-state", false, "try only each engine's likely best kind of state")
+	flags.BoolVar(&o.firstState, "first-state", false, "try only each engine's likely best kind of state, except in recovery")
 	flags.BoolVar(&o.update, "update", false, "keep the rows in -out that are not measured again")
 	flags.BoolVar(&o.resume, "resume", false, "keep the rows in -out, and measure only those that it lacks")
 	flags.BoolVar(&o.publish, "publish", false, "measure nothing, and write the results in -out into README.md and docs")
 	flags.StringVar(&o.brokers, "brokers", "", "the loopback `HOST:PORT` of a broker that you started")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies the number of records")
-	flags.IntVar(&o.runs, "runs", 3, "runs for each figure")
+	flags.IntVar(&o.runs, "runs", 3, "runs for each figure; a JVM gets more until it has settled, and fewer if they are long")
 	flags.StringVar(&o.out, "out", "", "write peers.json, peers.md and peers.svg into this `directory`")
 	flags.StringVar(&o.profiles, "cpuprofile", "", "write Varve's profiles into this `directory`")
 	if err := flags.Parse(args); err != nil {
@@ -113,6 +121,9 @@ func parseOptions(args []string) (o options, err error) {
 	o.engines = strings.Split(*engines, ",")
 	if o.only, err = regexp.Compile(*only); err != nil {
 		return o, fmt.Errorf("-only: %w", err)
+	}
+	if o.skip, err = regexp.Compile(*skip); err != nil {
+		return o, fmt.Errorf("-skip: %w", err)
 	}
 	switch {
 	case flags.NArg() > 0:

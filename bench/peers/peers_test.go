@@ -45,7 +45,10 @@ func TestVarveGivesEveryWorkloadsRows(t *testing.T) {
 		return saved
 	}
 	require.Len(t, measure(`^(totals-10k|q\d+|tpch-.*|recovery)$`, "0.01", 14).Recovery, 1)
-	measure(`^q\d+-sql$|^totals-10k-(unkeyed|200ms)$|^fk-join$|^regroup$`, "0.002", 24)
+	saved := measure(`^q\d+-sql$|^totals-10k-(unkeyed|200ms|defaults)$|^(fk-join|regroup|q18-lean|scaling|latency)$`, "0.002", 26)
+	require.Positive(t, saved.Scaling[0].OneAlone.median())
+	require.Positive(t, saved.Latency[0].P99Millis.median())
+	require.Equal(t, capped, saved.find("q18-lean").cheapest(varve).State)
 }
 
 func TestResumingMeasuresOnlyWhatIsMissing(t *testing.T) {
@@ -82,6 +85,8 @@ func TestWrongOutputDoesNotCount(t *testing.T) {
 		counts        bool
 	}{
 		{[]string{"1", stale, "1", right}, true},
+		{[]string{"1", `{"auction":1,"bids":2,"total":1.2E+1,"highest":7}`}, true},
+		{[]string{"1", `{"auction":1,"bids":2,"total":120,"highest":7}`}, false},
 		{[]string{"1", right, "1", stale}, false},
 		{[]string{"1", right, "again", right}, false},
 		{[]string{"1", `{"total":7,"highest":12,"bids":2,"auction":1}`}, false},

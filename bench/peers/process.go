@@ -34,7 +34,8 @@ func onJVM(engine string) bool { return engine == streams || engine == flink }
 type setup struct {
 	engine, state  string
 	cores, heapMiB int
-	commitEvery    time.Duration
+	// commitEvery is 0 for Varve with every setting at its default.
+	commitEvery time.Duration
 }
 
 // process is an engine's program. It takes a line "run QUERY JOB INPUT", and answers "launching", "started",
@@ -117,7 +118,7 @@ func (p *process) await(ctx context.Context, want string) error {
 	}
 }
 
-var errTooSlow = errors.New("stopped, as far slower than another setup")
+var errTooSlow = errors.New("stopped, as dearer than another setup")
 
 func (p *process) awaitDone(ctx context.Context, cpuLimitNanos float64) error {
 	ctx, stop := context.WithCancelCause(ctx)
@@ -155,8 +156,28 @@ func (p *process) cpu() (time.Duration, error) {
 	return total, err
 }
 
+// tick is the unit of the times in /proc.
+const tick = 10 * time.Millisecond
+
+// idleTime is how long the first cores have had nothing to run, in sum.
+func idleTime(cores int) (total time.Duration, err error) {
+	text, err := os.ReadFile("/proc/stat")
+	if err != nil {
+		return 0, err
+	}
+	for core := range cores {
+		_, times, _ := strings.Cut(string(text), fmt.Sprintf("\ncpu%d ", core))
+		var user, nice, system, idle, waiting time.Duration
+		if _, err := fmt.Sscan(times, &user, &nice, &system, &idle, &waiting); err != nil {
+			return 0, fmt.Errorf("reading the times of core %d in /proc/stat: %w", core, err)
+		}
+		total += (idle + waiting) * tick
+	}
+	return total, nil
+}
+
 func readStat(path string) (name string, used time.Duration, err error) {
-	const tick, userField = 10 * time.Millisecond, 11
+	const userField = 11
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return "", 0, err

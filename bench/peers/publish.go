@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-)
 
-const beginMarker, endMarker = "<!-- make bench-peers writes from here -->\n", "<!-- to here -->\n"
+	"github.com/varve-stream/varve/bench/internal/rig"
+)
 
 // publish writes the results in one folder into the pages of the repository at root.
 func publish(from, root string) error {
@@ -36,46 +34,38 @@ func (r *results) published(root string) (map[string]string, error) {
 	if err = errors.Join(err, encodeErr); err != nil {
 		return nil, err
 	}
-	for page, figures := range map[string]string{"README.md": headline, "docs/performance.md": r.tables()} {
-		text, err := os.ReadFile(filepath.Join(root, page))
-		if err != nil {
+	for page, figures := range map[string]string{"README.md": headline, "docs/performance.md": r.tables() + r.missing()} {
+		if files[page], err = rig.WithFigures(filepath.Join(root, page), "make bench-peers", figures); err != nil {
 			return nil, err
 		}
-		before, rest, _ := strings.Cut(string(text), beginMarker)
-		_, after, found := strings.Cut(rest, endMarker)
-		if !found {
-			return nil, fmt.Errorf("%s needs the lines %q and %q around its figures", page, beginMarker, endMarker)
-		}
-		files[page] = before + beginMarker + "\n" + figures + "\n" + endMarker + after
 	}
 	return files, nil
 }
 
 func (r *results) headline() (string, error) {
-	overStreams, overFlink := r.leads(streams), r.leads(flink)
-	ours, theirs := r.quickestRecovery(varve), r.quickestRecovery(streams)
-	if len(overStreams) == 0 || len(overFlink) == 0 || math.IsInf(ours+theirs, 1) {
-		return "", errors.New("the results lack an engine or recovery: measure the rest with -resume or -update")
+	overStreams, overFlink := r.meanLead(streams), r.meanLead(flink)
+	if math.IsNaN(overStreams + overFlink) {
+		return "", fmt.Errorf("the results lack an engine or one of the first %d rows: measure the rest with -resume or -update", len(firstRows))
 	}
-	return fmt.Sprintf("On %d cores, JSON in and out and exactly once, Varve takes %.0f to %.0f times less CPU than Kafka Streams and %.0f to %.0f times less than Flink.\n"+
-		"It recovers 10M keys in %.1f s, against %.0f s for Kafka Streams.\n",
-		bothCores, slices.Min(overStreams), slices.Max(overStreams), slices.Min(overFlink), slices.Max(overFlink), ours, theirs), nil
+	worst, lead := r.worstLead(cpuOf)
+	text := fmt.Sprintf("On %d cores, JSON in and out and exactly once, Kafka Streams takes %.1f times Varve's CPU and Flink %.1f times, as geometric means of %d workloads.\n"+
+		"In the worst of the %d measured, %s, the better of the two takes %.1f times.\n", bothCores, overStreams, overFlink, len(firstRows), len(r.compared()), worst, lead)
+	if ours, theirs := r.quickestRecovery(varve), r.quickestRecovery(streams); !math.IsNaN(ours + theirs) {
+		text += fmt.Sprintf("Varve recovers 10M keys in %.1f s, against %.0f s for Kafka Streams.\n", ours, theirs)
+	}
+	return text, nil
 }
 
-// leads has a peer's CPU over Varve's, for each workload that both ran.
-func (r *results) leads(peer string) (ratios []float64) {
-	for _, w := range r.Workloads {
-		ratios = append(ratios, w.cpu(peer)/w.cpu(varve))
-	}
-	return slices.DeleteFunc(ratios, math.IsNaN)
-}
-
-func (r *results) quickestRecovery(engine string) float64 {
-	seconds := math.Inf(1)
-	for _, got := range r.Recovery {
-		if got.Engine == engine {
-			seconds = min(seconds, got.Seconds.median())
+// missing names the measurements that the results lack.
+func (r *results) missing() string {
+	var names []string
+	for _, m := range measurements() {
+		if !r.has(m.name) {
+			names = append(names, m.name)
 		}
 	}
-	return seconds
+	if len(names) == 0 {
+		return ""
+	}
+	return "\nNot measured: " + strings.Join(names, ", ") + ".\n"
 }

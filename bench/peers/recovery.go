@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -17,67 +18,91 @@ const recoveryProbes = 64
 // measureRecovery kills each engine while it holds 10M keys, and times a new process from starting the job to its first committed results.
 func measureRecovery(ctx context.Context, h *harness) (err error) {
 	var all []recoveryResult
-	t := trial{workload: workloads[placeOf("totals-10m")]}
-	if t.warmUp, err = h.load(ctx, t.workload, h.scaled(warmUpRecords)); err != nil {
+	t := recoveryTrial{trial: trial{workload: mostKeys}}
+	if t.warmUp, err = h.warmUpFor(ctx, t.workload); err != nil {
 		return err
 	}
+	if t.whole, err = h.load(ctx, h.newName(passing), t.workload, h.scaled(t.from.records)); err != nil {
+		return err
+	}
+	t.sent = t.from.events(t.whole.records)
 	for _, engine := range h.enginesWithState() {
 		giveUpAt := math.Inf(1)
-		for _, state := range slices.DeleteFunc(slices.Clone(h.statesOf(engine, t.workload)), func(state string) bool { return state == capped }) {
-			seconds, err := h.recover(ctx, t, t.setup(engine, state, bothCores), giveUpAt)
+		for _, state := range t.statesOf(engine) {
+			seconds, err := h.recover(ctx, &t, t.setup(engine, state, bothCores), giveUpAt)
 			if err != nil {
 				return fmt.Errorf("%s %s: %w", engine, state, err)
 			}
 			fmt.Fprintf(h.progress, "recovery, %s, %s: %v s\n", engine, state, seconds)
-			all, giveUpAt = append(all, recoveryResult{engine, state, seconds}), min(giveUpAt, hopeless*seconds[0])
+			all, giveUpAt = append(all, recoveryResult{engine, state, seconds}), min(giveUpAt, noise*seconds[0])
 		}
 	}
 	h.results.Recovery = all
 	return nil
 }
 
-func (h *harness) recover(ctx context.Context, t trial, how setup, giveUpAt float64) (seconds samples, err error) {
+// recoveryTrial has an input of its own, to which each life of each engine adds a round of probes.
+type recoveryTrial struct {
+	trial
+	sent   iter.Seq[event]
+	rounds int64
+}
+
+func (h *harness) recover(ctx context.Context, t *recoveryTrial, how setup, giveUpAt float64) (seconds samples, err error) {
 	s, err := h.open(how)
 	if err != nil {
 		return nil, err
 	}
-	in, err := h.load(ctx, t.workload, h.scaled(t.records))
-	job, jobErr := h.newJob(ctx)
-	defer func() { s.close(); err = errors.Join(err, h.deleteTopics(ctx, in.name), h.deleteTopics(ctx, job)) }()
-	if err = errors.Join(err, jobErr); err != nil {
+	job, err := h.newJob(ctx)
+	defer func() { s.close(); err = errors.Join(err, h.deleteTopics(ctx, job)) }()
+	if err != nil {
 		return nil, err
+	}
+	if _, err := h.live(ctx, s, t, job); err != nil { // the first life builds the state
+		return nil, err
+	}
+	for len(seconds) == 0 || len(seconds) < h.runs && seconds[0] <= giveUpAt && seconds.sum() < longEnough.Seconds() {
+		took, err := h.live(ctx, s, t, job)
+		if err != nil {
+			return nil, err
+		}
+		seconds = append(seconds, float64(took.Milliseconds())/1000)
+	}
+	_, err = h.check(ctx, job, expect(totals, t.sent))
+	return seconds, err
+}
+
+// live replaces the engine's process, warms a JVM, and times the job from its start until it has counted a new round of probes.
+func (h *harness) live(ctx context.Context, s *session, t *recoveryTrial, job string) (time.Duration, error) {
+	if err := h.restart(ctx, s); err != nil {
+		return 0, err
+	}
+	if onJVM(s.engine) {
+		warming, _, err := h.runOnce(ctx, s, totals, t.warmUp, math.Inf(1))
+		if err = errors.Join(err, h.deleteTopics(ctx, warming)); err != nil {
+			return 0, err
+		}
 	}
 	var probes []event
 	for number := range int64(recoveryProbes) {
 		probes = append(probes, probe(number))
 	}
-	sent := t.events(in.records)
-	// The first life builds the state.
-	for life := int64(1); life <= int64(1+h.runs) && (len(seconds) == 0 || seconds[0] <= giveUpAt); life++ {
-		if err := errors.Join(h.restart(ctx, s, t), h.awaitDetection(ctx, job), h.send(ctx, in.name, slices.Values(probes), true)); err != nil {
-			return nil, err
-		}
-		sent = concat(sent, slices.Values(probes))
-		until, err := h.watch(ctx, job)
-		if err = errors.Join(err, s.order(ctx, "follow", totals, job, in.name)); err != nil {
-			return nil, err
-		}
-		launched, counted := time.Now(), map[int64]bool{}
-		err = until(func(number, bids int64) bool {
-			if bids >= life {
-				counted[number] = true
-			}
-			return len(counted) < recoveryProbes
-		})
-		if err != nil {
-			return nil, err
-		}
-		if life > 1 {
-			seconds = append(seconds, float64(time.Since(launched).Milliseconds())/1000)
-		}
+	if err := errors.Join(h.awaitDetection(ctx, job), h.send(ctx, t.whole, slices.Values(probes))); err != nil {
+		return 0, err
 	}
-	_, err = h.check(ctx, job, expect(totals, sent))
-	return seconds, err
+	t.sent, t.rounds = concat(t.sent, slices.Values(probes)), t.rounds+1
+	until, err := h.watch(ctx, job)
+	if err = errors.Join(err, s.order(ctx, "follow", totals, job, t.whole.name)); err != nil {
+		return 0, err
+	}
+	launched, counted := time.Now(), map[int64]bool{}
+	err = until(func(number, bids int64) bool {
+		if bids >= t.rounds {
+			counted[number] = true
+		}
+		return len(counted) < recoveryProbes
+	})
+	return time.Since(launched), err
 }
 
 // awaitDetection waits until the job's group has noticed that its member is dead.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // samples has a figure from each run.
@@ -19,6 +20,13 @@ func (s samples) median() float64 {
 	}
 	sorted := slices.Sorted(slices.Values(s))
 	return (sorted[len(s)/2] + sorted[(len(s)-1)/2]) / 2
+}
+
+func (s samples) sum() (sum float64) {
+	for _, each := range s {
+		sum += each
+	}
+	return sum
 }
 
 // spread is the range over the median.
@@ -35,7 +43,6 @@ type results struct {
 
 type workloadResult struct {
 	Name    string `json:"name"`
-	Family  family `json:"family"`
 	Records int    `json:"records"`
 	// Rows is the size of the result that every run was checked against.
 	Rows   int           `json:"rows"`
@@ -43,25 +50,32 @@ type workloadResult struct {
 }
 
 type setupResult struct {
-	Engine    string  `json:"engine"`
-	State     string  `json:"state"`
+	Engine string `json:"engine"`
+	State  string `json:"state"`
+	// SetAside has the CPU of the runs before a JVM had settled, or of all if the setup has lost to another.
+	SetAside  samples `json:"cpu_ns_per_record_set_aside,omitempty"`
 	CPUNanos  samples `json:"cpu_ns_per_record"`
 	PerSecond samples `json:"records_per_second"`
-	PeakMiB   samples `json:"peak_mib"`
-	Outputs   samples `json:"output_records"`
+	// Alone is the rate without the time that others, such as the broker, took of the engine's cores.
+	Alone   samples `json:"records_per_second_alone,omitempty"`
+	PeakMiB samples `json:"peak_mib"`
+	Outputs samples `json:"output_records"`
 }
 
 type scalingResult struct {
 	Engine   string  `json:"engine"`
 	OneCore  samples `json:"records_per_second_on_one_core"`
 	TwoCores samples `json:"records_per_second_on_two_cores"`
+	OneAlone samples `json:"records_per_second_alone_on_one_core,omitempty"`
+	TwoAlone samples `json:"records_per_second_alone_on_two_cores,omitempty"`
 }
 
 type latencyResult struct {
-	Engine    string  `json:"engine"`
-	PerSecond float64 `json:"records_per_second"`
-	P50Millis samples `json:"p50_ms"`
-	P99Millis samples `json:"p99_ms"`
+	Engine       string  `json:"engine"`
+	CommitMillis int64   `json:"commit_interval_ms"`
+	PerSecond    float64 `json:"records_per_second"`
+	P50Millis    samples `json:"p50_ms"`
+	P99Millis    samples `json:"p99_ms"`
 }
 
 type recoveryResult struct {
@@ -70,24 +84,28 @@ type recoveryResult struct {
 	Seconds samples `json:"seconds"`
 }
 
-// least is the engine's setup with the smallest median of a figure. It has no samples if the engine did not run.
-func (w workloadResult) least(engine string, figure func(setupResult) samples) (best setupResult) {
+// cheapest is the engine's setup with the least CPU. It has no samples if the engine did not run.
+func (w workloadResult) cheapest(engine string) (best setupResult) {
 	for _, s := range w.Setups {
-		if s.Engine == engine && (best.Engine == "" || figure(s).median() < figure(best).median()) {
+		if s.Engine == engine && (best.Engine == "" || s.CPUNanos.median() < best.CPUNanos.median()) {
 			best = s
 		}
 	}
 	return best
 }
 
-func (w workloadResult) cheapest(engine string) setupResult {
-	return w.least(engine, func(s setupResult) samples { return s.CPUNanos })
-}
-
 func (w workloadResult) cpu(engine string) float64 { return w.cheapest(engine).CPUNanos.median() }
 
-func (w workloadResult) leanest(engine string) setupResult {
-	return w.least(engine, func(s setupResult) samples { return s.PeakMiB })
+func (w workloadResult) is(v variant) bool { return strings.HasSuffix(w.Name, string(v)) }
+
+// find gives a workload's result, which is empty if it has not been measured.
+func (r *results) find(name string) workloadResult {
+	for _, w := range r.Workloads {
+		if w.Name == name {
+			return w
+		}
+	}
+	return workloadResult{}
 }
 
 func readResults(dir string) (r results, err error) {
@@ -115,7 +133,7 @@ func (r *results) resume(dir string) error {
 
 func (r *results) has(name string) bool {
 	others := map[string]int{scaling: len(r.Scaling), latency: len(r.Latency), recovery: len(r.Recovery)}
-	return others[name] > 0 || slices.ContainsFunc(r.Workloads, func(w workloadResult) bool { return w.Name == name })
+	return others[name] > 0 || r.find(name).Name != ""
 }
 
 // put replaces any earlier result of the same workload.
@@ -132,7 +150,7 @@ func (r *results) save(dir string) error {
 	if err != nil {
 		return err
 	}
-	return writeFiles(dir, map[string]string{"peers.json": encoded, "peers.md": r.tables(), "peers.svg": r.chart()})
+	return writeFiles(dir, map[string]string{"peers.json": encoded, "peers.md": r.tables() + r.targets(), "peers.svg": r.chart()})
 }
 
 func (r *results) encode() (string, error) {

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"math"
 	"os"
 	"path/filepath"
 )
@@ -20,19 +18,16 @@ func (h *harness) open(s setup) (*session, error) {
 	return &session{setup: s, dir: dir}, err
 }
 
-// restart kills the process and loses its local files, as the loss of a machine would. A new JVM is warmed.
-func (h *harness) restart(ctx context.Context, s *session, t trial) (err error) {
+// restart kills the process and loses its local files, as the loss of a machine would.
+func (h *harness) restart(ctx context.Context, s *session) (err error) {
 	if s.process != nil {
 		s.kill()
 	}
 	if err := os.RemoveAll(filepath.Join(s.dir, "local")); err != nil {
 		return err
 	}
-	if s.process, err = h.start(ctx, s.setup, s.dir); err != nil || !onJVM(s.engine) {
-		return err
-	}
-	job, _, err := h.runOnce(ctx, s.process, t.job(), t.warmUp, math.Inf(1))
-	return errors.Join(err, h.deleteTopics(ctx, job))
+	s.process, err = h.start(ctx, s.setup, s.dir)
+	return err
 }
 
 func (s *session) close() {

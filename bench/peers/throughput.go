@@ -13,69 +13,55 @@ import (
 	"github.com/varve-stream/varve/bench/internal/rig"
 )
 
-const (
-	bothCores = 2
-	// hopeless is how many times the best first run so far a setup may take in its own, and still get the rest.
-	hopeless = 1.05
-	// tooSlow is how many times that run's CPU it may use before it is stopped. Its memory until then still counts.
-	tooSlow = 2
-)
-
-// trial is a workload, ready to run.
-type trial struct {
-	workload
-	warmUp, whole input
-	want          expectation
-}
-
-func (h *harness) prepare(ctx context.Context, w workload) (t trial, err error) {
-	t = trial{workload: w, want: expect(w.query, w.events(h.scaled(w.records)))}
-	if t.warmUp, err = h.load(ctx, w, h.scaled(warmUpRecords)); err != nil {
-		return t, err
-	}
-	t.whole, err = h.load(ctx, w, h.scaled(w.records))
-	return t, err
-}
+const bothCores = 2
 
 func (w workload) measure(ctx context.Context, h *harness) error {
 	t, err := h.prepare(ctx, w)
 	if err != nil {
 		return err
 	}
-	result := workloadResult{Name: w.name, Family: w.family, Records: t.whole.records, Rows: t.want.rows}
+	result := workloadResult{Name: w.name, Records: t.whole.records, Rows: t.want.rows}
 	for _, engine := range h.engines {
-		giveUpAt := math.Inf(1)
-		for _, state := range h.statesOf(engine, w) {
-			runs, err := h.repeat(ctx, t, w.setup(engine, state, bothCores), giveUpAt)
+		// Flink has one job for a query, whether Varve's is a pipeline or SQL.
+		if same := h.results.find(w.query).cheapest(flink); engine == flink && w.variant == inSQL && same.Engine != "" {
+			result.Setups = append(result.Setups, same)
+			continue
+		}
+		for i, state := range w.statesOf(engine) {
+			if i > 0 && h.firstState {
+				break
+			}
+			runs, err := h.runIn(ctx, t, w.setup(engine, state, bothCores), result.cheapest(engine))
 			if err != nil {
-				return fmt.Errorf("%s %s: %w", engine, state, err)
+				return err
 			}
-			if result.Setups = append(result.Setups, runs); len(runs.CPUNanos) > 0 {
-				giveUpAt = min(giveUpAt, hopeless*runs.CPUNanos[0])
-			}
+			result.Setups = append(result.Setups, runs)
 		}
 	}
 	h.results.put(result)
 	return nil
 }
 
-// measureScaling runs the first workload again, on one core and on two.
+// measureScaling runs the first workload on one core and on two.
 func measureScaling(ctx context.Context, h *harness) error {
 	var all []scalingResult
-	t, err := h.prepare(ctx, workloads[0])
-	if err != nil {
-		return err
-	}
 	for _, engine := range h.enginesWithState() {
-		two, err := h.best(ctx, t, engine)
+		w, two := fewKeys, h.results.find(fewKeys.name).cheapest(engine)
+		if engine == varve { // or its start and its last commit would be much of a run
+			w.from.records, two = 4*w.from.records, setupResult{}
+		}
+		t, err := h.prepare(ctx, w)
+		if err == nil && two.Engine == "" {
+			two, err = h.runIn(ctx, t, w.setup(engine, heap, bothCores), setupResult{})
+		}
 		if err != nil {
 			return err
 		}
-		one, err := h.repeat(ctx, t, t.setup(engine, two.State, 1), math.Inf(1))
+		one, err := h.runIn(ctx, t, w.setup(engine, two.State, 1), setupResult{})
 		if err != nil {
-			return fmt.Errorf("%s: %w", engine, err)
+			return err
 		}
-		all = append(all, scalingResult{engine, one.PerSecond, two.PerSecond})
+		all = append(all, scalingResult{engine, one.PerSecond, two.PerSecond, one.Alone, two.Alone})
 	}
 	h.results.Scaling = all
 	return nil
@@ -85,85 +71,94 @@ func (h *harness) enginesWithState() []string {
 	return slices.DeleteFunc(slices.Clone(h.engines), func(engine string) bool { return engine == bare })
 }
 
-// best is an engine's cheapest setup for a workload, which it runs now if it has not yet.
-func (h *harness) best(ctx context.Context, t trial, engine string) (setupResult, error) {
-	for _, w := range h.results.Workloads {
-		if w.Name == t.name && w.cheapest(engine).Engine != "" {
-			return w.cheapest(engine), nil
-		}
-	}
-	return h.repeat(ctx, t, t.setup(engine, h.statesOf(engine, t.workload)[0], bothCores), math.Inf(1))
-}
-
-// repeat runs a workload in one setup, and checks every run's output. It stops early if the first takes over giveUpAt ns a record.
-func (h *harness) repeat(ctx context.Context, t trial, how setup, giveUpAt float64) (runs setupResult, err error) {
-	runs = setupResult{Engine: how.engine, State: how.state}
+func (h *harness) runIn(ctx context.Context, t trial, how setup, rival setupResult) (setupResult, error) {
 	s, err := h.open(how)
 	if err != nil {
-		return runs, err
+		return setupResult{}, err
 	}
 	defer s.close()
-	for run := range h.runs {
-		if run == 0 || !onJVM(how.engine) {
-			if err := h.restart(ctx, s, t); err != nil {
+	runs, err := h.repeat(ctx, s, t, rival)
+	if err != nil {
+		return runs, fmt.Errorf("%s %s: %w", how.engine, how.state, err)
+	}
+	return runs, nil
+}
+
+// repeat runs a workload until it has enough runs, and checks the output of each. It has none if it has lost to its rival.
+func (h *harness) repeat(ctx context.Context, s *session, t trial, rival setupResult) (runs setupResult, err error) {
+	runs = setupResult{Engine: s.engine, State: s.state}
+	for !runs.enough(h.options, t.whole.records) {
+		in, cold := t.whole, onJVM(s.engine) && len(runs.everyRun()) == 0
+		if cold {
+			in = t.warmUp
+		}
+		if cold || !onJVM(s.engine) {
+			if err := h.restart(ctx, s); err != nil {
 				return runs, err
 			}
 		}
-		limit := math.Inf(1)
-		if onJVM(how.engine) {
-			limit = tooSlow * giveUpAt * float64(t.whole.records)
-		}
-		job, used, err := h.runOnce(ctx, s.process, t.job(), t.whole, limit)
+		records := float64(in.records)
+		job, used, err := h.runOnce(ctx, s, t.job(), in, runs.limitBeside(rival)*records)
 		if errors.Is(err, errTooSlow) {
-			fmt.Fprintf(h.progress, "%s, %s, %s: %v\n", t.name, how.engine, how.state, err)
-			runs.PeakMiB = append(runs.PeakMiB, float64(used.peakBytes>>20))
+			fmt.Fprintf(h.progress, "%s, %s, %s: %v\n", t.name, s.engine, s.state, err)
+			runs.setAside()
 			return runs, nil
 		}
 		outputs := 0
-		if err == nil && how.engine != bare {
+		if err == nil && !cold && s.engine != bare {
 			outputs, err = h.check(ctx, job, t.want)
 		}
 		if err = errors.Join(err, h.deleteTopics(ctx, job)); err != nil {
 			return runs, err
 		}
-		records := float64(t.whole.records)
-		runs.CPUNanos, runs.PerSecond = append(runs.CPUNanos, math.Round(float64(used.cpu)/records)), append(runs.PerSecond, math.Round(records/used.wall.Seconds()))
-		runs.PeakMiB, runs.Outputs = append(runs.PeakMiB, float64(used.peakBytes>>20)), append(runs.Outputs, float64(outputs))
-		fmt.Fprintf(h.progress, "%s, %s, %s: %.0f ns of CPU a record, %.1f s, %.0f MiB, %d records out\n",
-			t.name, how.engine, how.state, runs.CPUNanos[run], used.wall.Seconds(), runs.PeakMiB[run], outputs)
-		if runs.CPUNanos[0] > giveUpAt {
-			break
+		nanos := math.Round(float64(used.cpu) / records)
+		if cold {
+			runs.SetAside = samples{nanos}
+			fmt.Fprintf(h.progress, "%s, %s, %s: %.0f ns of CPU a record to warm up, %.1f s\n", t.name, s.engine, s.state, nanos, used.wall.Seconds())
+			continue
 		}
+		runs.add(nanos)
+		runs.PerSecond = append(runs.PerSecond, math.Round(records/used.wall.Seconds()))
+		runs.Alone = append(runs.Alone, math.Round(records*float64(s.cores)/max(used.cpu+used.idle, tick).Seconds()))
+		runs.PeakMiB, runs.Outputs = append(runs.PeakMiB, float64(used.peakBytes>>20)), append(runs.Outputs, float64(outputs))
+		fmt.Fprintf(h.progress, "%s, %s, %s: %.0f ns of CPU a record, %.1f s, %d MiB, %d records out\n",
+			t.name, s.engine, s.state, nanos, used.wall.Seconds(), used.peakBytes>>20, outputs)
 	}
 	return runs, nil
 }
 
 type usage struct {
-	cpu, wall time.Duration
-	peakBytes int64
+	// idle is how long the engine's cores did nothing at all, in sum.
+	cpu, wall, idle time.Duration
+	peakBytes       int64
 }
 
-func (h *harness) runOnce(ctx context.Context, p *process, query string, in input, cpuLimitNanos float64) (job string, used usage, err error) {
+func (h *harness) runOnce(ctx context.Context, s *session, query string, in input, cpuLimitNanos float64) (job string, used usage, err error) {
 	if job, err = h.newJob(ctx); err != nil {
 		return job, used, err
 	}
 	debug.FreeOSMemory() // or this process would collect while the engine is measured
 	const resetPeak = "5"
-	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.command.Process.Pid), []byte(resetPeak), 0); err != nil {
+	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", s.command.Process.Pid), []byte(resetPeak), 0); err != nil {
 		return job, used, err
 	}
-	if err := p.order(ctx, "run", query, job, in.name); err != nil {
+	if err := s.order(ctx, "run", query, job, in.name); err != nil {
 		return job, used, err
 	}
-	if err := p.await(ctx, "started"); err != nil {
+	if err := s.await(ctx, "started"); err != nil {
 		return job, used, err
 	}
 	started := time.Now()
-	before, err := p.cpu()
-	if err = errors.Join(err, p.awaitDone(ctx, float64(before)+cpuLimitNanos)); err != nil {
-		return job, usage{peakBytes: rig.PeakMemory(p.command.Process.Pid)}, err
+	before, err := s.cpu()
+	idleBefore, idleErr := idleTime(s.cores)
+	if err = errors.Join(err, idleErr, s.awaitDone(ctx, float64(before)+cpuLimitNanos)); err != nil {
+		return job, used, err
 	}
-	after, err := p.cpu()
-	used = usage{after - before, time.Since(started), rig.PeakMemory(p.command.Process.Pid)}
-	return job, used, errors.Join(err, p.await(ctx, "closed"))
+	after, err := s.cpu()
+	idleAfter, idleErr := idleTime(s.cores)
+	used = usage{after - before, time.Since(started), idleAfter - idleBefore, rig.PeakMemory(s.command.Process.Pid)}
+	if float64(used.cpu) > cpuLimitNanos {
+		return job, used, errTooSlow
+	}
+	return job, used, errors.Join(err, idleErr, s.await(ctx, "closed"))
 }

@@ -8,29 +8,25 @@ import (
 
 const (
 	totals = "totals"
-	// warmUpRecords is what a JVM processes before it is measured.
-	warmUpRecords = 1_000_000
 	// smallHeapMiB is enough for a small state, or beside RocksDB.
 	smallHeapMiB = 768
 )
 
-// A family of workloads shares its targets.
-type family string
-
-const (
-	aggregating family = "aggregate or window"
-	other       family = "other"
-)
+// A source makes the same events every time.
+type source struct {
+	name    string
+	records int
+	kinds   []kind
+	events  func(records int) iter.Seq[event]
+}
 
 type workload struct {
 	name, query string
-	family      family
-	records     int
+	from        source
 	// heapMiB is a JVM's limit when state is on its heap. It must be ample, or the peer's time goes to collecting.
 	heapMiB int
-	// states are what the peers try, the likely best first. Uncached is without the record cache or mini-batch.
+	// states are what the peers try, the likely best first and RocksDB last. Uncached is without the record cache or mini-batch.
 	states  []string
-	events  func(records int) iter.Seq[event]
 	variant variant
 }
 
@@ -45,6 +41,10 @@ const (
 	unkeyed variant = "-unkeyed"
 	// hasty commits at hastyInterval.
 	hasty variant = "-200ms"
+	// defaults is beside the bare loop alone, with no setting made and input that is not compressed.
+	defaults variant = "-defaults"
+	// lean has every engine keep its state beyond memory.
+	lean variant = "-lean"
 )
 
 const commitInterval, hastyInterval = time.Second, 200 * time.Millisecond
@@ -56,16 +56,19 @@ func (w workload) as(v variant) workload {
 
 // job is the name by which the engines know the workload.
 func (w workload) job() string {
-	if w.variant == hasty {
-		return w.query
+	if w.variant == inSQL || w.variant == unkeyed {
+		return w.query + string(w.variant)
 	}
-	return w.query + string(w.variant)
+	return w.query
 }
 
 func (w workload) setup(engine, state string, cores int) setup {
 	how := setup{engine, state, cores, w.heapMiB, commitInterval}
-	if w.variant == hasty {
+	switch w.variant {
+	case hasty:
 		how.commitEvery = hastyInterval
+	case defaults:
+		how.commitEvery = 0
 	}
 	return how
 }
@@ -85,78 +88,97 @@ var (
 )
 
 var (
-	fewKeys  = workload{"totals-10k", totals, aggregating, 5_000_000, smallHeapMiB, repeating, uniformBids(10_000), plain}
-	manyKeys = workload{"totals-1m", totals, aggregating, 2_000_000, 4096, []string{heapUncached, heap, rocksDBUncached}, uniformBids(1_000_000), plain}
+	auctionEvents = source{"nexmark", 2_000_000, []kind{bid, auction, person}, nexmark}
+	purchases     = source{"purchases", 2_000_000, []kind{customer, purchase}, changes}
+	tpchTables    = source{"tpch", 1_000_000, []kind{regions, nations, suppliers, customers, orders, lineItems}, tpch}
+
+	fewKeys        = totalsOf("10k", 5_000_000, uniformBids(10_000), smallHeapMiB, repeating)
+	manyKeys       = totalsOf("1m", 2_000_000, uniformBids(1_000_000), 4096, []string{heapUncached, heap, rocksDBUncached})
+	manyKeysSkewed = totalsOf("1m-skewed", 2_000_000, skewedBids(1_000_000), 4096, inBetween)
+	mostKeys       = totalsOf("10m", 10_000_000, uniformBids(10_000_000), 12288, unrepeating)
+	mostKeysSkewed = totalsOf("10m-skewed", 5_000_000, skewedBids(10_000_000), 6144, inBetween)
+	lastBids       = auctionEvents.query("q18", 4096, repeating)
 )
 
-var workloads = []workload{
+// firstRows are those of the geometric means.
+var firstRows = []workload{
 	fewKeys,
-	{"totals-10k-skewed", totals, aggregating, 5_000_000, smallHeapMiB, repeating, skewedBids(10_000), plain},
-	manyKeys,
-	{"totals-1m-skewed", totals, aggregating, 2_000_000, 4096, inBetween, skewedBids(1_000_000), plain},
-	{"totals-10m", totals, aggregating, 10_000_000, 12288, unrepeating, uniformBids(10_000_000), plain},
-	{"totals-10m-skewed", totals, aggregating, 5_000_000, 6144, inBetween, skewedBids(10_000_000), plain},
-	nexmarkQuery("q0", other, smallHeapMiB, stateless),
-	nexmarkQuery("q1", other, smallHeapMiB, stateless),
-	nexmarkQuery("q2", other, smallHeapMiB, stateless),
-	nexmarkQuery("q3", other, smallHeapMiB, repeating),
-	nexmarkQuery("q5", aggregating, smallHeapMiB, repeating),
-	nexmarkQuery("q7", aggregating, smallHeapMiB, repeating),
-	nexmarkQuery("q8", aggregating, smallHeapMiB, repeating),
-	nexmarkQuery("q11", aggregating, smallHeapMiB, repeating),
-	nexmarkQuery("q17", aggregating, smallHeapMiB, repeating),
-	nexmarkQuery("q18", other, 4096, repeating),
+	totalsOf("10k-skewed", 5_000_000, skewedBids(10_000), smallHeapMiB, repeating),
+	manyKeys, manyKeysSkewed, mostKeys, mostKeysSkewed,
+	auctionEvents.query("q0", smallHeapMiB, stateless),
+	auctionEvents.query("q1", smallHeapMiB, stateless),
+	auctionEvents.query("q2", smallHeapMiB, stateless),
+	auctionEvents.query("q3", smallHeapMiB, repeating),
+	auctionEvents.query("q5", smallHeapMiB, repeating),
+	auctionEvents.query("q7", smallHeapMiB, repeating),
+	auctionEvents.query("q8", smallHeapMiB, repeating),
+	auctionEvents.query("q11", smallHeapMiB, repeating),
+	auctionEvents.query("q17", smallHeapMiB, repeating),
+	lastBids,
+}
+
+var settingRows = []workload{fewKeys.as(defaults), fewKeys.as(hasty)}
+
+var laterRows = []workload{
 	fewKeys.as(unkeyed),
 	manyKeys.as(unkeyed),
-	fewKeys.as(hasty),
-	{foreignKeyJoin, foreignKeyJoin, other, 2_000_000, 4096, inBetween, changes, plain},
-	{regroup, regroup, other, 2_000_000, 4096, inBetween, changes, plain},
-	nexmarkQuery("q0", other, smallHeapMiB, stateless).as(inSQL),
-	nexmarkQuery("q1", other, smallHeapMiB, stateless).as(inSQL),
-	nexmarkQuery("q2", other, smallHeapMiB, stateless).as(inSQL),
-	nexmarkQuery("q3", other, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q4", other, 4096, inBetween).as(inSQL),
-	nexmarkQuery("q5", aggregating, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q6", other, 4096, inBetween).as(inSQL),
-	nexmarkQuery("q7", aggregating, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q8", aggregating, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q9", other, 4096, repeating).as(inSQL),
-	nexmarkQuery("q11", aggregating, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q14", other, smallHeapMiB, stateless).as(inSQL),
-	nexmarkQuery("q15", aggregating, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q16", aggregating, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q17", aggregating, smallHeapMiB, repeating).as(inSQL),
-	nexmarkQuery("q18", other, 4096, repeating).as(inSQL),
-	nexmarkQuery("q19", other, 4096, repeating).as(inSQL),
-	nexmarkQuery("q20", other, 4096, repeating).as(inSQL),
-	nexmarkQuery("q21", other, smallHeapMiB, stateless).as(inSQL),
-	nexmarkQuery("q22", other, smallHeapMiB, stateless).as(inSQL),
-	{"tpch-q3-sql", "tpch-q3", other, 1_000_000, 4096, inBetween, tpch, inSQL},
-	{"tpch-q5-sql", "tpch-q5", other, 1_000_000, 4096, inBetween, tpch, inSQL},
-	{"tpch-q18-sql", "tpch-q18", other, 1_000_000, 4096, inBetween, tpch, inSQL},
+	purchases.query(foreignKeyJoin, 4096, inBetween),
+	purchases.query(regroup, 4096, inBetween),
+	auctionEvents.query("q0", smallHeapMiB, stateless).as(inSQL),
+	auctionEvents.query("q1", smallHeapMiB, stateless).as(inSQL),
+	auctionEvents.query("q2", smallHeapMiB, stateless).as(inSQL),
+	auctionEvents.query("q3", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q4", 4096, inBetween).as(inSQL),
+	auctionEvents.query("q5", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q6", 4096, inBetween).as(inSQL),
+	auctionEvents.query("q7", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q8", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q9", 4096, repeating).as(inSQL),
+	auctionEvents.query("q11", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q14", smallHeapMiB, stateless).as(inSQL),
+	auctionEvents.query("q15", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q16", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q17", smallHeapMiB, repeating).as(inSQL),
+	auctionEvents.query("q18", 4096, repeating).as(inSQL),
+	auctionEvents.query("q19", 4096, repeating).as(inSQL),
+	auctionEvents.query("q20", 4096, repeating).as(inSQL),
+	auctionEvents.query("q21", smallHeapMiB, stateless).as(inSQL),
+	auctionEvents.query("q22", smallHeapMiB, stateless).as(inSQL),
+	tpchTables.query("tpch-q3", 4096, inBetween).as(inSQL),
+	tpchTables.query("tpch-q5", 4096, inBetween).as(inSQL),
+	tpchTables.query("tpch-q18", 4096, inBetween).as(inSQL),
 }
+
+var leanRows = []workload{manyKeys.as(lean), manyKeysSkewed.as(lean), mostKeys.as(lean), mostKeysSkewed.as(lean), lastBids.as(lean)}
+
+var workloads = slices.Concat(firstRows, settingRows, laterRows, leanRows)
 
 func placeOf(name string) int {
 	return slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
 }
 
-func nexmarkQuery(name string, f family, heapMiB int, states []string) workload {
-	return workload{name, name, f, 2_000_000, heapMiB, states, nexmark, plain}
+func (s source) query(name string, heapMiB int, states []string) workload {
+	return workload{name, name, s, heapMiB, states, plain}
 }
 
-// statesOf lists an engine's setups, if it runs the workload. Where the peers need a larger heap, Varve also runs with a cap.
-func (h *harness) statesOf(engine string, w workload) []string {
-	if engine == bare && w.name != fewKeys.name || engine == streams && w.variant == inSQL {
+func totalsOf(keys string, records int, events func(int) iter.Seq[event], heapMiB int, states []string) workload {
+	return workload{totals + "-" + keys, totals, source{keys, records, []kind{totalsBid}, events}, heapMiB, states, plain}
+}
+
+// statesOf lists an engine's setups, the likely best first. It has none if the engine does not run the workload.
+func (w workload) statesOf(engine string) []string {
+	switch {
+	case engine == bare && w.name != fewKeys.name && w.variant != defaults, onJVM(engine) && w.variant == defaults, engine == streams && w.variant == inSQL:
 		return nil
+	case w.variant == lean && engine == varve:
+		return []string{capped}
+	case w.variant == lean:
+		return w.states[len(w.states)-1:]
+	case !onJVM(engine):
+		return []string{heap}
+	case engine == streams && w.query == totals && slices.Equal(w.states, inBetween):
+		// On skewed keys its record cache costs more than it saves, where a mini-batch pays.
+		return []string{heapUncached, heap, rocksDB}
 	}
-	states := w.states
-	if !onJVM(engine) {
-		if states = []string{heap}; engine == varve && w.heapMiB > smallHeapMiB {
-			states = append(states, capped)
-		}
-	}
-	if h.firstState {
-		return states[:1]
-	}
-	return states
+	return w.states
 }
