@@ -141,8 +141,10 @@ func (a *auditor) finish(ctx context.Context) (check.History, error) {
 	return h, err
 }
 
+const mendHeader = "varve-mend"
+
 func isMend(r *kgo.Record) bool {
-	return slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == "varve-mend" })
+	return slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == mendHeader })
 }
 
 func timelineOf(r *kgo.Record) (int64, error) {

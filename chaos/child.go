@@ -59,7 +59,7 @@ func runChild(ctx context.Context, encoded string) error {
 		cache = opened
 	}
 	job, err := role.Site.newRunner(storeIn(injector.bucket), runner.Config{
-		StateCache: cache, Logger: logger, KafkaOptions: []kgo.Opt{injector.network.Option(), kgo.WithHooks(events, injector)},
+		StateCache: cache, Logger: logger, KafkaOptions: []kgo.Opt{injector.network.Option(), kgo.WithHooks(events), kgo.WithCompressor(injector)},
 		OnEpoch: func(epoch runner.Epoch) { events.report(event{Epoch: &epoch}) },
 	})
 	if err != nil {

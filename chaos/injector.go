@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -52,15 +53,17 @@ func (in *injector) wrap(bucket *faults.Bucket) {
 	})
 }
 
-// OnProduceRecordBuffered implements kgo.HookProduceRecordBuffered.
-func (in *injector) OnProduceRecordBuffered(r *kgo.Record) {
-	if !isMend(r) {
-		return
+// Compress implements kgo.Compressor, which sees every batch before it is sent.
+func (in *injector) Compress(dst *bytes.Buffer, batch []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	if bytes.Contains(batch, []byte(mendHeader)) {
+		if arm := in.onMend.Swap(nil); arm != nil {
+			(*arm)()
+		}
 	}
-	if arm := in.onMend.Swap(nil); arm != nil {
-		(*arm)()
-	}
+	return snappy.Compress(dst, batch, flags...)
 }
+
+var snappy, _ = kgo.DefaultCompressor(kgo.SnappyCompression()) // the codec is valid
 
 func isCommitSegment(name string) bool {
 	return path.Base(path.Dir(name)) == "segments" && path.Ext(name) == ""

@@ -26,3 +26,6 @@ var FetchOffsets = (*Cluster).fetchOffsets
 func From(offset int64) protocol.Resumption {
 	return protocol.Resumption{Offset: offset, LeaderEpoch: -1}
 }
+
+// IsImplicit reports transaction.version 2.
+func (t *Transactor) IsImplicit() bool { return t.producer.implicit }

@@ -48,6 +48,8 @@ var errLeftOut = errors.New("the broker's answer leaves it out")
 // finalError is a fault that asking again from the same position would not mend.
 type finalError struct{ error }
 
+func (e finalError) Unwrap() error { return e.error }
+
 // lookUp finds the leaders of readings that have none.
 func (f *Fetcher) lookUp(readings []*reading) question {
 	request := kmsg.NewPtrMetadataRequest()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/internal/base/record"
@@ -28,14 +30,25 @@ type fixture struct {
 	cluster                 *kafka.Cluster
 	group, in, out, control string
 	topics                  map[string]protocol.Topic
+	options                 []kgo.Opt
 }
 
-func newFixture(t *testing.T) *fixture {
+// underBothProtocols runs a test with the broker's own kind of transactions, and with those from before Kafka 4.0.
+func underBothProtocols(t *testing.T, test func(*testing.T, *fixture)) {
+	t.Parallel()
+	older := kversion.Stable()
+	older.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
+	older.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
+	t.Run("newest", func(t *testing.T) { test(t, newFixture(t)) })
+	t.Run("older", func(t *testing.T) { test(t, newFixture(t, kgo.MaxVersions(older))) })
+}
+
+func newFixture(t *testing.T, options ...kgo.Opt) *fixture {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
 	t.Cleanup(cancel)
 	b := kafkatest.New(t)
-	f := &fixture{T: t, ctx: ctx, brokers: b, group: b.Name("job"), in: b.Name("in"), out: b.Name("out"), control: b.Name("control")}
+	f := &fixture{T: t, ctx: ctx, brokers: b, group: b.Name("job"), in: b.Name("in"), out: b.Name("out"), control: b.Name("control"), options: options}
 	f.cluster = f.connect()
 	require.NoError(t, f.cluster.EnsureTopics(ctx, 1, nil, f.in, f.out, f.control))
 	var err error
@@ -45,7 +58,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) connect(options ...kgo.Opt) *kafka.Cluster {
-	cluster, err := kafka.Connect(f.ctx, f.brokers.Brokers(), f.group, options, zap.NewNop())
+	cluster, err := kafka.Connect(f.ctx, f.brokers.Brokers(), f.group, slices.Concat(f.options, options), zap.NewNop())
 	require.NoError(f, err)
 	f.Cleanup(cluster.Close)
 	return cluster
@@ -76,7 +89,7 @@ func (f *fixture) join(instanceID string) (kafka.Member, *kafka.Group) {
 }
 
 func (f *fixture) transactor(cluster *kafka.Cluster, timeout time.Duration) *kafka.Transactor {
-	transactor, err := cluster.NewTransactor(f.ctx, kafka.TransactorConfig{ID: f.group + "-txn", Timeout: timeout, Control: f.control, Topics: f.topics})
+	transactor, err := cluster.NewTransactor(f.ctx, kafka.TransactorConfig{ID: f.group + "-txn", Timeout: timeout, Control: f.control, Topics: f.topics, Limits: map[string]record.Limits{f.out: {}}})
 	require.NoError(f, err)
 	f.Cleanup(transactor.Close)
 	return transactor

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
 	"github.com/varve-stream/varve/internal/protocol"
 )
 
@@ -79,19 +79,25 @@ type Refusal struct {
 }
 
 func isRefusal(err error) bool {
-	return slices.ContainsFunc([]error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp}, func(no error) bool { return errors.Is(err, no) })
+	return isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp)
 }
 
 func (r *Refusal) describe(txn protocol.Transaction) {
+	see := func(out *record.Out) {
+		if out.Topic != r.Topic {
+			return
+		}
+		r.anyWithoutKey = r.anyWithoutKey || out.Key == nil
+		if out.TimestampMs != 0 {
+			r.earliestMs, r.latestMs = min(cmp.Or(r.earliestMs, out.TimestampMs), out.TimestampMs), max(r.latestMs, out.TimestampMs)
+		}
+	}
 	for _, output := range txn.Output {
+		for _, batch := range output.Records.Batches() {
+			_ = kafkabatch.Loosen(batch, see) // what is not seen is not explained
+		}
 		for out := range output.Records.All() {
-			if out.Topic != r.Topic {
-				continue
-			}
-			r.anyWithoutKey = r.anyWithoutKey || out.Key == nil
-			if out.TimestampMs != 0 {
-				r.earliestMs, r.latestMs = min(cmp.Or(r.earliestMs, out.TimestampMs), out.TimestampMs), max(r.latestMs, out.TimestampMs)
-			}
+			see(&out)
 		}
 	}
 }

@@ -22,18 +22,19 @@ import (
 )
 
 func TestOffsetsCommitWithAndWithoutOutput(t *testing.T) {
-	f := newFixture(t)
-	member, _ := f.join("")
-	transactor := f.transactor(f.cluster, time.Minute)
-	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(1)))
-	f.requireCommitted(1)
-	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(2, "a", "b")))
-	f.requireCommitted(2, "a", "b")
-	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(3)))
-	f.requireCommitted(3, "a", "b")
-	members, err := f.cluster.Members(f.ctx)
-	require.NoError(t, err)
-	require.Equal(t, 1, members, "the transactor joined the group")
+	underBothProtocols(t, func(t *testing.T, f *fixture) {
+		member, _ := f.join("")
+		transactor := f.transactor(f.cluster, time.Minute)
+		require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(1)))
+		f.requireCommitted(1)
+		require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(2, "a", "b")))
+		f.requireCommitted(2, "a", "b")
+		require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(3)))
+		f.requireCommitted(3, "a", "b")
+		members, err := f.cluster.Members(f.ctx)
+		require.NoError(t, err)
+		require.Equal(t, 1, members, "the transactor joined the group")
+	})
 }
 
 func TestALostPlaceCannotCommit(t *testing.T) {
@@ -59,8 +60,7 @@ func TestALostPlaceCannotCommit(t *testing.T) {
 			return kafka.Member{Generation: -1}, member
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t)
+		test := func(t *testing.T, f *fixture) {
 			lost, current := losePlace(f)
 			transactor := f.transactor(f.cluster, time.Minute)
 			verdict := func(text string) protocol.Transaction {
@@ -77,16 +77,18 @@ func TestALostPlaceCannotCommit(t *testing.T) {
 			require.Len(t, written, 2)
 			require.Contains(t, written[0], `"id":`, "the producer is announced once, with its first committed output")
 			require.Equal(t, "current", written[1])
-		})
+		}
+		t.Run(name, func(t *testing.T) { underBothProtocols(t, test) })
 	}
 }
 
 func TestTheLastMemberToLeaveCannotCommit(t *testing.T) {
-	f := newFixture(t)
-	member, group := f.join("")
-	group.Leave(f.ctx)
-	require.ErrorIs(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "late")), protocol.ErrAborted)
-	f.requireCommitted(0)
+	underBothProtocols(t, func(t *testing.T, f *fixture) {
+		member, group := f.join("")
+		group.Leave(f.ctx)
+		require.ErrorIs(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "late")), protocol.ErrAborted)
+		f.requireCommitted(0)
+	})
 }
 
 func TestAFailedProduceCommitsNothing(t *testing.T) {
@@ -94,21 +96,28 @@ func TestAFailedProduceCommitsNothing(t *testing.T) {
 	for incompressible.Len() < 100_000 {
 		incompressible.WriteString(rand.Text())
 	}
-	for refuser, value := range map[string]string{"client": strings.Repeat("x", 2<<20), "broker": incompressible.String()} {
-		t.Run(refuser, func(t *testing.T) {
-			f := newFixture(t)
-			f.out = f.brokers.Name("small")
-			f.brokers.CreateTopic(f.out, 1, "max.message.bytes=10000")
-			member, _ := f.join("")
-			err := f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(1, "fits", value))
-			require.ErrorIs(t, err, kerr.MessageTooLarge)
-			refusal, _ := errors.AsType[*kafka.Refusal](err)
-			require.Equal(t, f.out, refusal.Topic)
-			_, err = refusal.Explain(record.Limits{})
-			require.True(t, fatal.Is(err), "settings that do not account for it")
-			f.requireCommitted(0)
-		})
-	}
+	underBothProtocols(t, func(t *testing.T, f *fixture) {
+		f.out = f.brokers.Name("small")
+		f.brokers.CreateTopic(f.out, 1, "max.message.bytes=10000")
+		member, _ := f.join("")
+		transactor := f.transactor(f.cluster, time.Minute)
+		err := transactor.Commit(f.ctx, member, f.transaction(1, "fits", incompressible.String()))
+		require.ErrorIs(t, err, kerr.MessageTooLarge)
+		require.ErrorIs(t, err, protocol.ErrAborted)
+		refusal, _ := errors.AsType[*kafka.Refusal](err)
+		require.Equal(t, f.out, refusal.Topic)
+		_, err = refusal.Explain(record.Limits{})
+		require.True(t, fatal.Is(err), "settings that do not account for it")
+		f.requireCommitted(0)
+
+		// Only the newest protocol gives a new epoch, without which its sequence numbers are in doubt.
+		if err := transactor.Commit(f.ctx, member, f.transaction(2, "next")); !transactor.IsImplicit() {
+			require.ErrorContains(t, err, "needs a new producer")
+			require.NotErrorIs(t, err, protocol.ErrAborted)
+			require.NoError(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(2, "next")))
+		}
+		f.requireCommitted(2, "next")
+	})
 }
 
 func TestAnOpenTransactionHoldsOffsetsAndTheStableEnd(t *testing.T) {
@@ -138,23 +147,25 @@ func TestAnOpenTransactionHoldsOffsetsAndTheStableEnd(t *testing.T) {
 }
 
 func TestANewTransactorAbortsItsPredecessor(t *testing.T) {
-	f := newFixture(t)
-	member, _ := f.join("")
-	finish := f.leaveOpen(member, 10*time.Minute, f.transaction(1, "old"))
-	successor := f.transactor(f.cluster, time.Minute)
-	f.requireCommitted(0)
-	require.Error(t, finish())
-	require.NoError(t, successor.Commit(f.ctx, member, f.transaction(2, "new")))
-	f.requireCommitted(2, "new")
+	underBothProtocols(t, func(t *testing.T, f *fixture) {
+		member, _ := f.join("")
+		finish := f.leaveOpen(member, 10*time.Minute, f.transaction(1, "old"))
+		successor := f.transactor(f.cluster, time.Minute)
+		f.requireCommitted(0)
+		require.Error(t, finish())
+		require.NoError(t, successor.Commit(f.ctx, member, f.transaction(2, "new")))
+		f.requireCommitted(2, "new")
+	})
 }
 
 func TestATimedOutTransactionIsAborted(t *testing.T) {
-	f := newFixture(t)
-	member, _ := f.join("")
-	finish := f.leaveOpen(member, time.Second, f.transaction(1, "late"))
-	f.requireCommitted(0)
-	require.Error(t, finish())
-	f.requireCommitted(0)
+	underBothProtocols(t, func(t *testing.T, f *fixture) {
+		member, _ := f.join("")
+		finish := f.leaveOpen(member, time.Second, f.transaction(1, "late"))
+		f.requireCommitted(0)
+		require.Error(t, finish())
+		f.requireCommitted(0)
+	})
 }
 
 func TestDeletingATopicRemovesItsOffsets(t *testing.T) {

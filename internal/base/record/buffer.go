@@ -13,22 +13,37 @@ const (
 	// A record starts with its topic, partition, timestamp and number of headers. Varints would cost more time than they save room.
 	fixedBytes  = 4 + 4 + 8 + 4
 	lengthBytes = 4
+	// A partition gets one batch a round trip, so they should be large. Packing mostBlocks takes about 15 ms.
+	batchBlocks, mostBlocks = 12, 128
 )
 
 var native = binary.LittleEndian
 
 var spareBlocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
 
-// Buffer holds records to write, packed into blocks, so that a record costs no
+// Buffer holds records to write, laid flat in blocks, so that a record costs no
 // allocation and gives the garbage collector nothing to follow. The zero value is empty.
 type Buffer struct {
-	blocks [][]byte
-	topics []string
-	count  int
+	// Pack, if not nil, is given the loose records when they are many, while they are still in the processor's cache.
+	// It returns them all as batches, or none.
+	Pack func(*Buffer) []Batch
+
+	batches []Batch
+	blocks  [][]byte
+	topics  []string
+	count   int
+	// packAt is how many blocks should give batches of a good size.
+	packAt int
 }
 
 // Len returns the number of records.
 func (b *Buffer) Len() int { return b.count }
+
+// Batches returns the records that Pack has taken, which come before the loose ones.
+func (b *Buffer) Batches() []Batch { return b.batches }
+
+// Topics returns those that have records.
+func (b *Buffer) Topics() []string { return b.topics }
 
 // Add appends a copy of a record.
 func (b *Buffer) Add(r Out) {
@@ -41,19 +56,22 @@ func (b *Buffer) Add(r Out) {
 		size += 2*lengthBytes + len(h.Key) + len(h.Value)
 	}
 	block := b.room(size)
-	packed := native.AppendUint32(native.AppendUint32(*block, uint32(topic)), uint32(r.Partition))
-	packed = native.AppendUint32(native.AppendUint64(packed, uint64(r.TimestampMs)), uint32(len(r.Headers)))
-	packed = pack(pack(packed, r.Key), r.Value)
+	flat := native.AppendUint32(native.AppendUint32(*block, uint32(topic)), uint32(r.Partition))
+	flat = native.AppendUint32(native.AppendUint64(flat, uint64(r.TimestampMs)), uint32(len(r.Headers)))
+	flat = appendSized(appendSized(flat, r.Key), r.Value)
 	for _, h := range r.Headers {
-		packed = pack(append(native.AppendUint32(packed, uint32(len(h.Key))), h.Key...), h.Value)
+		flat = appendSized(append(native.AppendUint32(flat, uint32(len(h.Key))), h.Key...), h.Value)
 	}
-	*block = packed
+	*block = flat
 	b.count++
 }
 
 func (b *Buffer) room(size int) *[]byte {
 	if last := len(b.blocks) - 1; last >= 0 && size <= cap(b.blocks[last])-len(b.blocks[last]) {
 		return &b.blocks[last]
+	}
+	if b.Pack != nil && len(b.blocks) >= max(b.packAt, batchBlocks) {
+		b.packLoose()
 	}
 	if size > blockBytes {
 		b.blocks = append(b.blocks, make([]byte, 0, size))
@@ -63,35 +81,45 @@ func (b *Buffer) room(size int) *[]byte {
 	return &b.blocks[len(b.blocks)-1]
 }
 
-// pack spells nil as a length of -1.
-func pack(dst, data []byte) []byte {
+func (b *Buffer) packLoose() {
+	batches := b.Pack(b)
+	if len(batches) == 0 {
+		b.packAt = 2 * len(b.blocks)
+		return
+	}
+	b.batches, b.packAt = append(b.batches, batches...), min(len(batches)*batchBlocks, mostBlocks)
+	b.dropLoose()
+}
+
+// appendSized spells nil as a length of -1.
+func appendSized(dst, data []byte) []byte {
 	if data == nil {
 		return native.AppendUint32(dst, math.MaxUint32)
 	}
 	return append(native.AppendUint32(dst, uint32(len(data))), data...)
 }
 
-func unpack(packed []byte) (data, rest []byte) {
-	length, rest := native.Uint32(packed), packed[lengthBytes:]
+func cutSized(flat []byte) (data, rest []byte) {
+	length, rest := native.Uint32(flat), flat[lengthBytes:]
 	if length == math.MaxUint32 {
 		return nil, rest
 	}
 	return rest[:length:length], rest[length:]
 }
 
-// All yields the records in order. Their bytes are valid until Recycle.
+// All yields the loose records in order. Their bytes are valid until Recycle.
 func (b *Buffer) All() iter.Seq[Out] {
 	return func(yield func(Out) bool) {
 		for _, rest := range b.blocks {
 			for len(rest) > 0 {
 				r := Out{Topic: b.topics[native.Uint32(rest)], Partition: int32(native.Uint32(rest[4:])), TimestampMs: int64(native.Uint64(rest[8:]))}
 				headers := native.Uint32(rest[16:])
-				r.Key, rest = unpack(rest[fixedBytes:])
-				r.Value, rest = unpack(rest)
+				r.Key, rest = cutSized(rest[fixedBytes:])
+				r.Value, rest = cutSized(rest)
 				for range headers {
 					var name, value []byte
-					name, rest = unpack(rest)
-					value, rest = unpack(rest)
+					name, rest = cutSized(rest)
+					value, rest = cutSized(rest)
 					r.Headers = append(r.Headers, Header{string(name), value})
 				}
 				if !yield(r) {
@@ -104,10 +132,15 @@ func (b *Buffer) All() iter.Seq[Out] {
 
 // Recycle empties the buffer, and lets another overwrite its records' bytes.
 func (b *Buffer) Recycle() {
+	b.dropLoose()
+	*b = Buffer{}
+}
+
+func (b *Buffer) dropLoose() {
 	for _, block := range b.blocks {
 		if cap(block) == blockBytes {
 			spareBlocks.Put((*[blockBytes]byte)(block[:blockBytes]))
 		}
 	}
-	*b = Buffer{}
+	b.blocks = nil
 }

@@ -45,3 +45,16 @@ func (r *Out) Size() int {
 	}
 	return size
 }
+
+// Batch is records for one partition, spelt and compressed as Kafka stores them.
+type Batch struct {
+	Topic            string
+	Partition, Count int32
+	// Bytes starts with room for Kafka's header, which is filled in at each sending.
+	Bytes []byte
+	Codec int8
+	// Marks are the last headers of every record.
+	Marks []Header
+	// These are of the records' timestamps, in which 0 is still the time of sending.
+	FirstMs, EarliestMs, LatestMs int64
+}

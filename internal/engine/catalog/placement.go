@@ -1,14 +1,13 @@
 package catalog
 
 import (
-	"encoding/binary"
 	"hash/crc32"
 	"hash/fnv"
-	"math"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/state/keyed"
@@ -49,7 +48,7 @@ var partitioners = []struct {
 	name  string
 	place func(key []byte, partitions int32) int32
 }{
-	{"murmur2, as Java and franz-go do", func(key []byte, n int32) int32 { return int32(murmur2(key)&math.MaxInt32) % n }},
+	{"murmur2, as Java and franz-go do", record.PlaceKey},
 	{"CRC-32, as librdkafka does", func(key []byte, n int32) int32 { return int32(crc32.ChecksumIEEE(key) % uint32(n)) }},
 	{"FNV-1a, as Sarama does", func(key []byte, n int32) int32 {
 		hash := fnv.New32a()
@@ -65,24 +64,6 @@ var Partitioners = []string{"murmur2", "crc32", "fnv1a"}
 // PlaceKey returns where the partitioner at some place in Partitioners puts a record's key.
 func PlaceKey(partitioner int, key []byte, partitions int32) int32 {
 	return partitioners[partitioner].place(key, partitions)
-}
-
-// murmur2 is MurmurHash2 with Kafka's seed. franz-go does not export its own.
-func murmur2(key []byte) uint32 {
-	const seed, multiplier = 0x9747b28c, 0x5bd1e995
-	hash := seed ^ uint32(len(key))
-	for ; len(key) >= 4; key = key[4:] {
-		word := binary.LittleEndian.Uint32(key) * multiplier
-		hash = hash*multiplier ^ (word^word>>24)*multiplier
-	}
-	for i, b := range key {
-		hash ^= uint32(b) << (8 * i)
-	}
-	if len(key) > 0 {
-		hash *= multiplier
-	}
-	hash = (hash ^ hash>>13) * multiplier
-	return hash ^ hash>>15
 }
 
 // DescribePartitioner names the one at some place in Partitioners, and who uses it.

@@ -36,7 +36,7 @@ func (o *output) add(r record.Out) {
 
 func (o *output) take(state map[string][]byte) Sealed {
 	sealed := Sealed{Output: o.records, State: state, Counts: o.counts, FirstBad: o.firstBad, Writes: o.writes}
-	*o = output{}
+	*o = output{records: record.Buffer{Pack: o.records.Pack}}
 	return sealed
 }
 
@@ -45,9 +45,9 @@ type sinkWriter struct{ *instance }
 
 func (w sinkWriter) Limits() record.Limits { return w.partition.env.Limits[w.Writes.Topic] }
 
-func (w sinkWriter) Write(r record.Out) {
+func (w sinkWriter) Write(r *record.Out) {
 	r.Topic = w.Writes.Topic
 	w.partition.output.counts.Written++
 	w.counted.Out++
-	w.partition.output.add(r)
+	w.partition.output.add(*r)
 }

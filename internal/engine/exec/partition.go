@@ -28,6 +28,8 @@ type Environment struct {
 	Timeline int64
 	// Limits are those of the topics that are written. A topic that it lacks has none.
 	Limits map[string]record.Limits
+	// Pack, if not nil, is for the output's buffer.
+	Pack func(*record.Buffer) []record.Batch
 	// Budget is nil to keep all state in memory.
 	Budget *spill.Budget
 	// Step is about how long a call may work. With zero, each does all that it can.
@@ -110,6 +112,7 @@ func Open(job *plan.Plan, env Environment) (_ *Partition, err error) {
 		refilledAfter: exchange.NoEpoch, givenUp: exchange.NoEpoch,
 		readers: make([][]*instance, len(job.Inputs)), paces: make([]pacer, len(job.Inputs)), exchanges: map[string]*instance{},
 	}
+	p.output.records.Pack = env.Pack
 	for _, n := range job.Graph {
 		p.add(n)
 	}

@@ -98,7 +98,7 @@ type Time interface {
 // Writer takes a sink's records, whose bytes it copies.
 type Writer interface {
 	Limits() record.Limits
-	Write(record.Out)
+	Write(*record.Out)
 }
 
 // Shuffle is a repartition in one partition. Its other methods are for combiners, and the nodes that they serve.

@@ -103,7 +103,7 @@ func Start(ctx context.Context, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.transactedAt = time.Now()
+	s.Job.Packer, s.transactedAt = s.transactor.Packer, time.Now()
 	var fetching []kgo.Opt
 	if s.Job.Budget != nil {
 		fetching = append(fetching, kafka.SmallFetches())

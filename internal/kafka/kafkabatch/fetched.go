@@ -1,4 +1,4 @@
-// Package kafkabatch reads the committed records in a broker's answer to a fetch.
+// Package kafkabatch reads the committed records in a broker's answer to a fetch, and packs records to write.
 //
 // franz-go does this too, but unpacks a whole answer at once into a kgo.Record for each, which costs as much
 // as decoding their JSON. Here batches stay compressed until their partition's goroutine needs them.

@@ -81,6 +81,8 @@ type Job struct {
 	// Topics are those that are read: the inputs and the repartitions.
 	Topics map[string]protocol.Topic
 	Limits map[string]record.Limits
+	// Packer, if not nil, makes a record.Buffer's Pack for output that will likely have some marks.
+	Packer func(marks []record.Header) func(*record.Buffer) []record.Batch
 	// EpochInterval is zero for no periodic epochs.
 	EpochInterval, EpochTimeout time.Duration
 	SkipLostInput               bool

@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/base/redact"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/engine/catalog"
@@ -144,9 +145,13 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 }
 
 func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (*exec.Partition, error) {
+	var pack func(*record.Buffer) []record.Batch
+	if j.Packer != nil {
+		pack = j.Packer(timelineMarks(how.timeline))
+	}
 	flow, err := exec.Open(j.Plan, exec.Environment{
 		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline,
-		Limits: j.Limits, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
+		Limits: j.Limits, Pack: pack, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
 		Tickets: j.Store.Traits().KeepsCommits, Secrecy: j.Secrecy,
 		Retrying: func(node string, delay time.Duration, cause error) {
 			if !codec.IsUnavailable(cause) {

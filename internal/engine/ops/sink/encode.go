@@ -19,10 +19,13 @@ type writer struct {
 	op.NoFlush
 	topic  string
 	limits record.Limits
+	// out is the record at hand, which is too large to pass by value.
+	out record.Out
 }
 
-// write buffers a record, unless its topic would refuse it: then it returns why.
-func (w *writer) write(r record.Out) (refusal error) {
+// write buffers the record at hand, unless its topic would refuse it: then it returns why.
+func (w *writer) write() (refusal error) {
+	r := &w.out
 	switch size := r.Size(); {
 	case size > w.limits.Bytes():
 		return fmt.Errorf("the output for key %q takes %d bytes, and max.message.bytes of topic %q is %d", op.Shorten(string(r.Key), 100), size, w.topic, w.limits.Bytes())
@@ -40,7 +43,8 @@ func (w *writer) write(r record.Out) (refusal error) {
 
 // writeRow makes a refused record's row a bad one.
 func (w *writer) writeRow(in *op.Batch, row int, r record.Out) error {
-	if refusal := w.write(r); refusal != nil {
+	w.out = r
+	if refusal := w.write(); refusal != nil {
 		return w.SetAside(in, row, refusal)
 	}
 	return nil
@@ -95,11 +99,10 @@ func (s *sinkOperator) send(row int, deleted bool) error {
 	if deleted && s.hasOwnKey && slices.ContainsFunc(s.key.Columns, func(c *columnar.Column) bool { return c.IsNull(row) }) {
 		return nil
 	}
-	r, err := s.encode(row, deleted)
-	if err != nil {
+	if err := s.encode(row, deleted); err != nil {
 		return err
 	}
-	return s.write(r)
+	return s.write()
 }
 
 // onlyKey is that of updates with no key columns. It spells them as several would be spelt.
@@ -107,30 +110,31 @@ var onlyKey = []byte("[]")
 
 var errBefore1970 = errors.New("a record's timestamp must be after the start of 1970")
 
-func (s *sinkOperator) encode(row int, deleted bool) (r record.Out, err error) {
-	r.Partition = s.Partition
+func (s *sinkOperator) encode(row int, deleted bool) (err error) {
+	r := &s.out
+	r.Partition, r.Key, r.Value, r.TimestampMs, r.Headers = s.Partition, nil, nil, 0, nil
 	if s.keys != nil {
 		if r.Key, err = s.keys.Row(s.key.Columns, row); err != nil {
-			return r, fmt.Errorf("its key: %w", err)
+			return fmt.Errorf("its key: %w", err)
 		}
 		r.Partition = record.ByKey
 	} else if s.updateKey != nil {
 		r.Key, r.Partition = onlyKey, record.ByKey
 	}
 	if deleted {
-		return r, nil
+		return nil
 	}
 	for _, c := range s.timestamp.Columns {
 		r.TimestampMs = c.Time(row).UnixMilli()
 		if r.TimestampMs <= 0 && !c.IsNull(row) {
-			return r, errBefore1970
+			return errBefore1970
 		}
 	}
 	if len(s.headers.Columns) > 0 {
 		r.Headers = s.headersOf(row)
 	}
 	r.Value, err = s.values.Row(s.value.Columns, row)
-	return r, err
+	return err
 }
 
 // headersOf spreads a map, or a list of keys and values, and names any other column's header for it.
