@@ -67,15 +67,24 @@ func (n *Node) Placer() *Node {
 
 // HashedBy returns the columns, in the order in which they are hashed, by which the job itself placed the node's rows.
 func (n *Node) HashedBy() (columns []string, ok bool) {
-	r := n.Placer().Repartition
-	switch {
-	case r == nil:
-	case len(n.Out.PlacedBy) == len(r.By): // they may have been renamed
+	if n.Places && n.Repartition == nil {
+		return nil, false
+	} else if n.Places {
 		return n.Out.PlacedBy, true
-	case op.ContainsAll(n.Out.PlacedBy, r.By):
-		return op.SortedUnion(r.By), true
 	}
-	return nil, false
+	// A join may add to PlacedBy and sort it, so that only the way from the repartition tells.
+	by, ok := n.Inputs[0].HashedBy()
+	was := n.Inputs[0].Out.PlacedBy
+	for _, name := range by {
+		if n.Keyed == nil && len(n.Out.PlacedBy) == len(was) { // it may rename them
+			name = n.Out.PlacedBy[slices.Index(was, name)]
+		}
+		columns = append(columns, name)
+	}
+	if !ok || !op.ContainsAll(n.Out.PlacedBy, columns) {
+		return nil, false
+	}
+	return columns, true
 }
 
 // eachBefore visits, once each, the node and all that its rows come from, other than through a table.

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/latefilter"
@@ -31,8 +32,21 @@ func (c *compiler) meetRequirements(n *Node, report op.Reporter) {
 	if _, hashed := n.Inputs[0].HashedBy(); n.Keyed.Local && n.State != nil && !n.State.Unkeyed && !hashed {
 		n.PromisedKey = n.Keyed.By
 	}
+	if n.Matches() && n.Keyed.Local {
+		checkHashedAlike(n, report)
+	}
 	if !n.Places && !n.Keyed.Local {
 		n.Out.PlacedBy = op.SortedUnion(n.Keyed.By)
+	}
+}
+
+// checkHashedAlike is for a node whose two inputs are promised to place keys alike.
+func checkHashedAlike(n *Node, report op.Reporter) {
+	left, isLeftHashed := n.Inputs[0].HashedBy()
+	right, isRightHashed := n.Inputs[1].HashedBy()
+	if isLeftHashed && isRightHashed && !slices.Equal(left, right) {
+		report.At("copartitioned").Errorf("repartitions have placed its left input by (%s) and its right by (%s), so matches would be missed: "+
+			"remove copartitioned, or repartition both by the join's key", strings.Join(left, ", "), strings.Join(right, ", "))
 	}
 }
 
