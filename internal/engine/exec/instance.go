@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/base/retry"
 	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/exchange"
@@ -51,14 +52,17 @@ type instance struct {
 	shown       int
 	// closed is a later time that some of its keys had reached, in the partition that a rescale took them from.
 	closed int64
+	// windowsClosed is the end up to which it has given, or at this commit gives, the last update of every window.
+	windowsClosed int64
 	// ticking says that it has yet to do all that is due by the wall clock.
 	ticking bool
 	// settling says that it has yet to do all that a commit asked of it, and settlesEpoch that this was an epoch's.
 	settling, settlesEpoch bool
 	// spreading says that it has yet to do what a Flush left.
 	spreading bool
-	// asked is the last epoch that has asked.
-	asked int64
+	// asked is the last epoch that has asked. MayGiveUp says that it was inherited, and that a bad row stops the job.
+	asked     int64
+	mayGiveUp bool
 	// refill is nil unless it has rows to send again.
 	refill *refill
 	// remainder holds the rows that it has been given and has not finished with.
@@ -132,6 +136,8 @@ func operatorAs[T any](s *instance, declared bool, err *error) (as T) {
 func (s *instance) Now() int64 { return s.partition.now() }
 
 func (s *instance) Ctx() context.Context { return s.partition.ctx }
+
+func (s *instance) LimitsOf(topic string) record.Limits { return s.partition.env.Limits[topic] }
 
 func (s *instance) Emit(out *op.Batch) error { return s.EmitOn(0, out) }
 

@@ -43,7 +43,7 @@ func (o *output) take(state map[string][]byte) Sealed {
 // sinkWriter is a sink's Writer.
 type sinkWriter struct{ *instance }
 
-func (w sinkWriter) Limits() record.Limits { return w.partition.env.Limits[w.Writes.Topic] }
+func (w sinkWriter) Limits() record.Limits { return w.LimitsOf(w.Writes.Topic) }
 
 func (w sinkWriter) Write(r *record.Out) {
 	r.Topic = w.Writes.Topic

@@ -132,7 +132,7 @@ func Open(job *plan.Plan, env Environment) (_ *Partition, err error) {
 func (p *Partition) add(n *plan.Node) {
 	s := &instance{
 		Node: n, partition: p, mark: eventtime.Mark{Time: eventtime.Never}, fired: eventtime.Never, goal: eventtime.Never, closed: eventtime.Never,
-		serves: n.Hidden || n.IsInner(), asked: exchange.NoEpoch,
+		serves: n.Hidden || n.IsInner(), asked: exchange.NoEpoch, windowsClosed: eventtime.Never,
 		pace: newPacer(n.StepRows, p.env), sampler: progress.NewSampler(n.PromisedKey, n.Private, n.Matches()),
 	}
 	p.instanceOf[n], p.instances = s, append(p.instances, s)

@@ -17,10 +17,12 @@ func (s *instance) newExchange() *exchange.Exchange {
 	p := s.partition
 	return exchange.New(s.Repartition, s.context(), exchange.Config{
 		Topic: s.Topic, Targets: p.env.Counts[s.Topic], Partitions: p.env.Partitions, Receives: p.env.has(s.Topic),
-		Timeline: p.env.Timeline, MaxBytes: p.env.Limits[s.Topic].Bytes(), Speaks: s.FeedsTime || s.LoadsFirst, Send: p.output.add,
+		Timeline: p.env.Timeline, MaxBytes: p.env.Limits[s.Topic].Bytes(), Speaks: s.FeedsTime || s.LoadsFirst || s.Out.WindowEnd != "", Send: p.output.add,
 		News: func(news *exchange.Sender) {
 			if s.FeedsTime {
 				news.Mark = s.inputMark()
+			} else if s.Out.WindowEnd != "" {
+				news.Time = s.previous[0].windowsClosed
 			}
 			if s.exchange == p.newsOfDues {
 				news.Due = p.nextDue()

@@ -84,14 +84,14 @@ func (s *instance) settle(sealing Sealing) error {
 			return err
 		}
 	}
+	if err := s.noteClosedWindows(); err != nil {
+		return err
+	}
 	switch {
 	case s.settler == nil:
-	// Stopping again would keep out the input that might mend its rows. The next epoch judges them.
-	case s.aligned && sealing.Inherited && !p.IsBehind() && s.wouldStopJob():
-		s.aligned, p.givenUp = false, sealing.Epoch
 	// Once is enough, and a second pass might need more than one commit again.
 	case s.aligned && !p.IsBehind() && s.asked != sealing.Epoch:
-		s.asked, s.settlesEpoch = sealing.Epoch, true
+		s.asked, s.settlesEpoch, s.mayGiveUp = sealing.Epoch, true, sealing.Inherited && p.plan.OnError == plan.Fail
 		if err := s.settleInSteps(); err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (s *instance) settle(sealing Sealing) error {
 			return err
 		}
 	}
-	s.aligned = s.aligned && !p.IsBehind()
+	s.aligned = s.aligned && !p.IsBehind() && !p.HasGivenUp(sealing.Epoch)
 	switch {
 	case s.spreader != nil:
 		return s.beginSpreading()
@@ -124,9 +124,11 @@ func (s *instance) settle(sealing Sealing) error {
 	return err
 }
 
-func (s *instance) wouldStopJob() bool {
-	objector, ok := s.settler.(op.Objector)
-	return ok && s.partition.plan.OnError == plan.Fail && (objector.Objects() || s.pager.IsDue(op.FireClock, 0))
+func (s *instance) GiveUpEpoch() bool {
+	if s.mayGiveUp {
+		s.partition.givenUp = s.asked
+	}
+	return s.mayGiveUp
 }
 
 // HasGivenUp reports that the partition will not take an epoch that it inherited.
@@ -135,7 +137,8 @@ func (p *Partition) HasGivenUp(epoch int64) bool { return p.givenUp == epoch }
 func (s *instance) settleInSteps() error {
 	done, err := s.context().InSteps(func(most int) (int, bool, error) {
 		rows, done, err := s.settler.Settle(most, s.settlesEpoch)
-		if done && err == nil && s.pager.IsDue(op.FireClock, 0) {
+		isGivenUp := s.settlesEpoch && s.partition.HasGivenUp(s.asked)
+		if done && err == nil && !isGivenUp && s.pager.IsDue(op.FireClock, 0) {
 			return rows, false, s.fetchDue(0)
 		}
 		return rows, done, err

@@ -75,6 +75,11 @@ type Host interface {
 	// SetAside applies the error policy to a row. SendLate sends one aside as late, whatever the policy.
 	SetAside(in *Batch, row int, cause error) error
 	SendLate(in *Batch, row int, reason string)
+	// GiveUpEpoch is for a Settler that is about to set aside a row which later input may mend. If it returns true, the
+	// partition misses the epoch instead: that may be what stopped the last owner, and stopping again would keep such input out.
+	GiveUpEpoch() bool
+	// LimitsOf describes a topic that the job writes.
+	LimitsOf(topic string) record.Limits
 	// Retry calls again for as long as its error is one that passes, and returns the last.
 	Retry(cause error, passes func(error) bool, again func() error) (last, stopped error)
 	// Now is the wall clock, and Ctx the context of the call in progress.
@@ -89,6 +94,8 @@ type Time interface {
 	Passed() int64
 	// Watermark is that of its inputs.
 	Watermark() int64
+	// WindowsClosed is, for a node that Sweeps, the end up to which it has had every window's last update. It is not stored.
+	WindowsClosed() int64
 	// Reach moves Fired on in the middle of a firing, unless keys on local disk are due by then.
 	Reach(to int64)
 	// Shown is a count for an operator whose tables cannot say how far a firing has come.

@@ -31,6 +31,12 @@ type Edge struct {
 	Changes bool
 	// UniqueBy, if not nil, tells a table's rows apart whenever no update is on its way. It has no hidden column.
 	UniqueBy []string
+	// Fixed are columns computed from just the UpdateKey, which a row therefore never changes.
+	Fixed []string
+	// Constant, unless empty, names a column of the UpdateKey or the Identity that has only one value.
+	Constant string
+	// WindowEnd, unless empty, names the end of each row's window in a table's key. A row never changes once that has closed.
+	WindowEnd string
 	// EventColumn, unless empty, names a column of a stream, perhaps a hidden one, that holds exactly each row's event time.
 	EventColumn string
 	// MayBeLate is set when a row can pass a late filter and still be late: a source

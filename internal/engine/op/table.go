@@ -39,6 +39,11 @@ func (e Edge) TableKey() []string {
 	return nil
 }
 
+// Fixes reports that no update of a table's row changes some columns.
+func (e Edge) Fixes(names []string) bool {
+	return e.IsTable() && ContainsAll(slices.Concat(e.UpdateKey, e.Fixed), names)
+}
+
 // AsChanges returns the edge with another UpdateKey, as one of Changes.
 func (e Edge) AsChanges(key []string) Edge {
 	e.UpdateKey, e.Changes, e.Retracts, e.Original, e.Identity = append([]string{}, key...), true, true, false, nil
@@ -68,6 +73,7 @@ func (e Edge) Losing(names ...string) (Edge, Renames) {
 		if name == e.EventColumn {
 			e.EventColumn = ""
 		}
+		e.Fixed = slices.DeleteFunc(slices.Clone(e.Fixed), func(other string) bool { return other == name })
 		at := e.All().Index(name)
 		if at < 0 || !slices.Contains(e.UpdateKey, name) {
 			continue
@@ -76,6 +82,9 @@ func (e Edge) Losing(names ...string) (Edge, Renames) {
 		e, hidden = e.WithHidden(columnar.Field{Name: "__key_" + name, Type: e.All()[at].Type})
 		e = e.AsChanges(replaceName(e.UpdateKey, name, hidden))
 		e.PlacedBy, renames[hidden] = replaceName(e.PlacedBy, name, hidden), name
+		if name == e.WindowEnd {
+			e.WindowEnd = hidden
+		}
 	}
 	return e, renames
 }
@@ -137,6 +146,3 @@ type Settler interface {
 	// The rows that it needs in memory are those with the dues FiresAt(0).
 	Settle(most int, atEpoch bool) (rows int, done bool, err error)
 }
-
-// Objector is a Settler whose bad rows later input may mend. Objects reports that it has some in memory to report.
-type Objector interface{ Objects() bool }

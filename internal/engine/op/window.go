@@ -107,6 +107,14 @@ func (w *Window) Expiry(end int64) int64 { return eventtime.Plus(end, int64(w.Am
 // Expired is the latest end of a window that takes no row at a time.
 func (w *Window) Expired(at int64) int64 { return eventtime.Plus(at, -int64(w.Amend)) }
 
+// ClosedAt is Expired, but moves only once for each window.
+func (w *Window) ClosedAt(at int64) int64 {
+	if at = w.Expired(at); at != eventtime.Never && w.Session == 0 {
+		at, _ = w.Pane(at)
+	}
+	return at
+}
+
 // Clocks are those of a node that closes such windows. It takes nil.
 func (w *Window) Clocks() Clocks {
 	switch {

@@ -133,7 +133,8 @@ func (w way) whyNotHeld() string {
 	switch {
 	case !holder.isHolder():
 		return "does not keep the rows that it has given"
-	case holder.State.Window != nil:
+	// A mirror that only hands windows on has no use for closed ones. Without Updates, open ones are no rows yet.
+	case holder.State.Window != nil && (w[len(w)-1].Out.WindowEnd == "" || !holder.State.Window.Updates):
 		return "no longer has the rows of its closed windows"
 	}
 	for _, f := range w.wanted().Of(holder.Out.Hidden) {

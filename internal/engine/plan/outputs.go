@@ -30,7 +30,7 @@ func (p *Plan) DescribeSinks() map[string]SinkTopic {
 				topic.Filtered = topic.Filtered || from.State != nil
 				from = from.Inputs[0]
 			}
-			topic.Holders, topic.Closes = op.SortedUnion(topic.Holders, []string{from.Name}), topic.Closes || from.State.Window != nil
+			topic.Holders, topic.Closes = op.SortedUnion(topic.Holders, []string{from.Name}), topic.Closes || from.State.Window != nil || from.State.Sweeps
 		}
 		topics[n.Writes.Topic] = topic
 	}

@@ -115,7 +115,7 @@ func (p *Plan) Nodes() []NodeInfo {
 
 // keepsInput reports that its state has something of each row that has not been removed.
 func (n *Node) keepsInput() bool {
-	if n.Fires() || n.Clocks.Expires || n.callsUser || n.PassesTombstones {
+	if n.Fires() || n.Clocks.Expires || n.callsUser || n.PassesTombstones || n.State.Sweeps {
 		return false
 	}
 	// One that shows results, and takes a stream as it comes, keeps only those.

@@ -36,7 +36,7 @@ func stateOf(p *plan.Plan, n *plan.Node) State {
 		return State{}
 	case n.Step.Kind().Name == "project":
 		return State{Keeps: "the keys of rows for which an expression fails", Growth: WithKeys}
-	case n.State.Window != nil:
+	case n.State.Window != nil || n.State.Sweeps:
 		return State{Keeps: "its open windows", Growth: Bounded}
 	case n.Fires() && n.Requires(1).Table:
 		return perKey(n, "the newest right row")

@@ -57,7 +57,9 @@ func (a *Aggregate) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		}
 		out.Columns, out.UpdateKey = append(out.Columns, op.BoundsSchema...), append(out.UpdateKey, op.BoundsSchema.Names()...)
 		out.Retracts = a.Window.Updates && a.Window.Session > 0
-		if !a.Window.Revises() {
+		if a.Window.Revises() {
+			out.WindowEnd = op.BoundsSchema[1].Name
+		} else {
 			out.Identity, out.UpdateKey, out.Hidden = out.UpdateKey, nil, op.TimeSchema
 		}
 	}

@@ -44,7 +44,7 @@ func (w *weigh) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	w.held = slices.Concat(places, operands)
 	return op.Props{
 		Out:   op.Edge{Columns: slices.Concat(w.by, operands, columnar.Schema{weightField}), Topics: in.Topics, PlacedBy: in.PlacedBy},
-		State: &op.State{Key: w.key, Parts: parts.Keyed(w.key, nil).Places(places).Fields(operands), Mirrors: true},
+		State: &op.State{Key: w.key, Parts: parts.Keyed(w.key, nil).Places(places).Fields(operands), Mirrors: true, Sweeps: in.WindowEnd != ""},
 	}
 }
 
@@ -61,6 +61,7 @@ func (w *weigh) Open(at *op.Context) (op.Operator, error) {
 		Context: at, weigh: w, rows: at.NewTable("rows", w.key, op.HeldSchema(w.held)),
 		shaped: op.NewProjection(at.InputSchema(), slices.Concat(w.key, w.held)), out: op.NewBatch(at.Out.Columns), carry: at.Carry(at.Out.Columns),
 	}
+	operator.Sweeper = op.NewSweeper(at, operator.rows)
 	for _, m := range w.measures {
 		program, err := expr.CompileTree(m.operands[0], at.InputSchema())
 		if err != nil {
@@ -74,8 +75,7 @@ func (w *weigh) Open(at *op.Context) (op.Operator, error) {
 type weighOperator struct {
 	*op.Context
 	*weigh
-	op.NoFlush
-	op.Unindexed
+	*op.Sweeper
 	rows     *keyed.Table
 	programs []*expr.Program
 	// presence stands in for the operand of a count.

@@ -46,22 +46,22 @@ func (r *rekey) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	}
 	out := in.AsChanges(slices.Concat(r.key, r.added).Names())
 	out.UniqueBy = in.TableKey()
-	return op.Props{Out: out, State: &op.State{Key: r.key, Parts: parts.Keyed(r.key, nil).Places(r.added), Mirrors: true}}
+	return op.Props{Out: out, State: &op.State{Key: r.key, Parts: parts.Keyed(r.key, nil).Places(r.added), Mirrors: true, Sweeps: in.WindowEnd != ""}}
 }
 
 func (r *rekey) Needs(wanted op.Names) op.Names { return wanted }
 
 func (r *rekey) Open(at *op.Context) (op.Operator, error) {
+	places := at.NewTable("places", r.key, op.HeldSchema(r.added))
 	return &rekeyOperator{
-		Context: at, places: at.NewTable("places", r.key, op.HeldSchema(r.added)), carry: at.Carry(at.InputSchema()),
+		Context: at, Sweeper: op.NewSweeper(at, places), places: places, carry: at.Carry(at.InputSchema()),
 		key: op.NewProjection(at.InputSchema(), r.key), added: op.NewProjection(at.InputSchema(), r.added), removals: op.NewBatch(at.Carried),
 	}, nil
 }
 
 type rekeyOperator struct {
 	*op.Context
-	op.NoFlush
-	op.Unindexed
+	*op.Sweeper
 	places            *keyed.Table
 	carry, key, added *op.Projection
 	removals          *op.Batch

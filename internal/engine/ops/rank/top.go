@@ -80,6 +80,9 @@ func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		report.Errorf("it adds a column %q, and its input has one: derive that under another name, and select it in place of the old", rankColumn)
 	}
 	out := op.Edge{Columns: slices.Clone(in.Columns), PlacedBy: in.PlacedBy, UpdateKey: append(slices.Clone(t.By), rankColumn)}
+	if t.N == 1 {
+		out.Constant = rankColumn
+	}
 	if w := t.Window; w != nil {
 		w.Check(in, report.At("window"))
 		if w.Session > 0 || w.Every > 0 && w.Every != w.Size || w.ProcessingTime || w.Updates {

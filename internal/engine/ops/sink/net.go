@@ -3,10 +3,10 @@ package sink
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/changes"
 	"github.com/varve-stream/varve/internal/engine/ops/parts"
@@ -18,6 +18,8 @@ import (
 type net struct {
 	by               []string
 	events, atEpochs bool
+	// sharedIn, unless empty, is a topic in which rows may share a key, provided that it is not compacted.
+	sharedIn string
 
 	// rest is the part of the updates' key that the sink's lacks.
 	key, rest, values columnar.Schema
@@ -31,6 +33,7 @@ const (
 	upsert = iota
 	removal
 	reported
+	inTurn
 )
 
 func netted(in op.Edge, n *net) []op.Inner {
@@ -42,12 +45,12 @@ func (*net) Kind() op.Kind { return op.Kind{Name: "sink"} }
 func (n *net) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	in, inKey := inputs[0], func(f columnar.Field) bool { return slices.Contains(n.by, f.Name) }
 	n.key, n.rest = in.Fields(n.by, report), slices.DeleteFunc(in.Fields(in.UpdateKey, report), inKey)
-	n.values = slices.DeleteFunc(slices.Clone(in.Columns), inKey)
+	n.values = slices.DeleteFunc(slices.Concat(in.Columns, op.Names{}.With(in.WindowEnd).Of(in.Hidden)), inKey)
 	hidden := op.Names{}.With(n.by...).Of(in.Hidden)
 	props := op.Props{
-		Out:    op.Edge{Columns: in.Columns, Hidden: hidden, Topics: in.Topics, PlacedBy: in.PlacedBy, UpdateKey: append([]string{}, n.by...), Retracts: true},
+		Out:    op.Edge{Columns: in.Columns, Hidden: hidden, Topics: in.Topics, PlacedBy: in.PlacedBy, UpdateKey: append([]string{}, n.by...), Retracts: true, WindowEnd: in.WindowEnd},
 		Keyed:  &op.Keying{By: n.by, Local: len(n.rest) == 0 || in.Keeps(n.by)},
-		State:  &op.State{Key: n.key, Parts: parts.Keyed(n.key, nil).RowKey(n.rest).Fields(n.values), Mirrors: true},
+		State:  &op.State{Key: n.key, Parts: parts.Keyed(n.key, nil).RowKey(n.rest).Fields(n.values), Mirrors: true, Sweeps: in.WindowEnd != ""},
 		Clocks: op.Clocks{AtEpochs: true, AtCommits: !n.atEpochs, Sliced: true},
 	}
 	if n.events {
@@ -70,6 +73,12 @@ func (n *net) Open(at *op.Context) (op.Operator, error) {
 	}
 	operator.rows, operator.sentRows = op.NewBatch(operator.waiting.Schema()), op.NewBatch(operator.sent.Schema())
 	operator.out = newNetOutput(at, operator.sent.Schema(), n.events)
+	operator.sentEnd, operator.waitingEnd = op.WindowEnds(operator.sent, at.In[0].WindowEnd), op.WindowEnds(operator.waiting, at.In[0].WindowEnd)
+	operator.sweeper, operator.closed = op.NewSweeper(at, operator.sent), eventtime.Never
+	if n.sharedIn != "" && !at.Detached {
+		limits := at.LimitsOf(n.sharedIn)
+		operator.isShared = !limits.NeedsKey && !limits.Assumed
+	}
 	return operator, nil
 }
 
@@ -80,9 +89,15 @@ type netOperator struct {
 	*net
 	sent, waiting *keyed.Table
 	hasNews       bool
-	// queue has the waiting rows that are yet to be settled, with those of a key together.
-	queue []queued
-	out   *netOutput
+	// isShared says that each update takes its key from whichever row has it.
+	isShared bool
+	// queue has the waiting rows that are yet to be settled, by key and then by window, and next those of this step.
+	queue, next []queued
+	out         *netOutput
+	// sentEnd and waitingEnd are nil without windows. Closed is how far those had closed when the queue was filled.
+	sentEnd, waitingEnd func(id int32) int64
+	closed              int64
+	sweeper             *op.Sweeper
 
 	of             *columnar.Column
 	groups         *keyed.Table
@@ -91,7 +106,11 @@ type netOperator struct {
 	twice          []int32
 }
 
-type queued struct{ group, id int32 }
+type queued struct {
+	group, id int32
+	// end is that of its window, or 0.
+	end int64
+}
 
 func (n *netOperator) Push(_ int, in *op.Batch) error {
 	changes.Spell(n.of, nil, op.Pick(&in.Batch, n.rest.Names()), in.Rows)
@@ -115,15 +134,18 @@ func (n *netOperator) Push(_ int, in *op.Batch) error {
 func (n *netOperator) flags() *keyed.Cells { return n.waiting.Values[len(n.values)] }
 
 func (n *netOperator) Flush() error {
-	if n.atEpochs || !n.hasNews || n.IsPaced() {
+	if n.atEpochs || n.IsPaced() {
 		return nil
 	}
-	n.hasNews = false
-	for n.fillQueue(); len(n.queue) > 0; {
-		if _, err := n.settleNext(op.BatchRows, false); err != nil {
-			return err
+	if n.hasNews || n.closed != n.WindowsClosed() {
+		n.hasNews = false
+		for n.fillQueue(); len(n.queue) > 0; {
+			if _, err := n.settleNext(op.BatchRows, false); err != nil {
+				return err
+			}
 		}
 	}
+	n.sweeper.Sweep(n.closed)
 	return nil
 }
 
@@ -132,11 +154,14 @@ func (n *netOperator) Settle(most int, atEpoch bool) (rows int, done bool, err e
 		n.fillQueue()
 	}
 	rows, err = n.settleNext(most, atEpoch)
+	if len(n.queue) == 0 {
+		n.sweeper.Sweep(n.closed)
+	}
 	return rows, len(n.queue) == 0, err
 }
 
 func (n *netOperator) fillQueue() {
-	n.queue = n.queue[:0]
+	n.queue, n.closed = n.queue[:0], n.WindowsClosed()
 	n.groups.Reset()
 	for ids := range n.waiting.All(op.BatchRows) {
 		n.rows.Reset()
@@ -144,13 +169,15 @@ func (n *netOperator) fillQueue() {
 		n.ids = op.Resize(n.ids, len(ids))
 		n.groups.Intern(n.rows.Columns[:len(n.key)], n.ids)
 		for row, id := range ids {
-			n.queue = append(n.queue, queued{n.ids[row], id})
+			q := queued{group: n.ids[row], id: id}
+			if n.waitingEnd != nil {
+				q.end = n.waitingEnd(id)
+			}
+			n.queue = append(n.queue, q)
 		}
 	}
-	slices.SortStableFunc(n.queue, func(a, b queued) int { return cmp.Compare(a.group, b.group) })
+	slices.SortStableFunc(n.queue, func(a, b queued) int { return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.end, b.end)) })
 }
-
-var errTwoRows = errors.New("another row has the same key, and a key holds one: give the sink a key that tells the rows apart, or changes: debezium")
 
 // settleNext takes about so many rows from the queue, and never part of a key's.
 func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) {
@@ -159,7 +186,7 @@ func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) 
 		count++
 	}
 	next := n.queue[:count]
-	n.queue, n.ids, n.twice = n.queue[count:], n.ids[:0], n.twice[:0]
+	n.next, n.queue, n.ids, n.twice = next, n.queue[count:], n.ids[:0], n.twice[:0]
 	for _, q := range next {
 		n.ids = append(n.ids, q.id)
 	}
@@ -198,18 +225,14 @@ func (n *netOperator) settleKey(start, end int, atEpoch bool) {
 		}
 	}
 	for row := start; row < end; row++ {
-		switch id := n.ids[row]; {
-		case !n.waiting.IsLive(id):
-		case row == chosen, chosen < 0 && isVacant:
+		if id := n.ids[row]; n.waiting.IsLive(id) && (row == chosen || chosen < 0 && isVacant || n.isShared) {
 			chosen = row
 			n.replace(sent, row)
 			n.waiting.Delete(id)
-		case atEpoch && flags.Ints[id] != reported:
-			n.waiting.Touch(id)
-			flags.Ints[id], n.twice = reported, append(n.twice, int32(row))
 		}
 	}
 	if chosen >= 0 || !isVacant {
+		n.contest(start, end, atEpoch)
 		return
 	}
 	if heldOf.Valid[sent] {
@@ -243,6 +266,7 @@ func (n *netOperator) replace(sent int32, row int) {
 }
 
 func (n *netOperator) Index(rows func(*keyed.Table) []int32) {
+	n.sweeper.Index(rows)
 	if len(rows(n.waiting)) > 0 {
 		n.hasNews, n.queue = true, nil
 	}
@@ -252,10 +276,10 @@ func (n *netOperator) Forget() { n.queue = nil }
 
 func (n *netOperator) Dues(table *keyed.Table) func(int32) keyed.Dues {
 	if table != n.waiting {
-		return nil
+		return n.sweeper.Dues(table)
 	}
 	return func(id int32) keyed.Dues {
-		if n.flags().Ints[id] == reported {
+		if why := n.flags().Ints[id]; why == reported || why == inTurn {
 			return op.FiresAt(keyed.Never)
 		}
 		return op.FiresAt(0)

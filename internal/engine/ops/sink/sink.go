@@ -2,9 +2,12 @@
 package sink
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/codec"
 	"github.com/varve-stream/varve/internal/engine/op"
 )
@@ -34,10 +37,8 @@ const Debezium = "debezium"
 func (s *Sink) Prepare(inputs []op.Edge, report op.Reporter) [][]op.Inner {
 	in, asEvents := inputs[0], s.Changes != ""
 	hasOwnKey := len(s.Key) > 0 && !slices.Equal(op.SortedUnion(s.Key), op.SortedUnion(in.UpdateKey))
-	// A key that can change must be followed, but not for windows, whose rows would be kept for ever.
-	keyMoves := !op.ContainsAll(in.UpdateKey, s.Key) && !op.ContainsAll(in.UpdateKey, op.BoundsSchema.Names())
-	// An aggregate of a stream needs no more state otherwise.
-	needsNet := in.IsTable() && (in.Changes || s.AtEpochs || keyMoves || in.Retracts && hasOwnKey)
+	// An aggregate of a stream needs no more state, unless the key has a column outside its own or may get another row's tombstone.
+	needsNet := in.IsTable() && (in.Changes || s.AtEpochs || !op.ContainsAll(in.UpdateKey, s.Key) || in.Retracts && hasOwnKey)
 	switch {
 	case asEvents && s.Changes != Debezium:
 		report.At("changes").Errorf("changes cannot be %q: a sink writes debezium, or without this setting rows and tombstones", s.Changes)
@@ -61,7 +62,11 @@ func (s *Sink) Prepare(inputs []op.Edge, report op.Reporter) [][]op.Inner {
 		report.Errorf("no columns of this table are known to tell its rows apart, so a later record could not replace or remove one: " +
 			"name some as its key, as in key: [id], or write change events with changes: debezium")
 	}
-	return [][]op.Inner{netted(in, &net{by: s.Key, atEpochs: s.AtEpochs})}
+	rows := &net{by: s.Key, atEpochs: s.AtEpochs}
+	if !in.Changes && !s.AtEpochs && in.Fixes(s.Key) {
+		rows.sharedIn = s.Topic
+	}
+	return [][]op.Inner{netted(in, rows)}
 }
 
 // Plan implements op.Step.
@@ -103,6 +108,25 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed, AtEpochs: s.AtEpochs}}
 }
 
+// checkCompaction refuses a key that is a part of what tells an aggregate's or a top's rows apart, if the topic would lose the others.
+// One without a window's bounds asks for the latest window.
+func (s *Sink) checkCompaction(in op.Edge, limits record.Limits) error {
+	rowKey, spared := in.UpdateKey, append(slices.Clone(s.Key), in.Constant)
+	if bounds := op.BoundsSchema.Names(); op.ContainsAll(in.Identity, bounds) || in.WindowEnd != "" {
+		rowKey, spared = slices.Concat(in.UpdateKey, in.Identity), append(spared, bounds...)
+	}
+	lacks := strings.Join(slices.DeleteFunc(slices.Clone(rowKey), func(name string) bool { return slices.Contains(spared, name) }), ", ")
+	if !limits.NeedsKey || len(s.Key) == 0 || !op.ContainsAll(rowKey, s.Key) || lacks == "" {
+		return nil
+	}
+	ifUnique := "derive it as a column of its own, and key by that"
+	if in.IsTable() {
+		ifUnique = "put a repartition by it before the sink, which then checks that"
+	}
+	return fmt.Errorf("topic %q is compacted, so rows that differ only in %s would replace each other: add %[2]s to the key, or write to a topic that is not compacted. "+
+		"If the key alone does tell the rows apart, %s", s.Topic, lacks, ifUnique)
+}
+
 // tellsApart reports whether a key is as good as some columns that do, which may be nil. One bound of a window gives the other.
 func tellsApart(key, identity []string) bool {
 	bounds := op.BoundsSchema.Names()
@@ -139,6 +163,9 @@ func (s *Sink) Open(at *op.Context) (_ op.Operator, err error) {
 	w := writer{Context: at, topic: s.Topic, limits: at.Writer.Limits()}
 	if s.Raw {
 		return &rawSinkOperator{w}, nil
+	}
+	if err := s.checkCompaction(at.In[0].Edge, w.limits); err != nil {
+		return nil, err
 	}
 	in, format := at.InputSchema(), s.resolved.Value
 	values, err := format.NewWriter()

@@ -46,6 +46,9 @@ func (d *Derive) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 			continue
 		}
 		d.reads[i], out.Columns = program.Columns(), withField(out.Columns, columnar.Field{Name: a.Name, Type: program.Type()})
+		if out.Fixes(d.reads[i]) {
+			out.Fixed = append(out.Fixed, a.Name)
+		}
 	}
 	if !complete {
 		return op.Props{}

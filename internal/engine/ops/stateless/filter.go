@@ -38,7 +38,7 @@ func (f *Filter) Plan(in []op.Edge, report op.Reporter) op.Props {
 	}
 	if in[0].IsTable() && !in[0].Changes {
 		f.key = in[0].Fields(in[0].UpdateKey, report)
-		props.Out.Retracts, props.State = true, &op.State{Key: f.key, Parts: parts.Keyed(f.key, nil)}
+		props.Out.Retracts, props.State = true, &op.State{Key: f.key, Parts: parts.Keyed(f.key, nil), Sweeps: in[0].WindowEnd != ""}
 	}
 	return props
 }
@@ -63,7 +63,8 @@ func (f *Filter) Open(at *op.Context) (op.Operator, error) {
 	if !at.Out.IsTable() {
 		return operator, err
 	}
-	return &updateFilterOperator{filterOperator: operator, key: op.NewProjection(at.InputSchema(), f.key), passing: at.NewTable("passing", f.key, nil)}, err
+	passing := at.NewTable("passing", f.key, nil)
+	return &updateFilterOperator{filterOperator: operator, Sweeper: op.NewSweeper(at, passing), key: op.NewProjection(at.InputSchema(), f.key), passing: passing}, err
 }
 
 type filterOperator struct {
@@ -115,7 +116,7 @@ func (f *changeFilterOperator) Push(_ int, in *op.Batch) error {
 
 type updateFilterOperator struct {
 	*filterOperator
-	op.Unindexed
+	*op.Sweeper
 	key        *op.Projection
 	passing    *keyed.Table
 	passingKey op.Selection

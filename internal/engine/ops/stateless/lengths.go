@@ -24,7 +24,7 @@ func (l *lengths) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	out := inputs[0].AsChanges(inputs[0].UpdateKey)
 	l.key = out.Fields(out.UpdateKey, report)
 	out.Hidden = append(out.Hidden[:len(out.Hidden):len(out.Hidden)], lengthsSchema...)
-	return op.Props{Out: out, State: &op.State{Key: l.key, Parts: parts.Keyed(l.key, nil), Mirrors: true}}
+	return op.Props{Out: out, State: &op.State{Key: l.key, Parts: parts.Keyed(l.key, nil), Mirrors: true, Sweeps: out.WindowEnd != ""}}
 }
 
 func (l *lengths) Needs(wanted op.Names) op.Names { return wanted.With(l.column) }
@@ -34,6 +34,7 @@ func (l *lengths) Open(at *op.Context) (op.Operator, error) {
 		Context: at, lengths: l, table: at.NewTable("lengths", l.key, lengthsSchema[1:]),
 		keys: op.NewProjection(at.InputSchema(), l.key), carry: at.Carry(at.InputSchema()), counts: columnar.NewBatch(lengthsSchema),
 	}
+	operator.Sweeper = op.NewSweeper(at, operator.table)
 	for i, f := range lengthsSchema {
 		operator.carry.Columns[at.Carried.Index(f.Name)] = operator.counts.Columns[i]
 	}
@@ -42,8 +43,7 @@ func (l *lengths) Open(at *op.Context) (op.Operator, error) {
 
 type lengthsOperator struct {
 	*op.Context
-	op.NoFlush
-	op.Unindexed
+	*op.Sweeper
 	*lengths
 	table       *keyed.Table
 	keys, carry *op.Projection

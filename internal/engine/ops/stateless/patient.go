@@ -83,11 +83,12 @@ func (p *patientOperator) unreported() []int32 {
 	return slices.DeleteFunc(p.failing.Live(), func(id int32) bool { return p.reported.Valid[id] })
 }
 
-func (p *patientOperator) Objects() bool { return len(p.unreported()) > 0 }
-
 func (p *patientOperator) Settle(most int, _ bool) (rows int, done bool, err error) {
 	if len(p.queue) == 0 {
 		p.queue = p.unreported()
+	}
+	if len(p.queue) > 0 && p.GiveUpEpoch() {
+		p.queue = nil
 	}
 	ids := p.queue[:min(most, len(p.queue))]
 	p.queue = p.queue[len(ids):]

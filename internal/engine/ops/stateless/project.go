@@ -107,6 +107,7 @@ func (p *Project) describe(in, out op.Edge) op.Edge {
 		}
 	}
 	out.UpdateKey, out.PlacedBy = follow(in.UpdateKey, copies), follow(in.PlacedBy, copies)
+	out.Fixed, out.Constant, out.WindowEnd = follow(in.Fixed, copies), copies[in.Constant], copies[in.WindowEnd]
 	return out
 }
 
