@@ -1,8 +1,8 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,86 +18,105 @@ import (
 	"github.com/varve-stream/varve/internal/kafka/kafkabatch"
 )
 
-// missingPatience outlasts the news of a topic that has just been made.
-const missingPatience = 5 * time.Second
+const (
+	// missingPatience outlasts the news of a topic that has just been made.
+	missingPatience = 5 * time.Second
+	// requestOverhead is more than a request takes beside its one batch.
+	requestOverhead = 1 << 10
+)
 
 // outlets knows the topics that are written, and packs records for them. Only packing may be done by several goroutines.
 type outlets struct {
 	client *kgo.Client
-	// leaders has each partition's, by topic. A map that was stored never changes.
-	leaders atomic.Pointer[map[string][]int32]
-	foundAt time.Time
-	packers sync.Pool
+	// topics is replaced, never changed.
+	topics atomic.Pointer[map[string]outlet]
+	// missingSince is zero unless the last answer lacked a topic.
+	missingSince time.Time
+	packers      sync.Pool
+}
+
+type outlet struct {
+	id [16]byte
+	// leaders has each partition's.
+	leaders []int32
 }
 
 func newOutlets(ctx context.Context, client *kgo.Client, limits map[string]record.Limits) *outlets {
 	o := &outlets{client: client}
-	o.leaders.Store(&map[string][]int32{})
+	o.topics.Store(&map[string]outlet{})
 	compressor, _ := client.OptValue(kgo.WithCompressor).(kgo.Compressor)
+	room := requestRoom(client)
 	o.packers.New = func() any {
 		return &kafkabatch.Packer{Compressor: compressor, Layout: func(topic string) kafkabatch.Layout {
-			return kafkabatch.Layout{Partitions: int32(len(o.leadersOf(topic))), MaxBytes: limits[topic].Bytes()}
+			return kafkabatch.Layout{Partitions: int32(len(o.leadersOf(topic))), MaxBytes: min(limits[topic].Bytes(), room)}
 		}}
 	}
 	if len(limits) > 0 {
-		_ = o.lookUp(ctx, slices.Collect(maps.Keys(limits)), time.Now()) // without it the first commit's output stays loose
+		_ = o.lookUp(ctx, slices.Collect(maps.Keys(limits))) // without it the first commit's output stays loose
 	}
 	return o
 }
 
-func (o *outlets) leadersOf(topic string) []int32 { return (*o.leaders.Load())[topic] }
+// requestRoom is the most that a client lets a batch take.
+func requestRoom(client *kgo.Client) int {
+	most, _ := client.OptValue(kgo.BrokerMaxWriteBytes).(int32)
+	return int(most) - requestOverhead
+}
+
+func (o *outlets) leadersOf(topic string) []int32 { return (*o.topics.Load())[topic].leaders }
 
 func (o *outlets) knows(topics []string) bool {
 	return !slices.ContainsFunc(topics, func(topic string) bool { return len(o.leadersOf(topic)) == 0 })
 }
 
-// learn makes sure of some topics' partitions. Like any producer, it sees only in time that a topic has grown.
-func (o *outlets) learn(ctx context.Context, topics []string) error {
-	if maxAge, _ := o.client.OptValue(kgo.MetadataMaxAge).(time.Duration); o.knows(topics) && time.Since(o.foundAt) < maxAge {
-		return nil
-	}
-	since := time.Now()
-	return insist(ctx, func() error { return o.lookUp(ctx, topics, since) })
-}
-
-// lookUp finds the leaders of some topics, which have been wanted since a time, and again those of the topics that it knows.
-func (o *outlets) lookUp(ctx context.Context, topics []string, since time.Time) (missing error) {
-	leaders, request := maps.Clone(*o.leaders.Load()), kmsg.NewPtrMetadataRequest()
-	for _, topic := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clip(topics), maps.Keys(leaders))))) {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+// lookUp finds some topics' partitions and their leaders.
+func (o *outlets) lookUp(ctx context.Context, names []string) error {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
 	response, err := request.RequestWith(ctx, o.client)
 	if err != nil {
 		return err
 	}
-	failures := map[string]error{}
-	for _, topic := range response.Topics {
-		if topic.Topic == nil {
-			continue
+	topics := maps.Clone(*o.topics.Load())
+	for _, name := range names {
+		cause := errLeftOut
+		if at := slices.IndexFunc(response.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic != nil && *t.Topic == name }); at >= 0 {
+			topics[name], cause = topics[name].updated(response.Topics[at])
 		}
-		// A broker that is behind may know of fewer partitions, and keys must not move back.
-		known := leaders[*topic.Topic]
-		if failures[*topic.Topic] = kerr.ErrorForCode(topic.ErrorCode); topic.ErrorCode == 0 && len(topic.Partitions) >= max(1, len(known)) {
-			found := slices.Repeat([]int32{noLeader}, len(topic.Partitions))
-			for _, p := range topic.Partitions {
-				if uint(p.Partition) < uint(len(found)) {
-					found[p.Partition] = p.Leader
-				}
-			}
-			leaders[*topic.Topic] = found
+		if cause != nil {
+			err = worst(err, fmt.Errorf("topic %q: %w", name, cause))
 		}
 	}
-	o.leaders.Store(&leaders)
-	o.foundAt = time.Now()
-	for _, topic := range topics {
-		if failures[topic] != nil || len(leaders[topic]) == 0 {
-			missing = fmt.Errorf("topic %q: %w", topic, cmp.Or(failures[topic], error(kerr.LeaderNotAvailable)))
-			if isAny(missing, kerr.UnknownTopicOrPartition) && time.Since(since) >= missingPatience {
-				missing = finalError{missing}
-			}
+	o.topics.Store(&topics)
+	switch {
+	case !errors.Is(err, kerr.UnknownTopicOrPartition):
+		o.missingSince = time.Time{}
+	case o.missingSince.IsZero():
+		o.missingSince = time.Now()
+	case time.Since(o.missingSince) >= missingPatience:
+		return finalError{err}
+	}
+	return err
+}
+
+func (o outlet) updated(topic kmsg.MetadataResponseTopic) (outlet, error) {
+	switch {
+	case topic.ErrorCode != 0:
+		return o, kerr.ErrorForCode(topic.ErrorCode)
+	case o.id != [16]byte{} && o.id != topic.TopicID:
+		return o, finalError{errors.New("it was deleted and made again")}
+	case len(topic.Partitions) < max(1, len(o.leaders)):
+		return o, kerr.LeaderNotAvailable // this broker is behind, and keys must not move back
+	}
+	leaders := slices.Repeat([]int32{noLeader}, len(topic.Partitions))
+	for _, p := range topic.Partitions {
+		if uint(p.Partition) < uint(len(leaders)) {
+			leaders[p.Partition] = p.Leader
 		}
 	}
-	return missing
+	return outlet{topic.TopicID, leaders}, nil
 }
 
 // pack returns the batches of what add adds, which must be for topics that are known.

@@ -47,7 +47,9 @@ func (t *Transactor) produce(ctx context.Context, txn protocol.Transaction) erro
 	if topics = slices.Compact(slices.Sorted(slices.Values(topics))); len(topics) == 0 {
 		return nil
 	}
-	if err := t.outlets.learn(ctx, topics); err != nil {
+	// Keys go by the topics as they are now. The next producer takes one that was made again for what it is.
+	if err := insist(ctx, func() error { return t.outlets.lookUp(ctx, topics) }); err != nil {
+		t.producer.spent = err
 		return failure(err, "finding where to write")
 	}
 	var err error
@@ -87,10 +89,9 @@ func (t *Transactor) send(ctx context.Context, topics []string, batches []record
 		return err
 	}
 	var failed error
-	since := time.Now()
 	err := insist(ctx, func() error {
 		if failed != nil && !errors.Is(failed, kerr.ConcurrentTransactions) {
-			if err := t.outlets.lookUp(ctx, topics, since); err != nil {
+			if err := t.outlets.lookUp(ctx, topics); err != nil {
 				return err
 			}
 		}
@@ -152,12 +153,15 @@ func (p *producer) sendFirsts(ctx context.Context, leader int32, queues []*queue
 		return fmt.Errorf("topic %q: %w", queues[0].Topic, kerr.LeaderNotAvailable)
 	}
 	timeout, _ := p.client.OptValue(kgo.ProduceRequestTimeout).(time.Duration)
-	mostBytes, _ := p.client.OptValue(kgo.BrokerMaxWriteBytes).(int32)
 	request := kmsg.NewPtrProduceRequest()
 	request.TransactionID, request.Acks, request.TimeoutMillis = &p.transactional, -1, int32(timeout.Milliseconds())
-	sent, room := map[barrier.Partition]*queue{}, min(requestBytes, int(mostBytes)/2)
+	sent, room := map[barrier.Partition]*queue{}, min(requestBytes, requestRoom(p.client)/2)
 	for _, q := range queues {
-		if room -= len(q.batches[0].Bytes) + len(q.Topic); room < 0 && len(sent) > 0 {
+		size := len(q.batches[0].Bytes)
+		if size > requestRoom(p.client) {
+			return &Refusal{Topic: q.Topic, cause: fmt.Errorf("%w It takes %d bytes, which is over the client's BrokerMaxWriteBytes", kerr.MessageTooLarge, size)}
+		}
+		if room -= size + len(q.Topic); room < 0 && len(sent) > 0 {
 			break
 		}
 		if len(sent) == 0 || request.Topics[len(request.Topics)-1].Topic != q.Topic {

@@ -147,20 +147,51 @@ func TestALostReplyRepeatsNothing(t *testing.T) {
 	})
 }
 
-func TestKeysSpreadOverATopicThatHasGrown(t *testing.T) {
-	f := newFixture(t, kgo.MetadataMinAge(10*time.Millisecond), kgo.MetadataMaxAge(10*time.Millisecond))
-	member, _ := f.join("")
-	transactor := f.transactor(f.cluster, time.Minute)
-	_, err := f.brokers.Admin().UpdatePartitions(f.ctx, 2, f.out)
-	require.NoError(t, err)
-	kafkatest.Eventually(t, "a record in the new partition", func() bool {
-		txn := f.transaction(1)
+func TestKeysGoByTheTopicAsItIsNow(t *testing.T) {
+	underBothProtocols(t, func(t *testing.T, f *fixture) {
+		member, _ := f.join("")
+		transactor, txn := f.transactor(f.cluster, time.Minute), f.transaction(1)
 		for key := range 10 {
 			txn.Output[0].Records.Add(record.Out{Topic: f.out, Partition: record.ByKey, Key: fmt.Append(nil, key)})
 		}
-		require.NoError(t, transactor.Commit(f.ctx, member, txn))
-		return slices.ContainsFunc(f.brokers.ReadStable(f.out), func(r *kgo.Record) bool { return r.Partition == 1 })
+		_, err := f.brokers.Admin().UpdatePartitions(f.ctx, 2, f.out)
+		require.NoError(t, err)
+		kafkatest.Eventually(t, "a record in the new partition", func() bool {
+			require.NoError(t, transactor.Commit(f.ctx, member, txn))
+			return slices.ContainsFunc(f.brokers.ReadStable(f.out), func(r *kgo.Record) bool { return r.Partition == 1 })
+		})
+
+		f.brokers.DeleteTopic(f.out)
+		f.brokers.CreateTopic(f.out, 1)
+		err = transactor.Commit(f.ctx, member, f.transaction(2, "misplaced"))
+		require.ErrorIs(t, err, protocol.ErrAborted)
+		require.ErrorContains(t, err, "deleted and made again")
+		require.ErrorIs(t, transactor.Commit(f.ctx, member, txn), kafka.ErrSpent)
+		require.NoError(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(3, "placed")))
+		f.requireCommitted(3, "placed")
 	})
+}
+
+func TestRequestsKeepToTheClientsLimit(t *testing.T) {
+	const limit = 1 << 20
+	f := newFixture(t, kgo.BrokerMaxWriteBytes(limit), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	member, _ := f.join("")
+	transactor, values := f.transactor(f.cluster, time.Minute), slices.Repeat([]string{"small"}, limit/10)
+	require.NoError(t, transactor.Commit(f.ctx, member, f.transaction(1, values...)))
+	require.ErrorContains(t, transactor.Commit(f.ctx, member, f.transaction(2, strings.Repeat("x", limit))), "BrokerMaxWriteBytes")
+	f.requireCommitted(1, values...)
+}
+
+func TestACommitThatIsCutShortIsNotCalledAborted(t *testing.T) {
+	f := newFixture(t)
+	var network faults.Network
+	member, _ := f.join("")
+	ctx, cancel := context.WithCancelCause(f.ctx)
+	network.Once(kmsg.EndTxn.Int16(), faults.BeforeReply, func() { cancel(protocol.ErrAborted); network.Cut() })
+	err := f.transactor(f.connect(network.Option()), time.Minute).Commit(ctx, member, f.transaction(1, "a"))
+	require.Error(t, err)
+	require.NotErrorIs(t, err, protocol.ErrAborted)
+	f.requireCommitted(1, "a")
 }
 
 // Only a fake broker gives each of these answers when it is told to.

@@ -101,7 +101,7 @@ func (p *producer) begin(ctx context.Context) error {
 		}
 	}
 	if p.spent != nil {
-		return fmt.Errorf("the member needs a new producer: %w", p.spent)
+		return fmt.Errorf("%w: %w", ErrSpent, p.spent)
 	}
 	return nil
 }
@@ -187,8 +187,8 @@ func insist(ctx context.Context, request func() error) error {
 		if err == nil || isFinal(err) && !errors.Is(err, kerr.ConcurrentTransactions) || errors.Is(err, kgo.ErrClientClosed) {
 			return err
 		}
-		if ended := retry.Sleep(ctx, backoff.Next()); ended != nil {
-			return fmt.Errorf("%w, after: %w", ended, err)
+		if retry.Sleep(ctx, backoff.Next()) != nil {
+			return fmt.Errorf("%w, after: %w", ctx.Err(), err) // not the context's cause, which may be another commit's abort
 		}
 	}
 }

@@ -19,6 +19,9 @@ import (
 // ErrTurnedDown is the abort that a rebalance causes, or a coordinator that is not yet ready.
 var ErrTurnedDown = fmt.Errorf("%w: the group coordinator turned its offsets down", protocol.ErrAborted)
 
+// ErrSpent says that nothing was sent, and that only a new Transactor can commit.
+var ErrSpent = fmt.Errorf("%w before it began, since the member needs a new producer", protocol.ErrAborted)
+
 // turnDowns are the group coordinator's answers after which a later commit may succeed.
 var turnDowns = []error{
 	kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.StaleMemberEpoch, kerr.GroupIDNotFound, kerr.RebalanceInProgress,

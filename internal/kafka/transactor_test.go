@@ -112,8 +112,7 @@ func TestAFailedProduceCommitsNothing(t *testing.T) {
 
 		// Only the newest protocol gives a new epoch, without which its sequence numbers are in doubt.
 		if err := transactor.Commit(f.ctx, member, f.transaction(2, "next")); !transactor.IsImplicit() {
-			require.ErrorContains(t, err, "needs a new producer")
-			require.NotErrorIs(t, err, protocol.ErrAborted)
+			require.ErrorIs(t, err, kafka.ErrSpent)
 			require.NoError(t, f.transactor(f.cluster, time.Minute).Commit(f.ctx, member, f.transaction(2, "next")))
 		}
 		f.requireCommitted(2, "next")

@@ -38,7 +38,7 @@ func (s *Session) commitRegularly() {
 		} else {
 			aborts = 0
 		}
-		if errors.Is(err, commit.ErrUnknown) || fatal.Is(err) || errors.As(err, new(*kafka.Refusal)) || aborts >= maxAborts {
+		if errors.Is(err, commit.ErrUnknown) || errors.Is(err, kafka.ErrSpent) || fatal.Is(err) || errors.As(err, new(*kafka.Refusal)) || aborts >= maxAborts {
 			s.Fail(err)
 			return
 		}
