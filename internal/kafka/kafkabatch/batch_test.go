@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -71,7 +73,7 @@ func randomLog(t testing.TB, random *rand.Rand) (answer kmsg.FetchResponseTopicP
 			if random.IntN(3) >= keep {
 				continue
 			}
-			r := kmsg.Record{OffsetDelta: delta, TimestampDelta64: random.Int64N(1<<36) - 1<<35, Key: text(), Value: text()}
+			r := kmsg.Record{OffsetDelta: delta, TimestampDelta64: (random.Int64N(1<<36) - 1<<35) >> random.IntN(36), Key: text(), Value: text()}
 			want := record.In{Key: r.Key, Value: r.Value, Offset: end + int64(delta), TimestampMs: batch.FirstTimestamp + r.TimestampDelta64}
 			for range random.IntN(3) {
 				r.Headers = append(r.Headers, kmsg.Header{Key: string(text()), Value: text()})
@@ -242,6 +244,56 @@ func TestRecordsCostNoAllocation(t *testing.T) {
 		}
 		u.Release()
 	}), 10.0)
+}
+
+func TestTheQuickWalkAgreesWithTheFullOne(t *testing.T) {
+	var sound []byte
+	for delta, size := range []int{0, 3, 63, 64, 8191, 8192, 1 << 20, 20} {
+		r := kmsg.Record{OffsetDelta: int32(delta * size), TimestampDelta64: int64(-size), Key: make([]byte, size%70), Value: make([]byte, size)}
+		if delta == 1 {
+			r.Key = nil
+		}
+		sound = appendRecord(sound, r)
+	}
+	compare := func() (quick int) {
+		batch := kmsg.RecordBatch{FirstOffset: 5, FirstTimestamp: 1 << 40}
+		usual, full := Unpacker{rest: sound, left: 8, records: make([]record.In, 0, 8)}, Unpacker{rest: sound}
+		usual.readUsual(&batch, 8)
+		for i, got := range usual.records {
+			if !full.readRecord(&batch) || !reflect.DeepEqual(got, full.records[i]) {
+				t.Fatalf("record %d of %q", i, sound[:200])
+			}
+		}
+		require.Equal(t, len(full.rest), len(usual.rest))
+		return len(usual.records)
+	}
+	require.Equal(t, 6, compare())
+	for at, original := range sound[:200] {
+		for b := range 256 {
+			sound[at] = byte(b)
+			compare()
+		}
+		sound[at] = original
+	}
+}
+
+func TestSnappyIsReadInJavasFraming(t *testing.T) {
+	packed, want := []byte(javaPrefix+"\x00\x00\x00\x01\x00\x00\x00\x01"), []byte(nil)
+	for _, count := range []int{3000, 1, 500} {
+		start := len(want)
+		for i := range count {
+			want = fmt.Appendf(want, `{"id":%d},`, i*i)
+		}
+		block := s2.EncodeSnappy(nil, want[start:])
+		packed = append(binary.BigEndian.AppendUint32(packed, uint32(len(block))), block...)
+	}
+	got, ok := unsnappy(packed)
+	require.True(t, ok)
+	require.Equal(t, want, got)
+	for _, damaged := range [][]byte{packed[:len(packed)-1], append(packed, 0)} {
+		_, err := Decompressor{}.Decompress(damaged, kgo.CodecSnappy)
+		require.Error(t, err)
+	}
 }
 
 // The checksum is made to fit, so that the fuzzer reaches the records.

@@ -17,7 +17,7 @@ func (b *Buffers) GetDecompressBytes(compressed []byte, codec kgo.CompressionCod
 	const usualRatio = 4
 	size := usualRatio * len(compressed)
 	// A Snappy block states its size. Java's framing of several starts with 0x82, and does not.
-	if codec == kgo.CodecSnappy && !bytes.HasPrefix(compressed, []byte("\x82SNAPPY")) {
+	if codec == kgo.CodecSnappy && !bytes.HasPrefix(compressed, []byte(javaPrefix)) {
 		if stated, err := s2.DecodedLen(compressed); err == nil {
 			size = min(stated, 8*size)
 		}

@@ -60,8 +60,9 @@ func (u *Unpacker) Read(limit int) (records []record.In, next int64, err error) 
 			}
 			opened += len(u.rest)
 		}
-		for ; u.left > 0 && len(u.records) < limit; u.left-- {
-			if !u.readRecord(batch) {
+		u.records = slices.Grow(u.records, min(limit-len(u.records), int(u.left)))
+		for u.readUsual(batch, limit); u.left > 0 && len(u.records) < limit; u.readUsual(batch, limit) {
+			if u.left--; !u.readRecord(batch) {
 				return nil, 0, fmt.Errorf("the batch at offset %d has a malformed record", batch.FirstOffset)
 			}
 		}
