@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
@@ -95,6 +94,14 @@ func (r *Reader) Read(ctx context.Context, topic string, in *record.In, into *co
 	return r.read(ctx, topic, in.Headers, in.Value, into)
 }
 
+// ReadUsual is Read for as many records, from the first, as the format can take at once. That may be none. Each gives one row.
+func (r *Reader) ReadUsual(records []record.In, into *columnar.Batch) (taken int) {
+	if r.json == nil || r.format.IsKey || r.compressor.kind != "" {
+		return 0
+	}
+	return r.json.DecodeUsual(records, into)
+}
+
 // Row is Read for a record of the format's own topic that has no headers.
 func (r *Reader) Row(ctx context.Context, data []byte, into *columnar.Batch) error {
 	return r.read(ctx, r.format.Topic, nil, data, into)
@@ -108,7 +115,7 @@ func (r *Reader) read(ctx context.Context, topic string, headers []record.Header
 	}
 	switch f := r.format; {
 	case r.json != nil:
-		r.json.FromDebezium = slices.ContainsFunc(headers, isDebeziums)
+		r.json.FromDebezium = jsoncodec.IsDebeziums(headers)
 		r.json.Unread = r.json.Unread[:0]
 		err = r.json.Decode(data, into)
 	case r.plans != nil:
@@ -125,9 +132,6 @@ func (r *Reader) read(ctx context.Context, topic string, headers []record.Header
 	}
 	return nil
 }
-
-// isDebeziums tells the headers that Debezium gives all its records by default, flattened ones too.
-func isDebeziums(h record.Header) bool { return strings.HasPrefix(h.Key, "__debezium.") }
 
 // readFramed finds the frame in header, or if that is nil before the data.
 func (r *Reader) readFramed(ctx context.Context, topic string, header, data []byte, into *columnar.Batch) error {

@@ -7,10 +7,13 @@ package jsoncodec
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/base/record"
 	"github.com/varve-stream/varve/internal/encoding/cell"
 )
 
@@ -33,6 +36,9 @@ type Decoder struct {
 	// connectWrote is set while reading what Connect or Debezium is known to have written.
 	connectWrote bool
 	envelopes    envelopes
+	runs         runs
+	// nests says that a list or a struct is read.
+	nests bool
 
 	options Options
 	// declared is every column of a record, and width the values in a row of them.
@@ -47,6 +53,11 @@ type Decoder struct {
 
 // Unavailable is what Debezium sends for a long value that an update left alone.
 const Unavailable = "__debezium_unavailable_value"
+
+// IsDebeziums tells the headers that Debezium gives all its records by default, flattened ones too.
+func IsDebeziums(headers []record.Header) bool {
+	return slices.ContainsFunc(headers, func(h record.Header) bool { return strings.HasPrefix(h.Key, "__debezium.") })
+}
 
 // Cell is a row of a column.
 type Cell struct {
@@ -81,6 +92,7 @@ func (o Options) NewDecoder(schema columnar.Schema) *Decoder {
 		d.declared = o.Declared
 		d.record.declare(o.Declared.Names())
 	}
+	d.nests = slices.ContainsFunc(schema, func(f columnar.Field) bool { return len(f.Type.Fields) > 0 })
 	d.width = cell.Width(columnar.Type{Kind: columnar.Struct, Fields: d.declared})
 	d.envelopes = envelopes{
 		schema: d.record.watch("schema"), payload: d.record.watch("payload"),
@@ -111,7 +123,7 @@ func (d *Decoder) Decode(value []byte, into *columnar.Batch) error {
 		s.fail(pos, "nothing after the object")
 		return d.syntaxError(value, nil)
 	}
-	if d.record.marks == declaredName|plainName && d.envelopes.bound == nil {
+	if d.record.marks == usualMarks && d.envelopes.bound == nil {
 		// The usual record needs none of appendRecord's checks.
 		d.connectWrote = d.FromDebezium
 		return cell.EndRow(into, len(d.record.fields), d.appendFields(d.record.fields, into.Columns))

@@ -24,7 +24,7 @@ type leadIns struct {
 	unknown vector.LeadIn
 }
 
-// learn returns the slot for text. If it was not known, the caller sets its Found and Marks.
+// learn returns the slot for text. If it was not known, the caller sets its Found, Place and Marks.
 // The slot of a text that is too long to keep matches nothing.
 func (all *leadIns) learn(text []byte, opening bool) (slot *vector.LeadIn, known bool) {
 	slots := all.later[:]

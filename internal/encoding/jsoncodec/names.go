@@ -27,6 +27,9 @@ const (
 	opName
 	imageName
 	flattenedName
+
+	// usualMarks are those of a record that needs no more checks.
+	usualMarks = declaredName | plainName
 )
 
 func (m marks) mayBeEnvelope() bool {

@@ -15,6 +15,8 @@ type token = vector.Token
 type field struct {
 	// found is the field's last value in the object being read.
 	found token
+	// place counts from 1 among the fields of its object that are read.
+	place int
 	// A run of digits up to plainLimit is stored times plainFactor, if that is set.
 	plainFactor, plainLimit int64
 
@@ -99,6 +101,7 @@ func newObject(schema columnar.Schema, pathPrefix string, strict bool) *object {
 	for _, declared := range schema {
 		f := newField(declared.Name, pathPrefix+declared.Name, declared.Type, strict)
 		o.fields, o.byName[f.name] = append(o.fields, f), f
+		f.place = len(o.fields)
 	}
 	return o
 }
@@ -179,7 +182,7 @@ func (o *object) readLeadIn(s *scanner, previous *vector.LeadIn, start int) (mem
 	if !known {
 		name := o.nameOf(s, token{Start: pos, End: nameEnd, Escaped: s.escaped})
 		if f := o.byName[string(name)]; f != nil {
-			member.Found = &f.found
+			member.Found, member.Place = &f.found, f.place
 		}
 		member.Marks = uint16(o.marksOf(name))
 	}

@@ -16,6 +16,8 @@ type LeadIn struct {
 	Next *LeadIn
 	// Found takes the member's value. It is nil for a member that is ignored.
 	Found *Token
+	// Place is one more than the member's place in a row of cells, and 0 for one that has none.
+	Place int
 	Marks uint16
 	// Size bytes of Text count, and none of them is zero. With a Size of 0 nothing matches.
 	Size int

@@ -8,28 +8,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/varve-stream/varve/internal/testrig/fence"
 )
-
-// fenced returns a page between two that fault when they are read.
-func fenced(t testing.TB) []byte {
-	size := syscall.Getpagesize()
-	pages, err := syscall.Mmap(-1, 0, 3*size, syscall.PROT_NONE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = syscall.Munmap(pages) })
-	page := pages[size : 2*size : 2*size]
-	if err := syscall.Mprotect(page, syscall.PROT_READ|syscall.PROT_WRITE); err != nil {
-		t.Fatal(err)
-	}
-	return page
-}
-
-// atEnd copies text to the end of a page.
-func atEnd(page, text []byte) []byte { return append(page[len(page)-len(text):][:0], text...) }
 
 func TestEveryARM64HasVectors(t *testing.T) {
 	if runtime.GOARCH != "arm64" {
@@ -55,8 +38,8 @@ func checkVerbatim(t *testing.T, text []byte) {
 }
 
 func TestVerbatimChecksUTF8(t *testing.T) {
-	page, letters := fenced(t), strings.Repeat("a", Width+4)
-	text := atEnd(page, []byte("é"+letters+letters))
+	page, letters := fence.Pages(t, 1), strings.Repeat("a", Width+4)
+	text := fence.AtEnd(page, []byte("é"+letters+letters))
 	for pair := range 1 << 16 {
 		// The rest is what would complete a character of two, three or four bytes.
 		for _, rest := range []string{"aa", "\x80a", "\xbf\xbf"} {
@@ -73,7 +56,7 @@ func TestVerbatimChecksUTF8(t *testing.T) {
 			text = utf8.AppendRune(text, characters[random.IntN(kinds)])
 		}
 		checkVerbatim(t, text)
-		if text = atEnd(page, text[:random.IntN(len(text)+1)]); len(text) > 0 {
+		if text = fence.AtEnd(page, text[:random.IntN(len(text)+1)]); len(text) > 0 {
 			checkVerbatim(t, text)
 			text[random.IntN(len(text))] = byte(random.Uint32())
 			checkVerbatim(t, text)
@@ -82,10 +65,10 @@ func TestVerbatimChecksUTF8(t *testing.T) {
 }
 
 func TestVerbatimFindsEveryByteAtEveryPlace(t *testing.T) {
-	page := fenced(t)
+	page := fence.Pages(t, 1)
 	for size := range 3*Width + 2 {
 		letters := bytes.Repeat([]byte{'a'}, size)
-		for _, text := range [][]byte{append(page[:0], letters...), atEnd(page, letters)} {
+		for _, text := range [][]byte{append(page[:0], letters...), fence.AtEnd(page, letters)} {
 			checkVerbatim(t, text)
 			for pos := range text {
 				for c := range 256 {
@@ -108,7 +91,7 @@ func checkFollow(t *testing.T, page, record []byte, texts ...string) int {
 		matched   bool
 		found     [8]Token
 	}
-	data := atEnd(page, append(slices.Clip(record), make([]byte, Width)...))
+	data := fence.AtEnd(page, append(slices.Clip(record), make([]byte, Width)...))
 	run := func(follow func([]byte, int, *LeadIn) (int, *LeadIn, uint16, bool)) (r result) {
 		ring := make([]LeadIn, len(texts))
 		for i, text := range texts {
@@ -131,7 +114,7 @@ func checkFollow(t *testing.T, page, record []byte, texts ...string) int {
 }
 
 func TestFollowPassesOnlyPlainValues(t *testing.T) {
-	page := fenced(t)
+	page := fence.Pages(t, 1)
 	for value, passed := range map[string]int{
 		`0`: 1, `01`: 1, `120`: 3, `""`: 2, `"a b"`: 5, strings.Repeat("9", 40): 40,
 		`-1`: 2, `-01`: 2, `1.5`: 3, `-0.25`: 5, `null`: 4, `true`: 4, `false`: 5,
@@ -148,7 +131,7 @@ func TestFollowPassesOnlyPlainValues(t *testing.T) {
 }
 
 func TestFollowWithEveryByteAtEveryPlace(t *testing.T) {
-	page, texts := fenced(t), []string{`{"a":`, `, "a name of more than 16": `, `,`}
+	page, texts := fence.Pages(t, 1), []string{`{"a":`, `, "a name of more than 16": `, `,`}
 	record := []byte(texts[0] + "12345678901234567890" + texts[1] + `"` + strings.Repeat("x", Width+2) + `"`)
 	record = append(record, ",0,-10.25,-0.5,null,true,false}"...)
 	texts = append(texts, slices.Repeat(texts[2:], 5)...)
@@ -166,7 +149,7 @@ func TestFollowWithEveryByteAtEveryPlace(t *testing.T) {
 }
 
 func TestFollowOnRandomRecords(t *testing.T) {
-	page, random := fenced(t), rand.New(rand.NewPCG(1, 2))
+	page, random := fence.Pages(t, 1), rand.New(rand.NewPCG(1, 2))
 	for range 2_000 {
 		var record []byte
 		texts := make([]string, 1+random.IntN(8))
@@ -184,13 +167,13 @@ func TestFollowOnRandomRecords(t *testing.T) {
 }
 
 func FuzzVectors(f *testing.F) {
-	page := fenced(f)
+	page := fence.Pages(f, 1)
 	f.Add([]byte(`{"a":1,"b":"some text that is longer than a vector","b":2.5}`), `{"a":`, `,"b":`)
 	f.Fuzz(func(t *testing.T, record []byte, first, later string) {
 		if len(record)+Width > len(page) || strings.Contains(first+later, "\x00") {
 			t.Skip()
 		}
-		checkVerbatim(t, atEnd(page, record))
+		checkVerbatim(t, fence.AtEnd(page, record))
 		checkFollow(t, page, record, first, later, later)
 	})
 }

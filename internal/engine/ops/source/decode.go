@@ -20,6 +20,8 @@ type sourceOperator struct {
 	// values is nil when the value has no columns, and keys when the key has none.
 	values, keys       *codec.Reader
 	manyRows, maySwell bool
+	// isPlain says that the values are flat JSON, and give every declared column.
+	isPlain bool
 
 	// batch has the value's columns, which are ownColumns unless a record lends it
 	// its own; then, up to declared, those that only the key has; then hidden ones.
@@ -38,6 +40,7 @@ type sourceOperator struct {
 	timePath   []string
 	recorded   *columnar.Column
 	orderTimes []int64
+	speltOrder []byte
 	// failed are the rows of the batch that go no further.
 	failed []columnar.RowError
 	kept   op.Selection
@@ -45,37 +48,26 @@ type sourceOperator struct {
 
 // Push turns the partition's current records into a batch, or, when it feeds a
 // table, into one for each run of rows and of tombstones.
-func (s *sourceOperator) Push(int, *op.Batch) error {
-	s.Split = s.Split[:0]
-	ctx, out, rows := s.Ctx(), s.batch, 0
-	// For small records, the calls that this saves are a measurable share of the work.
-	isPlain := s.values != nil && !s.maySwell && len(s.ownColumns) == s.declared
-	for i := range s.Records {
-		if rows >= s.EnoughRows {
-			s.Records = s.Records[:i]
-			break
-		}
-		var err error
-		if r := &s.Records[i]; !isPlain || r.Value == nil || out.Tombstones || out.Rows >= op.BatchRows {
-			err = s.read(i, r.Value == nil && (s.values != nil || s.keys != nil && s.FeedsTable))
-		} else if cause := s.values.Read(ctx, s.Topic, r, &out.Batch); cause != nil {
-			err = s.recover(i, cause)
-		}
-		if err != nil {
-			return err
-		}
-		added := out.Rows - len(out.Origin)
-		if added > 1 || s.manyRows {
-			s.Split = op.Reach(s.Split, int32(i))
-			s.Split[i] = true
-		}
-		for range added {
-			out.Origin = append(out.Origin, int32(i))
-		}
-		rows += added
+func (s *sourceOperator) Push(int, *op.Batch) error { return takeRecords(s.Context, s.batch, s) }
+
+func (s *sourceOperator) takeUsual(records []record.In) int {
+	if !s.isPlain || s.batch.Tombstones {
+		return 0
 	}
-	return s.send()
+	return s.values.ReadUsual(records, &s.batch.Batch)
 }
+
+func (s *sourceOperator) take(index int) error {
+	// For small records, the calls that this saves are a measurable share of the work.
+	if r, out := &s.Records[index], s.batch; !s.isPlain || r.Value == nil || out.Tombstones || out.Rows >= op.BatchRows {
+		return s.read(index, r.Value == nil && (s.values != nil || s.keys != nil && s.FeedsTable))
+	} else if cause := s.values.Read(s.Ctx(), s.Topic, r, &out.Batch); cause != nil {
+		return s.recover(index, cause)
+	}
+	return nil
+}
+
+func (s *sourceOperator) isSplit(rows int) bool { return rows > 1 || s.manyRows }
 
 // read adds a record's rows to the batch. It waits out an outage of the registry, and sets the record aside only for a fault of its own.
 func (s *sourceOperator) read(index int, isTombstone bool) error {

@@ -77,41 +77,43 @@ type recordsOperator struct {
 // leavesRow is the fault of a record that says nothing of any row.
 type leavesRow struct{ error }
 
-func (o *recordsOperator) Push(int, *op.Batch) error {
-	o.Split = o.Split[:0]
-	out, rows := o.batch, 0
-	for i := range o.Records {
-		if rows >= o.EnoughRows {
-			o.Records = o.Records[:i]
+func (o *recordsOperator) Push(int, *op.Batch) error { return takeRecords(o.Context, o.batch, o) }
+
+// takeUsual takes upserts whose values have their whole keys.
+func (o *recordsOperator) takeUsual(records []record.In) int {
+	if o.event != nil || o.maySwell || len(o.fromKey) > 0 {
+		return 0
+	}
+	out := o.batch
+	first := out.Rows
+	o.values.ReadUsual(records, &out.Batch)
+	for row := first; row < out.Rows; row++ {
+		if firstNull(o.key, row) >= 0 {
+			o.truncateTo(row)
 			break
 		}
-		if out.Rows >= op.BatchRows || o.maySwell && op.ColumnBytes(o.decoded) > maxBatchBytes {
-			if err := o.send(); err != nil {
-				return err
-			}
-		}
-		if cause := o.add(&o.Records[i]); cause != nil {
-			if err := o.recover(i, cause); err != nil {
-				return err
-			}
-		}
-		added := out.Rows - len(out.Origin)
-		if added > 1 && o.event == nil {
-			o.Split = op.Reach(o.Split, int32(i))
-			o.Split[i] = true
-		}
-		for range added {
-			out.Origin = append(out.Origin, int32(i))
-		}
-		rows += added
+		o.flags.Ints, o.example = append(o.flags.Ints, o.flagOf(row)), row+1
 	}
-	return o.send()
+	return out.Rows - first
 }
+
+func (o *recordsOperator) take(index int) error {
+	if o.batch.Rows >= op.BatchRows || o.maySwell && op.ColumnBytes(o.decoded) > maxBatchBytes {
+		if err := o.send(); err != nil {
+			return err
+		}
+	}
+	if cause := o.add(&o.Records[index]); cause != nil {
+		return o.recover(index, cause)
+	}
+	return nil
+}
+
+func (o *recordsOperator) isSplit(rows int) bool { return rows > 1 && o.event == nil }
 
 // add adds all of a record's changes to the batch, or none.
 func (o *recordsOperator) add(r *record.In) (err error) {
-	out := o.batch
-	first := out.Rows
+	first := o.batch.Rows
 	switch {
 	case r.Value == nil:
 		return o.addTombstone(r)
@@ -123,15 +125,20 @@ func (o *recordsOperator) add(r *record.In) (err error) {
 	if err == nil {
 		return nil
 	}
-	out.Rows = first
-	for _, column := range out.Columns[:len(out.Columns)-1] { // the last is filled when the batch is sent
-		column.Truncate(first)
-	}
-	o.unread = slices.DeleteFunc(o.unread, func(c cellAt) bool { return c.row >= first })
+	o.truncateTo(first)
 	if errors.Is(err, jsoncodec.ErrNullPayload) {
 		return o.addTombstone(r)
 	}
 	return err
+}
+
+func (o *recordsOperator) truncateTo(rows int) {
+	out := o.batch
+	out.Rows = rows
+	for _, column := range out.Columns[:len(out.Columns)-1] { // the last is filled when the batch is sent
+		column.Truncate(rows)
+	}
+	o.unread = slices.DeleteFunc(o.unread, func(c cellAt) bool { return c.row >= rows })
 }
 
 func (o *recordsOperator) addUpserts(r *record.In) error {
@@ -155,11 +162,7 @@ func (o *recordsOperator) addUpserts(r *record.In) error {
 		o.deleted.AppendNull()
 	}
 	for row := first; row < out.Rows; row++ {
-		flag := int64(replaces)
-		if o.deleted != nil && isTrue(o.deleted, row) {
-			flag = removes
-		}
-		if err := o.endRow(r, row, flag); err != nil {
+		if err := o.endRow(r, row, o.flagOf(row)); err != nil {
 			return err
 		}
 	}
@@ -167,6 +170,14 @@ func (o *recordsOperator) addUpserts(r *record.In) error {
 		o.example = out.Rows
 	}
 	return nil
+}
+
+// flagOf says what an upsert does.
+func (o *recordsOperator) flagOf(row int) int64 {
+	if o.deleted != nil && isTrue(o.deleted, row) {
+		return removes
+	}
+	return replaces
 }
 
 func isTrue(c *columnar.Column, row int) bool {

@@ -121,6 +121,7 @@ func (s *Source) Open(at *op.Context) (_ op.Operator, err error) {
 			return nil, err
 		}
 	}
+	operator.isPlain = operator.values != nil && !operator.maySwell && len(fromValue) == len(declared)
 	return operator, s.openKey(operator)
 }
 
