@@ -1,12 +1,14 @@
 package plan
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -56,7 +58,7 @@ func (p *Plan) spellGraph(to io.Writer, nodes []NodeInfo) {
 	}
 }
 
-// programDigest hashes the whole executable, since nothing less shows a change within a user's function.
+// programDigest stands for the whole executable, since nothing less shows a change within a user's function.
 var programDigest = sync.OnceValue(func() []byte {
 	path, _ := os.Executable() // an empty path fails to open
 	// On Linux the first is the running program, even after a deploy has replaced its file.
@@ -70,14 +72,24 @@ var programDigest = sync.OnceValue(func() []byte {
 	return fmt.Append(nil, info)
 })
 
+// buildID is what the go command puts near the start of a program: digests of all that went into it, and of the result.
+// Other builders leave it out, or put a fixed word there.
+const buildID = `Go(\x00\x00| build ID: ")([\w-]{20}/){3}[\w-]{20}`
+
+// hashFile reads no further than a build id.
 func hashFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	const headBytes = 32 << 10
+	head, err := io.ReadAll(io.LimitReader(file, headBytes))
+	if id := regexp.MustCompile(buildID).Find(head); id != nil || err != nil {
+		return id, err
+	}
 	digest := sha256.New()
-	_, err = io.Copy(digest, file)
+	_, err = io.Copy(digest, io.MultiReader(bytes.NewReader(head), file))
 	return digest.Sum(nil), err
 }
 
