@@ -2,6 +2,7 @@ package eventtime
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/varve-stream/varve/columnar"
 )
@@ -15,9 +16,13 @@ func (s *Tracker) Stamp(topic string, now int64, declared, timestamps *columnar.
 	if !byColumn {
 		clock.Recorded = max(clock.Recorded, clock.Newest)
 	}
-	movesTime, watermark, behind := !byColumn || !tombstones, s.watermark(clock), int64(0)
-	newestBefore := max(clock.Newest, clock.Leap)
-	for row, t := range declared.Ints {
+	movesTime, newestBefore, usual := !byColumn || !tombstones, max(clock.Newest, clock.Leap), 0
+	if movesTime && len(declared.Nulls)+len(timestamps.Nulls) == 0 {
+		usual = s.stampUsual(clock, declared.Ints, timestamps.Ints, maxAhead, watermarks)
+	}
+	watermark, behind := s.watermark(clock), int64(0)
+	for row := usual; row < len(declared.Ints); row++ {
+		t := declared.Ints[row]
 		recorded, recordedBefore := timestamps.Ints[row], clock.Recorded
 		if timestamps.IsNull(row) {
 			recorded = Never
@@ -56,6 +61,27 @@ func (s *Tracker) Stamp(topic string, now int64, declared, timestamps *columnar.
 	clock.lead.note(watermark, len(declared.Ints))
 	s.Disorder.note(behind)
 	return s.orderTimes
+}
+
+// stampUsual does Stamp's work for the rows before any that leaps or is too far ahead, and returns their number.
+func (s *Tracker) stampUsual(clock *inputClock, times, timestamps []int64, maxAhead int64, watermarks *columnar.Column) (rows int) {
+	patience, lateness := s.Settings.patience(), s.Settings.LatenessInForce()
+	newest, recorded, floor, byColumn := clock.Newest, clock.Recorded, clock.Floor, s.Settings.Column != ""
+	if s.Disorder != nil || clock.Leap != Never || newest <= Never+lateness {
+		return 0
+	}
+	watermarks.Ints = slices.Grow(watermarks.Ints, len(times))
+	room, order := watermarks.Ints[len(watermarks.Ints):][:len(times)], s.orderTimes[:len(times)]
+	// A sum that wraps only ends the loop early.
+	for timestamps = timestamps[:len(times)]; rows < len(times) && times[rows] <= min(timestamps[rows]+maxAhead, newest+patience); rows++ {
+		room[rows] = max(floor, newest-lateness)
+		newest, recorded = max(newest, times[rows]), max(recorded, timestamps[rows])
+		if !byColumn {
+			order[rows] = recorded
+		}
+	}
+	clock.Newest, clock.Recorded, watermarks.Ints = newest, recorded, watermarks.Ints[:len(watermarks.Ints)+rows]
+	return rows
 }
 
 // StampAgain is Stamp for rows that are retried. They move no clock, and are ordered by their own times.

@@ -56,8 +56,12 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 	times, watermarks := in.Column(op.TimeColumn), in.Column(op.WatermarkColumn)
 	g.failed = g.failed[:0]
 	closed := g.Passed() // before a combiner, the time of the node that it feeds
-	for row, t := range times.Ints {
-		watermark := watermarks.Ints[row]
+	first := 0
+	if len(times.Nulls)+len(watermarks.Nulls) == 0 && g.Resent == nil {
+		first = countInTime(times.Ints, watermarks.Ints, max(closed, -farthest))
+	}
+	for row := first; row < len(times.Ints); row++ {
+		t, watermark := times.Ints[row], watermarks.Ints[row]
 		var err error
 		switch {
 		case times.IsNull(row):
@@ -82,6 +86,16 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 		}
 	}
 	return g.Emit(g.sieve.Without(g.carry.Of(in), g.failed))
+}
+
+// countInTime counts the rows before the first that needs a closer look.
+func countInTime(times, watermarks []int64, earliest int64) int {
+	for row, t := range times {
+		if t < watermarks[row] || t < earliest || t > farthest {
+			return row
+		}
+	}
+	return len(times)
 }
 
 // firstExpiry is when the first of a time's windows takes no more rows, and lastExpiry when the last does.

@@ -66,22 +66,38 @@ func (h *batchRanker) endsOf(in *op.Batch) []int64 {
 		clear(h.ends.Ints)
 		return h.ends.Ints
 	}
+	ends := h.ends.Ints
+	var start, end int64 // of the last row's window
 	for row, time := range in.Column(op.TimeColumn).Ints {
-		h.ends.Ints[row] = h.cutter.LastEnd(time)
+		if time < start || time >= end {
+			end = h.cutter.LastEnd(time)
+			start = h.cutter.Start(end)
+		}
+		ends[row] = end
 	}
-	return h.ends.Ints
+	return ends
+}
+
+// group numbers the rows' keys and windows from 0 in ids, and returns how many there are.
+func (h *batchRanker) group(in *op.Batch, ends []int64) (keys int) {
+	h.ids = op.Resize(h.ids, len(ends))
+	if len(h.top.key) == 0 && len(ends) > 0 && slices.Equal(ends[1:], ends[:len(ends)-1]) {
+		clear(h.ids)
+		return 1
+	}
+	h.keys.Reset()
+	h.keys.Intern(h.key.Of(in).Columns, h.ids)
+	return h.keys.Len()
 }
 
 // best keeps each key's N best rows, in the batch's order. Ends is what endsOf has just returned.
 func (h *batchRanker) best(in *op.Batch, ends []int64) *op.Batch {
-	h.keys.Reset()
-	h.ids = op.Resize(h.ids, len(ends))
-	h.keys.Intern(h.key.Of(in).Columns, h.ids)
-	if h.keys.Len() > in.Rows/2 { // too few rows would go to pay for a copy of the rest
+	keys := h.group(in, ends)
+	if keys > in.Rows/2 { // too few rows would go to pay for a copy of the rest
 		return in
 	}
-	h.lists = op.Reach(h.lists, int32(h.keys.Len()))
-	for key := range h.keys.Len() {
+	h.lists = op.Reach(h.lists, int32(keys))
+	for key := range keys {
 		h.lists[key] = h.lists[key][:0]
 	}
 	values, times, order := in.Column(h.top.Of), in.Column(op.TimeColumn), in.Column(op.OrderColumn)
@@ -100,8 +116,20 @@ func (h *batchRanker) best(in *op.Batch, ends []int64) *op.Batch {
 		}
 		return bytes.Compare(order.Bytes(row), order.Bytes(int(other))) < 0
 	}
+	// Most rows lose outright, which for whole numbers takes no call. Flipping the bits reverses the order.
+	var ints []int64
+	var flip int64
+	if len(values.Nulls) == 0 && values.Type.Kind != columnar.Uint64 {
+		ints = values.Ints
+	}
+	if h.top.Smallest {
+		flip = -1
+	}
 	for row, key := range h.ids {
 		list := h.lists[key]
+		if row < len(ints) && len(list) == h.top.N && ints[row]^flip < ints[list[len(list)-1]]^flip {
+			continue
+		}
 		if values.IsNull(row) && h.top.Nulls == NullsDropped || len(list) == h.top.N && !beats(row, list[len(list)-1]) {
 			continue
 		}
@@ -109,7 +137,7 @@ func (h *batchRanker) best(in *op.Batch, ends []int64) *op.Batch {
 		h.lists[key] = list[:min(len(list), h.top.N)]
 	}
 	h.ids = h.ids[:0]
-	for _, list := range h.lists[:h.keys.Len()] {
+	for _, list := range h.lists[:keys] {
 		h.ids = append(h.ids, list...)
 	}
 	slices.Sort(h.ids)
