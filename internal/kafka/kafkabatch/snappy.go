@@ -6,7 +6,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
-	"github.com/varve-stream/varve/internal/kafka/kafkabatch/unsnap"
+	"github.com/varve-stream/varve/internal/base/unsnap"
 )
 
 // Java's framing is a header, and then blocks that each follow their length.
