@@ -9,22 +9,18 @@ import (
 
 // removeDistinct rewrites the DISTINCT measures of a node whose input has been visited.
 func (r *remover) removeDistinct(n *rel.Node) *rel.Node {
-	switch op := n.Op.(type) {
-	case rel.Over:
-		if slices.ContainsFunc(op.Calls, func(c rel.WindowCall) bool { return c.Distinct }) {
-			r.refuse(n.At, "DISTINCT is not implemented for window functions")
-		}
-	case rel.Aggregate:
-		op.Measures = rel.Map(op.Measures, func(m rel.Measure) rel.Measure {
-			m.Distinct = m.Distinct && m.Function != "min" && m.Function != "max"
-			return m
-		})
-		if slices.ContainsFunc(op.Measures, needsDistinctInput) {
-			return r.splitByArgument(n, op)
-		}
-		return n.With(op, n.Inputs...)
+	op, ok := n.Op.(rel.Aggregate)
+	if !ok {
+		return n
 	}
-	return n
+	op.Measures = rel.Map(op.Measures, func(m rel.Measure) rel.Measure {
+		m.Distinct = m.Distinct && m.Function != "min" && m.Function != "max"
+		return m
+	})
+	if slices.ContainsFunc(op.Measures, needsDistinctInput) {
+		return r.splitByArgument(n, op)
+	}
+	return n.With(op, n.Inputs...)
 }
 
 func needsDistinctInput(m rel.Measure) bool { return m.Distinct && !isCount(m) }

@@ -128,6 +128,8 @@ func hasMinimum(c rel.Column) bool {
 	return c.Type.Kind != columnar.List && c.Type.Kind != columnar.Struct
 }
 
+func hasFloat(c rel.Column) bool { return scalar.HasFloat(c.Type.Type) }
+
 func byName(items []rel.Item) map[string]*rel.Expr {
 	exprs := map[string]*rel.Expr{}
 	for _, item := range items {

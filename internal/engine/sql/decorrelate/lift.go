@@ -74,6 +74,10 @@ func (f lifter) perKey(n *rel.Node) lifted {
 	case rel.Aggregate:
 		op.By = slices.Concat(items, op.By)
 		changed = op
+		// A group's key has lost the signs of its zeros. Whatever reads it next must go to the domain again.
+		if slices.ContainsFunc(l.keyColumns(), hasFloat) {
+			return f.unbind(l.with(n.With(op, l.plan)))
+		}
 	case rel.Top:
 		op.By = slices.Concat(refs, op.By)
 		changed = op
@@ -112,10 +116,16 @@ func (r *remover) domainOf(query, rows *rel.Node) lifted {
 		// Joins take '1 day' for '24 hours', and the subquery may not.
 		if spelt, err := scalar.Cast(rel.Ref(c), "text", nil, query.At); err == nil && c.Type.Form == rel.Interval {
 			items = append(items, rel.Item{Name: r.name(query.Label, c.Name), Expr: spelt})
+		} else if hasFloat(c) { // and -0 for 0
+			items = append(items, rel.Item{Name: r.name(query.Label, c.Name), Expr: scalar.ZeroSigns(rel.Ref(c))})
 		}
 	}
 	keys := rel.Map(items, func(item rel.Item) key { return key{item.Column(), rel.Same, item.Expr} })
-	return lifted{r.share(query.With(rel.Aggregate{By: items}, rows)), keys, true}
+	distinct := query.With(rel.Aggregate{By: items}, rows)
+	if columns := distinct.Columns; slices.ContainsFunc(columns, hasFloat) { // a top keeps a row as it is
+		distinct = keep(query.With(rel.Project{Items: items}, rows).Then(rel.Top{By: rel.Map(columns, rel.Ref), Count: 1, Rank: r.name(query.Label, "rank")}), columns)
+	}
+	return lifted{r.share(distinct), keys, true}
 }
 
 // unbind renames the outer columns, so that the plan can be joined to one that has them.

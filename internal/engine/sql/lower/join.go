@@ -42,10 +42,12 @@ func (l *lowering) join(n *rel.Node, j rel.Join, wanted rel.Columns) flow {
 	return l.filter(n, l.add(n, strings.TrimSuffix("join-"+slug(aliasOf(n)), "-"), step, sides...), rest, wanted)
 }
 
-// joinSide gives an input the join's keys. A column that is a key is not kept twice, unless a row without a match must have it null.
+// joinSide gives an input the join's keys. A column that is a key is not kept twice, unless a row without a match must have it null, or it may hold a -0.
 func (l *lowering) joinSide(n *rel.Node, side int, keys []joinKey, wanted rel.Columns, isPadded bool) flow {
 	items := rel.Map(keys, func(key joinKey) rel.Item { return rel.Item{Name: key.name, Expr: key.sides[side]} })
-	copies := slices.DeleteFunc(slices.Clone(items), func(item rel.Item) bool { return isPadded || item.Expr.Kind != rel.ColumnRef })
+	copies := slices.DeleteFunc(slices.Clone(items), func(item rel.Item) bool {
+		return isPadded || item.Expr.Kind != rel.ColumnRef || scalar.HasFloat(item.Expr.Type.Type)
+	})
 	out := l.project(n, l.node(n.Inputs[side], slices.Concat(wanted, readsOf(items)).Sorted()), items, wanted.Without(readsOf(copies)).Items())
 	for _, key := range slices.Backward(copies) {
 		out.names[key.Expr.Name] = heldName(key.Name)
@@ -68,7 +70,7 @@ func splitKeys(n *rel.Node, j rel.Join) (keys []joinKey, rest []*rel.Expr) {
 		}
 		key := joinKey{sides: [2]*rel.Expr{scalar.Key(alike[0]), scalar.Key(alike[1])}, nullsMatch: condition.Is(rel.Same)}
 		key.name = key.sides[0].Name
-		if key.sides[0].Kind != rel.ColumnRef || j.Type == rel.Full {
+		if key.sides[0].Kind != rel.ColumnRef || j.Type == rel.Full || scalar.HasFloat(key.sides[0].Type.Type) {
 			key.name = rel.NameFor("key " + key.sides[0].String())
 		}
 		for slices.ContainsFunc(keys, func(other joinKey) bool { return other.name == key.name }) {

@@ -40,7 +40,7 @@ func (l *lowering) over(n *rel.Node, o rel.Over, wanted rel.Columns) flow {
 			Name: heldName(c.Name), Function: functionOf(c.Measure), Argument: operand(c.Argument), Default: operand(c.Default), N: c.N, Fraction: c.Fraction, Frame: frame,
 		})
 	}
-	by := rel.Map(o.By, func(e *rel.Expr) rel.Item { return itemFor(scalar.Key(e)) })
+	by := rel.Map(o.By, func(e *rel.Expr) rel.Item { return keyFor(scalar.Key(e)) })
 	in := l.project(n, l.input(n, wanted), by, wanted.Among(n.Inputs[0].Columns).Items(), operands)
 	step.By = in.namesOf(by)
 	out := l.add(n, "over", step, in)

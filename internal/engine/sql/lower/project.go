@@ -25,6 +25,14 @@ func itemFor(e *rel.Expr) rel.Item {
 	return valueOf(e)
 }
 
+// keyFor is itemFor, for a key of a node that passes rows on. A column that the key would change gets a copy.
+func keyFor(e *rel.Expr) rel.Item {
+	if e.Kind == rel.ColumnRef && scalar.HasFloat(e.Type.Type) {
+		return rel.Item{Name: rel.NameFor("key " + e.String()), Expr: e}
+	}
+	return itemFor(e)
+}
+
 // valueOf names an expression as no column of a plan is named.
 func valueOf(e *rel.Expr) rel.Item {
 	return rel.Item{Name: rel.NameFor("the value of " + e.String()), Expr: e}

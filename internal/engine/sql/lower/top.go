@@ -21,7 +21,7 @@ func (l *lowering) top(n *rel.Node, t rel.Top, wanted rel.Columns) flow {
 		return l.node(n.With(rel.Over{By: t.By, Order: t.Order, Calls: []rel.WindowCall{number}}, n.Inputs...).Where(within), wanted)
 	}
 	step, order := ranking(t.Order)
-	by := rel.Map(t.By, itemFor)
+	by := rel.Map(t.By, keyFor)
 	in := l.project(n, l.input(n, wanted), by, wanted.Among(n.Inputs[0].Columns).Items(), []rel.Item{order})
 	step.N, step.Of, step.By = int(max(1, t.Count)), in.names[order.Name], in.namesOf(by)
 	if t.Window != nil {

@@ -30,6 +30,7 @@ func comparisons() table {
 		{"is distinct from(any, any) boolean", negated(rel.Same)},
 		{"in(any, any...) boolean", body{check: aligned, tree: inTree, isSafe: true}},
 		{"sort key(any...) bytea", withNulls(sortKey).safe()},
+		{"zero signs(any) bytea", withNulls(zeroSigns).safe()},
 		{"float rank(any) bigint", pure1(floatRank)},
 		{"float of rank(bigint) float8", pure1(floatOfRank)},
 	}

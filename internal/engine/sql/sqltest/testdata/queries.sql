@@ -183,3 +183,13 @@ SELECT a.id, b.id AS second, c.id AS third FROM e1 a JOIN e2 b ON b.ts BETWEEN a
 SELECT k, max(ts) - min(ts) AS span, sum(ts - TIMESTAMPTZ '2024-03-01') AS total FROM t1 GROUP BY k;
 SELECT DISTINCT tags, ns FROM t1 UNION SELECT tags, ns FROM s2;
 SELECT a.id, b.id AS other FROM t1 a JOIN t2 b ON a.tags = b.tags;
+
+-- A float of the outer row is read again behind each grouping, which would lose the sign of a zero.
+SELECT id, (SELECT count(*) FROM t2 b WHERE b.f < a.f) AS below FROM t1 a;
+SELECT id, (SELECT max(g.c + a.f) FROM (SELECT k, count(*) AS c FROM t2 b WHERE b.f <= a.f GROUP BY k HAVING count(*) > a.f) g) AS most FROM s1 a;
+SELECT a.id, g.f, g.c FROM t1 a LEFT JOIN LATERAL (SELECT a.f, count(DISTINCT b.n) + sum(DISTINCT b.k) AS c FROM t2 b WHERE b.f > a.f GROUP BY a.f, b.b) g ON true;
+SELECT id FROM t1 a WHERE k NOT IN (SELECT k FROM t2 b WHERE b.f > a.f EXCEPT SELECT k FROM t3 c WHERE c.f < a.f);
+SELECT a.id, j.x, j.y FROM t1 a, LATERAL (SELECT x.k AS x, y.k AS y FROM (SELECT DISTINCT k FROM t2 WHERE f > a.f) x FULL JOIN (SELECT DISTINCT k FROM t3 WHERE f < a.f) y ON x.k = y.k) j;
+SELECT id, (SELECT count(*) FROM (SELECT DISTINCT k FROM t2 WHERE f > a.f) x JOIN (SELECT sum(n) AS n FROM t3 WHERE f < a.f) y ON x.k < y.n) AS c FROM t1 a;
+SELECT a.id, b.id AS other, (a.z)::text AS mine, (b.z)::text AS theirs FROM (SELECT id, f * 0 AS z FROM t1) a JOIN (SELECT id, f * 0 AS z FROM t2) b USING (z);
+SELECT id, (SELECT min(a.z::text || b.k) FROM t2 b) AS signed FROM (SELECT id, f * 0 AS z FROM t1) a;
