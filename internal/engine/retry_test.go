@@ -252,3 +252,14 @@ func TestRetriesAmongCrashesAndRestores(t *testing.T) {
 func TestAJobWithoutLettersStoresNothingForRetries(t *testing.T) {
 	require.Nil(t, startTicketed(t, branches("x")).send("in", row("1")).commit().Clock.Letters)
 }
+
+func TestARetryQuotesNoPrivateRow(t *testing.T) {
+	for _, isPrivate := range []bool{false, true} {
+		j := startTicketed(t, fmt.Sprintf("\n  in: {private: %t, source: {topic: in, columns: {k: string, v: int64}}}", isPrivate)+readsAll)
+		j.env.Secrecy = j.plan.Secrecy(false)
+		j.crash()
+		tally := j.retry(j.send("in", row("secret")).commit().records(deadLetters))
+		requireLeft(t, tally, 1, "offset 0")
+		require.Equal(t, !isPrivate, strings.Contains(tally.Left[0].Example, "secret"), tally.Left[0].Example)
+	}
+}

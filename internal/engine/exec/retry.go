@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -102,8 +103,11 @@ func (p *Partition) retry(l Letter, routes map[*progress.Series]*plan.Route, tal
 		return p.advance()
 	}
 	target := p.instanceOf[routes[series].Target]
-	about := target.aboutRecord(&l.record)
-	tally.NoteLeft(fmt.Sprintf("it is still refused at or before node %q", plan.OwnerOf(series.Node)), fmt.Sprintf("%s: %s", about.what, refusal.Value))
+	about, why := target.aboutRecord(&l.record), errors.New(string(refusal.Value))
+	if target.Private { // the tally goes to the control topic, and is printed
+		why = target.reasonOf(why)
+	}
+	tally.NoteLeft(fmt.Sprintf("it is still refused at or before node %q", plan.OwnerOf(series.Node)), fmt.Sprintf("%s: %s", about.what, why))
 	if len(series.Retried) >= maxRanges {
 		series.MarkRetried(l.number)
 		target.post(about, series.Topic, *refusal)
