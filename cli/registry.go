@@ -49,9 +49,7 @@ func (f *registryFlags) open() (codec.Registry, error) {
 	if err := cmp.Or(tlsErr, loginErr); err != nil {
 		return nil, err
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = config
-	client, err := sr.NewClient(sr.URLs(f.urls...), sr.HTTPClient(&http.Client{Transport: transport}), sr.PreReq(login))
+	client, err := sr.NewClient(sr.URLs(f.urls...), sr.HTTPClient(srclient.NewHTTPClient(config)), sr.PreReq(login))
 	if err != nil {
 		return nil, fmt.Errorf("--schema-registry: %w", err)
 	}

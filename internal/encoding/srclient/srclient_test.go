@@ -108,3 +108,28 @@ func TestAWaitThatIsCutShortMakesNoRecordBad(t *testing.T) {
 		require.NoError(t, lookUp(t.Context(), r, 7))
 	})
 }
+
+func TestARedirectCarriesTheTokenOnlyToTheSameServer(t *testing.T) {
+	// A server answers with the credentials that it was shown, as its schema.
+	serve := func(redirects map[string]string) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if to := redirects[r.URL.Path]; to != "" {
+				http.Redirect(w, r, to, http.StatusTemporaryRedirect)
+				return
+			}
+			_, err := fmt.Fprintf(w, `{"schema":"shown: %s"}`, r.Header.Get("Authorization"))
+			assert.NoError(t, err)
+		}))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	own := serve(map[string]string{"/schemas/ids/1": "/moved", "/schemas/ids/2": serve(nil), "/schemas/ids/3": "/schemas/ids/3"})
+	client, err := sr.NewClient(sr.URLs(own), sr.HTTPClient(NewHTTPClient(nil)), sr.BearerToken("token"))
+	require.NoError(t, err)
+	for id, want := range map[int]string{1: "shown: Bearer token", 2: "shown: "} {
+		entry, err := New(client).ByID(t.Context(), codec.SchemaID{Number: id}, "")
+		require.NoError(t, err)
+		require.Equal(t, want, entry.Text)
+	}
+	require.ErrorContains(t, lookUp(t.Context(), New(client), 3), "redirects")
+}
