@@ -17,6 +17,7 @@ var kinds = regexp.MustCompile(strings.Join([]string{
 	`its (Kafka )?key`, `invalid (JSON|Avro|Protobuf)`, `not (valid |one )?JSON`, `not a JSON (object|array)`, `none of the record's fields`, `the record spells it`,
 	`Connect's envelope`, `lacks Confluent's framing`, `names its writer's schema`, `no schema has id`, `is not text`, `has none of the columns`, `it holds another message`,
 	`the Avro data ends early.*`, `bytes follow the Avro record`, `lacks the symbol`, `over the limit of`, `the record holds more than`, `nests more than`,
+	`no schema is known to have the message.*`,
 	// Changes
 	`it is a tombstone, which deletes.*`, `a tombstone needs a key`, `a tombstone's key cannot be read.*`, `would delete nothing`, `the tombstone deletes nothing`,
 	`it is binary, as a schema registry's keys.*`, `the (change|delete) has no (key|row)`, `the record has no op.*`, `one of Debezium's events`, `Debezium's are c, r, u`,

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -48,6 +49,56 @@ func (f *Format) checkMessage(writer Schema) error {
 		return f.language.Suits(writer, f.Columns, f.spec.Message != "")
 	}
 	return nil
+}
+
+// checkMessageExists is for a format with no schema, before it skips a record from a topic: under a misspelt
+// name it would skip them all. It looks in the record's schema, and then under the subjects that may have the message.
+func (f *Format) checkMessageExists(ctx context.Context, topic string, writer Document) error {
+	if f.hasMessage(writer) {
+		return nil
+	}
+	message := f.spec.Message
+	own, _ := f.subject(topic, message) // it has both names
+	found, err := f.subjectHasMessage(ctx, own)
+	for _, subject := range []string{message, topic + "-" + message} {
+		if !found && !f.spec.namesSubject() {
+			found, _ = f.subjectHasMessage(ctx, subject) // it is a guess, which the job may have no right to read
+		}
+	}
+	switch {
+	case found, errors.Is(err, errNoSubjects):
+		return nil
+	case IsUnavailable(err):
+		return err
+	}
+	return fmt.Errorf("no schema is known to have the message %s, so every record would be skipped: correct its name, or give the format the subject or a schema file that has it", message)
+}
+
+// subjectHasMessage looks at each version, newest first.
+func (f *Format) subjectHasMessage(ctx context.Context, subject string) (bool, error) {
+	entry, err := f.registry.BySubject(ctx, subject, -1)
+	if err != nil {
+		return false, err
+	}
+	for version := entry.Version; ; {
+		var document Document
+		if err == nil {
+			document, err = f.documentOf(ctx, entry)
+		}
+		if err == nil && f.hasMessage(document) || IsUnavailable(err) {
+			return err == nil, err
+		}
+		if version--; version < 1 {
+			return false, nil
+		}
+		entry, err = f.registry.BySubject(ctx, subject, version)
+	}
+}
+
+func (f *Format) hasMessage(document Document) bool {
+	document.Message = f.spec.Message
+	schema, err := f.parse(document)
+	return err == nil && IsCalled(schema.Name(), f.spec.Message)
 }
 
 // skipOrRefuse decides about an error that wraps ErrOtherMessage, and returns any other as it is.

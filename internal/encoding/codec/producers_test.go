@@ -243,6 +243,36 @@ func TestSniffTellsJavasNumbersFromFrames(t *testing.T) {
 	}
 }
 
+func TestNoRecordIsSkippedForAMessageThatNoSchemaHas(t *testing.T) {
+	avro := func(name string) string {
+		return `{'type':'record','name':'` + name + `','fields':[{'name':'cents','type':'long'}]}`
+	}
+	s := serve(t)
+	skipping := func(format, message string) reading {
+		return s.reading(codec.Spec{Type: format, Message: message, SkipOtherMessages: true}, "cents: int64")
+	}
+	loggedIn, refunded := s.frame("events", sr.TypeProtobuf, events)+"\x02\x02", s.frame("shop.Refunded", sr.TypeAvro, avro("shop.Refunded"))+"\x0e"
+	s.register("shop.Paid", sr.TypeAvro, avro("shop.Paid"))
+	s.register("orders-shop.Sent", sr.TypeAvro, avro("shop.Sent"))
+	s.register("orders-value", sr.TypeAvro, avro("shop.Old"))
+	s.register("orders-value", sr.TypeAvro, avro("shop.New"))
+	require.Same(t, codec.ErrOtherMessage, skipping("protobuf", "Paid").take("orders", loggedIn))
+	for _, message := range []string{"shop.Paid", "shop.Sent", "Old", "shop.New"} {
+		require.Same(t, codec.ErrOtherMessage, skipping("avro", message).take("orders", refunded), message)
+	}
+
+	for format, other := range map[string]string{"protobuf": loggedIn, "avro": refunded} {
+		err := skipping(format, "shop.Payd").take("orders", other)
+		require.ErrorContains(t, err, "no schema is known to have the message shop.Payd", format)
+		require.NotErrorIs(t, err, codec.ErrOtherMessage, format)
+	}
+
+	read := skipping("avro", "shop.Later")
+	require.ErrorContains(t, read.take("orders", refunded), "no schema is known")
+	require.NoError(t, read.take("orders", s.frame("elsewhere", sr.TypeAvro, avro("shop.Later"))+"\x0e"))
+	require.Same(t, codec.ErrOtherMessage, read.take("orders", refunded), "a record has shown that the name is right")
+}
+
 // FuzzFraming reads any header and value with the schemas of a scratch registry, whose first id is 1<<30.
 func FuzzFraming(f *testing.F) {
 	registry := new(codec.Scratch)

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"unicode/utf8"
@@ -29,6 +30,8 @@ type Reader struct {
 
 	last    *plan
 	indexes []int
+	// knowsMessage says that some schema has the message for which it skips others.
+	knowsMessage bool
 }
 
 // planKey has the topic because the same id may name another schema under another subject.
@@ -181,7 +184,13 @@ func (r *Reader) choosePlan(ctx context.Context, topic string, framed []byte) er
 		return fmt.Errorf("schema %s: %w", schemaID(frame), err)
 	}
 	p := &plan{planKey: planKey{topic, string(frame)}}
-	if p.decoder, err = r.compile(document); err != nil {
+	p.decoder, err = r.compile(document)
+	if f.spec.SkipOtherMessages && f.schema == nil && !r.knowsMessage {
+		err = r.learnMessage(ctx, topic, document, err)
+	}
+	if IsUnavailable(err) {
+		return err
+	} else if err != nil {
 		p.err = fmt.Errorf("schema %s: %w", schemaID(frame), err)
 	}
 	if len(r.plans) == maxPlans {
@@ -189,6 +198,20 @@ func (r *Reader) choosePlan(ctx context.Context, topic string, framed []byte) er
 	}
 	r.plans[p.planKey], r.last = p, p
 	return nil
+}
+
+// learnMessage takes the outcome of compiling a writer's schema, and refuses to skip it for a message that nothing shows to exist.
+func (r *Reader) learnMessage(ctx context.Context, topic string, writer Document, outcome error) error {
+	if errors.Is(outcome, ErrOtherMessage) {
+		if err := r.format.checkMessageExists(ctx, topic, writer); err != nil {
+			return err
+		}
+	} else if outcome != nil {
+		return outcome
+	}
+	r.knowsMessage = true
+	clear(r.plans) // those that were refused can now be skipped
+	return outcome
 }
 
 func (r *Reader) compile(document Document) (Decoder, error) {
