@@ -168,3 +168,14 @@ func TestAQueryIsRefilledWhenItsTextComesToMeanOtherColumns(t *testing.T) {
 	refill := job("id: int64, n: int64, k: int64").RefillAfter(job("id: int64, k: int64, n: int64").Shapes(), progress.Clock{})
 	require.Equal(t, []string{"q:aggregate:rows"}, refill.Mirrors)
 }
+
+func TestARowThatFailsDoesNotKeepOutTheInputThatMendsIt(t *testing.T) {
+	j := start(t, planOf(t, "fail", textSource+queryNodes("q", `SELECT k, 1 / (count(*) - 1) AS share FROM "in" GROUP BY k`)))
+	j.send("in", row("1")).commit()
+	_, err := j.Seal(t.Context(), exec.Sealing{Epoch: 1})
+	require.ErrorContains(t, err, "division by zero")
+	j.crash()
+	require.False(t, j.sealFor(exec.Sealing{Epoch: 1, Inherited: true}).Aligned)
+	require.True(t, j.HasGivenUp(1))
+	require.True(t, j.send("in", row("1")).sealFor(exec.Sealing{Epoch: 2}).Aligned)
+}
