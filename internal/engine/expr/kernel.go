@@ -13,7 +13,7 @@ type RowFunc = func(out *columnar.Column, in []*columnar.Column, row int) error
 // Kernel is a function of another language, which text cannot call.
 type Kernel struct {
 	Type columnar.Type
-	// TakesNulls has it called for every row. Otherwise a null argument gives null.
+	// TakesNulls has it called for every row that needs it. Otherwise a null argument gives null.
 	TakesNulls bool
 	// Open is called once for each program, so that what it returns may keep state.
 	Open func() RowFunc
@@ -41,7 +41,7 @@ func (c *compiler) apply(k Kernel, arguments []*Tree) (*node, error) {
 	var skipped column
 	return &node{typ: k.Type, eval: func(f *frame) *column {
 		out.Truncate(0)
-		skipped.Nulls = skipped.Nulls[:0]
+		skipped.Nulls = append(skipped.Nulls[:0], f.skipped()...)
 		for i, arg := range args {
 			if in[i] = arg.eval(f); !k.TakesNulls {
 				addNulls(&skipped, in[i].Nulls)

@@ -23,9 +23,11 @@ func logical(operator string, left, right *node) (*node, error) {
 	decisive := bit(operator == "or" || operator == "||")
 	decides := func(c *column, row int) bool { return c.Ints[row] == decisive && !c.IsNull(row) }
 	out := columnar.NewColumn(boolType)
+	var a *column
+	isOpen := &guard{needed: func(row int) bool { return !decides(a, row) }}
 	return &node{typ: boolType, eval: func(f *frame) *column {
-		a := left.eval(f)
-		b := f.evalWhere(right, func(row int) bool { return !decides(a, row) })
+		a = left.eval(f)
+		b := f.evalWhere(right, isOpen)
 		out.Ints, out.Nulls = resize(out.Ints, f.rows), out.Nulls[:0]
 		// Null slots hold zero, so these rows come out right, null or not.
 		for row, x := range a.Ints {
@@ -37,6 +39,7 @@ func logical(operator string, left, right *node) (*node, error) {
 		for row, null := range out.Nulls {
 			out.Nulls[row] = null && !decides(a, row) && !decides(b, row)
 		}
+		out.Truncate(f.rows) // Nulls is then empty if no row is null.
 		return out
 	}}, nil
 }
@@ -61,11 +64,11 @@ func branch(condition, first, second *node) (*node, error) {
 		return nil, err
 	}
 	out := columnar.NewColumn(first.typ)
+	var takeFirst []int64
+	isTrue, isNotTrue := &guard{needed: func(row int) bool { return takeFirst[row] != 0 }}, &guard{needed: func(row int) bool { return takeFirst[row] == 0 }}
 	return &node{typ: out.Type, eval: func(f *frame) *column {
-		takeFirst := condition.eval(f).Ints
-		a := f.evalWhere(first, func(row int) bool { return takeFirst[row] != 0 })
-		b := f.evalWhere(second, func(row int) bool { return takeFirst[row] == 0 })
-		choose(out, takeFirst, a, b)
+		takeFirst = condition.eval(f).Ints
+		choose(out, takeFirst, f.evalWhere(first, isTrue), f.evalWhere(second, isNotTrue))
 		return out
 	}}, nil
 }
@@ -77,6 +80,7 @@ func coalesce(first, second *node) (*node, error) {
 	}
 	out := columnar.NewColumn(first.typ)
 	var takeFirst []int64
+	isNull := &guard{needed: func(row int) bool { return takeFirst[row] == 0 }}
 	return &node{typ: out.Type, eval: func(f *frame) *column {
 		a := first.eval(f)
 		if len(a.Nulls) == 0 {
@@ -86,7 +90,7 @@ func coalesce(first, second *node) (*node, error) {
 		for row := range takeFirst {
 			takeFirst[row] = bit(!a.IsNull(row))
 		}
-		choose(out, takeFirst, a, f.evalWhere(second, a.IsNull))
+		choose(out, takeFirst, a, f.evalWhere(second, isNull))
 		return out
 	}}, nil
 }
@@ -122,13 +126,17 @@ func extreme(name, operator string) func(args []*node) (*node, error) {
 func choose(out *column, takeFirst []int64, a, b *column) {
 	out.Truncate(0)
 	sides := [2]*column{b, a}
-	if out.Offsets != nil || out.Children != nil || a.HasClamped() || b.HasClamped() {
+	if out.Children != nil || a.HasClamped() || b.HasClamped() {
 		for row, side := range takeFirst {
 			out.AppendRange(sides[side], row, row+1)
 		}
 		return
 	}
 	switch out.Type.Kind {
+	case columnar.String, columnar.Bytes:
+		for row, side := range takeFirst {
+			out.AppendBytes(sides[side].Bytes(row))
+		}
 	case columnar.Float64:
 		out.Floats = blend(out.Floats, takeFirst, a.Floats, b.Floats)
 	case columnar.Decimal:
@@ -136,9 +144,15 @@ func choose(out *column, takeFirst []int64, a, b *column) {
 	default:
 		out.Ints = blend(out.Ints, takeFirst, a.Ints, b.Ints)
 	}
-	for row := range max(len(a.Nulls), len(b.Nulls)) {
-		out.Nulls = append(out.Nulls, sides[takeFirst[row]].IsNull(row))
+	nulls := resize(out.Nulls, max(len(a.Nulls), len(b.Nulls)))
+	clear(nulls)
+	for side, from := range sides {
+		for row, isNull := range from.Nulls {
+			nulls[row] = bit(nulls[row])|bit(isNull)&bit(takeFirst[row] == int64(side)) != 0 // with no branch to guess
+		}
 	}
+	out.Nulls = nulls
+	out.Truncate(len(takeFirst)) // Nulls is then empty if no row is null.
 }
 
 func blend[T slot](out []T, takeFirst []int64, a, b []T) []T {

@@ -39,6 +39,15 @@ type frame struct {
 	columns  []*column
 	rows     int
 	failures []failure
+	// guards are those of the branches that the node at work is in, outermost first.
+	guards []*guard
+}
+
+// guard says which rows need a branch. It belongs to one node.
+type guard struct {
+	needed func(row int) bool
+	// skipped marks the rows that this or an outer guard rules out. It is empty until a costly kernel asks.
+	skipped []bool
 }
 
 type failure struct {
@@ -57,13 +66,25 @@ func (f *frame) fail(out *column, row int, err error) {
 	}
 }
 
-// evalWhere evaluates n, and keeps its failures only for rows that need it.
-func (f *frame) evalWhere(n *node, needed func(row int) bool) *column {
+// evalWhere evaluates n for the rows that need it. The others do not fail, and may hold anything.
+func (f *frame) evalWhere(n *node, g *guard) *column {
 	start := len(f.failures)
+	f.guards, g.skipped = append(f.guards, g), g.skipped[:0]
 	result := n.eval(f)
-	kept := slices.DeleteFunc(f.failures[start:], func(x failure) bool { return !needed(x.row) })
-	f.failures = f.failures[:start+len(kept)]
+	kept := slices.DeleteFunc(f.failures[start:], func(x failure) bool { return !g.needed(x.row) })
+	f.failures, f.guards = f.failures[:start+len(kept)], f.guards[:len(f.guards)-1]
 	return result
+}
+
+// skipped marks the rows that do not need the node at work. It is empty outside any branch.
+func (f *frame) skipped() (outer []bool) {
+	for _, g := range f.guards {
+		for row := len(g.skipped); row < f.rows; row++ {
+			g.skipped = append(g.skipped, outer != nil && outer[row] || !g.needed(row))
+		}
+		outer = g.skipped
+	}
+	return outer
 }
 
 // constant repeats a column of one row.
@@ -144,9 +165,10 @@ func vector(t columnar.Type, kernel func(f *frame, out *column, in []*column), a
 }
 
 // rowwise builds a strict node from a function that is called for the rows that
-// are not null. The function appends one row to out, or nothing if it fails.
+// are needed and not null. The function appends one row to out, or nothing if it fails.
 func rowwise(t columnar.Type, appendRow func(out *column, in []*column, row int) error, args ...*node) *node {
 	return strict(t, func(f *frame, out *column, in []*column) {
+		addNulls(out, f.skipped())
 		for row := range f.rows {
 			if out.IsNull(row) {
 				out.AppendNull()

@@ -1,8 +1,8 @@
 // Package expr compiles expressions to kernels that work on whole columns. An
 // expression is text in the syntax of github.com/expr-lang/expr, or a [Tree].
 //
-// Every part of an expression is evaluated for every row. A row that fails
-// becomes null and is noted; an operator that does not need an operand for some
+// A cheap part of an expression is evaluated for every row, and a costly one only for those that need it.
+// A row that fails becomes null and is noted; an operator that does not need an operand for some
 // row then withdraws that operand's notes, so a branch not taken never fails.
 package expr
 
@@ -73,7 +73,7 @@ func (p *Program) Columns() []string { return slices.Clone(p.columns) }
 // and must not be changed.
 func (p *Program) Eval(b *columnar.Batch) (*columnar.Column, []columnar.RowError) {
 	f := &p.frame
-	f.columns, f.rows, f.failures = b.Columns, b.Rows, f.failures[:0]
+	f.columns, f.rows, f.failures, f.guards = b.Columns, b.Rows, f.failures[:0], f.guards[:0]
 	result := p.root.eval(f)
 	if len(f.failures) == 0 {
 		return result, nil

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -28,14 +29,17 @@ func search(operator string, text, part *node) (*node, error) {
 	if !both(text, part, texts|binaries) {
 		return nil, fmt.Errorf("%s takes two strings, not %s and %s: convert with string()", operator, text, part)
 	}
-	found := searches[operator]
 	if operator == "matches" {
 		pattern, err := compilePattern(part)
 		if err != nil {
 			return nil, err
 		}
-		found = func(s, _ []byte) bool { return pattern.Match(s) }
+		return rowwise(boolType, func(out *column, in []*column, row int) error {
+			out.Ints = append(out.Ints, bit(pattern.Match(in[0].Bytes(row))))
+			return nil
+		}, text), nil
 	}
+	found := searches[operator]
 	return mapped(boolType, func(in []*column, row int) (int64, error) {
 		return bit(found(in[0].Bytes(row), in[1].Bytes(row))), nil
 	}, text, part), nil
@@ -151,6 +155,10 @@ func changeCase(change func(rune) rune) func(*node) *node {
 
 // skip passes up to limit characters, and returns how many it passed and what is left.
 func skip(text []byte, limit int64) (passed int64, rest []byte) {
+	const notASCII = 0x8080808080808080
+	for passed+8 <= limit && len(text) >= 8 && binary.LittleEndian.Uint64(text)&notASCII == 0 {
+		passed, text = passed+8, text[8:]
+	}
 	for ; passed < limit && len(text) > 0; passed++ {
 		_, size := utf8.DecodeRune(text)
 		text = text[size:]

@@ -98,12 +98,13 @@ func regexMatch(s string, p regex) (groups []*string, err error) {
 	return groups, nil
 }
 
-func substringByPattern(e *rel.Expr) (*rel.Expr, error) {
-	groups, err := call("regexp_match", e.At, e.Args)
-	if err != nil {
-		return nil, err
+// firstGroup is the first of what regexMatch gives.
+func firstGroup(s string, p regex) (string, error) {
+	bounds := p.FindStringSubmatchIndex(s)
+	if at := 2 * min(1, p.NumSubexp()); bounds != nil && bounds[at] >= 0 {
+		return s[bounds[at]:bounds[at+1]], nil
 	}
-	return Call("subscript", e.At, groups, rel.Int(1))
+	return "", errNull
 }
 
 var groupReference = regexp.MustCompile(`\\[1-9]`)

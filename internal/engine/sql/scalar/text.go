@@ -38,7 +38,7 @@ var textFunctions = table{
 	{"btrim(text, text) text", pure2(strings.Trim)},
 	{"ltrim(text, text) text", pure2(strings.TrimLeft)},
 	{"rtrim(text, text) text", pure2(strings.TrimRight)},
-	{"substring(text, text) text", rewritten(substringByPattern)},
+	{"substring(text, text) text", try2(firstGroup).safe().checked(needs(regex.groups))},
 	{"substring(text, text, text) text", refused("substring with SIMILAR is not supported: use substring(s FROM 'regular expression')")},
 	{"substring(text, bigint) text", alias("substr")},
 	{"substring(text, bigint, bigint) text", alias("substr")},
@@ -199,14 +199,19 @@ func splitPart(s, separator string, n int64) (string, error) {
 	if n == 0 {
 		return "", errors.New("parts count from 1, or back from -1")
 	}
-	parts := split(s, separator)
+	if separator == "" && (n == 1 || n == -1) {
+		return s, nil
+	}
 	if n < 0 {
-		n += int64(len(parts)) + 1
+		n += int64(strings.Count(s, separator)) + 2
 	}
-	if n < 1 || n > int64(len(parts)) {
-		return "", nil
+	for found := separator != ""; found && n > 0; n-- {
+		var part string
+		if part, s, found = strings.Cut(s, separator); n == 1 {
+			return part, nil
+		}
 	}
-	return parts[n-1], nil
+	return "", nil
 }
 
 func padder(join func(s, padding string) string) body {
