@@ -18,6 +18,22 @@ type distinctCounter struct {
 	pair            *columnar.Batch // a group's key, then a value
 	key             []*columnar.Column
 	pairIDs, owners []int32
+
+	// recent has some pairs that are in seen, of a value that is an integer, so that a repeat costs no key.
+	// Those of another age are void, since their groups' ids may have been used again.
+	recent *[1 << recentBits]recentPair
+	age    uint32
+	// unknown are the rows of a batch that have to be looked up, and unknownIDs their groups.
+	unknown, unknownIDs []int32
+}
+
+const recentBits = 11
+
+type recentPair struct {
+	value int64
+	// group is an id plus one.
+	group int32
+	age   uint32
 }
 
 func planDistinct(call Call) (Function, error) {
@@ -32,22 +48,56 @@ func newDistinctCounter(call Call, s Store) Accumulator {
 }
 
 func (d *distinctCounter) Update(ids []int32, operands []*columnar.Column) {
-	key := d.pair.Columns[:len(d.pair.Columns)-1]
+	d.sift(ids, operands[0])
+	last := len(d.pair.Columns) - 1
 	d.pair.Truncate(0)
-	d.groups.GatherKeys(key, ids)
-	d.key, d.pairIDs = append(append(d.key[:0], key...), operands[0]), op.Resize(d.pairIDs, len(ids))
+	d.groups.GatherKeys(d.pair.Columns[:last], d.unknownIDs)
+	d.pair.Columns[last].AppendRows(operands[0], d.unknown)
+	d.pairIDs = op.Resize(d.pairIDs, len(d.unknown))
 	before := len(d.seen.Changed())
-	d.seen.Intern(d.key, d.pairIDs)
+	d.seen.Intern(d.pair.Columns, d.pairIDs)
 	added := d.seen.Changed()[before:] // in order of first appearance
-	for row, id := range ids {
-		d.cells.Valid[id] = true
+	for row, id := range d.unknownIDs {
 		if len(added) > 0 && d.pairIDs[row] == added[0] {
 			d.link(id, added[0])
-			if !operands[0].IsNull(row) {
-				d.cells.Ints[id]++
-			}
+			d.cells.Ints[id]++
 			added = added[1:]
 		}
+	}
+}
+
+// sift leaves out the rows that are null, or repeat a recent pair. The caller must add the others to seen.
+func (d *distinctCounter) sift(ids []int32, values *columnar.Column) {
+	const leastRows = 64 // with fewer, remembering would not pay for its memory
+	remembers := len(values.Ints) >= leastRows && !values.HasClamped()
+	if remembers && d.recent == nil {
+		d.recent = new([1 << recentBits]recentPair)
+	}
+	rows, count := op.Resize(d.unknown, len(ids)), 0
+	for row, id := range ids {
+		d.cells.Valid[id], rows[count] = true, int32(row)
+		if !values.IsNull(row) {
+			count++
+		}
+	}
+	d.unknown, d.unknownIDs = rows[:0], d.unknownIDs[:0]
+	for _, row := range rows[:count] {
+		if remembers {
+			const golden = 0x9e3779b97f4a7c15
+			pair := recentPair{values.Ints[row], ids[row] + 1, d.age}
+			slot := &d.recent[(uint64(pair.value)+uint64(pair.group)<<32)*golden>>(64-recentBits)]
+			if *slot == pair {
+				continue
+			}
+			*slot = pair
+		}
+		d.unknown, d.unknownIDs = append(d.unknown, row), append(d.unknownIDs, ids[row])
+	}
+}
+
+func (d *distinctCounter) forgetRecent() {
+	if d.age++; d.age == 0 {
+		d.recent = nil
 	}
 }
 
@@ -90,6 +140,7 @@ func (d *distinctCounter) Merge(ids []int32, partial []*columnar.Column) {
 func (d *distinctCounter) SideRows(id int32) (int64, bool) { return d.cells.Ints[id], true }
 
 func (d *distinctCounter) Remove(ids []int32) {
+	d.forgetRecent()
 	for _, group := range ids {
 		for _, pair := range d.members(group) {
 			d.seen.Delete(pair)
@@ -98,7 +149,10 @@ func (d *distinctCounter) Remove(ids []int32) {
 	}
 }
 
-func (d *distinctCounter) Forget() { d.first, d.next = nil, nil }
+func (d *distinctCounter) Forget() {
+	d.first, d.next = nil, nil
+	d.forgetRecent()
+}
 
 func (d *distinctCounter) Index(rows func(*keyed.Table) []int32) {
 	for pairs := range slices.Chunk(rows(d.seen), op.BatchRows) {
