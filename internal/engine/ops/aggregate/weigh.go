@@ -101,14 +101,7 @@ func (w *weighOperator) Push(_ int, in *op.Batch) error {
 	w.rows.DeleteAll(w.vanished)
 	w.rows.Touch(w.came...)
 	for i, cells := range w.rows.Values {
-		column := shaped.Columns[len(w.key)+i]
-		if len(w.came) == in.Rows {
-			cells.Scatter(w.came, column)
-			continue
-		}
-		for at, id := range w.came {
-			cells.Set(id, column, int(w.coming[at]))
-		}
+		cells.SetRows(w.came, shaped.Columns[len(w.key)+i], w.coming)
 	}
 	return w.send(shaped, w.coming, w.came, 1)
 }

@@ -94,9 +94,7 @@ func (r *rekeyOperator) Push(_ int, in *op.Batch) error {
 	ids := r.ids[:len(r.placed)]
 	r.places.Intern(r.keys.Keep(key, r.placed).Columns, ids)
 	for i, cells := range r.places.Values {
-		for at, id := range ids {
-			cells.Set(id, added[i], int(r.placed[at]))
-		}
+		cells.SetRows(ids, added[i], r.placed)
 	}
 	return r.Emit(r.upserts.Keep(r.carry.Of(in), r.live))
 }

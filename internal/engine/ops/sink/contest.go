@@ -9,22 +9,22 @@ var errTwoRows = errors.New("another row has the same key, and a key holds one: 
 func (n *netOperator) contest(start, end int, atEpoch bool) {
 	sent, held := n.sentIDs[start], int64(0)
 	if n.sentEnd != nil {
+		n.out.apply()
 		held = n.sentEnd(sent)
 	}
 	for row := start; row < end; row++ {
-		if n.waiting.IsLive(n.ids[row]) && n.next[row].end == held {
+		if !n.isSettled[row] && n.next[row].end == held {
 			n.judgeSecond(row, atEpoch)
 		}
 	}
 	for row := start; row < end && n.sentEnd != nil; row++ {
 		switch id := n.ids[row]; {
-		case !n.waiting.IsLive(id):
+		case n.isSettled[row]:
 		case n.next[row].end == held:
 			n.judgeSecond(row, atEpoch)
 		case held <= n.closed:
-			held = n.next[row].end
-			n.replace(sent, row)
-			n.waiting.Delete(id)
+			held, n.isSettled[row] = n.next[row].end, true
+			n.out.replace(sent, row)
 		case n.flags().Ints[id] == upsert:
 			n.flag(id, inTurn)
 		}
@@ -42,9 +42,7 @@ func (n *netOperator) judgeSecond(row int, atEpoch bool) {
 	case was == inTurn:
 		n.flag(id, upsert)
 	}
-	if isClosed {
-		n.waiting.Delete(id)
-	}
+	n.isSettled[row] = isClosed
 }
 
 func (n *netOperator) flag(id int32, why int64) {

@@ -1,8 +1,6 @@
 package sink
 
 import (
-	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -67,12 +65,12 @@ func (n *net) Needs(op.Names) op.Names { return op.NamesIn(n.key, n.rest, n.valu
 func (n *net) Open(at *op.Context) (op.Operator, error) {
 	values := op.HeldSchema(n.values)
 	operator := &netOperator{
-		Context: at, net: n, of: columnar.NewColumn(op.BytesType), groups: keyed.New("groups", n.key, nil),
+		Context: at, net: n, of: columnar.NewColumn(op.BytesType), heldOf: columnar.NewColumn(op.BytesType), groups: keyed.New("groups", n.key, nil),
 		sent:    at.NewTable("sent", n.key, append(slices.Clip(values), changes.OfField)),
 		waiting: at.NewTable("waiting", append(slices.Clip(n.key), changes.OfField), append(slices.Clip(values), flagField)),
 	}
 	operator.rows, operator.sentRows = op.NewBatch(operator.waiting.Schema()), op.NewBatch(operator.sent.Schema())
-	operator.out = newNetOutput(at, operator.sent.Schema(), n.events)
+	operator.out = newNetOutput(at, operator.sent, operator.rows, n.events)
 	operator.sentEnd, operator.waitingEnd = op.WindowEnds(operator.sent, at.In[0].WindowEnd), op.WindowEnds(operator.waiting, at.In[0].WindowEnd)
 	operator.sweeper, operator.closed = op.NewSweeper(at, operator.sent), eventtime.Never
 	if n.sharedIn != "" && !at.Detached {
@@ -104,6 +102,12 @@ type netOperator struct {
 	rows, sentRows *op.Batch
 	ids, sentIDs   []int32
 	twice          []int32
+	// heldOf and isSettled are by the rows of a step: which row held its key before, and that it need wait no longer.
+	heldOf    *columnar.Column
+	isSettled []bool
+	// unsorted and starts are scratch space for the queue, which lies in sorted.
+	unsorted, sorted []queued
+	starts           []int32
 }
 
 type queued struct {
@@ -160,111 +164,6 @@ func (n *netOperator) Settle(most int, atEpoch bool) (rows int, done bool, err e
 	return rows, len(n.queue) == 0, err
 }
 
-func (n *netOperator) fillQueue() {
-	n.queue, n.closed = n.queue[:0], n.WindowsClosed()
-	n.groups.Reset()
-	for ids := range n.waiting.All(op.BatchRows) {
-		n.rows.Reset()
-		n.waiting.GatherKeys(n.rows.Columns[:len(n.key)+1], ids)
-		n.ids = op.Resize(n.ids, len(ids))
-		n.groups.Intern(n.rows.Columns[:len(n.key)], n.ids)
-		for row, id := range ids {
-			q := queued{group: n.ids[row], id: id}
-			if n.waitingEnd != nil {
-				q.end = n.waitingEnd(id)
-			}
-			n.queue = append(n.queue, q)
-		}
-	}
-	slices.SortStableFunc(n.queue, func(a, b queued) int { return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.end, b.end)) })
-}
-
-// settleNext takes about so many rows from the queue, and never part of a key's.
-func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) {
-	count = min(most, len(n.queue))
-	for count < len(n.queue) && n.queue[count].group == n.queue[count-1].group {
-		count++
-	}
-	next := n.queue[:count]
-	n.next, n.queue, n.ids, n.twice = next, n.queue[count:], n.ids[:0], n.twice[:0]
-	for _, q := range next {
-		n.ids = append(n.ids, q.id)
-	}
-	n.rows.Reset()
-	n.waiting.Gather(&n.rows.Batch, n.ids)
-	n.sentIDs = op.Resize(n.sentIDs, count)
-	n.sent.Intern(n.rows.Columns[:len(n.key)], n.sentIDs)
-	for start, end := 0, 0; start < count; start = end {
-		for end < count && next[end].group == next[start].group {
-			end++
-		}
-		n.settleKey(start, end, atEpoch)
-	}
-	for _, row := range n.twice {
-		shown := op.NewProjection(n.rows.Schema, n.In[0].Columns).Of(n.rows)
-		if err := n.SetAside(shown, int(row), errTwoRows); err != nil {
-			return count, err
-		}
-	}
-	return count, n.out.emit()
-}
-
-// settleKey chooses what one key holds, from its rows between start and end. The row that it held keeps its place while it lives.
-func (n *netOperator) settleKey(start, end int, atEpoch bool) {
-	sent, of, flags := n.sentIDs[start], n.rows.Columns[len(n.key)], n.flags()
-	heldOf := n.sent.Values[len(n.values)]
-	isVacant, chosen := !heldOf.Valid[sent], -1
-	for row := start; row < end; row++ {
-		isHeld := heldOf.Valid[sent] && bytes.Equal(heldOf.Bytes(sent), of.Bytes(row))
-		switch {
-		case flags.Ints[n.ids[row]] == removal:
-			isVacant = isVacant || isHeld
-			n.waiting.Delete(n.ids[row])
-		case isHeld:
-			chosen = row
-		}
-	}
-	for row := start; row < end; row++ {
-		if id := n.ids[row]; n.waiting.IsLive(id) && (row == chosen || chosen < 0 && isVacant || n.isShared) {
-			chosen = row
-			n.replace(sent, row)
-			n.waiting.Delete(id)
-		}
-	}
-	if chosen >= 0 || !isVacant {
-		n.contest(start, end, atEpoch)
-		return
-	}
-	if heldOf.Valid[sent] {
-		n.out.addBefore(n.sent, sent, true)
-		n.out.addAfter(n.sent, sent, false)
-	}
-	n.sent.Delete(sent)
-}
-
-func (n *netOperator) replace(sent int32, row int) {
-	of, values := n.rows.Columns[len(n.key)], n.rows.Columns[len(n.key)+1:]
-	heldOf := n.sent.Values[len(n.values)]
-	existed := heldOf.Valid[sent]
-	isSame := existed
-	for i, cells := range n.sent.Values[:len(n.values)] {
-		isSame = isSame && cells.Holds(sent, values[i], row)
-	}
-	if isSame && heldOf.Holds(sent, of, row) {
-		return
-	}
-	n.sent.Touch(sent)
-	heldOf.Set(sent, of, row)
-	if isSame {
-		return
-	}
-	n.out.addBefore(n.sent, sent, existed)
-	for i, cells := range n.sent.Values[:len(n.values)] {
-		cells.Set(sent, values[i], row)
-	}
-	n.out.addAfter(n.sent, sent, true)
-}
-
 func (n *netOperator) Index(rows func(*keyed.Table) []int32) {
 	n.sweeper.Index(rows)
 	if len(rows(n.waiting)) > 0 {
@@ -272,7 +171,7 @@ func (n *netOperator) Index(rows func(*keyed.Table) []int32) {
 	}
 }
 
-func (n *netOperator) Forget() { n.queue = nil }
+func (n *netOperator) Forget() { n.queue, n.unsorted, n.sorted, n.starts = nil, nil, nil, nil }
 
 func (n *netOperator) Dues(table *keyed.Table) func(int32) keyed.Dues {
 	if table != n.waiting {
