@@ -10,6 +10,7 @@ KEYS = {
 TYPES = {"BIGINT": "int64", "INTEGER": "int32", "VARCHAR": "string"}
 
 db = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+db.execute("SET enable_progress_bar = false")  # On a busy machine it would be printed among the answers.
 db.load_extension(glob.glob(f"{duckdb_extension_tpch.__path__[0]}/extensions/v{duckdb.__version__}/*")[0])
 db.execute("CALL dbgen(sf = 0.01)")
 queries = [text for _, text in db.execute("FROM tpch_queries()").fetchall()]
