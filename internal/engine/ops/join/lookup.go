@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,10 +14,11 @@ type lookupOperator struct {
 	*op.Context
 	op.NoFlush
 	op.Unindexed
-	layouts   [2]sideLayout
 	keepsLeft bool
-	right     *side
-	from      reader
+	left      *reader
+	right     *updater
+	// latest is nil if the right is a table, whose batches hold a key once already.
+	latest *op.Latest
 
 	out      *op.Batch
 	gatherer *gatherer
@@ -24,17 +26,25 @@ type lookupOperator struct {
 	passed []int
 	// parents and partners hold each output row's left row, and its right one or keyed.Missing.
 	parents, partners []int32
+	// groups has the right's for each row of a run of the left.
+	groups []int32
 }
 
 func newLookupOperator(at *op.Context, j *Join) *lookupOperator {
-	l := &lookupOperator{Context: at, layouts: j.sides, keepsLeft: j.Type.keeps(leftSide), right: newSide(at, rightSide, j.sides[rightSide]), out: op.NewBatch(at.Carried)}
+	l := &lookupOperator{
+		Context: at, keepsLeft: j.Type.keeps(leftSide), out: op.NewBatch(at.Carried),
+		left: newReader(j.sides[leftSide]), right: newUpdater(newSide(at, rightSide, j.sides[rightSide]), false),
+	}
+	if !j.isTable[rightSide] {
+		l.latest = op.NewLatest(j.key, j.By)
+	}
 	restNames := l.right.rest.Names()
 	for i, name := range restNames {
 		if at.In[rightSide].Columns.Index(name) < 0 {
 			restNames[i] = "" // the left may have a hidden column of that name
 		}
 	}
-	l.gatherer = l.right.gatherInto(l.out, restNames)
+	l.gatherer = l.right.gatherInto(l.out, restNames, len(restNames) > 0)
 	for i, f := range at.Carried {
 		if l.right.values.Index(f.Name) < 0 && !slices.Contains(restNames, f.Name) {
 			l.passed = append(l.passed, i)
@@ -54,20 +64,21 @@ func (l *lookupOperator) Push(input int, in *op.Batch) error {
 		removals.Tombstones, removals.Deleted = false, slices.Repeat([]bool{true}, usable.Rows)
 		in = &removals
 	}
+	if input == rightSide && l.latest != nil {
+		in = l.latest.Of(in)
+	}
 	return l.ExpandInput(input, in)
 }
 
 func (l *lookupOperator) Expand(in *op.Batch, at *op.Cursor, most int) (count, bytes int, err error) {
-	l.from.open(in, l.layouts[at.Input])
-	if at.Input == rightSide {
-		err = l.right.prefetch(&l.from, at, in.Rows)
-		for ; err == nil && at.Row < in.Rows && count < most; count++ {
-			err = l.update(at.Row, in.IsDeleted(at.Row))
-			at.NextRow()
+	for start := at.Row; err == nil && at.Row < in.Rows && count < most && bytes < op.MaxExpandedBytes; {
+		if at.Input == rightSide {
+			err = l.update(in, at, most-count)
+			count = at.Row - start
+		} else {
+			bytes, err = l.lookUp(in, at, most, bytes)
+			count = len(l.parents)
 		}
-	} else {
-		bytes, err = l.lookUp(in, at, most)
-		count = len(l.parents)
 	}
 	if err != nil {
 		return 0, 0, fmt.Errorf("node %q: %w", l.Name, err)
@@ -75,14 +86,17 @@ func (l *lookupOperator) Expand(in *op.Batch, at *op.Cursor, most int) (count, b
 	return count, bytes, l.send(in)
 }
 
-func (l *lookupOperator) lookUp(in *op.Batch, at *op.Cursor, most int) (bytes int, err error) {
+// lookUp goes through a run of left rows, as far as there is room. It adds to the bytes of the rows before.
+func (l *lookupOperator) lookUp(in *op.Batch, at *op.Cursor, most, bytes int) (_ int, err error) {
 	hasRoom := func() bool { return len(l.parents) < most && bytes < op.MaxExpandedBytes }
-	for at.Row < in.Rows && hasRoom() {
-		l.from.moveTo(at.Row)
-		count, size := l.right.count(l.from.by), 0 // no null key is stored
+	l.left.open(in, at.Row, most)
+	l.groups = l.right.find(l.left, l.groups)
+	for at.Row < l.left.start+len(l.groups) && hasRoom() {
+		group := l.groups[at.Row-l.left.start]
+		count, size := l.right.count(group), 0
 		var matches []int32
 		if at.Given < count {
-			if matches, err = l.right.rowsFrom(l.from.by, at.Given); err != nil {
+			if matches, err = l.right.rowsFrom(group, at.Given); err != nil {
 				return 0, err
 			}
 		} else if l.keepsLeft {
@@ -103,14 +117,20 @@ func (l *lookupOperator) lookUp(in *op.Batch, at *op.Cursor, most int) (bytes in
 	return bytes, nil
 }
 
-func (l *lookupOperator) update(row int, removes bool) (err error) {
-	l.from.moveTo(row)
-	if !removes && !l.from.hasNull {
-		_, _, err = l.right.put(&l.from)
-	} else if id := l.right.table.FindOne(l.from.key); id != keyed.Missing {
-		err = l.right.remove(l.from.by, id)
+// update applies a run of the right's rows.
+func (l *lookupOperator) update(in *op.Batch, at *op.Cursor, most int) error {
+	if err := l.right.look(in, *at, most); err != nil {
+		return err
 	}
-	return err
+	l.right.store(len(l.right.ids))
+	defer l.right.finish()
+	for row := range l.right.ids {
+		if err := cmp.Or(l.right.begin(row), l.right.end(row)); err != nil {
+			return err
+		}
+		at.NextRow()
+	}
+	return nil
 }
 
 func (l *lookupOperator) send(in *op.Batch) error {

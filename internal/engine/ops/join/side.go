@@ -3,6 +3,7 @@ package join
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
@@ -20,10 +21,16 @@ type sideLayout struct {
 	by, rest, values columnar.Schema
 	// nullsMatch are those of by in which null is a value like any other.
 	nullsMatch []string
+	// isSerial says that no row is ever looked for by its key, so the side numbers them as they come.
+	// That number is rest, and all of the table's key: by is among its cells.
+	isSerial bool
 }
 
-func layOutSide(in op.Edge, by columnar.Schema) sideLayout {
-	l := sideLayout{by: by}
+func layOutSide(in op.Edge, by columnar.Schema, isSerial bool) sideLayout {
+	l := sideLayout{by: by, isSerial: isSerial}
+	if isSerial {
+		l.rest = op.SerialSchema
+	}
 	all := in.All()
 	for _, name := range in.UpdateKey {
 		if by.Index(name) < 0 {
@@ -37,34 +44,33 @@ func layOutSide(in op.Edge, by columnar.Schema) sideLayout {
 
 func (l sideLayout) key() columnar.Schema { return slices.Concat(l.by, l.rest) }
 
-// partRows is how many of a join key's rows, of each side, move to local disk and back together.
-const partRows = 64
-
 var errGap = errors.New("a join's stored rows have a gap or a repeat in their column __at: import them again with their positions as they were exported")
 
-// side holds the current rows of one input, and lists those of each join key.
+// side holds the current rows of one input, and lists those of each join key, which it knows by a group.
 //
 // Invariant: a join key's positions run from 0 with no gap. A removal moves the last row into the one that it leaves.
 type side struct {
 	sideLayout
 	table *keyed.Table
 	cells []*keyed.Cells
-	// positions and parts are nil if a join key has one row at most.
-	positions, parts *keyed.Cells
 	// large are the cells of no fixed size.
 	large []*keyed.Cells
+	// pager is nil if every row stays in memory.
+	pager *keyed.Pager
+	// groups numbers the join keys. If each has one row at most it is table, and the rest is unused but for one.
+	groups *keyed.Table
+	one    [1]int32
 
-	// pager is nil if every row stays in memory. isEvicted says that rows may have left since the last prefetch.
-	pager     *keyed.Pager
-	isEvicted bool
-	// lists has the rows of each part that is in memory, by its id in listed.
-	listed *keyed.Table
-	lists  [][]int32
-	// counts has the join keys with more than one part, in memory or not.
-	counts map[string]*int
-	spelt  []byte
+	lists            *lists
+	positions, parts *keyed.Cells
+	// at has each row's position. The cells of the rows in moved have yet to follow it.
+	at, moved []int32
 	// hasRepeat says that two rows were stored with one position.
 	hasRepeat bool
+
+	// byCells is empty unless the side isSerial.
+	byCells    []*keyed.Cells
+	nextSerial int64
 }
 
 func newSide(at *op.Context, input int, layout sideLayout) *side {
@@ -72,165 +78,150 @@ func newSide(at *op.Context, input int, layout sideLayout) *side {
 	if len(layout.rest) > 0 {
 		values = append(values, positionField, keyed.PartField)
 	}
-	s := &side{
-		sideLayout: layout, table: at.NewTable(sideNames[input], op.HeldSchema(layout.key()), values),
-		listed: keyed.New("index", append(slices.Clip(layout.by), keyed.PartField), nil), counts: map[string]*int{},
+	key, cellsOfKey := op.HeldSchema(layout.key()), columnar.Schema{}
+	if layout.isSerial {
+		key, cellsOfKey = layout.rest, key[:len(layout.by)]
 	}
-	s.cells = s.table.Values[:len(layout.values)]
+	s := &side{sideLayout: layout, table: at.NewTable(sideNames[input], key, append(values, cellsOfKey...))}
+	s.byCells = s.table.Values[len(values):]
+	s.cells, s.groups = s.table.Values[:len(layout.values)], s.table
 	if len(layout.rest) > 0 {
-		s.positions, s.parts = s.table.Values[len(s.cells)], s.table.Values[len(s.cells)+1]
+		s.lists, s.positions, s.parts = newLists(layout.by), s.table.Values[len(s.cells)], s.table.Values[len(s.cells)+1]
+		s.groups = s.lists.keys
 	}
 	for _, cells := range s.cells {
-		if slices.Contains([]columnar.Kind{columnar.String, columnar.Bytes, columnar.List, columnar.Struct}, cells.Field.Type.Kind) {
+		if isLarge(cells.Field.Type) {
 			s.large = append(s.large, cells)
 		}
 	}
 	return s
 }
 
-// spell names the part that has a position. The name is valid until the next call.
-func (s *side) spell(by []byte, position int) []byte {
-	s.spelt = keyed.AppendPart(append(s.spelt[:0], by...), position/partRows)
-	return s.spelt
+func isLarge(t columnar.Type) bool {
+	return t.Kind == columnar.String || t.Kind == columnar.Bytes || t.Kind == columnar.List || t.Kind == columnar.Struct
 }
 
-// inMemory returns a join key's rows from a position to the end of its part. The caller must not change them.
-func (s *side) inMemory(by []byte, position int) []int32 {
-	if part := s.listed.FindOne(s.spell(by, position)); part != keyed.Missing {
-		return s.lists[part][min(position%partRows, len(s.lists[part])):]
+// gatherKeys appends to the columns of by and rest.
+func (s *side) gatherKeys(into []*columnar.Column, ids []int32) {
+	for i, cells := range s.byCells {
+		cells.Gather(into[i], ids)
 	}
-	return nil
+	s.table.GatherKeys(into[len(s.byCells):], ids)
+}
+
+// find returns the groups of the rows that a reader is at. A row that matches nothing has keyed.Missing.
+func (s *side) find(from *reader, reuse []int32) []int32 {
+	groups := op.Resize(reuse, from.key.Rows)
+	s.groups.Find(from.by, groups)
+	for _, column := range from.strict {
+		for row, isNull := range column.Nulls {
+			if isNull {
+				groups[row] = keyed.Missing
+			}
+		}
+	}
+	return groups
+}
+
+// count includes the rows on local disk.
+func (s *side) count(group int32) int {
+	switch {
+	case group == keyed.Missing:
+		return 0
+	case s.lists == nil:
+		return 1
+	}
+	return int(s.lists.heads[group].count)
+}
+
+// inMemory returns a group's rows from a position below the count to the end of its part. They are valid until the next call of any method.
+func (s *side) inMemory(group int32, position int) []int32 {
+	if s.lists == nil {
+		s.one[0] = group
+		return s.one[:]
+	}
+	return s.lists.from(group, position)
 }
 
 // fetch brings in the part of a position. The first has come with the input.
-func (s *side) fetch(by []byte, position int) error {
-	if position < partRows {
+func (s *side) fetch(group int32, position int) error {
+	if position < partRows || !s.pager.HasSpilled() {
 		return nil
 	}
-	return s.pager.FetchPart(s.spell(by, position))
+	return s.pager.FetchPart(keyed.AppendPart(s.lists.spell(group), position/partRows))
 }
 
-// rowsFrom is inMemory for a position below the count, wherever its part is.
-func (s *side) rowsFrom(by []byte, position int) ([]int32, error) {
-	if err := s.fetch(by, position); err != nil {
+// rowsFrom is inMemory, wherever the part is.
+func (s *side) rowsFrom(group int32, position int) ([]int32, error) {
+	if err := s.fetch(group, position); err != nil {
 		return nil, err
 	}
-	rows := s.inMemory(by, position)
-	if len(rows) == 0 || s.hasRepeat || slices.Contains(rows, keyed.Missing) {
+	rows := s.inMemory(group, position)
+	if len(rows) == 0 || s.hasRepeat || s.pager != nil && slices.Contains(rows, keyed.Missing) {
 		return nil, errGap
 	}
 	return rows, nil
 }
 
-func (s *side) count(by []byte) int {
-	count := len(s.inMemory(by, 0))
-	if count == partRows && s.counts[string(by)] != nil {
-		return *s.counts[string(by)]
+// appendAll is for a group whose parts are all in memory.
+func (s *side) appendAll(ids []int32, group int32) []int32 {
+	for position := 0; position < s.count(group); position += partRows {
+		ids = append(ids, s.inMemory(group, position)...)
 	}
-	return count
+	return ids
 }
 
-func (s *side) setCount(by []byte, count int) {
-	switch held := s.counts[string(by)]; {
-	case count <= partRows:
-		delete(s.counts, string(by))
-	case held == nil:
-		s.counts[string(by)] = new(count)
-	default:
-		*held = count
+// place puts a row at a position among its group's, and returns the one that was there. A call of storePositions must follow.
+func (s *side) place(group, id int32, position int) (was int32) {
+	s.at, s.moved = op.Reach(s.at, id), append(s.moved, id)
+	s.at[id] = int32(position)
+	return s.lists.set(group, position, id)
+}
+
+func (s *side) storePositions() {
+	moved := slices.DeleteFunc(s.moved, func(id int32) bool { return s.positions.Valid[id] && s.positions.Ints[id] == int64(s.at[id]) })
+	if s.moved = moved[:0]; len(moved) > 0 {
+		s.table.Touch(moved...)
+	}
+	for _, id := range moved {
+		position := int64(s.at[id])
+		s.positions.Ints[id], s.positions.Valid[id] = position, true
+		s.parts.Ints[id], s.parts.Valid[id] = position/partRows, position >= partRows
 	}
 }
 
-// prefetch brings in the stored rows that a batch replaces from a cursor on, unless it already has.
-func (s *side) prefetch(from *reader, at *op.Cursor, rows int) error {
-	if len(s.counts) == 0 || s.pager.ColdRows() == 0 || !s.isEvicted && (at.Row > 0 || at.Given > 0) {
+// list puts a new row last among its group's.
+func (s *side) list(group, id int32) error {
+	if s.lists == nil {
 		return nil
 	}
-	s.isEvicted = false
-	for row := at.Row; row < rows; row++ {
-		if from.moveTo(row); s.counts[string(from.by)] != nil && s.table.FindOne(from.key) == keyed.Missing {
-			s.pager.WantRow(s.table, from.key)
-		}
+	count := s.count(group)
+	if err := s.fetch(group, count); err != nil {
+		return err
 	}
-	return s.pager.FetchRows()
+	s.place(group, id, count)
+	return nil
 }
 
-// place puts a row at a position among its join key's, and stores that.
-func (s *side) place(by []byte, id int32, position int) {
-	part, _ := s.listed.InternOne(s.spell(by, position))
-	s.listed.Settle()
-	s.lists = op.Reach(s.lists, part)
-	for len(s.lists[part]) <= position%partRows {
-		s.lists[part] = append(s.lists[part], keyed.Missing)
+// unlist takes a row from among its group's.
+func (s *side) unlist(group, id int32) error {
+	if s.lists == nil {
+		return nil
 	}
-	s.lists[part][position%partRows] = id
-	if s.positions != nil && (!s.positions.Valid[id] || s.positions.Ints[id] != int64(position)) {
-		s.table.Touch(id)
-		s.positions.Ints[id], s.positions.Valid[id] = int64(position), true
-		s.parts.Ints[id], s.parts.Valid[id] = int64(position/partRows), position >= partRows
-	}
-}
-
-// put stores the row that a reader is at. It returns keyed.Missing if that is just as it was.
-func (s *side) put(from *reader) (id int32, isNew bool, err error) {
-	id, isNew = s.table.InternOne(from.key)
-	if isNew {
-		count := s.count(from.by)
-		if err := s.fetch(from.by, count); err != nil {
-			return keyed.Missing, false, err
-		}
-		s.place(from.by, id, count)
-		s.setCount(from.by, count+1)
-	} else if s.holds(id, from) {
-		return keyed.Missing, false, nil
-	}
-	s.table.Touch(id)
-	for i, cells := range s.cells {
-		cells.Set(id, from.values[i], from.row)
-	}
-	return id, isNew, nil
-}
-
-func (s *side) holds(id int32, from *reader) bool {
-	for i, cells := range s.cells {
-		if !cells.Holds(id, from.values[i], from.row) {
-			return false
-		}
-	}
-	return true
-}
-
-// remove deletes a row, whose key can still be gathered until the commit.
-func (s *side) remove(by []byte, id int32) error {
-	last := s.count(by) - 1
-	rows, err := s.rowsFrom(by, last)
+	last := s.count(group) - 1
+	rows, err := s.rowsFrom(group, last)
 	if err != nil {
 		return err
 	}
-	moved, gap := rows[0], s.positionOf(id)
+	moved, gap := rows[0], int(s.at[id])
 	if gap >= partRows {
 		s.pager.Unlist(s.table, id)
 	} else if last >= partRows {
 		s.pager.Unlist(s.table, moved)
 	}
-	s.place(by, moved, gap)
-	part := s.listed.FindOne(s.spell(by, last))
-	s.lists[part] = s.lists[part][:last%partRows]
-	if len(s.lists[part]) == 0 {
-		s.lists[part] = nil
-		s.listed.Delete(part)
-		s.listed.Settle()
-	}
-	s.setCount(by, last)
-	s.table.Delete(id)
+	s.place(group, moved, gap)
+	s.lists.dropLast(group)
 	return nil
-}
-
-func (s *side) positionOf(id int32) int {
-	if s.positions == nil {
-		return 0
-	}
-	return int(s.positions.Ints[id])
 }
 
 // size is about how many bytes a row adds to a batch, apart from long keys.
@@ -245,63 +236,38 @@ func (s *side) size(id int32) int {
 // index lists rows that have come with all others of their parts. Without a pager those are all
 // of their join keys' rows, and it closes any gaps that an import has left.
 func (s *side) index(all []int32) {
-	if s.pager == nil && s.positions != nil {
-		slices.SortStableFunc(all, func(x, y int32) int { return cmp.Compare(s.positionOf(x), s.positionOf(y)) })
+	if s.lists == nil || len(all) == 0 {
+		return
 	}
-	var by []byte
+	stored := s.positions.Ints
+	if s.pager == nil {
+		slices.SortStableFunc(all, func(x, y int32) int { return cmp.Compare(stored[x], stored[y]) })
+	}
+	var groups []int32
 	keys := columnar.NewBatch(s.key())
 	for ids := range slices.Chunk(all, op.BatchRows) {
 		keys.Truncate(0)
-		s.table.GatherKeys(keys.Columns, ids)
-		for row, id := range ids {
-			by = keyed.AppendKey(by[:0], keys.Columns[:len(s.by)], row)
-			position := max(0, s.positionOf(id))
-			if s.pager == nil {
-				position = s.count(by)
-			} else if taken := s.inMemory(by, position); len(taken) > 0 && taken[0] != keyed.Missing {
-				s.hasRepeat = true
-			}
-			s.place(by, id, position)
-			if held := s.counts[string(by)]; position >= partRows && (held == nil || *held <= position) {
-				s.setCount(by, position+1)
-			}
+		s.gatherKeys(keys.Columns, ids)
+		if s.isSerial {
+			s.nextSerial = max(s.nextSerial, slices.Max(keys.Columns[len(s.by)].Ints)+1)
 		}
+		groups = op.Resize(groups, len(ids))
+		s.lists.intern(keys.Columns[:len(s.by)], groups)
+		for row, id := range ids {
+			position := int(min(max(0, stored[id]), math.MaxInt32-1))
+			if s.pager == nil {
+				position = s.count(groups[row])
+			}
+			s.hasRepeat = s.place(groups[row], id, position) != keyed.Missing || s.hasRepeat
+		}
+		s.storePositions()
 	}
 }
 
 // forget keeps the counts under a pager, since they include the rows on local disk.
 func (s *side) forget() {
-	s.listed.Clear()
-	s.lists, s.isEvicted = nil, true
-	if s.pager == nil {
-		clear(s.counts)
+	if s.lists != nil {
+		s.lists.forget(s.pager != nil)
+		s.at = nil
 	}
-}
-
-// eachJoinKey visits those whose first part is in memory.
-func (s *side) eachJoinKey(each func(by []byte, hasNull bool) error) error {
-	keys, from := columnar.NewBatch(s.listed.Schema()), reader{}
-	from.openBy(keys, s.sideLayout)
-	for ids := range s.listed.All(op.BatchRows) {
-		keys.Truncate(0)
-		s.listed.GatherKeys(keys.Columns, ids)
-		for row := range ids {
-			if !keys.Columns[len(s.by)].IsNull(row) {
-				continue
-			}
-			from.moveTo(row)
-			if err := each(from.by, from.hasNull); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// appendAll is for a join key whose parts are all in memory.
-func (s *side) appendAll(ids []int32, by []byte) []int32 {
-	for position := 0; position < s.count(by); position += partRows {
-		ids = append(ids, s.inMemory(by, position)...)
-	}
-	return ids
 }

@@ -33,7 +33,7 @@ func (j *Join) Prepare(in []op.Edge, report op.Reporter) [][]op.Inner {
 	chains := make([][]op.Inner, len(in))
 	for side, edge := range in {
 		edge.ShownKey(j.By, report.At("by"))
-		if !j.Lookup || side == rightSide && edge.IsTable() {
+		if !j.Lookup && !j.givesStream() || side == rightSide && edge.IsTable() {
 			chains[side] = changes.KeyedBy(edge, j.By, sideNames[side])
 		}
 	}
@@ -43,11 +43,14 @@ func (j *Join) Prepare(in []op.Edge, report op.Reporter) [][]op.Inner {
 	return chains
 }
 
+// givesStream reports that no pair of a join of whole tables is ever taken back, so that its rows need no keys.
+func (j *Join) givesStream() bool { return j.Type == Inner && j.isTable == [2]bool{} }
+
 func (j *Join) declareTables(in []op.Edge, columns columnar.Schema) op.Props {
 	out, spelt := op.Edge{Columns: columns}, parts.Keyed(j.key, nil).TableJoin(j.Type.keeps(leftSide), j.Type.keeps(rightSide)).NullsMatch(j.NullsMatch)
 	j.rowKey, j.restNames, j.reads = slices.Clone(j.By), [2][]string{}, op.NamesIn(columns)
 	for side, edge := range in {
-		j.sides[side] = layOutSide(edge, j.key)
+		j.sides[side] = layOutSide(edge, j.key, j.givesStream())
 		j.sides[side].nullsMatch = j.NullsMatch
 		spelt.Side(sideNames[side], j.sides[side].key(), j.sides[side].values, j.isTable[side])
 		for _, f := range j.sides[side].rest {
@@ -64,7 +67,7 @@ func (j *Join) declareTables(in []op.Edge, columns columnar.Schema) op.Props {
 		j.rowKey = append(j.rowKey, j.alone)
 	}
 	hasTable := j.isTable[leftSide] || j.isTable[rightSide]
-	if hasTable || j.Type != Inner {
+	if !j.givesStream() {
 		out = out.AsChanges(j.rowKey)
 		out.UniqueBy = j.visibleKey(in)
 	} else {
@@ -97,7 +100,7 @@ func (j *Join) visibleKey(in []op.Edge) []string {
 }
 
 func (j *Join) declareLookup(in []op.Edge, columns columnar.Schema) op.Props {
-	out, right := in[leftSide], layOutSide(in[rightSide], j.key)
+	out, right := in[leftSide], layOutSide(in[rightSide], j.key, false)
 	out.Columns, out.Original = columns, false
 	if len(right.rest) > 0 {
 		out.Identity = nil

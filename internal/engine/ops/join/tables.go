@@ -2,7 +2,6 @@ package join
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/op"
@@ -19,13 +18,12 @@ type tableOperator struct {
 	op.Unindexed
 	plan     *tablePlan
 	joinType Type
-	sides    [2]*side
-	from     reader
+	sides    [2]*updater
 	pairs    *pairBatch
 	carry    *op.Projection
 
-	// parents holds each pair's input row.
-	parents []int32
+	// parents holds each pair's input row, and partners the other side's group for each row of a run.
+	parents, partners []int32
 	// mayRepeat says that a partner has gained its first match or lost its last, which can happen twice in a batch.
 	mayRepeat bool
 	latest    *op.Latest
@@ -34,9 +32,13 @@ type tableOperator struct {
 func newTableOperator(at *op.Context, j *Join) *tableOperator {
 	t := &tableOperator{Context: at, plan: &j.tablePlan, joinType: j.Type}
 	for input := range t.sides {
-		t.sides[input] = newSide(at, input, j.sides[input])
+		t.sides[input] = newUpdater(newSide(at, input, j.sides[input]), j.Type.keeps(input))
 	}
-	t.pairs = t.newPairBatch(op.NamesIn(at.Carried).With(j.rowKey...).Of(at.Out.All()))
+	wanted := op.NamesIn(at.Carried).With(j.By...)
+	if j.Type != Inner {
+		wanted = wanted.With(j.rowKey...)
+	}
+	t.pairs = t.newPairBatch(wanted.Of(at.Out.All()))
 	t.carry, t.latest = at.Carry(t.pairs.Schema), op.NewLatest(t.pairs.Schema, j.rowKey)
 	return t
 }
@@ -44,80 +46,126 @@ func newTableOperator(at *op.Context, j *Join) *tableOperator {
 func (t *tableOperator) Push(input int, in *op.Batch) error { return t.ExpandInput(input, in) }
 
 func (t *tableOperator) Expand(in *op.Batch, at *op.Cursor, most int) (count, bytes int, err error) {
-	t.from.open(in, t.plan.sides[at.Input])
-	err = t.sides[at.Input].prefetch(&t.from, at, in.Rows)
-	for err == nil && at.Row < in.Rows && t.pairs.hasRoom(most) {
-		t.from.moveTo(at.Row)
-		err = t.expandRow(at, in.IsDeleted(at.Row), most)
-	}
-	if err != nil {
-		return 0, 0, fmt.Errorf("node %q: %w", t.Name, err)
+	for isFull := false; !isFull && at.Row < in.Rows; {
+		if isFull, err = t.expandRun(in, at, most); err != nil {
+			return 0, 0, fmt.Errorf("node %q: %w", t.Name, err)
+		}
 	}
 	count, bytes = len(t.parents), t.pairs.bytes
 	return count, bytes, t.send(in)
 }
 
-// expandRow finishes the row, or gives at least one of its pairs.
-func (t *tableOperator) expandRow(at *op.Cursor, removes bool, most int) (err error) {
-	own, from, id := t.sides[at.Input], &t.from, keyed.Missing
-	switch {
-	case from.hasNull && !t.joinType.keeps(at.Input):
-	case removes || at.Given > 0:
-		id = own.table.FindOne(from.key)
-	default:
-		id, at.IsNew, err = own.put(from)
+// expandRun finishes some rows, or gives at least one pair.
+func (t *tableOperator) expandRun(in *op.Batch, at *op.Cursor, most int) (isFull bool, err error) {
+	own := t.sides[at.Input]
+	if err := own.look(in, *at, most); err != nil {
+		return false, err
 	}
-	if id == keyed.Missing {
+	t.partners = t.sides[1-at.Input].find(own.from, t.partners)
+	rows, err := t.fit(at, most)
+	if err != nil {
+		return false, err
+	}
+	own.store(rows)
+	defer own.finish()
+	for row := range rows {
+		if t.gives(at.Input, row, at.Given) {
+			if isDone, err := t.expandRow(at, row, row == rows-1, most); !isDone {
+				return true, err
+			}
+		}
 		at.NextRow()
-		return err
 	}
-	partners := 0
-	if !from.hasNull {
-		partners = t.sides[1-at.Input].count(from.by)
+	return rows < len(t.partners) || !t.pairs.hasRoom(most), nil
+}
+
+// gives reports that a row of the run has an effect, or was stored and then stopped among its pairs.
+func (t *tableOperator) gives(input, row, given int) bool {
+	own := t.sides[input]
+	return own.effects[row] != noEffect || given > 0 && own.ids[row] != keyed.Missing
+}
+
+// fit counts the run's rows that there is room to begin, which is one at least.
+func (t *tableOperator) fit(at *op.Cursor, most int) (rows int, err error) {
+	own, other := t.sides[at.Input], t.sides[1-at.Input]
+	count, bytes := len(t.parents), t.pairs.bytes
+	for given := at.Given; rows < len(t.partners) && hasRoom(count, bytes, most); rows, given = rows+1, 0 {
+		if !t.gives(at.Input, rows, given) {
+			continue
+		}
+		partners := other.count(t.partners[rows])
+		if count += partners - given; t.joinType.keeps(1-at.Input) && own.effects[rows] != replaces {
+			count += partners - given
+		}
+		if partners == 0 && t.joinType.keeps(at.Input) {
+			count++
+		}
+		for given < partners && hasRoom(count, bytes, most) {
+			part, err := other.rowsFrom(t.partners[rows], given)
+			if err != nil {
+				return 0, err
+			}
+			given, bytes = given+len(part), bytes+len(part)*t.sizeOf(at.Input, rows)
+			for _, partner := range part {
+				bytes += other.size(partner)
+			}
+		}
+	}
+	return rows, nil
+}
+
+// sizeOf is what a row of the run adds to each of its pairs.
+func (t *tableOperator) sizeOf(input, row int) int {
+	own := t.sides[input]
+	if own.effects[row] == removes {
+		return own.from.size(row) + own.size(own.ids[row])
+	}
+	return own.from.size(row)
+}
+
+// expandRow goes through a row's partners from the cursor on. Only with mayStop does it look out for room, since later rows are stored already.
+func (t *tableOperator) expandRow(at *op.Cursor, row int, mayStop bool, most int) (isDone bool, err error) {
+	own, other := t.sides[at.Input], t.sides[1-at.Input]
+	id, isRemoval, partners := own.ids[row], own.effects[row] == removes, other.count(t.partners[row])
+	if at.Given == 0 {
+		at.IsNew = own.effects[row] == adds
+	}
+	if err := own.begin(row); err != nil {
+		return false, err
 	}
 	if partners == 0 && t.joinType.keeps(at.Input) {
-		t.add(at.Input, id, keyed.Missing, removes)
+		t.add(at, id, keyed.Missing, isRemoval)
 	}
-	for at.Given < partners {
-		if !t.pairs.hasRoom(most) {
-			return nil
-		}
-		if err := t.pairWithPart(at, id, removes, most); err != nil {
-			return err
-		}
-	}
-	at.NextRow()
-	if removes {
-		return own.remove(from.by, id)
-	}
-	return nil
-}
-
-// pairWithPart goes through the part of a row's partners that the cursor is in, as far as there is room.
-func (t *tableOperator) pairWithPart(at *op.Cursor, id int32, removes bool, most int) error {
-	own, other := t.sides[at.Input], t.sides[1-at.Input]
-	partners, err := other.rowsFrom(t.from.by, at.Given)
-	isOnlyMatch := t.joinType.keeps(1-at.Input) && (removes || at.IsNew) && own.count(t.from.by) == 1
+	isOnlyMatch := partners > 0 && t.joinType.keeps(1-at.Input) && (isRemoval || at.IsNew) && own.count(own.groupOf[row]) == 1
 	t.mayRepeat = t.mayRepeat || isOnlyMatch
-	size := own.size(id) + len(t.from.key)
-	for i := 0; i < len(partners) && t.pairs.hasRoom(most); i++ {
-		if isOnlyMatch && !removes {
-			t.add(at.Input, keyed.Missing, partners[i], true)
+	for at.Given < partners {
+		part, err := other.rowsFrom(t.partners[row], at.Given)
+		if err != nil {
+			return false, err
 		}
-		t.add(at.Input, id, partners[i], removes)
-		if isOnlyMatch && removes {
-			t.add(at.Input, keyed.Missing, partners[i], false)
+		size := t.sizeOf(at.Input, row)
+		for _, partner := range part {
+			if isOnlyMatch && !isRemoval {
+				t.add(at, keyed.Missing, partner, true)
+			}
+			t.add(at, id, partner, isRemoval)
+			if isOnlyMatch && isRemoval {
+				t.add(at, keyed.Missing, partner, false)
+			}
+			t.pairs.bytes += size + other.size(partner)
+			if at.Given++; mayStop && at.Given < partners && !t.pairs.hasRoom(most) {
+				return false, nil
+			}
 		}
-		t.pairs.bytes += size + other.size(partners[i])
-		at.Given++
 	}
-	return err
+	err = own.end(row)
+	return err == nil, err
 }
 
-func (t *tableOperator) add(input int, id, partner int32, removes bool) {
-	t.pairs.add(input, id, partner)
-	t.pairs.removed = append(t.pairs.removed, removes)
-	t.parents = append(t.parents, int32(t.from.row))
+func (t *tableOperator) add(at *op.Cursor, id, partner int32, isRemoval bool) {
+	t.pairs.add(at.Input, id, partner)
+	t.pairs.removed = append(t.pairs.removed, isRemoval)
+	t.parents = append(t.parents, int32(at.Row))
 }
 
 func (t *tableOperator) send(in *op.Batch) error {
@@ -136,9 +184,19 @@ func (t *tableOperator) send(in *op.Batch) error {
 // Show gives the joined rows, and then the hidden columns of their key.
 func (t *tableOperator) Show(each func(*columnar.Batch) error) error {
 	pairs := t.newPairBatch(op.HeldSchema(t.Out.All()))
+	var partners []int32
 	for input, own := range t.sides {
-		if err := own.eachJoinKey(func(by []byte, hasNull bool) error { return t.showKey(pairs, input, by, hasNull, each) }); err != nil {
-			return err
+		from := newReader(sideLayout{by: own.by, nullsMatch: own.nullsMatch})
+		for groups := range own.groups.All(op.BatchRows) {
+			from.key.Reset()
+			own.groups.GatherKeys(from.by, groups)
+			from.key.Rows = len(groups)
+			partners = t.sides[1-input].find(from, partners)
+			for row, group := range groups {
+				if err := t.showKey(pairs, input, group, partners[row], each); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	if len(pairs.ids[leftSide]) == 0 {
@@ -147,16 +205,18 @@ func (t *tableOperator) Show(each func(*columnar.Batch) error) error {
 	return each(&pairs.build().Batch)
 }
 
-// showKey leaves the pairs to the left side.
-func (t *tableOperator) showKey(pairs *pairBatch, input int, by []byte, hasNull bool, each func(*columnar.Batch) error) error {
-	partners := t.sides[1-input].appendAll(nil, by)
-	switch isAlone := len(partners) == 0 || hasNull; {
+// showKey takes a join key's group on each side. It leaves the pairs to the left one, and out a key whose first part is not in memory.
+func (t *tableOperator) showKey(pairs *pairBatch, input int, group, other int32, each func(*columnar.Batch) error) error {
+	partners := t.sides[1-input].appendAll(nil, other)
+	switch isAlone := len(partners) == 0; {
+	case len(t.sides[input].inMemory(group, 0)) == 0:
+		return nil
 	case isAlone && t.joinType.keeps(input):
 		partners = []int32{keyed.Missing}
 	case isAlone || input == rightSide:
 		return nil
 	}
-	for _, id := range t.sides[input].appendAll(nil, by) {
+	for _, id := range t.sides[input].appendAll(nil, group) {
 		for _, partner := range partners {
 			if pairs.add(input, id, partner); pairs.hasRoom(op.BatchRows) {
 				continue
@@ -185,67 +245,4 @@ func (t *tableOperator) Forget() {
 	for _, s := range t.sides {
 		s.forget()
 	}
-}
-
-// pairBatch collects output rows as an id from each side, or keyed.Missing.
-type pairBatch struct {
-	*op.Batch
-	from [2]*gatherer
-	by   []*columnar.Column
-	// alone is nil in an inner join. It is 0 for a pair, and otherwise 1 more than the side that is there.
-	alone *columnar.Column
-
-	ids     [2][]int32
-	removed []bool
-	bytes   int
-}
-
-func (t *tableOperator) newPairBatch(schema columnar.Schema) *pairBatch {
-	p := &pairBatch{Batch: op.NewBatch(schema)}
-	for input, s := range t.sides {
-		p.from[input] = s.gatherInto(p.Batch, t.plan.restNames[input])
-	}
-	p.by, p.alone = op.Pick(&p.Batch.Batch, t.sides[leftSide].by.Names()), p.Column(t.plan.alone)
-	return p
-}
-
-// hasRoom leaves space for two rows, so that one without a match goes in the same batch as the pair that replaces it.
-func (p *pairBatch) hasRoom(most int) bool {
-	return len(p.ids[leftSide])+2 <= max(2, most) && p.bytes < op.MaxExpandedBytes
-}
-
-func (p *pairBatch) add(input int, id, partner int32) {
-	p.ids[input], p.ids[1-input] = append(p.ids[input], id), append(p.ids[1-input], partner)
-}
-
-// build returns the rows, which are valid until the next call, and starts over.
-func (p *pairBatch) build() *op.Batch {
-	p.Reset()
-	for input, from := range p.from {
-		from.gather(p.ids[input])
-	}
-	eachRun(p.ids[leftSide], func(start, end int, isMissing bool) {
-		from := p.from[leftSide]
-		if isMissing {
-			from = p.from[rightSide]
-		}
-		for i, column := range p.by {
-			column.AppendRange(from.key[i], start, end)
-		}
-	})
-	p.Rows = len(p.ids[leftSide])
-	for row := 0; p.alone != nil && row < p.Rows; row++ {
-		var alone int64
-		for input := range p.ids {
-			if p.ids[1-input][row] == keyed.Missing {
-				alone = int64(1 + input)
-			}
-		}
-		p.alone.Ints = append(p.alone.Ints, alone)
-	}
-	if slices.Contains(p.removed, true) {
-		p.Deleted = append(p.Deleted, p.removed...)
-	}
-	p.ids, p.removed, p.bytes = [2][]int32{p.ids[0][:0], p.ids[1][:0]}, p.removed[:0], 0
-	return p.Batch
 }

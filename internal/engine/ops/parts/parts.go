@@ -113,6 +113,9 @@ func (p Parts) RankedNulls(first bool) {
 	}
 }
 
+// InPlace follows Ranking, for a top that stores each key's one row under that key.
+func (p Parts) InPlace() { p["the ranking"] += ", in place" }
+
 // Join adds which rows a join pairs: those within a time, or as of one if that is nil.
 func (p Parts) Join(earliest, within *time.Duration) Parts {
 	switch {

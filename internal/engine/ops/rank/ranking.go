@@ -87,13 +87,7 @@ func (t *topOperator) rank(ids []int32) {
 }
 
 func (t *topOperator) compare(x, y int32) int {
-	order := t.compared.Compare(x, &t.compared, y)
-	if valid := t.values.Valid; !valid[x] || !valid[y] {
-		order = t.top.Nulls.compare(!valid[x], !valid[y])
-	} else if !t.top.Smallest {
-		order = -order
-	}
-	switch {
+	switch order := t.top.compare(&t.compared, x, !t.values.Valid[x], &t.compared, y, !t.values.Valid[y]); {
 	case order != 0:
 		return order
 	case t.kept.Order != nil:

@@ -12,6 +12,10 @@ import (
 type tieBreaker struct{ first, second []byte }
 
 func (b *tieBreaker) compare(columns []*columnar.Column, x, y int) int {
-	b.first, b.second = keyed.AppendKey(b.first[:0], columns, x), keyed.AppendKey(b.second[:0], columns, y)
+	return b.compareAcross(columns, x, columns, y)
+}
+
+func (b *tieBreaker) compareAcross(first []*columnar.Column, x int, second []*columnar.Column, y int) int {
+	b.first, b.second = keyed.AppendKey(b.first[:0], first, x), keyed.AppendKey(b.second[:0], second, y)
 	return bytes.Compare(b.first, b.second)
 }

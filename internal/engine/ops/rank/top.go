@@ -8,12 +8,15 @@ import (
 	"github.com/varve-stream/varve/internal/engine/op"
 	"github.com/varve-stream/varve/internal/engine/ops/buffer"
 	"github.com/varve-stream/varve/internal/engine/ops/parts"
+	"github.com/varve-stream/varve/internal/state/keyed"
 )
 
 const (
 	rankColumn = "rank"
 	maxTop     = 10_000
 )
+
+var rankField = columnar.Field{Name: rankColumn, Type: op.Int64Type}
 
 // Top keeps the N rows per key with the largest values in a column. Of equal
 // ones the earlier ranks higher. With a tumbling window it emits each window's
@@ -51,6 +54,17 @@ func (n Nulls) compare(isFirstNull, isSecondNull bool) int {
 		return int(n)
 	}
 	return -int(n)
+}
+
+// compare is negative if the first of two values in Of ranks higher.
+func (t *Top) compare(x *keyed.Values, i int32, isFirstNull bool, y *keyed.Values, j int32, isSecondNull bool) int {
+	switch {
+	case isFirstNull || isSecondNull:
+		return t.Nulls.compare(isFirstNull, isSecondNull)
+	case t.Smallest:
+		return x.Compare(i, y, j)
+	}
+	return y.Compare(j, x, i)
 }
 
 func (t *Top) spell() parts.Parts {
@@ -100,7 +114,7 @@ func (t *Top) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 			out.Identity = append(out.Identity, rankColumn)
 		}
 	}
-	out.Columns = append(out.Columns, columnar.Field{Name: rankColumn, Type: op.Int64Type})
+	out.Columns = append(out.Columns, rankField)
 	if report.Count() > before {
 		return op.Props{}
 	}
@@ -117,6 +131,11 @@ func (t *Top) declare(in, out op.Edge) op.Props {
 		Key: t.key, Window: t.Window, Parts: t.spell().Rows([]op.Edge{in}),
 		Identity: slices.Concat(t.By, op.SharedNames(op.BoundsSchema, out.Columns), []string{rankColumn}),
 	}}
+	if t.hasRowForEachKey() {
+		parts.Parts(props.State.Parts).InPlace()
+		props.Out.UpdateKey, props.Out.Constant = append([]string{}, t.By...), ""
+		props.State.Identity, props.State.Direct = props.Out.UpdateKey, true
+	}
 	props.Clocks.Sliced = t.Window != nil
 	// A row that is late on arrival must arrive, to be sent aside.
 	if !props.Keyed.Local && (t.Window == nil || !in.MayBeLate) {
@@ -132,6 +151,9 @@ func (t *Top) Needs(op.Names) op.Names { return t.reads }
 func (t *Top) Open(at *op.Context) (op.Operator, error) {
 	if t.ofTable != nil {
 		return t.ofTable.open(at), nil
+	}
+	if t.hasRowForEachKey() {
+		return newBestOperator(at, t), nil
 	}
 	// The window's end is part of the key, and is zero without one.
 	operator := &topOperator{

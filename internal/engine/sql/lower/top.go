@@ -40,11 +40,11 @@ func (l *lowering) top(n *rel.Node, t rel.Top, wanted rel.Columns) flow {
 // ranking returns a top for an order, and what that ranks by. One term needs no sort key, if a top orders its type as PostgreSQL does.
 func ranking(order []rel.Order) (*rank.Top, rel.Item) {
 	if len(order) != 1 {
-		return &rank.Top{Smallest: true}, itemFor(scalar.SortKey(order))
+		return &rank.Top{Smallest: true, Nulls: rank.NullsLast}, itemFor(scalar.SortKey(order))
 	}
 	value := scalar.Settle(order[0].Expr)
 	if t := value.Type; t.Kind == columnar.Float64 || t.Form == rel.Interval || len(t.Fields) > 0 {
-		return &rank.Top{Smallest: true}, itemFor(scalar.SortKey(order))
+		return &rank.Top{Smallest: true, Nulls: rank.NullsLast}, itemFor(scalar.SortKey(order))
 	}
 	step := &rank.Top{Smallest: !order[0].Descending, Nulls: rank.NullsLast}
 	if order[0].NullsFirst {
