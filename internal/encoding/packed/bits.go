@@ -9,7 +9,7 @@ import (
 const (
 	// Each block of integers has a width of its own, so that an outlier widens few others.
 	blockInts = 128
-	// mostShifted is the widest value that fits one word beside the bits left over from the last.
+	// mostShifted is the widest value that one word read from any byte holds, whichever bit it starts at.
 	mostShifted = 56
 )
 
@@ -35,16 +35,20 @@ func appendInts(dst []byte, values []int64) []byte {
 
 func blockBytes(count int, width uint) int { return (count*int(width) + 7) / 8 }
 
-// pack writes a whole word for each value, so that it needs no branch. Into has a word to spare.
+// pack writes whole words, so into has one to spare.
 func pack(into []byte, block []int64, least int64, width uint) {
 	var word uint64
-	var at, held uint
+	var held uint
 	for _, value := range block {
-		word |= uint64(value-least) << (held & 7)
-		binary.LittleEndian.PutUint64(into[at:at+8], word)
-		held += width
-		at, word, held = at+held/8, word>>(held&^7), held&7
+		distance := uint64(value - least)
+		word |= distance << (held & 63)
+		if held += width; held >= 64 {
+			binary.LittleEndian.PutUint64(into, word)
+			held -= 64
+			into, word = into[8:], distance>>(width-held)
+		}
 	}
+	binary.LittleEndian.PutUint64(into, word)
 }
 
 func (r *reader) ints(count int) []int64 {

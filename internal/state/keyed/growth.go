@@ -24,17 +24,23 @@ func reserve[T any](s []T, more int) []T {
 	return append(make([]T, 0, len(s)+max(more, spare, 8)), s...)
 }
 
-// makeRoom comes before a shared table's lock is taken to add keys. Whatever must grow is copied while readers
-// go on with the old, which nothing changes meanwhile, and they wait only while the two are swapped.
+// growIndex makes room for more keys, before a shared table's lock is taken to add them. The index is copied
+// while readers go on with the old one, which nothing changes meanwhile, and they wait only while the two are swapped.
+func (t *Table) growIndex(keys int) {
+	if t.keys.index.lacksRoom(keys) {
+		grown := t.keys.index
+		grown.reserve(keys)
+		t.committed.acquire()
+		defer t.committed.release()
+		t.keys.index = grown
+	}
+}
+
+// makeRoom is growIndex for the rest of a shared table.
 func (t *Table) makeRoom(keys int) {
 	c := t.committed
 	if c == nil {
 		return
-	}
-	if t.keys.index.lacksRoom(keys) {
-		grown := t.keys.index
-		grown.reserve(keys)
-		swap(c, &t.keys.index, grown)
 	}
 	// A batch may repeat its new keys, and a small table is better off copied under the lock than given room for them all.
 	if len(t.flags) < keys {
@@ -58,12 +64,9 @@ func (t *Table) makeRoom(keys int) {
 // reserveShared makes room for so many rows in all, unless the slice is not in use.
 func reserveShared[T any](c *Committed, s *[]T, rows int) {
 	if len(*s) > 0 && cap(*s) < rows {
-		swap(c, s, reserve(*s, rows-len(*s)))
+		grown := reserve(*s, rows-len(*s))
+		c.lock.Lock()
+		defer c.lock.Unlock()
+		*s = grown
 	}
-}
-
-func swap[T any](c *Committed, old *T, grown T) {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	*old = grown
 }

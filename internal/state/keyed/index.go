@@ -23,6 +23,8 @@ func slotOf(hash uint32, id int32) uint64 { return uint64(hash)<<32 | uint64(id+
 func hashIn(slot uint64) uint32           { return uint32(slot >> 32) }
 func idIn(slot uint64) int32              { return int32(uint32(slot)) - 1 }
 
+func (x *index) home(hash uint32) uint32 { return hash >> x.shift }
+
 // lacksRoom reports that so many more ids would leave less than a quarter of the slots empty.
 func (x *index) lacksRoom(more int) bool { return (x.used+more)*4 > len(x.slots)*3 }
 
@@ -66,15 +68,16 @@ func (x *index) warm(hashes []uint32) (sum uint64) {
 	return sum
 }
 
-// guess sets ids[i] to the first row that has hash i, or to Missing. It reads no key, so that their cache misses can overlap too.
-func (x *index) guess(hashes []uint32, ids []int32) {
+// guess sets ids[i] to the first row that has hash i, or to Missing, and stops[i] to the slot that says so.
+// It reads no key, so that their cache misses can overlap too.
+func (x *index) guess(hashes, stops []uint32, ids []int32) {
 	slots, shift, mask := x.slots, x.shift&31, uint32(len(x.slots)-1)
 	for row, hash := range hashes {
 		at := hash >> shift
 		for slots[at] != 0 && hashIn(slots[at]) != hash {
 			at = (at + 1) & mask
 		}
-		ids[row] = idIn(slots[at])
+		ids[row], stops[row] = idIn(slots[at]), at
 	}
 }
 

@@ -28,7 +28,8 @@ type keys struct {
 	seed     uint64
 	hashMask uint32
 
-	hashes []uint32
+	// hashes and stops are the last batch's, as index.guess has them.
+	hashes, stops []uint32
 	probes
 	warmed uint64
 }
@@ -51,7 +52,7 @@ func (k *keys) hashBytes(key []byte) uint32 {
 
 // find fills ids with each key's row, or with Missing, and counts those.
 func (k *keys) find(columns []*columnar.Column, ids []int32) (missing int) {
-	k.hashes = extend(k.hashes, len(ids))
+	k.hashes, k.stops = extend(k.hashes, len(ids)), extend(k.stops, len(ids))
 	hashes := k.hashes[:len(ids)]
 	if k.oneInt {
 		for row, key := range columns[0].Ints[:len(ids)] {
@@ -64,7 +65,7 @@ func (k *keys) find(columns []*columnar.Column, ids []int32) (missing int) {
 		}
 	}
 	k.warmed = k.index.warm(hashes)
-	k.index.guess(hashes, ids)
+	k.index.guess(hashes, k.stops, ids)
 	if k.oneInt {
 		k.checkInts(columns[0], ids)
 	} else {
@@ -87,7 +88,7 @@ func (k *keys) checkInts(column *columnar.Column, ids []int32) {
 	}
 	for row, key := range column.Ints[:len(ids)] {
 		if id := ids[row]; id != Missing && k.ints[id] != key {
-			ids[row] = idIn(k.index.slots[k.slotOfInt(key, k.hashes[row])])
+			ids[row] = idIn(k.index.slots[k.slotOfInt(key, k.hashes[row], k.stops[row])])
 		}
 	}
 	for row := range min(len(ids), len(column.Nulls)) {
@@ -103,22 +104,22 @@ func (k *keys) checkEncoded(ids []int32) {
 	}
 	for row, id := range ids {
 		if key := k.probe(row); id != Missing && !bytes.Equal(k.encoded.get(id), key) {
-			ids[row] = idIn(k.index.slots[k.slotOfEncoded(key, k.hashes[row])])
+			ids[row] = idIn(k.index.slots[k.slotOfEncoded(key, k.hashes[row], k.stops[row])])
 		}
 	}
 }
 
-// addMissing follows find, and gives each key that was missing the row that add returns. The index must have room.
+// addMissing follows find, and gives each key that was missing the row that add returns. The index must have had room before find.
 func (k *keys) addMissing(columns []*columnar.Column, ids []int32, add func() int32) {
 	for row, id := range ids {
 		switch {
 		case id != Missing:
 		case !k.oneInt:
-			ids[row] = k.internEncoded(k.probe(row), k.hashes[row], add)
+			ids[row] = k.internEncoded(k.probe(row), k.hashes[row], k.stops[row], add)
 		case columns[0].IsNull(row):
 			ids[row] = k.internNull(add)
 		default:
-			ids[row] = k.internInt(columns[0].Ints[row], k.hashes[row], add)
+			ids[row] = k.internInt(columns[0].Ints[row], k.hashes[row], k.stops[row], add)
 		}
 	}
 }
@@ -128,12 +129,14 @@ func (k *keys) intern(key []byte, add func() int32) int32 {
 	k.index.reserve(1)
 	switch {
 	case !k.oneInt:
-		return k.internEncoded(key, k.hashBytes(key), add)
+		hash := k.hashBytes(key)
+		return k.internEncoded(key, hash, k.index.home(hash), add)
 	case len(key) != speltIntBytes:
 		return k.internNull(add)
 	}
 	value, _ := ReadInt(key)
-	return k.internInt(value, k.hashInt(value), add)
+	hash := k.hashInt(value)
+	return k.internInt(value, hash, k.index.home(hash), add)
 }
 
 func (k *keys) internNull(add func() int32) int32 {
@@ -144,8 +147,8 @@ func (k *keys) internNull(add func() int32) int32 {
 	return k.nullID
 }
 
-func (k *keys) internInt(key int64, hash uint32, add func() int32) int32 {
-	slot := &k.index.slots[k.slotOfInt(key, hash)]
+func (k *keys) internInt(key int64, hash, from uint32, add func() int32) int32 {
+	slot := &k.index.slots[k.slotOfInt(key, hash, from)]
 	if *slot == 0 {
 		id := add()
 		if int(id) == len(k.ints) {
@@ -157,8 +160,8 @@ func (k *keys) internInt(key int64, hash uint32, add func() int32) int32 {
 	return idIn(*slot)
 }
 
-func (k *keys) internEncoded(key []byte, hash uint32, add func() int32) int32 {
-	slot := &k.index.slots[k.slotOfEncoded(key, hash)]
+func (k *keys) internEncoded(key []byte, hash, from uint32, add func() int32) int32 {
+	slot := &k.index.slots[k.slotOfEncoded(key, hash, from)]
 	if *slot == 0 {
 		id := add()
 		k.encoded.grow(int(id) + 1)
@@ -169,17 +172,17 @@ func (k *keys) internEncoded(key []byte, hash uint32, add func() int32) int32 {
 	return idIn(*slot)
 }
 
-// slotOfInt returns the slot that has the key, or the empty one that would.
-func (k *keys) slotOfInt(key int64, hash uint32) uint32 {
-	slots, at := k.index.slots, hash>>k.index.shift
+// slotOfInt returns the slot that has the key, or the empty one that would. At is its home, or a later slot with no such key before it.
+func (k *keys) slotOfInt(key int64, hash, at uint32) uint32 {
+	slots := k.index.slots
 	for slots[at] != 0 && (uint32(slots[at]>>32) != hash || k.ints[uint32(slots[at])-1] != key) {
 		at = (at + 1) & uint32(len(slots)-1)
 	}
 	return at
 }
 
-func (k *keys) slotOfEncoded(key []byte, hash uint32) uint32 {
-	slots, at := k.index.slots, hash>>k.index.shift
+func (k *keys) slotOfEncoded(key []byte, hash, at uint32) uint32 {
+	slots := k.index.slots
 	for slots[at] != 0 && (hashIn(slots[at]) != hash || !bytes.Equal(k.encoded.get(idIn(slots[at])), key)) {
 		at = (at + 1) & uint32(len(slots)-1)
 	}

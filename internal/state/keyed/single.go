@@ -15,6 +15,7 @@ func (t *Table) InternOne(key []byte) (id int32, isNew bool) {
 	if id = t.keys.peek(key); id != Missing {
 		return id, false
 	}
+	t.growIndex(1)
 	t.makeRoom(1)
 	t.committed.acquire()
 	defer t.committed.release()
@@ -30,12 +31,14 @@ func (t *Table) FindOne(key []byte) int32 { return t.keys.peek(key) }
 func (k *keys) peek(key []byte) int32 {
 	switch {
 	case !k.oneInt:
-		return idIn(k.index.slots[k.slotOfEncoded(key, k.hashBytes(key))])
+		hash := k.hashBytes(key)
+		return idIn(k.index.slots[k.slotOfEncoded(key, hash, k.index.home(hash))])
 	case len(key) != speltIntBytes:
 		return k.nullID
 	}
 	value, _ := ReadInt(key)
-	return idIn(k.index.slots[k.slotOfInt(value, k.hashInt(value))])
+	hash := k.hashInt(value)
+	return idIn(k.index.slots[k.slotOfInt(value, hash, k.index.home(hash))])
 }
 
 // AppendKeyOf appends a row's key, as AppendKey spells it.

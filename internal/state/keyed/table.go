@@ -84,6 +84,7 @@ func (t *Table) Schema() columnar.Schema {
 // Intern sets ids[i] to the row of key i, and adds a row of nulls for each new
 // key. A new row counts as changed.
 func (t *Table) Intern(key []*columnar.Column, ids []int32) {
+	t.growIndex(len(ids))
 	missing := t.keys.find(key, ids)
 	if missing == 0 {
 		return
@@ -91,7 +92,6 @@ func (t *Table) Intern(key []*columnar.Column, ids []int32) {
 	t.makeRoom(missing)
 	t.committed.acquire()
 	defer t.committed.release()
-	t.keys.index.reserve(missing)
 	t.keys.addMissing(key, ids, t.addRow)
 	t.finishNewRows()
 }
@@ -196,7 +196,13 @@ func (t *Table) SortChanges() {
 	if len(t.changes) < max(leastRows, len(t.flags)/sparsest) || slices.IsSorted(t.changes) {
 		return
 	}
-	next := len(slices.DeleteFunc(t.changes, t.IsLive))
+	next := 0
+	for _, id := range t.changes {
+		if !t.IsLive(id) {
+			t.changes[next] = id
+			next++
+		}
+	}
 	for id := 0; next < len(t.changes); id++ { // with no branch that depends on a row
 		flags := t.flags[id]
 		t.changes[next] = int32(id)
