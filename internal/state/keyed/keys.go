@@ -28,7 +28,7 @@ type keys struct {
 	seed     uint64
 	hashMask uint32
 
-	// hashes and stops are the last batch's, as index.guess has them.
+	// hashes are the last batch's, and stops its last step's, as index.guess has them.
 	hashes, stops []uint32
 	probes
 	warmed uint64
@@ -50,26 +50,34 @@ func (k *keys) hashBytes(key []byte) uint32 {
 	return uint32(xxh3.HashSeed(key, k.seed)) & k.hashMask
 }
 
-// find fills ids with each key's row, or with Missing, and counts those.
-func (k *keys) find(columns []*columnar.Column, ids []int32) (missing int) {
-	k.hashes, k.stops = extend(k.hashes, len(ids)), extend(k.stops, len(ids))
-	hashes := k.hashes[:len(ids)]
+// step is how many keys go through all the passes of find together. More would not stay in the processor's cache of page addresses.
+const step = 256
+
+// hash starts on a batch.
+func (k *keys) hash(columns []*columnar.Column, rows int) {
+	k.hashes = extend(k.hashes, rows)
+	hashes := k.hashes[:rows]
 	if k.oneInt {
-		for row, key := range columns[0].Ints[:len(ids)] {
+		for row, key := range columns[0].Ints[:rows] {
 			hashes[row] = k.hashInt(key)
 		}
-	} else {
-		k.spell(columns, len(ids))
-		for row := range hashes {
-			hashes[row] = k.hashBytes(k.probe(row))
-		}
+		return
 	}
-	k.warmed = k.index.warm(hashes)
+	k.spell(columns, rows)
+	for row := range hashes {
+		hashes[row] = k.hashBytes(k.probe(row))
+	}
+}
+
+// find takes up to a step of the batch, from its row first. It fills ids with each key's row, or with Missing, and counts those.
+func (k *keys) find(columns []*columnar.Column, first int, ids []int32) (missing int) {
+	hashes := k.hashes[first:][:len(ids)]
+	k.stops, k.warmed = extend(k.stops, len(ids)), k.index.warm(hashes)
 	k.index.guess(hashes, k.stops, ids)
 	if k.oneInt {
-		k.checkInts(columns[0], ids)
+		k.checkInts(columns[0], first, ids)
 	} else {
-		k.checkEncoded(ids)
+		k.checkEncoded(first, ids)
 	}
 	for _, id := range ids {
 		missing += int(uint32(id) >> 31)
@@ -78,7 +86,7 @@ func (k *keys) find(columns []*columnar.Column, ids []int32) (missing int) {
 }
 
 // checkInts and checkEncoded mend the guesses that were of another key with the same hash.
-func (k *keys) checkInts(column *columnar.Column, ids []int32) {
+func (k *keys) checkInts(column *columnar.Column, first int, ids []int32) {
 	if len(k.index.slots) > slotsInCache && len(k.ints) > 0 {
 		var sum int64
 		for _, id := range ids {
@@ -86,40 +94,40 @@ func (k *keys) checkInts(column *columnar.Column, ids []int32) {
 		}
 		k.warmed += uint64(sum)
 	}
-	for row, key := range column.Ints[:len(ids)] {
-		if id := ids[row]; id != Missing && k.ints[id] != key {
-			ids[row] = idIn(k.index.slots[k.slotOfInt(key, k.hashes[row], k.stops[row])])
+	for i, key := range column.Ints[first:][:len(ids)] {
+		if id := ids[i]; id != Missing && k.ints[id] != key {
+			ids[i] = idIn(k.index.slots[k.slotOfInt(key, k.hashes[first+i], k.stops[i])])
 		}
 	}
-	for row := range min(len(ids), len(column.Nulls)) {
-		if column.Nulls[row] {
-			ids[row] = k.nullID
+	for i := range min(len(ids), len(column.Nulls)-first) {
+		if column.Nulls[first+i] {
+			ids[i] = k.nullID
 		}
 	}
 }
 
-func (k *keys) checkEncoded(ids []int32) {
+func (k *keys) checkEncoded(first int, ids []int32) {
 	if len(k.index.slots) > slotsInCache {
 		k.warmed += k.encoded.warm(ids)
 	}
-	for row, id := range ids {
-		if key := k.probe(row); id != Missing && !bytes.Equal(k.encoded.get(id), key) {
-			ids[row] = idIn(k.index.slots[k.slotOfEncoded(key, k.hashes[row], k.stops[row])])
+	for i, id := range ids {
+		if key := k.probe(first + i); id != Missing && !bytes.Equal(k.encoded.get(id), key) {
+			ids[i] = idIn(k.index.slots[k.slotOfEncoded(key, k.hashes[first+i], k.stops[i])])
 		}
 	}
 }
 
 // addMissing follows find, and gives each key that was missing the row that add returns. The index must have had room before find.
-func (k *keys) addMissing(columns []*columnar.Column, ids []int32, add func() int32) {
-	for row, id := range ids {
-		switch {
+func (k *keys) addMissing(columns []*columnar.Column, first int, ids []int32, add func() int32) {
+	for i, id := range ids {
+		switch row := first + i; {
 		case id != Missing:
 		case !k.oneInt:
-			ids[row] = k.internEncoded(k.probe(row), k.hashes[row], k.stops[row], add)
+			ids[i] = k.internEncoded(k.probe(row), k.hashes[row], k.stops[i], add)
 		case columns[0].IsNull(row):
-			ids[row] = k.internNull(add)
+			ids[i] = k.internNull(add)
 		default:
-			ids[row] = k.internInt(columns[0].Ints[row], k.hashes[row], k.stops[row], add)
+			ids[i] = k.internInt(columns[0].Ints[row], k.hashes[row], k.stops[i], add)
 		}
 	}
 }

@@ -106,27 +106,6 @@ func (t *Table) Expect(rows int) {
 	}
 }
 
-// internMany is Intern in steps whose part of the index stays in the processor's cache.
-func (t *Table) internMany(key []*columnar.Column, ids []int32) {
-	const step = 1024
-	if len(ids) <= step {
-		t.Intern(key, ids)
-		return
-	}
-	part := make([]*columnar.Column, len(key))
-	for i, column := range key {
-		part[i] = columnar.NewColumn(column.Type)
-	}
-	for start := 0; start < len(ids); start += step {
-		end := min(start+step, len(ids))
-		for i, column := range part {
-			column.Truncate(0)
-			column.AppendRange(key[i], start, end)
-		}
-		t.Intern(part, ids[start:end])
-	}
-}
-
 // Widens reports whether values that were stored as one type are, as they stand, values of another.
 func Widens(was, is columnar.Type) bool {
 	return was.Equal(is) || was.Kind == columnar.Int32 && is.Kind == columnar.Int64 ||
@@ -145,7 +124,7 @@ func (t *Table) replay(c chunk, ids []int32) error {
 	if !fits {
 		return fmt.Errorf("%w: table %q holds (%s) and not (%s)", frame.ErrCorrupt, t.name, c.rows.Schema, t.Schema())
 	}
-	t.internMany(c.key(), ids)
+	t.Intern(c.key(), ids)
 	for _, cells := range t.Values {
 		for i := 0; cells.leader != nil && i < len(ids); i++ {
 			cells.SetNull(ids[i]) // or it would get a copy of what its leader is about to lose

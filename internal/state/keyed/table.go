@@ -84,15 +84,22 @@ func (t *Table) Schema() columnar.Schema {
 // Intern sets ids[i] to the row of key i, and adds a row of nulls for each new
 // key. A new row counts as changed.
 func (t *Table) Intern(key []*columnar.Column, ids []int32) {
+	t.keys.hash(key, len(ids))
+	for first := 0; first < len(ids); first += step {
+		t.internStep(key, first, ids[first:min(first+step, len(ids))])
+	}
+}
+
+func (t *Table) internStep(key []*columnar.Column, first int, ids []int32) {
 	t.growIndex(len(ids))
-	missing := t.keys.find(key, ids)
+	missing := t.keys.find(key, first, ids)
 	if missing == 0 {
 		return
 	}
 	t.makeRoom(missing)
 	t.committed.acquire()
 	defer t.committed.release()
-	t.keys.addMissing(key, ids, t.addRow)
+	t.keys.addMissing(key, first, ids, t.addRow)
 	t.finishNewRows()
 }
 
@@ -107,7 +114,12 @@ func (t *Table) finishNewRows() {
 }
 
 // Find sets ids[i] to the row of key i, or to Missing.
-func (t *Table) Find(key []*columnar.Column, ids []int32) { t.keys.find(key, ids) }
+func (t *Table) Find(key []*columnar.Column, ids []int32) {
+	t.keys.hash(key, len(ids))
+	for first := 0; first < len(ids); first += step {
+		t.keys.find(key, first, ids[first:min(first+step, len(ids))])
+	}
+}
 
 func (t *Table) allocate() int32 {
 	id := int32(len(t.flags))
@@ -127,10 +139,12 @@ func (t *Table) Touch(ids ...int32) {
 	if len(ids) == 1 && t.IsChanged(ids[0]) {
 		return
 	}
-	t.committed.warm(ids)
-	t.committed.acquire()
-	defer t.committed.release()
-	t.touch(ids...)
+	for some := range slices.Chunk(ids, step) {
+		t.committed.warm(some)
+		t.committed.acquire()
+		t.touch(some...)
+		t.committed.release()
+	}
 }
 
 func (t *Table) touch(ids ...int32) {
@@ -170,7 +184,7 @@ func (t *Table) delete(id int32) {
 
 // DeleteAll is Delete for many rows, whose cache misses it overlaps.
 func (t *Table) DeleteAll(all []int32) {
-	for ids := range slices.Chunk(all, 256) {
+	for ids := range slices.Chunk(all, step) {
 		t.keys.warmRows(ids)
 		t.committed.acquire()
 		for _, id := range ids {
