@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/base/frame"
@@ -76,9 +79,23 @@ func (w *segmentWriter) IsLost(ctx context.Context) (bool, error) {
 // merging holds the budgets under which a merge is running. A process has one budget.
 var merging sync.Map
 
+// mergeTurns keeps long merges to half the cores. A member's partitions tend to want theirs at the same moment.
+var mergeTurns = semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
+
+func mergeInTurn(ctx context.Context, data []byte, fromBase bool) ([]byte, error) {
+	const longFromBytes = 256 << 10
+	if len(data) >= longFromBytes {
+		if err := mergeTurns.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer mergeTurns.Release(1)
+	}
+	return exec.MergeState(data, fromBase)
+}
+
 func (w *segmentWriter) merge(ctx context.Context) error {
 	if w.budget == nil {
-		return w.Merge(ctx, exec.MergeState)
+		return w.Merge(ctx, func(data []byte, fromBase bool) ([]byte, error) { return mergeInTurn(ctx, data, fromBase) })
 	}
 	if !w.WantsMerge() {
 		return nil
