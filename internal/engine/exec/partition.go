@@ -230,6 +230,16 @@ func (p *Partition) ChangedRows() (count int) {
 	return count
 }
 
+// ChangedBytes is about how much memory those rows take.
+func (p *Partition) ChangedBytes() (total int64) {
+	for _, s := range p.instances {
+		for _, table := range s.Tables {
+			total += table.ChangedBytes()
+		}
+	}
+	return total
+}
+
 // StateBytes is about how much memory the state takes.
 func (p *Partition) StateBytes() (total int64) {
 	for _, s := range p.instances {

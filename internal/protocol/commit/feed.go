@@ -17,8 +17,8 @@ import (
 // A member's transaction must end within its timeout, so its partitions share a bound on what waits
 // for the next commit. A changed row counts because it becomes output and stored bytes only then.
 const (
-	memberOutputBytes, mostOutputBytes = 128 << 20, 32 << 20
-	memberChangedRows                  = 1 << 20
+	memberOutputBytes, mostOutputBytes    = 128 << 20, 32 << 20
+	memberChangedRows, memberChangedBytes = 1 << 20, 64 << 20
 	// mostShares keeps the commits of one busy partition among many from becoming tiny.
 	mostShares = 32
 	// worthHurrying is how many records a partition must have read to ask for an early commit while it waits.
@@ -27,7 +27,12 @@ const (
 
 func (o *Owner) holdsEnough() bool {
 	shares := min(max(int(o.committedWith.Load()), 1), mostShares)
-	return o.flow.BufferedBytes() >= min(memberOutputBytes/shares, mostOutputBytes) || o.isDirty() && o.flow.ChangedRows() >= memberChangedRows/shares
+	if o.flow.BufferedBytes() >= min(memberOutputBytes/shares, mostOutputBytes) {
+		return true
+	}
+	// A few wide rows that keep changing must not be written again and again.
+	rows := o.flow.ChangedRows()
+	return o.isDirty() && rows >= memberChangedRows/mostShares && (rows >= memberChangedRows/shares || o.flow.ChangedBytes() >= int64(memberChangedBytes/shares))
 }
 
 // Fed is what came of a call of Feed.

@@ -203,6 +203,11 @@ func (t *Table) IsChanged(id int32) bool { return t.flags[id]&changed != 0 }
 // Changed returns the rows added, touched or deleted since Settle.
 func (t *Table) Changed() []int32 { return t.changes }
 
+// ChangedBytes is the part of Bytes that those rows would take if all rows were alike.
+func (t *Table) ChangedBytes() int64 {
+	return t.Bytes() / int64(max(1, len(t.flags))) * int64(len(t.changes))
+}
+
 // SortChanges puts a long list of changes in the order in which the rows lie, which is much quicker to go through.
 // Deleted rows come first, so that the list still replays to the table.
 func (t *Table) SortChanges() {
