@@ -25,7 +25,7 @@ func appendInts(dst []byte, values []int64) []byte {
 		}
 		dst = append(binary.AppendVarint(dst, least), byte(width))
 		if size := blockBytes(len(block), width); size > 0 {
-			dst = slices.Grow(dst, size+8)
+			dst = withRoom(dst, size+8)
 			pack(dst[len(dst):len(dst)+size+8], block, least, width)
 			dst = dst[:len(dst)+size]
 		}
@@ -51,12 +51,12 @@ func pack(into []byte, block []int64, least int64, width uint) {
 	binary.LittleEndian.PutUint64(into, word)
 }
 
-func (r *reader) ints(count int) []int64 {
+func (r *Reader) ints(count int) []int64 {
 	const leastBlockBytes = 2
 	if !r.require(count/blockInts <= len(r.rest)/leastBlockBytes) {
 		return nil
 	}
-	values := make([]int64, count)
+	values := r.integers.take(count)
 	for block := range slices.Chunk(values, blockInts) {
 		least, width := r.signed(), uint(r.byte())
 		if !r.require(width <= mostShifted || width == 64) {

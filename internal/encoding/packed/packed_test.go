@@ -22,6 +22,9 @@ const (
 	far = `{"t":"9999-12-31T23:59:59.999999999Z","n":[{"at":"0001-01-01T00:00:00.000000001Z"}],"s":"","again":null}`
 )
 
+// reader is shared, so that each test finds what others have left in its memory.
+var reader Reader
+
 func batchOf(t testing.TB, records ...string) *columnar.Batch {
 	schema, err := columnar.ParseSchema(everyType)
 	require.NoError(t, err)
@@ -45,7 +48,7 @@ func copied(b *columnar.Batch) *columnar.Batch {
 func roundTrip(t *testing.T, b *columnar.Batch) (size int) {
 	data := Append([]byte("odd"), b)
 	require.Equal(t, "odd", string(data[:3]))
-	got, err := Read(data[3:])
+	got, err := reader.Read(data[3:])
 	require.NoError(t, err)
 	clear(data)
 	require.Equal(t, copied(b), copied(got))
@@ -100,12 +103,12 @@ func TestUsualColumnsTakeFewBytes(t *testing.T) {
 func TestDamageIsRefusedOrReadsAsWholeColumns(t *testing.T) {
 	data := Append(nil, batchOf(t, full, far, `{}`, full))
 	for at := range data {
-		_, err := Read(data[:at])
+		_, err := reader.Read(data[:at])
 		require.Error(t, err)
 		for _, value := range []byte{0, 1, 2, 10, 11, 64, 0x7f, 0xff} {
 			damaged := slices.Clone(data)
 			damaged[at] = value
-			if got, err := Read(damaged); err == nil {
+			if got, err := reader.Read(damaged); err == nil {
 				require.NotEmpty(t, copied(got).Schema.String())
 				require.False(t, slices.ContainsFunc(got.Columns, func(c *columnar.Column) bool { return c.Len() != got.Rows }))
 			}
@@ -113,10 +116,20 @@ func TestDamageIsRefusedOrReadsAsWholeColumns(t *testing.T) {
 	}
 }
 
+func TestReadingAgainTakesNoNewMemoryForIntegers(t *testing.T) {
+	data, first := Append(nil, oneColumn(columnar.Int64, make([]int64, 5000))), map[*int64]bool{}
+	for range 10 {
+		got, err := reader.Read(data)
+		require.NoError(t, err)
+		first[&got.Columns[0].Ints[0]] = true
+	}
+	require.LessOrEqual(t, len(first), 2)
+}
+
 func TestTheStoredFormDoesNotChange(t *testing.T) {
 	data, err := base64.StdEncoding.DecodeString(stored)
 	require.NoError(t, err)
-	got, err := Read(data)
+	got, err := reader.Read(data)
 	require.NoError(t, err)
 	require.Equal(t, copied(batchOf(t, full, far, `{}`, full)), copied(got))
 }

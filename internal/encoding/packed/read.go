@@ -16,17 +16,45 @@ import (
 // maxDepth is far beyond that of any type that a job can have.
 const maxDepth = 256
 
-// reader trusts no length, and allocates no more than its bytes could hold. After a failure it stays put, and what it returns means nothing.
-type reader struct {
+// Reader reads batches into memory that it reuses. Its zero value is ready.
+//
+// It trusts no length, and allocates no more than its bytes could hold. After a failure it stays put, and what its methods return means nothing.
+type Reader struct {
 	rest   []byte
 	failed bool
 	// padded holds a block of integers, with room to read a word at its end.
-	padded [8*blockInts + 8]byte
+	padded   [8*blockInts + 8]byte
+	integers arena[int64]
+	bytes    arena[byte]
 }
 
-// Read returns the batch that fills data, in memory of its own. Columns of bytes that are equal may be one.
-func Read(data []byte) (*columnar.Batch, error) {
-	r := reader{rest: data}
+// arena hands out parts of one slice, which hold whatever they last did.
+type arena[T any] struct {
+	all  []T
+	used int
+}
+
+func (a *arena[T]) take(n int) []T {
+	if a.used += n; a.used > len(a.all) {
+		return make([]T, n)
+	}
+	return a.all[a.used-n : a.used : a.used]
+}
+
+// reset makes room for as much as was last taken.
+func (a *arena[T]) reset() {
+	if a.used > len(a.all) {
+		a.all = make([]T, a.used+a.used/8)
+	}
+	a.used = 0
+}
+
+// Read returns the batch that fills data, which is valid until the next call. Columns of bytes that are equal may be one.
+func (r *Reader) Read(data []byte) (*columnar.Batch, error) {
+	r.rest, r.failed = data, false
+	defer func() { r.rest = nil }()
+	r.integers.reset()
+	r.bytes.reset()
 	b := &columnar.Batch{Rows: r.count(), Schema: r.schema(0)}
 	for i := 0; i < len(b.Schema) && !r.failed; i++ {
 		t, back := b.Schema[i].Type, int(r.byte())
@@ -43,33 +71,33 @@ func Read(data []byte) (*columnar.Batch, error) {
 }
 
 // require reports whether nothing has failed so far.
-func (r *reader) require(ok bool) bool {
+func (r *Reader) require(ok bool) bool {
 	r.failed = r.failed || !ok
 	return !r.failed
 }
 
-func (r *reader) take(n int) (taken []byte) {
+func (r *Reader) take(n int) (taken []byte) {
 	if r.require(0 <= n && n <= len(r.rest)) {
 		taken, r.rest = r.rest[:n], r.rest[n:]
 	}
 	return taken
 }
 
-func (r *reader) byte() byte {
+func (r *Reader) byte() byte {
 	if taken := r.take(1); taken != nil {
 		return taken[0]
 	}
 	return 0
 }
 
-func (r *reader) signed() int64 {
+func (r *Reader) signed() int64 {
 	n, width := binary.Varint(r.rest)
 	r.require(width > 0)
 	r.take(width)
 	return n
 }
 
-func (r *reader) count() int {
+func (r *Reader) count() int {
 	n, width := binary.Uvarint(r.rest)
 	if !r.require(width > 0 && n <= math.MaxInt32) {
 		return 0
@@ -78,7 +106,7 @@ func (r *reader) count() int {
 	return int(n)
 }
 
-func (r *reader) schema(depth int) (schema columnar.Schema) {
+func (r *Reader) schema(depth int) (schema columnar.Schema) {
 	for fields := r.count(); fields > 0 && r.require(depth < maxDepth); fields-- {
 		name, kind := string(r.take(r.count())), int(r.byte())
 		if !r.require(kind < len(storedKinds)) {
@@ -98,7 +126,7 @@ func (r *reader) schema(depth int) (schema columnar.Schema) {
 	return schema
 }
 
-func (r *reader) column(t columnar.Type, rows int) *columnar.Column {
+func (r *Reader) column(t columnar.Type, rows int) *columnar.Column {
 	c, flags := &columnar.Column{Type: t}, r.byte()
 	r.require(flags&^hasNulls == 0 || flags&^hasNulls == hasFarTimes && t.Kind == columnar.Timestamp)
 	if flags&hasNulls != 0 {
@@ -155,7 +183,7 @@ func (r *reader) column(t columnar.Type, rows int) *columnar.Column {
 	return c
 }
 
-func (r *reader) offsets(rows int) []int32 {
+func (r *Reader) offsets(rows int) []int32 {
 	lengths := r.ints(rows)
 	offsets, sound := make([]int32, len(lengths)+1), true
 	for row, length := range lengths {
@@ -166,12 +194,12 @@ func (r *reader) offsets(rows int) []int32 {
 	return offsets
 }
 
-func (r *reader) compressed(size int) []byte {
+func (r *Reader) compressed(size int) []byte {
 	const mostExpansion = 32 // Snappy's is 64 bytes for 3
 	if !r.require(size >= 0 && size/mostExpansion <= len(r.rest)) {
 		return nil
 	}
-	data := make([]byte, size)
+	data := r.bytes.take(size)
 	for piece := range slices.Chunk(data, pieceBytes) {
 		length := r.take(4)
 		if r.failed {

@@ -166,9 +166,17 @@ func commonFactor(a, b int64) int64 {
 	return max(a, -a, 1)
 }
 
+// withRoom doubles a slice that lacks room. Growing by append's quarters would leave four times its size behind.
+func withRoom(dst []byte, more int) []byte {
+	if cap(dst)-len(dst) >= more {
+		return dst
+	}
+	return append(make([]byte, 0, 2*len(dst)+more), dst...)
+}
+
 func (w *writer) compressed(data []byte) {
 	for piece := range slices.Chunk(data, pieceBytes) {
-		w.dst = slices.Grow(w.dst, 4+s2.MaxEncodedLen(len(piece)))
+		w.dst = withRoom(w.dst, 4+s2.MaxEncodedLen(len(piece)))
 		size := len(s2.EncodeSnappy(w.dst[len(w.dst)+4:cap(w.dst)], piece))
 		w.dst = binary.BigEndian.AppendUint32(w.dst, uint32(size))
 		w.dst = w.dst[:len(w.dst)+size]

@@ -21,6 +21,8 @@ var chunkFormat = frame.Format{Name: "state chunk", Magic: [4]byte{'V', 'R', 'V'
 const (
 	chunkRows  = 1 << 14
 	chunkBytes = 32 << 20
+	// A table of wide rows makes shorter ones, which stay in the processor's cache.
+	usualChunkBytes, leastChunkRows = 1 << 20, 1 << 10
 )
 
 // arrowMark starts an Arrow stream, which a chunk of version 1 has in the place of its plain size and packed rows.
@@ -49,12 +51,15 @@ func (c chunk) append(dst []byte) ([]byte, error) {
 }
 
 // chunkStream finds the chunks in bytes that come in pieces.
-type chunkStream struct{ pending []byte }
+type chunkStream struct {
+	pending []byte
+	reader  packed.Reader
+}
 
-// feed keeps none of data.
+// feed keeps none of data. A chunk is valid during its call.
 func (s *chunkStream) feed(ctx context.Context, data []byte, each func(chunk) error) error {
 	return s.feedBodies(ctx, data, func(body []byte) error {
-		c, err := parseChunk(body)
+		c, err := parseChunk(body, &s.reader)
 		if err != nil {
 			return err
 		}
@@ -124,7 +129,8 @@ func plainBytes(body []byte) int64 {
 	return int64(binary.BigEndian.Uint32(rows))
 }
 
-func parseChunk(body []byte) (c chunk, err error) {
+// parseChunk returns a chunk that is valid until the reader's next use.
+func parseChunk(body []byte, reader *packed.Reader) (c chunk, err error) {
 	rows := rowsIn(body)
 	if rows == nil {
 		return chunk{}, fmt.Errorf("%w: a state chunk is cut short", frame.ErrCorrupt)
@@ -133,7 +139,7 @@ func parseChunk(body []byte) (c chunk, err error) {
 	if bytes.HasPrefix(rows, arrowMark) {
 		c.rows, err = arrowipc.Read(rows)
 	} else {
-		c.rows, err = packed.Read(rows[4:])
+		c.rows, err = reader.Read(rows[4:])
 	}
 	if err != nil {
 		return chunk{}, fmt.Errorf("%w: table %q: %w", frame.ErrCorrupt, c.table, err)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/encoding/packed"
 )
 
 // Merge rewrites a node's stored bytes with only the last row of each key.
@@ -17,10 +18,11 @@ func Merge(data []byte, fromBase bool) ([]byte, error) {
 		merged    = make([]byte, 0, len(data)) // growing would copy it many times, and spare room is never touched
 		ids, kept []int32
 		tables    []*merging
+		reader    packed.Reader
 	)
 	// Going from newest to oldest needs only the keys in memory, not the values.
 	for _, body := range slices.Backward(bodies) {
-		c, err := parseChunk(body)
+		c, err := parseChunk(body, &reader)
 		if err != nil {
 			return nil, err
 		}

@@ -57,7 +57,7 @@ func (t *Table) appendRows(dst []byte, ids []int32, later int) (_ []byte, err er
 		// The rest will be much like this chunk, unless it was cut short by huge values. To fall
 		// just short of room would copy it all, so there is some to spare.
 		ids = ids[count:]
-		if rest := (len(dst) - before) * (len(ids) + later) / count; count == chunkRows && rest > cap(dst)-len(dst) {
+		if rest := (len(dst) - before) * (len(ids) + later) / count; count >= leastChunkRows && rest > cap(dst)-len(dst) {
 			dst = reserve(dst, rest+rest/4)
 		}
 	}
@@ -90,7 +90,7 @@ func (t *Table) stage(ids []int32) *columnar.Batch {
 
 // rowsInChunk returns how many of the first ids fit one chunk: at least one.
 func (t *Table) rowsInChunk(ids []int32) int {
-	ids = ids[:min(len(ids), chunkRows)]
+	ids = ids[:min(len(ids), chunkRows, max(leastChunkRows, usualChunkBytes/t.rowBytes()))]
 	most := t.keys.encoded.mostIn(len(ids))
 	for _, cells := range t.Values {
 		most += cells.blobs.mostIn(len(ids)) * (1 + len(cells.followers))

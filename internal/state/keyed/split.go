@@ -15,7 +15,7 @@ import (
 const maxSlices = 256
 
 // Route sets parts[i] to the part that takes row i of a table, or to -1 for none.
-// The rows start with the table's key columns, and end with the one that marks tombstones.
+// The rows start with the table's key columns, and end with the one that marks tombstones. They are valid during the call.
 type Route func(table string, rows *columnar.Batch, keyColumns int, parts []int32) error
 
 // Split deals the rows of a node's stored bytes among some writers, each of which gets them in order.

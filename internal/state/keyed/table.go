@@ -203,10 +203,10 @@ func (t *Table) IsChanged(id int32) bool { return t.flags[id]&changed != 0 }
 // Changed returns the rows added, touched or deleted since Settle.
 func (t *Table) Changed() []int32 { return t.changes }
 
-// ChangedBytes is the part of Bytes that those rows would take if all rows were alike.
-func (t *Table) ChangedBytes() int64 {
-	return t.Bytes() / int64(max(1, len(t.flags))) * int64(len(t.changes))
-}
+// ChangedBytes is about how much of Bytes those rows take.
+func (t *Table) ChangedBytes() int64 { return int64(t.rowBytes()) * int64(len(t.changes)) }
+
+func (t *Table) rowBytes() int { return int(max(1, t.Bytes()/int64(max(1, len(t.flags))))) }
 
 // SortChanges puts a long list of changes in the order in which the rows lie, which is much quicker to go through.
 // Deleted rows come first, so that the list still replays to the table.

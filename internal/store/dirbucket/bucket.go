@@ -52,7 +52,7 @@ func (b *Bucket) Put(ctx context.Context, name string, data []byte) error {
 // PutFrom is Put for a file that may be too large to hold.
 func (b *Bucket) PutFrom(ctx context.Context, name string, data *io.SectionReader) error {
 	return b.put(ctx, name, func(file io.Writer) (err error) {
-		const pieceBytes = 1 << 20
+		const pieceBytes = 128 << 10
 		buffer := make([]byte, min(data.Size(), pieceBytes))
 		for at := int64(0); at < data.Size() && err == nil; at += pieceBytes {
 			piece := buffer[:min(data.Size()-at, pieceBytes)]
