@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -48,14 +49,14 @@ func (d *diversion) options(like *kgo.Client) []kgo.Opt {
 	})}
 }
 
-// fetchConn diverts the answer to the latest fetch, and passes all else on as it is, including what the client
+// fetchConn diverts the answers to fetches, and passes all else on as it is, including what the client
 // will refuse. The client closes a connection after any error, so no read has to resume.
 type fetchConn struct {
 	net.Conn
 	diversion *diversion
 	maxBytes  int64
-	// fetchID is the correlation id of the latest fetch.
-	fetchID atomic.Pointer[[idBytes]byte]
+	// fetchIDs are the correlation ids of the latest fetches, as many as can be in flight.
+	fetchIDs atomic.Pointer[[][idBytes]byte]
 
 	// The client has yet to read head, and then rest bytes from the connection, before the next answer.
 	head []byte
@@ -65,7 +66,11 @@ type fetchConn struct {
 // Write is given one whole request.
 func (c *fetchConn) Write(request []byte) (int, error) {
 	if len(request) >= requestIDAt+idBytes && kmsg.Key(binary.BigEndian.Uint16(request[requestKeyAt:])) == kmsg.Fetch {
-		c.fetchID.Store(new([idBytes]byte(request[requestIDAt:])))
+		ids := [][idBytes]byte{[idBytes]byte(request[requestIDAt:])}
+		if earlier := c.fetchIDs.Load(); earlier != nil {
+			ids = append(ids, (*earlier)[:min(len(*earlier), mostAhead)]...)
+		}
+		c.fetchIDs.Store(&ids)
 	}
 	return c.Conn.Write(request)
 }
@@ -98,7 +103,7 @@ func (c *fetchConn) nextAnswer() (head []byte, rest int64, err error) {
 	if _, err := io.ReadFull(c.Conn, head[sizeBytes:]); err != nil {
 		return nil, 0, err
 	}
-	if id := c.fetchID.Load(); id == nil || *id != [idBytes]byte(head[sizeBytes:]) {
+	if ids := c.fetchIDs.Load(); ids == nil || !slices.Contains(*ids, [idBytes]byte(head[sizeBytes:])) {
 		return head, size - idBytes, nil
 	}
 	buffer := c.diversion.buffers.get(int(size - idBytes))

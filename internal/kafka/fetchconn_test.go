@@ -123,6 +123,43 @@ func TestAFetchsBufferIsUsedAgainOnlyOnceAllItsRecordsAreTaken(t *testing.T) {
 	}
 }
 
+func TestBacklogsAreFetchedSeveralAtOnceWithinABound(t *testing.T) {
+	const partitions = 2*mostAhead + 1
+	fetcher, err := backlog(t, partitions).NewFetcher()
+	require.NoError(t, err)
+	defer fetcher.Close()
+	defer fetcher.requests.Wait()
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	for partition := range int32(partitions) {
+		fetcher.Read(barrier.Partition{Topic: only.Topic, Partition: partition}, From(0), nil)
+	}
+	fetcher.takeWanted()
+	most := 0
+	for {
+		fetcher.ask(ctx, true)
+		inFlight := 0
+		for _, count := range fetcher.asking {
+			inFlight += count
+		}
+		if most = max(most, inFlight); inFlight == 0 {
+			break
+		}
+		select {
+		case apply := <-fetcher.answers:
+			require.NoError(t, apply())
+		case <-ctx.Done():
+			t.Fatal("an answer never came")
+		}
+	}
+	require.Greater(t, most, 1)
+	require.LessOrEqual(t, most, mostAhead+1)
+	for _, r := range fetcher.readings {
+		require.Len(t, r.inbox.fetches, inboxFetches)
+		require.NotNil(t, r.inbox.fetches[1].buffer, "its answer was not diverted")
+	}
+}
+
 func TestAnAnswerAboveTheClientsLimitIsStillRefused(t *testing.T) {
 	const limit = 6 * backlogValueBytes
 	fetcher, err := backlog(t, 1, kgo.FetchMaxBytes(limit), kgo.BrokerMaxReadBytes(limit)).NewFetcher()

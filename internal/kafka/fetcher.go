@@ -21,10 +21,13 @@ const (
 	// warnEvery is how long a partition may fail before the log says so, and then the time between warnings.
 	warnEvery = 10 * time.Second
 	noLeader  = -1
+	// mostAhead bounds the fetches in flight to one leader for partitions with a backlog. The broker answers them in turn, so
+	// some partitions work on their answers while the others' are on their way.
+	mostAhead = 4
 )
 
-// Fetcher reads input partitions into inboxes. It sends its own fetches, one at a time to each
-// leader, so that records reach an inbox still compressed; its client only carries them.
+// Fetcher reads input partitions into inboxes. It sends its own fetches,
+// so that records reach an inbox still compressed; its client only carries them.
 type Fetcher struct {
 	client *kgo.Client
 	// diversion is idle in a span's fetcher, whose callers keep the bytes.
@@ -39,12 +42,20 @@ type Fetcher struct {
 
 	// The rest belongs to the goroutine in Run, as does every reading.
 	readings map[barrier.Partition]*reading
-	// asking has the brokers with a fetch in flight, and noLeader while leaders are being looked up.
-	asking   map[int32]bool
+	// asking counts the questions in flight.
+	asking   map[lane]int
 	lookedUp time.Time
+	// These are the client's limits on an answer, and on each partition in it.
+	answerBytes, partitionBytes int32
 	// answers carries what to do with each reply.
 	answers  chan func() error
 	requests sync.WaitGroup
+}
+
+// lane is a leader's partitions with a backlog, or its others, which share one fetch. Those with noLeader share a look-up.
+type lane struct {
+	leader  int32
+	backlog bool
 }
 
 // reading is a position in a partition. Each has an inbox of its own, so no record from before a seek can follow it.
@@ -62,8 +73,10 @@ type reading struct {
 	topicID             [16]byte
 	leader, leaderEpoch int32
 	locatedAt           time.Time
-	// dry says that it has nothing to fetch at once.
-	dry bool
+	// dry says that it has nothing to fetch at once, and backlog that its last answer had no room for all.
+	dry, backlog bool
+	// asked says that it is in a question in flight.
+	asked bool
 	// failure is the latest since a good answer. failingSince is the time of the first, and restarts at each warning.
 	failure      error
 	failingSince time.Time
@@ -80,7 +93,7 @@ func SmallFetches() kgo.Opt { return kgo.FetchMaxPartitionBytes(256 << 10) }
 func (c *Cluster) NewFetcher(options ...kgo.Opt) (*Fetcher, error) {
 	f := &Fetcher{
 		logger: c.logger, wake: make(chan struct{}, 1), wanted: map[barrier.Partition]*reading{},
-		readings: map[barrier.Partition]*reading{}, asking: map[int32]bool{}, answers: make(chan func() error),
+		readings: map[barrier.Partition]*reading{}, asking: map[lane]int{}, answers: make(chan func() error),
 	}
 	var err error
 	f.client, err = c.newClient(slices.Concat(options, f.diversion.options(c.client))...)
@@ -148,30 +161,40 @@ func (f *Fetcher) takeWanted() {
 	clear(f.wanted)
 }
 
-// ask sends a fetch to each leader that has none, for the partitions with room. While some have no room, the
-// broker must not wait for the dry ones, or an idle partition would starve a busy one. They are then asked when due.
+// ask sends fetches for the partitions with room. While some have a backlog or no room, the broker must
+// not wait for the dry ones, or an idle partition would starve a busy one. They are then asked when due.
 func (f *Fetcher) ask(ctx context.Context, due bool) {
-	ready, anyFull := map[int32][]*reading{}, map[int32]bool{}
-	for _, r := range f.readings { // in random order, so that none is always cut off by the limit on an answer
-		switch {
-		case f.asking[r.leader]:
-		case r.inbox.isFull():
-			anyFull[r.leader] = true
-		default:
-			ready[r.leader] = append(ready[r.leader], r)
+	ready, backlogs, anyBusy := map[lane][]*reading{}, map[int32]int{}, map[int32]bool{}
+	for _, r := range f.readings { // in random order, so that none is always last, or cut off by the limit on an answer
+		in, isFull := lane{r.leader, r.backlog && r.leader != noLeader}, r.inbox.isFull()
+		if in.backlog {
+			backlogs[r.leader]++
+		}
+		if in.backlog || isFull {
+			anyBusy[r.leader] = true
+		}
+		if !r.asked && !isFull {
+			ready[in] = append(ready[in], r)
 		}
 	}
-	for leader, readings := range ready {
+	for in, readings := range ready {
 		switch {
-		case leader == noLeader:
+		case in.backlog:
+			for share := range slices.Chunk(readings, (backlogs[in.leader]+mostAhead-1)/mostAhead) {
+				if f.asking[in] < mostAhead {
+					f.send(ctx, in, share, f.fetch(in.leader, share, 0))
+				}
+			}
+		case f.asking[in] > 0:
+		case in.leader == noLeader:
 			if time.Since(f.lookedUp) >= fetchWait {
 				f.lookedUp = time.Now()
-				f.send(ctx, leader, f.lookUp(readings))
+				f.send(ctx, in, readings, f.lookUp(readings))
 			}
-		case !anyFull[leader]:
-			f.send(ctx, leader, f.fetch(leader, readings, fetchWait))
+		case !anyBusy[in.leader]:
+			f.send(ctx, in, readings, f.fetch(in.leader, readings, fetchWait))
 		case due || slices.ContainsFunc(readings, func(r *reading) bool { return !r.dry }):
-			f.send(ctx, leader, f.fetch(leader, readings, 0))
+			f.send(ctx, in, readings, f.fetch(in.leader, readings, 0))
 		}
 	}
 }
@@ -179,12 +202,18 @@ func (f *Fetcher) ask(ctx context.Context, due bool) {
 // A question talks to a broker on a goroutine of its own, and returns what the goroutine in Run must do with the reply.
 type question func(context.Context) (apply func() error)
 
-func (f *Fetcher) send(ctx context.Context, to int32, ask question) {
-	f.asking[to] = true
+func (f *Fetcher) send(ctx context.Context, in lane, readings []*reading, ask question) {
+	note := func(change int) {
+		f.asking[in] += change
+		for _, r := range readings {
+			r.asked = change > 0
+		}
+	}
+	note(+1)
 	f.requests.Go(func() {
 		apply := ask(ctx)
 		select {
-		case f.answers <- func() error { f.asking[to] = false; return apply() }:
+		case f.answers <- func() error { note(-1); return apply() }:
 		case <-ctx.Done():
 		}
 	})

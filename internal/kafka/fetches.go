@@ -93,16 +93,19 @@ func (r *reading) locate(response *kmsg.MetadataResponse) error {
 	return kerr.LeaderNotAvailable
 }
 
-// fetch asks a leader for committed records. A reading changes leader only through a reply, so it is never in two fetches at once.
+// fetch asks a leader for committed records.
 func (f *Fetcher) fetch(leader int32, readings []*reading, wait time.Duration) question {
 	const readCommitted = 1
 	fetch := &fetchRequest{FetchRequest: kmsg.NewPtrFetchRequest(), diversion: &f.diversion}
 	fetch.IsolationLevel, fetch.MinBytes, fetch.MaxWaitMillis = readCommitted, 1, int32(wait.Milliseconds())
-	fetch.MaxBytes, _ = f.client.OptValue(kgo.FetchMaxBytes).(int32)
-	partitionBytes, _ := f.client.OptValue(kgo.FetchMaxPartitionBytes).(int32)
+	if f.answerBytes == 0 { // the client is slow to say
+		f.answerBytes, _ = f.client.OptValue(kgo.FetchMaxBytes).(int32)
+		f.partitionBytes, _ = f.client.OptValue(kgo.FetchMaxPartitionBytes).(int32)
+	}
+	fetch.MaxBytes = f.answerBytes
 	for _, r := range readings {
 		from, p := r.inbox.from, kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset, p.CurrentLeaderEpoch, p.LastFetchedEpoch, p.PartitionMaxBytes = from.Partition, r.offset, r.leaderEpoch, r.offsetEpoch, partitionBytes
+		p.Partition, p.FetchOffset, p.CurrentLeaderEpoch, p.LastFetchedEpoch, p.PartitionMaxBytes = from.Partition, r.offset, r.leaderEpoch, r.offsetEpoch, f.partitionBytes
 		at := slices.IndexFunc(fetch.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == from.Topic })
 		if at < 0 {
 			at, fetch.Topics = len(fetch.Topics), append(fetch.Topics, kmsg.FetchRequestTopic{Topic: from.Topic, TopicID: r.topicID})
@@ -208,6 +211,7 @@ func (r *reading) accept(answer *partitionAnswer, anyRecords bool) error {
 	}
 	// A batch above the size limit comes only to the first partition that has any, so the others are not dry yet.
 	r.dry = !anyRecords || r.offset >= answer.LastStableOffset
+	r.backlog = fetched.Next > r.offset && fetched.Next < answer.LastStableOffset
 	r.failure = nil
 	switch {
 	case fetched.Next > r.offset:

@@ -230,6 +230,34 @@ func TestDamageIsAnError(t *testing.T) {
 	}
 }
 
+func TestNothingIsGivenFromADamagedBatchOrAfterIt(t *testing.T) {
+	var records []byte
+	for delta := range int32(3) {
+		records = appendRecord(records, kmsg.Record{OffsetDelta: delta, Value: []byte("a value")})
+	}
+	for codec, body := range map[kgo.CompressionCodecType][]byte{kgo.CodecNone: records, kgo.CodecSnappy: s2.EncodeSnappy(nil, records)} {
+		var data []byte
+		for first := int64(0); first < 9; first += 3 {
+			data = append(data, seal(kmsg.RecordBatch{FirstOffset: first, NumRecords: 3, LastOffsetDelta: 2, Attributes: int16(codec), Records: body})...)
+		}
+		size := len(data) / 3
+		for bit := 8 * (size + magicAt + 1); bit < 8*2*size; bit++ {
+			data[bit/8] ^= 1 << (bit % 8)
+			fetched, err := Accept(&kmsg.FetchResponseTopicPartition{RecordBatches: data}, 0)
+			if err == nil {
+				require.EqualValues(t, 9, fetched.Next, "bit %d", bit)
+			}
+			for u := (Unpacker{Fetched: fetched}); err == nil; u.Release() {
+				var next int64
+				_, next, err = u.Read(1)
+				require.LessOrEqual(t, next, int64(3), "bit %d", bit)
+			}
+			require.ErrorContains(t, err, "is damaged")
+			data[bit/8] ^= 1 << (bit % 8)
+		}
+	}
+}
+
 func TestRecordsCostNoAllocation(t *testing.T) {
 	batch := kmsg.RecordBatch{NumRecords: 1000, LastOffsetDelta: 999}
 	for delta := range batch.NumRecords {
@@ -257,7 +285,7 @@ func TestTheQuickWalkAgreesWithTheFullOne(t *testing.T) {
 	}
 	compare := func() (quick int) {
 		batch := kmsg.RecordBatch{FirstOffset: 5, FirstTimestamp: 1 << 40}
-		usual, full := Unpacker{rest: sound, left: 8, records: make([]record.In, 0, 8)}, Unpacker{rest: sound}
+		usual, full := Unpacker{rest: sound, left: 8, records: make([]record.In, 0, 8)}, Unpacker{rest: sound, records: make([]record.In, 0, 8)}
 		usual.readUsual(&batch, 8)
 		for i, got := range usual.records {
 			if !full.readRecord(&batch) || !reflect.DeepEqual(got, full.records[i]) {
@@ -291,8 +319,8 @@ func TestSnappyIsReadInJavasFraming(t *testing.T) {
 	require.True(t, ok)
 	require.Equal(t, want, got)
 	for _, damaged := range [][]byte{packed[:len(packed)-1], append(packed, 0)} {
-		_, err := Decompressor{}.Decompress(damaged, kgo.CodecSnappy)
-		require.Error(t, err)
+		_, ok := unsnappy(damaged)
+		require.False(t, ok)
 	}
 }
 

@@ -46,11 +46,6 @@ type Decompressor struct{}
 
 // Decompress unpacks a batch whole even if a record in it is over the limit, as the others must still be read.
 func (Decompressor) Decompress(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if codec == kgo.CodecSnappy {
-		if plain, ok := unsnappy(packed); ok {
-			return plain, nil
-		}
-	}
 	if codec != kgo.CodecGzip && codec != kgo.CodecLz4 && codec != kgo.CodecZstd {
 		return decompressor.Decompress(packed, codec)
 	}

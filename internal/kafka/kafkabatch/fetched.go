@@ -38,7 +38,7 @@ type Fetched struct {
 	Epoch int32
 
 	from    int64
-	batches []kmsg.RecordBatch
+	batches []fetchedBatch
 	// unpacked holds records in the formats from before Kafka 0.11.
 	unpacked []record.In
 	// gap is the first offset that no batch has, or only an empty one.
@@ -46,7 +46,24 @@ type Fetched struct {
 	hasGap bool
 }
 
+// fetchedBatch is not to be believed until it has been checked.
+type fetchedBatch struct {
+	kmsg.RecordBatch
+	// unchecked is what its checksum covers, until that has been compared.
+	unchecked []byte
+}
+
+func (b *fetchedBatch) check() bool {
+	if b.unchecked != nil && uint32(b.CRC) == crc32.Checksum(b.unchecked, castagnoli) {
+		b.unchecked = nil
+	}
+	return b.unchecked == nil
+}
+
 // Accept checks the answer to a read-committed fetch from an offset. It keeps the answer's bytes.
+//
+// The checksum of a batch that will be read waits until then, when its bytes must be in a cache anyway, and no record or offset after it is
+// given before. That is only if its count and its last offset agree, or damage could send the next fetch astray, and be reported as that.
 func Accept(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, error) {
 	f := Fetched{Next: from, Epoch: -1, from: from}
 	aborts := newAborts(answer)
@@ -58,17 +75,19 @@ func Accept(answer *kmsg.FetchResponseTopicPartition, from int64) (Fetched, erro
 		if data[magicAt] != currentMagic {
 			return acceptOld(answer, from)
 		}
-		var batch kmsg.RecordBatch
-		if batch.ReadFrom(data[:size]) != nil || uint32(batch.CRC) != crc32.Checksum(data[checkedAt:size], castagnoli) || batch.NumRecords < 0 {
-			return f, fmt.Errorf("the batch at offset %d or after is damaged", f.Next)
-		}
+		batch := fetchedBatch{unchecked: data[min(checkedAt, size):size]}
+		isSound := batch.ReadFrom(data[:size]) == nil && batch.NumRecords >= 0
 		// Compaction keeps a batch's last offset, even when it removes that record.
 		end := batch.FirstOffset + int64(batch.LastOffsetDelta) + 1
 		data = data[size:]
-		if f.Next > from && batch.PartitionLeaderEpoch != f.Epoch {
+		if isSound && f.Next > from && batch.PartitionLeaderEpoch != f.Epoch {
 			break // the next fetch brings it
 		}
-		hidden := aborts.hides(&batch)
+		hidden := aborts.hides(&batch.RecordBatch)
+		canWait := !hidden && end > f.Next && batch.NumRecords > 0 && batch.NumRecords-1 == batch.LastOffsetDelta
+		if !isSound || !canWait && !batch.check() {
+			return f, fmt.Errorf("the batch at offset %d or after is damaged", f.Next)
+		}
 		if end <= f.Next {
 			continue
 		}

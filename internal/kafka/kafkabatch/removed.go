@@ -3,8 +3,6 @@ package kafkabatch
 import (
 	"math"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/varve-stream/varve/internal/base/record"
 )
 
@@ -18,7 +16,7 @@ func (f *Fetched) FirstRemoved() (int64, error) {
 		if batch.NumRecords > batch.LastOffsetDelta {
 			continue
 		}
-		thinned := Unpacker{Fetched: Fetched{from: f.from, batches: []kmsg.RecordBatch{batch}}}
+		thinned := Unpacker{Fetched: Fetched{from: f.from, batches: []fetchedBatch{batch}}}
 		next := max(f.from, batch.FirstOffset)
 		for !thinned.Done() {
 			records, _, err := thinned.Read(math.MaxInt)

@@ -3,16 +3,19 @@ package kafkabatch
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/base/slicepool"
 )
 
 // enoughBytes ends a read that has decompressed this much, however few records it has.
 const enoughBytes = 2 << 20
+
+// spareRecords is shared, since few partitions read at once, and the collector must look at every record that is kept.
+var spareRecords slicepool.Pool[record.In]
 
 // Unpacker reads through one Fetched after another. The zero value has nothing left.
 type Unpacker struct {
@@ -41,26 +44,34 @@ func (u *Unpacker) Release() {
 		}
 	}
 	u.spent = nil
-	if u.Done() { // or an idle partition would hold on to its last fetch
+	if u.Done() { // or an idle partition, or the pool, would hold on to its last fetch
 		clear(u.records[:cap(u.records)])
 		clear(u.headers[:cap(u.headers)])
 		u.batches, u.unpacked, u.rest = nil, nil, nil
 	}
+	spareRecords.Put(u.records)
+	u.records = nil
 }
 
 // Read returns up to limit records, which are valid until Release, and the offset that follows them.
 func (u *Unpacker) Read(limit int) (records []record.In, next int64, err error) {
 	old := min(limit, len(u.unpacked))
+	most := old
+	for i := 0; i < len(u.batches) && most < limit; i++ {
+		most += min(int(u.batches[i].NumRecords), limit-most)
+	}
+	if cap(u.records) < most {
+		u.records = spareRecords.Get(most)
+	}
 	u.records, u.headers, u.unpacked = append(u.records[:0], u.unpacked[:old]...), u.headers[:0], u.unpacked[old:]
 	for opened := 0; len(u.batches) > 0 && len(u.records) < limit && (opened < enoughBytes || len(u.records) == 0); {
-		batch := &u.batches[0]
+		batch := &u.batches[0].RecordBatch
 		if u.left == 0 {
-			if err := u.open(batch); err != nil {
-				return nil, 0, fmt.Errorf("decompressing the batch at offset %d: %w", batch.FirstOffset, err)
+			if err := u.open(&u.batches[0]); err != nil {
+				return nil, 0, err
 			}
 			opened += len(u.rest)
 		}
-		u.records = slices.Grow(u.records, min(limit-len(u.records), int(u.left)))
 		for u.readUsual(batch, limit); u.left > 0 && len(u.records) < limit; u.readUsual(batch, limit) {
 			if u.left--; !u.readRecord(batch) {
 				return nil, 0, fmt.Errorf("the batch at offset %d has a malformed record", batch.FirstOffset)
@@ -76,13 +87,28 @@ func (u *Unpacker) Read(limit int) (records []record.In, next int64, err error) 
 	return u.records, u.records[len(u.records)-1].Offset + 1, nil
 }
 
-func (u *Unpacker) open(batch *kmsg.RecordBatch) (err error) {
-	u.rest, u.left = batch.Records, batch.NumRecords
-	if codec := kgo.CompressionCodecType(batch.Attributes & codecBits); codec != kgo.CodecNone {
-		u.buffer, err = Decompressor{}.Decompress(batch.Records, codec)
+func (u *Unpacker) open(batch *fetchedBatch) (err error) {
+	codec, isPlain := kgo.CompressionCodecType(batch.Attributes&codecBits), true
+	// Snappy goes before the checksum, since it hides the wait for memory behind its own work.
+	switch u.rest = batch.Records; codec {
+	case kgo.CodecNone:
+	case kgo.CodecSnappy:
+		u.buffer, isPlain = unsnappy(batch.Records)
+		u.rest = u.buffer
+	default:
+		isPlain = false
+	}
+	if !batch.check() {
+		return fmt.Errorf("the batch at offset %d is damaged", batch.FirstOffset)
+	}
+	if !isPlain {
+		if u.buffer, err = (Decompressor{}).Decompress(batch.Records, codec); err != nil {
+			return fmt.Errorf("decompressing the batch at offset %d: %w", batch.FirstOffset, err)
+		}
 		u.rest = u.buffer
 	}
-	return err
+	u.left = batch.NumRecords
+	return nil
 }
 
 // readRecord skips a record from before the offset that was asked for, as a batch comes whole.
@@ -111,7 +137,7 @@ func (u *Unpacker) readRecord(batch *kmsg.RecordBatch) bool {
 		u.headers = append(u.headers, record.Header{Key: string(name), Value: text})
 	}
 	if offset := batch.FirstOffset + offsetDelta; offset >= u.from {
-		u.records = slices.Grow(u.records, 1)[:len(u.records)+1]
+		u.records = u.records[:len(u.records)+1]
 		r := &u.records[len(u.records)-1] // filled in place, which spares a copy
 		r.Key, r.Value, r.Headers, r.Offset, r.TimestampMs = key, value, u.headers[first:], offset, batch.FirstTimestamp+timeDelta
 		if batch.Attributes&appendTimeBit != 0 {
