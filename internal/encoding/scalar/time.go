@@ -40,6 +40,13 @@ var (
 // ParseTimestamp reads a time that starts with its year.
 // It is UTC unless it has a zone, and a bare date is midnight.
 func ParseTimestamp(text []byte) (time.Time, error) {
+	if t, ok := parseRFC3339(text); ok {
+		return t, nil
+	}
+	return parseAnyTimestamp(text)
+}
+
+func parseAnyTimestamp(text []byte) (time.Time, error) {
 	c := cursor{rest: bytes.TrimSpace(text)}
 	days, exists := c.date()
 	seconds, fraction, exact := c.clock()
