@@ -73,6 +73,12 @@ func (s *sessionOperator) Push(_ int, in *op.Batch) error {
 // place finds or opens a row's session, and joins two that the row bridges.
 func (s *sessionOperator) place(shaped *op.Batch, row int, key int32) error {
 	t, sessions := shaped.Columns[s.keyCount].Ints[row], s.open.RowsOf(key)
+	if last := len(sessions) - 1; last >= 0 && t >= s.start.Ints[sessions[last]] && t < s.end.Ints[sessions[last]] {
+		id := sessions[last] // as most rows do, it falls inside the latest
+		s.groups.table.Touch(id)
+		s.ids[row], s.end.Ints[id] = id, max(s.end.Ints[id], t+s.gap)
+		return nil
+	}
 	at := sort.Search(len(sessions), func(i int) bool { return s.end.Ints[sessions[i]] > t })
 	reaches := func(i int) bool { return i < len(sessions) && s.start.Ints[sessions[i]] < t+s.gap }
 	if !reaches(at) {

@@ -80,7 +80,7 @@ func (x *Index) MostRows() int {
 // Remove is quick for the first of a key's rows, which is the usual case.
 func (x *Index) Remove(id int32) {
 	key := x.KeyOf[id]
-	if at := slices.Index(x.lists[key], id); at == 0 {
+	if at := slices.Index(x.lists[key], id); at == 0 && len(x.lists[key]) > 1 {
 		x.lists[key] = x.lists[key][1:]
 	} else {
 		x.lists[key] = slices.Delete(x.lists[key], at, at+1)
@@ -92,7 +92,9 @@ func (x *Index) Remove(id int32) {
 // Release forgets a key if it has no rows.
 func (x *Index) Release(key int32) {
 	if len(x.lists[key]) == 0 {
-		x.lists[key] = nil
+		if cap(x.lists[key]) != 1 { // the next key with its id can use that much
+			x.lists[key] = nil
+		}
 		x.Keys.Delete(key)
 	}
 }

@@ -87,8 +87,13 @@ func (j *joinOperator) send() error {
 		}
 		j.pairs.Places = append(j.pairs.Places, j.sides[side].PlaceOf(id))
 	}
+	hasAll := [2]bool{!slices.Contains(j.matches[0], keyed.Missing), !slices.Contains(j.matches[1], keyed.Missing)}
 	for i, f := range j.pairs.Schema {
 		from := [2]*keyed.Cells{j.sides[0].Cells(f.Name), j.sides[1].Cells(f.Name)}
+		if side := slices.IndexFunc(from[:], func(c *keyed.Cells) bool { return c != nil }); side >= 0 && hasAll[side] {
+			from[side].Gather(j.pairs.Columns[i], j.matches[side])
+			continue
+		}
 		for row := range j.matches[0] {
 			switch {
 			case from[0] != nil && j.matches[0][row] != keyed.Missing:
