@@ -1,10 +1,6 @@
 package kafkabatch
 
-import (
-	"math"
-
-	"github.com/varve-stream/varve/internal/base/record"
-)
+import "github.com/varve-stream/varve/internal/base/record"
 
 // FirstRemoved returns the first offset whose record compaction has removed, or -1. A batch
 // that is gone altogether may have been a marker or aborted, but nothing is left to say so.
@@ -19,7 +15,8 @@ func (f *Fetched) FirstRemoved() (int64, error) {
 		thinned := Unpacker{Fetched: Fetched{from: f.from, batches: []fetchedBatch{batch}}}
 		next := max(f.from, batch.FirstOffset)
 		for !thinned.Done() {
-			records, _, err := thinned.Read(math.MaxInt)
+			const someRecords = 2048
+			records, _, err := thinned.Read(someRecords)
 			if err != nil {
 				return 0, err
 			}
