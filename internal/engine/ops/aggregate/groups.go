@@ -28,6 +28,7 @@ type groups struct {
 	single op.Selection
 	// scratch has a column for each of the table's cells that a merge has needed.
 	scratch map[*keyed.Cells]*columnar.Column
+	repeats repeats
 }
 
 // term is one value of an aggregate at work.
@@ -76,7 +77,7 @@ func partialSchema(key columnar.Schema, measures []measure) columnar.Schema {
 // intern returns the groups of rows that start with the key, in a slice that it reuses.
 func (g *groups) intern(in *op.Batch) []int32 {
 	g.ids = op.Resize(g.ids, in.Rows)
-	g.table.Intern(in.Columns[:len(g.key)], g.ids)
+	g.repeats.intern(g.table, in.Columns[:len(g.key)], g.ids)
 	return g.ids
 }
 
