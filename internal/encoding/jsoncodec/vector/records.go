@@ -9,13 +9,6 @@ type Cell struct {
 	Start, End int32
 }
 
-const (
-	// longestRecord is the most bytes that Records takes of one.
-	longestRecord = 1 << 20
-	// pageBytes divides the size of every page.
-	pageBytes = 4096
-)
-
 // Records is Follow over many records where they lie, with no copy. It passes each for as long as Follow would get from
 // start to a closing brace in the record's last byte, with just the given marks, and returns how many it has passed.
 // Each fills a row of width cells, at the Place of its lead-ins. It may stop at any record, and without AVX2 passes none.

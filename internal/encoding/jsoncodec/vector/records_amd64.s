@@ -1,6 +1,17 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// LONGEST is the most bytes of a record that is taken, and PAGE divides the size of every page.
+#define LONGEST 0x100000
+#define PAGE 4096
+
+// From any n on, this is the shuffle that moves a vector's first n bytes to its end.
+DATA digitsToEnd<>+0(SB)/8, $0x8080808080808080
+DATA digitsToEnd<>+8(SB)/8, $0x8080808080808080
+DATA digitsToEnd<>+16(SB)/8, $0x0706050403020100
+DATA digitsToEnd<>+24(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL digitsToEnd<>(SB), RODATA|NOPTR, $32
+
 #define SPLAT(value, X, Y) \
 	MOVL         $value, AX; \
 	VMOVD        AX, X;      \
@@ -19,7 +30,7 @@
 // R8 is the member, whose value is from DX to CX, and R9 the marks so far.
 // No vector is loaded from beyond R11, and a record passes only if CX, which never goes back, comes to R11.
 TEXT ·recordsVector(SB), NOSPLIT, $0-64
-	LEAQ   ·digitsToEnd(SB), DI
+	LEAQ   digitsToEnd<>(SB), DI
 	MOVQ   first+0(FP), R12
 	MOVQ   count+16(FP), R10
 	MOVQ   cells+40(FP), R13
@@ -40,12 +51,12 @@ record:
 	MOVQ  (R12), SI
 	MOVQ  8(R12), R11
 	DECQ  R11
-	CMPQ  R11, $const_longestRecord
+	CMPQ  R11, $LONGEST
 	JHS   done
 	ADDQ  SI, R11
 	LEAQ  const_Width(R11), AX
 	XORQ  R11, AX
-	CMPQ  AX, $const_pageBytes
+	CMPQ  AX, $PAGE
 	JHS   done
 	MOVQ  start+24(FP), R8
 	MOVQ  SI, CX
