@@ -75,6 +75,7 @@ var probes = []probe{
 	{"decode", probeDecode},
 	{"large-epoch", probeLargeEpoch},
 	{"idle", probeIdle},
+	{"watermarks", probeWatermarks},
 	{"spill", probeSpill},
 	{"closing", probeClosing},
 	blowupProbe("join"),

@@ -34,6 +34,9 @@ type cluster struct {
 	queried bool
 	// step is zero, or so short that a call does the least that it can.
 	step time.Duration
+	// fanIn is zero until the job is given a tree, and hasStumbled says that it has had its chance of one.
+	fanIn       int32
+	hasStumbled bool
 	// wall is after every event time.
 	wall time.Time
 
@@ -89,7 +92,7 @@ func newCluster(t *testing.T, random *rand.Rand, plan *plan.Plan, inputs map[str
 func (c *cluster) reload(m *member) {
 	env := exec.Environment{
 		Partition: int32(m.index), Partitions: int32(len(c.members)), Counts: map[string]int32{},
-		Timeline: m.committed.timeline, Limits: c.limits, Budget: c.budget, Step: c.step, KeepsClock: true, Now: func() time.Time { return c.wall },
+		Timeline: m.committed.timeline, FanIn: c.fanIn, Limits: c.limits, Budget: c.budget, Step: c.step, KeepsClock: true, Now: func() time.Time { return c.wall },
 	}
 	for topic, log := range c.logs {
 		env.Counts[topic] = int32(len(log))
@@ -246,10 +249,25 @@ func (c *cluster) catchUp(m *member) {
 	c.reload(m)
 }
 
+// restartWith stops every member, whatever is in flight, and starts them with another fan-in.
+func (c *cluster) restartWith(fanIn int32) {
+	c.fanIn = fanIn
+	for _, m := range c.members {
+		c.reload(m)
+	}
+}
+
 // stumble takes random steps. A member goes on with its old timeline until it learns of a restore.
+// Every other job is given a tree at some point, as a large one is when it leaves the first release.
 func (c *cluster) stumble(steps, largestBatch int) {
-	topics := c.plan.Reads()
-	for range steps {
+	topics, treeAt := c.plan.Reads(), -1
+	if !c.hasStumbled {
+		c.hasStumbled, treeAt = true, c.random.IntN(2*steps+1)
+	}
+	for i := range steps {
+		if i == treeAt {
+			c.restartWith(pickOne[int32](c.random, 1, 2))
+		}
 		m := pickOne(c.random, c.members...)
 		switch step := c.random.IntN(100); {
 		case step < 8:

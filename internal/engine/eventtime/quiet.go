@@ -120,11 +120,11 @@ func (s *Tracker) runOn(clock *inputClock, silence int64, isAwaited func(int64) 
 	}
 }
 
-// Follow raises the watermarks of the quiet partitions towards a target, with a rest between two steps.
-func (s *Tracker) Follow(at, target, rest int64) {
+// Follow raises the watermarks of the quiet partitions towards a target.
+func (s *Tracker) Follow(at, target int64) {
 	for _, clock := range s.clocks {
-		if floor := min(target, clock.Others.limit(at)); clock.quiet && floor > s.watermark(clock) && at-clock.followedAt >= rest {
-			clock.Floor, clock.followedAt = floor, at
+		if floor := min(target, clock.Others.limit(at)); clock.quiet && floor > s.watermark(clock) {
+			clock.Floor = floor
 		}
 	}
 }

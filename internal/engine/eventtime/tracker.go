@@ -41,11 +41,10 @@ type inputClock struct {
 	InputClock
 	// idleFor is how long a partition under idle_after is known to have had nothing to read, in whole steps.
 	idleFor int64
-	// quiet says that it follows the other inputs, and followedAt when it last did.
-	quiet      bool
-	followedAt int64
-	caughtUp   bool
-	lead       lead
+	// quiet says that it follows the other inputs.
+	quiet    bool
+	caughtUp bool
+	lead     lead
 }
 
 // Tracker keeps the clocks of one source in one partition.

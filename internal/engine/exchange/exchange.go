@@ -15,8 +15,10 @@ type Config struct {
 	// Targets counts the topic's partitions, and Partitions the job's. Receives says that the topic has this one.
 	Targets, Partitions int32
 	Receives            bool
-	Timeline            int64
-	MaxBytes            int
+	// FanIn shapes the tree that news takes.
+	FanIn    int32
+	Timeline int64
+	MaxBytes int
 	// Speaks says that the receivers wait for what News gives.
 	Speaks bool
 	// News sets what the partition has to say of itself.
@@ -39,10 +41,17 @@ func New(r *Repartition, at *op.Context, config Config) *Exchange {
 	if at.Out.IsTable() {
 		x.latest = op.NewLatest(at.Carried, at.Out.UpdateKey)
 	}
-	if config.Receives {
-		x.Senders = slices.Repeat([]Sender{Unheard}, int(max(1, config.Partitions)))
+	if config.Receives && x.isTree() {
+		x.Senders = []Sender{Unheard}
+		x.Senders[0].Of = config.Partitions
+	} else if config.Receives {
+		x.Senders = x.eachUnheard()
 	}
 	return x
+}
+
+func (x *Exchange) eachUnheard() []Sender {
+	return slices.Repeat([]Sender{Unheard}, int(max(1, x.Partitions)))
 }
 
 // Exchange is both ends of a repartition in one partition: it sends what is
@@ -62,6 +71,8 @@ type Exchange struct {
 	parks, wantsSingly bool
 	// told is the news last sent by this ownership.
 	told *Sender
+	// hasReport says that one has come since the last commit.
+	hasReport bool
 	// overheard stands in for Senders in a partition that the topic lacks.
 	overheard []Sender
 	arrived   *op.Batch
@@ -150,6 +161,12 @@ func (x *Exchange) send(to int, kind byte, body []byte) {
 	}
 }
 
+func (x *Exchange) sendToAll(kind byte, body []byte) {
+	for to := range x.targets {
+		x.send(to, kind, body)
+	}
+}
+
 func (x *Exchange) sendAllBuffered() error {
 	for to := range x.targets {
 		if err := x.sendBuffered(to); err != nil {
@@ -172,8 +189,14 @@ func (x *Exchange) news() Sender {
 
 // HasNews reports that there are rows or a watermark to send.
 func (x *Exchange) HasNews() bool {
-	return (x.Speaks || x.Singly) && (x.told == nil || *x.told != x.news()) || x.mustGoSingly() || x.mayUnpark() ||
-		slices.ContainsFunc(x.targets, func(t target) bool { return t.rows.Rows > 0 })
+	return x.isUntold() || x.mustGoSingly() || x.mayUnpark() || slices.ContainsFunc(x.targets, func(t target) bool { return t.rows.Rows > 0 })
+}
+
+func (x *Exchange) isUntold() bool {
+	if x.isTree() {
+		return x.told == nil || *x.told != x.gathered()
+	}
+	return (x.Speaks || x.Singly) && (x.told == nil || *x.told != x.news())
 }
 
 // Flush sends the rows, and after them what vouches for them: the watermark,
@@ -189,15 +212,16 @@ func (x *Exchange) Flush() error {
 		if x.Unsettled == unmarked {
 			x.Unsettled = epoch + 1
 		}
-	} else if !x.HasNews() {
-		return nil
 	}
 	news := x.news()
-	x.told, x.Told = new(news), max(x.Told, news.Time)
-	news.Marker, news.Reach = marker, x.Reach
-	x.newsBody = appendNews(x.newsBody[:0], news)
-	for to := range x.targets {
-		x.send(to, markMessage, x.newsBody)
+	x.Told = max(x.Told, news.Time)
+	if x.isTree() {
+		x.relay()
+	} else if marker != NoEpoch || x.isUntold() {
+		x.told = new(news)
+		news.Marker, news.Reach = marker, x.Reach
+		x.newsBody = appendNews(x.newsBody[:0], news)
+		x.sendToAll(markMessage, x.newsBody)
 	}
 	return nil
 }

@@ -24,7 +24,14 @@ const (
 	tombstonesMessage
 	pieceMessage
 	updatesMessage
+	reportMessage
+	summaryMessage
+	messageKinds
 )
+
+func isNews(kind byte) bool {
+	return kind == markMessage || kind == reportMessage || kind == summaryMessage
+}
 
 // The flags of a mark.
 const (
@@ -32,6 +39,7 @@ const (
 	outrunFlag
 	loadedFlag
 	singlyFlag
+	someSinglyFlag
 )
 
 // The flags of a piece.
@@ -66,7 +74,7 @@ func decodeMessage(value []byte) (message, error) {
 	r := cutwire.Reader{Rest: body}
 	m := message{timeline: r.Int(8), sender: int32(r.Int(4)), kind: byte(r.Int(1))}
 	m.body = r.Rest
-	if m.kind > updatesMessage || m.kind == pieceMessage && len(m.body) < pieceOverhead {
+	if m.kind >= messageKinds || m.kind == pieceMessage && len(m.body) < pieceOverhead {
 		return message{}, fmt.Errorf("%w: a repartition record of unknown kind %d", frame.ErrCorrupt, m.kind)
 	}
 	return m, r.Err
@@ -100,20 +108,26 @@ func appendNews(dst []byte, s Sender) []byte {
 		}
 	}
 	times(s.Marker, s.Reach, s.Time, s.Slowest)
-	dst = append(dst, flag(s.Idle, idleFlag)|flag(s.Outrun, outrunFlag)|flag(s.Loaded, loadedFlag)|flag(s.Singly, singlyFlag))
+	dst = append(dst, flag(s.Idle, idleFlag)|flag(s.Outrun, outrunFlag)|flag(s.Loaded, loadedFlag)|flag(s.Singly, singlyFlag)|flag(s.SomeSingly, someSinglyFlag))
 	dst = binary.BigEndian.AppendUint32(cutwire.AppendString(dst, s.Topic), uint32(s.Partition))
 	times(s.High, s.Active, s.Due)
+	if s.Of > 0 {
+		dst = binary.BigEndian.AppendUint32(dst, uint32(s.Of))
+	}
 	return dst
 }
 
-func readNews(body []byte) (Sender, error) {
-	r, s := cutwire.Reader{Rest: body}, Unheard
+func readNews(m message) (Sender, error) {
+	r, s := cutwire.Reader{Rest: m.body}, Unheard
 	s.Marker, s.Reach, s.Time, s.Slowest = r.Int(8), r.Int(8), r.Int(8), r.Int(8)
 	flags := r.Int(1)
 	s.Idle, s.Outrun, s.Loaded, s.Singly = flags&idleFlag != 0, flags&outrunFlag != 0, flags&loadedFlag != 0, flags&singlyFlag != 0
 	s.Topic, s.Partition = r.Text(), int32(r.Int(4))
 	if len(r.Rest) > 0 { // the first release's marks end here
 		s.High, s.Active, s.Due = r.Int(8), r.Int(8), r.Int(8)
+	}
+	if m.kind != markMessage {
+		s.SomeSingly, s.Of = flags&someSinglyFlag != 0, int32(r.Int(4))
 	}
 	return s, r.Err
 }
@@ -132,13 +146,16 @@ func DescribeMessage(value []byte) ([]byte, error) {
 		return nil, err
 	}
 	shown := map[string]any{"timeline": m.timeline, "sender": m.sender}
-	switch m.kind {
-	case pieceMessage:
+	switch {
+	case m.kind == pieceMessage:
 		shown["piece_bytes"] = len(m.body) - pieceOverhead
-	case markMessage:
-		news, err := readNews(m.body)
+	case isNews(m.kind):
+		news, err := readNews(m)
 		if err != nil {
 			return nil, err
+		}
+		if m.kind != markMessage {
+			shown["for"] = map[byte]string{reportMessage: "its branch", summaryMessage: "all"}[m.kind]
 		}
 		if news.Marker != NoEpoch {
 			shown["epoch"] = news.Marker

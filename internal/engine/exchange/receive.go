@@ -26,7 +26,7 @@ func (x *Exchange) Receive(value []byte, advance func() error) (done bool, err e
 // HoldsRows reports whether a record of the topic has rows for this timeline, or a piece of some.
 func (x *Exchange) HoldsRows(value []byte) bool {
 	m, err := decodeMessage(value)
-	return err == nil && m.timeline == x.Timeline && m.kind != markMessage && (m.kind != pieceMessage || m.body[1] != markMessage)
+	return err == nil && m.timeline == x.Timeline && !isNews(m.kind) && (m.kind != pieceMessage || !isNews(m.body[1]))
 }
 
 // IsAligned reports whether every sender's marker for an epoch has come.
@@ -35,10 +35,10 @@ func (x *Exchange) IsAligned(epoch int64) bool {
 }
 
 func (x *Exchange) receive(m message, advance func() error) error {
-	switch m.kind {
-	case pieceMessage:
+	switch {
+	case m.kind == pieceMessage:
 		return x.receivePiece(m, advance)
-	case markMessage:
+	case isNews(m.kind):
 		return x.receiveNews(m, advance)
 	}
 	return x.receiveRows(m)
@@ -57,7 +57,7 @@ func (x *Exchange) receivePiece(m message, advance func() error) error {
 		x.Pieces[m.sender] = whole.body
 		return nil
 	}
-	if kind == pieceMessage || kind > updatesMessage {
+	if kind == pieceMessage || kind >= messageKinds {
 		return fmt.Errorf("%w: pieces of a repartition record of unknown kind %d", frame.ErrCorrupt, kind)
 	}
 	err := x.receive(whole, advance)
@@ -68,13 +68,22 @@ func (x *Exchange) receivePiece(m message, advance func() error) error {
 }
 
 func (x *Exchange) receiveNews(m message, advance func() error) error {
-	news, err := readNews(m.body)
-	// A sender beyond those known means that an input has grown, and this member is about to start over.
-	if err != nil || m.sender < 0 || int(m.sender) >= len(x.Senders) {
+	news, err := readNews(m)
+	switch {
+	case err != nil:
 		return err
+	case m.kind == reportMessage:
+		x.noteReport(m.sender, news)
+		return nil
+	case m.kind == summaryMessage && x.isWhole(news):
+		x.Senders = append(x.Senders[:0], news)
+	// A sender beyond those known means that an input has grown, and this member is about to start over.
+	case m.kind == markMessage && !isSummary(x.Senders) && m.sender >= 0 && int(m.sender) < len(x.Senders):
+		news.Marker = max(x.Senders[m.sender].Marker, news.Marker)
+		x.Senders[m.sender] = news
+	default:
+		return nil
 	}
-	news.Marker = max(x.Senders[m.sender].Marker, news.Marker)
-	x.Senders[m.sender] = news
 	return advance()
 }
 
@@ -130,7 +139,7 @@ func (x *Exchange) Incoming() eventtime.Mark {
 	return combined
 }
 
-// Heard returns the last news of each sender.
+// Heard returns the last news of each sender, or their summary.
 func (x *Exchange) Heard() []Sender {
 	if x.Senders == nil {
 		return x.overheard

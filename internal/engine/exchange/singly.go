@@ -33,6 +33,9 @@ func (x *Exchange) GoSingly() error {
 }
 
 func (x *Exchange) othersGoSingly() bool {
+	if heard := x.Heard(); isSummary(heard) {
+		return heard[0].Singly && x.isWhole(heard[0])
+	}
 	for sender := range x.Partitions {
 		if sender != x.node.Partition && (int(sender) >= len(x.Heard()) || !x.Heard()[sender].Singly) {
 			return false
@@ -42,7 +45,7 @@ func (x *Exchange) othersGoSingly() bool {
 }
 
 func (x *Exchange) mustGoSingly() bool {
-	return !x.Singly && (x.wantsSingly || slices.ContainsFunc(x.Heard(), func(s Sender) bool { return s.Singly }))
+	return !x.Singly && (x.wantsSingly || slices.ContainsFunc(x.Heard(), func(s Sender) bool { return s.Singly || s.SomeSingly }))
 }
 
 func (x *Exchange) mayUnpark() bool { return x.parks && x.othersGoSingly() }

@@ -21,8 +21,12 @@ type Stage struct {
 	// at least this less one is complete. It is 0 if none were ever sent.
 	Unsettled int64 `json:"unsettled,omitempty"`
 	// Reach is the end of the last window that this partition has sent combined rows for.
-	Reach   int64    `json:"reach"`
+	Reach int64 `json:"reach"`
+	// Senders has one entry for each, or their summary.
 	Senders []Sender `json:"senders,omitempty"`
+	// Reports are the last of each child in the tree, which had a topic of ReportsAmong partitions.
+	Reports      map[int32]Sender `json:"reports,omitempty"`
+	ReportsAmong int32            `json:"reports_among,omitempty"`
 	// Taken counts the rows that have been run of the record at this partition's offset.
 	Taken int `json:"taken,omitempty"`
 	// Pieces holds, by sender, the start of a message whose last piece is still to be run.
@@ -58,6 +62,16 @@ type Sender struct {
 	Due    int64 `json:"due"`
 	Loaded bool  `json:"loaded,omitempty"`
 	Singly bool  `json:"singly,omitempty"`
+	// Of is 0 for one partition's own news. In a report or a summary it counts the job's partitions, the
+	// fields above hold for all that it speaks for, and SomeSingly says that any has stopped combining.
+	Of         int32 `json:"of,omitempty"`
+	SomeSingly bool  `json:"some_singly,omitempty"`
+}
+
+// recalled is stored news. A sender that has nothing new to say stays silent, so none is waited for until it speaks.
+func (s Sender) recalled() Sender {
+	s.Slowest = eventtime.Forever
+	return s
 }
 
 // Unheard is a sender that has yet to speak.
@@ -73,7 +87,7 @@ func (s *Sender) UnmarshalJSON(data []byte) error {
 // Save returns a copy of the stage.
 func (x *Exchange) Save() Stage {
 	stage := x.Stage
-	stage.Senders, stage.Pieces = slices.Clone(stage.Senders), maps.Clone(stage.Pieces)
+	stage.Senders, stage.Reports, stage.Pieces = slices.Clone(stage.Senders), maps.Clone(stage.Reports), maps.Clone(stage.Pieces)
 	return stage
 }
 
@@ -85,8 +99,15 @@ func (x *Exchange) Restore(stored Stage) {
 		x.Pieces[sender] = slices.Clip(start)
 	}
 	x.Parked, x.parks = slices.Clip(stored.Parked), len(stored.Parked) > 0
-	// A sender that has nothing new to say stays silent, so none is waited for until it speaks.
-	for i := range copy(x.Senders, stored.Senders) {
-		x.Senders[i].Slowest = eventtime.Forever
+	x.restoreReports(stored)
+	switch {
+	case !x.Receives || len(stored.Senders) == 0, isSummary(stored.Senders) && !x.isWhole(stored.Senders[0]):
+		return
+	case !isSummary(stored.Senders):
+		// They may be from before the job had a tree, with markers still to be read. All of those come before the first summary.
+		x.Senders = x.eachUnheard()
+	}
+	for i := range min(len(x.Senders), len(stored.Senders)) {
+		x.Senders[i] = stored.Senders[i].recalled()
 	}
 }

@@ -26,6 +26,8 @@ type Environment struct {
 	// Counts holds the partition count of each topic that is read. A topic that it lacks has this partition.
 	Counts   map[string]int32
 	Timeline int64
+	// FanIn is zero for exchange.FanIn. With less, a test gets a tree from a few partitions.
+	FanIn int32
 	// Limits are those of the topics that are written. A topic that it lacks has none.
 	Limits map[string]record.Limits
 	// Pack, if not nil, is for the output's buffer.

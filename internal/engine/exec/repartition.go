@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,7 +17,7 @@ import (
 func (s *instance) newExchange() *exchange.Exchange {
 	p := s.partition
 	return exchange.New(s.Repartition, s.context(), exchange.Config{
-		Topic: s.Topic, Targets: p.env.Counts[s.Topic], Partitions: p.env.Partitions, Receives: p.env.has(s.Topic),
+		Topic: s.Topic, Targets: p.env.Counts[s.Topic], Partitions: p.env.Partitions, Receives: p.env.has(s.Topic), FanIn: cmp.Or(p.env.FanIn, exchange.FanIn),
 		Timeline: p.env.Timeline, MaxBytes: p.env.Limits[s.Topic].Bytes(), Speaks: s.FeedsTime || s.LoadsFirst || s.Out.WindowEnd != "", Send: p.output.add,
 		News: func(news *exchange.Sender) {
 			if s.FeedsTime {
@@ -63,6 +64,11 @@ func (p *Partition) Receive(ctx context.Context, topic string, records []record.
 // IsAligned reports whether a repartition input has had every sender's marker for an epoch.
 func (p *Partition) IsAligned(topic string, epoch int64) bool {
 	return p.exchanges[topic].exchange.IsAligned(epoch)
+}
+
+// ToRelay reports that other partitions' news from a repartition waits here for a commit, and whether an epoch waits with it.
+func (p *Partition) ToRelay(topic string) (news, marker bool) {
+	return p.exchanges[topic].exchange.ToRelay()
 }
 
 // Overhear is for a partition that the repartitions do not reach, and gives it the clock of one that they do.

@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/varve-stream/varve/internal/base/fatal"
 	"github.com/varve-stream/varve/internal/engine/eventtime"
@@ -50,15 +49,9 @@ func (s *instance) othersMarks() (high, target int64) {
 
 // follow raises the watermarks of the quiet inputs.
 func (p *Partition) follow(at int64) {
-	// Behind a repartition, a step of all partitions costs a record for each pair of them.
-	const perRecord = 100 * time.Microsecond
-	var rest int64
-	if partitions := int64(p.env.Partitions); len(p.exchanges) > 0 {
-		rest = partitions * partitions * int64(perRecord)
-	}
 	for _, source := range p.sources {
 		_, target := source.othersMarks()
-		source.tracker.Follow(at, target, rest)
+		source.tracker.Follow(at, target)
 	}
 }
 

@@ -49,6 +49,7 @@ func (c Clock) MovedTo(from, to string) Clock {
 	stages := map[string]exchange.Stage{}
 	for topic, stage := range c.Stages {
 		stage.Marked, stage.Unsettled, stage.Senders = exchange.NoEpoch, 0, slices.Clone(stage.Senders)
+		stage.Reports, stage.ReportsAmong = nil, 0
 		for i := range stage.Senders {
 			stage.Senders[i].Marker = exchange.NoEpoch
 		}

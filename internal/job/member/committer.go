@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,14 +26,17 @@ const maxAborts = 6
 const routineAborts = 2
 
 // commitRegularly commits at each interval, and at once when the control topic
-// or a partition has something that cannot wait.
+// or a partition has something that cannot wait. In between it commits the relays.
 func (s *Session) commitRegularly() {
 	ticker := time.NewTicker(s.CommitInterval)
 	defer ticker.Stop()
 	var backoff retry.Backoff
-	for aborts := 0; ; {
-		changed := s.Log.Changed()
-		err := s.commitOnce()
+	var changed <-chan struct{}
+	for aborts, onlyRelays := 0, false; s.alive.Err() == nil; {
+		if !onlyRelays {
+			changed = s.Log.Changed()
+		}
+		err := s.commitOnce(onlyRelays)
 		if errors.Is(err, protocol.ErrAborted) {
 			aborts++
 		} else {
@@ -52,20 +56,49 @@ func (s *Session) commitRegularly() {
 			if retry.Sleep(s.alive, delay) != nil {
 				return
 			}
+			onlyRelays = false
 			continue
 		}
 		backoff.Reset()
-		select {
-		case <-ticker.C:
-		case <-s.commitNow:
-		case <-changed:
-		case <-s.alive.Done():
-			return
-		}
+		onlyRelays = s.awaitRound(ticker.C, changed, onlyRelays)
 	}
 }
 
-func (s *Session) commitOnce() error {
+// relaysPerInterval bounds both the delay that a relay adds to a watermark, and the commits that it adds.
+const relaysPerInterval = 4
+
+// awaitRound waits until a commit is due, and reports whether it is only for the partitions that have watermarks to
+// pass on. Those do not wait for the interval, and the rest do, since a commit of theirs would only make more.
+func (s *Session) awaitRound(tick <-chan time.Time, changed <-chan struct{}, afterRelays bool) (onlyRelays bool) {
+	relayNow := s.relayNow
+	var rested <-chan time.Time
+	if afterRelays {
+		relayNow, rested = nil, time.After(s.CommitInterval/relaysPerInterval)
+	}
+	for {
+		select {
+		case <-rested:
+			relayNow = s.relayNow
+			continue
+		case <-relayNow:
+			if tasks, _, _ := s.roster(); len(relays(tasks)) == 0 {
+				continue
+			}
+			return true
+		case <-tick:
+		case <-s.commitNow:
+		case <-changed:
+		case <-s.alive.Done():
+		}
+		return false
+	}
+}
+
+func relays(tasks []*task) []*task {
+	return slices.DeleteFunc(tasks, func(t *task) bool { return !t.owner.HasToRelay() })
+}
+
+func (s *Session) commitOnce(onlyRelays bool) error {
 	if err := s.turn.Acquire(s.alive, 1); err != nil {
 		return err
 	}
@@ -78,13 +111,17 @@ func (s *Session) commitOnce() error {
 	if !assigned {
 		return nil
 	}
+	commitOwners := s.Job.Commit
+	if onlyRelays {
+		tasks, commitOwners = relays(tasks), s.Job.CommitSome
+	}
 	ctx, cancel := context.WithCancel(s.alive)
 	defer cancel()
 	s.mu.Lock()
 	s.hurry = cancel
 	s.mu.Unlock()
 	started := time.Now()
-	round, err := s.Job.Commit(ctx, owners(tasks), s.transact)
+	round, err := commitOwners(ctx, owners(tasks), s.transact)
 	if err == nil {
 		err = s.keepAlive()
 	}

@@ -68,6 +68,7 @@ type Session struct {
 	// transactedAt is when the transactional id was last used. The turn guards it.
 	transactedAt time.Time
 	commitNow    chan struct{}
+	relayNow     chan struct{}
 	committed    atomic.Bool
 	ends         atomic.Pointer[barrier.Offsets]
 
@@ -92,7 +93,7 @@ type Session struct {
 
 // Start readies a session. Run must follow.
 func Start(ctx context.Context, config Config) (*Session, error) {
-	s := &Session{Config: config, turn: semaphore.NewWeighted(1), sending: semaphore.NewWeighted(1), hurry: func() {}, commitNow: make(chan struct{}, 1), tasks: map[int32]*task{}, followers: map[int32]*follower{}, declined: map[int32]*declined{}}
+	s := &Session{Config: config, turn: semaphore.NewWeighted(1), sending: semaphore.NewWeighted(1), hurry: func() {}, commitNow: make(chan struct{}, 1), relayNow: make(chan struct{}, 1), tasks: map[int32]*task{}, followers: map[int32]*follower{}, declined: map[int32]*declined{}}
 	topics := maps.Clone(s.Job.Topics)
 	topics[s.Job.Plan.ControlTopic()] = s.Control
 	var err error

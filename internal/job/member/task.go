@@ -193,6 +193,9 @@ func (t *task) feed() (busy bool, err error) {
 		if fed.Urgent {
 			kafka.Signal(t.session.commitNow)
 		}
+		if fed.Relay {
+			kafka.Signal(t.session.relayNow)
+		}
 	}
 	return busy, nil
 }

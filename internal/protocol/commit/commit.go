@@ -31,9 +31,16 @@ type Round struct {
 // Commit commits what the owners have done, in one transaction. An owner whose
 // store fails sits the round out and keeps its part, while the others go on.
 func (j *Job) Commit(ctx context.Context, owners []*Owner, transact Transact) (Round, error) {
+	for _, o := range owners {
+		o.committedWith.Store(int32(len(owners)))
+	}
+	return j.CommitSome(ctx, owners, transact)
+}
+
+// CommitSome is Commit for only some of a member's owners, which keep their shares of what may wait for a commit.
+func (j *Job) CommitSome(ctx context.Context, owners []*Owner, transact Transact) (Round, error) {
 	failures := make([]error, len(owners))
 	j.InParallel(len(owners), func(i int) {
-		owners[i].committedWith.Store(int32(len(owners)))
 		if err := owners[i].prepare(ctx); err != nil {
 			failures[i] = fmt.Errorf("partition %d: %w", owners[i].Partition, err)
 		}

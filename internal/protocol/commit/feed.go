@@ -45,6 +45,8 @@ type Fed struct {
 	More bool
 	// Urgent says that a commit should follow without waiting for its turn.
 	Urgent bool
+	// Relay says that the partition has come to be one that HasToRelay.
+	Relay bool
 }
 
 // Feed processes records of one topic, as far as any cut allows. Next is the
@@ -147,6 +149,10 @@ func (o *Owner) receive(ctx context.Context, ctl *control.State, topic string, r
 		next = records[fed.Taken].Offset
 	}
 	fed.More = o.flow.Yielded()
+	if taken > 0 && err == nil {
+		news, marker := o.flow.ToRelay(topic)
+		fed.Relay, fed.Urgent = news && !o.toRelay.Swap(true), fed.Urgent || marker
+	}
 	o.header.Offsets[topic] = max(at, next)
 	o.noteWork(next > at || fed.More, err)
 	return fed

@@ -15,8 +15,8 @@
 //     it proves that none was ever counted.
 //  5. An owner on an older timeline reads and seals nothing.
 //  6. With repartitions, a partition that has begun to send an epoch's markers
-//     reads no source until it has every sender's, and reads no repartition
-//     past its last. So no row is in flight across an epoch.
+//     reads no source until it has every sender's, or their summary, and reads no
+//     repartition past that. So no row is in flight across an epoch.
 //  7. A restore never moves back in a repartition topic. Rows carry their
 //     timeline, and older ones are dropped.
 //  8. An external table is written only after the commit that holds the writes,
@@ -97,6 +97,8 @@ type Job struct {
 	Budget *spill.Budget
 	// Step is about how long a partition works before it lets a commit or a handover in. Zero is no limit.
 	Step time.Duration
+	// FanIn is as in exec.Environment.
+	FanIn int32
 	// Queried gives each owner a View.
 	Queried bool
 	// Outputs is nil for a job that takes no note of its output, and never mends it.

@@ -150,7 +150,7 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Store
 		pack = j.Packer(timelineMarks(how.timeline))
 	}
 	flow, err := exec.Open(j.Plan, exec.Environment{
-		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline,
+		Partition: partition, Partitions: j.Partitions(), Counts: protocol.Counts(j.Topics), Timeline: how.timeline, FanIn: j.FanIn,
 		Limits: j.Limits, Pack: pack, Budget: j.Budget, Now: j.Now, Step: j.Step, KeepsClock: j.Store.Traits().KeepsCommits,
 		Tickets: j.Store.Traits().KeepsCommits, Secrecy: j.Secrecy,
 		Retrying: func(node string, delay time.Duration, cause error) {

@@ -52,6 +52,7 @@ type Owner struct {
 	committedWith atomic.Int32
 	observedEnd   atomic.Bool
 	behind        atomic.Bool
+	toRelay       atomic.Bool
 	view          atomic.Pointer[catalog.View]
 }
 
@@ -97,6 +98,9 @@ func (o *Owner) Progress() Progress { return *cmp.Or(o.progress.Load(), &Progres
 func (o *Owner) HasFinished() bool {
 	return !o.behind.Load() && (!o.job.Plan.UsesTime() || o.observedEnd.Load())
 }
+
+// HasToRelay reports that other partitions' watermarks wait for this one's next commit.
+func (o *Owner) HasToRelay() bool { return o.toRelay.Load() }
 
 // View returns the committed state, or nil if that is not loaded or not being queried.
 func (o *Owner) View() *catalog.View { return o.view.Load() }

@@ -70,6 +70,7 @@ func (o *Owner) seal(ctx context.Context) error {
 			o.pending, o.recommit = o.recommit, nil
 			return nil
 		}
+		o.toRelay.Store(false)
 		p := &part{control: o.postCommit.records}
 		o.postCommit.records = nil
 		if ctl := o.job.Log.State(); o.flow != nil && o.header.Timeline == ctl.Timeline.Number {

@@ -58,7 +58,7 @@ func (s *simulation) newJob(p *process, through disk) *Job {
 	}
 	return &Job{
 		Plan: s.plan, Store: backend.Of(segstore.FacadeOf(store), nil), Broker: s.kafka, Log: log, Logger: s.countingLogger(), Now: s.now,
-		InParallel: s.inParallel, Topics: topics, EpochInterval: s.epochInterval, EpochTimeout: 1500 * stepTime,
+		InParallel: s.inParallel, Topics: topics, EpochInterval: s.epochInterval, EpochTimeout: 1500 * stepTime, FanIn: s.fanIn,
 	}
 }
 
@@ -108,7 +108,12 @@ func (m *session) run() {
 		for _, partition := range slices.Sorted(maps.Keys(m.tasks)) {
 			owners = append(owners, m.tasks[partition].owner)
 		}
-		_, err := m.job.Commit(m.ctx, owners, k.transact(m))
+		commit := m.job.Commit
+		if slices.ContainsFunc(owners, (*Owner).HasToRelay) && s.random.IntN(2) == 0 {
+			owners, commit = slices.DeleteFunc(owners, func(o *Owner) bool { return !o.HasToRelay() }), m.job.CommitSome
+			s.stats.relays++
+		}
+		_, err := commit(m.ctx, owners, k.transact(m))
 		m.survive(err)
 		for _, t := range m.tasks {
 			t.rounds++

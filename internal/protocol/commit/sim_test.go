@@ -45,7 +45,7 @@ nodes:
   totals: {from: count, sink: {topic: totals}}
 `
 
-type statistics struct{ commits, complete, partial, restores, leasedReads, warmLoads int }
+type statistics struct{ commits, complete, partial, restores, leasedReads, warmLoads, relays int }
 
 type simulation struct {
 	*scheduler
@@ -58,6 +58,8 @@ type simulation struct {
 	running       []*session
 	commands      int
 	withStandbys  bool
+	// fanIn is small enough for a tree, in most runs.
+	fanIn int32
 
 	diskErrorRate, abortRate, lossRate float64
 	diskFullUntil                      int
@@ -76,7 +78,7 @@ func newSimulation(t *testing.T, seed uint64, partitions int32, members int, pip
 	job, err := topology.ParsePipeline("job", []byte(pipeline))
 	require.NoError(t, err)
 	s := &simulation{
-		scheduler: &scheduler{random: rand.New(rand.NewPCG(seed, 0))}, plan: dataflow.PlanOf(job), partitions: partitions,
+		scheduler: &scheduler{random: rand.New(rand.NewPCG(seed, 0))}, plan: dataflow.PlanOf(job), partitions: partitions, fanIn: []int32{1, 1, 0, 2}[seed/4%4],
 		root: newDirectory(), running: make([]*session, members), truth: control.New("job"),
 		committed: map[int32]protocol.Header{}, restoredTo: map[int64]int64{}, written: map[string]bool{},
 	}
@@ -185,12 +187,12 @@ func TestSimulationAtRandom(t *testing.T) {
 		stats := simulateAtRandom(t, seed).stats
 		total = statistics{
 			total.commits + stats.commits, total.complete + stats.complete, total.partial + stats.partial,
-			total.restores + stats.restores, total.leasedReads + stats.leasedReads, total.warmLoads + stats.warmLoads,
+			total.restores + stats.restores, total.leasedReads + stats.leasedReads, total.warmLoads + stats.warmLoads, total.relays + stats.relays,
 		}
 	}
 	t.Logf("%+v", total)
 	if *seedCount >= 20 {
-		require.NotContains(t, []int{total.complete, total.partial, total.restores, total.leasedReads, total.warmLoads}, 0, "part of the protocol went untried")
+		require.NotContains(t, []int{total.complete, total.partial, total.restores, total.leasedReads, total.warmLoads, total.relays}, 0, "part of the protocol went untried")
 	}
 }
 
@@ -201,8 +203,9 @@ func TestASeedReplaysExactly(t *testing.T) {
 
 // simulateStory plays one short story that has every part of the protocol in
 // it, with a fault for whoever takes step number at. It returns its steps.
-func simulateStory(t *testing.T, pipeline string, at int, fault func(*simulation, *process)) (steps int) {
+func simulateStory(t *testing.T, pipeline string, fanIn int32, at int, fault func(*simulation, *process)) (steps int) {
 	s := newSimulation(t, *firstSeed, 2, 2, pipeline)
+	s.fanIn = fanIn
 	count := func(ran *process) {
 		if ran != nil && !ran.immune && !ran.dead() {
 			if steps++; steps == at {
@@ -234,12 +237,19 @@ func TestSimulationWithAFaultAtEveryStep(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for _, pipeline := range []string{simulatedJob, stagedJob} {
-				steps := simulateStory(t, pipeline, 0, nil)
+				steps := simulateStory(t, pipeline, 0, 0, nil)
 				for at := 1 + len(name)%*stride; at <= steps; at += *stride {
-					simulateStory(t, pipeline, at, fault)
+					simulateStory(t, pipeline, 0, at, fault)
 				}
 			}
 		})
+	}
+}
+
+func TestRelaysSurviveACrashAtEveryStep(t *testing.T) {
+	t.Parallel()
+	for at, steps := 1, simulateStory(t, stagedJob, 1, 0, nil); at <= steps; at += *stride {
+		simulateStory(t, stagedJob, 1, at, (*simulation).crash)
 	}
 }
 
