@@ -122,6 +122,9 @@ func (o *Owner) takeOver(l loaded, w backend.Writer, ctl *control.State) map[str
 		last := l.from.Header
 		o.noteChanges(len(last.Tables) > 0 || l.from.Unnamed || !maps.Equal(last.Offsets, l.header.Offsets) || !maps.Equal(last.Topics, l.header.Topics))
 		o.postCommit.add(last, ctl)
+		if last.Partitions != l.header.Partitions {
+			o.spoilt = last.Marking // others may have had all the markers that they knew of, and sent later rows
+		}
 		if l.from.Forgotten {
 			// A new segment would hide that this one is the newest, so its offsets go back first.
 			o.recommit = &part{Commit: backend.Commit{Header: last.Clone()}, metadata: protocol.MetadataPrefix + l.from.Commit.Name}

@@ -36,6 +36,7 @@ type Owner struct {
 	inFlight  bool     // a part is sealed and not yet confirmed
 	marked    int64    // the last epoch that this ownership has sealed for
 	inherited int64    // the epoch that was open when flow was loaded
+	spoilt    int64    // an epoch that it was aligning when the count of partitions changed
 	failure   error    // flow is unfit to commit, in whatever phase
 	// firstEnds are where the inputs ended when this ownership first looked.
 	firstEnds  map[string]int64
@@ -78,7 +79,7 @@ func (p Progress) StateBytes() (total int64) {
 
 // NewOwner starts an ownership. It reads nothing until Advance.
 func (j *Job) NewOwner(partition int32) *Owner {
-	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: exchange.NoEpoch, firstEnds: map[string]int64{}}
+	return &Owner{job: j, Partition: partition, lock: semaphore.NewWeighted(1), marked: exchange.NoEpoch, spoilt: exchange.NoEpoch, firstEnds: map[string]int64{}}
 }
 
 func (o *Owner) locked(ctx context.Context, do func() error) error {

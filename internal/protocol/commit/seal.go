@@ -94,7 +94,7 @@ func (o *Owner) sealState(ctx context.Context, p *part, ctl *control.State) (err
 	sealing := exec.Sealing{Epoch: control.NoEpoch, Frozen: ctl.IsMending(), Paused: o.isPaused(ctl)}
 	p.marks = o.marks(ctl)
 	duty := ctl.Duty(o.header.Place())
-	if duty == control.Take && (o.flow.RefillsAfterMarker(ctl.Open.Epoch) || o.flow.HasGivenUp(ctl.Open.Epoch)) {
+	if duty == control.Take && (o.spoilt == ctl.Open.Epoch || o.flow.RefillsAfterMarker(ctl.Open.Epoch) || o.flow.HasGivenUp(ctl.Open.Epoch)) {
 		duty = control.Miss
 	}
 	switch duty {
