@@ -13,10 +13,19 @@ import (
 // rescales are the counts that the repartition topics have under -rescale, each for an equal share of the faults.
 var rescales = []int32{4, 7, 2}
 
+// treePartitions is their count in the stages job otherwise: enough for watermarks and markers to take two levels of relays.
+const treePartitions = 20
+
 // rescaleIfDue takes the job to every count whose share of the faults has begun.
 func (t *trial) rescaleIfDue(o options, faultsDone int) error {
-	for ; o.rescale && t.rescaled < len(rescales) && t.rescaled*o.faults <= faultsDone*len(rescales); t.rescaled++ {
-		count := rescales[t.rescaled]
+	var counts []int32
+	if _, isStages := t.workload.(stages); o.rescale {
+		counts = rescales
+	} else if isStages {
+		counts = []int32{treePartitions}
+	}
+	for ; t.rescaled < len(counts) && t.rescaled*o.faults <= faultsDone*len(counts); t.rescaled++ {
+		count := counts[t.rescaled]
 		if err := t.rescale(count, rand.New(rand.NewPCG(o.seed, uint64(count)))); err != nil {
 			return fmt.Errorf("rescaling to %d: %w", count, err)
 		}
