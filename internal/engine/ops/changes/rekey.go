@@ -66,15 +66,15 @@ type rekeyOperator struct {
 	carry, key, added *op.Projection
 	removals          *op.Batch
 
-	ids, left, live, placed []int32
-	keys, upserts           op.Selection
+	ids, left, gone, live, placed []int32
+	keys, upserts                 op.Selection
 }
 
 func (r *rekeyOperator) Push(_ int, in *op.Batch) error {
 	key, added := r.key.Of(in), r.added.Of(in).Columns
 	r.ids = op.Resize(r.ids, in.Rows)
 	r.places.Find(key.Columns, r.ids)
-	r.left, r.live, r.placed = r.left[:0], r.live[:0], r.placed[:0]
+	r.left, r.gone, r.live, r.placed = r.left[:0], r.gone[:0], r.live[:0], r.placed[:0]
 	for row, id := range r.ids {
 		isLive := !in.IsDeleted(row)
 		stays := isLive && id != keyed.Missing && holds(r.places.Values, id, added, row)
@@ -83,6 +83,8 @@ func (r *rekeyOperator) Push(_ int, in *op.Batch) error {
 		}
 		if isLive {
 			r.live = append(r.live, int32(row))
+		} else if id != keyed.Missing {
+			r.gone = append(r.gone, id)
 		}
 		if isLive && !stays {
 			r.placed = append(r.placed, int32(row))
@@ -91,15 +93,17 @@ func (r *rekeyOperator) Push(_ int, in *op.Batch) error {
 	if err := r.remove(r.left); err != nil {
 		return err
 	}
+	r.places.DeleteAll(r.gone)
 	ids := r.ids[:len(r.placed)]
 	r.places.Intern(r.keys.Keep(key, r.placed).Columns, ids)
+	r.places.Touch(ids...)
 	for i, cells := range r.places.Values {
 		cells.SetRows(ids, added[i], r.placed)
 	}
 	return r.Emit(r.upserts.Keep(r.carry.Of(in), r.live))
 }
 
-// remove forgets rows, and tells the places that had them.
+// remove tells the places that some rows have left.
 func (r *rekeyOperator) remove(ids []int32) error {
 	out := r.removals
 	out.Reset()
@@ -107,7 +111,6 @@ func (r *rekeyOperator) remove(ids []int32) error {
 	for _, cells := range r.places.Values {
 		cells.Gather(out.Column(cells.Field.Name), ids)
 	}
-	r.places.DeleteAll(ids)
 	out.EndRemovals(len(ids))
 	return r.Emit(out)
 }

@@ -101,7 +101,7 @@ type netOperator struct {
 	groups         *keyed.Table
 	rows, sentRows *op.Batch
 	ids, sentIDs   []int32
-	twice          []int32
+	twice, settled []int32
 	// heldOf and isSettled are by the rows of a step: which row held its key before, and that it need wait no longer.
 	heldOf    *columnar.Column
 	isSettled []bool
@@ -148,6 +148,7 @@ func (n *netOperator) Flush() error {
 				return err
 			}
 		}
+		n.dropSettled()
 	}
 	n.sweeper.Sweep(n.closed)
 	return nil
@@ -158,6 +159,7 @@ func (n *netOperator) Settle(most int, atEpoch bool) (rows int, done bool, err e
 		n.fillQueue()
 	}
 	rows, err = n.settleNext(most, atEpoch)
+	n.dropSettled()
 	if len(n.queue) == 0 {
 		n.sweeper.Sweep(n.closed)
 	}

@@ -43,7 +43,7 @@ func (n *netOperator) fillQueue() {
 	n.queue = n.sorted
 }
 
-// settleNext takes about so many rows from the queue, and never part of a key's.
+// settleNext takes about so many rows from the queue, and never part of a key's. A call of dropSettled must follow.
 func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) {
 	count = min(most, len(n.queue))
 	for count < len(n.queue) && n.queue[count].group == n.queue[count-1].group {
@@ -69,13 +69,11 @@ func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) 
 		n.settleKey(start, end, atEpoch)
 	}
 	n.out.apply()
-	settled := n.ids[:0]
 	for row, id := range n.ids {
 		if n.isSettled[row] {
-			settled = append(settled, id)
+			n.settled = append(n.settled, id)
 		}
 	}
-	n.waiting.DeleteAll(settled)
 	for _, row := range n.twice {
 		shown := op.NewProjection(n.rows.Schema, n.In[0].Columns).Of(n.rows)
 		if err := n.SetAside(shown, int(row), errTwoRows); err != nil {
@@ -83,6 +81,11 @@ func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) 
 		}
 	}
 	return count, n.out.emit()
+}
+
+func (n *netOperator) dropSettled() {
+	n.waiting.Discard(n.settled)
+	n.settled = n.settled[:0]
 }
 
 // settleKey chooses what one key holds, from its rows between start and end. The row that it held keeps its place while it lives.
