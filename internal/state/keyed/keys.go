@@ -198,14 +198,19 @@ func (k *keys) slotOfEncoded(key []byte, hash, at uint32) uint32 {
 }
 
 func (k *keys) warmRows(ids []int32) {
-	if k.oneInt || len(ids) == 1 {
+	if len(ids) == 1 || len(k.index.slots) <= slotsInCache {
 		return
 	}
 	k.hashes = extend(k.hashes, len(ids))
+	k.warmed = k.encoded.warm(ids)
 	for row, id := range ids {
-		k.hashes[row] = k.hashBytes(k.encoded.get(id))
+		if k.oneInt {
+			k.hashes[row] = k.hashInt(k.ints[id])
+		} else {
+			k.hashes[row] = k.hashBytes(k.encoded.get(id))
+		}
 	}
-	k.warmed = k.index.warm(k.hashes[:len(ids)])
+	k.warmed += k.index.warm(k.hashes[:len(ids)])
 }
 
 // unlink stops a key from resolving to its row. The row can still be gathered.

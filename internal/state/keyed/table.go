@@ -163,33 +163,38 @@ func (t *Table) touch(ids ...int32) {
 func (t *Table) Delete(id int32) {
 	t.committed.acquire()
 	defer t.committed.release()
-	t.delete(id)
+	t.delete([]int32{id})
 }
 
-func (t *Table) delete(id int32) {
-	if !t.IsLive(id) {
-		return
-	}
-	t.touch(id)
+// delete goes a column at a time. It overwrites ids.
+func (t *Table) delete(ids []int32) {
+	ids = slices.DeleteFunc(ids, func(id int32) bool {
+		if !t.IsLive(id) {
+			return true
+		}
+		t.keys.unlink(id)
+		t.flags[id] &^= live
+		return false
+	})
+	t.touch(ids...)
 	if t.committed != nil {
-		t.committed.open.deleted = append(t.committed.open.deleted, id)
+		t.committed.open.deleted = append(t.committed.open.deleted, ids...)
 	}
-	t.keys.unlink(id)
-	t.flags[id] &^= live
-	t.rows--
+	t.rows -= len(ids)
 	for _, cells := range slices.Backward(t.Values) { // followers before their leaders
-		cells.SetNull(id)
+		for _, id := range ids {
+			cells.SetNull(id)
+		}
 	}
 }
 
 // DeleteAll is Delete for many rows, whose cache misses it overlaps.
 func (t *Table) DeleteAll(all []int32) {
+	var scratch [step]int32
 	for ids := range slices.Chunk(all, step) {
 		t.keys.warmRows(ids)
 		t.committed.acquire()
-		for _, id := range ids {
-			t.delete(id)
-		}
+		t.delete(append(scratch[:0], ids...))
 		t.committed.release()
 	}
 }

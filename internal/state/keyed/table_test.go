@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -203,6 +204,31 @@ func TestManyChangesAreStoredInRowOrderAndStillReplay(t *testing.T) {
 		}
 		require.True(t, maps.Equal(model, got))
 	}
+}
+
+func TestDeleteAllTakesRepeatsAndRowsThatAreGone(t *testing.T) {
+	key := schemaOf(t, "k: int64")
+	table, lock := New("t", key, schemaOf(t, "v: string")), new(sync.RWMutex)
+	shared := table.Share(lock, key.Names())
+	var spelt [][]byte
+	for k := range int64(3 * step) {
+		spelt = append(spelt, AppendInt(nil, k))
+		id, _ := table.InternOne(spelt[k])
+		table.Values[0].SetBytes(id, fmt.Append(nil, k))
+	}
+	table.Settle()
+	shared.Confirm()
+	before, ids := contents(table), append([]int32{5, 5}, table.Live()[1:]...)
+	given := slices.Clone(ids)
+	table.Delete(7)
+	table.DeleteAll(given)
+	require.Equal(t, ids, given)
+	require.Equal(t, []int32{0}, table.Live())
+	require.Equal(t, 1, table.Len())
+	require.Len(t, table.Changed(), 3*step-1)
+	read := table.emptyCopy()
+	shared.CopyOwned(spelt, read, len(spelt))
+	require.Equal(t, before, contents(read))
 }
 
 func TestSlicesGoByTheSizeOfRowsOnceRead(t *testing.T) {
