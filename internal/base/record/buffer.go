@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"sync"
+
+	"github.com/varve-stream/varve/internal/base/slicepool"
 )
 
 const (
@@ -20,6 +22,11 @@ const (
 var native = binary.LittleEndian
 
 var spareBlocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
+
+var spareBatches slicepool.Pool[byte]
+
+// BatchBytes returns memory for a batch, which a Buffer that holds it will recycle.
+func BatchBytes(n int) []byte { return spareBatches.Get(n) }
 
 // Buffer holds records to write, laid flat in blocks, so that a record costs no
 // allocation and gives the garbage collector nothing to follow. The zero value is empty.
@@ -132,6 +139,9 @@ func (b *Buffer) All() iter.Seq[Out] {
 
 // Recycle empties the buffer, and lets another overwrite its records' bytes.
 func (b *Buffer) Recycle() {
+	for _, batch := range b.batches {
+		spareBatches.Put(batch.Bytes)
+	}
 	b.dropLoose()
 	*b = Buffer{}
 }

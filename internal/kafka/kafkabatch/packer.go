@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/varve-stream/varve/internal/base/record"
+	"github.com/varve-stream/varve/internal/base/slicepool"
 )
 
 const (
@@ -49,7 +50,11 @@ type Packer struct {
 type openBatch struct {
 	record.Batch
 	plain []byte
+	// lastBytes is the size of the last batch here, and so a good guess at the next.
+	lastBytes int
 }
+
+var sparePlain slicepool.Pool[byte]
 
 // Add adds a record, with some marks after its own headers. NowMs stands in for a timestamp of 0.
 func (p *Packer) Add(r *record.Out, marks []record.Header, nowMs int64) {
@@ -73,8 +78,10 @@ func (p *Packer) Add(r *record.Out, marks []record.Header, nowMs int64) {
 	}
 	size += 1 + kbin.VarlongLen(at-b.FirstMs) + kbin.VarintLen(b.Count)
 	p.openBytes += kbin.VarintLen(int32(size)) + size
-	if cap(b.plain)-len(b.plain) < binary.MaxVarintLen32+size {
-		b.plain = slices.Grow(b.plain, max(binary.MaxVarintLen32+size, 2*len(b.plain))) // append's small steps would copy it all many times
+	if need := len(b.plain) + binary.MaxVarintLen32 + size; need > cap(b.plain) {
+		smaller := b.plain
+		b.plain = append(sparePlain.Get(max(need, b.lastBytes))[:0], smaller...)
+		sparePlain.Put(smaller)
 	}
 	plain := append(appendVarint(b.plain, int64(size)), 0) // no attribute is defined
 	plain = appendVarint(appendVarint(plain, at-b.FirstMs), int64(b.Count))
@@ -138,13 +145,11 @@ func (p *Packer) close(b *openBatch) {
 			payload, b.Codec = packed, int8(codec)
 		}
 	}
-	b.Bytes = bytes.Join([][]byte{make([]byte, batchHeaderBytes), payload}, nil)
+	b.Bytes = record.BatchBytes(batchHeaderBytes + len(payload))
+	copy(b.Bytes[batchHeaderBytes:], payload)
 	p.closed, p.openBytes = append(p.closed, b.Batch), p.openBytes-len(b.plain)
-	// A large buffer in each of many partitions would add up.
-	if b.Count, b.plain = 0, b.plain[:0]; cap(b.plain)*len(p.open[b.Topic]) > 4*mostOpenBytes {
-		b.plain = nil
-	}
-	b.Bytes = nil
+	sparePlain.Put(b.plain)
+	*b = openBatch{lastBytes: min(len(b.plain), mostOpenBytes/len(p.open[b.Topic]))}
 }
 
 // appendVarint is quicker than the library's for the one or two bytes that most take.

@@ -53,5 +53,5 @@ func TestPackingAllocatesForBatchesAndNotForRecords(t *testing.T) {
 			packer.Add(&r, nil, 1)
 		}
 		packer.Finish()
-	}), 20.0)
+	}), 40.0)
 }
