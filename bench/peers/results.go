@@ -52,7 +52,7 @@ type workloadResult struct {
 type setupResult struct {
 	Engine string `json:"engine"`
 	State  string `json:"state"`
-	// SetAside has the CPU of the runs before a JVM had settled, or of all if the setup has lost to another.
+	// SetAside has the CPU of a JVM's runs that are not in its figure. They are all, if the setup has lost to another.
 	SetAside  samples `json:"cpu_ns_per_record_set_aside,omitempty"`
 	CPUNanos  samples `json:"cpu_ns_per_record"`
 	PerSecond samples `json:"records_per_second"`

@@ -27,6 +27,17 @@ func (s *setupResult) setAside() {
 	*s = setupResult{Engine: s.Engine, State: s.State, SetAside: s.everyRun()}
 }
 
+// keepCheapest sets aside the dearest runs beyond a count, so that waiting for a JVM to settle never counts against it.
+func (s *setupResult) keepCheapest(count int) {
+	for len(s.CPUNanos) > count {
+		dearest := slices.Index(s.CPUNanos, slices.Max(s.CPUNanos))
+		s.SetAside = append(s.SetAside, s.CPUNanos[dearest])
+		for _, figure := range []*samples{&s.CPUNanos, &s.PerSecond, &s.Alone, &s.PeakMiB, &s.Outputs} {
+			*figure = slices.Delete(*figure, dearest, dearest+1)
+		}
+	}
+}
+
 func (s setupResult) everyRun() samples { return slices.Concat(s.SetAside, s.CPUNanos) }
 
 // enough reports whether the runs make a figure. Those of a smaller scale only try the harness out, and need not settle.

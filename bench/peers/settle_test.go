@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,6 +29,16 @@ func TestAJVMRunsUntilItStopsGettingFaster(t *testing.T) {
 		require.Equal(t, test.counting, s.CPUNanos, name)
 		require.Equal(t, test.runs, s.everyRun(), name)
 	}
+}
+
+func TestAFigureIsOfTheCheapestSettledRuns(t *testing.T) {
+	runs := func(cpu, other samples) setupResult {
+		return setupResult{CPUNanos: cpu, PerSecond: slices.Clone(other), Alone: slices.Clone(other), PeakMiB: slices.Clone(other), Outputs: other}
+	}
+	got, want := runs(samples{65, 130, 72, 110, 70}, samples{1, 2, 3, 4, 5}), runs(samples{65, 72, 70}, samples{1, 3, 5})
+	got.keepCheapest(3)
+	want.SetAside = samples{130, 110}
+	require.Equal(t, want, got)
 }
 
 func TestASetupIsJudgedByRunsOfTheSameAge(t *testing.T) {

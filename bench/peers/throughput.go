@@ -124,6 +124,7 @@ func (h *harness) repeat(ctx context.Context, s *session, t trial, rival setupRe
 		fmt.Fprintf(h.progress, "%s, %s, %s: %.0f ns of CPU a record, %.1f s, %d MiB, %d records out\n",
 			t.name, s.engine, s.state, nanos, used.wall.Seconds(), used.peakBytes>>20, outputs)
 	}
+	runs.keepCheapest(h.runs)
 	return runs, nil
 }
 

@@ -41,6 +41,8 @@ record Job(boolean bounded, Query query, String name, String input) {
     result.get().toJobExecutionResult(Job.class.getClassLoader());
     say("done");
     FileUtils.deleteDirectory(settings.checkpoints(name).toFile());
+    // Or the next run would pay for collecting this one's state and classes.
+    System.gc();
     say("closed");
   }
 
