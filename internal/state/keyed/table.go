@@ -199,15 +199,6 @@ func (t *Table) DeleteAll(all []int32) {
 	}
 }
 
-// Discard is DeleteAll for rows whose keys nobody will gather. If they are all there are, and none needs a tombstone, that is free.
-func (t *Table) Discard(ids []int32) {
-	if len(ids) == t.rows && t.committed == nil && !slices.ContainsFunc(t.flags, func(flags uint8) bool { return flags&stored != 0 }) {
-		t.Reset()
-		return
-	}
-	t.DeleteAll(ids)
-}
-
 // IsLive reports whether a row has not been deleted.
 func (t *Table) IsLive(id int32) bool { return t.flags[id]&live != 0 }
 

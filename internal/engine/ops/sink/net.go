@@ -148,7 +148,8 @@ func (n *netOperator) Flush() error {
 				return err
 			}
 		}
-		n.dropSettled()
+		n.waiting.Discard(n.settled)
+		n.settled = n.settled[:0]
 	}
 	n.sweeper.Sweep(n.closed)
 	return nil
@@ -159,7 +160,8 @@ func (n *netOperator) Settle(most int, atEpoch bool) (rows int, done bool, err e
 		n.fillQueue()
 	}
 	rows, err = n.settleNext(most, atEpoch)
-	n.dropSettled()
+	n.waiting.DeleteAll(n.settled)
+	n.settled = n.settled[:0]
 	if len(n.queue) == 0 {
 		n.sweeper.Sweep(n.closed)
 	}

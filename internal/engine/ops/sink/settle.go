@@ -43,7 +43,7 @@ func (n *netOperator) fillQueue() {
 	n.queue = n.sorted
 }
 
-// settleNext takes about so many rows from the queue, and never part of a key's. A call of dropSettled must follow.
+// settleNext takes about so many rows from the queue, and never part of a key's. It adds those to settled that the caller must delete.
 func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) {
 	count = min(most, len(n.queue))
 	for count < len(n.queue) && n.queue[count].group == n.queue[count-1].group {
@@ -81,11 +81,6 @@ func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) 
 		}
 	}
 	return count, n.out.emit()
-}
-
-func (n *netOperator) dropSettled() {
-	n.waiting.Discard(n.settled)
-	n.settled = n.settled[:0]
 }
 
 // settleKey chooses what one key holds, from its rows between start and end. The row that it held keeps its place while it lives.
