@@ -139,7 +139,8 @@ func (t *Table) Touch(ids ...int32) {
 	if len(ids) == 1 && t.IsChanged(ids[0]) {
 		return
 	}
-	for some := range slices.Chunk(ids, step) {
+	for from := 0; from < len(ids); from += step { // slices.Chunk would move a caller's one id to the heap
+		some := ids[from:min(from+step, len(ids))]
 		t.committed.warm(some)
 		t.committed.acquire()
 		t.touch(some...)
