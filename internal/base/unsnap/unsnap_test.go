@@ -78,7 +78,7 @@ func TestItDecodesAsS2Does(t *testing.T) {
 			check(t, blocks, plains, block)
 		}
 	}
-	check(t, blocks, plains, s2.Encode(nil, records(50))) // with S2's own repeats
+	check(t, blocks, plains, s2.Encode(nil, records(50))) //nolint:staticcheck // only it makes the repeats that S2 adds to Snappy
 }
 
 func FuzzDecode(f *testing.F) {
