@@ -142,17 +142,46 @@ func TestAKeyIsKeptUntilEveryPartitionHasClosedItsWindow(t *testing.T) {
 	require.Equal(t, 1, c.countOutput(deadLetters), "the window closed with two rows under one key")
 }
 
-func TestWindowsTakeASharedKeyInTurn(t *testing.T) {
-	c := newSalesCluster(t, planOf(t, "fail", soldBy("tumble: 10s, amend: 20s, emit: updates")+"\n  out: {from: sums, sink: {topic: out, key: [v]}}"), 1)
-	c.arrive(0, sale(1, 5, 1))
-	c.arrive(0, sale(2, 5, 11), sale(3, 5, 21))
-	c.takeEpoch(false)
-	require.Equal(t, map[string]string{"5": "1:5"}, c.sumsByKey("out"))
-	c.arrive(0, sale(4, 6, 31))
+func TestTheLatestWindowKeepsAKeyThatWindowsShare(t *testing.T) {
+	job := planOf(t, "fail", soldBy("tumble: 10s, amend: 30s, emit: updates")+"\n  out: {from: sums, sink: {topic: out, key: [v]}}")
+	// With a second partition, which stays empty, no window closes everywhere.
+	for _, partitions := range []int{1, 2} {
+		for _, isPaged := range []bool{false, true} {
+			c := newSalesCluster(t, job, partitions)
+			if isPaged {
+				c.budget = tinyBudget(t)
+			}
+			arrive := func(want map[string]string, texts ...string) {
+				t.Helper()
+				c.deploy(job, 0)
+				c.arrive(0, texts...)
+				require.Equal(t, want, c.sumsByKey("out"), "%d partitions, paged %t", partitions, isPaged)
+			}
+			arrive(map[string]string{"5": "1:5"}, sale(1, 5, 11))
+			arrive(map[string]string{"5": "2:5"}, sale(2, 5, 21))
+			before := c.countOutput("out")
+			arrive(map[string]string{"5": "2:5"}, sale(3, 5, 1))
+			require.Equal(t, before+2, c.countOutput("out"), "the earlier window is written, and then the latest again")
+			arrive(map[string]string{"5": "1:5", "6": "2:6"}, sale(2, 1, 22))
+			arrive(map[string]string{"5": "3:5", "6": "2:6"}, sale(1, 1, 12))
+			arrive(map[string]string{"5": "4:5", "6": "2:6"}, sale(4, 5, 100))
+			c.takeEpoch(true)
+			require.Equal(t, map[string]string{"5": "4:5", "6": "2:6"}, c.sumsByKey("out"))
+		}
+	}
+}
+
+func TestTwoRowsOfAnEarlierWindowMayNotShareAKey(t *testing.T) {
+	job := planOf(t, "dead_letter", soldBy("tumble: 10s, amend: 30s, emit: updates")+"\n  out: {from: sums, sink: {topic: out, key: [v]}}")
+	c := newSalesCluster(t, job, 1)
+	c.arrive(0, sale(1, 5, 1), sale(2, 5, 11))
+	c.arrive(0, sale(3, 5, 2))
+	c.arrive(0, sale(4, 6, 100))
 	require.Equal(t, map[string]string{"5": "2:5", "6": "4:6"}, c.sumsByKey("out"))
-	c.takeEpoch(true)
-	require.Equal(t, map[string]string{"5": "3:5", "6": "4:6"}, c.sumsByKey("out"))
-	require.Equal(t, 4, c.countOutput("out"))
+	require.Equal(t, 1, c.countOutput(deadLetters))
+	c.deploy(job, 0)
+	c.takeEpoch(false)
+	require.LessOrEqual(t, c.members[0].TakeFigures()["out"].StateRows, int64(2), "only the open window is kept")
 }
 
 func TestASinkOfWindowsIsFilledFromThoseThatAreOpen(t *testing.T) {

@@ -31,7 +31,8 @@ const (
 	upsert = iota
 	removal
 	reported
-	inTurn
+	// shadowed is a row that was written, and whose key a later window now has.
+	shadowed
 )
 
 func netted(in op.Edge, n *net) []op.Inner {
@@ -182,7 +183,7 @@ func (n *netOperator) Dues(table *keyed.Table) func(int32) keyed.Dues {
 		return n.sweeper.Dues(table)
 	}
 	return func(id int32) keyed.Dues {
-		if why := n.flags().Ints[id]; why == reported || why == inTurn {
+		if why := n.flags().Ints[id]; why == reported || why == shadowed {
 			return op.FiresAt(keyed.Never)
 		}
 		return op.FiresAt(0)

@@ -87,7 +87,7 @@ func (n *netOperator) settleNext(most int, atEpoch bool) (count int, err error) 
 func (n *netOperator) settleKey(start, end int, atEpoch bool) {
 	sent, of, flags := n.sentIDs[start], n.rows.Columns[len(n.key)], n.rows.Columns[len(n.rows.Columns)-1].Ints
 	existed := !n.heldOf.IsNull(start)
-	isVacant, chosen := !existed, -1
+	isVacant, chosen := !existed, noRow
 	for row := start; row < end; row++ {
 		isHeld := existed && bytes.Equal(n.heldOf.Bytes(start), of.Bytes(row))
 		switch {
@@ -106,6 +106,6 @@ func (n *netOperator) settleKey(start, end int, atEpoch bool) {
 	if chosen < 0 && isVacant {
 		n.out.replace(sent, noRow)
 	} else if slices.Contains(n.isSettled[start:end], false) {
-		n.contest(start, end, atEpoch)
+		n.contest(start, end, chosen, atEpoch)
 	}
 }
