@@ -120,11 +120,11 @@ func TestAGoJobHasTheVersionOfItsBinary(t *testing.T) {
 	require.Regexp(t, `^[0-9a-f]{12}$`, versionOf("ownjob"))
 	require.Equal(t, versionOf("ownjob"), versionOf("ownjob"))
 
-	// Another process writes the copy: a file that is open here while a test forks cannot be run.
-	script := `cp ownjob ownjob-moved && cp ownjob ownjob-changed && echo changed >> ownjob-changed`
-	copying := exec.CommandContext(t.Context(), "sh", "-c", script)
-	copying.Dir = binaries
-	require.NoError(t, copying.Run())
+	// Another process writes the copy: a file that is open here while a test forks cannot be run. The change is to code alone.
+	script := `cp "$1/ownjob" "$1/ownjob-moved" && { cat testdata/ownjob/main.go; echo 'func init() { print() }'; } > "$2/main.go" &&
+		echo "{\"Replace\": {\"testdata/ownjob/main.go\": \"$2/main.go\"}}" > "$2/overlay" && go build -overlay "$2/overlay" -o "$1/ownjob-changed" ./testdata/ownjob`
+	printed, err := exec.CommandContext(t.Context(), "sh", "-c", script, "sh", binaries, t.TempDir()).CombinedOutput()
+	require.NoError(t, err, string(printed))
 	require.Equal(t, versionOf("ownjob"), versionOf("ownjob-moved"))
 	require.NotEqual(t, versionOf("ownjob"), versionOf("ownjob-changed"))
 }

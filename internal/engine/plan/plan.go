@@ -118,8 +118,9 @@ func (n *Node) keepsInput() bool {
 	if n.Fires() || n.Clocks.Expires || n.callsUser || n.PassesTombstones || n.State.Sweeps {
 		return false
 	}
-	// One that shows results, and takes a stream as it comes, keeps only those.
-	return n.isMirror() || n.State.Identity == nil || slices.ContainsFunc(edgesOf(n.Inputs), op.Edge.IsTable)
+	// One that shows results, and takes a stream as it comes, keeps only those, unless it pairs two streams.
+	pairs := len(n.Inputs) > 1 && !n.Requires(1).Table
+	return pairs || n.isMirror() || n.State.Identity == nil || slices.ContainsFunc(edgesOf(n.Inputs), op.Edge.IsTable)
 }
 
 // HoldsForEpochs names a sink that sends only at epochs, if there is one.
