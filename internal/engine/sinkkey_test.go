@@ -213,11 +213,13 @@ func TestAPartOfTheKeyIsRefusedForACompactedTopic(t *testing.T) {
 		job := planOf(t, "fail", sales+"\n  rows: {from: in, "+c.node+"}\n  out: {from: rows, sink: {topic: out, key: ["+c.key+"]}}")
 		_, err := exec.Open(job, exec.Environment{})
 		require.NoError(t, err, "there the key only chooses the partition")
-		_, err = exec.Open(job, exec.Environment{Limits: map[string]record.Limits{"out": {NeedsKey: true}}})
-		if c.lacks == "" {
-			require.NoError(t, err, c)
-		} else {
-			require.ErrorContains(t, err, "add "+c.lacks+" to the key", c)
+		for _, limits := range []record.Limits{{NeedsKey: true}, {Assumed: true}} {
+			_, err = exec.Open(job, exec.Environment{Limits: map[string]record.Limits{"out": limits}})
+			if c.lacks == "" {
+				require.NoError(t, err, c)
+			} else {
+				require.ErrorContains(t, err, "add "+c.lacks+" to the key", c)
+			}
 		}
 	}
 }

@@ -38,7 +38,9 @@ func (r *Runner) prepare(ctx context.Context, l *Link, role *role) (err error) {
 		return err
 	}
 	if !role.joined {
-		l.Cluster.ShortenControlSegments(ctx, r.Plan.ControlTopic())
+		if err := l.Cluster.AdoptControlTopic(ctx, r.Plan.ControlTopic()); err != nil {
+			return err
+		}
 	}
 	if err := r.readLimits(ctx, l, role); err != nil {
 		return err

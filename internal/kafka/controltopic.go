@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+
+	"github.com/varve-stream/varve/internal/base/fatal"
 )
 
 // controlSegment is how long the control topic writes to one segment. Kafka compacts only closed
@@ -30,10 +33,23 @@ func (c *Cluster) EnsureControlTopic(ctx context.Context, name string) error {
 	return err
 }
 
-// ShortenControlSegments gives a control topic that has no segment.ms of its own that of a new one.
-// A job runs without it, so nothing comes of a failure.
-func (c *Cluster) ShortenControlSegments(ctx context.Context, name string) {
+// AdoptControlTopic is for one that others may have made. It refuses one whose records would expire, as far as its settings can be read.
+func (c *Cluster) AdoptControlTopic(ctx context.Context, name string) error {
 	settings := c.settings(ctx, name)
+	policy := settings["cleanup.policy"]
+	for _, limit := range []kadm.Config{settings["retention.ms"], settings["retention.bytes"]} {
+		if n, err := strconv.ParseInt(limit.MaybeValue(), 10, 64); err == nil && n >= 0 && strings.Contains(policy.MaybeValue(), "delete") {
+			return fatal.Errorf("topic %q has cleanup.policy=%s and %s=%d, so Kafka would delete the job's identity and epochs: give it cleanup.policy=compact",
+				name, policy.MaybeValue(), limit.Key, n)
+		}
+	}
+	c.shortenSegments(ctx, name, settings)
+	return nil
+}
+
+// shortenSegments gives a control topic that has no segment.ms of its own that of a new one.
+// A job runs without it, so nothing comes of a failure.
+func (c *Cluster) shortenSegments(ctx context.Context, name string, settings map[string]kadm.Config) {
 	policy, segment := settings["cleanup.policy"], settings["segment.ms"]
 	// Under any other policy, a closed segment could be deleted.
 	if policy.MaybeValue() != "compact" || segment.Source == kmsg.ConfigSourceDynamicTopicConfig {

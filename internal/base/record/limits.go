@@ -19,6 +19,9 @@ type Limits struct {
 	Assumed bool
 }
 
+// MayCompact is also true of a topic whose settings could not be read.
+func (l Limits) MayCompact() bool { return l.NeedsKey || l.Assumed }
+
 // Bytes returns the most that a record may take.
 func (l Limits) Bytes() int { return cmp.Or(l.MaxBytes, math.MaxInt32) }
 

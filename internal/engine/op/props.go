@@ -110,6 +110,8 @@ type Writes struct {
 	Formats Formats
 	// Keyed says that a record stands for its key's row, and replaces any before it.
 	Keyed bool
+	// ByWindow says that the key holds a bound of the row's window, so that no other window writes it.
+	ByWindow bool
 	// AtEpochs says that a table's changes are sent only at epochs.
 	AtEpochs bool
 }

@@ -101,10 +101,14 @@ func (a Admin) checkHistory(ctx context.Context, backfill *job.Link) (whole bool
 	ctl := backfill.Log.State()
 	whole = true
 	for _, topic := range a.Plan.Inputs {
-		hasAll := ctl.HasWholeHistory(topic) && !settings[topic].NeedsKey
+		hasAll := ctl.HasWholeHistory(topic) && !settings[topic].MayCompact()
 		if !hasAll && !ctl.HasInherited() && !a.SkipLostInput && len(a.Plan.Shapes()) > 0 {
-			return false, fmt.Errorf("the backfill may lack records of topic %q, which is compacted, had lost some to retention, or was not read from its start. "+
-				"Its totals and oldest windows would replace fuller ones: to accept that, pass --skip-lost-input (SkipLostInput in Go)", topic)
+			why := "is compacted, had lost some to retention, or was not read from its start"
+			if ctl.HasWholeHistory(topic) && settings[topic].Assumed {
+				why = "may be compacted: allow the job DescribeConfigs on it, so that it can tell"
+			}
+			return false, fmt.Errorf("the backfill may lack records of topic %q, which %s. "+
+				"Its totals and oldest windows would replace fuller ones: to accept that, pass --skip-lost-input (SkipLostInput in Go)", topic, why)
 		}
 		whole = whole && hasAll && kafka.AreZero(starts[topic]) // or retention may have overtaken it
 	}

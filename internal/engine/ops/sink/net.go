@@ -75,8 +75,7 @@ func (n *net) Open(at *op.Context) (op.Operator, error) {
 	operator.sentEnd, operator.waitingEnd = op.WindowEnds(operator.sent, at.In[0].WindowEnd), op.WindowEnds(operator.waiting, at.In[0].WindowEnd)
 	operator.sweeper, operator.closed = op.NewSweeper(at, operator.sent), eventtime.Never
 	if n.sharedIn != "" && !at.Detached {
-		limits := at.LimitsOf(n.sharedIn)
-		operator.isShared = !limits.NeedsKey && !limits.Assumed
+		operator.isShared = !at.LimitsOf(n.sharedIn).MayCompact()
 	}
 	return operator, nil
 }

@@ -105,7 +105,8 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		s.resolveFormats(in.Columns, report)
 	}
 	keyed := !manyRows && (tellsApart(key, in.UpdateKey) || tellsApart(key, in.Identity))
-	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed, AtEpochs: s.AtEpochs}}
+	byWindow := len(op.NamesIn(s.key).Of(op.BoundsSchema)) > 0
+	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed, ByWindow: byWindow, AtEpochs: s.AtEpochs}}
 }
 
 // checkCompaction refuses a key that is a part of what tells an aggregate's or a top's rows apart, if the topic would lose the others.
@@ -116,8 +117,12 @@ func (s *Sink) checkCompaction(in op.Edge, limits record.Limits) error {
 		rowKey, spared = slices.Concat(in.UpdateKey, in.Identity), append(spared, bounds...)
 	}
 	lacks := strings.Join(slices.DeleteFunc(slices.Clone(rowKey), func(name string) bool { return slices.Contains(spared, name) }), ", ")
-	if !limits.NeedsKey || len(s.Key) == 0 || !op.ContainsAll(rowKey, s.Key) || lacks == "" {
+	if !limits.MayCompact() || len(s.Key) == 0 || !op.ContainsAll(rowKey, s.Key) || lacks == "" {
 		return nil
+	}
+	if !limits.NeedsKey {
+		return fmt.Errorf("the job may not read the settings of topic %q, and if that is compacted, rows that differ only in %s would replace each other: "+
+			"allow the job DescribeConfigs on it, or add %[2]s to the key", s.Topic, lacks)
 	}
 	ifUnique := "derive it as a column of its own, and key by that"
 	if in.IsTable() {
