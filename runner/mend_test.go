@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -261,6 +262,44 @@ func TestARestoreToAnUndoneEpochPutsBackWhatTheLastOneDeleted(t *testing.T) {
 	w.runToEnd()
 	sound.runToEnd()
 	w.requireSameTables(sound)
+}
+
+func TestAMendPutsBackWhatStateNoLongerHolds(t *testing.T) {
+	const visits = "visits: {from: kept, aggregate: {by: id, window: {session: 5s, emit: updates}, values: {total: sum(amount)}}}\n  out: {from: visits, sink: {topic: %s, key: [id]}}"
+	const once = "ids: {from: kept, select: [id]}\n  NAME: {from: ids, distinct: {}}\n  out: {from: NAME, sink: {topic: %s}}"
+	for name, c := range map[string]struct{ good, bad string }{
+		"a key that windows share": {visits, visits},
+		"a distinct row":           {strings.ReplaceAll(once, "NAME", "seen"), strings.ReplaceAll(once, "NAME", "again") + "\ndrop_state: [seen]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			deploy := func(keep, nodes string) {
+				var err error
+				w.job, err = topology.ParsePipeline("shop.yaml", fmt.Appendf(nil, `
+name: %s
+nodes:
+  in: {source: {topic: %s, columns: {id: int64, amount: int64, at: timestamp(s)}, partitioned_by: [id], event_time: {column: at, lateness: 0s, idle_after: never}}}
+  kept: {from: in, filter: '%s'}
+  `+nodes, w.name, w.in, keep, w.name+"-rows"))
+				require.NoError(t, err)
+			}
+			deploy("amount > 0", c.good)
+			w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":5,"at":1000000}`, `{"id":2,"amount":1,"at":1000008}`, `{"id":2,"amount":1,"at":1000012}`)
+			w.runToEnd()
+			epoch, want := w.cut().Epoch, w.table("rows")
+			require.Len(t, want, 2)
+
+			deploy("true", c.bad)
+			w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":-3,"at":1000013}`, `{"id":3,"amount":-3,"at":1000013}`)
+			w.runToEnd()
+			require.Len(t, w.table("rows"), 3)
+
+			deploy("amount > 0", c.good)
+			w.restore(epoch)
+			w.runToEnd()
+			require.Equal(t, want, w.table("rows"))
+		})
+	}
 }
 
 func TestAMendDeletesNoResultThatWillNotComeAgain(t *testing.T) {

@@ -12,6 +12,8 @@ type SinkTopic struct {
 	Filtered bool
 	// Closes says that it also has rows which no state holds any more: those of closed windows.
 	Closes bool
+	// Recurs says that the key of such a row can be written again, as one that windows share can.
+	Recurs bool
 }
 
 // DescribeSinks describes each, by name.
@@ -23,15 +25,15 @@ func (p *Plan) DescribeSinks() map[string]SinkTopic {
 		}
 		topic, shared := topics[n.Writes.Topic]
 		topic.Keyed = n.Writes.Keyed && (topic.Keyed || !shared)
-		if from := n.Inputs[0]; from.Out.UpdateKey == nil {
-			topic.Closes = true
-		} else {
+		from, closes := n.Inputs[0], true
+		if from.Out.UpdateKey != nil {
 			for from.State == nil || from.State.Identity == nil {
 				topic.Filtered = topic.Filtered || from.State != nil
 				from = from.Inputs[0]
 			}
-			topic.Holders, topic.Closes = op.SortedUnion(topic.Holders, []string{from.Name}), topic.Closes || from.State.Window != nil || from.State.Sweeps
+			topic.Holders, closes = op.SortedUnion(topic.Holders, []string{from.Name}), from.State.Window != nil || from.State.Sweeps
 		}
+		topic.Closes, topic.Recurs = topic.Closes || closes, topic.Recurs || closes && !n.Writes.ByWindow
 		topics[n.Writes.Topic] = topic
 	}
 	return topics

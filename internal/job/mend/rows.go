@@ -83,8 +83,8 @@ func (m Mender) Recall(ctx context.Context, flow *exec.Partition, from *backend.
 	return m.show(ctx, nodes, from, func(node string, rows *columnar.Batch) error { return flow.Recall(ctx, node, rows) })
 }
 
-// rowsIn gives the last record of each key in a slice of a topic, which may be its own as it was at the epoch. It returns nil if they are too many.
-func (t *topic) rowsIn(ctx context.Context, from control.Copy, s slice) (rows, error) {
+// rowsIn gives each key's last wanted record in a topic, which may be its own as it was at the epoch. It returns nil if they are too many.
+func (t *topic) rowsIn(ctx context.Context, from control.Copy, isWanted func(*kgo.Record) bool) (rows, error) {
 	starts, err := t.Cluster.List(ctx, kafka.Partitions{from.Topic: slices.Collect(maps.Keys(from.Ends))}, kafka.Start)
 	if err != nil {
 		return nil, err
@@ -107,10 +107,7 @@ func (t *topic) rowsIn(ctx context.Context, from control.Copy, s slice) (rows, e
 	}
 	newest, held := map[string]place{}, 0
 	if err := read(ctx, func(r *kgo.Record) error {
-		if newest == nil || r.Key == nil || !s.has(r.Key) {
-			return nil
-		}
-		if _, isOurs := slices.BinarySearch(from.Producers, r.ProducerID); !isOurs || t.how.Forward && t.how.Since.Follows(kafka.WrittenOf(r)) {
+		if newest == nil || r.Key == nil || !isWanted(r) {
 			return nil
 		}
 		if _, known := newest[string(r.Key)]; !known {

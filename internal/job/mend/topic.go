@@ -61,7 +61,7 @@ func (t *topic) mend(ctx context.Context) error {
 		t.report.Incomplete = t.report.Incomplete || start > since.Since.From[t.report.Topic][partition]
 	}
 	// Compaction leaves no trace of a key once its tombstone is old enough.
-	if limits.NeedsKey && time.Since(since.At) > limits.TombstoneLife {
+	if limits.MayCompact() && time.Since(since.At) > limits.TombstoneLife {
 		t.report.Incomplete = true
 	}
 	if err := t.mendSlice(ctx, slice{0, 1}); err != nil {
@@ -82,8 +82,12 @@ func (t *topic) mendSlice(ctx context.Context, s slice) error {
 		return nil
 	}
 	sources, whole := []rows{t.eachRow}, !t.Closes || t.how.IsExactFor(t.report.Topic) && !t.how.Forward
-	if from, ok := t.closedWindows(); ok {
-		copied, err := t.rowsIn(ctx, from, s)
+	from, hasCopy := t.closedWindows()
+	if hasCopy {
+		copied, err := t.rowsIn(ctx, from, func(r *kgo.Record) bool {
+			_, isOurs := slices.BinarySearch(from.Producers, r.ProducerID)
+			return isOurs && s.has(r.Key) && !(t.how.Forward && t.how.Since.Follows(kafka.WrittenOf(r)))
+		})
 		if err != nil {
 			return err
 		}
@@ -94,6 +98,9 @@ func (t *topic) mendSlice(ctx context.Context, s slice) error {
 		if t.how.All { // the backfill's topic has the open ones too
 			sources = sources[1:]
 		}
+	}
+	if t.Recurs && whole && !hasCopy && !t.how.All {
+		sources = append(sources, t.overwritten(written))
 	}
 	for _, source := range sources {
 		if err := source(ctx, func(r record.Out) error { return t.replace(written, s, r) }); err != nil {
@@ -117,10 +124,29 @@ func (t *topic) split(ctx context.Context, s slice) error {
 func (t *topic) closedWindows() (from control.Copy, ok bool) {
 	name := t.report.Topic
 	if t.Closes && t.how.Forward && t.how.IsExactFor(name) {
-		return control.Copy{Topic: name, Ends: t.how.Since.To[name], Producers: t.ctl.Producers(), Whole: kafka.AreZero(t.starts) && !t.limits[name].NeedsKey}, true
+		return control.Copy{Topic: name, Ends: t.how.Since.To[name], Producers: t.ctl.Producers(), Whole: kafka.AreZero(t.starts) && !t.limits[name].MayCompact()}, true
 	}
 	from, ok = t.how.Copies[name]
 	return from, ok
+}
+
+// overwritten gives the last record up to the epoch of each key that is still unsettled by then.
+func (t *topic) overwritten(written map[string]last) rows {
+	return func(ctx context.Context, each func(record.Out) error) error {
+		maps.DeleteFunc(written, func(_ string, l last) bool { return l.settled })
+		if len(written) == 0 {
+			return nil
+		}
+		past := control.Copy{Topic: t.report.Topic, Ends: t.how.Since.To[t.report.Topic]}
+		earlier, err := t.rowsIn(ctx, past, func(r *kgo.Record) bool {
+			_, isWanted := written[string(r.Key)]
+			return isWanted && !(t.ctl.IsProducer(r.ProducerID) && t.how.Since.Follows(kafka.WrittenOf(r)))
+		})
+		if err != nil {
+			return err
+		}
+		return earlier(ctx, each) // it is not nil, since those keys were not too many
+	}
 }
 
 // deleteRest sends a tombstone for each key that has no row. Whole says that all rows were known.
