@@ -211,3 +211,26 @@ func TestADeployFindsColumnsThatNoNodeHadRead(t *testing.T) {
 	d.Redeploy(job("id: int64, a: int64, b: int64, added: int64", "id", "b", "added"))
 	require.Equal(t, map[string]string{"1": `{"id":1,"b":3,"added":null}`}, standing(d))
 }
+
+func TestAValueOfOneColumnMayBeMarkedAsDeletedOrBeBare(t *testing.T) {
+	source := topology.Source{Changes: topology.Upsert, PrimaryKey: []string{"id"}, KeyColumns: "id: int64", Columns: "n: int64"}
+	d := through(t, source, topology.Sink{})
+	d.Send("in", keyedRecord("1", `{"n":5}`), keyedRecord("2", `{"schema":{"type":"int64"},"payload":6}`), keyedRecord("3", `{"n":7,"__deleted":"false"}`))
+	d.Commit()
+	d.Send("in", keyedRecord("1", `{"id":1,"n":5,"__deleted":"true"}`))
+	require.Empty(t, reasons(d))
+	require.Equal(t, map[string]string{"2": `{"n":6,"id":2}`, "3": `{"n":7,"id":3}`}, standing(d))
+
+	// The job's own sinks frame a bare value and two records.
+	source.Format = topology.Format{Type: "avro"}
+	b := throughJob(source, topology.Sink{})
+	rows := b.Source("rows", topology.Source{Topics: []string{"rows"}, Columns: "n: int64, __deleted: string"})
+	rows.Sink("records", topology.Sink{Topic: "records", Format: source.Format})
+	rows.Sink("bare", topology.Sink{Topic: "bare", Key: []string{"n"}, KeyFormat: source.Format})
+	d = topologytest.New(t, b)
+	d.Send("rows", keyedRecord("", `{"n":5}`), keyedRecord("", `{"n":5,"__deleted":"true"}`))
+	records := d.Records("records")
+	d.Send("in", keyedRecord("1", string(records[0].Value)), keyedRecord("2", string(d.Records("bare")[0].Key)), keyedRecord("1", string(records[1].Value)))
+	require.Empty(t, reasons(d))
+	require.Equal(t, map[string]string{"2": `{"n":5,"id":2}`}, standing(d))
+}

@@ -16,8 +16,7 @@ import (
 func (r *records) Open(at *op.Context) (_ op.Operator, err error) {
 	value, decoded := r.source.resolved.Value, r.fromValue
 	keyInValue := op.NamesIn(r.key).Of(r.fromValue)
-	// A value of one column that is not the key may be a bare one, with no room for a mark.
-	if r.changes == upsert && decoded.Index(deletedField.Name) < 0 && (len(decoded) > 1 || len(keyInValue) > 0) && value.MayHave(deletedField) {
+	if r.changes == upsert && decoded.Index(deletedField.Name) < 0 && value.MayHave(deletedField) {
 		decoded = append(slices.Clip(decoded), deletedField)
 	}
 	out := op.NewBatch(slices.Concat(decoded, at.Out.Columns[len(r.fromValue):], changeSchema))
