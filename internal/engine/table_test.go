@@ -125,3 +125,21 @@ func TestATableInNoOrderOfTimeIsReadFirst(t *testing.T) {
 	require.False(t, j.AwaitsTable(0))
 	require.False(t, priced(t, bySince+", lateness: 1s").AwaitsTable(0), "its times say how far it has been read")
 }
+
+func TestATombstoneThatMissesSomeOfItsRowsIsABadRecord(t *testing.T) {
+	const counted = "\n  counts: {from: b, aggregate: {by: k, values: {n: count()}}}"
+	for name, c := range map[string]struct {
+		changes, nodes string
+		bad            int64
+	}{
+		"only looked up":   {nodes: "\n  priced: {from: [a, b], join: {by: k, as_of: true}}"},
+		"also counted":     {nodes: "\n  priced: {from: [a, b], join: {by: k, as_of: true}}" + counted, bad: 1},
+		"meant to count":   {nodes: "\n  priced: {from: [a, b], join: {by: k, as_of: true}}" + counted, changes: "changes: none, "},
+		"behind an unnest": {nodes: "\n  each: {from: b, unnest: prices}\n  priced: {from: [a, each], join: {by: k, as_of: true}}", bad: 1},
+	} {
+		j := startTimed(t, planOf(t, "dead_letter", timedSource("a", "", "")+`
+  b: {source: {topic: b, `+c.changes+`columns: {k: string, prices: list<int64>}}}`+c.nodes+`
+  out: {from: priced, sink: {topic: out}}`))
+		require.Equal(t, c.bad, j.list(withdrawal("P7", 2)).settle().Counts.Bad, name)
+	}
+}

@@ -40,7 +40,7 @@ type Layout struct {
 
 	// Stamped says that a source must give its rows their times, and FeedsTable that it must pass on its tombstones.
 	Stamped, FeedsTable bool
-	// FeedsState says that its rows reach a node with state, other than as a table that is looked up.
+	// FeedsState says that its rows reach a node with state, other than as a table that its tombstones reach too.
 	FeedsState bool
 	// TableKey are the columns that a tombstone's key spells, when the source declares no key.
 	TableKey []string

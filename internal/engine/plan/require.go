@@ -79,7 +79,7 @@ func (c *compiler) approach(n *Node, input int, report op.Reporter) {
 }
 
 // routeTombstones marks the way from sources to a table whose key is given, so
-// that their tombstones take it. It ends at a node that makes rows of its own.
+// that their tombstones take it. It ends at a node that makes rows of its own, which no tombstone can then remove.
 func routeTombstones(n *Node, key []string, report op.Reporter) {
 	switch {
 	case n.PassesTombstones:
@@ -91,6 +91,7 @@ func routeTombstones(n *Node, key []string, report op.Reporter) {
 			routeTombstones(input, key, report)
 		}
 	case n.Reads == nil:
+		n.Layout.FeedsState = true
 		return
 	case n.Reads.Formats.Key == nil:
 		if len(n.Reads.PartitionedBy) > 0 {

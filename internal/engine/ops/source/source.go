@@ -104,7 +104,7 @@ func (*Source) Needs(op.Names) op.Names { return nil }
 func (s *Source) Open(at *op.Context) (_ op.Operator, err error) {
 	value := s.resolved.Value
 	operator := &sourceOperator{Context: at, timePath: s.timePath(), recorded: columnar.NewColumn(op.TimestampType), manyRows: value.HasManyRows()}
-	operator.refusesTombstones = at.FeedsState && !at.FeedsTable && !s.skipsTombstones && !slices.ContainsFunc(s.Columns, isOfEvent)
+	operator.refusesTombstones = at.FeedsState && !s.skipsTombstones && !slices.ContainsFunc(s.Columns, isOfEvent)
 	reads := op.NamesIn(at.Carried)
 	if at.Stamped {
 		reads = reads.With(op.TimeColumn, op.WatermarkColumn)
