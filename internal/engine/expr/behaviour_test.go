@@ -179,6 +179,15 @@ func TestBehaviour(t *testing.T) {
 	}
 }
 
+func TestANaNOnEitherSideSpoilsMinAndMax(t *testing.T) {
+	b := batchOf(t, "x: float64", "NaN|1|NaN", "y: float64", "1|NaN|null")
+	for _, source := range []string{"min(x, y)", "max(x, y)"} {
+		p, err := Compile(source, b.Schema)
+		require.NoError(t, err)
+		require.Equal(t, []string{"NaN", "NaN", "null"}, run(t, p, b), source)
+	}
+}
+
 func TestColumnsAreListedOnce(t *testing.T) {
 	p, err := Compile(`b + at.x > b ? $env["unit price"] : len(date)`, sample(t).Schema)
 	require.NoError(t, err)

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/varve-stream/varve/columnar"
 )
@@ -109,6 +110,10 @@ func extreme(name, operator string) func(args []*node) (*node, error) {
 			best = strict(a.typ, func(f *frame, out *column, in []*column) {
 				takeFirst = resize(takeFirst, f.rows)
 				order(takeFirst, in[0], in[1], &want)
+				// A NaN wins on either side, as in an aggregate.
+				for row, x := range in[0].Floats[:min(f.rows, len(in[0].Floats))] {
+					takeFirst[row] |= bit(math.IsNaN(x))
+				}
 				for row, null := range out.Nulls {
 					if null {
 						takeFirst[row] = bit(in[0].IsNull(row))
