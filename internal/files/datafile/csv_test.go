@@ -106,6 +106,7 @@ func TestFaultsNameLineAndFix(t *testing.T) {
 		header + "a,1.2E+11,2\n":                            "has lost its last digits",
 		header + "a,1,$2\nb,1,€2\n":                         `a.csv:4: column "price": "€2" is in €, but an earlier row is in $`,
 		header + "a,1,2\nb,1,2\nTotal,,5\n":                 "a.csv:5: the last row looks like a total",
+		header + "a,1,2\nb,2,2\nTotal,3,5\n":                "not all its numbers are sums",
 		header + strings.Repeat(",", 4*sampleBytes):         "delimiters",
 		"Name,qty,price" + strings.Repeat(",x", maxColumns): "the limit is 16384",
 		"Name|qty|price\na|1.000|2,5\n":                     "could mean",

@@ -134,10 +134,12 @@ func (q *rowQueue) finish() error {
 			}
 		}
 		sparse := filledCells(q.total.cells) < len(q.sums)
-		if texts == 1 && sums > 0 && (q.rows > 1 || sparse) {
-			return nil
-		} else if texts == 1 && numbers > 0 && sparse {
-			return q.in.errorAt(q.total.line, errors.New("the last row looks like a total, but is not the sum of the rows above: remove it, or move it up if it is data"))
+		// One number alone can be a sum by chance, as the third of ids that count up is.
+		if texts == 1 && numbers > 0 && (sparse || sums > 0 && q.rows > 1) {
+			if sums == numbers {
+				return nil
+			}
+			return q.in.errorAt(q.total.line, errors.New("the last row looks like a total, but not all its numbers are sums of the rows above: remove it, or move it up if it is data"))
 		}
 	}
 	if q.total != nil {
