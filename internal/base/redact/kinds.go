@@ -10,7 +10,7 @@ import (
 var kinds = regexp.MustCompile(strings.Join([]string{
 	// Values
 	`not a (whole )?number(: for Connect's .*)?`, `not a (time|date) such as .*`, `not a time in the (declared layout|format)`, `not true, false, 1 or 0`,
-	`not a (string|decimal) in base64`, `not a single value[:,] .*`, `invalid syntax`, `not an (array|object)`, `not UTF-8`, `out of range`, `outside the range of .*`,
+	`not a (string|decimal) in base64`, `not a single value[:,] .*`, `invalid syntax`, `not an (array|object)`, `not UTF-8`, `out of range`, `outside the range of (timestamps, the years|event times,) [-0-9]+ to [-0-9]+`,
 	`a number needs its unit: .*`, `no such day`, `there is no date`, `abbreviation is ambiguous`, `too many digits`, `finer than`, `does not fit`,
 	`no schema says whether it is text or base64.*`, `it may be a decimal in base64.*`,
 	// Records

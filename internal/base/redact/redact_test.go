@@ -15,6 +15,7 @@ func TestAReasonHasOnlyKnownWords(t *testing.T) {
 		`column "n": cannot read "ada" as int64: not a number`:    `column "n": not a number`,
 		`column "who.ada": cannot read 1e99 as int: out of range`: `column "who": out of range`,
 		`n: 1 / x: division by zero`:                              `column "n": division by zero`,
+		`3 is outside the range of ada`:                           "an error that may quote a row",
 		`ada: column "ada" owes 12`:                               "an error that may quote a row",
 	} {
 		require.Equal(t, want, Reason(text, []string{"n", "who"}))
