@@ -59,6 +59,10 @@ func removeIfAbandoned(path string) {
 	if _, ours := open.Load(path); ours {
 		return
 	}
+	// Without the lock's file it only has a name like ours.
+	if _, err := os.Stat(filepath.Join(path, lockName)); err != nil {
+		return
+	}
 	if lock, err := vfs.Default.Lock(filepath.Join(path, lockName)); err == nil {
 		_ = (&folder{path, lock}).remove() // it may be another user's, and only takes room
 	}
