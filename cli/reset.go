@@ -30,7 +30,7 @@ func (a *app) resetCommand() *cobra.Command {
 				return err
 			}
 			if !yes {
-				if err := confirmReset(ctx, job.Name(), flags.state+pinned); err != nil {
+				if err := confirmReset(ctx, job.Name(), strings.Join(flags.config.Brokers, ","), flags.state+pinned); err != nil {
 					return err
 				}
 			}
@@ -50,8 +50,8 @@ func (a *app) resetCommand() *cobra.Command {
 	return command
 }
 
-func confirmReset(ctx context.Context, job, state string) error {
-	warning := fmt.Sprintf("deletes the offsets of job %s, and its state and epochs in %s", job, state)
+func confirmReset(ctx context.Context, job, brokers, state string) error {
+	warning := fmt.Sprintf("deletes the offsets of job %s on %s, and its state and epochs in %s", job, brokers, state)
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return wrongCallf("reset %s, and there is no terminal to ask on: confirm with --yes", warning)
 	}
