@@ -12,8 +12,8 @@ import (
 )
 
 // Retention says which barrier epochs a store keeps. The zero value keeps the
-// newest 100. With both fields set, an epoch stays while either covers it. The
-// newest complete epoch and leased epochs always stay.
+// newest 100, and all that the job's last setting covers. With both fields set, an epoch
+// stays while either covers it. The newest complete epoch and leased epochs always stay.
 type Retention struct {
 	// Epochs keeps this many of the newest epochs.
 	Epochs int

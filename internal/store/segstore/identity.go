@@ -73,5 +73,5 @@ func (s *Store) Wipe(ctx context.Context) error {
 	for _, mark := range marks {
 		paths = append(paths, mark.path())
 	}
-	return s.remove(ctx, append(paths, identityPath)...)
+	return s.remove(ctx, append(paths, retentionPath, identityPath)...)
 }

@@ -14,6 +14,7 @@ import (
 // A file whose name does not parse is someone else's, and is never read or deleted.
 const (
 	identityPath  = "varve-identity"
+	retentionPath = "varve-retention"
 	partitionsDir = "partitions/"
 	completeDir   = "complete/"
 	timelinesDir  = "timelines/"

@@ -1,12 +1,46 @@
 package segstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/varve-stream/varve/internal/base/frame"
 )
+
+var retentionFormat = frame.Format{Name: "retention setting", Magic: [4]byte{'V', 'K', 'E', 'P'}, Version: 1}
+
+// retention keeps the newest Epochs, and all that are younger than AgeMs.
+type retention struct {
+	Epochs int   `json:"epochs"`
+	AgeMs  int64 `json:"age_ms"`
+}
+
+// ownRetention is zero if the options have no setting.
+func (s *Store) ownRetention() retention {
+	if s.opts.KeepEpochs <= 0 && s.opts.KeepAge <= 0 {
+		return retention{}
+	}
+	return retention{max(1, s.opts.KeepEpochs), s.opts.KeepAge.Milliseconds()}
+}
+
+// jobRetention notes this process's setting in the store. A process without one deletes nothing that the last one noted would keep,
+// or a single run that lacked its flags would cost the job its history.
+func (s *Store) jobRetention(ctx context.Context) (retention, error) {
+	var noted retention
+	_, err := s.getRecord(ctx, retentionFormat, retentionPath, &noted)
+	own := s.ownRetention()
+	switch {
+	case own == retention{}:
+		return retention{max(noted.Epochs, defaultKeepEpochs), noted.AgeMs}, err
+	case own != noted && (err == nil || unreadable(err)):
+		err = s.putRecord(ctx, retentionFormat, retentionPath, own)
+	}
+	return own, err
+}
 
 // Reclaim deletes the snapshots of the epochs that retention no longer covers
 // and no lease or pin holds. Each partition's owner then collects their segments.
@@ -34,7 +68,11 @@ func (s *Store) Reclaim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	expired, ageErr := s.beyondRetention(unpinned(complete, pins), func(epoch int64) (int64, error) {
+	keep, err := s.jobRetention(ctx)
+	if err != nil {
+		return err
+	}
+	expired, ageErr := s.beyondRetention(keep, unpinned(complete, pins), func(epoch int64) (int64, error) {
 		record, _, err := s.getComplete(ctx, epoch)
 		return record.AtMs, err
 	})
@@ -77,12 +115,12 @@ func (s *Store) reclaimSaved(ctx context.Context, prefix string) error {
 	if err != nil {
 		return err
 	}
-	partitions := l.byPartition()
+	partitions, keep := l.byPartition(), cmp.Or(s.ownRetention(), retention{Epochs: defaultKeepEpochs})
 	var doomed []target
 	var failures []error
 	for _, partition := range slices.Sorted(maps.Keys(partitions)) {
 		own := partitions[partition]
-		expired, err := s.beyondRetention(unpinned(own.epochs(), pins), func(epoch int64) (int64, error) {
+		expired, err := s.beyondRetention(keep, unpinned(own.epochs(), pins), func(epoch int64) (int64, error) {
 			pointer, _ := own.winner(epoch)
 			doc, _, err := s.getManifest(ctx, pointerFormat, pointer.path())
 			return doc.savedAtMs, err
@@ -99,12 +137,12 @@ func (s *Store) reclaimSaved(ctx context.Context, prefix string) error {
 // beyondRetention returns the oldest of the ascending epochs, up to the first
 // that retention covers. An epoch whose age cannot be read goes only when a
 // later one is known to be too old.
-func (s *Store) beyondRetention(epochs []int64, timeMs func(epoch int64) (int64, error)) ([]int64, error) {
-	surplus := epochs[:max(0, len(epochs)-s.opts.KeepEpochs)]
-	if s.opts.KeepAge <= 0 {
+func (s *Store) beyondRetention(keep retention, epochs []int64, timeMs func(epoch int64) (int64, error)) ([]int64, error) {
+	surplus := epochs[:max(0, len(epochs)-keep.Epochs)]
+	if keep.AgeMs <= 0 {
 		return surplus, nil
 	}
-	cutoff := s.opts.Now().Add(-s.opts.KeepAge)
+	cutoff := s.opts.Now().Add(-time.Duration(keep.AgeMs) * time.Millisecond)
 	old := 0
 	for i, epoch := range surplus {
 		atMs, err := timeMs(epoch)

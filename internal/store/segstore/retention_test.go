@@ -38,6 +38,26 @@ func TestRetentionByCountAndAge(t *testing.T) {
 	}
 }
 
+func TestAProcessWithoutASettingKeepsWhatTheLastOneDid(t *testing.T) {
+	for _, c := range []struct {
+		stated Options
+		want   int
+	}{{Options{KeepEpochs: 105}, 105}, {Options{KeepAge: time.Hour}, 110}, {Options{KeepEpochs: 1}, 100}} {
+		f := newFixture(t, c.stated)
+		f.complete(1)
+		f.ok(f.Reclaim(f.ctx))
+		f.opts = Options{}
+		f = f.peer()
+		for epoch := range int64(109) {
+			f.complete(2 + epoch)
+		}
+		f.ok(f.Reclaim(f.ctx))
+		require.Len(t, f.retained(0), c.want)
+		f.ok(f.Wipe(f.ctx))
+		require.Empty(t, f.mem.files)
+	}
+}
+
 func TestWithoutAnIdentitySaveReclaimsItsOwnPartition(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.save(1, 0)

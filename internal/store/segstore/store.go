@@ -48,7 +48,8 @@ type Bucket interface {
 
 // Options configures a Store. Zero values are the defaults.
 type Options struct {
-	// An epoch stays while KeepEpochs or KeepAge covers it. With neither set, the newest 100 stay.
+	// An epoch stays while KeepEpochs or KeepAge covers it. With neither set, the newest 100 stay,
+	// and those that the last setting on this store covers.
 	KeepEpochs int
 	KeepAge    time.Duration
 	// LeaseTTL is how long a lease outlives its last renewal: a minute by default.
@@ -75,12 +76,6 @@ type Store struct {
 
 // New returns the store in bucket, without touching the bucket.
 func New(bucket Bucket, opts Options) *Store {
-	if opts.KeepEpochs <= 0 {
-		opts.KeepEpochs = defaultKeepEpochs
-		if opts.KeepAge > 0 {
-			opts.KeepEpochs = 1
-		}
-	}
 	if opts.LeaseTTL <= 0 {
 		opts.LeaseTTL = defaultLeaseTTL
 	}
