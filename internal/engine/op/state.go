@@ -64,6 +64,8 @@ const (
 	StatePart = "state "
 	ValuePart = "value "
 	FieldPart = "field "
+	// TotalField begins the name of each stored field of a user's total by window.
+	TotalField = "total."
 )
 
 // SerialSchema is the key of a table whose rows a partition numbers as they come. A rescale numbers them again.

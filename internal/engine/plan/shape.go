@@ -139,7 +139,22 @@ func (s Shape) differences(now Shape) []string {
 			found = append(found, fmt.Sprintf("%s was %s and is now %s", part, was, is))
 		}
 	}
+	if s.losesTotal(now) {
+		found = append(found, "no field of its total is left, so open windows would start again at zero")
+	}
 	return found
+}
+
+// losesTotal reports that a user's total by window has only other fields, as when a number becomes a struct.
+func (s Shape) losesTotal(now Shape) (had bool) {
+	for part := range s.Parts {
+		if strings.HasPrefix(part, op.FieldPart+`"`+op.TotalField) {
+			if had = true; now.Parts[part] != "" {
+				return false
+			}
+		}
+	}
+	return had
 }
 
 // ChangesHome reports that keys would be in other partitions.

@@ -81,7 +81,7 @@ func NewUserWindows[In, Acc any](f *Function, add func(*Acc, In) error, merge fu
 	u := &UserWindows[In, Acc]{add: add, merge: merge, panes: &scope.State[userPane[Acc]]{
 		Declaration: scope.Declaration{
 			Name: "totals", Kind: "a total by pane", SubKey: op.SpanSchema, Err: err,
-			Values: append(columnar.Schema{{Name: "__rows", Type: op.Int64Type}}, prefixed("total.", fields)...),
+			Values: append(columnar.Schema{{Name: "__rows", Type: op.Int64Type}}, prefixed(op.TotalField, fields)...),
 		},
 		Codec: scope.Codec[userPane[Acc]]{
 			Write: func(from *userPane[Acc], to []*columnar.Column) error {
