@@ -128,3 +128,23 @@ func TestConcurrencyThatCannotWorkIsRefused(t *testing.T) {
 	events(b).Concurrency(2).Sink("out", toOut)
 	requireRefused(t, b, "only a node made by Map")
 }
+
+func TestTheRowsOfOneCallKeepTheirOrderInTime(t *testing.T) {
+	b := topology.NewBuilder("job")
+	spread := func(from topology.Typed[event], name string) topology.Typed[event] {
+		return topology.FlatMap(from, name, func(e event, emit func(event)) error {
+			for _, digit := range "123" {
+				emit(event{Key: e.Key, Op: e.Op + string(digit)})
+			}
+			return nil
+		})
+	}
+	topology.PerKey(spread(spread(events(b), "once"), "twice"), "f", keyed{By: []string{"Key"}, InTimeOrder: true, OnRow: func(k *key, e event) error {
+		say(k, "%s", e.Op)
+		return nil
+	}}).Sink("out", toOut)
+	d := topologytest.New(t, b)
+	d.Send("in", event{Key: "a", At: t0})
+	d.Drain()
+	require.Equal(t, []string{"11", "12", "13", "21", "22", "23", "31", "32", "33"}, said(d))
+}

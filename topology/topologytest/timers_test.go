@@ -151,3 +151,35 @@ func TestADrainEndsThoughATimerRepeats(t *testing.T) {
 	d.Drain()
 	require.Equal(t, []string{"a t"}, said(d))
 }
+
+func TestWhatTimersAndBroadcastsEmitKeepsItsOrderInTime(t *testing.T) {
+	thrice := func(k *key, name string) {
+		for i := range 3 {
+			say(k, "%s%d", name, i)
+		}
+	}
+	b := topology.NewBuilder("job")
+	first := topology.PerKey(events(b), "first", keyed{
+		By: []string{"Key"}, OnRow: onRow,
+		OnTimer: func(k *key, timer topology.Timer) error { thrice(k, timer.Name); return nil },
+		Broadcast: topology.Broadcast[string, event, note]{
+			From: topology.Read[event](b, "rules", topology.Source{Topics: []string{"rules"}}),
+			OnRow: func(all *topology.AllKeys[string, note], e event) error {
+				for k := range all.Keys() {
+					thrice(k, e.Op)
+				}
+				return nil
+			},
+		},
+	})
+	topology.PerKey(first, "then", topology.Keyed[struct{}, note, note]{InTimeOrder: true, OnRow: func(k *topology.Key[struct{}, note], n note) error {
+		k.Emit(n)
+		return nil
+	}}).Sink("out", toOut)
+	d := topologytest.New(t, b)
+	d.Send("in", event{"k", "set a", 9, t0}, event{"k", "set b", 9, t0})
+	d.AdvanceEventTime(at(5))
+	d.Send("rules", event{Op: "x"}, event{Op: "y"})
+	d.Drain()
+	require.Equal(t, strings.Fields("x0 x1 x2 y0 y1 y2 a0 a1 a2 b0 b1 b2"), said(d))
+}

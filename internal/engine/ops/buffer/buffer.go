@@ -94,7 +94,15 @@ func (b *Buffer) InOrder(rows func(*keyed.Table) []int32) []int32 {
 func (b *Buffer) Enqueue(queue []int32, due *timeheap.Heap, upTo int64) []int32 {
 	if len(queue) == 0 {
 		queue = slices.AppendSeq(queue, due.Due(upTo))
-		slices.SortFunc(queue, b.Compare)
+		slices.SortFunc(queue, func(x, y int32) int {
+			if order := b.Compare(x, y); order != 0 {
+				return order
+			}
+			// The heap's order among equals depends on what else was waiting.
+			b.serials.Truncate(0)
+			b.Table.GatherKeys([]*columnar.Column{b.serials}, []int32{x, y})
+			return cmp.Compare(b.serials.Ints[0], b.serials.Ints[1])
+		})
 	}
 	return queue
 }

@@ -58,6 +58,8 @@ type functionOperator struct {
 	upcoming      *op.Batch
 	upcomingStart int
 	upcomingKeys  iter.Seq[[]byte]
+	// tie orders a timer's output among others of its time.
+	tie []byte
 }
 
 func (f *functionOperator) yieldUpcoming(yield func([]byte) bool) {

@@ -1,6 +1,8 @@
 package function
 
 import (
+	"encoding/binary"
+
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/op"
@@ -23,7 +25,7 @@ func stampsOf(in *op.Batch) op.Stamps {
 
 // keepLike keeps the rows that a call added, with the time, order and place of its input row.
 func (o *outlet) keepLike(from op.Stamps, row int, at op.Place) {
-	for ; o.kept < o.rows.Rows; o.kept++ {
+	for first := o.kept; o.kept < o.rows.Rows; o.kept++ {
 		o.rows.Places = append(o.rows.Places, at)
 		if !o.stamps.Wanted {
 			continue
@@ -35,17 +37,31 @@ func (o *outlet) keepLike(from op.Stamps, row int, at op.Place) {
 				pair[0].AppendRange(pair[1], row, row+1)
 			}
 		}
+		if from.Order != nil {
+			o.number(first)
+		}
+	}
+}
+
+// number ends the latest row's order with its place among those of its call, if there are several, so that they stay in that order.
+func (o *outlet) number(first int) {
+	if order := o.stamps.Order; o.stamps.Wanted && o.rows.Rows-first > 1 {
+		order.Data = binary.BigEndian.AppendUint32(order.Data, uint32(o.kept-first))
+		order.Offsets[len(order.Offsets)-1] += 4
 	}
 }
 
 // keepAt is keepLike for a call that had no row of its own to take a time from.
 func (o *outlet) keepAt(time int64, tie []byte) {
-	for ; o.kept < o.rows.Rows; o.kept++ {
+	for first := o.kept; o.kept < o.rows.Rows; o.kept++ {
 		o.rows.Places = append(o.rows.Places, op.Place{})
 		if time == eventtime.Never {
 			o.stamps.AddTimeless()
 		} else {
 			o.stamps.Add(time, tie)
+			if tie != nil { // or the numbers would shuffle the rows of several calls
+				o.number(first)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package function
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -70,7 +71,8 @@ func (f *functionOperator) runTimer(timer scope.Timer) error {
 		at = timer.At - 1 // a window's row has the last instant in it as its time
 	}
 	f.call.Key, f.call.Wall = append(f.call.Key[:0], timer.Key...), f.Now()
-	return f.callAlone(at, timer.Key, func() error { return f.handler.Timer(timer) })
+	f.tie = append(binary.AppendUvarint(append(f.tie[:0], timer.Key...), uint64(len(timer.Name))), timer.Name...)
+	return f.callAlone(at, f.tie, func() error { return f.handler.Timer(timer) })
 }
 
 func (f *functionOperator) timerRow(timer scope.Timer) *op.Batch {
