@@ -79,7 +79,7 @@ func list[T any](name, kind string, reach scope.Reach, options []Option) *ListSt
 	elements, appended := Map[int64, T](name, options...), Value[int64]("appended")
 	list, count := &elements.state.Declaration, &appended.state.Declaration
 	rekind(list, func(was string) string { return kind + ", as a " + was })
-	// The count is renewed with each element, so it outlives them all.
+	// The count is renewed with each element, so it outlives all that expire.
 	count.Name, count.TTL, count.ByEventTime, count.Values[0].Name = "__appended to "+name, list.TTL, list.ByEventTime, "__appended"
 	list.Reach, count.Reach, count.Counts = reach, reach, list
 	for _, former := range list.Formers {
@@ -101,6 +101,12 @@ type Elements[T any] struct {
 
 // Append adds a value at the end.
 func (e Elements[T]) Append(value T) {
+	if e.appended.Get() == nil {
+		// Elements from before the list had a TTL in event time outlive the count.
+		for place := range e.entries.All() {
+			e.appended.Set(place + 1)
+		}
+	}
 	next := e.appended.OrDefault(0)
 	e.entries.At(*next).Set(value)
 	*next++

@@ -169,3 +169,38 @@ func TestAnAggregateCanGainValuesAndWiderNumbers(t *testing.T) {
 		requireStops(t, `"Most" was max of int64 and is now max of int32`, func() { d.Redeploy(aggregated("Key: string, N: int32")) })
 	}
 }
+
+func TestAListThatGainsATTLKeepsItsEarlierElements(t *testing.T) {
+	listing := func(options ...state.Option) *topology.Builder {
+		list := state.List[string]("list", options...)
+		return job(keyed{State: states{list}, OnRow: func(k *key, e event) error {
+			list.Of(k).Append(e.Op)
+			say(k, "%v", slices.Collect(list.Of(k).All()))
+			return nil
+		}})
+	}
+	d := topologytest.New(t, listing())
+	d.Send("in", event{Key: "k", Op: "a", At: t0}, event{Key: "k", Op: "b", At: t0})
+	d.Cut()
+	d.Redeploy(listing(state.EventTimeTTL(time.Minute)))
+	d.Send("in", event{Key: "k", Op: "c", At: at(1)})
+	d.AdvanceEventTime(at(100))
+	d.Send("in", event{Key: "k", Op: "d", At: at(100)})
+	require.Equal(t, []string{"[a]", "[a b]", "[a b c]", "[a b d]"}, said(d))
+}
+
+func totalling[Total any]() *topology.Builder {
+	b := topology.NewBuilder("job")
+	topology.PerWindow(events(b), "w", topology.Windowed[string, event, Total, note]{
+		By: []string{"Key"}, Window: topology.Window{Size: time.Hour},
+		Add:    func(*Total, event) error { return nil },
+		Result: func(topology.Closed[string, event, Total], func(note)) error { return nil },
+	}).Sink("out", toOut)
+	return b
+}
+
+func TestAWindowsTotalCannotStartAgainAtZero(t *testing.T) {
+	requireStops(t, "no field of its total is left", func() { deployed(t, totalling[int]()).Redeploy(totalling[struct{ Cents, N int }]()) })
+	requireStops(t, "no field of its total is left", func() { deployed(t, totalling[struct{ N int }]()).Redeploy(totalling[int]()) })
+	deployed(t, totalling[struct{ N int }]()).Redeploy(totalling[struct{ Cents, N int }]())
+}
