@@ -2,6 +2,7 @@ package scope
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/redact"
@@ -34,7 +35,7 @@ type Entry[T any] struct {
 	// caller is the scope whose call has it, and staged the row that the call's value was encoded to.
 	caller *Scope
 	staged int
-	// stale says that a call which failed has had Value, so that it must be decoded again.
+	// stale says that Value must be decoded again: a call which failed has had it, or it may share memory with another.
 	stale bool
 	kept  outcome
 
@@ -96,12 +97,12 @@ func (e *Entry[T]) stage() (err error) {
 
 // release ends a call's use of the entry, and keeps what it staged or nothing.
 func (e *Entry[T]) release(keep bool) {
-	now := e.caller.now(e.of.store)
+	now, wasAlone := e.caller.now(e.of.store), len(e.caller.touched) == 1
 	e.caller = nil
 	if !e.Tracked {
 		return
 	}
-	e.stale = !keep
+	e.stale = !keep || e.of.refers && (e.assigned || !wasAlone)
 	if keep {
 		e.kept = outcome{changed: true, present: e.Present, assigned: e.kept.assigned || e.assigned, row: e.staged, at: now}
 	}
@@ -137,12 +138,14 @@ type live[T any] struct {
 	one              *columnar.Batch
 	staged, defaults encoded[T]
 	id               [1]int32
+	// refers says that a copy of a T can change the original.
+	refers bool
 }
 
 func (st *State[T]) liveIn(s *Scope) *live[T] {
 	held := s.store(&st.Declaration)
 	if held.live == nil {
-		l := &live[T]{store: held, codec: st.Codec, one: columnar.NewBatch(st.Values)}
+		l := &live[T]{store: held, codec: st.Codec, one: columnar.NewBatch(st.Values), refers: refers(reflect.TypeFor[T]())}
 		l.staged.Batch, l.defaults.Batch = columnar.NewBatch(st.Values), columnar.NewBatch(st.Values)
 		held.live = l
 	}

@@ -221,3 +221,23 @@ func TestWrongDeclarationsAreRefused(t *testing.T) {
 		requireStops(t, want, func() { d.Send("in", event{}); d.Commit() })
 	}
 }
+
+func TestAMapCopiedToAnotherStateIsNotSharedWithIt(t *testing.T) {
+	type counts struct{ By map[string]int }
+	now, before := state.Value[counts]("now"), state.Value[counts]("before")
+	for name, copyOver := range map[string]func(k *key, from *counts){
+		"whole":   func(k *key, from *counts) { before.Of(k).Set(*from) },
+		"a field": func(k *key, from *counts) { before.Of(k).OrDefault(counts{}).By = from.By },
+	} {
+		d := topologytest.New(t, job(keyed{State: states{now, before}, OnRow: func(k *key, e event) error {
+			live := now.Of(k).OrDefault(counts{map[string]int{}})
+			if live.By["n"]++; e.Op == "copy" {
+				copyOver(k, live)
+			}
+			say(k, "%d", before.Of(k).Get().By["n"])
+			return nil
+		}}))
+		d.Send("in", event{Key: "a", Op: "copy"}, event{Key: "a"})
+		require.Equal(t, []string{"1", "1"}, said(d), name)
+	}
+}
