@@ -183,3 +183,20 @@ func TestWhatTimersAndBroadcastsEmitKeepsItsOrderInTime(t *testing.T) {
 	d.Drain()
 	require.Equal(t, strings.Fields("x0 x1 x2 y0 y1 y2 a0 a1 a2 b0 b1 b2"), said(d))
 }
+
+func TestTheLastRowOfWallTimersIsThatOfTheLastToFire(t *testing.T) {
+	b := topology.NewBuilder("job")
+	fired := topology.PerKey(events(b), "f", keyed{By: []string{"Key"}, OnRow: onRow, OnWallTimer: func(k *key, timer topology.Timer) error {
+		for _, text := range strings.Split(timer.Name, ",") {
+			say(k, "%s", text)
+		}
+		return nil
+	}})
+	fired.Aggregate("last", topology.Aggregate{Window: topology.Window{Size: time.Hour}, Values: []topology.Column{topology.As("Text", "last(Text)")}}).Sink("out", toOut)
+	d := topologytest.New(t, b)
+	d.Send("in", event{"k", "wall y,z", 1, t0}, event{"k", "wall end", 5, t0})
+	d.AdvanceEventTime(at(1))
+	d.AdvanceWallClock(10 * time.Second)
+	d.Drain()
+	require.Equal(t, []string{"end"}, said(d))
+}

@@ -58,8 +58,6 @@ type functionOperator struct {
 	upcoming      *op.Batch
 	upcomingStart int
 	upcomingKeys  iter.Seq[[]byte]
-	// tie orders a timer's output among others of its time.
-	tie []byte
 }
 
 func (f *functionOperator) yieldUpcoming(yield func([]byte) bool) {

@@ -25,6 +25,8 @@ func stampsOf(in *op.Batch) op.Stamps {
 
 // keepLike keeps the rows that a call added, with the time, order and place of its input row.
 func (o *outlet) keepLike(from op.Stamps, row int, at op.Place) {
+	// A row that is from no record may share its order with others. Those go by arrival, which numbers would undo.
+	isNumbered := o.rows.Rows-o.kept > 1 && from.Order != nil && at != op.Place{}
 	for first := o.kept; o.kept < o.rows.Rows; o.kept++ {
 		o.rows.Places = append(o.rows.Places, at)
 		if !o.stamps.Wanted {
@@ -37,31 +39,21 @@ func (o *outlet) keepLike(from op.Stamps, row int, at op.Place) {
 				pair[0].AppendRange(pair[1], row, row+1)
 			}
 		}
-		if from.Order != nil {
-			o.number(first)
+		if order := o.stamps.Order; isNumbered {
+			order.Data = binary.BigEndian.AppendUint32(order.Data, uint32(o.kept-first))
+			order.Offsets[len(order.Offsets)-1] += 4
 		}
-	}
-}
-
-// number ends the latest row's order with its place among those of its call, if there are several, so that they stay in that order.
-func (o *outlet) number(first int) {
-	if order := o.stamps.Order; o.stamps.Wanted && o.rows.Rows-first > 1 {
-		order.Data = binary.BigEndian.AppendUint32(order.Data, uint32(o.kept-first))
-		order.Offsets[len(order.Offsets)-1] += 4
 	}
 }
 
 // keepAt is keepLike for a call that had no row of its own to take a time from.
 func (o *outlet) keepAt(time int64, tie []byte) {
-	for first := o.kept; o.kept < o.rows.Rows; o.kept++ {
+	for ; o.kept < o.rows.Rows; o.kept++ {
 		o.rows.Places = append(o.rows.Places, op.Place{})
 		if time == eventtime.Never {
 			o.stamps.AddTimeless()
 		} else {
 			o.stamps.Add(time, tie)
-			if tie != nil { // or the numbers would shuffle the rows of several calls
-				o.number(first)
-			}
 		}
 	}
 }

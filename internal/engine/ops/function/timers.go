@@ -2,7 +2,6 @@ package function
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -71,8 +70,7 @@ func (f *functionOperator) runTimer(timer scope.Timer) error {
 		at = timer.At - 1 // a window's row has the last instant in it as its time
 	}
 	f.call.Key, f.call.Wall = append(f.call.Key[:0], timer.Key...), f.Now()
-	f.tie = append(binary.AppendUvarint(append(f.tie[:0], timer.Key...), uint64(len(timer.Name))), timer.Name...)
-	return f.callAlone(at, f.tie, func() error { return f.handler.Timer(timer) })
+	return f.callAlone(at, timer.Key, func() error { return f.handler.Timer(timer) })
 }
 
 func (f *functionOperator) timerRow(timer scope.Timer) *op.Batch {
