@@ -127,19 +127,25 @@ func TestATableInNoOrderOfTimeIsReadFirst(t *testing.T) {
 }
 
 func TestATombstoneThatMissesSomeOfItsRowsIsABadRecord(t *testing.T) {
+	const joined = "\n  priced: {from: [a, b], join: {by: k, as_of: true}}"
 	const counted = "\n  counts: {from: b, aggregate: {by: k, values: {n: count()}}}"
+	const lookingUp = "\n  c: {source: {topic: c, columns: {k: string}}}\n  more: {from: [b, c], join: {by: k, as_of: true}}\n  too: {from: more, sink: {topic: more}}"
 	for name, c := range map[string]struct {
 		changes, nodes string
-		bad            int64
+		bad, matches   int
 	}{
-		"only looked up":   {nodes: "\n  priced: {from: [a, b], join: {by: k, as_of: true}}"},
-		"also counted":     {nodes: "\n  priced: {from: [a, b], join: {by: k, as_of: true}}" + counted, bad: 1},
-		"meant to count":   {nodes: "\n  priced: {from: [a, b], join: {by: k, as_of: true}}" + counted, changes: "changes: none, "},
-		"behind an unnest": {nodes: "\n  each: {from: b, unnest: prices}\n  priced: {from: [a, each], join: {by: k, as_of: true}}", bad: 1},
+		"only looked up":   {nodes: joined},
+		"also looking up":  {nodes: joined + lookingUp},
+		"also counted":     {nodes: joined + counted, bad: 1},
+		"meant to count":   {nodes: joined + counted, changes: "changes: none, "},
+		"behind an unnest": {nodes: "\n  each: {from: b, unnest: prices}\n  priced: {from: [a, each], join: {by: k, as_of: true}}", bad: 1, matches: 1},
 	} {
 		j := startTimed(t, planOf(t, "dead_letter", timedSource("a", "", "")+`
   b: {source: {topic: b, `+c.changes+`columns: {k: string, prices: list<int64>}}}`+c.nodes+`
   out: {from: priced, sink: {topic: out}}`))
-		require.Equal(t, c.bad, j.list(withdrawal("P7", 2)).settle().Counts.Bad, name)
+		listed := record.In{Key: []byte("P7"), Value: []byte(`{"k":"P7","prices":[1]}`), TimestampMs: 1000}
+		done := j.list(listed, withdrawal("P7", 2)).at("a", "P7", 100).drained()
+		require.EqualValues(t, c.bad, done.Counts.Bad, name)
+		require.Len(t, done.lines("out"), c.matches, name)
 	}
 }

@@ -69,6 +69,11 @@ func (n *Node) looksUpAt(input int) bool {
 	return need.Table && need.Untimed && !need.Broadcast
 }
 
+// looksUp reports that the node's first input only passes through it, to find rows in its second.
+func (n *Node) looksUp() bool {
+	return len(n.Inputs) == 2 && n.Requires(1).Table && !n.Requires(1).Broadcast
+}
+
 // sharedTopic returns a topic of some rows that must be read before a table can be complete, if there is one.
 func (p *Plan) sharedTopic(rows, table *Node) string {
 	var topics []string
@@ -124,7 +129,7 @@ func layOut(graph []*Node) {
 	for _, n := range slices.Backward(graph) {
 		n.Layout.Out, n.Layout.Carried = n.Out, wanted[n].With(n.Out.UpdateKey...).Of(n.Out.All())
 		for i, input := range n.Inputs {
-			input.Layout.FeedsState = input.Layout.FeedsState || !isLookedUp(n.Requires(i)) && (n.State != nil || n.Layout.FeedsState)
+			input.Layout.FeedsState = input.Layout.FeedsState || !isLookedUp(n.Requires(i)) && (n.State != nil && !n.looksUp() || n.Layout.FeedsState)
 		}
 		// A join asks both inputs for the columns of either, so wanted can name some that n lacks.
 		for name := range n.Step.Needs(op.NamesIn(n.Layout.Carried)) {

@@ -74,7 +74,9 @@ func (s *sourceOperator) read(index int, isTombstone bool) error {
 	out, r := s.batch, &s.Records[index]
 	if isTombstone {
 		if s.refusesTombstones && r.Key != nil { // one with no key deletes nothing
-			return s.SetAside(&op.Batch{Origin: []int32{int32(index)}}, 0, errUnheededTombstone)
+			if err := s.SetAside(&op.Batch{Origin: []int32{int32(index)}}, 0, errUnheededTombstone); err != nil || !s.FeedsTable {
+				return err // otherwise it still deletes what it can
+			}
 		}
 		s.TombstonesRead++
 		if !s.FeedsTable {
