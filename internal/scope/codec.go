@@ -25,19 +25,25 @@ func CodecOf[T any](name string, reads columnar.Schema) (Codec[T], columnar.Sche
 	}, row.Schema, err
 }
 
-// refers reports whether a copy of a value can change the original.
-func refers(t reflect.Type) bool {
+// references counts a value's maps, slices and pointers. One that is behind another counts as several.
+func references(t reflect.Type, isBehind bool) (count int) {
+	const several = 2
 	switch t.Kind() {
-	case reflect.Map, reflect.Slice, reflect.Pointer, reflect.Interface:
-		return true
+	case reflect.Interface:
+		return several
+	case reflect.Map, reflect.Slice, reflect.Pointer:
+		if isBehind {
+			return several
+		}
+		return 1 + references(t.Elem(), true)
 	case reflect.Array:
-		return refers(t.Elem())
+		return t.Len() * references(t.Elem(), isBehind)
 	case reflect.Struct:
 		for field := range t.Fields() {
-			if t != reflect.TypeFor[time.Time]() && refers(field.Type) {
-				return true
+			if t != reflect.TypeFor[time.Time]() {
+				count += references(field.Type, isBehind)
 			}
 		}
 	}
-	return false
+	return count
 }

@@ -35,7 +35,7 @@ type Entry[T any] struct {
 	// caller is the scope whose call has it, and staged the row that the call's value was encoded to.
 	caller *Scope
 	staged int
-	// stale says that Value must be decoded again: a call which failed has had it, or it may share memory with another.
+	// stale says that Value must be decoded again: a call which failed has had it, or it may share memory, as a stored one does not.
 	stale bool
 	kept  outcome
 
@@ -102,7 +102,7 @@ func (e *Entry[T]) release(keep bool) {
 	if !e.Tracked {
 		return
 	}
-	e.stale = !keep || e.of.refers && (e.assigned || !wasAlone)
+	e.stale = !keep || e.of.references > 1 || e.of.references == 1 && (e.assigned || !wasAlone)
 	if keep {
 		e.kept = outcome{changed: true, present: e.Present, assigned: e.kept.assigned || e.assigned, row: e.staged, at: now}
 	}
@@ -138,14 +138,14 @@ type live[T any] struct {
 	one              *columnar.Batch
 	staged, defaults encoded[T]
 	id               [1]int32
-	// refers says that a copy of a T can change the original.
-	refers bool
+	// references are those in a T. Several may share memory with each other, and one with another value.
+	references int
 }
 
 func (st *State[T]) liveIn(s *Scope) *live[T] {
 	held := s.store(&st.Declaration)
 	if held.live == nil {
-		l := &live[T]{store: held, codec: st.Codec, one: columnar.NewBatch(st.Values), refers: refers(reflect.TypeFor[T]())}
+		l := &live[T]{store: held, codec: st.Codec, one: columnar.NewBatch(st.Values), references: references(reflect.TypeFor[T](), false)}
 		l.staged.Batch, l.defaults.Batch = columnar.NewBatch(st.Values), columnar.NewBatch(st.Values)
 		held.live = l
 	}

@@ -241,3 +241,18 @@ func TestAMapCopiedToAnotherStateIsNotSharedWithIt(t *testing.T) {
 		require.Equal(t, []string{"1", "1"}, said(d), name)
 	}
 }
+
+func TestAMapCopiedWithinAValueIsNotSharedThere(t *testing.T) {
+	type counts struct{ Now, Before map[string]int }
+	value := state.Value[counts]("value")
+	d := topologytest.New(t, job(keyed{State: states{value}, OnRow: func(k *key, e event) error {
+		live := value.Of(k).OrDefault(counts{Now: map[string]int{}})
+		if live.Now["n"]++; e.Op == "copy" {
+			live.Before = live.Now
+		}
+		say(k, "%d", live.Before["n"])
+		return nil
+	}}))
+	d.Send("in", event{Key: "a"}, event{Key: "a", Op: "copy"}, event{Key: "a"})
+	require.Equal(t, []string{"0", "2", "2"}, said(d))
+}
