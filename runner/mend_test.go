@@ -284,15 +284,18 @@ nodes:
 				require.NoError(t, err)
 			}
 			deploy("amount > 0", c.good)
-			w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":5,"at":1000000}`, `{"id":2,"amount":1,"at":1000008}`, `{"id":2,"amount":1,"at":1000012}`)
+			w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":5,"at":1000000}`, `{"id":4,"amount":5,"at":1000000}`, `{"id":2,"amount":1,"at":1000008}`, `{"id":2,"amount":1,"at":1000012}`)
 			w.runToEnd()
 			epoch, want := w.cut().Epoch, w.table("rows")
-			require.Len(t, want, 2)
+			require.Len(t, want, 3)
+			// Another producer erases a key.
+			w.kafka.Produce(&kgo.Record{Topic: w.name + "-rows", Key: []byte("4")})
+			delete(want, "4")
 
 			deploy("true", c.bad)
-			w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":-3,"at":1000013}`, `{"id":3,"amount":-3,"at":1000013}`)
+			w.kafka.ProduceTo(w.in, 0, `{"id":1,"amount":-3,"at":1000013}`, `{"id":3,"amount":-3,"at":1000013}`, `{"id":4,"amount":-3,"at":1000013}`)
 			w.runToEnd()
-			require.Len(t, w.table("rows"), 3)
+			require.Len(t, w.table("rows"), 4)
 
 			deploy("amount > 0", c.good)
 			w.restore(epoch)

@@ -25,15 +25,16 @@ func (p *Plan) DescribeSinks() map[string]SinkTopic {
 		}
 		topic, shared := topics[n.Writes.Topic]
 		topic.Keyed = n.Writes.Keyed && (topic.Keyed || !shared)
-		from, closes := n.Inputs[0], true
+		from, closes, recurs := n.Inputs[0], true, true
 		if from.Out.UpdateKey != nil {
 			for from.State == nil || from.State.Identity == nil {
 				topic.Filtered = topic.Filtered || from.State != nil
 				from = from.Inputs[0]
 			}
-			topic.Holders, closes = op.SortedUnion(topic.Holders, []string{from.Name}), from.State.Window != nil || from.State.Sweeps
+			topic.Holders = op.SortedUnion(topic.Holders, []string{from.Name})
+			closes, recurs = from.State.Window != nil || from.State.Sweeps, from.State.Window == nil && from.State.Sweeps
 		}
-		topic.Closes, topic.Recurs = topic.Closes || closes, topic.Recurs || closes && !n.Writes.ByWindow
+		topic.Closes, topic.Recurs = topic.Closes || closes, topic.Recurs || recurs && !n.Writes.ByWindow
 		topics[n.Writes.Topic] = topic
 	}
 	return topics

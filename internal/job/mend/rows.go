@@ -85,35 +85,40 @@ func (m Mender) Recall(ctx context.Context, flow *exec.Partition, from *backend.
 
 // rowsIn gives each key's last wanted record in a topic, which may be its own as it was at the epoch. It returns nil if they are too many.
 func (t *topic) rowsIn(ctx context.Context, from control.Copy, isWanted func(*kgo.Record) bool) (rows, error) {
-	starts, err := t.Cluster.List(ctx, kafka.Partitions{from.Topic: slices.Collect(maps.Keys(from.Ends))}, kafka.Start)
-	if err != nil {
-		return nil, err
-	}
-	if from.Whole && !kafka.AreZero(starts[from.Topic]) {
-		return nil, fatal.Errorf("retention has deleted records of topic %q that the mend needs: make the restore or the cut-over again", from.Topic)
-	}
 	read := func(ctx context.Context, each func(*kgo.Record) error) error {
-		for partition, end := range from.Ends {
+		for _, partition := range slices.Sorted(maps.Keys(from.Ends)) {
+			// Retention goes on meanwhile.
+			starts, err := t.Cluster.List(ctx, kafka.Partitions{from.Topic: {partition}}, kafka.Start)
+			if err != nil {
+				return err
+			}
+			if from.Whole && !kafka.AreZero(starts[from.Topic]) {
+				return fatal.Errorf("retention has deleted records of topic %q that the mend needs: make the restore or the cut-over again", from.Topic)
+			}
 			at := barrier.Partition{Topic: from.Topic, Partition: partition}
-			if err := t.Cluster.EachBetween(ctx, at, starts[from.Topic][partition], end, each); err != nil {
+			if err := t.Cluster.EachBetween(ctx, at, starts[from.Topic][partition], from.Ends[partition], each); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	type place struct {
-		partition int32
-		offset    int64
+		partition      int32
+		offset, timeMs int64
 	}
+	placeOf := func(r *kgo.Record) place { return place{r.Partition, r.Offset, r.Timestamp.UnixMilli()} }
 	newest, held := map[string]place{}, 0
 	if err := read(ctx, func(r *kgo.Record) error {
 		if newest == nil || r.Key == nil || !isWanted(r) {
 			return nil
 		}
-		if _, known := newest[string(r.Key)]; !known {
+		// A key is in several partitions once the topic has grown.
+		if before, known := newest[string(r.Key)]; !known {
 			held += entryBytes + len(r.Key)
+		} else if before.partition != r.Partition && before.timeMs > placeOf(r).timeMs {
+			return nil
 		}
-		newest[string(r.Key)] = place{r.Partition, r.Offset}
+		newest[string(r.Key)] = placeOf(r)
 		if held > maxHeldBytes && len(newest) > 1 {
 			newest = nil
 		}
@@ -123,7 +128,7 @@ func (t *topic) rowsIn(ctx context.Context, from control.Copy, isWanted func(*kg
 	}
 	return func(ctx context.Context, each func(record.Out) error) error {
 		return read(ctx, func(r *kgo.Record) error {
-			if at, known := newest[string(r.Key)]; !known || at != (place{r.Partition, r.Offset}) || r.Value == nil {
+			if at, known := newest[string(r.Key)]; !known || at != placeOf(r) || r.Value == nil {
 				return nil
 			}
 			return each(t.copyOf(r))

@@ -130,14 +130,14 @@ func (t *topic) closedWindows() (from control.Copy, ok bool) {
 	return from, ok
 }
 
-// overwritten gives the last record up to the epoch of each key that is still unsettled by then.
+// overwritten gives, for each key that is still unsettled by then, the last record that the restore does not undo.
 func (t *topic) overwritten(written map[string]last) rows {
 	return func(ctx context.Context, each func(record.Out) error) error {
 		maps.DeleteFunc(written, func(_ string, l last) bool { return l.settled })
 		if len(written) == 0 {
 			return nil
 		}
-		past := control.Copy{Topic: t.report.Topic, Ends: t.how.Since.To[t.report.Topic]}
+		past := control.Copy{Topic: t.report.Topic, Ends: t.ends}
 		earlier, err := t.rowsIn(ctx, past, func(r *kgo.Record) bool {
 			_, isWanted := written[string(r.Key)]
 			return isWanted && !(t.ctl.IsProducer(r.ProducerID) && t.how.Since.Follows(kafka.WrittenOf(r)))
