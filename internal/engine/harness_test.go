@@ -31,13 +31,21 @@ type job struct {
 // planOf compiles a pipeline named "job" from the entries of its nodes.
 func planOf(t *testing.T, policy, nodes string, topSettings ...string) *plan.Plan {
 	t.Helper()
+	compiled, err := tryPlan(policy, nodes, topSettings...)
+	require.NoError(t, err)
+	return compiled
+}
+
+func tryPlan(policy, nodes string, topSettings ...string) (*plan.Plan, error) {
 	text := "name: job\non_error: " + policy + "\nnodes:" + nodes
 	for _, setting := range topSettings {
 		text += "\n" + setting
 	}
 	built, err := topology.ParsePipeline("job.yaml", []byte(text))
-	require.NoError(t, err)
-	return dataflow.PlanOf(built)
+	if err != nil {
+		return nil, err
+	}
+	return dataflow.PlanOf(built), nil
 }
 
 // start opens partition 3, whose topics take records of up to 2,000 bytes.

@@ -95,6 +95,9 @@ var boundedQueries = map[string]string{
 
 // unboundedQueries look as if they could go by time, and must not.
 var unboundedQueries = map[string]string{
+	"two bounds": `SELECT k, window_end AS s FROM tumble(a, INTERVAL '5 s') w INTERSECT SELECT k, window_start FROM tumble(a, INTERVAL '5 s') w`,
+	"two hops": `SELECT s, sum(c) AS c FROM (SELECT window_start AS s, count(*) AS c FROM hop(a, INTERVAL '10 s', INTERVAL '5 s') w GROUP BY 1
+		UNION ALL SELECT window_start, count(*) FROM hop(b, INTERVAL '20 s', INTERVAL '5 s') w GROUP BY 1) u GROUP BY s`,
 	"one bound":           `SELECT x.id, y.id AS other FROM a x JOIN b y ON x.k = y.k AND x.n = y.n AND y.t > x.t`,
 	"either bound":        `SELECT x.id, y.id AS other FROM a x JOIN b y ON x.k = y.k AND x.n = y.n AND (y.t BETWEEN x.t AND x.t + INTERVAL '1 s' OR x.n = 9)`,
 	"left with a residue": `SELECT x.id, y.id AS other FROM a x LEFT JOIN b y ON x.k = y.k AND x.n < y.n AND y.t BETWEEN x.t AND x.t + INTERVAL '2 s'`,
@@ -136,4 +139,29 @@ func (c *cluster) table(topic string) map[string]int {
 		sent.Output = append(sent.Output, m.committed.output...)
 	}
 	return applyEvents(c.t, sent.records(topic))
+}
+
+func TestARowWithNoTimeIsInNoWindow(t *testing.T) {
+	for from, rows := range map[string]int{"tumble(a, INTERVAL '10 s')": 1, "hop(a, INTERVAL '10 s', INTERVAL '5 s')": 2} {
+		j := start(t, planOf(t, "dead_letter", timedStreams+queryNodes("out", "SELECT id, window_start FROM "+from+" w")))
+		done := j.send("a", `{"id":1,"t":null}`, `{"id":2,"t":"2020-01-01T00:00:00Z"}`).commit()
+		require.Len(t, done.records("out"), rows, from)
+		require.Len(t, done.records(deadLetters), 1, from)
+	}
+}
+
+func TestAJoinOfVersionsTakesOnlyTheirKey(t *testing.T) {
+	for on, isRefused := range map[string]bool{
+		"y.k = x.k AND x.n > 1": false, "y.k = x.k WHERE y.n > x.n": false,
+		"y.k = x.k AND y.n = 5": true, "y.k IS NOT DISTINCT FROM x.k": true, "y.k IN (x.k, x.n)": true,
+	} {
+		for _, method := range []string{"as_of", "lookup"} {
+			_, err := tryPlan("fail", timedStreams+queryNodes("out", "SELECT x.id, y.id AS other FROM a x JOIN "+method+"(b) y ON "+on))
+			if isRefused {
+				require.ErrorContains(t, err, "takes only = between", on)
+			} else {
+				require.NoError(t, err, on)
+			}
+		}
+	}
 }

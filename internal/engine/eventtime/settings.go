@@ -78,3 +78,6 @@ func (d *Disorder) Most() time.Duration {
 	defer d.mu.Unlock()
 	return time.Duration(d.most)
 }
+
+// Farthest keeps times a decade clear of the ends of int64, so that window arithmetic cannot wrap.
+const Farthest = Forever - int64(LongestSpan)

@@ -49,16 +49,13 @@ type operator struct {
 	failed []columnar.RowError
 }
 
-// farthest keeps times a decade clear of the ends of int64, so that window arithmetic cannot wrap.
-const farthest = eventtime.Forever - int64(eventtime.LongestSpan)
-
 func (g *operator) Push(_ int, in *op.Batch) error {
 	times, watermarks := in.Column(op.TimeColumn), in.Column(op.WatermarkColumn)
 	g.failed = g.failed[:0]
 	closed := g.Passed() // before a combiner, the time of the node that it feeds
 	first := 0
 	if len(times.Nulls)+len(watermarks.Nulls) == 0 && g.Resent == nil {
-		first = countInTime(times.Ints, watermarks.Ints, max(closed, -farthest))
+		first = countInTime(times.Ints, watermarks.Ints, max(closed, -eventtime.Farthest))
 	}
 	for row := first; row < len(times.Ints); row++ {
 		t, watermark := times.Ints[row], watermarks.Ints[row]
@@ -68,7 +65,7 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 			err = g.SetAside(in, row, errors.New("its event time is null"))
 		case watermarks.IsNull(row) && !g.Table:
 			err = g.tooFarAhead(in, row, t)
-		case t > farthest || t < -farthest:
+		case t > eventtime.Farthest || t < -eventtime.Farthest:
 			err = g.SetAside(in, row, fmt.Errorf("its event time %s is out of range", eventtime.SpellTime(t)))
 		case g.Resent != nil && in.Origin != nil && g.Window != nil && g.firstExpiry(t) <= max(watermark, g.Resent.Passed(g.Name)):
 			// It is retried whole or not at all, even if some of its hopping windows are open.
@@ -91,7 +88,7 @@ func (g *operator) Push(_ int, in *op.Batch) error {
 // countInTime counts the rows before the first that needs a closer look.
 func countInTime(times, watermarks []int64, earliest int64) int {
 	for row, t := range times {
-		if t < watermarks[row] || t < earliest || t > farthest {
+		if t < watermarks[row] || t < earliest || t > eventtime.Farthest {
 			return row
 		}
 	}

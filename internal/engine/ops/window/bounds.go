@@ -1,9 +1,11 @@
 package window
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/op"
 )
 
@@ -47,9 +49,24 @@ type boundsOperator struct {
 	bounds  *columnar.Batch
 	copies  *op.Batch
 	parents []int32
+	sieve   op.Selection
+	failed  []columnar.RowError
 }
 
+var errNoWindow = errors.New("its event time is null, or out of range")
+
 func (b *boundsOperator) Push(_ int, in *op.Batch) error {
+	times := in.Column(op.TimeColumn)
+	b.failed = b.failed[:0]
+	for row, t := range times.Ints {
+		if t > eventtime.Farthest || t < -eventtime.Farthest || times.IsNull(row) {
+			b.failed = append(b.failed, columnar.RowError{Row: row, Err: errNoWindow})
+		}
+	}
+	if err := b.Reject(in, b.failed); err != nil {
+		return err
+	}
+	in = b.sieve.Without(in, b.failed)
 	if b.cutter.Hops() {
 		return b.ExpandAll(in)
 	}

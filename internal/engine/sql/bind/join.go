@@ -47,7 +47,22 @@ func (s *scope) join(left relation, j *ast.JoinExpr, before namespace) relation 
 	case j.Jointype == ast.JoinType_JOIN_RIGHT:
 		left, right = right, left
 	}
-	return relation{node: s.node(join, at, left.node, right.node), namespace: names}
+	node := s.node(join, at, left.node, right.node)
+	if join.Method == rel.AsOf || join.Method == rel.Lookup && !right.node.Op.(rel.Scan).IsTable {
+		requireKey(node, join.On)
+	}
+	return relation{node: node, namespace: names}
+}
+
+// requireKey is for a join that has one right row for each key, so that any other condition could not find the rest.
+func requireKey(join *rel.Node, on []*rel.Expr) {
+	for _, condition := range on {
+		_, _, equates := join.Equates(condition)
+		if len(rel.Reads(condition).Among(join.Inputs[1].Columns)) > 0 && !(equates && condition.Is(rel.Equal)) {
+			fail(condition.At, "this join keeps the newest right row for each key, so its ON takes only = between the two sides: "+
+				"test that row in WHERE, or choose among the rows in a node before this one")
+		}
+	}
 }
 
 // merge gives the conditions of USING or NATURAL, and the names after them, in which each pair of columns is one.

@@ -68,7 +68,7 @@ func common(arms []fact) fact {
 		if all.lead == nil || f.lead == nil || *all.lead != *f.lead {
 			all.lead = nil
 		}
-		if all.pane == nil || f.pane == nil || *all.pane != *f.pane {
+		if all.pane == nil || f.pane == nil || *all.pane != *f.pane || all.bound != f.bound {
 			all.pane = nil
 		}
 	}
@@ -83,7 +83,7 @@ func ofBounds(w op.Window) (start, end fact) {
 		start.lead, end.lead = &span{1 - w.Size, 0}, &span{1, w.Size}
 	}
 	if w.Session == 0 && !w.Hops() {
-		start.pane, end.pane = &w, &w
+		start.pane, end.pane, start.bound.isStart = &w, &w, true
 	}
 	return start, end
 }
@@ -96,7 +96,7 @@ func ofClosedBounds(w op.Window) (start, end fact) {
 	}
 	if step := time.Duration(w.Step()); w.Hops() {
 		start.pane = &op.Window{Size: step, Offset: w.Size % step}
-		end.pane = start.pane
+		end.pane, start.bound.less = start.pane, w.Size
 	}
 	return start, end
 }

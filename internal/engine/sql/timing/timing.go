@@ -53,6 +53,14 @@ type fact struct {
 	mayBeNull bool
 	// pane, if not nil, tumbles, and all rows with one value have their times in one of its windows.
 	pane *op.Window
+	// bound says how the value follows from that window. Equal values of two bounds are of different windows.
+	bound bound
+}
+
+// bound is a window's start, or its end less some time.
+type bound struct {
+	isStart bool
+	less    time.Duration
 }
 
 // span has both its ends.
