@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -209,8 +210,13 @@ func TestAPartOfTheKeyIsRefusedForACompactedTopic(t *testing.T) {
 		{"top: {n: 1, of: v, by: [k]}", "k", ""},
 		{"top: {n: 1, of: v, by: [k]" + hourly + "}}", "k, window_start", ""},
 		{"distinct: {}", "k", ""},
+		{`sql: "SELECT window_start AS hour, k, v, count(*) AS n FROM tumble(\"in\", INTERVAL '1 hour') w GROUP BY 1, 2, 3"`, "k, hour", "v"},
+		{`sql: "SELECT window_start AS hour, k, v, count(*) AS n FROM tumble(\"in\", INTERVAL '1 hour') w GROUP BY 1, 2, 3"`, "k, v", ""},
 	} {
-		job := planOf(t, "fail", sales+"\n  rows: {from: in, "+c.node+"}\n  out: {from: rows, sink: {topic: out, key: ["+c.key+"]}}")
+		if !strings.HasPrefix(c.node, "sql") {
+			c.node = "from: in, " + c.node
+		}
+		job := planOf(t, "fail", sales+"\n  rows: {"+c.node+"}\n  out: {from: rows, sink: {topic: out, key: ["+c.key+"]}}")
 		_, err := exec.Open(job, exec.Environment{})
 		require.NoError(t, err, "there the key only chooses the partition")
 		for _, limits := range []record.Limits{{NeedsKey: true}, {Assumed: true}} {

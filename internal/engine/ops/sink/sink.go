@@ -105,7 +105,7 @@ func (s *Sink) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 		s.resolveFormats(in.Columns, report)
 	}
 	keyed := !manyRows && (tellsApart(key, in.UpdateKey) || tellsApart(key, in.Identity))
-	byWindow := len(op.NamesIn(s.key).Of(op.BoundsSchema)) > 0
+	byWindow := len(op.NamesIn(s.key).Of(op.BoundsSchema)) > 0 || slices.Contains(key, in.WindowEnd)
 	return op.Props{Writes: &op.Writes{Topic: s.Topic, Formats: s.resolved, Keyed: keyed, ByWindow: byWindow, AtEpochs: s.AtEpochs}}
 }
 
@@ -115,6 +115,8 @@ func (s *Sink) checkCompaction(in op.Edge, limits record.Limits) error {
 	rowKey, spared := in.UpdateKey, append(slices.Clone(s.Key), in.Constant)
 	if bounds := op.BoundsSchema.Names(); op.ContainsAll(in.Identity, bounds) || in.WindowEnd != "" {
 		rowKey, spared = slices.Concat(in.UpdateKey, in.Identity), append(spared, bounds...)
+	} else if times := timesAmong(in.Identity, in.Columns); len(times) > 0 && len(in.Identity) < len(in.Columns) {
+		rowKey, spared = in.Identity, append(spared, times...) // a query may have renamed a bound, or left one out
 	}
 	lacks := strings.Join(slices.DeleteFunc(slices.Clone(rowKey), func(name string) bool { return slices.Contains(spared, name) }), ", ")
 	if !limits.MayCompact() || len(s.Key) == 0 || !op.ContainsAll(rowKey, s.Key) || lacks == "" {
@@ -130,6 +132,10 @@ func (s *Sink) checkCompaction(in op.Edge, limits record.Limits) error {
 	}
 	return fmt.Errorf("topic %q is compacted, so rows that differ only in %s would replace each other: add %[2]s to the key, or write to a topic that is not compacted. "+
 		"If the key alone does tell the rows apart, %s", s.Topic, lacks, ifUnique)
+}
+
+func timesAmong(names []string, columns columnar.Schema) []string {
+	return slices.DeleteFunc(op.Names{}.With(names...).Of(columns), func(f columnar.Field) bool { return f.Type.Kind != columnar.Timestamp }).Names()
 }
 
 // tellsApart reports whether a key is as good as some columns that do, which may be nil. One bound of a window gives the other.
