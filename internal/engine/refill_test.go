@@ -150,6 +150,29 @@ func TestARefillLeavesAFiltersOwnSinkItsTombstones(t *testing.T) {
 	require.Equal(t, []string{"1 -"}, j.send("in", `{"id":1,"x":2}`).commit().lines("passed"))
 }
 
+func TestANewFilterRemovesKeysThatWereSentBeforeIt(t *testing.T) {
+	j := start(t, planOf(t, "fail", latestByID))
+	j.send("in", `{"id":1,"x":10}`, `{"id":2,"x":0}`).commit()
+	filtered := strings.Replace(latestByID, "plain: {from: latest,", "some: {from: latest, filter: x > 0}\n  plain: {from: some,", 1)
+	require.NoError(t, j.redeploy(planOf(t, "fail", filtered)))
+	require.NoError(t, j.CatchUp(t.Context()))
+	require.Empty(t, j.commit().Output)
+	j.crash()
+	require.False(t, j.IsBehind())
+	require.Equal(t, []string{"1 -", "2 -"}, j.send("in", `{"id":1,"x":0}`, `{"id":2,"x":-1}`, `{"id":3,"x":0}`).commit().lines("plain"))
+}
+
+func TestATableCannotGainATopicThatTheJobHasRead(t *testing.T) {
+	reading := func(topics string) *plan.Plan {
+		return planOf(t, "fail", `
+  rows: {source: {topics: [`+topics+`], changes: upsert, primary_key: [id], columns: {id: int64}}}
+  out: {from: rows, sink: {topic: out}}`)
+	}
+	stored, rows := reading("a").Shapes(), reading("a, b").Named("rows")
+	require.NoError(t, rows.CheckNewSource(stored, map[string]int64{"a": 1}))
+	require.ErrorContains(t, rows.CheckNewSource(stored, map[string]int64{"a": 1, "b": 1}), `topic "b"`)
+}
+
 func TestADeployOverATableIsJudged(t *testing.T) {
 	const two = latestByID + `
   first: {from: in, aggregate: {by: [id], values: {x: first(x)}}}`
@@ -176,7 +199,11 @@ func TestADeployOverATableIsJudged(t *testing.T) {
 		"a reordered merge":   {before: merged("latest, first"), after: merged("first, latest"), outcome: plan.Refused, reason: "never be removed"},
 		"removed":             {before: two + sinkOf("latest"), after: two, outcome: plan.Refused, reason: "drop_state: [out]"},
 		"dropped":             {before: two + sinkOf("latest"), after: two, setting: "drop_state: [out]", outcome: plan.Dropped},
-		"no longer netted":    {before: two + sinkOf("latest"), after: two + "\n  out: {from: latest, sink: {topic: out}}"},
+		"no longer held back": {
+			before: two + "\n  out: {from: latest, sink: {topic: out, emit: epochs}}", after: two + "\n  out: {from: latest, sink: {topic: out}}",
+			outcome: plan.Refused, reason: "`cut`",
+		},
+		"no longer netted": {before: two + sinkOf("latest"), after: two + "\n  out: {from: latest, sink: {topic: out}}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before, after, fits := planOf(t, "fail", c.before), planOf(t, "fail", c.after, c.setting), plan.Fits{}

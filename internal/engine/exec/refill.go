@@ -142,6 +142,8 @@ func (r *refill) readNext(carried columnar.Schema) error {
 	return nil
 }
 
+func (s *instance) IsRefilled() bool { return slices.Contains(s.partition.refilled, s.Name) }
+
 // isOffRefillWay reports that a refill is being sent, and is not for that link.
 func (s *instance) isOffRefillWay(to *instance) bool {
 	next, isGuided := s.partition.refillLinks[s.Node]

@@ -78,6 +78,8 @@ type Host interface {
 	// GiveUpEpoch is for a Settler that is about to set aside a row which later input may mend. If it returns true, the
 	// partition misses the epoch instead: that may be what stopped the last owner, and stopping again would keep such input out.
 	GiveUpEpoch() bool
+	// IsRefilled reports that the refill which is being sent is for this node.
+	IsRefilled() bool
 	// LimitsOf describes a topic that the job writes.
 	LimitsOf(topic string) record.Limits
 	// Retry calls again for as long as its error is one that passes, and returns the last.

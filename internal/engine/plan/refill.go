@@ -28,6 +28,10 @@ func (p *Plan) RefillAfter(stored map[string]Shape, clock progress.Clock) Refill
 	r := Refill{Links: map[*Node]map[*Node][]*Node{}}
 	for _, n := range p.Graph {
 		ways := n.waysToRefill(stored, clock)
+		toFilter := n.wayToNewFilter(stored, clock)
+		if toFilter != nil {
+			ways = []way{toFilter}
+		}
 		if len(ways) > 0 {
 			r.Mirrors = append(r.Mirrors, n.Name)
 		}
@@ -42,8 +46,26 @@ func (p *Plan) RefillAfter(stored map[string]Shape, clock progress.Clock) Refill
 				r.Links[w[0]][from] = append(r.Links[w[0]][from], w[i+1])
 			}
 		}
+		if toFilter != nil {
+			r.Links[toFilter[0]][n] = nil // they go no further, unless a later node's way leads on
+		}
 	}
 	return r
+}
+
+// wayToNewFilter is for a filter of updates that is new behind a stored holder. Consumers may have any of that one's keys.
+func (n *Node) wayToNewFilter(stored map[string]Shape, clock progress.Clock) way {
+	if name, isStored := n.storedName(stored); n.State == nil || !n.PassesTombstones || isStored && !slices.Contains(clock.Refills, name) {
+		return nil
+	}
+	w := way{n}
+	for !w[0].isHolder() {
+		w = slices.Insert(w, 0, w[0].Inputs[0])
+	}
+	if _, hasRows := w[0].storedName(stored); !hasRows {
+		return nil
+	}
+	return w
 }
 
 // waysToRefill leaves out those from a holder that is new itself, and so has no rows yet.
@@ -110,15 +132,20 @@ func describeOrigins(origins []string) string {
 	return "by way of " + cmp.Or(strings.Join(names, ", "), "a stream")
 }
 
-// CheckNewSource refuses a source of changes that is new, on a topic that a partition has read up to some offset.
+// CheckNewSource refuses a source of changes that is new to a topic which a partition has read up to some offset.
 func (n *Node) CheckNewSource(stored map[string]Shape, offsets map[string]int64) error {
-	if _, isStored := n.storedName(stored); isStored || !n.isSourceOfChanges() {
+	if !n.isSourceOfChanges() {
 		return nil
 	}
+	name, isStored := n.storedName(stored)
+	change := "is a new table"
+	if isStored {
+		change = "has a new topic"
+	}
 	for _, topic := range n.Inputs[0].Reads.Topics {
-		if offsets[topic] > 0 {
-			return fmt.Errorf("source %q is a new table, and the job has already read some of topic %q, whose rows it would lack: "+
-				"undo the change, or read the input again in a new job, or after `reset`", n.Name, topic)
+		if offsets[topic] > 0 && !slices.Contains(stored[name].Topics, topic) {
+			return fmt.Errorf("source %q %s, and the job has already read some of topic %q, whose rows it would lack: "+
+				"undo the change, or read the input again in a new job, or after `reset`", n.Name, change, topic)
 		}
 	}
 	return nil

@@ -24,6 +24,8 @@ type Shape struct {
 	PlacedBy []string `json:"placed_by,omitempty"`
 	// Unkeyed says that the state belongs to no key, and so can be shared among another number of partitions.
 	Unkeyed bool `json:"unkeyed,omitempty"`
+	// Withholds says that it may hold output which has yet to be sent.
+	Withholds bool `json:"withholds,omitempty"`
 	// Definition is a Composer's, in one of its inner nodes.
 	Definition string `json:"definition,omitempty"`
 	Feed
@@ -34,7 +36,10 @@ func (n *Node) Shape() Shape {
 	if n.State == nil {
 		return Shape{}
 	}
-	return Shape{Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy, Unkeyed: n.State.Unkeyed, Definition: n.definition, Feed: n.feed}
+	return Shape{
+		Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy,
+		Unkeyed: n.State.Unkeyed, Withholds: n.State.Withholds, Definition: n.definition, Feed: n.feed,
+	}
 }
 
 // expected is the shape that the node can take over: its own, but for the states that it will migrate.
@@ -95,6 +100,10 @@ func (p *Plan) claim(stored map[string]Shape, name string, mayMove bool) (owner 
 		return owner, err
 	}
 	if at < 0 && was != name && slices.ContainsFunc(p.Graph, func(n *Node) bool { return n.Name == was || n.RenamedFrom == was }) {
+		if stored[name].Withholds {
+			return "", fmt.Errorf("sink %q may hold changes that wait for an epoch, which would be lost without emit: epochs: "+
+				"stop the job and `cut` with the old pipeline, and then give the sink a new name, with drop_state: [%[1]s]", was)
+		}
 		return "", nil // an inner node that its owner no longer needs
 	}
 	if at < 0 {

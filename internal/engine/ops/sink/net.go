@@ -49,7 +49,7 @@ func (n *net) Plan(inputs []op.Edge, report op.Reporter) op.Props {
 	props := op.Props{
 		Out:    op.Edge{Columns: in.Columns, Hidden: hidden, Topics: in.Topics, PlacedBy: in.PlacedBy, UpdateKey: append([]string{}, n.by...), Retracts: true, WindowEnd: in.WindowEnd},
 		Keyed:  &op.Keying{By: n.by, Local: len(n.rest) == 0 || in.Keeps(n.by)},
-		State:  &op.State{Key: n.key, Parts: parts.Keyed(n.key, nil).RowKey(n.rest).Fields(n.values), Mirrors: true, Sweeps: in.WindowEnd != ""},
+		State:  &op.State{Key: n.key, Parts: parts.Keyed(n.key, nil).RowKey(n.rest).Fields(n.values), Mirrors: true, Withholds: n.atEpochs, Sweeps: in.WindowEnd != ""},
 		Clocks: op.Clocks{AtEpochs: true, AtCommits: !n.atEpochs, Sliced: true},
 	}
 	if n.events {

@@ -135,10 +135,11 @@ func (f *updateFilterOperator) Push(_ int, in *op.Batch) error {
 	f.ids, f.deleted = op.Resize(f.ids, in.Rows), op.Resize(f.deleted, in.Rows)
 	f.passing.Find(key.Columns, f.ids)
 	f.chosen, f.passed = f.chosen[:0], f.passed[:0]
+	isNew := in.Recalled && f.IsRefilled() // so every key has passed until now
 	for row, id := range f.ids {
 		f.deleted[row] = passes.Ints[row] == 0 || in.IsDeleted(row)
 		switch {
-		case !f.deleted[row] && !in.Final:
+		case !f.deleted[row] && !in.Final, isNew && !in.IsDeleted(row):
 			f.passed = append(f.passed, int32(row))
 		case id != keyed.Missing && !in.Recalled:
 			f.passing.Delete(id)
