@@ -188,3 +188,13 @@ func TestATotalWithNoKeyIsImportedIntoItsOwnPartition(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{`{"n":105}`}, j.rows(j.catchUp())["all"])
 }
+
+func TestAnImportCannotChangeWhereKeysLive(t *testing.T) {
+	w := newWorld(t)
+	promised := w.job("promised", counts)
+	w.placedBy = nil
+	w.send(50)
+	dir := w.export(w.job("shuffled", counts).catchUp(), "csv")
+	_, err := statefiles.Import(w.ctx(), promised.GroupRunner, dir, statefiles.ImportOptions{IgnoreOffsets: true})
+	require.ErrorContains(t, err, "its keys would change partition")
+}

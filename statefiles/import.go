@@ -94,7 +94,8 @@ func (in *importer) survey() (err error) {
 	in.shapes = map[string]plan.Shape{}
 	own := in.plan.Shapes()
 	for name, node := range in.manifest.Nodes {
-		if taker, ok := own[name]; ok && in.IgnoreOffsets {
+		// Another input may place keys as the old one did, but a repartition does not.
+		if taker, ok := own[name]; ok && in.IgnoreOffsets && node.LivesIn("", true) == taker.LivesIn("", true) {
 			node.Topics = taker.Topics
 		}
 		in.shapes[name] = node.Shape

@@ -80,11 +80,13 @@ type world struct {
 	in     string
 	sent   int
 	random *rand.Rand
+	// placedBy is what its jobs promise of the input.
+	placedBy []string
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{T: t, kafka: kafkatest.New(t), random: rand.New(rand.NewPCG(1, 2))}
+	w := &world{T: t, kafka: kafkatest.New(t), random: rand.New(rand.NewPCG(1, 2)), placedBy: []string{"id"}}
 	w.in = w.kafka.Name("sales")
 	w.kafka.CreateTopic(w.in, 3, "retention.ms=-1")
 	return w
@@ -119,7 +121,7 @@ func (w *world) jobNamed(name, input, stateDir string, nodes func(topology.Strea
 	b := topology.NewBuilder(name)
 	b.DropState(dropped...)
 	in := b.Source("in", topology.Source{
-		Topics: []string{input}, Columns: "id: int64, shop: string, amount: int64, at: timestamp", PartitionedBy: []string{"id"}, EventTime: topology.EventTime{Column: "at"},
+		Topics: []string{input}, Columns: "id: int64, shop: string, amount: int64, at: timestamp", PartitionedBy: w.placedBy, EventTime: topology.EventTime{Column: "at"},
 	})
 	for node, stream := range nodes(in) {
 		stream.Sink(node+"-out", topology.Sink{Topic: name + "-" + node})
