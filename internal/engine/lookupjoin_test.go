@@ -78,3 +78,22 @@ func TestALookupThatFeedsAnotherAlsoWaitsForItsTable(t *testing.T) {
 	c.settle(1)
 	require.Equal(t, []string{`{"k":1,"n":5,"city":2,"name":"Oslo"}`}, writtenValues(c))
 }
+
+func TestALookupThatTimingWouldSpoilIsRefused(t *testing.T) {
+	const nodes = `
+  orders: {source: {topic: orders, changes: upsert, primary_key: [id], columns: {id: int64, customer: int64}}}
+  customers: {source: {topic: customers, changes: upsert, primary_key: [customer], columns: {customer: int64, country: string}}}
+  events: {source: {topic: events, columns: {id: int64, n: int64}}}
+  out: {from: seen, sink: {topic: out}}`
+	_, err := tryPlan("fail", nodes+`
+  placed: {from: [orders, customers], join: {by: [customer]}}
+  seen: {from: [events, placed], join: {by: [id], lookup: true}}`)
+	require.ErrorContains(t, err, "missing or doubled")
+
+	const chained = nodes + `
+  placed: {from: [events, orders], join: {by: [id], lookup: true}}
+  seen: {from: [placed, customers], join: {by: [customer], lookup: true}}`
+	require.NoError(t, planOf(t, "fail", chained).WallClockReason())
+	counted := planOf(t, "fail", chained+"\n  counts: {from: seen, aggregate: {by: [country], values: {n: count()}}}")
+	require.ErrorContains(t, counted.WallClockReason(), "has a lookup")
+}

@@ -55,6 +55,7 @@ func Compile(definition Definition) (*Plan, op.Problems) {
 	plan := &Plan{Name: definition.Name, CutsOver: definition.CutsOver, OnError: definition.OnError, dropState: definition.DropState, trial: definition.Trial, fileDigest: definition.FileDigest, Graph: c.ordered}
 	traceTime(plan)
 	c.checkTimeOfTables(plan)
+	c.checkLookedUpJoins(plan)
 	traceTables(plan)
 	c.checkLookups(plan)
 	traceUsersCode(plan)

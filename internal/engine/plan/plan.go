@@ -193,6 +193,9 @@ func (p *Plan) WallClockReason() error {
 		if why != "" {
 			return fmt.Errorf("node %q %s, so its state depends on the wall clock", n.Name, why)
 		}
+		if len(n.Inputs) == 2 && n.Requires(1).Table && n.Requires(1).Untimed && (n.Layout.FeedsState || !n.looksUp()) {
+			return fmt.Errorf("node %q has a lookup, or a broadcast that is not in time order, so state depends on the order in which its two inputs arrived", OwnerOf(n.Name))
+		}
 		for _, table := range n.External {
 			reasons = append(reasons, fmt.Errorf("node %q reads table %q, which has changed since", n.Name, table.Name))
 		}
