@@ -110,7 +110,7 @@ func TestReclaimerDiesAtEachStep(t *testing.T) {
 			f.mem.files[mark] = nil // only a mark's name counts
 		}
 		f.ok(f.Reclaim(f.ctx))
-		require.Len(t, f.paths(""), 4, "the identity, and epoch 2's mark and snapshots")
+		require.Len(t, f.paths(""), 5, "the identity, the setting, and epoch 2's mark and snapshots")
 	}
 }
 
@@ -173,7 +173,7 @@ func TestTwoReclaimersRaceOneHolder(t *testing.T) {
 					require.Equal(t, "savedsaved", f.load(0, 1)+f.load(1, 1))
 				} else {
 					require.ErrorIs(t, holdErr, ErrNotRetained)
-					require.Len(t, f.paths(""), 4, "%s, seed %d", name, seed)
+					require.Len(t, f.paths(""), 5, "%s, seed %d", name, seed)
 				}
 			})
 		}
