@@ -151,6 +151,28 @@ func TestANewSourceOfChangesNeedsAllOfItsTopic(t *testing.T) {
 	require.ErrorContains(t, w.tryToEnd(), `source "in" is a new table`)
 }
 
+func TestARescaleGivesATableNoTopicThatIsHalfRead(t *testing.T) {
+	w := newWorld(t, 1)
+	first := w.kafka.Name("first")
+	w.kafka.CreateTopic(first, 1)
+	read := func(topics string) {
+		var err error
+		w.job, err = topology.ParsePipeline("shop.yaml", fmt.Appendf(nil, `
+name: %s
+nodes:
+  rows: {source: {topics: [%s], columns: {id: int64}%s}}
+  in: {source: {topic: %s, columns: {id: int64}}}
+  out: {from: in, sink: {topic: %[1]s-in}}
+  too: {from: rows, sink: {topic: %[1]s-rows}}`, w.name, topics, asChanges, w.in))
+		require.NoError(t, err)
+	}
+	read(first)
+	w.send(3, 1)
+	w.runToEnd()
+	read(first + ", " + w.in)
+	w.requireRescaleRefused(runner.RescaleOptions{Epoch: new(int64(1))}, "has a new topic")
+}
+
 func TestASourceOfChangesIsRescaledOnlyWhereItsKeysCanBePlaced(t *testing.T) {
 	for _, partitions := range []int32{1, 2} {
 		t.Run(fmt.Sprint(partitions), func(t *testing.T) {

@@ -151,15 +151,36 @@ func TestARefillLeavesAFiltersOwnSinkItsTombstones(t *testing.T) {
 }
 
 func TestANewFilterRemovesKeysThatWereSentBeforeIt(t *testing.T) {
+	const some = "some: {from: latest, filter: x > 0}\n  "
+	behind := func(nodes string) string {
+		return strings.Replace(latestByID, "plain: {from: latest,", nodes+"plain: {from: some,", 1)
+	}
+	const passed = "passed: {from: some, sink: {topic: passed}}\n  "
+	for name, c := range map[string]struct{ before, after string }{
+		"new":           {latestByID, behind(some)},
+		"behind others": {latestByID, behind("first: {from: latest, filter: x > 0}\n  some: {from: first, filter: x < 100}\n  ")},
+		"moved":         {latestByID + "\n  " + some + passed, behind(some + passed)},
+		"on a new value": {
+			latestByID, strings.Replace(behind("some: {from: latest, filter: x / n > 0}\n  "), "{x: last(x)}", "{x: last(x), n: count()}", 1),
+		},
+	} {
+		j := start(t, planOf(t, "fail", c.before))
+		j.send("in", `{"id":1,"x":10}`, `{"id":2,"x":0}`).commit()
+		require.NoError(t, j.redeploy(planOf(t, "fail", c.after)))
+		require.NoError(t, j.CatchUp(t.Context()), name)
+		require.Empty(t, j.commit().Output, name)
+		j.crash()
+		require.False(t, j.IsBehind(), name)
+		require.Equal(t, []string{"1 -", "2 -"}, j.send("in", `{"id":1,"x":0}`, `{"id":2,"x":-1}`, `{"id":3,"x":0}`).commit().lines("plain"), name)
+	}
+}
+
+func TestANewTopicLearnsNoKeyThatItsFilterDrops(t *testing.T) {
 	j := start(t, planOf(t, "fail", latestByID))
-	j.send("in", `{"id":1,"x":10}`, `{"id":2,"x":0}`).commit()
-	filtered := strings.Replace(latestByID, "plain: {from: latest,", "some: {from: latest, filter: x > 0}\n  plain: {from: some,", 1)
-	require.NoError(t, j.redeploy(planOf(t, "fail", filtered)))
+	j.send("in", `{"id":1,"x":0}`).commit()
+	require.NoError(t, j.redeploy(planOf(t, "fail", latestByID+"\n  some: {from: latest, filter: x > 0}\n  shared: {from: some, sink: {topic: shared}}")))
 	require.NoError(t, j.CatchUp(t.Context()))
-	require.Empty(t, j.commit().Output)
-	j.crash()
-	require.False(t, j.IsBehind())
-	require.Equal(t, []string{"1 -", "2 -"}, j.send("in", `{"id":1,"x":0}`, `{"id":2,"x":-1}`, `{"id":3,"x":0}`).commit().lines("plain"))
+	require.Empty(t, j.send("in", `{"id":1,"x":0}`).commit().lines("shared"))
 }
 
 func TestATableCannotGainATopicThatTheJobHasRead(t *testing.T) {
@@ -169,8 +190,10 @@ func TestATableCannotGainATopicThatTheJobHasRead(t *testing.T) {
   out: {from: rows, sink: {topic: out}}`)
 	}
 	stored, rows := reading("a").Shapes(), reading("a, b").Named("rows")
-	require.NoError(t, rows.CheckNewSource(stored, map[string]int64{"a": 1}))
-	require.ErrorContains(t, rows.CheckNewSource(stored, map[string]int64{"a": 1, "b": 1}), `topic "b"`)
+	one, both := map[string]int64{"a": 1}, map[string]int64{"a": 1, "b": 1}
+	require.NoError(t, rows.CheckNewSource(stored, one, one))
+	require.NoError(t, rows.CheckNewSource(stored, one, both), "an old member of a rolling deploy leaves it dormant")
+	require.ErrorContains(t, rows.CheckNewSource(stored, both, both), `topic "b"`)
 }
 
 func TestADeployOverATableIsJudged(t *testing.T) {

@@ -82,6 +82,7 @@ type Partition struct {
 	// refilled names the nodes that some refill is still for, and refillLinks are those of the one being sent.
 	refilled    []string
 	refillLinks map[*plan.Node][]*plan.Node
+	keysOnly    map[*plan.Node]bool
 	// refilledAfter is the last epoch whose markers it had sent when it was loaded with a refill.
 	refilledAfter int64
 	givenUp       int64 // an epoch

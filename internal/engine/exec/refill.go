@@ -42,7 +42,7 @@ func (l *Loading) copyForRefill(s *instance) error {
 		}
 		if s.refill == nil {
 			s.refill = &refill{links: links, codec: exchange.NewCodec(), spool: spill.NewSpool(s.partition.env.Budget.SpoolDir()), batch: &op.Batch{}}
-			s.partition.refilled = l.refill.Mirrors
+			s.partition.refilled, s.partition.keysOnly = l.refill.Mirrors, l.refill.KeysOnly
 		}
 		kept := op.NewProjection(rows.Schema, op.NamesIn(s.Layout.Carried).Of(rows.Schema)).Of(&op.Batch{Batch: *rows})
 		encoded, err := s.refill.codec.Encode(kept)

@@ -76,7 +76,7 @@ func (s *instance) reasonOf(cause error) error {
 }
 
 func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
-	if s.partition.resends {
+	if p := s.partition; p.resends || p.refillLinks != nil && p.keysOnly[s.Node] {
 		return nil
 	}
 	why := textHeader("varve-error", op.Shorten(cause.Error(), 500))

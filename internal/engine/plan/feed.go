@@ -37,6 +37,23 @@ func traceFeeds(p *Plan) {
 			n.traceBack(way{n})
 			n.spellFeed(p)
 		}
+		if n.Writes != nil && n.Inputs[0].Out.IsTable() {
+			n.traceSink()
+		}
+	}
+}
+
+func (n *Node) traceSink() {
+	var keepers []*Node
+	for from := n; !from.isHolder(); {
+		if from = from.Inputs[0]; from.isMirror() {
+			return
+		} else if from.State != nil {
+			keepers = append(keepers, from)
+		}
+	}
+	for _, keeper := range keepers {
+		keeper.sinkTopics = op.SortedUnion(keeper.sinkTopics, []string{n.Writes.Topic})
 	}
 }
 

@@ -21,6 +21,8 @@ type Node struct {
 	// ways and feed are zero but for a mirror.
 	ways []way
 	feed Feed
+	// sinkTopics are those that an aggregate or top of a stream, or a filter behind it, gives updates with no mirror between.
+	sinkTopics []string
 	// definition is that of a Composer, whose first stateful inner node has it too.
 	definition string
 	// scope, unless empty, starts the names of its inner nodes in place of its owner's.

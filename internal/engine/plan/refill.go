@@ -21,14 +21,16 @@ type Refill struct {
 	// Links has an entry for each holder that sends. It has the nodes that its rows go on to from the holder, and from
 	// each stateless node that has only those rows. From any other node they go everywhere.
 	Links map[*Node]map[*Node][]*Node
+	// KeysOnly is true of the nodes that only hand keys on to a filter, and so have no bad rows.
+	KeysOnly map[*Node]bool
 }
 
 // RefillAfter returns the refill of a partition whose state the plan takes over.
 func (p *Plan) RefillAfter(stored map[string]Shape, clock progress.Clock) Refill {
-	r := Refill{Links: map[*Node]map[*Node][]*Node{}}
+	r := Refill{Links: map[*Node]map[*Node][]*Node{}, KeysOnly: map[*Node]bool{}}
 	for _, n := range p.Graph {
 		ways := n.waysToRefill(stored, clock)
-		toFilter := n.wayToNewFilter(stored, clock)
+		toFilter := n.wayToFilter(stored, clock)
 		if toFilter != nil {
 			ways = []way{toFilter}
 		}
@@ -38,6 +40,10 @@ func (p *Plan) RefillAfter(stored map[string]Shape, clock progress.Clock) Refill
 		for _, w := range ways {
 			if r.Links[w[0]] == nil {
 				r.Links[w[0]] = map[*Node][]*Node{}
+			}
+			for _, step := range w {
+				only, known := r.KeysOnly[step]
+				r.KeysOnly[step] = toFilter != nil && (only || !known)
 			}
 			for i, from := range w[:len(w)-1] {
 				if i > 0 && (len(from.Inputs) > 1 || from.isMirror()) {
@@ -53,16 +59,21 @@ func (p *Plan) RefillAfter(stored map[string]Shape, clock progress.Clock) Refill
 	return r
 }
 
-// wayToNewFilter is for a filter of updates that is new behind a stored holder. Consumers may have any of that one's keys.
-func (n *Node) wayToNewFilter(stored map[string]Shape, clock progress.Clock) way {
-	if name, isStored := n.storedName(stored); n.State == nil || !n.PassesTombstones || isStored && !slices.Contains(clock.Refills, name) {
+// wayToFilter is for a filter of updates that has come between its holder and a topic, whose consumers may have any of the holder's keys.
+func (n *Node) wayToFilter(stored map[string]Shape, clock progress.Clock) way {
+	if len(n.sinkTopics) == 0 || n.isHolder() {
 		return nil
 	}
 	w := way{n}
 	for !w[0].isHolder() {
 		w = slices.Insert(w, 0, w[0].Inputs[0])
 	}
-	if _, hasRows := w[0].storedName(stored); !hasRows {
+	own, _ := n.storedName(stored)
+	holder, hasRows := w[0].storedName(stored)
+	isGained := func(topic string) bool {
+		return slices.Contains(stored[holder].SinkTopics, topic) && !slices.Contains(stored[own].SinkTopics, topic)
+	}
+	if !hasRows || !slices.Contains(clock.Refills, own) && !slices.ContainsFunc(n.sinkTopics, isGained) {
 		return nil
 	}
 	return w
@@ -133,14 +144,15 @@ func describeOrigins(origins []string) string {
 }
 
 // CheckNewSource refuses a source of changes that is new to a topic which a partition has read up to some offset.
-func (n *Node) CheckNewSource(stored map[string]Shape, offsets map[string]int64) error {
+// Reading has those of the stored version's topics, and offsets also those of dormant ones.
+func (n *Node) CheckNewSource(stored map[string]Shape, reading, offsets map[string]int64) error {
 	if !n.isSourceOfChanges() {
 		return nil
 	}
 	name, isStored := n.storedName(stored)
 	change := "is a new table"
 	if isStored {
-		change = "has a new topic"
+		change, offsets = "has a new topic", reading // a dormant one is its own, from before a step back
 	}
 	for _, topic := range n.Inputs[0].Reads.Topics {
 		if offsets[topic] > 0 && !slices.Contains(stored[name].Topics, topic) {

@@ -26,6 +26,8 @@ type Shape struct {
 	Unkeyed bool `json:"unkeyed,omitempty"`
 	// Withholds says that it may hold output which has yet to be sent.
 	Withholds bool `json:"withholds,omitempty"`
+	// SinkTopics are those that have been sent its updates with no mirror between.
+	SinkTopics []string `json:"sink_topics,omitempty"`
 	// Definition is a Composer's, in one of its inner nodes.
 	Definition string `json:"definition,omitempty"`
 	Feed
@@ -38,7 +40,7 @@ func (n *Node) Shape() Shape {
 	}
 	return Shape{
 		Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy,
-		Unkeyed: n.State.Unkeyed, Withholds: n.State.Withholds, Definition: n.definition, Feed: n.feed,
+		Unkeyed: n.State.Unkeyed, Withholds: n.State.Withholds, SinkTopics: n.sinkTopics, Definition: n.definition, Feed: n.feed,
 	}
 }
 

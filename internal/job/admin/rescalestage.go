@@ -181,6 +181,12 @@ func checkMayRescale(j *commit.Job, h, first protocol.Header) error {
 	if err := j.Plan.CheckLineage(h.Lineage, h.Nodes); err != nil {
 		return fatal.Mark(err)
 	}
+	read, _ := h.Positions(j.Topics)
+	for _, n := range j.Plan.Graph {
+		if err := n.CheckNewSource(h.Nodes, h.Offsets, read); err != nil {
+			return fatal.Mark(err)
+		}
+	}
 	for name, now := range j.Sources() {
 		if was := h.Topics[name]; was.ID != "" && was.ID != now.ID {
 			return fatal.Errorf("topic %q was deleted and created again, so the job's offsets mean nothing in it: %s", name, protocol.OnlyReset)

@@ -139,7 +139,7 @@ func (f *updateFilterOperator) Push(_ int, in *op.Batch) error {
 	for row, id := range f.ids {
 		f.deleted[row] = passes.Ints[row] == 0 || in.IsDeleted(row)
 		switch {
-		case !f.deleted[row] && !in.Final, isNew && !in.IsDeleted(row):
+		case !f.deleted[row] && !in.Final, isNew:
 			f.passed = append(f.passed, int32(row))
 		case id != keyed.Missing && !in.Recalled:
 			f.passing.Delete(id)
