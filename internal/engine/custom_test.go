@@ -67,6 +67,23 @@ func TestStatelessOperatorLosesOnlyTheRowsThatFail(t *testing.T) {
 	require.Contains(t, headersOf(c.records(deadLetters)[1])["varve-error"], "panic: boom")
 }
 
+func TestAStatelessOperatorWaitsOutARetriableError(t *testing.T) {
+	calls, away := 0, topology.Retriable(errors.New("away"))
+	j := startFunc(t, func(in, out *columnar.Batch) ([]columnar.RowError, error) {
+		switch calls++; calls {
+		case 1, 2:
+			return nil, away
+		case 3:
+			return []columnar.RowError{{Row: 0, Err: away}}, nil
+		}
+		out.Columns[0] = in.Columns[0]
+		return nil, nil
+	})
+	c := j.send("in", numbers(1)...).commit()
+	require.Equal(t, []string{`- {"n":1}`}, c.lines("out"))
+	require.Empty(t, c.lines(deadLetters))
+}
+
 func TestOperatorMayPassAnInputColumnOn(t *testing.T) {
 	j := startFunc(t, func(in, out *columnar.Batch) ([]columnar.RowError, error) {
 		out.Columns[0] = in.Columns[0]

@@ -142,7 +142,7 @@ func (f *functionOperator) pauseRun() {
 // settle deals with one call's failure: it tries again while the error is marked
 // as passing, and otherwise applies the error policy.
 func (f *functionOperator) settle(cause error, setAside func(cause error) error, again func() error) error {
-	cause, stopped := f.Retry(cause, func(err error) bool { return errors.As(err, &scope.Retriable{}) }, again)
+	cause, stopped := f.Retry(cause, isRetriable, again)
 	switch {
 	case cause == nil || stopped != nil:
 		return stopped
@@ -151,6 +151,8 @@ func (f *functionOperator) settle(cause error, setAside func(cause error) error,
 	}
 	return setAside(cause)
 }
+
+func isRetriable(err error) bool { return errors.As(err, &scope.Retriable{}) }
 
 func (f *functionOperator) Flush() error {
 	f.call.End()

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,7 +133,7 @@ type customOperator struct {
 // Push finds the rows that fail a stateless operator by trying each alone.
 func (c *customOperator) Push(_ int, in *op.Batch) error {
 	in = c.input.Of(in)
-	failed, cause := c.call(in)
+	failed, cause := c.callPatiently(in)
 	switch {
 	case cause == nil:
 		return c.finish(in, failed)
@@ -141,7 +142,7 @@ func (c *customOperator) Push(_ int, in *op.Batch) error {
 	}
 	for row := range in.Rows {
 		one := c.single.Keep(in, []int32{int32(row)})
-		if failed, cause = c.call(one); cause != nil {
+		if failed, cause = c.callPatiently(one); cause != nil {
 			if err := c.Ctx().Err(); err != nil {
 				return err
 			}
@@ -155,7 +156,18 @@ func (c *customOperator) Push(_ int, in *op.Batch) error {
 	return nil
 }
 
-func (c *customOperator) call(in *op.Batch) (_ []columnar.RowError, err error) {
+// callPatiently waits out a fault that passes. If it is stopped, the context has ended.
+func (c *customOperator) callPatiently(in *op.Batch) (failed []columnar.RowError, cause error) {
+	attempt := func() (err error) {
+		failed, err = c.call(in)
+		return err
+	}
+	cause, stopped := c.Retry(attempt(), isRetriable, attempt)
+	return failed, cmp.Or(stopped, cause)
+}
+
+// call fails as a whole for a rejected row that may yet pass.
+func (c *customOperator) call(in *op.Batch) (failed []columnar.RowError, err error) {
 	defer func() {
 		if err != nil { // it may have left them in any state
 			c.buffers = columnar.NewBatch(c.buffers.Schema)
@@ -163,7 +175,11 @@ func (c *customOperator) call(in *op.Batch) (_ []columnar.RowError, err error) {
 	}()
 	defer fatal.Recover(&err)
 	c.resetOutput()
-	return c.user.Process(c.Ctx(), &in.Batch, &c.out.Batch)
+	failed, err = c.user.Process(c.Ctx(), &in.Batch, &c.out.Batch)
+	if at := slices.IndexFunc(failed, func(f columnar.RowError) bool { return isRetriable(f.Err) }); err == nil && at >= 0 {
+		err = failed[at].Err
+	}
+	return failed, err
 }
 
 func (c *customOperator) resetOutput() {
