@@ -45,8 +45,7 @@ func (e Entries[K, V]) At(key K) Cell[V] {
 // All yields the entries in order of their keys. The loop may change the map.
 func (e Entries[K, V]) All() iter.Seq2[K, Cell[V]] {
 	return func(yield func(K, Cell[V]) bool) {
-		var keys []K
-		e.of.state.SubKeys(e.scope, func(spelt []byte) { keys = append(keys, e.of.keys.Parse(e.scope, spelt)) })
+		keys := e.stored()
 		slices.Sort(keys)
 		for _, key := range keys {
 			if cell := e.At(key); cell.entry.Present && !yield(key, cell) {
@@ -56,10 +55,16 @@ func (e Entries[K, V]) All() iter.Seq2[K, Cell[V]] {
 	}
 }
 
+// stored also has the keys whose entries have expired by this row's time, and which an earlier row may still see.
+func (e Entries[K, V]) stored() (keys []K) {
+	e.of.state.SubKeys(e.scope, func(spelt []byte) { keys = append(keys, e.of.keys.Parse(e.scope, spelt)) })
+	return keys
+}
+
 // Clear removes every entry.
 func (e Entries[K, V]) Clear() {
-	for _, cell := range e.All() {
-		cell.Clear()
+	for _, key := range e.stored() {
+		e.At(key).Clear()
 	}
 }
 
@@ -79,7 +84,7 @@ func list[T any](name, kind string, reach scope.Reach, options []Option) *ListSt
 	elements, appended := Map[int64, T](name, options...), Value[int64]("appended")
 	list, count := &elements.state.Declaration, &appended.state.Declaration
 	rekind(list, func(was string) string { return kind + ", as a " + was })
-	// The count is renewed with each element, so it outlives all that expire.
+	// The count is renewed with each element, so it expires with the last.
 	count.Name, count.TTL, count.ByEventTime, count.Values[0].Name = "__appended to "+name, list.TTL, list.ByEventTime, "__appended"
 	list.Reach, count.Reach, count.Counts = reach, reach, list
 	for _, former := range list.Formers {
@@ -102,9 +107,9 @@ type Elements[T any] struct {
 // Append adds a value at the end.
 func (e Elements[T]) Append(value T) {
 	if e.appended.Get() == nil {
-		// Elements from before the list had a TTL in event time outlive the count.
-		for place := range e.entries.All() {
-			e.appended.Set(place + 1)
+		// Under a TTL in event time, elements can outlive the count.
+		if places := e.entries.stored(); len(places) > 0 {
+			e.appended.Set(slices.Max(places) + 1)
 		}
 	}
 	next := e.appended.OrDefault(0)

@@ -2,6 +2,7 @@ package scope
 
 import (
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
@@ -25,7 +26,8 @@ func CodecOf[T any](name string, reads columnar.Schema) (Codec[T], columnar.Sche
 	}, row.Schema, err
 }
 
-// references counts a value's maps, slices and pointers. One that is behind another counts as several.
+// references counts a value's maps, slices and pointers. Several may share memory, so that the value differs
+// from its stored form. One that is behind another counts as several, and so does what is not stored: a zone, or a field that is left out.
 func references(t reflect.Type, isBehind bool) (count int) {
 	const several = 2
 	switch t.Kind() {
@@ -40,9 +42,10 @@ func references(t reflect.Type, isBehind bool) (count int) {
 		return t.Len() * references(t.Elem(), isBehind)
 	case reflect.Struct:
 		for field := range t.Fields() {
-			if t != reflect.TypeFor[time.Time]() {
-				count += references(field.Type, isBehind)
+			if t == reflect.TypeFor[time.Time]() || strings.Contains(string(field.Tag), `:"-"`) {
+				return several
 			}
+			count += references(field.Type, isBehind)
 		}
 	}
 	return count

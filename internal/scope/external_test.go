@@ -53,6 +53,32 @@ func (m *mapTable) Write(_ context.Context, _ Fence, set, deleted *columnar.Batc
 	return nil
 }
 
+// nullTable has a null under every key.
+type nullTable struct{ mapTable }
+
+func (*nullTable) Read(_ context.Context, keys, into *columnar.Batch) error {
+	into.Columns[0].Ints, into.Rows = append(into.Columns[0].Ints, keys.Columns[0].Ints...), keys.Rows
+	for range keys.Rows {
+		into.Columns[1].AppendNull()
+	}
+	return nil
+}
+
+func TestANullInAnExternalTableStaysUntilItIsChanged(t *testing.T) {
+	table := &nullTable{mapTable{rows: map[int64]int64{}}}
+	state := declare[int64](t, Declaration{Name: "counts", External: table})
+	n := newNode(t, &state.Declaration)
+	n.call(1, func() { state.Entry(n.Scope, nil).Tracked = true })
+	n.call(2, func() { e := state.Entry(n.Scope, nil); e.Value, e.Tracked = 5, true })
+	n.call(3, func() { state.Entry(n.Scope, nil).Assign(0, true) })
+	n.End()
+	n.EndBatch()
+	for _, w := range n.Seal() {
+		require.NoError(t, w.Apply(t.Context(), Fence{}))
+	}
+	require.Equal(t, map[int64]int64{2: 5, 3: 0}, table.rows)
+}
+
 func TestAnExternalTableEndsUpWithExactlyWhatWasCommitted(t *testing.T) {
 	for seed := range uint64(20) {
 		random, table := rand.New(rand.NewPCG(seed, 0)), &mapTable{rows: map[int64]int64{1: 10, 2: 20}}

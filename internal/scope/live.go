@@ -137,6 +137,7 @@ type live[T any] struct {
 	byID             []*Entry[T]
 	one              *columnar.Batch
 	staged, defaults encoded[T]
+	zero             encoded[T]
 	id               [1]int32
 	// references are those in a T. Several may share memory with each other, and one with another value.
 	references int
@@ -243,12 +244,12 @@ func (l *live[T]) end() {
 	for _, e := range l.entries[:l.used] {
 		switch kept := e.kept; {
 		case kept.changed && l.store.outside != nil:
-			saved := kept.present && l.save(e.id, kept.row)
+			saved := kept.present && l.save(e.id, kept.row, !kept.assigned && l.store.outside.has(e.id))
 			if !l.store.outside.setPresent(e.id, kept.present) && !saved && e.isNew {
 				l.store.remove(e.id)
 			}
 		case kept.changed && kept.present:
-			if l.save(e.id, kept.row) || e.isNew || kept.assigned {
+			if l.save(e.id, kept.row, false) || e.isNew || kept.assigned {
 				l.store.refresh(e.id, kept.at)
 			}
 		case kept.changed || e.isNew:
@@ -262,13 +263,26 @@ func (l *live[T]) end() {
 }
 
 // save writes the cells that differ from a staged row, and reports whether any did.
-func (l *live[T]) save(id int32, row int) (changed bool) {
+// With keepsNulls, a null stays whose field still has the zero that it was read as.
+func (l *live[T]) save(id int32, row int, keepsNulls bool) (changed bool) {
 	for i, column := range l.staged.Columns {
-		if cells := l.store.table.Values[i]; !cells.Holds(id, column, row) {
+		cells := l.store.table.Values[i]
+		if keepsNulls && !cells.Valid[id] && l.isZero(i, row) {
+			continue
+		}
+		if !cells.Holds(id, column, row) {
 			l.store.table.Touch(id)
 			cells.Set(id, column, row)
 			changed = true
 		}
 	}
 	return changed
+}
+
+func (l *live[T]) isZero(column, row int) bool {
+	if l.zero.Batch == nil {
+		l.zero.Batch = columnar.NewBatch(l.staged.Schema)
+		_, _ = l.zero.add(l.codec, new(T)) // if it cannot be stored, no field has it
+	}
+	return l.zero.Rows > 0 && keyed.SameRow(l.staged.Columns[column:column+1], row, l.zero.Columns[column:column+1], 0)
 }

@@ -256,3 +256,46 @@ func TestAMapCopiedWithinAValueIsNotSharedThere(t *testing.T) {
 	d.Send("in", event{Key: "a"}, event{Key: "a", Op: "copy"}, event{Key: "a"})
 	require.Equal(t, []string{"0", "2", "2"}, said(d))
 }
+
+func TestARowOutOfOrderSeesWhatLaterRowsDidToAList(t *testing.T) {
+	for op, want := range map[string]string{"d": "[a b c d e]", "clear": "[e]"} {
+		list := state.List[string]("list", state.EventTimeTTL(10*time.Second))
+		b := topology.NewBuilder("job")
+		in := topology.Read[event](b, "in", topology.Source{Topics: []string{"in"}, EventTime: topology.EventTime{Column: "At", Lateness: time.Minute}})
+		topology.PerKey(in, "f", keyed{By: []string{"Key"}, State: states{list}, OnRow: func(k *key, e event) error {
+			if e.Op == "clear" {
+				list.Of(k).Clear()
+				return nil
+			}
+			if list.Of(k).Append(e.Op); e.Op == "e" {
+				say(k, "%v", slices.Collect(list.Of(k).All()))
+			}
+			return nil
+		}}).Sink("out", toOut)
+		d := topologytest.New(t, b)
+		for _, e := range []event{{"k", "a", 0, t0}, {"k", "b", 0, t0}, {"k", "c", 0, t0}, {"k", op, 0, at(12)}, {"k", "e", 0, at(5)}} {
+			d.Send("in", e)
+			d.Commit()
+		}
+		require.Equal(t, []string{want}, said(d))
+	}
+}
+
+func TestAValueIsReadAsItIsStoredEvenBeforeACommit(t *testing.T) {
+	type scratch struct {
+		N    int
+		Note string `json:"-"`
+	}
+	when, what := state.Value[time.Time]("when"), state.Value[scratch]("what")
+	d := topologytest.New(t, job(keyed{State: states{when, what}, OnRow: func(k *key, e event) error {
+		if e.Op == "set" {
+			when.Of(k).Set(t0.In(time.FixedZone("", 3600)))
+			what.Of(k).Set(scratch{1, "gone"})
+			return nil
+		}
+		say(k, "%d %q", when.Of(k).Get().Hour(), what.Of(k).Get().Note)
+		return nil
+	}}))
+	d.Send("in", event{Key: "a", Op: "set"}, event{Key: "a"})
+	require.Equal(t, []string{`0 ""`}, said(d))
+}
