@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/internal/testrig/faults"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
@@ -240,4 +241,20 @@ func TestARescaleSurvivesADeathAtEachStep(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestADiffAcrossARescaleIsRefused(t *testing.T) {
+	w := newWorld(t, 2)
+	w.countBehindRepartition()
+	w.sendAndRequireExact()
+	before, group := w.latest(), w.runner()
+	w.rescale(runner.RescaleOptions{Partitions: 4})
+	w.runToEnd()
+	earlier, err := group.Snapshot(w.ctx(), before)
+	require.NoError(t, err)
+	defer earlier.Close()
+	later, err := group.Snapshot(w.ctx(), statestore.LiveEpoch)
+	require.NoError(t, err)
+	defer later.Close()
+	require.ErrorContains(t, earlier.Diff(w.ctx(), later, "count", func(_, _ *columnar.Batch) error { return nil }), "keys have moved")
 }

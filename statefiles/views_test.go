@@ -2,19 +2,24 @@ package statefiles_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/dataflow"
 	"github.com/varve-stream/varve/internal/engine/catalog"
+	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/query"
 	"github.com/varve-stream/varve/server"
+	"github.com/varve-stream/varve/state"
+	"github.com/varve-stream/varve/topology"
 )
 
 func (w *world) scan(node query.Node) (lines []string) {
@@ -133,4 +138,44 @@ func TestAReplayToATimeGivesTheStateThatTheJobHadThen(t *testing.T) {
 	require.Equal(t, want, unnumbered(j.rows(j.latest())))
 	require.Equal(t, now, unnumbered(j.rows(j.catchUp())))
 	require.Len(t, w.published("job", "tumbling"), 2*outputs-len(w.published("reference", "tumbling")))
+}
+
+func TestAReplayDoesNotWaitForSilentPartitions(t *testing.T) {
+	w := newWorld(t)
+	j := w.job("job", func(in topology.Stream) map[string]topology.Stream {
+		once := in.Dedupe("once", topology.Dedupe{By: []string{"amount"}})
+		return map[string]topology.Stream{"total": once.Aggregate("total", topology.Aggregate{By: []string{"shop"}, Values: []topology.Column{topology.As("n", "count()")}})}
+	})
+	j.catchUp()
+	var at time.Time
+	var records []*kgo.Record
+	for second := range 100 {
+		at = opening.Add(time.Duration(second) * time.Second)
+		records = append(records, &kgo.Record{Topic: w.in, Key: []byte("1"), Timestamp: at, Value: fmt.Appendf(nil, `{"id":1,"shop":"a","amount":%d,"at":%q}`, second, at.Format(time.RFC3339))})
+	}
+	w.kafka.Produce(records...)
+	replayed, err := j.SnapshotAt(w.ctx(), at)
+	require.NoError(t, err)
+	require.Equal(t, []string{`{"shop":"a","n":89}`}, j.rowsOf(replayed, "total"), "all that are more than the lateness before the last")
+}
+
+func TestAQuerySeesBroadcastStateOnce(t *testing.T) {
+	w := newWorld(t)
+	latest := state.Broadcast[int64, int64]("latest")
+	j := w.job("job", func(in topology.Stream) map[string]topology.Stream {
+		return map[string]topology.Stream{"f": topology.PerKey(topology.Rows[sale](in), "f", topology.Keyed[int64, sale, sale]{
+			By: []string{"id"}, State: []state.Descriptor{latest}, OnRow: func(*topology.Key[int64, sale], sale) error { return nil },
+			Broadcast: topology.Broadcast[int64, sale, sale]{From: topology.Rows[sale](in.Filter("rules", "true")), OnRow: func(all *topology.AllKeys[int64, sale], s sale) error {
+				latest.Edit(all).At(0).Set(s.ID)
+				return nil
+			}},
+		}).Stream}
+	})
+	w.send(5)
+	s := snapshot.Of(j.catchUp())
+	tables, err := snapshot.Tables(s.Plan)
+	require.NoError(t, err)
+	rows := map[string]int{}
+	require.NoError(t, s.Scan(w.ctx(), tables, func(name string, some *columnar.Batch) error { rows[name] += some.Rows; return nil }))
+	require.Equal(t, 1, rows["f.latest"])
 }

@@ -51,6 +51,8 @@ type TableInfo struct {
 	Identity []string
 	// Unkeyed says that its rows belong to the partition, and have none of the node's key.
 	Unkeyed bool
+	// Broadcast says that every partition has a copy.
+	Broadcast bool
 	// Queryable says that HTTP may show it. Internal ones it shows only by name.
 	Queryable, Internal bool
 	// Holds names the stored table that has exactly a shown table's rows, if one does.
@@ -68,7 +70,7 @@ func Describe(of Subject, placement Placement) (*Catalog, error) {
 		if traits := of.State.Table(table.Name()); !traits.External {
 			c.Stored = append(c.Stored, TableInfo{
 				Name: table.Name(), Columns: op.HeldSchema(table.Schema()), Identity: table.Schema()[:table.KeyColumns()].Names(), Holds: table.Name(),
-				Unkeyed: traits.Unkeyed, Queryable: !of.Private && !traits.Private, Internal: traits.Internal,
+				Unkeyed: traits.Unkeyed, Broadcast: traits.Broadcast, Queryable: !of.Private && !traits.Private, Internal: traits.Internal,
 			})
 		}
 	}

@@ -128,3 +128,13 @@ func (s *Tracker) Follow(at, target int64) {
 		}
 	}
 }
+
+// AssumeQuiet stands in for Observe in a replay. It goes by the timestamps of the records up to a time.
+func (s *Tracker) AssumeQuiet(at int64) {
+	for _, clock := range s.clocks {
+		clock.quiet = s.Settings.IdleAfter == 0 && Plus(clock.Recorded, s.Settings.patience()) <= at
+		if clock.quiet && Plus(clock.Leap, -s.Settings.patience()) <= at {
+			clock.BelieveLeap()
+		}
+	}
+}

@@ -155,6 +155,20 @@ func (p *Partition) Observe(ctx context.Context, at time.Time, backlogs map[stri
 	return p.hasWorkToCommit(), nil
 }
 
+// AssumeQuiet lets the inputs that had been silent at a time follow the others. It is for the end of a replay that is only read.
+func (p *Partition) AssumeQuiet(ctx context.Context, at time.Time) (changed bool, err error) {
+	defer fatal.Recover(&err)
+	p.begin(ctx)
+	for _, source := range p.sources {
+		source.tracker.AssumeQuiet(at.UnixNano())
+	}
+	if err = p.advance(); err == nil {
+		p.follow(eventtime.Forever) // no burst is to come, so no grace holds
+		err = p.advance()
+	}
+	return p.hasWorkToCommit(), err
+}
+
 func (p *Partition) hasWorkToCommit() bool {
 	return p.output.counts != Counts{} || p.HasChanges() || slices.ContainsFunc(p.instances, func(s *instance) bool {
 		return s.exchange != nil && s.exchange.HasNews() || s.expirer != nil && (s.expirer.HasExpired(p.ticked) || s.pager.IsDue(op.WallClock, p.ticked))

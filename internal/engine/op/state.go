@@ -39,6 +39,8 @@ type State struct {
 type TableTraits struct {
 	// Unkeyed says that its rows belong to the partition, and Replicated that every partition has the same.
 	Unkeyed, Replicated bool
+	// Broadcast says that every partition builds its own copy of the rows.
+	Broadcast bool
 	// Private keeps it from queries, and Internal from those that do not name it.
 	Private, Internal bool
 	// External says that its rows are only on their way to a table outside the job.

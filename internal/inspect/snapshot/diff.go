@@ -18,6 +18,11 @@ type Change func(before, after *columnar.Batch) error
 
 // Diff calls each for every row of a node that was added, changed or removed between two snapshots.
 func Diff(ctx context.Context, c *catalog.Catalog, from, to *Snapshot, each Change) error {
+	for name, was := range from.Topics {
+		if now, isRead := to.Topics[name]; isRead && was.Partitions != now.Partitions && (name == c.Topic || c.Hashed && slices.Contains(from.Plan.Repartitions, name)) {
+			return fmt.Errorf("topic %q went from %d partitions to %d in between, so keys have moved, and a diff goes by partition: compare the two epochs with `runner sql`", name, was.Partitions, now.Partitions)
+		}
+	}
 	for partition := range max(from.Partitions(), to.Partitions()) {
 		var sources [2]*backend.Stored
 		for i, s := range []*Snapshot{from, to} {

@@ -1,8 +1,10 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/base/record"
@@ -18,7 +20,8 @@ type ReadBetween func(ctx context.Context, from, to barrier.Offsets, each func(b
 
 // Replay runs every partition of a job in this process, from an epoch up to a later
 // cut, and returns their state. Repartitions are crossed in memory, and all other output is dropped.
-func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offsets, read ReadBetween) ([]backend.Stored, error) {
+// Unless quietAt is zero, the inputs that were silent then follow the others. No job may go on from that, since it is a guess.
+func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offsets, read ReadBetween, quietAt time.Time) ([]backend.Stored, error) {
 	r := replay{plan: job.Plan, flows: make([]*exec.Partition, job.Partitions())}
 	defer func() {
 		for _, flow := range r.flows {
@@ -48,6 +51,9 @@ func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offset
 		}
 		return r.settle(ctx)
 	})
+	if err == nil && !quietAt.IsZero() {
+		err = r.follow(ctx, quietAt)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +79,24 @@ func Replay(ctx context.Context, job *commit.Job, epoch int64, to barrier.Offset
 type replay struct {
 	plan  *plan.Plan
 	flows []*exec.Partition
+}
+
+// follow goes on until no watermark moves.
+func (r replay) follow(ctx context.Context, at time.Time) error {
+	for moved := true; moved; {
+		moved = false
+		for _, flow := range r.flows {
+			changed, err := flow.AssumeQuiet(ctx, at)
+			if err != nil {
+				return err
+			}
+			moved = moved || changed
+		}
+		if err := cmp.Or(r.settle(ctx), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settle seals every partition until no row or watermark is in flight.

@@ -49,6 +49,9 @@ func (s *Snapshot) Scan(ctx context.Context, tables map[string]Table, each func(
 			return err
 		}
 		for name, table := range tables {
+			if table.Broadcast && partition > 0 {
+				continue
+			}
 			visit := func(shown string, rows *columnar.Batch) error {
 				if shown != table.Name {
 					return nil

@@ -26,7 +26,7 @@ func (a Admin) SnapshotAt(ctx context.Context, at time.Time) (*snapshot.Snapshot
 	if err != nil {
 		return nil, err
 	}
-	state, err := a.replay(ctx, l, base, cut)
+	state, err := a.replay(ctx, l, base, cut, at)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (a Admin) SnapshotAt(ctx context.Context, at time.Time) (*snapshot.Snapshot
 	return &snapshot.Snapshot{Plan: a.Plan, Epoch: base.Epoch, Topics: l.Job.Topics, Source: source, Close: func() error { return nil }}, nil
 }
 
-// RestoreToTime takes the whole group back to the state that SnapshotAt gives.
+// RestoreToTime takes the whole group back to the state that the input up to a time gives, if no partition goes quiet.
 func (a Admin) RestoreToTime(ctx context.Context, at time.Time) (done Restored, err error) {
 	l, err := a.connectToReplay(ctx)
 	if err != nil {
@@ -68,7 +68,7 @@ func (a Admin) RestoreToTime(ctx context.Context, at time.Time) (done Restored, 
 		return done, err
 	}
 	defer base.Close()
-	state, err := a.replay(ctx, l, done.Epoch, done.Offsets)
+	state, err := a.replay(ctx, l, done.Epoch, done.Offsets, time.Time{})
 	if err == nil {
 		err = a.RequireOwnVersion(ctx, l) // one may have started during the replay
 	}
@@ -205,12 +205,12 @@ func firstPast(cut, other barrier.Offsets) *barrier.Partition {
 	return nil
 }
 
-func (a Admin) replay(ctx context.Context, l *job.Link, base Epoch, cut barrier.Offsets) ([]backend.Stored, error) {
+func (a Admin) replay(ctx context.Context, l *job.Link, base Epoch, cut barrier.Offsets, quietAt time.Time) ([]backend.Stored, error) {
 	lease, err := a.Store.Retain(ctx, base.Epoch)
 	if err != nil {
 		return nil, err
 	}
-	state, err := snapshot.Replay(ctx, l.Job, base.Epoch, cut, l.Cluster.ReadWhole)
+	state, err := snapshot.Replay(ctx, l.Job, base.Epoch, cut, l.Cluster.ReadWhole, quietAt)
 	if errors.Is(err, protocol.ErrCompacted) {
 		err = fmt.Errorf("%w: choose an epoch in place of a time", err)
 	}

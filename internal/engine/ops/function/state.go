@@ -68,6 +68,7 @@ func (f *Function) traits(table string) op.TableTraits {
 	for _, d := range f.States {
 		if d.Name == table || slices.ContainsFunc(d.Formers, func(former scope.Former) bool { return former.Name == table }) {
 			traits.Unkeyed, traits.Private, traits.External = d.Reach != scope.Keyed, traits.Private || d.Private, d.External != nil && d.Name == table
+			traits.Broadcast = d.Reach == scope.Broadcast
 		}
 	}
 	return traits
