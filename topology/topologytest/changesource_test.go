@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/require"
 
@@ -233,4 +234,36 @@ func TestAValueOfOneColumnMayBeMarkedAsDeletedOrBeBare(t *testing.T) {
 	d.Send("in", keyedRecord("1", string(records[0].Value)), keyedRecord("2", string(d.Records("bare")[0].Key)), keyedRecord("1", string(records[1].Value)))
 	require.Empty(t, reasons(d))
 	require.Equal(t, map[string]string{"2": `{"n":5,"id":2}`}, standing(d))
+}
+
+func avroFile(name, fields string) topology.Format {
+	schema := `{"type":"record","name":"` + name + `","fields":[` + fields + `]}`
+	return topology.Format{Type: "avro", Schema: "r.avsc", Files: fstest.MapFS{"r.avsc": {Data: []byte(schema)}}}
+}
+
+func TestTheMarkOfADeleteIsReadWhicheverSchemaHasIt(t *testing.T) {
+	const id, mark = `{"name":"id","type":["null","long"]}`, `,{"name":"__deleted","type":["null","string"]}`
+	for name, fields := range map[string]string{"both": id + mark, "the writer's": id} {
+		format := avroFile("job.records", fields)
+		format.Framing = "confluent"
+		b := throughJob(topology.Source{Format: format, Changes: topology.Upsert, PrimaryKey: []string{"id"}}, topology.Sink{})
+		b.Source("rows", topology.Source{Topics: []string{"rows"}, Columns: "id: int64, __deleted: string"}).
+			Sink("records", topology.Sink{Topic: "records", Format: topology.Format{Type: "avro"}})
+		d := topologytest.New(t, b)
+		d.Send("rows", keyedRecord("", `{"id":1}`), keyedRecord("", `{"id":2}`), keyedRecord("", `{"id":1,"__deleted":"true"}`))
+		for _, r := range d.Records("records") {
+			d.Send("in", topologytest.Record{Value: r.Value})
+		}
+		require.Empty(t, reasons(d), name)
+		require.Equal(t, map[string]string{"2": `{"id":2}`}, standing(d), name)
+	}
+}
+
+func TestOnlyTheKeyOfAFlattenedDeleteNeedBeTrue(t *testing.T) {
+	d := changesByID(t, topology.Upsert, "id: int64, attrs: struct<a: int64>")
+	d.Send("in", keyedRecord("1", `{"id":1,"attrs":{"a":1}}`), keyedRecord("1", `{"id":1,"attrs":"","__deleted":"true"}`))
+	require.Empty(t, reasons(d))
+	require.Empty(t, standing(d))
+	d.Send("in", keyedRecord("1", `{"id":1,"attrs":"","__deleted":"false"}`))
+	require.Len(t, reasons(d), 1)
 }

@@ -9,13 +9,56 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
 )
 
+// DeletedColumn marks a delete among Debezium's flattened events.
+const DeletedColumn = "__deleted"
+
 // MayHave reports whether a reader can ask for a field beside the format's columns. It is null where a record lacks it.
 func (f *Format) MayHave(field columnar.Field) bool {
-	if f.schema == nil {
-		return f.framed || f.spec.Type == JSON
-	}
-	_, err := f.schema.NewDecoder(f.schema, append(slices.Clip(f.Columns), field))
+	return f.framed || f.schema == nil && f.spec.Type == JSON || f.schema != nil && f.knows(field)
+}
+
+// knows reports that the format's own schema can give a field.
+func (f *Format) knows(field columnar.Field) bool {
+	others := slices.DeleteFunc(slices.Clone(f.Columns), func(other columnar.Field) bool { return other.Name == field.Name })
+	_, err := f.schema.NewDecoder(f.schema, append(others, field))
 	return err == nil
+}
+
+// extraDecoder reads a last DeletedColumn that the reader's schema lacks, by its name in the writer's. Extra is nil if that lacks it too.
+type extraDecoder struct {
+	rest, extra Decoder
+	place       int
+	one         *columnar.Batch
+}
+
+// newDecoder is for the records of one writer's schema.
+func (f *Format) newDecoder(writer Schema, columns columnar.Schema) (_ Decoder, err error) {
+	last := len(columns) - 1
+	if f.schema == nil || last < 0 || columns[last].Name != DeletedColumn || f.knows(columns[last]) {
+		return writer.NewDecoder(f.schema, columns)
+	}
+	d := &extraDecoder{place: last, one: columnar.NewBatch(columns[last:])}
+	if d.rest, err = writer.NewDecoder(f.schema, columns[:last]); err != nil {
+		return nil, err
+	}
+	if written, _ := writer.Columns(); written.Index(columns[last].Name) >= 0 { // one that gives no columns has not this one
+		d.extra, err = writer.NewDecoder(nil, columns[last:])
+	}
+	return d, err
+}
+
+func (d *extraDecoder) Decode(value []byte, into *columnar.Batch) error {
+	d.one.Truncate(0)
+	if d.extra == nil {
+		d.one.Columns[0].AppendNull()
+	} else if err := d.extra.Decode(value, d.one); err != nil {
+		return err
+	}
+	err := d.rest.Decode(value, into)
+	if err == nil {
+		into.Columns[d.place].AppendRange(d.one.Columns[0], 0, 1)
+	}
+	return err
 }
 
 // FramedKey returns the format of keys that are written as its values are, or nil if those have no registry.

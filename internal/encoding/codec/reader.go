@@ -226,7 +226,7 @@ func (r *Reader) compile(document Document) (Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return writer.NewDecoder(f.schema, r.columns)
+	return f.newDecoder(writer, r.columns)
 }
 
 // Rows reads a record of a format that HasManyRows. The batch is valid until the next call, and as long as data is.

@@ -169,8 +169,7 @@ func (r *records) findValueColumns(report op.Reporter) (ok bool) {
 
 func (*records) Needs(op.Names) op.Names { return nil }
 
-// deletedField marks a delete among Debezium's flattened events.
-var deletedField = columnar.Field{Name: "__deleted", Type: op.StringType}
+var deletedField = columnar.Field{Name: codec.DeletedColumn, Type: op.StringType}
 
 // The places of an event's columns.
 const (

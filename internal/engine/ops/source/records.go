@@ -16,8 +16,12 @@ import (
 func (r *records) Open(at *op.Context) (_ op.Operator, err error) {
 	value, decoded := r.source.resolved.Value, r.fromValue
 	keyInValue := op.NamesIn(r.key).Of(r.fromValue)
-	if r.changes == upsert && decoded.Index(deletedField.Name) < 0 && value.MayHave(deletedField) {
-		decoded = append(slices.Clip(decoded), deletedField)
+	mark := deletedField
+	if i := value.Columns.Index(mark.Name); i >= 0 {
+		mark = value.Columns[i]
+	}
+	if r.changes == upsert && decoded.Index(mark.Name) < 0 && value.MayHave(mark) {
+		decoded = append(slices.Clip(decoded), mark)
 	}
 	out := op.NewBatch(slices.Concat(decoded, at.Out.Columns[len(r.fromValue):], changeSchema))
 	o := &recordsOperator{
@@ -55,10 +59,10 @@ type recordsOperator struct {
 	maySwell bool
 	// event holds one of Debezium's. It is nil for upserts, which are decoded straight into the batch.
 	event *columnar.Batch
-	// lookInto is what to read of a value whose row cannot be read, to find its key. looker is made when first needed.
-	lookInto columnar.Schema
-	looker   *codec.Reader
-	kafkaKey *kafkaKey
+	// lookInto is what to read of a value whose row cannot be read, to find its key. looker and marks are made when first needed.
+	lookInto      columnar.Schema
+	looker, marks *codec.Reader
+	kafkaKey      *kafkaKey
 
 	// batch has the decoded columns, of which the first fromValue are the row's; then fromKey; then changeSchema.
 	batch                 *op.Batch
@@ -267,11 +271,23 @@ func (o *recordsOperator) recover(index int, cause error) error {
 		return o.truncate(index)
 	case r.Value != nil && !errors.As(cause, new(leavesRow)):
 		remove := func() error { return o.removeUnreadable(r) }
-		if _, stopped = o.Retry(remove(), codec.IsUnavailable, remove); stopped != nil {
+		if failure, stopped := o.Retry(remove(), codec.IsUnavailable, remove); stopped != nil || failure == nil && o.isMarked(r) {
 			return stopped
 		}
 	}
 	return o.SetAside(&op.Batch{Origin: []int32{int32(index)}}, 0, cause)
+}
+
+// isMarked reports that a value which cannot be read is a delete, in which only the key need be true.
+func (o *recordsOperator) isMarked(r *record.In) bool {
+	if o.deleted == nil || o.format.HasManyRows() {
+		return false
+	}
+	mark := columnar.NewBatch(columnar.Schema{{Name: deletedField.Name, Type: o.deleted.Type}})
+	if o.marks == nil {
+		o.marks, _ = o.format.NewReader(mark.Schema) // it has read more than that
+	}
+	return o.marks.Read(o.Ctx(), o.Topic, r, mark) == nil && mark.Rows == 1 && isTrue(mark.Columns[0], 0)
 }
 
 // removeUnreadable looks for the key in the value, and then in the Kafka key.
