@@ -151,26 +151,46 @@ func TestANewSourceOfChangesNeedsAllOfItsTopic(t *testing.T) {
 	require.ErrorContains(t, w.tryToEnd(), `source "in" is a new table`)
 }
 
-func TestARescaleGivesATableNoTopicThatIsHalfRead(t *testing.T) {
-	w := newWorld(t, 1)
-	first := w.kafka.Name("first")
-	w.kafka.CreateTopic(first, 1)
-	read := func(topics string) {
-		var err error
-		w.job, err = topology.ParsePipeline("shop.yaml", fmt.Appendf(nil, `
+func TestATableGainsNoTopicThatAnotherSourceHasRead(t *testing.T) {
+	// Each version is the topics of the table and of a stream. The job runs all but the last, which gives the table both.
+	for name, c := range map[string]struct {
+		versions  [][2]string
+		isRefused bool
+	}{
+		"still read":     {[][2]string{{"A", "B"}}, true},
+		"dormant":        {[][2]string{{"A", "B"}, {"A", "A"}}, true},
+		"its own before": {[][2]string{{"A, B", "A"}, {"A", "A"}}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			first := w.kafka.Name("first")
+			w.kafka.CreateTopic(first, 1)
+			read := func(table, stream string) {
+				topics := strings.NewReplacer("A", first, "B", w.in)
+				var err error
+				w.job, err = topology.ParsePipeline("shop.yaml", fmt.Appendf(nil, `
 name: %s
 nodes:
   rows: {source: {topics: [%s], columns: {id: int64}%s}}
   in: {source: {topic: %s, columns: {id: int64}}}
   out: {from: in, sink: {topic: %[1]s-in}}
-  too: {from: rows, sink: {topic: %[1]s-rows}}`, w.name, topics, asChanges, w.in))
-		require.NoError(t, err)
+  too: {from: rows, sink: {topic: %[1]s-rows}}`, w.name, topics.Replace(table), asChanges, topics.Replace(stream)))
+				require.NoError(t, err)
+			}
+			w.send(3, 1)
+			for _, version := range c.versions {
+				read(version[0], version[1])
+				w.runToEnd()
+			}
+			latest := w.latest()
+			if read("A, B", "A"); !c.isRefused {
+				w.runToEnd()
+				return
+			}
+			require.ErrorContains(t, w.tryToEnd(), "has a new topic")
+			w.requireRescaleRefused(runner.RescaleOptions{Epoch: &latest}, "has a new topic")
+		})
 	}
-	read(first)
-	w.send(3, 1)
-	w.runToEnd()
-	read(first + ", " + w.in)
-	w.requireRescaleRefused(runner.RescaleOptions{Epoch: new(int64(1))}, "has a new topic")
 }
 
 func TestASourceOfChangesIsRescaledOnlyWhereItsKeysCanBePlaced(t *testing.T) {

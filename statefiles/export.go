@@ -135,7 +135,7 @@ func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog
 		return err
 	}
 	for _, n := range e.Plan.Graph {
-		if err := n.CheckNewSource(source.Header.Nodes, source.Header.Offsets, source.Header.EverRead()); err != nil {
+		if err := n.CheckNewSource(source.Header.Nodes, source.Header.EverRead(), source.Header.LastTable); err != nil {
 			return err
 		}
 	}

@@ -183,19 +183,6 @@ func TestANewTopicLearnsNoKeyThatItsFilterDrops(t *testing.T) {
 	require.Empty(t, j.send("in", `{"id":1,"x":0}`).commit().lines("shared"))
 }
 
-func TestATableCannotGainATopicThatTheJobHasRead(t *testing.T) {
-	reading := func(topics string) *plan.Plan {
-		return planOf(t, "fail", `
-  rows: {source: {topics: [`+topics+`], changes: upsert, primary_key: [id], columns: {id: int64}}}
-  out: {from: rows, sink: {topic: out}}`)
-	}
-	stored, rows := reading("a").Shapes(), reading("a, b").Named("rows")
-	one, both := map[string]int64{"a": 1}, map[string]int64{"a": 1, "b": 1}
-	require.NoError(t, rows.CheckNewSource(stored, one, one))
-	require.NoError(t, rows.CheckNewSource(stored, one, both), "an old member of a rolling deploy leaves it dormant")
-	require.ErrorContains(t, rows.CheckNewSource(stored, both, both), `topic "b"`)
-}
-
 func TestADeployOverATableIsJudged(t *testing.T) {
 	const two = latestByID + `
   first: {from: in, aggregate: {by: [id], values: {x: first(x)}}}`

@@ -59,6 +59,8 @@ type LastRead struct {
 type DormantInput struct {
 	TopicID string `json:"topic_id,omitempty"`
 	Offset  int64  `json:"offset"`
+	// Table is the source of changes that was reading it, if any.
+	Table string `json:"table,omitempty"`
 }
 
 // Positions splits every position in the header between the given inputs and the rest.
@@ -76,11 +78,14 @@ func (h Header) Positions(inputs map[string]Topic) (offsets map[string]int64, do
 		if _, isRead := inputs[name]; isRead {
 			offsets[name] = offset
 		} else {
-			dormant[name] = DormantInput{h.Topics[name].ID, offset}
+			dormant[name] = DormantInput{h.Topics[name].ID, offset, plan.TableOn(h.Nodes, name)}
 		}
 	}
 	return offsets, dormant
 }
+
+// LastTable returns the source of changes that was reading a topic when that went dormant, if any.
+func (h Header) LastTable(topic string) string { return h.Dormant[topic].Table }
 
 // EverRead returns how far the partition has read each topic, dormant ones too.
 func (h Header) EverRead() map[string]int64 {

@@ -144,23 +144,33 @@ func describeOrigins(origins []string) string {
 }
 
 // CheckNewSource refuses a source of changes that is new to a topic which a partition has read up to some offset.
-// Reading has those of the stored version's topics, and offsets also those of dormant ones.
-func (n *Node) CheckNewSource(stored map[string]Shape, reading, offsets map[string]int64) error {
+// It may take back a dormant one that it was the last to read, as when an old member has had the partition in a rolling deploy.
+func (n *Node) CheckNewSource(stored map[string]Shape, offsets map[string]int64, lastTable func(topic string) string) error {
 	if !n.isSourceOfChanges() {
 		return nil
 	}
 	name, isStored := n.storedName(stored)
 	change := "is a new table"
 	if isStored {
-		change, offsets = "has a new topic", reading // a dormant one is its own, from before a step back
+		change = "has a new topic"
 	}
 	for _, topic := range n.Inputs[0].Reads.Topics {
-		if offsets[topic] > 0 && !slices.Contains(stored[name].Topics, topic) {
+		if offsets[topic] > 0 && !slices.Contains(stored[name].Topics, topic) && (!isStored || lastTable(topic) != name) {
 			return fmt.Errorf("source %q %s, and the job has already read some of topic %q, whose rows it would lack: "+
 				"undo the change, or read the input again in a new job, or after `reset`", n.Name, change, topic)
 		}
 	}
 	return nil
+}
+
+// TableOn returns a stored source of changes that reads a topic, if there is one. No other source has state.
+func TableOn(stored map[string]Shape, topic string) string {
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		if stored[name].Kind == "source" && slices.Contains(stored[name].Topics, topic) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (n *Node) isSourceOfChanges() bool {

@@ -30,7 +30,7 @@ func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
 	}
 	read, _ := h.Positions(j.Topics)
 	for _, n := range j.Plan.Graph {
-		err = cmp.Or(err, n.CheckNewSource(h.Nodes, h.Offsets, read))
+		err = cmp.Or(err, n.CheckNewSource(h.Nodes, read, h.LastTable))
 	}
 	if err != nil && h.Version != j.Plan.Version() {
 		err = otherVersionError{err}
