@@ -17,9 +17,9 @@ type BatchOperator interface {
 	//
 	// After an error or a panic, a stateless operator is given the rows one at a
 	// time, and those that fail again are bad records. A [Snapshotter] stops the
-	// job instead, since its state may be half changed. If the error, or a rejected
-	// row's, is [Retriable], a stateless operator is given the batch again, and a
-	// [Snapshotter] stops the job.
+	// job instead, since its state may be half changed. A rejection that is
+	// [Retriable] counts as an error. A stateless operator is given what failed with
+	// such an error again and again.
 	Process(ctx context.Context, in, out *columnar.Batch) (rejected []columnar.RowError, err error)
 }
 

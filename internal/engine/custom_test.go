@@ -70,17 +70,17 @@ func TestStatelessOperatorLosesOnlyTheRowsThatFail(t *testing.T) {
 func TestAStatelessOperatorWaitsOutARetriableError(t *testing.T) {
 	calls, away := 0, topology.Retriable(errors.New("away"))
 	j := startFunc(t, func(in, out *columnar.Batch) ([]columnar.RowError, error) {
-		switch calls++; calls {
-		case 1, 2:
+		switch calls++; {
+		case calls <= 2:
 			return nil, away
-		case 3:
-			return []columnar.RowError{{Row: 0, Err: away}}, nil
+		case in.Rows > 1, calls == 4:
+			return []columnar.RowError{{Row: in.Rows - 1, Err: away}}, nil
 		}
 		out.Columns[0] = in.Columns[0]
 		return nil, nil
 	})
-	c := j.send("in", numbers(1)...).commit()
-	require.Equal(t, []string{`- {"n":1}`}, c.lines("out"))
+	c := j.send("in", numbers(1, 2)...).commit()
+	require.Equal(t, []string{`- {"n":1}`, `- {"n":2}`}, c.lines("out"))
 	require.Empty(t, c.lines(deadLetters))
 }
 

@@ -156,13 +156,14 @@ func (c *customOperator) Push(_ int, in *op.Batch) error {
 	return nil
 }
 
-// callPatiently waits out a fault that passes. If it is stopped, the context has ended.
+// callPatiently waits out a fault that passes, but that of one row among others only once the row is alone.
+// If it is stopped, the context has ended.
 func (c *customOperator) callPatiently(in *op.Batch) (failed []columnar.RowError, cause error) {
 	attempt := func() (err error) {
 		failed, err = c.call(in)
 		return err
 	}
-	cause, stopped := c.Retry(attempt(), isRetriable, attempt)
+	cause, stopped := c.Retry(attempt(), func(err error) bool { return isRetriable(err) && (in.Rows == 1 || len(failed) == 0) }, attempt)
 	return failed, cmp.Or(stopped, cause)
 }
 
