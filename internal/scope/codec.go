@@ -1,8 +1,8 @@
 package scope
 
 import (
+	"cmp"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/varve-stream/varve/columnar"
@@ -42,7 +42,7 @@ func references(t reflect.Type, isBehind bool) (count int) {
 		return t.Len() * references(t.Elem(), isBehind)
 	case reflect.Struct:
 		for field := range t.Fields() {
-			if t == reflect.TypeFor[time.Time]() || strings.Contains(string(field.Tag), `:"-"`) {
+			if t == reflect.TypeFor[time.Time]() || cmp.Or(field.Tag.Get("varve"), field.Tag.Get("json")) == "-" {
 				return several
 			}
 			count += references(field.Type, isBehind)

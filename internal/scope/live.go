@@ -176,11 +176,21 @@ func (st *State[T]) Entry(s *Scope, subKey []byte) *Entry[T] {
 func (st *State[T]) SubKeys(s *Scope, each func(subKey []byte)) {
 	s.lock()
 	defer s.unlock()
-	held := s.store(&st.Declaration)
-	for _, id := range held.members[string(s.keyIn(held))] {
-		_, subKey := held.owner(id)
-		each(subKey)
+	l := st.liveIn(s)
+	for _, id := range l.store.members[string(s.keyIn(l.store))] {
+		if int(id) >= len(l.byID) || l.byID[id] == nil || !l.byID[id].isCleared() {
+			_, subKey := l.store.owner(id)
+			each(subKey)
+		}
 	}
+}
+
+// isCleared reports that the entry is only waiting for the run's end, to be removed.
+func (e *Entry[T]) isCleared() bool {
+	if e.Tracked {
+		return !e.Present
+	}
+	return e.kept.changed && !e.kept.present
 }
 
 func (l *live[T]) entry(s *Scope, id int32, isNew bool) *Entry[T] {

@@ -331,3 +331,14 @@ func TestUnkeyedStateIsSharedOutByItsReach(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntryThatIsClearedIsNotListedForTheRestOfTheRun(t *testing.T) {
+	state := declare[int64](t, Declaration{Name: "map", SubKey: columnar.Schema{{Name: "entry", Type: intKey[0].Type}}})
+	n, listed := newNode(t, &state.Declaration), 0
+	count := func() { state.SubKeys(n.Scope, func([]byte) { listed++ }) }
+	entry := func() *Entry[int64] { return state.Entry(n.Scope, keyed.AppendInt(nil, 7)) }
+	n.call(1, func() { entry().Assign(1, true); count() })
+	n.call(1, func() { entry().Assign(0, false); count() })
+	n.call(1, count)
+	require.Equal(t, 1, listed, "or a list that is written again would take new places each time")
+}
