@@ -86,7 +86,7 @@ func (t *topic) mendSlice(ctx context.Context, s slice) error {
 	if hasCopy {
 		copied, err := t.rowsIn(ctx, from, func(r *kgo.Record) bool {
 			_, isOurs := slices.BinarySearch(from.Producers, r.ProducerID)
-			return isOurs && s.has(r.Key) && !(t.how.Forward && t.how.Since.Follows(kafka.WrittenOf(r)))
+			return isOurs && s.has(r.Key) && (!t.how.Forward || !t.how.Since.Follows(kafka.WrittenOf(r)))
 		})
 		if err != nil {
 			return err
@@ -140,7 +140,7 @@ func (t *topic) overwritten(written map[string]last) rows {
 		past := control.Copy{Topic: t.report.Topic, Ends: t.ends}
 		earlier, err := t.rowsIn(ctx, past, func(r *kgo.Record) bool {
 			_, isWanted := written[string(r.Key)]
-			return isWanted && !(t.ctl.IsProducer(r.ProducerID) && t.how.Since.Follows(kafka.WrittenOf(r)))
+			return isWanted && (!t.ctl.IsProducer(r.ProducerID) || !t.how.Since.Follows(kafka.WrittenOf(r)))
 		})
 		if err != nil {
 			return err

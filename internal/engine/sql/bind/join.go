@@ -58,7 +58,7 @@ func (s *scope) join(left relation, j *ast.JoinExpr, before namespace) relation 
 func requireKey(join *rel.Node, on []*rel.Expr) {
 	for _, condition := range on {
 		_, _, equates := join.Equates(condition)
-		if len(rel.Reads(condition).Among(join.Inputs[1].Columns)) > 0 && !(equates && condition.Is(rel.Equal)) {
+		if len(rel.Reads(condition).Among(join.Inputs[1].Columns)) > 0 && (!equates || !condition.Is(rel.Equal)) {
 			fail(condition.At, "this join keeps the newest right row for each key, so its ON takes only = between the two sides: "+
 				"test that row in WHERE, or choose among the rows in a node before this one")
 		}
