@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,12 +23,12 @@ func (w workload) measure(ctx context.Context, h *harness) error {
 	}
 	result := workloadResult{Name: w.name, Records: t.whole.records, Rows: t.want.rows}
 	for _, engine := range h.engines {
-		// Flink has one job for a query, whether Varve's is a pipeline or SQL.
+		states := w.statesOf(engine)
+		// Flink has one job for a query, whether Varve's is a pipeline or SQL. It runs again, since a machine's speed drifts.
 		if same := h.results.find(w.query).cheapest(flink); engine == flink && w.variant == inSQL && same.Engine != "" {
-			result.Setups = append(result.Setups, same)
-			continue
+			states = []string{same.State}
 		}
-		for i, state := range w.statesOf(engine) {
+		for i, state := range states {
 			if i > 0 && h.firstState {
 				break
 			}
@@ -46,18 +47,19 @@ func (w workload) measure(ctx context.Context, h *harness) error {
 func measureScaling(ctx context.Context, h *harness) error {
 	var all []scalingResult
 	for _, engine := range h.enginesWithState() {
-		w, two := fewKeys, h.results.find(fewKeys.name).cheapest(engine)
+		w, state := fewKeys, cmp.Or(h.results.find(fewKeys.name).cheapest(engine).State, heap)
 		if engine == varve { // or its start and its last commit would be much of a run
-			w.from.records, two = 4*w.from.records, setupResult{}
+			w.from.records *= 4
 		}
 		t, err := h.prepare(ctx, w)
-		if err == nil && two.Engine == "" {
-			two, err = h.runIn(ctx, t, w.setup(engine, heap, bothCores), setupResult{})
-		}
 		if err != nil {
 			return err
 		}
-		one, err := h.runIn(ctx, t, w.setup(engine, two.State, 1), setupResult{})
+		two, err := h.runIn(ctx, t, w.setup(engine, state, bothCores), setupResult{})
+		if err != nil {
+			return err
+		}
+		one, err := h.runIn(ctx, t, w.setup(engine, state, 1), setupResult{})
 		if err != nil {
 			return err
 		}
