@@ -39,7 +39,7 @@ func (a *app) runCommand() *cobra.Command {
 	set.BoolVar(&config.StopAtEnd, "stop-at-end", false, "read to the inputs' ends as they are now, take an epoch and exit")
 	set.BoolVar(&config.Drain, "drain", false, "as --stop-at-end, and close every window at the end")
 	set.IntVar(&config.SegmentCacheMiB, "segment-cache-mib", 1024, "keep up to `N` MiB of segments from S3 on local disk; 0 turns that off")
-	set.IntVar(&flags.retention.Epochs, "keep-epochs", 0, "keep the newest `N` epochs; 100 unless --keep-age is set")
+	set.IntVar(&flags.retention.Epochs, "keep-epochs", 0, "keep the newest `N` epochs; with neither this nor --keep-age, 100 and all that the last setting covers")
 	set.DurationVar(&flags.retention.Age, "keep-age", 0, "keep the epochs that are younger than this")
 	return command
 }
