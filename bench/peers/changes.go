@@ -15,6 +15,8 @@ const (
 )
 
 // changes has a customer in every ten events. Of the purchases, half are new, one in twenty is a deletion, and the rest move one to another customer and price.
+//
+// Every customer comes in the end. Kafka Streams keeps a stale row if a purchase is deleted and soon made again for one who never does.
 func changes(records int) iter.Seq[event] {
 	return func(yield func(event) bool) {
 		random := rand.New(rand.NewPCG(2, 0))
@@ -22,6 +24,8 @@ func changes(records int) iter.Seq[event] {
 		for i := range int64(records) {
 			e := event{kind: purchase, id: random.Int64N(purchases + 1), person: random.Int64N(customers), price: 1 + random.Int64N(1_000_000), timeMs: startMs + i, noise: random.Uint64()}
 			switch roll := random.IntN(20); {
+			case i%10 == 0 && i/10 < customers:
+				e.kind, e.id = customer, i/10
 			case i%10 == 0:
 				e.kind, e.id = customer, e.person
 			case roll < 10:

@@ -43,7 +43,7 @@ func newHarness(ctx context.Context, o options, progress io.Writer) (_ *harness,
 		}
 		o.brokers, stopBroker = cluster.Addrs()[0], cluster.Close
 	}
-	h := &harness{options: o, progress: progress, prefix: "peers-" + strings.ToLower(rand.Text()[:8]), results: &results{Machine: rig.Machine(), Scale: o.scale}}
+	h := &harness{options: o, progress: progress, prefix: "peers-" + strings.ToLower(rand.Text()[:8]), results: &results{Machines: map[string]string{}, Scale: o.scale}}
 	h.inputs, h.answers = map[contents]input{}, map[question]expectation{}
 	if h.client, err = kgo.NewClient(h.connection()...); err != nil {
 		stopBroker()

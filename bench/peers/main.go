@@ -67,7 +67,11 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 			continue
 		}
 		started := time.Now()
-		if err := errors.Join(m.take(ctx, h), h.deleteTopics(ctx, h.prefix+passing), h.results.save(o.out)); err != nil {
+		err := m.take(ctx, h)
+		if err == nil {
+			h.results.Machines[m.name] = rig.Machine()
+		}
+		if err := errors.Join(err, h.deleteTopics(ctx, h.prefix+passing), h.results.save(o.out)); err != nil {
 			fmt.Fprintln(progress, m.name, "failed:", err)
 			failures = append(failures, fmt.Errorf("%s: %w", m.name, err))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/varve-stream/varve/bench/internal/rig"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
@@ -70,9 +71,10 @@ func TestResumingMeasuresOnlyWhatIsMissing(t *testing.T) {
 	saved, err := readResults(dir)
 	require.NoError(t, err)
 	require.True(t, saved.has("q0") && saved.has("q1"))
+	require.Equal(t, map[string]string{"q0": rig.Machine(), "q1": rig.Machine()}, saved.Machines)
 	require.DirExists(t, profiles)
 	_, err = resume("^q2$", "0.002")
-	require.ErrorContains(t, err, "another machine or scale")
+	require.ErrorContains(t, err, "another scale")
 }
 
 func TestWrongOutputDoesNotCount(t *testing.T) {

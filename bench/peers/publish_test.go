@@ -75,3 +75,8 @@ func TestTheHeadlineIsOfTheFirstRowsAndTheWorstOfAll(t *testing.T) {
 		require.Contains(t, r.targets(), row)
 	}
 }
+
+func TestTheTablesSayWhichRowsAreOfAnotherMachine(t *testing.T) {
+	r := results{Machines: map[string]string{"totals-10k": "Big", "q0": "Big", "q1": "Small", recovery: "Small"}}
+	require.Contains(t, r.tables(), "Big.\nFor all engines in q1, recovery: Small.\n")
+}

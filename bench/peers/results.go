@@ -33,12 +33,13 @@ func (s samples) sum() (sum float64) {
 func (s samples) spread() float64 { return (slices.Max(s) - slices.Min(s)) / s.median() }
 
 type results struct {
-	Machine   string           `json:"machine"`
-	Scale     float64          `json:"scale"`
-	Workloads []workloadResult `json:"workloads"`
-	Scaling   []scalingResult  `json:"scaling"`
-	Latency   []latencyResult  `json:"latency"`
-	Recovery  []recoveryResult `json:"recovery"`
+	// Machines has where each measurement was taken. All that a ratio compares is in one measurement.
+	Machines  map[string]string `json:"machines"`
+	Scale     float64           `json:"scale"`
+	Workloads []workloadResult  `json:"workloads"`
+	Scaling   []scalingResult   `json:"scaling"`
+	Latency   []latencyResult   `json:"latency"`
+	Recovery  []recoveryResult  `json:"recovery"`
 }
 
 type workloadResult struct {
@@ -116,7 +117,7 @@ func readResults(dir string) (r results, err error) {
 	return r, err
 }
 
-// resume starts from the results in a folder, if it has any. They must be of the same machine and scale.
+// resume starts from the results in a folder, if it has any. They must be of the same scale.
 func (r *results) resume(dir string) error {
 	earlier, err := readResults(dir)
 	switch {
@@ -124,8 +125,8 @@ func (r *results) resume(dir string) error {
 		return nil
 	case err != nil:
 		return fmt.Errorf("reading the results in %s: %w", dir, err)
-	case earlier.Machine != r.Machine || earlier.Scale != r.Scale:
-		return fmt.Errorf("the results in %s are from another machine or scale: choose another -out", dir)
+	case earlier.Scale != r.Scale:
+		return fmt.Errorf("the results in %s are of another scale: choose another -out", dir)
 	}
 	*r = earlier
 	return nil

@@ -52,9 +52,30 @@ func times(ratio float64) string {
 	return fmt.Sprintf("%.2fx", ratio)
 }
 
+// machines names the first measurement's machine, and then each other with what it measured.
+func (r *results) machines() string {
+	var order []string
+	measured := map[string][]string{}
+	for _, m := range measurements() {
+		if machine := r.Machines[m.name]; machine != "" {
+			if measured[machine] = append(measured[machine], m.name); len(measured[machine]) == 1 {
+				order = append(order, machine)
+			}
+		}
+	}
+	var text strings.Builder
+	for i, machine := range order {
+		if i > 0 {
+			machine = fmt.Sprintf("For all engines in %s: %s", strings.Join(measured[machine], ", "), machine)
+		}
+		text.WriteString(machine + ".\n")
+	}
+	return text.String()
+}
+
 func (r *results) tables() string {
 	var m markdown
-	fmt.Fprintf(&m, "%s. Medians, with the range over the median in brackets.\n", r.Machine)
+	fmt.Fprintf(&m, "%sMedians, with the range over the median in brackets.\n", r.machines())
 	m.head("CPU", "Ratio")
 	for _, c := range r.headlineCells() {
 		if !math.IsNaN(c.figure) {
