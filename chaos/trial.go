@@ -18,6 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
 
 	"github.com/varve-stream/varve/chaos/internal/check"
 	"github.com/varve-stream/varve/internal/store/dirbucket"
@@ -174,7 +175,7 @@ func (t *trial) begin(seed uint64) error {
 		return err
 	}
 	t.auditor = &auditor{site: t.site, store: storeIn(bucket), history: check.History{Snapshots: map[int64]check.Snapshot{}}}
-	if t.auditor.job, err = t.site.newRunner(t.auditor.store, runner.Config{}); err != nil {
+	if t.auditor.job, err = t.site.newRunner(t.auditor.store, runner.Config{Logger: zap.NewNop()}); err != nil {
 		return err
 	}
 	t.background.Go(func() {

@@ -59,14 +59,17 @@ func (a *app) printOverview(job string, o runner.Overview) error {
 		for _, n := range p.Lag {
 			lag += n
 		}
-		owner, committed := "-", "-"
+		owner, committed, lagText := "-", "-", fmt.Sprint(lag)
+		if len(p.Lag) < len(p.Offsets) {
+			lagText = ">=" + lagText
+		}
 		if name, ok := owners[p.Partition]; ok {
 			owner = escaped(name)
 		}
 		if !p.CommittedAt.IsZero() {
 			committed = timeText(p.CommittedAt)
 		}
-		rows = append(rows, []string{fmt.Sprint(p.Partition), owner, fmt.Sprint(lag), fmt.Sprint(p.StoredBytes), committed, versionsText(p.Version)})
+		rows = append(rows, []string{fmt.Sprint(p.Partition), owner, lagText, fmt.Sprint(p.StoredBytes), committed, versionsText(p.Version)})
 	}
 	fmt.Fprintln(a.out)
 	return a.printTable([]string{"PARTITION", "MEMBER", "LAG", "STORED BYTES", "LAST COMMIT", "BY VERSION"}, rows)

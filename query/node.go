@@ -61,9 +61,13 @@ type Answer struct {
 	// Offsets are the next to be read in the partitions that answered.
 	Offsets  barrier.Offsets
 	Timeline int64
+	// Undone says that the answer is of an epoch that a restore went back past.
+	Undone bool
 }
 
-func answerOf(a queryapi.Answer) Answer { return Answer{a.Rows, a.Missing, a.Offsets, a.Timeline} }
+func answerOf(a queryapi.Answer) Answer {
+	return Answer{a.Rows, a.Missing, a.Offsets, a.Timeline, a.Undone != nil && *a.Undone}
+}
 
 // Decode unmarshals the rows into a pointer to a slice.
 func (a Answer) Decode(rows any) error {

@@ -57,10 +57,6 @@ func (c *Client) learn(ctx context.Context) {
 		learnt = *c.routes.Load() // the query itself will say what is wrong
 	} else {
 		learnt.readKeys()
-		// During a rebalance the coordinator names no member, and the ones that the user named may be those that left.
-		if len(learnt.Members) == 0 {
-			learnt.Members = slices.Clone(c.routes.Load().Members)
-		}
 		// Keys and rows that were to travel encrypted must not go bare.
 		learnt.Members = slices.DeleteFunc(learnt.Members, func(m queryapi.Member) bool {
 			return strings.HasPrefix(c.config.URLs[0], "https:") && !strings.HasPrefix(m.URL, "https:")

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/internal/base/toslog"
 	"github.com/varve-stream/varve/internal/engine/plan"
 	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/internal/job/admin"
@@ -41,9 +43,10 @@ type Config struct {
 	// KafkaOptions go to every franz-go client that the runner makes. Those that
 	// exactly-once depends on are overridden; do not name a group or topics.
 	KafkaOptions []kgo.Opt
-	// Logger defaults to none.
+	// Slog or Logger gets the member's log. With neither, warnings and errors go to [slog.Default].
+	Slog   *slog.Logger
 	Logger *zap.Logger
-	// LogRows lets the log, Status and errors quote keys, values and the errors of your own code, other than those of private nodes.
+	// LogRows lets the log, Status and errors quote rows and the errors of your own code, other than those of private nodes.
 	LogRows bool
 
 	// CommitInterval is the time between commits: 200 ms by default, and 1 s on S3.
@@ -105,6 +108,8 @@ func (c Config) check(plan *plan.Plan) error {
 	switch store := backend.Of(c.Store, nil).Traits(); {
 	case c.CommitInterval < 0 || c.BarrierTimeout < 0 || c.SessionTimeout < 0:
 		return errors.New("the commit interval, barrier timeout and session timeout cannot be negative")
+	case c.Slog != nil && c.Logger != nil:
+		return errors.New("the job has one log: set Slog or Logger, and not both")
 	case c.Standbys < 0:
 		return fmt.Errorf("the number of standbys cannot be negative, as %d is", c.Standbys)
 	case !store.KeepsCommits && c.Standbys > 0:
@@ -129,11 +134,21 @@ func (c Config) check(plan *plan.Plan) error {
 	return nil
 }
 
+func (c Config) logger() *zap.Logger {
+	switch {
+	case c.Logger != nil:
+		return c.Logger
+	case c.Slog != nil:
+		return toslog.New(c.Slog, slog.LevelDebug)
+	}
+	return toslog.New(slog.Default(), slog.LevelWarn)
+}
+
 // settled fills in the defaults.
 func (c Config) settled(plan *plan.Plan) job.Config {
 	store := backend.Of(c.Store, nil)
 	settled := job.Config{
-		Plan: plan, Logger: cmp.Or(c.Logger, zap.NewNop()), Secrecy: plan.Secrecy(c.LogRows), Budget: spill.Of(c.StateCache), SegmentCacheMiB: c.SegmentCacheMiB,
+		Plan: plan, Logger: c.logger(), Secrecy: plan.Secrecy(c.LogRows), Budget: spill.Of(c.StateCache), SegmentCacheMiB: c.SegmentCacheMiB,
 		Brokers: c.Brokers, KafkaOptions: append(kafka.Secured(c.TLS, c.SASL), c.KafkaOptions...),
 		InstanceID: c.InstanceID, Standbys: c.Standbys, StartAt: c.StartAt.position(),
 		StopAtEnd: c.StopAtEnd || c.Drain, Drain: c.Drain, FollowBarriers: c.FollowBarriers,

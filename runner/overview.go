@@ -8,7 +8,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/internal/job"
+	"github.com/varve-stream/varve/internal/job/backlog"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
 )
@@ -44,6 +46,7 @@ type PartitionOverview struct {
 	// CommittedAt is zero if it has none, or it could not be read.
 	CommittedAt time.Time        `json:"committed_at,omitzero"`
 	Offsets     map[string]int64 `json:"offsets"`
+	// Lag is in offsets for an input, and in rows for a repartition. It lacks a topic whose rows could not be counted.
 	Lag         map[string]int64 `json:"lag"`
 	StoredBytes int64            `json:"stored_bytes"`
 	// Version is the fingerprint of the pipeline or build that made the commit, if that is known.
@@ -83,17 +86,36 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 		for _, topic := range l.Job.Inputs(partition) {
 			p.Offsets[topic] = max(committed[topic][partition], listed[kafka.Start][topic][partition])
 		}
-		p.Lag = lagOf(partition, p.Offsets, listed[kafka.Stable])
 		// A job that is damaged needs its overview most.
 		header, size, err := l.Job.LastHeader(ctx, partition)
 		if err != nil {
 			r.admin.Logger.Warn("a partition's last commit cannot be read", zap.Int32("partition", partition), zap.Error(err))
 		}
 		p.CommittedAt, p.StoredBytes, p.EventTimes = header.At, size, r.eventTimes(header)
-		p.Version = header.Version
+		p.Version, p.Lag = header.Version, r.lagOf(ctx, l, p, listed[kafka.Stable], header)
 		o.Partitions[partition] = p
 		return ctx.Err()
 	})
+}
+
+func (r *GroupRunner) lagOf(ctx context.Context, l *job.Link, p PartitionOverview, ends barrier.Offsets, last protocol.Header) map[string]int64 {
+	lag := map[string]int64{}
+	for topic, offset := range p.Offsets {
+		end := ends[topic][p.Partition]
+		if offset >= end || !l.Job.IsRepartition(topic) {
+			lag[topic] = max(0, end-offset)
+			continue
+		}
+		// The owner may have moved on, and trimmed the topic.
+		from := min(max(offset, last.Offsets[topic]), end)
+		sample, err := backlog.Take(ctx, l.Cluster, barrier.Partition{Topic: topic, Partition: p.Partition}, from, end, l.Log.State().Timeline.Number)
+		if err != nil {
+			r.admin.Logger.Warn("the rows that wait in a repartition cannot be counted", zap.Int32("partition", p.Partition), zap.Error(err))
+			continue
+		}
+		lag[topic] = sample.RowsBetween(from, end, last.Clock.Stages[topic].Taken)
+	}
+	return lag
 }
 
 func (r *GroupRunner) eventTimes(h protocol.Header) map[string]time.Time {

@@ -8,16 +8,18 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
 // Config says where a member answers, and whom.
 type Config struct {
-	// Address is HOST:PORT. A port alone is on loopback, and port 0 is any that is free.
+	// Address is HOST:PORT. A port alone is on loopback, and port 0 is any that is free. A [Handler] has none.
 	Address string
 	// Advertise is the URL at which the other members reach this one. By default
-	// it is Address, with the machine's name in place of 0.0.0.0.
+	// it is Address, with the machine's name in place of 0.0.0.0. A [Handler]
+	// needs it, and with it the path at which it is mounted.
 	Advertise string
 	// Token is the bearer token that requests need. Give every member the same: they prove to each other that they have it, and never send it.
 	// Only the probes and the dashboard's own files are served without it.
@@ -37,7 +39,7 @@ func configErrorf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrConfig, fmt.Sprintf(format, args...))
 }
 
-const beyondLoopback = "is not on loopback, so anyone who can reach it could read the job's state: set a token (--http-token-file), or allow that (--http-allow-anonymous)"
+const beyondLoopback = "is not on loopback, so anyone who can reach it could read the job's state: set a token (--http-token-file, or Token in Go), or allow that (--http-allow-anonymous, or AllowAnonymous)"
 
 func (c Config) servesTLS() bool {
 	return c.TLS != nil && (len(c.TLS.Certificates) > 0 || c.TLS.GetCertificate != nil || c.TLS.GetConfigForClient != nil)
@@ -62,22 +64,40 @@ func (c Config) check() (string, error) {
 	if host == "" {
 		host = "127.0.0.1"
 	}
-	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", configErrorf("the token must be printable ASCII, without spaces or line ends")
-	}
 	if c.keepsToLoopback() && !isLoopback(host) {
 		return "", configErrorf("%s %s", c.Address, beyondLoopback)
 	}
-	if c.Advertise != "" {
-		u, err := url.Parse(c.Advertise)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.TrimSuffix(c.Advertise, "/") != u.Scheme+"://"+u.Host {
-			return "", configErrorf("the address to advertise is %q, and must be like http://HOST:PORT", c.Advertise)
-		}
-		if c.keepsToLoopback() && !isLoopback(u.Hostname()) {
-			return "", configErrorf("%s %s", c.Advertise, beyondLoopback)
-		}
+	prefix, err := c.checkAccess()
+	if err == nil && prefix != "" {
+		err = configErrorf("the address to advertise is %q, and must be like http://HOST:PORT", c.Advertise)
 	}
-	return net.JoinHostPort(host, port), nil
+	return net.JoinHostPort(host, port), err
+}
+
+var plainPath = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
+
+// checkAccess returns the path of the URL to advertise.
+func (c Config) checkAccess() (prefix string, err error) {
+	if strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", configErrorf("the token must be printable ASCII, without spaces or line ends")
+	}
+	if c.Advertise == "" {
+		return "", nil
+	}
+	whole := strings.TrimSuffix(c.Advertise, "/")
+	u, err := url.Parse(whole)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || whole != u.Scheme+"://"+u.Host+u.Path || !plainPath.MatchString(u.Path) {
+		return "", configErrorf("the address to advertise is %q, and must be like http://HOST:PORT", c.Advertise)
+	}
+	if c.keepsToLoopback() && !isLoopback(u.Hostname()) {
+		return "", configErrorf("%s %s", c.Advertise, beyondLoopback)
+	}
+	return u.Path, nil
+}
+
+// needsTLS says that other members are asked only over HTTPS.
+func (c Config) needsTLS() bool {
+	return c.servesTLS() || c.Address == "" && strings.HasPrefix(c.Advertise, "https:")
 }
 
 func (c Config) urlOf(address string, bound net.Addr) (_ string, err error) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"github.com/varve-stream/varve/internal/encoding/arrowipc"
 	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
+	"github.com/varve-stream/varve/runner"
 )
 
 // Members of different releases meet in a rolling upgrade, so these routes may only gain fields.
@@ -40,11 +42,27 @@ func (p peerAnswer) open() (lookup.Answer, error) {
 	return answer, nil
 }
 
-func (h *handler) peerStatus(w http.ResponseWriter, r *http.Request) error {
-	return reply(w, h.group.Status(r.Context()))
+// report is what a member says of itself.
+type report struct {
+	runner.Status
+	History []moment `json:"history"`
+	// URLs are those that it knows, by member id.
+	URLs map[string]string `json:"urls"`
 }
 
-func (h *handler) peerState(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) report(ctx context.Context) report {
+	urls := map[string]string{}
+	for _, route := range h.peers.known.Load().routes {
+		urls[route.ID] = route.URL
+	}
+	return report{h.group.Status(ctx), h.history.moments(), urls}
+}
+
+func (h *Handler) peerStatus(w http.ResponseWriter, r *http.Request) error {
+	return reply(w, h.report(r.Context()))
+}
+
+func (h *Handler) peerState(w http.ResponseWriter, r *http.Request) error {
 	var q lookup.Question
 	if err := json.NewDecoder(r.Body).Decode(&q); err != nil {
 		return wrongRequest(err)
@@ -63,7 +81,7 @@ func (h *handler) peerState(w http.ResponseWriter, r *http.Request) error {
 	}
 	running := h.inside.Session()
 	if running == nil {
-		return errNotJoined
+		return h.notJoined()
 	}
 	answer, err := h.askHere(r.Context(), running, catalog, q)
 	if err != nil {

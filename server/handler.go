@@ -2,24 +2,22 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"strings"
+	"sync"
 	"time"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/varve-stream/varve/internal/base/redact"
-	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/inspect/dashboard"
-	"github.com/varve-stream/varve/internal/inspect/lookup"
 	"github.com/varve-stream/varve/internal/inspect/queryapi"
 	"github.com/varve-stream/varve/internal/job"
-	"github.com/varve-stream/varve/internal/job/admin"
 	"github.com/varve-stream/varve/runner"
-	"github.com/varve-stream/varve/statestore"
 )
 
 const (
@@ -29,51 +27,92 @@ const (
 	maxRequests = 256
 )
 
-type handler struct {
+// Handler is a member's routes, for a service that has an HTTP server of its own.
+type Handler struct {
 	config Config
-	url    string
-	group  *runner.GroupRunner
-	inside *job.Runner
-	peers  *peers
-	mux    *http.ServeMux
+	// prefix is the path of url.
+	url, prefix string
+	group       *runner.GroupRunner
+	inside      *job.Runner
+	peers       *peers
+	history     history
+	mux         *http.ServeMux
 	// These take a core each, so that many at once would starve the job.
 	scans, epochReads *semaphore.Weighted
 }
 
+// NewHandler checks the config, which has an Advertise such as http://10.0.0.7:8080/varve, and no Address.
+// Mount the handler at that path, without [http.StripPrefix], and call [Handler.Run] in place of the group's.
+func NewHandler(group *runner.GroupRunner, config Config) (*Handler, error) {
+	if group == nil {
+		return nil, errNoRunner
+	}
+	if config.Address != "" || config.Advertise == "" {
+		return nil, configErrorf("a handler has no Address, and its Advertise says where your server has it, as in http://HOST:PORT/varve")
+	}
+	prefix, err := config.checkAccess()
+	if err != nil {
+		return nil, err
+	}
+	return newHandler(group, config, strings.TrimSuffix(config.Advertise, "/"), prefix), nil
+}
+
+var errNoRunner = errors.New("the server needs a runner: make one with runner.NewGroupRunner")
+
 type endpoint func(http.ResponseWriter, *http.Request) error
 
-func newHandler(s *Server, group *runner.GroupRunner) *handler {
-	h := &handler{config: s.config, url: s.url, group: group, inside: job.Of(group), mux: http.NewServeMux(), scans: semaphore.NewWeighted(1), epochReads: semaphore.NewWeighted(2)}
-	h.peers = newPeers(s.config, h.inside.Plan.Name)
+func newHandler(group *runner.GroupRunner, config Config, url, prefix string) *Handler {
+	h := &Handler{config: config, url: url, prefix: prefix, group: group, inside: job.Of(group), mux: http.NewServeMux(), scans: semaphore.NewWeighted(1), epochReads: semaphore.NewWeighted(2)}
+	h.peers = newPeers(config, h.inside.Plan.Name, url, h.report)
+	route := func(pattern string, to http.Handler) { h.mux.Handle(strings.Replace(pattern, " ", " "+prefix, 1), to) }
 	users, members := semaphore.NewWeighted(maxRequests), semaphore.NewWeighted(maxRequests)
 	for pattern, e := range map[string]endpoint{
 		"GET /v1/state/{node}": h.state, "POST /v1/state/{node}": h.state,
 		"GET /v1/state/": misplacedKey, "POST /v1/state/": misplacedKey,
 		"GET /v1/routes": h.routes, "GET /v1/status": h.status, "GET /v1/epochs": h.epochs,
 	} {
-		h.mux.Handle(pattern, h.guard(users, e))
+		route(pattern, h.guard(users, e))
 	}
-	h.mux.Handle("POST "+peerStatePath, h.guard(members, h.peerState))
-	h.mux.Handle("POST "+peerStatusPath, h.guard(members, h.peerStatus))
-	h.mux.Handle("GET /metrics", h.guard(members, h.metrics()))
-	if s.config.Pprof {
-		h.mux.Handle("GET /debug/pprof/{name...}", h.guard(users, profile))
+	route("POST "+peerStatePath, h.guard(members, h.peerState))
+	route("POST "+peerStatusPath, h.guard(members, h.peerStatus))
+	route("GET /metrics", h.guard(members, h.metrics()))
+	if config.Pprof {
+		route("GET /debug/pprof/{name...}", h.guard(users, profile))
 	}
-	h.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	h.mux.HandleFunc("GET /readyz", h.readiness)
-	page := dashboard.Handler()
-	h.mux.Handle("GET /{$}", page)
-	h.mux.Handle("GET /assets/", page)
+	route("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }))
+	route("GET /readyz", http.HandlerFunc(h.readiness))
+	page := http.StripPrefix(prefix, dashboard.Handler())
+	route("GET /{$}", page)
+	route("GET /assets/", page)
 	return h
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// Run is [runner.GroupRunner.Run] for a member that answers. Keep serving the handler until it returns.
+func (h *Handler) Run(ctx context.Context) error {
+	defer h.peers.client.CloseIdleConnections()
+	// A member that is leaving runs on for a while after ctx has ended.
+	running, ended := context.WithCancel(context.WithoutCancel(ctx))
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer ended()
+	watchers.Go(func() { h.history.record(running, h.group, h.inside.Plan) })
+	watchers.Go(func() { h.keepRoutes(running) })
+	h.inside.Logger.Info("answering HTTP", zap.String("url", h.url))
+	return h.inside.Run(ctx, h.url)
+}
+
+// ServeHTTP implements [http.Handler].
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	if h.prefix != "" && !strings.HasPrefix(r.URL.Path+"/", h.prefix+"/") {
+		refuse(w, fmt.Errorf("the handler is advertised at %s, and was asked for %q: mount it at that path, without http.StripPrefix", h.prefix, r.URL.Path))
+		return
+	}
 	h.mux.ServeHTTP(w, r)
 }
 
-func (h *handler) guard(inFlight *semaphore.Weighted, e endpoint) http.Handler {
+func (h *Handler) guard(inFlight *semaphore.Weighted, e endpoint) http.Handler {
 	return h.authenticate(func(w http.ResponseWriter, r *http.Request) {
 		if err := h.admit(r); err != nil {
 			refuse(w, err)
@@ -92,78 +131,17 @@ func (h *handler) guard(inFlight *semaphore.Weighted, e endpoint) http.Handler {
 	})
 }
 
-func (h *handler) admit(r *http.Request) error {
+func (h *Handler) admit(r *http.Request) error {
 	// Any web page can point a name of its own at loopback.
 	if h.config.keepsToLoopback() && !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return refusalf(http.StatusForbidden, "without a token, this member answers only to localhost and loopback addresses, not to %q", r.Host)
 	}
+	// A service's own server may listen anywhere.
+	if from, _, _ := net.SplitHostPort(r.RemoteAddr); h.config.keepsToLoopback() && !isLoopback(from) {
+		return refusalf(http.StatusForbidden, "without a token, this member answers only callers on loopback: set Token, or AllowAnonymous")
+	}
 	if job := r.Header.Get(queryapi.JobHeader); job != "" && job != h.peers.job {
 		return refusalf(http.StatusMisdirectedRequest, "this is a member of job %q, not %q", h.peers.job, job)
-	}
-	return nil
-}
-
-// refusal is an error with its own HTTP status.
-type refusal struct {
-	error
-	status int
-}
-
-func refusalf(status int, format string, args ...any) error {
-	return refusal{fmt.Errorf(format, args...), status}
-}
-
-// wrongRequest leaves a refusal the status that it has.
-func wrongRequest(err error) error {
-	if errors.As(err, &refusal{}) {
-		return err
-	}
-	return refusal{err, http.StatusBadRequest}
-}
-
-// refuse never answers 404, which means only that a key has no row.
-func refuse(w http.ResponseWriter, err error) {
-	r := refusal{err, http.StatusInternalServerError}
-	switch {
-	case errors.As(err, &r):
-	case errors.Is(err, lookup.ErrMoving), errors.Is(err, admin.ErrRestoring):
-		r.status = http.StatusServiceUnavailable
-	case errors.Is(err, statestore.ErrNotRetained):
-		r.status = http.StatusGone
-	case errors.Is(err, catalog.ErrTooLarge):
-		r.status = http.StatusUnprocessableEntity
-	case errors.Is(err, context.DeadlineExceeded):
-		r.status, err = http.StatusGatewayTimeout, fmt.Errorf("the answer took over %s: ask for less, or use `state dump`", requestTimeout)
-	}
-	switch r.status {
-	case http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(r.status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"error": redact.Marked(err).Error()}) // whoever asked has gone
-}
-
-func reply(w http.ResponseWriter, body any) error {
-	data, err := json.Marshal(body)
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(append(data, '\n'))
-	}
-	return err
-}
-
-func readBody(r *http.Request, into any) error {
-	decoder := json.NewDecoder(r.Body)
-	decoder.UseNumber()
-	decoder.DisallowUnknownFields()
-	var tooLarge *http.MaxBytesError
-	if err := decoder.Decode(into); errors.As(err, &tooLarge) {
-		return refusalf(http.StatusRequestEntityTooLarge, "the body is over %d bytes: ask for fewer keys", tooLarge.Limit)
-	} else if err != nil {
-		return wrongRequest(fmt.Errorf(`the body must be JSON, like {"keys":[["a"],["b"]]}: %w`, err))
 	}
 	return nil
 }

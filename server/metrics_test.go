@@ -56,6 +56,21 @@ func TestMetricsAndStatusCountWhatIsCommitted(t *testing.T) {
 	require.Contains(t, bad[0].Error, "<b>")
 }
 
+func TestBadRecordsAreTheLatestOfAFlood(t *testing.T) {
+	w := newWorld(t)
+	var flood []*kgo.Record
+	for i := range 100 {
+		flood = append(flood, &kgo.Record{Topic: w.in, Key: fmt.Append(nil, "k", i), Value: []byte("no JSON")})
+	}
+	flood[99].Key = []byte{0, 0xff}
+	require.NoError(t, w.kafka.Client(kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(t.Context(), flood...).FirstErr())
+	m := w.start()
+	w.settle(100, m)
+	bad := m.Status(t.Context()).BadRecords
+	require.Len(t, bad, 20)
+	require.Equal(t, []string{"k80", "k98", `"\x00\xff"`}, []string{bad[0].Key, bad[18].Key, bad[19].Key})
+}
+
 func TestAMemberThatCannotJoinIsHealthyAndNotReady(t *testing.T) {
 	w := newWorld(t)
 	m := w.start()

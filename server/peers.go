@@ -25,59 +25,28 @@ import (
 
 const (
 	// peerTimeout is how long a member may take over anything but a scan before it counts as gone.
-	peerTimeout = 3 * time.Second
-	// routesAge is the least time between two questions to the coordinator.
-	routesAge    = 100 * time.Millisecond
-	maxPeerBytes = 256 << 20
+	peerTimeout   = 3 * time.Second
+	maxPeerBytes  = 256 << 20
+	membersAtOnce = 32
 )
 
 // peers reaches the other members.
 type peers struct {
 	config Config
 	job    string
+	// self is this member's URL, and own gives its report.
+	self   string
+	own    func(context.Context) report
 	client *http.Client
 
 	known      atomic.Pointer[knownRoutes]
 	refreshing *semaphore.Weighted
 }
 
-type knownRoutes struct {
-	routes []kafka.Route
-	err    error
-	at     time.Time
-}
-
-func newPeers(config Config, job string) *peers {
-	p := &peers{config: config, job: job, client: queryapi.NewClient(config.TLS), refreshing: semaphore.NewWeighted(1)}
+func newPeers(config Config, job, self string, own func(context.Context) report) *peers {
+	p := &peers{config: config, job: job, self: self, own: own, client: queryapi.NewClient(config.TLS), refreshing: semaphore.NewWeighted(1)}
 	p.known.Store(&knownRoutes{})
 	return p
-}
-
-// fresh returns the group's members as they were a moment ago.
-func (p *peers) fresh(ctx context.Context, running *member.Session) ([]kafka.Route, error) {
-	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
-	defer cancel()
-	if err := p.refreshing.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer p.refreshing.Release(1)
-	known := p.known.Load()
-	if time.Since(known.at) > routesAge {
-		routes, err := running.Cluster.Routes(ctx)
-		// During a rebalance the coordinator names no owners, while most partitions stay where they are.
-		if err != nil {
-			routes = known.routes
-		} else if !slices.ContainsFunc(routes, func(r kafka.Route) bool { return len(r.Partitions) > 0 }) {
-			for i := range routes {
-				if was := slices.IndexFunc(known.routes, func(r kafka.Route) bool { return r.ID == routes[i].ID }); was >= 0 {
-					routes[i].Partitions = known.routes[was].Partitions
-				}
-			}
-		}
-		known = &knownRoutes{routes, err, time.Now()}
-		p.known.Store(known)
-	}
-	return known.routes, known.err
 }
 
 func ownerOf(routes []kafka.Route, partition int32) (owner kafka.Route) {
@@ -88,22 +57,23 @@ func ownerOf(routes []kafka.Route, partition int32) (owner kafka.Route) {
 }
 
 // ask forwards a question to the owner that it knows, and then to a newer one. An owner never forwards, so there are no loops.
-func (p *peers) ask(ctx context.Context, running *member.Session, self string, q lookup.Question) (lookup.Answer, error) {
+func (p *peers) ask(ctx context.Context, running *member.Session, q lookup.Question) (lookup.Answer, error) {
 	known := ownerOf(p.known.Load().routes, q.Partition)
-	answer, err := p.askRoute(ctx, known, self, q)
+	answer, err := p.askRoute(ctx, known, q)
 	if errors.Is(err, lookup.ErrMoving) {
-		if routes, _ := p.fresh(ctx, running); ownerOf(routes, q.Partition).ID != known.ID { // without the coordinator, they are the old ones
-			return p.askRoute(ctx, ownerOf(routes, q.Partition), self, q)
+		routes, _ := p.fresh(ctx, running) // without the coordinator, they are the old ones
+		if now := ownerOf(routes, q.Partition); now.ID != known.ID || now.URL != known.URL {
+			return p.askRoute(ctx, now, q)
 		}
 	}
 	return answer, err
 }
 
-func (p *peers) askRoute(ctx context.Context, owner kafka.Route, self string, q lookup.Question) (lookup.Answer, error) {
+func (p *peers) askRoute(ctx context.Context, owner kafka.Route, q lookup.Question) (lookup.Answer, error) {
 	switch {
 	case owner.ID == "":
 		return lookup.Answer{}, moving(q.Partition, "it has no owner just now")
-	case owner.URL == self:
+	case owner.URL == p.self:
 		return lookup.Answer{}, moving(q.Partition, "it is being loaded here, or this member has lost touch with the brokers, or another member advertises the same address")
 	case len(q.Keys) > 0:
 		var cancel context.CancelFunc
@@ -125,7 +95,7 @@ func (p *peers) call(ctx context.Context, base, path string, question, answer an
 		return errors.New("it answers no HTTP: start every member with --http")
 	} else if p.config.keepsToLoopback() && !isLoopback(u.Hostname()) {
 		return fmt.Errorf("%s is not on loopback: give every member the token (--http-token-file)", base)
-	} else if p.config.servesTLS() && u.Scheme != "https" {
+	} else if p.config.needsTLS() && u.Scheme != "https" {
 		return fmt.Errorf("%s has no TLS, and this member has: give every member a certificate", base)
 	}
 	body, err := json.Marshal(question)

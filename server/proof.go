@@ -12,7 +12,7 @@ import (
 )
 
 // authenticate passes on the requests that have the token, or a proof of it. It proves its answers to the latter.
-func (h *handler) authenticate(next http.HandlerFunc) http.HandlerFunc {
+func (h *Handler) authenticate(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, 2*maxRequestBytes)
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -27,7 +27,7 @@ func (h *handler) authenticate(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func (h *handler) answerProven(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+func (h *Handler) answerProven(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
 	proof, err := queryapi.Verify(r, h.config.Token, h.url, time.Now())
 	if err != nil {
 		refuse(w, refusal{err, http.StatusUnauthorized})

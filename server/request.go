@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/base/suggest"
@@ -18,9 +19,9 @@ import (
 )
 
 const (
-	defaultPage, maxPage = 1000, 10_000
-	arrowStream          = "application/vnd.apache.arrow.stream"
-	cursorFormat         = "%d.%x"
+	defaultPage, maxPage    = 1000, 10_000
+	arrowStream             = "application/vnd.apache.arrow.stream"
+	cursorFormat, epochMark = "%d.%x", "~"
 )
 
 var parameters = []string{"key", "null", "state", "epoch", "from", "to", "limit", "cursor", "format"}
@@ -130,21 +131,38 @@ func (q *request) readPage(values url.Values) (err error) {
 		}
 	}
 	if cursor := values.Get("cursor"); cursor != "" {
-		if _, err := fmt.Sscanf(cursor, cursorFormat, &q.Partition, &q.Rank); err != nil || q.Partition < 0 || cursorOf(q.Question) != cursor {
-			return fmt.Errorf("cursor takes the next of an earlier answer, not %q", cursor)
-		}
+		return q.readCursor(cursor)
 	}
 	return nil
 }
 
-func cursorOf(q lookup.Question) string { return fmt.Sprintf(cursorFormat, q.Partition, q.Rank) }
+// A cursor has its scan's epoch, since latest or a name may stand for another by the next page.
+func cursorOf(q lookup.Question, epoch *int64) string {
+	cursor := fmt.Sprintf(cursorFormat, q.Partition, q.Rank)
+	if epoch != nil {
+		cursor += fmt.Sprint(epochMark, *epoch)
+	}
+	return cursor
+}
+
+func (q *request) readCursor(cursor string) error {
+	place, epoch, _ := strings.Cut(cursor, epochMark)
+	if _, err := fmt.Sscanf(place, cursorFormat, &q.Partition, &q.Rank); err != nil || q.Partition < 0 || cursorOf(q.Question, nil) != place {
+		return fmt.Errorf("cursor takes the next of an earlier answer, not %q", cursor)
+	}
+	if _, err := strconv.ParseInt(q.epoch, 10, 64); (epoch == "") != (q.epoch == "") || err == nil && q.epoch != epoch {
+		return errors.New("the cursor is of a scan at another epoch: keep epoch as it was on the first page")
+	}
+	q.epoch = epoch
+	return nil
+}
 
 func (q *request) readWindows(values url.Values) error {
 	for name, bound := range map[string]**int64{"from": &q.From, "to": &q.To} {
 		if !values.Has(name) {
 			continue
 		}
-		if !slices.ContainsFunc(q.catalog.Shown, func(t catalog.TableInfo) bool { return t.Columns.Index(lookup.WindowColumn) >= 0 }) {
+		if !slices.ContainsFunc(q.catalog.Shown, lookup.HasWindows) {
 			return fmt.Errorf("node %q has no windows: leave out from and to", q.Node)
 		}
 		parsed, err := lookup.KeysOf(columnar.Schema{{Name: name, Type: columnar.Type{Kind: columnar.Timestamp}}}, [][]any{{values.Get(name)}})

@@ -4,6 +4,8 @@
 //	s, err := server.Listen(server.Config{Address: "8080"})
 //	...
 //	err = s.Run(ctx, group) // in place of group.Run(ctx)
+//
+// A service that has an HTTP server and a Prometheus registry of its own takes [NewHandler] and [NewCollector].
 package server
 
 import (
@@ -17,7 +19,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/varve-stream/varve/internal/job"
 	"github.com/varve-stream/varve/runner"
 )
 
@@ -57,12 +58,10 @@ func (s *Server) Close() error { return s.listener.Close() }
 // Run is [runner.GroupRunner.Run] for a member that answers. It frees the address when it returns.
 func (s *Server) Run(ctx context.Context, group *runner.GroupRunner) error {
 	if group == nil {
-		return errors.Join(errors.New("the server needs a runner: make one with runner.NewGroupRunner"), s.Close())
+		return errors.Join(errNoRunner, s.Close())
 	}
-	inside := job.Of(group)
-	h := newHandler(s, group)
-	defer h.peers.client.CloseIdleConnections()
-	errorLog, _ := zap.NewStdLogAt(inside.Logger, zap.DebugLevel) // fails only for an unknown level
+	h := newHandler(group, s.config, s.url, "")
+	errorLog, _ := zap.NewStdLogAt(h.inside.Logger, zap.DebugLevel) // fails only for an unknown level
 	web := &http.Server{
 		Handler: h, ErrorLog: errorLog, MaxHeaderBytes: maxRequestBytes,
 		ReadTimeout: 10 * time.Second, WriteTimeout: requestTimeout + 10*time.Second, IdleTimeout: 2 * time.Minute,
@@ -74,8 +73,7 @@ func (s *Server) Run(ctx context.Context, group *runner.GroupRunner) error {
 		served <- web.Serve(s.listener)
 		stop()
 	}()
-	inside.Logger.Info("answering HTTP", zap.String("url", s.url))
-	err := inside.Run(running, s.url)
+	err := h.Run(running)
 
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()

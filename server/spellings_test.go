@@ -24,7 +24,7 @@ func TestRoutesAndMetricsKeepTheirSpellings(t *testing.T) {
 	})
 	metrics := w.expect(http.StatusOK, m.url+"/metrics", "").body
 	for name := range strings.FieldsSeq(`records_in_total records_out_total records_bad_total records_late_total state_keys state_bytes lag_records
-		ready partitions aborts_total restarts_total partial_epochs_total commit_seconds load_seconds epoch_seconds`) {
+		ready kafka_unreachable stalled_seconds partitions aborts_total restarts_total partial_epochs_total commit_seconds load_seconds epoch_seconds`) {
 		require.Contains(t, metrics, "# TYPE varve_"+name+" ")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/varve-stream/varve/barrier"
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/encoding/arrowipc"
 	"github.com/varve-stream/varve/internal/encoding/jsoncodec"
@@ -16,18 +17,24 @@ import (
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
 	"github.com/varve-stream/varve/internal/job/member"
 	"github.com/varve-stream/varve/internal/protocol"
+	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
 	"github.com/varve-stream/varve/runner"
 )
 
-var errNotJoined = refusalf(http.StatusServiceUnavailable, "this member is not in the group just now: try again, or ask another")
+func (h *Handler) notJoined() error {
+	if problem := h.inside.Problem(nil); problem != nil {
+		return refusalf(http.StatusServiceUnavailable, "this member is not in the group just now: %w", problem)
+	}
+	return refusalf(http.StatusServiceUnavailable, "this member is not in the group just now: try again, or ask another")
+}
 
 // misplacedKey keeps a wrong path from passing for a key that has no row.
 func misplacedKey(http.ResponseWriter, *http.Request) error {
 	return wrongRequest(errors.New("ask for /v1/state/NODE?key=VALUE, with no slash after the node's name"))
 }
 
-func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) state(w http.ResponseWriter, r *http.Request) error {
 	ctx := r.Context()
 	q, err := readRequest(h.inside.Plan, r)
 	if err != nil {
@@ -36,12 +43,12 @@ func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
 	if q.epoch == "" {
 		running := h.inside.Session()
 		if running == nil {
-			return errNotJoined
+			return h.notJoined()
 		}
 		ask := func(ctx context.Context, question lookup.Question) (lookup.Answer, error) {
 			return h.askOwner(ctx, running, q.catalog, question)
 		}
-		return q.answer(ctx, w, lookup.Job{Catalog: q.catalog, Counts: protocol.Counts(running.Job.Topics), Ask: ask, AtOnce: 16}, nil)
+		return h.answer(ctx, w, q, lookup.Job{Catalog: q.catalog, Counts: protocol.Counts(running.Job.Topics), Ask: ask, AtOnce: 16}, nil)
 	}
 	if err := h.epochReads.Acquire(ctx, 1); err != nil {
 		return err
@@ -52,10 +59,10 @@ func (h *handler) state(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer leased.Close()
-	return q.answer(ctx, w, snapshot.Of(leased).Lookup(q.catalog), new(leased.Epoch()))
+	return h.answer(ctx, w, q, snapshot.Of(leased).Lookup(q.catalog), new(leased.Epoch()))
 }
 
-func (h *handler) openEpoch(ctx context.Context, text string) (*runner.Snapshot, error) {
+func (h *Handler) openEpoch(ctx context.Context, text string) (*runner.Snapshot, error) {
 	if !segstore.IsEpochText(text) {
 		return nil, wrongRequest(fmt.Errorf("epoch is latest, or a number or name from /v1/epochs, not %q", text))
 	}
@@ -66,14 +73,14 @@ func (h *handler) openEpoch(ctx context.Context, text string) (*runner.Snapshot,
 	return h.group.Snapshot(ctx, epoch)
 }
 
-func (h *handler) askOwner(ctx context.Context, running *member.Session, c *catalog.Catalog, q lookup.Question) (lookup.Answer, error) {
+func (h *Handler) askOwner(ctx context.Context, running *member.Session, c *catalog.Catalog, q lookup.Question) (lookup.Answer, error) {
 	if running.View(q.Partition) != nil {
 		return h.askHere(ctx, running, c, q)
 	}
-	return h.peers.ask(ctx, running, h.url, q)
+	return h.peers.ask(ctx, running, q)
 }
 
-func (h *handler) askHere(ctx context.Context, running *member.Session, c *catalog.Catalog, q lookup.Question) (lookup.Answer, error) {
+func (h *Handler) askHere(ctx context.Context, running *member.Session, c *catalog.Catalog, q lookup.Question) (lookup.Answer, error) {
 	if len(q.Keys) == 0 {
 		if err := h.scans.Acquire(ctx, 1); err != nil {
 			return lookup.Answer{}, err
@@ -97,7 +104,7 @@ func moving(partition int32, why string) error {
 	return fmt.Errorf("partition %d %w: %s", partition, lookup.ErrMoving, why)
 }
 
-func (q request) answer(ctx context.Context, w http.ResponseWriter, job lookup.Job, epoch *int64) (err error) {
+func (h *Handler) answer(ctx context.Context, w http.ResponseWriter, q request, job lookup.Job, epoch *int64) (err error) {
 	var (
 		answer lookup.Answer
 		next   *lookup.Question
@@ -106,12 +113,16 @@ func (q request) answer(ctx context.Context, w http.ResponseWriter, job lookup.J
 	if q.keys != nil {
 		answer, body.Missing, err = job.Get(ctx, q.Question, q.keys)
 	} else if answer, next, err = job.Scan(ctx, q.Question); next != nil {
-		body.Next = cursorOf(*next)
+		body.Next = cursorOf(*next, epoch)
 	}
 	if err != nil {
 		return err
 	}
-	switch body.Offsets, body.Timeline = answer.Offsets, answer.Timeline; {
+	body.Offsets, body.Timeline = answer.Offsets, answer.Timeline
+	if running := h.inside.Session(); running != nil && epoch != nil {
+		body.Undone = new(running.Log.State().Ancestry().Undid(control.Verdict{Cut: barrier.Cut{Epoch: *epoch}, Timeline: answer.Timeline}))
+	}
+	switch {
 	case q.keys != nil && answer.Rows() == 0:
 		body.Error = "no such key"
 		w.Header().Set("Content-Type", "application/json")

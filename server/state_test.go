@@ -160,3 +160,43 @@ func TestAClientIsNotAnsweredByAnotherJobAtAMembersAddress(t *testing.T) {
 	_, err = client.Node("count").Get(t.Context(), 0)
 	require.ErrorContains(t, err, "this is a member of job")
 }
+
+func TestAScanKeepsItsEpochAndSaysWhenThatIsUndone(t *testing.T) {
+	w := newWorld(t)
+	m := w.start()
+	var epochs []int64
+	cut := func() {
+		w.send(10)
+		w.settle(int64(10*len(epochs)+10), m)
+		epoch, err := m.Cut(t.Context())
+		require.NoError(t, err)
+		epochs = append(epochs, epoch.Epoch)
+		kafkatest.Eventually(t, "it is the latest", func() bool {
+			latest, _ := m.FindEpoch(t.Context(), "latest")
+			return latest == epoch.Epoch
+		})
+	}
+	cut()
+	scan := m.url + "/v1/state/count?limit=3&epoch="
+	first := w.get(scan + "latest")
+	cut()
+	require.Equal(t, epochs[0], *w.get(scan + "latest&cursor=" + first.Next).Epoch)
+	w.expect(http.StatusBadRequest, fmt.Sprint(scan, epochs[1], "&cursor=", first.Next), "")
+	w.expect(http.StatusBadRequest, m.url+"/v1/state/count?cursor="+first.Next, "")
+
+	_, err := m.RestoreToEpoch(t.Context(), epochs[0])
+	require.NoError(t, err)
+	node := w.client(m.url).Node("count")
+	for i, isUndone := range []bool{false, true} {
+		kafkatest.Eventually(t, "the restore is seen", func() bool {
+			answer, err := node.AtEpoch(epochs[i]).Get(t.Context(), 0)
+			return err == nil && answer.Undone == isUndone
+		})
+	}
+}
+
+func TestOnlyATimestampIsAWindowsStart(t *testing.T) {
+	w := newWorld(t)
+	w.load("fail", "\n  odd: {from: in, aggregate: {by: [id], values: {window_start: count()}}}"+w.sinks("odd"))
+	require.Contains(t, w.expect(http.StatusBadRequest, w.start().url+"/v1/state/odd?from=2024-05-01T12:00:00Z", "").body, "has no windows")
+}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -19,13 +20,20 @@ import (
 
 // jobStatus is the body of /v1/status.
 type jobStatus struct {
-	Job      string         `json:"job"`
-	At       time.Time      `json:"at"`
-	Timeline int64          `json:"timeline"`
-	Graph    []graphNode    `json:"graph"`
-	Members  []memberStatus `json:"members"`
-	// Error says why the other members are unknown.
-	Error string `json:"error,omitempty"`
+	Job string    `json:"job"`
+	At  time.Time `json:"at"`
+	// Timeline and Partitions are not known while this member is out of the group.
+	Timeline   *int64 `json:"timeline"`
+	Partitions int32  `json:"partitions,omitempty"`
+	// Unreported are the partitions that the members' figures leave out.
+	Unreported  []int32        `json:"unreported"`
+	Rebalancing bool           `json:"rebalancing"`
+	Graph       []graphNode    `json:"graph"`
+	Members     []memberStatus `json:"members"`
+	History     []moment       `json:"history"`
+	// Error says why Members may be out of date, and Outage that it is because Kafka cannot be reached.
+	Error  string `json:"error,omitempty"`
+	Outage bool   `json:"outage,omitempty"`
 }
 
 type graphNode struct {
@@ -33,6 +41,7 @@ type graphNode struct {
 	Kind   string   `json:"kind"`
 	From   []string `json:"from,omitempty"`
 	Topics []string `json:"topics,omitempty"`
+	Steps  []string `json:"steps,omitempty"`
 	// Query is nil unless the node is queryable.
 	Query *nodeQuery `json:"query,omitempty"`
 }
@@ -48,56 +57,81 @@ type memberStatus struct {
 	// Status is nil where Error says why.
 	Status *runner.Status `json:"status,omitempty"`
 	Error  string         `json:"error,omitempty"`
+
+	history []moment
 }
 
-func (h *handler) status(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) status(w http.ResponseWriter, r *http.Request) error {
 	ctx, plan := r.Context(), h.inside.Plan
 	status := jobStatus{Job: plan.Name}
 	for _, node := range plan.Nodes() {
-		status.Graph = append(status.Graph, graphNode{node.Name, node.Kind, node.From, node.Topics, queryOf(plan, node)})
+		status.Graph = append(status.Graph, graphNode{node.Name, node.Kind, node.From, node.Topics, node.Steps, queryOf(plan, node)})
 	}
-	var routes []kafka.Route
-	err := errNotJoined
-	if running := h.inside.Session(); running != nil {
+	running, routes, err := h.inside.Session(), h.peers.known.Load().routes, h.inside.Outage()
+	switch {
+	case err != nil:
+		status.Outage = true
+	case running == nil:
+		err = h.notJoined()
+	default:
 		routes, err = h.peers.fresh(ctx, running)
-		status.Timeline = running.Log.State().Timeline.Number
+		status.Rebalancing = isRebalancing(routes)
 	}
 	if err != nil {
 		status.Error = err.Error()
+	}
+	if running != nil {
+		status.Timeline, status.Partitions = new(running.Log.State().Timeline.Number), running.Job.Partitions()
 	}
 	if !slices.ContainsFunc(routes, func(r kafka.Route) bool { return r.URL == h.url }) {
 		routes = append(slices.Clone(routes), kafka.Route{URL: h.url})
 	}
 	status.Members = h.gather(ctx, routes)
+	status.Unreported, status.History = unreported(status.Members, status.Partitions), sumHistories(status.Members, status.Partitions)
 	status.At = time.Now().UTC()
 	return reply(w, status)
 }
 
-func (h *handler) gather(ctx context.Context, routes []kafka.Route) []memberStatus {
+func (h *Handler) gather(ctx context.Context, routes []kafka.Route) []memberStatus {
 	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	members := make([]memberStatus, len(routes))
 	var asking errgroup.Group
-	asking.SetLimit(32)
+	asking.SetLimit(membersAtOnce)
 	for i, route := range routes {
 		m := &members[i]
 		m.Member = runner.Member{ID: route.ID, Host: route.Host, URL: route.URL, Partitions: append([]int32{}, route.Partitions...), Version: route.Version}
-		switch {
-		case route.URL != "" && slices.ContainsFunc(routes[:i], func(r kafka.Route) bool { return r.URL == route.URL }):
-			m.Error = "another member has the same address: one has just been restarted, or each needs its own --http-advertise"
-		case route.URL == h.url:
-			m.Status = new(h.group.Status(ctx))
-		default:
-			asking.Go(func() error {
-				if err := h.peers.call(ctx, route.URL, peerStatusPath, nil, &m.Status); err != nil {
-					m.Status, m.Error = nil, err.Error()
-				}
-				return nil
-			})
+		if route.URL != "" && slices.ContainsFunc(routes[:i], func(r kafka.Route) bool { return r.URL == route.URL }) {
+			m.Error = "another member has the same address: each needs its own --http-advertise"
+			continue
 		}
+		asking.Go(func() error {
+			if got, err := h.peers.reportOf(ctx, route); err != nil {
+				m.Error = err.Error()
+			} else {
+				m.Status, m.history = &got.Status, got.History
+			}
+			return nil
+		})
 	}
 	_ = asking.Wait() // each member has its own error
 	return members
+}
+
+// unreported lists the partitions that no member has given figures for.
+func unreported(members []memberStatus, partitions int32) []int32 {
+	loaded, missing := map[int32]bool{}, []int32{}
+	for _, m := range members {
+		for _, p := range cmp.Or(m.Status, &runner.Status{}).Partitions {
+			loaded[p.Partition] = loaded[p.Partition] || !p.Loading
+		}
+	}
+	for partition := range partitions {
+		if !loaded[partition] {
+			missing = append(missing, partition)
+		}
+	}
+	return missing
 }
 
 func queryOf(plan *plan.Plan, node plan.NodeInfo) *nodeQuery {
@@ -116,38 +150,14 @@ func queryOf(plan *plan.Plan, node plan.NodeInfo) *nodeQuery {
 		if table.Queryable && c.Labelled {
 			q.States = append(q.States, table.Name)
 		}
-		q.Windowed = q.Windowed || table.Columns.Index(lookup.WindowColumn) >= 0
+		q.Windowed = q.Windowed || lookup.HasWindows(table)
 	}
 	return q
 }
 
-func (h *handler) routes(w http.ResponseWriter, r *http.Request) error {
-	running, plan := h.inside.Session(), h.inside.Plan
-	if running == nil {
-		return errNotJoined
-	}
-	known, err := h.peers.fresh(r.Context(), running)
-	if err != nil {
-		return refusal{err, http.StatusServiceUnavailable}
-	}
-	routes := queryapi.Routes{Job: plan.Name, Members: []queryapi.Member{}, Nodes: map[string]queryapi.Placement{}}
-	for _, route := range known {
-		if route.URL != "" {
-			routes.Members = append(routes.Members, queryapi.Member{URL: route.URL, Partitions: append([]int32{}, route.Partitions...)})
-		}
-	}
-	for _, node := range plan.Nodes() {
-		if q := queryOf(plan, node); q != nil {
-			c, _ := plan.Catalog(node.Name) // queryOf found it
-			routes.Nodes[node.Name] = queryapi.Placement{Key: q.Key, By: c.By, Hashed: c.Hashed, Partitions: running.Job.Topics[c.Topic].Partitions}
-		}
-	}
-	return reply(w, routes)
-}
-
-func (h *handler) epochs(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) epochs(w http.ResponseWriter, r *http.Request) error {
 	if h.inside.Session() == nil {
-		return errNotJoined
+		return h.notJoined()
 	}
 	epochs, err := h.group.Epochs(r.Context())
 	if err != nil {
@@ -156,9 +166,9 @@ func (h *handler) epochs(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, epochs)
 }
 
-func (h *handler) readiness(w http.ResponseWriter, r *http.Request) {
+func (h *Handler) readiness(w http.ResponseWriter, r *http.Request) {
 	if !h.group.Status(r.Context()).Ready {
-		refuse(w, refusalf(http.StatusServiceUnavailable, "this member has yet to join the group and load its partitions"))
+		refuse(w, refusalf(http.StatusServiceUnavailable, "this member is out of the group, or has yet to load its partitions"))
 		return
 	}
 	_, _ = fmt.Fprintln(w, "ok")

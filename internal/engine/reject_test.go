@@ -30,7 +30,7 @@ func TestErrorPoliciesAtEveryNode(t *testing.T) {
 			c := j.commit()
 			require.Equal(t, []string{`a {"k":"a","rows":2,"y":1}`}, c.lines("out"))
 			require.Equal(t, exec.Counts{Read: 3, Written: 1, Bad: 1}, c.Counts)
-			require.ErrorContains(t, c.FirstBad[0], where)
+			require.ErrorContains(t, c.FirstBad, where)
 			if policy == "skip" {
 				require.Len(t, c.Output, 1)
 				continue
@@ -38,7 +38,7 @@ func TestErrorPoliciesAtEveryNode(t *testing.T) {
 			require.Equal(t, []string{"key " + value}, c.lines(deadLetters))
 			require.Equal(t, map[string]string{
 				"trace": "7", "varve-topic": "in", "varve-partition": "3", "varve-offset": "1", "varve-node": node,
-				"varve-error": strings.TrimPrefix(c.FirstBad[0].Error(), where+": "),
+				"varve-error": strings.TrimPrefix(c.FirstBad.Error(), where+": "),
 			}, headersOf(c.records(deadLetters)[0]))
 		}
 	}

@@ -116,7 +116,8 @@ func TestWindowsAreFollowedWhileOpenAndThenForgotten(t *testing.T) {
 				c.takeEpoch(false)
 				kept := map[string]int64{}
 				for _, m := range c.members {
-					for node, figures := range m.TakeFigures() {
+					nodes, _ := m.TakeFigures()
+					for node, figures := range nodes {
 						kept[node] += figures.StateRows
 					}
 				}
@@ -182,7 +183,8 @@ func TestTwoRowsOfAnEarlierWindowMayNotShareAKey(t *testing.T) {
 	require.Equal(t, 1, c.countOutput(deadLetters))
 	c.deploy(job, 0)
 	c.takeEpoch(false)
-	require.LessOrEqual(t, c.members[0].TakeFigures()["out"].StateRows, int64(2), "only the open window is kept")
+	nodes, _ := c.members[0].TakeFigures()
+	require.LessOrEqual(t, nodes["out"].StateRows, int64(2), "only the open window is kept")
 }
 
 func TestASinkOfWindowsIsFilledFromThoseThatAreOpen(t *testing.T) {

@@ -303,7 +303,8 @@ func TestARepeatedRowLeavesAJoinSilent(t *testing.T) {
 	c.feed(m, "l", 2)
 	c.commit(m)
 	c.feed(m, "job-both-left-repartition", 10)
-	figures := m.TakeFigures()["both"]
+	nodes, _ := m.TakeFigures()
+	figures := nodes["both"]
 	require.Zero(t, figures.Out)
 	require.Zero(t, m.ChangedRows())
 }

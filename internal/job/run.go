@@ -85,6 +85,7 @@ func (r *Runner) serve(ctx context.Context, role *role) error {
 		}
 		delay := backoff.Next()
 		r.Meter.Change(func(f *meter.Figures) { f.Restarts++ })
+		r.Meter.Fail(err)
 		r.Logger.Warn("starting again from the last commit", zap.Duration("in", delay), zap.Error(err))
 		if retry.Sleep(ctx, delay) != nil {
 			return nil
@@ -117,7 +118,8 @@ func (r *Runner) runSession(ctx context.Context, role *role) (committed bool, er
 	if err := r.prepare(ctx, l, role); err != nil {
 		return false, err
 	}
-	l.Job.Queried, l.Job.Count, l.Job.Step = role.url != "", r.Meter.Count, workStep
+	l.Job.Queried, l.Job.Step = role.url != "", workStep
+	l.Job.Count, l.Job.Retrying = r.Meter.Count, r.Meter.Fail
 	session, err := member.Start(ctx, member.Config{
 		Job: l.Job, Cluster: l.Cluster, Log: l.Log, Control: l.controlTopic, Meter: &r.Meter,
 		TransactionalID: role.transactionalID, InstanceID: role.instance.ID, URL: role.url, Profile: r.profile(),

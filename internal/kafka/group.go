@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -45,6 +46,9 @@ type GroupConfig struct {
 	Heard func(time.Time)
 }
 
+// urlMark puts a member's URL in its client id, which is all that the coordinator shows of it during a rebalance.
+const urlMark = ",url="
+
 // Group is a membership.
 type Group struct{ client *kgo.Client }
 
@@ -74,6 +78,9 @@ func (c *Cluster) Join(config GroupConfig) (*Group, error) {
 		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 			return nil, nil // this client reads nothing
 		}),
+	}
+	if config.URL != "" {
+		options = append(options, kgo.ClientID(fmt.Sprint(c.client.OptValue(kgo.ClientID), urlMark, config.URL)))
 	}
 	if config.Heard != nil {
 		options = append(options, kgo.WithHooks(&heartbeatHook{heard: config.Heard}))
@@ -135,11 +142,10 @@ func (c *Cluster) Members(ctx context.Context) (count int, err error) {
 // Route is one member of the group, as its coordinator knows it.
 type Route struct {
 	ID, Host, URL string
-	// Partitions and Version are empty during a rebalance. The first release gives no version.
-	Partitions []int32
-	Version    string
-
-	rebalancing bool
+	// Partitions and Version are empty while it is Rebalancing. The first release gives no version.
+	Partitions  []int32
+	Version     string
+	Rebalancing bool
 }
 
 // Routes returns the members in order of their ids. The coordinator is asked, where the assignment
@@ -155,9 +161,13 @@ func (c *Cluster) Routes(ctx context.Context) ([]Route, error) {
 			}
 		}
 		offered := offerOf(m)
+		_, url, _ := strings.Cut(m.ClientID, urlMark)
+		if offered.Topics != nil { // a static member keeps the client id of its first process
+			url = offered.URL
+		}
 		routes[i] = Route{
-			ID: m.MemberID, Host: strings.TrimPrefix(m.ClientHost, "/"), URL: offered.URL,
-			Partitions: logicalPartitions(byTopic), Version: offered.Version, rebalancing: offered.Topics == nil,
+			ID: m.MemberID, Host: strings.TrimPrefix(m.ClientHost, "/"), URL: url,
+			Partitions: logicalPartitions(byTopic), Version: offered.Version, Rebalancing: offered.Topics == nil,
 		}
 	}
 	slices.SortFunc(routes, func(a, b Route) int { return strings.Compare(a.ID, b.ID) })

@@ -123,6 +123,12 @@ func (c *Cluster) list(ctx context.Context, wanted Partitions, at Position) (off
 	return offsets, failure(err, "listing offsets in topics %v", slices.Sorted(maps.Keys(wanted)))
 }
 
+// ListSome asks once. With an error it returns the partitions that did answer.
+func (c *Cluster) ListSome(ctx context.Context, wanted Partitions, at Position) (barrier.Offsets, error) {
+	offsets, err := c.listOnce(ctx, wanted, at)
+	return offsets, failure(err, "listing offsets in topics %v", slices.Sorted(maps.Keys(wanted)))
+}
+
 func (c *Cluster) listOnce(ctx context.Context, wanted Partitions, at Position) (barrier.Offsets, error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.IsolationLevel = 1
@@ -139,19 +145,16 @@ func (c *Cluster) listOnce(ctx context.Context, wanted Partitions, at Position) 
 		request.Topics = append(request.Topics, topic)
 	}
 	response, err := request.RequestWith(ctx, c.client)
-	if err != nil {
-		return nil, err
-	}
 	offsets := barrier.Offsets{}
-	for _, topic := range response.Topics {
+	for _, topic := range cmp.Or(response, &kmsg.ListOffsetsResponse{}).Topics {
 		for _, p := range topic.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return nil, err
+			if p.ErrorCode == 0 {
+				offsets.Set(topic.Topic, p.Partition, p.Offset)
 			}
-			offsets.Set(topic.Topic, p.Partition, p.Offset)
+			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
 		}
 	}
-	return offsets, nil
+	return offsets, err
 }
 
 // Reader answers an owner's questions about its inputs.

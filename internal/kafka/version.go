@@ -63,7 +63,7 @@ func shutOutOtherJobs(offers []offer, claims []claim) []*Profile {
 func (c *Cluster) SettledRoutes(ctx context.Context, patience time.Duration) ([]Route, error) {
 	for started := time.Now(); ; {
 		routes, err := c.Routes(ctx)
-		if err != nil || !slices.ContainsFunc(routes, func(r Route) bool { return r.rebalancing }) {
+		if err != nil || !slices.ContainsFunc(routes, func(r Route) bool { return r.Rebalancing }) {
 			return routes, err
 		}
 		if time.Since(started) > patience {

@@ -29,6 +29,22 @@ func (x *Exchange) HoldsRows(value []byte) bool {
 	return err == nil && m.timeline == x.Timeline && !isNews(m.kind) && (m.kind != pieceMessage || !isNews(m.body[1]))
 }
 
+// RowsIn counts the rows that a record of a repartition topic has for a timeline. A row in pieces counts at its last.
+func (c *Codec) RowsIn(value []byte, timeline int64) (int, error) {
+	m, err := decodeMessage(value)
+	switch {
+	case err != nil || m.timeline != timeline || isNews(m.kind):
+		return 0, err
+	case m.kind == pieceMessage:
+		return int(flag(m.body[0]&lastPiece != 0 && !isNews(m.body[1]), 1)), nil
+	}
+	batch, err := c.Decode(m.body)
+	if err != nil {
+		return 0, err
+	}
+	return batch.Rows, nil
+}
+
 // IsAligned reports whether every sender's marker for an epoch has come.
 func (x *Exchange) IsAligned(epoch int64) bool {
 	return epoch != NoEpoch && !slices.ContainsFunc(x.Senders, func(s Sender) bool { return s.Marker < epoch })

@@ -1,36 +1,40 @@
 package exec
 
-import "fmt"
-
 // NodeFigures are a node's counts of rows since they were last taken, and the size of its state.
 type NodeFigures struct {
 	In, Out, Bad, Late    int64
 	StateRows, StateBytes int64
 }
 
-// TakeFigures returns each node's figures, those of its hidden and inner nodes included, and starts the counts again.
-func (p *Partition) TakeFigures() map[string]NodeFigures {
-	all := map[string]NodeFigures{}
+// TakeFigures starts the counts again. It returns each node's figures, those of its hidden and inner nodes
+// included, and apart from them those of each of a query's steps, which are not given an In.
+func (p *Partition) TakeFigures() (nodes, steps map[string]NodeFigures) {
+	nodes, steps = map[string]NodeFigures{}, map[string]NodeFigures{}
 	for _, s := range p.instances {
-		f := all[s.ownerName()]
-		f.In, f.Bad, f.Late = f.In+s.counted.In, f.Bad+s.counted.Bad, f.Late+s.counted.Late
 		rows, size := s.Size()
-		f.StateBytes += size
+		own := NodeFigures{Bad: s.counted.Bad, Late: s.counted.Late, StateBytes: size}
 		if !s.Hidden {
-			f.StateRows += rows + s.pager.ColdRows()
+			own.StateRows = rows + s.pager.ColdRows()
 		}
-		if !s.serves {
-			f.Out = s.counted.Out
+		if step := s.QueryStep(); step != "" {
+			steps[step] = steps[step].Plus(own).Plus(s.outIf(s.Composed))
 		}
-		all[s.ownerName()], s.counted = f, NodeFigures{}
+		own.In = s.counted.In
+		owner := s.ownerName()
+		nodes[owner] = nodes[owner].Plus(own).Plus(s.outIf(!s.serves))
+		s.counted = NodeFigures{}
 	}
-	return all
+	return nodes, steps
 }
 
-// Bad describes a record or row that a node could not use.
-type Bad struct{ Node, What, Cause string }
+func (s *instance) outIf(isLast bool) NodeFigures {
+	if !isLast {
+		return NodeFigures{}
+	}
+	return NodeFigures{Out: s.counted.Out}
+}
 
-// firstFewBad bounds the descriptions that a commit carries.
-const firstFewBad = 5
-
-func (b Bad) Error() string { return fmt.Sprintf("node %q cannot use %s: %s", b.Node, b.What, b.Cause) }
+// Plus adds each figure.
+func (f NodeFigures) Plus(g NodeFigures) NodeFigures {
+	return NodeFigures{f.In + g.In, f.Out + g.Out, f.Bad + g.Bad, f.Late + g.Late, f.StateRows + g.StateRows, f.StateBytes + g.StateBytes}
+}

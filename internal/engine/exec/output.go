@@ -21,11 +21,11 @@ func (c *Counts) Add(other Counts) {
 
 // output gathers records until the commit.
 type output struct {
-	records  record.Buffer
-	bytes    int
-	counts   Counts
-	firstBad []Bad
-	writes   []scope.Writes
+	records record.Buffer
+	bytes   int
+	counts  Counts
+	bad     rejections
+	writes  []scope.Writes
 }
 
 // add buffers a copy of a record.
@@ -35,7 +35,7 @@ func (o *output) add(r record.Out) {
 }
 
 func (o *output) take(state map[string][]byte) Sealed {
-	sealed := Sealed{Output: o.records, State: state, Counts: o.counts, FirstBad: o.firstBad, Writes: o.writes}
+	sealed := Sealed{Output: o.records, State: state, Counts: o.counts, FirstBad: o.bad.first, LatestBad: o.bad.describeLatest(), Writes: o.writes}
 	*o = output{records: record.Buffer{Pack: o.records.Pack}}
 	return sealed
 }

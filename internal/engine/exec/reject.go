@@ -90,9 +90,7 @@ func (s *instance) SetAside(in *op.Batch, row int, cause error) error {
 	}
 	s.counted.Bad++
 	p.output.counts.Bad++
-	if len(p.output.firstBad) < firstFewBad {
-		p.output.firstBad = append(p.output.firstBad, Bad{s.ownerName(), a.what, op.Shorten(s.reasonOf(cause).Error(), 2000)})
-	}
+	p.output.bad.add(s, a, cause)
 	switch p.plan.OnError {
 	case plan.DeadLetter:
 		s.post(a, p.plan.DeadLetterTopic(), why)

@@ -32,11 +32,12 @@ type Sealed struct {
 	// Writes are for external tables. They are applied once the commit is confirmed, and before the next Seal.
 	Writes []scope.Writes
 	Counts Counts
-	// FirstBad describes the first few bad records.
-	FirstBad []Bad
-	Nodes    map[string]NodeFigures
-	Clock    progress.Clock
-	Times    []NodeTime
+	// FirstBad is nil if no record was bad. LatestBad are oldest first.
+	FirstBad     *Bad
+	LatestBad    []Bad
+	Nodes, Steps map[string]NodeFigures
+	Clock        progress.Clock
+	Times        []NodeTime
 	// Aligned says that the state is that of the epoch being taken: every marker for it has come.
 	Aligned bool
 }
@@ -238,7 +239,8 @@ func (p *Partition) Seal(ctx context.Context, sealing Sealing) (_ Sealed, err er
 	p.tallyCosts()
 	sealed := p.output.take(state)
 	sealed.Cold, sealed.Rows, sealed.ChangedRows, sealed.ReplacedRows = cold, rows, changed, replaced
-	sealed.Clock, sealed.Times, sealed.Aligned, sealed.Nodes = p.Clock(), p.Times(), aligned, p.TakeFigures()
+	sealed.Clock, sealed.Times, sealed.Aligned = p.Clock(), p.Times(), aligned
+	sealed.Nodes, sealed.Steps = p.TakeFigures()
 	for i := 0; aligned && i < len(p.instances); i++ {
 		p.instances[i].sampler.EndEpoch()
 	}

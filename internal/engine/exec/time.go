@@ -181,6 +181,7 @@ type NodeTime struct {
 	// Watermark is zero until every input that is not idle has had a row.
 	Watermark time.Time
 	// Topic and Partition are the input that the node waits for. Outrun says that another is ahead of it.
+	// Topic is empty if it waits for a partition that has yet to speak through a repartition.
 	Topic     string
 	Partition int32
 	Outrun    bool
@@ -189,7 +190,7 @@ type NodeTime struct {
 // Times describes the nodes that wait for event time.
 func (p *Partition) Times() (times []NodeTime) {
 	for _, s := range p.instances {
-		if in := s.inputMark(); s.Clocks.Event != nil && in.Topic != "" {
+		if in := s.inputMark(); s.Clocks.Event != nil && (in.Topic != "" || !in.Idle && in.Time == eventtime.Never) {
 			t := NodeTime{Node: s.ownerName(), Topic: in.Topic, Partition: in.Partition, Outrun: in.Outrun}
 			if s.fired != eventtime.Never {
 				t.Watermark = time.Unix(0, s.fired).UTC()

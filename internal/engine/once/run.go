@@ -32,8 +32,8 @@ func (r *run) finish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(sealed.FirstBad) > 0 {
-			return fmt.Errorf("the query fails on %s: %s", sealed.FirstBad[0].What, sealed.FirstBad[0].Cause)
+		if sealed.FirstBad != nil {
+			return fmt.Errorf("the query fails on %s: %s", sealed.FirstBad.What, sealed.FirstBad.Cause)
 		}
 		if sealed.Aligned {
 			return nil

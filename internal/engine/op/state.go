@@ -20,6 +20,8 @@ type State struct {
 	Unkeyed, Opaque bool
 	// Mirrors says that it follows a table's rows, and is right only if it has been given all of them.
 	Mirrors bool
+	// SomePrivate says that its author has made one of its named states private.
+	SomePrivate bool
 	// Withholds says that it may hold output which has yet to be sent.
 	Withholds bool
 	// Sweeps says that it drops the rows of its input's closed windows, with a Sweeper.

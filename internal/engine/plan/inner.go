@@ -19,6 +19,9 @@ func OwnerOf(name string) string {
 // IsInner reports that it serves a node of the definition, under a name of its own.
 func (n *Node) IsInner() bool { return strings.Contains(n.Name, roleMark) }
 
+// QueryStep is the name of the composed node that it is or serves, or empty.
+func (n *Node) QueryStep() string { return n.scope }
+
 // isPrepared reports that a step asked for it. A Composer's own nodes are like those of a definition.
 func (n *Node) isPrepared() bool { return n.IsInner() && !n.Composed }
 

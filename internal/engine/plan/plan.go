@@ -73,13 +73,19 @@ type NodeInfo struct {
 	TableKey []string
 	// Stateful says that it or one of its inner nodes has state, and KeepsInput that this holds rows of input for ever.
 	Stateful, KeepsInput bool
+	// Steps are the names of a query's inner nodes, each after those that feed it.
+	Steps []string
 }
 
 // Nodes describes the nodes, each after those that feed it.
 func (p *Plan) Nodes() []NodeInfo {
 	var infos []NodeInfo
 	through, reads, stateful, keepsInput := map[string][]string{}, map[string]*op.Reads{}, map[string]bool{}, map[string]bool{}
+	steps := map[string][]string{}
 	for _, n := range p.Graph {
+		if n.Composed {
+			steps[OwnerOf(n.Name)] = append(steps[OwnerOf(n.Name)], n.Name)
+		}
 		if n.Repartition != nil {
 			through[OwnerOf(n.Name)] = append(through[OwnerOf(n.Name)], n.Topic)
 		}
@@ -95,7 +101,7 @@ func (p *Plan) Nodes() []NodeInfo {
 		}
 		info := NodeInfo{
 			Name: n.Name, Kind: n.Step.Kind().Name, From: n.From, Through: through[n.Name], Columns: n.Out.Columns,
-			PartitionedBy: n.Out.PlacedBy, UpdateKey: n.Out.UpdateKey, Stateful: stateful[n.Name], KeepsInput: keepsInput[n.Name],
+			PartitionedBy: n.Out.PlacedBy, UpdateKey: n.Out.UpdateKey, Stateful: stateful[n.Name], KeepsInput: keepsInput[n.Name], Steps: steps[n.Name],
 		}
 		if n.Out.IsTable() {
 			info.Table, info.TableKey = true, n.Out.TableKey()

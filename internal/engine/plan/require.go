@@ -52,7 +52,7 @@ func checkHashedAlike(n *Node, report op.Reporter) {
 
 func (c *compiler) approach(n *Node, input int, report op.Reporter) {
 	insert := func(step op.Step) *Node {
-		hidden := &Node{NodeDef: NodeDef{Name: n.Name, Private: n.Private, Step: step}, Inputs: []*Node{n.Inputs[input]}, Hidden: true}
+		hidden := &Node{NodeDef: NodeDef{Name: n.Name, Private: n.Private, Step: step}, Inputs: []*Node{n.Inputs[input]}, Hidden: true, scope: n.scope}
 		c.plan(hidden, []op.Edge{n.Inputs[input].Out}, report)
 		n.Inputs[input], c.ordered = hidden, append(c.ordered, hidden)
 		return hidden

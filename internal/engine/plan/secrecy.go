@@ -26,4 +26,9 @@ func (s Secrecy) Hides(nodes ...*Node) bool {
 	return s == hidesAll || s == hidesPrivate && slices.ContainsFunc(nodes, isPrivate)
 }
 
+// HasPrivate reports that any node or named state is private.
+func (p *Plan) HasPrivate() bool {
+	return slices.ContainsFunc(p.Graph, func(n *Node) bool { return n.Private || n.State != nil && n.State.SomePrivate })
+}
+
 func isPrivate(n *Node) bool { return n.Private }

@@ -97,11 +97,17 @@ func Ask(ctx context.Context, r Reader, c *catalog.Catalog, q Question) (a Answe
 	return a, err
 }
 
-// WindowColumn is what a range of windows goes by.
-const WindowColumn = "window_start"
+// windowColumn is what a range of windows goes by.
+const windowColumn = "window_start"
+
+// HasWindows reports that a range of windows applies to a table.
+func HasWindows(t catalog.TableInfo) bool {
+	at := t.Columns.Index(windowColumn)
+	return at >= 0 && t.Columns[at].Type.Kind == columnar.Timestamp
+}
 
 func (q Question) windowFilter(rows *columnar.Batch) func(row int) bool {
-	starts := rows.Column(WindowColumn)
+	starts := rows.Column(windowColumn)
 	if starts == nil || starts.Type.Kind != columnar.Timestamp {
 		return nil
 	}

@@ -24,6 +24,8 @@ type Position struct {
 	Offsets  barrier.Offsets `json:"offsets"`
 	Timeline int64           `json:"timeline"`
 	Epoch    *int64          `json:"epoch,omitempty"`
+	// Undone says whether a restore went back past the epoch. A member that is out of the group does not know.
+	Undone *bool `json:"undone,omitempty"`
 	// Missing are the places, among the keys asked for, of those without a row.
 	Missing []int `json:"missing,omitempty"`
 	// Next is the cursor of a scan's next page.

@@ -51,7 +51,7 @@ func (s *Session) commitRegularly() {
 			if errors.Is(err, kafka.ErrTurnedDown) && aborts <= routineAborts {
 				s.Job.Logger.Info("commit will be tried again", zap.Duration("retry_in", delay), zap.Error(err))
 			} else {
-				s.warn("commit failed", delay, err)
+				s.holdUp("commit failed", delay, err)
 			}
 			if retry.Sleep(s.alive, delay) != nil {
 				return

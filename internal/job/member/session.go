@@ -4,9 +4,9 @@
 package member
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -16,9 +16,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/varve-stream/varve/barrier"
-	"github.com/varve-stream/varve/internal/base/retry"
-	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/job/meter"
 	"github.com/varve-stream/varve/internal/kafka"
 	"github.com/varve-stream/varve/internal/protocol"
@@ -70,7 +67,7 @@ type Session struct {
 	commitNow    chan struct{}
 	relayNow     chan struct{}
 	committed    atomic.Bool
-	ends         atomic.Pointer[barrier.Offsets]
+	waiting      atomic.Pointer[map[int32]waiting]
 
 	mu     sync.Mutex
 	tasks  map[int32]*task
@@ -87,6 +84,10 @@ type Session struct {
 	announced []int32
 	// heard is when the coordinator last heard from the member. A session later, others may own its partitions.
 	heard time.Time
+	// listed is when the coordinator last showed the member as one that waits in a rebalance.
+	listed time.Time
+	// answered is when the coordinator last answered anything, or the session began.
+	answered time.Time
 	// hurry cancels the writes of the round in progress, which a later round repeats.
 	hurry context.CancelFunc
 }
@@ -104,7 +105,7 @@ func Start(ctx context.Context, config Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Job.Packer, s.transactedAt = s.transactor.Packer, time.Now()
+	s.Job.Packer, s.transactedAt, s.answered = s.transactor.Packer, time.Now(), time.Now()
 	var fetching []kgo.Opt
 	if s.Job.Budget != nil {
 		fetching = append(fetching, kafka.SmallFetches())
@@ -143,7 +144,8 @@ func (s *Session) Run(ctx context.Context) error {
 	})
 	s.workers.Go(s.commitRegularly)
 	s.workers.Go(s.watchInputs)
-	s.workers.Go(s.watchEnds)
+	s.workers.Go(s.watchLag)
+	s.workers.Go(s.keepInTouch)
 	s.workers.Go(s.trimRegularly)
 	s.workers.Go(s.overhear)
 	s.workers.Go(func() { s.rejoinWhenWarm(group) })
@@ -162,23 +164,22 @@ func (s *Session) Run(ctx context.Context) error {
 	s.workers.Wait()
 	left, _, _ := s.roster()
 	closeAll(left)
+	return s.Failure()
+}
+
+// Fail ends the session without another commit.
+func (s *Session) Fail(cause error) { s.end(cause) }
+
+// Failure returns what has ended the session, or nil. Run returns it too, once every user's function has.
+func (s *Session) Failure() error {
 	if cause := context.Cause(s.alive); !errors.Is(cause, errStopped) {
 		return cause
 	}
 	return nil
 }
 
-// Fail ends the session without another commit.
-func (s *Session) Fail(cause error) { s.end(cause) }
-
 // HasCommitted reports whether the session got as far as a commit.
 func (s *Session) HasCommitted() bool { return s.committed.Load() }
-
-// HasJoined reports whether the group has taken the member in. It stays so through rebalances.
-func (s *Session) HasJoined() bool {
-	_, member, _ := s.roster()
-	return member.ID != "" && s.alive.Err() == nil
-}
 
 // Progress returns what each owned partition has committed, and whether the group is between rebalances.
 func (s *Session) Progress() (map[int32]commit.Progress, bool) {
@@ -190,42 +191,12 @@ func (s *Session) Progress() (map[int32]commit.Progress, bool) {
 	return progress, assigned
 }
 
-func (s *Session) noteHeard(at time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if at.After(s.heard) {
-		s.heard = at
+// holdUp is warn for a failure that keeps input from being committed.
+func (s *Session) holdUp(message string, delay time.Duration, err error) {
+	if s.alive.Err() == nil {
+		s.Meter.Fail(fmt.Errorf("%s: %w", message, err))
 	}
-}
-
-// View returns the committed state of a partition, or nil unless it is here and loaded. A member
-// that was frozen or cut off has yet to learn that it has lost its partitions, and must not answer for them.
-func (s *Session) View(partition int32) *catalog.View {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t := s.tasks[partition]; t != nil && s.alive.Err() == nil && time.Since(s.heard) < s.SessionTimeout {
-		return t.owner.View()
-	}
-	return nil
-}
-
-// Ends returns where the inputs of the owned partitions ended, up to a second ago.
-func (s *Session) Ends() barrier.Offsets { return *cmp.Or(s.ends.Load(), &barrier.Offsets{}) }
-
-func (s *Session) watchEnds() {
-	for retry.Sleep(s.alive, time.Second) == nil {
-		tasks, _, _ := s.roster()
-		wanted := kafka.Partitions{}
-		for _, t := range tasks {
-			for _, topic := range t.topics {
-				wanted[topic] = append(wanted[topic], t.owner.Partition)
-			}
-		}
-		// A broker that is away is for commits to report.
-		if ends, err := s.Cluster.List(s.alive, wanted, kafka.Stable); err == nil {
-			s.ends.Store(&ends)
-		}
-	}
+	s.warn(message, delay, err)
 }
 
 func (s *Session) warn(message string, delay time.Duration, err error) {

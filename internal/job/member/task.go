@@ -22,6 +22,7 @@ type task struct {
 	session   *Session
 	owner     *commit.Owner
 	topics    []string
+	started   time.Time
 	inboxes   []*kafka.Inbox // by topic; empty until loaded
 	lastFed   int
 	hasLooked bool
@@ -42,7 +43,7 @@ type task struct {
 
 func (s *Session) startTask(partition int32) *task {
 	t := &task{
-		session: s, owner: s.Job.NewOwner(partition), topics: s.Job.Inputs(partition),
+		session: s, owner: s.Job.NewOwner(partition), topics: s.Job.Inputs(partition), started: time.Now(),
 		wake: make(chan struct{}, 1), tidy: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	t.owned, t.stop = context.WithCancel(s.alive)
@@ -145,7 +146,7 @@ func (t *task) advance() error {
 			return err
 		}
 		delay := backoff.Next()
-		s.warn(fmt.Sprintf("loading partition %d failed", partition), delay, err)
+		s.holdUp(fmt.Sprintf("loading partition %d failed", partition), delay, err)
 		if retry.Sleep(t.owned, delay) != nil {
 			return nil
 		}
@@ -228,7 +229,7 @@ func (t *task) tidyAfterCommits() {
 			t.session.Fail(err)
 		} else if err != nil && t.owned.Err() == nil {
 			delay := backoff.Next()
-			t.session.warn("the restore cannot finish yet", delay, err)
+			t.session.holdUp("the restore cannot finish yet", delay, err)
 			_ = retry.Sleep(t.owned, delay)
 		} else if err := t.owner.Tidy(t.owned); err == nil {
 			backoff.Reset()

@@ -54,7 +54,7 @@ func (s *Session) reportStalls(tasks []*task, stalls map[string]*stall, now time
 		for _, node := range t.owner.Progress().Times {
 			name := node.Node + "/" + node.Topic + "/" + strconv.Itoa(int(node.Partition))
 			switch known := stalls[name]; {
-			case !node.Outrun:
+			case !node.Outrun || node.Topic == "":
 				delete(stalls, name)
 			case known == nil || node.Watermark.After(known.watermark):
 				stalls[name] = &stall{node.Watermark, now.Add(s.SessionTimeout)}

@@ -27,17 +27,17 @@ type Bad struct {
 	At time.Time
 }
 
-// keptBad is the number of bad records remembered.
-const keptBad = 20
-
 // Figures are a meter's at one moment.
 type Figures struct {
-	// Nodes have their counts of rows, and no sizes.
+	// Nodes, among which are queries' steps, have their counts of rows, and no sizes.
 	Nodes                           map[string]exec.NodeFigures
 	Commits, Loads, Epochs          Timing
 	Aborts, Restarts, PartialEpochs int64
 	// Bad are the latest, oldest first.
 	Bad []Bad
+	// Failure is the last that the member went on after, at FailedAt.
+	Failure  error
+	FailedAt time.Time
 }
 
 // Meter is safe for concurrent use.
@@ -53,6 +53,11 @@ func (m *Meter) Change(change func(*Figures)) {
 	change(&m.figures)
 }
 
+// Fail notes a failure that the member goes on after.
+func (m *Meter) Fail(err error) {
+	m.Change(func(f *Figures) { f.Failure, f.FailedAt = err, time.Now() })
+}
+
 // Add notes one more time.
 func (t *Timing) Add(took time.Duration) {
 	t.Count, t.Total, t.Last = t.Count+1, t.Total+took, took
@@ -64,17 +69,19 @@ func (t *Timing) Add(took time.Duration) {
 }
 
 // Count adds what one partition has committed.
-func (m *Meter) Count(nodes map[string]exec.NodeFigures, bad []exec.Bad) {
+func (m *Meter) Count(bad []exec.Bad, figures ...map[string]exec.NodeFigures) {
 	m.Change(func(f *Figures) {
 		if f.Nodes == nil {
 			f.Nodes = map[string]exec.NodeFigures{}
 		}
-		for name, n := range nodes {
-			sum := f.Nodes[name]
-			f.Nodes[name] = exec.NodeFigures{In: sum.In + n.In, Out: sum.Out + n.Out, Bad: sum.Bad + n.Bad, Late: sum.Late + n.Late}
+		for _, nodes := range figures {
+			for name, n := range nodes {
+				n.StateRows, n.StateBytes = 0, 0
+				f.Nodes[name] = f.Nodes[name].Plus(n)
+			}
 		}
 		for _, b := range bad {
-			f.Bad = append(f.Bad[max(0, len(f.Bad)+1-keptBad):], Bad{b, time.Now().UTC()})
+			f.Bad = append(f.Bad[max(0, len(f.Bad)+1-exec.KeptBad):], Bad{b, time.Now().UTC()})
 		}
 	})
 }

@@ -131,7 +131,9 @@ func (o *Owner) takeOver(l loaded, w backend.Writer, ctl *control.State) map[str
 			o.recommit.Header.Offsets, _ = last.Positions(o.job.Topics)
 		}
 	}
-	o.progress.Store(&Progress{Offsets: maps.Clone(l.header.Offsets), Timeline: l.header.Timeline, Times: l.flow.Times(), Nodes: l.flow.TakeFigures()})
+	nodes, steps := l.flow.TakeFigures()
+	at := l.header.Clone()
+	o.progress.Store(&Progress{Offsets: at.Offsets, Timeline: at.Timeline, Times: l.flow.Times(), Nodes: nodes, Steps: steps, Stages: at.Clock.Stages, place: at.Place()})
 	return o.install(l)
 }
 

@@ -65,8 +65,8 @@ func (j *Job) CommitSome(ctx context.Context, owners []*Owner, transact Transact
 	round := Round{Committed: true}
 	for _, o := range ready {
 		p := o.pending
-		if len(p.FirstBad) > 0 {
-			j.Logger.Warn("bad records set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Bad), zap.NamedError("first", p.FirstBad[0]))
+		if p.FirstBad != nil {
+			j.Logger.Warn("bad records set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Bad), zap.NamedError("first", p.FirstBad))
 		}
 		if p.Counts.Late > 0 {
 			j.Logger.Info("late rows set aside", zap.Int32("partition", o.Partition), zap.Int64("count", p.Counts.Late))

@@ -109,6 +109,15 @@ func (o *Owner) read(ctx context.Context, ctl *control.State, topic string, reco
 
 // limit returns the offset at which an input must stop for now. It is never behind the input.
 func (o *Owner) limit(cut barrier.Offsets, topic string) int64 {
+	return max(o.stopIn(cut, topic), o.header.Offsets[topic])
+}
+
+// Limit is the offset at which an input must stop for now, as seen from a commit.
+func (o *Owner) Limit(at Progress, topic string) int64 {
+	return o.stopIn(o.job.Log.State().NextStop(at.place), topic)
+}
+
+func (o *Owner) stopIn(cut barrier.Offsets, topic string) int64 {
 	if cut == nil && o.job.FollowsBroker {
 		cut = barrier.Offsets{}
 	}
@@ -118,7 +127,7 @@ func (o *Owner) limit(cut barrier.Offsets, topic string) int64 {
 			limit = min(limit, stop[topic][o.Partition])
 		}
 	}
-	return max(limit, o.header.Offsets[topic])
+	return limit
 }
 
 // aligning returns the epoch whose markers the partition is waiting for, or NoEpoch.

@@ -103,8 +103,10 @@ type Job struct {
 	Queried bool
 	// Outputs is nil for a job that takes no note of its output, and never mends it.
 	Outputs Outputs
+	// Retrying, if not nil, is told why a node holds its partition up.
+	Retrying func(error)
 	// Count, if not nil, is told what each confirmed commit of a partition has done.
-	Count func(map[string]exec.NodeFigures, []exec.Bad)
+	Count func([]exec.Bad, ...map[string]exec.NodeFigures)
 }
 
 // Partitions is the number of logical partitions.

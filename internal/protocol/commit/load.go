@@ -157,6 +157,9 @@ func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Store
 			if !codec.IsUnavailable(cause) {
 				cause = redact.Mark(cause)
 			}
+			if j.Retrying != nil {
+				j.Retrying(fmt.Errorf("node %q is trying again: %w", node, cause))
+			}
 			j.Logger.Warn("a node will try again", zap.String("node", node), zap.Int32("partition", partition), zap.Duration("retry_in", delay), zap.Error(cause))
 		},
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/varve-stream/varve/internal/engine/exec"
 	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/internal/protocol/backend"
+	"github.com/varve-stream/varve/internal/protocol/control"
 )
 
 // Owner is one ownership of one logical partition. One goroutine calls Advance
@@ -64,8 +65,12 @@ type Progress struct {
 	Timeline int64
 	Counts   exec.Counts
 	Times    []exec.NodeTime
-	// Nodes are the figures of the last commit.
-	Nodes map[string]exec.NodeFigures
+	// Nodes and Steps are the figures of the last commit.
+	Nodes, Steps map[string]exec.NodeFigures
+	// Stages are the repartitions, by topic.
+	Stages map[string]exchange.Stage
+
+	place control.Place
 }
 
 // StateBytes is roughly the size of the state, with what is on local disk.

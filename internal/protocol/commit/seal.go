@@ -164,9 +164,9 @@ func (o *Owner) confirm(ctx context.Context) {
 			p.view.Confirm(p.Header.Position(), p.Clock.Fired)
 		}
 		if o.job.Count != nil {
-			o.job.Count(p.Nodes, p.FirstBad)
+			o.job.Count(p.LatestBad, p.Nodes, p.Steps)
 		}
-		o.progress.Store(&Progress{p.Header.Offsets, p.Header.Timeline, counts, p.Times, p.Nodes})
+		o.progress.Store(&Progress{p.Header.Offsets, p.Header.Timeline, counts, p.Times, p.Nodes, p.Steps, p.Clock.Stages, p.Header.Place()})
 		return nil
 	})
 }

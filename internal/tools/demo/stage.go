@@ -82,7 +82,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.group, err = runner.NewGroupRunner(job, runner.Config{Brokers: s.brokers(), Store: store})
+	s.group, err = runner.NewGroupRunner(job, runner.Config{Brokers: s.brokers(), Store: store, Logger: zap.NewNop()})
 	return err
 }
 

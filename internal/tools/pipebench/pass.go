@@ -120,8 +120,8 @@ func (p *pass) commit(ctx context.Context, sealing exec.Sealing) error {
 
 // keep takes what the pass needs of a commit, and hands its memory back as a member does.
 func (p *pass) keep(sealed *exec.Sealed) {
-	if p.firstBad == "" && len(sealed.FirstBad) > 0 {
-		p.firstBad = sealed.FirstBad[0].Error()
+	if p.firstBad == "" && sealed.FirstBad != nil {
+		p.firstBad = sealed.FirstBad.Error()
 	}
 	for r := range sealed.Output.All() {
 		if slices.Contains(p.plan.Repartitions, r.Topic) {

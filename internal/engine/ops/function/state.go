@@ -58,7 +58,8 @@ func (f *Function) state() *op.State {
 	if spelt == nil {
 		return nil
 	}
-	return &op.State{Key: f.key, Parts: spelt, PartsAfter: f.partsAfter, Window: f.Window, Unkeyed: f.isUnkeyed(), Labelled: true, Traits: f.traits}
+	somePrivate := slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.Private })
+	return &op.State{SomePrivate: somePrivate, Key: f.key, Parts: spelt, PartsAfter: f.partsAfter, Window: f.Window, Unkeyed: f.isUnkeyed(), Labelled: true, Traits: f.traits}
 }
 
 // traits gives a table that is being migrated those of the state that takes it over.

@@ -1,0 +1,102 @@
+package server_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/varve-stream/varve/internal/inspect/queryapi"
+	"github.com/varve-stream/varve/internal/testrig/faults"
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
+	"github.com/varve-stream/varve/runner"
+)
+
+// jobStatus is what these tests read of /v1/status.
+type jobStatus struct {
+	Rebalancing, Outage bool
+	Error               string
+	Unreported          []int32
+	Members             []struct {
+		URL, Error string
+		Status     *runner.Status
+	}
+}
+
+func (w *world) status(m *member) (status jobStatus) {
+	w.Helper()
+	require.NoError(w, json.Unmarshal([]byte(w.expect(http.StatusOK, m.url+"/v1/status", "").body), &status))
+	return status
+}
+
+func TestOwnersAnswerThroughARebalanceThatOutlastsTheirSessions(t *testing.T) {
+	const keys, session = 20, 2 * time.Second
+	w := newWorld(t)
+	w.send(keys)
+	var network faults.Network
+	w.config.SessionTimeout, w.config.KafkaOptions = time.Minute, []kgo.Opt{network.Option()}
+	slow := w.start()
+	w.config.SessionTimeout, w.config.KafkaOptions = session, nil
+	a, b := w.start(), w.start()
+	w.settle(keys, slow, a, b)
+
+	held, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	network.Once(kmsg.JoinGroup.Int16(), faults.BeforeRequest, func() { close(held); <-release })
+	newcomer := w.start()
+	<-held
+	began := time.Now()
+	kafkatest.Eventually(t, "the newcomer is listed", func() bool { return len(w.status(newcomer).Members) == 4 })
+	kafkatest.Eventually(t, "the rebalance outlasts a session", func() bool {
+		for _, m := range []*member{a, b, newcomer} {
+			for id := range keys {
+				got, err := w.try(fmt.Sprint(m.url, "/v1/state/count?key=", id), "")
+				require.NoError(t, err)
+				require.Equal(t, http.StatusOK, got.StatusCode, got.body)
+			}
+		}
+		return time.Since(began) > 2*session
+	})
+	for _, m := range []*member{a, newcomer} {
+		var routes queryapi.Routes
+		require.NoError(t, json.Unmarshal([]byte(w.expect(http.StatusOK, m.url+"/v1/routes", "").body), &routes))
+		var urls []string
+		var owned []int32
+		for _, each := range routes.Members {
+			urls, owned = append(urls, each.URL), append(owned, each.Partitions...)
+		}
+		require.ElementsMatch(t, []string{slow.url, a.url, b.url, newcomer.url}, urls)
+		require.ElementsMatch(t, []int32{0, 1, 2, 3}, owned)
+		status := w.status(m)
+		require.True(t, status.Rebalancing)
+		require.False(t, status.Outage)
+		require.Empty(t, status.Unreported)
+	}
+	w.expect(http.StatusOK, a.url+"/readyz", "")
+}
+
+func TestAnOutageIsNamedAndLeavesFiguresUnknown(t *testing.T) {
+	w := newWorld(t)
+	w.send(8)
+	var network faults.Network
+	w.config.SessionTimeout, w.config.KafkaOptions = 2*time.Second, []kgo.Opt{network.Option()}
+	m := w.start()
+	w.settle(8, m)
+	w.awaitMetric(m, "varve_lag_records{")
+
+	network.Cut()
+	kafkatest.Eventually(t, "the outage is named", func() bool { return w.status(m).Outage })
+	w.awaitMetric(m, fmt.Sprintf("varve_kafka_unreachable{group=%q} 1", w.job.Name()))
+	require.NotEmpty(t, m.Status(t.Context()).Problem)
+	w.expect(http.StatusServiceUnavailable, m.url+"/readyz", "")
+	kafkatest.Eventually(t, "no lag is claimed", func() bool { return !w.hasMetric(m, "varve_lag_records{") })
+
+	network.Heal()
+	w.settle(8, m)
+	kafkatest.Eventually(t, "the outage is over", func() bool { return w.status(m).Error == "" && m.Status(t.Context()).Problem == "" })
+}
