@@ -20,6 +20,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 )
 
 // tab is the dashboard, open in a headless Chromium of its own.
@@ -114,9 +116,18 @@ func (p *tab) shows(selector, pattern string) {
 	}
 }
 
+// until waits for a JavaScript expression to be true.
+func (p *tab) until(condition string) {
+	p.t.Helper()
+	kafkatest.Eventually(p.t, condition, func() bool {
+		p.meanwhile()
+		return evaluate[bool](p, "%s", condition)
+	})
+}
+
 func (p *tab) choose(selector, value string) {
 	p.t.Helper()
-	require.Equal(p.t, value, evaluate[string](p, `(e => (e.value = %q, e.dispatchEvent(new Event("change")), e.value))(document.querySelector(%q))`, value, selector))
+	require.Equal(p.t, value, evaluate[string](p, `(e => (e.value = %q, ["input", "change"].forEach(name => e.dispatchEvent(new Event(name, {bubbles: true}))), e.value))(document.querySelector(%q))`, value, selector))
 }
 
 func (p *tab) typeIn(selector, text string) {

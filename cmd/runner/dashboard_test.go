@@ -60,6 +60,10 @@ func TestDashboardFollowsThreeMembers(t *testing.T) {
 	page.shows("#time", `hourly 2013-01-\d\d \S+ UTC flights, partition \d`)
 	page.shows("#state", `hourly [1-9]\d* [\d.]+ \w*B`)
 	page.shows("#epochs tbody", `^\d+ Complete \S+ \S+ UTC 0 [0-9a-f]{12} \d+ Complete`)
+	page.shows(`[data-chart="rows_in_per_second"]`, `peak [1-9]`)
+	page.shows(`[data-chart="state_bytes"]`, `peak [1-9]`)
+	page.shows(`[data-chart="lag"]`, `peak \d`)
+	page.until(`document.querySelector("#history .whole").getBBox().width > 0`)
 	page.meanwhile = func() {
 		// An airline has no open window in the small hours.
 		if feed(); strings.HasPrefix(page.text("#verdict"), "No such key") {
@@ -78,7 +82,10 @@ func TestDashboardFollowsThreeMembers(t *testing.T) {
 	require.NotEmpty(t, page.text("#members p.bad"))
 	page.shows("#notice", `leave out 1 member`)
 	require.NotContains(t, page.text(".rate"), "-")
-	page.lookUp("", `The state is moving`)
+	require.Regexp(t, `hourly ≤ .* Unknown: no answer from partitions \d, \d`, page.text("#time"))
+	require.Regexp(t, `Lag, in records ≥ \d+ State ≥ `, page.text("#summary"))
+	page.photograph("partial")
+	page.lookUp("", `There is no answer just now`)
 	members[0].signal(syscall.SIGKILL)
 	page.shows("#notice", `These figures are stale`)
 }
@@ -159,6 +166,8 @@ func TestDashboardLooksUpKeysBehindAToken(t *testing.T) {
 	page.lookUp(markup, `^1 row of balances`)
 	require.Equal(t, markup+" 7", page.text("#rows tbody"))
 	require.Zero(t, evaluate[int](page, `document.querySelectorAll("main img, #letters .data *").length`))
+	page.do(chromedp.KeyEvent("x"))
+	require.Empty(t, page.text("#verdict, #rows"), "the answer is to another key")
 	page.lookUp("nobody", `^No such key`)
 	page.lookUp("", `^4 rows of balances`)
 	for match, row := range map[string]string{"null": "null 3", "empty": "4"} {
@@ -178,6 +187,7 @@ func TestDashboardLooksUpKeysBehindAToken(t *testing.T) {
 	page.do(chromedp.KeyEvent("g\r"))
 	page.shows("#rows tbody", `^big 9007199254740995$`)
 	page.choose("#epoch", epoch)
+	require.Empty(t, page.text("#verdict, #rows"), "the answer is of another time")
 	page.lookUp("big", `^1 row of balances at epoch `+epoch)
 	require.Equal(t, "big 9007199254740993", page.text("#rows tbody"))
 
@@ -214,7 +224,7 @@ func TestDashboardLooksUpNamedStateByTwoColumns(t *testing.T) {
 	page := openDashboard(t, j.start("run", "--http", "0", "--barrier-interval", "1s"))
 	page.shows("#state", `paid 2 `)
 	page.shows("#members", `P0 lag 0`)
-	require.IsIncreasing(t, evaluate[[]float64](page, `["payments", "cards", "paid", "out"].map(name => document.querySelector("[data-node=" + name + "]").getBoundingClientRect().x)`))
+	require.IsIncreasing(t, evaluate[[]float64](page, `["payments", "cards", "paid", "out"].map(name => document.querySelector("[data-node=" + name + "]").getBoundingClientRect().y)`))
 
 	page.lookUp("a", `^Give id too`)
 	page.typeIn("#key .column:last-child input", "one\r")

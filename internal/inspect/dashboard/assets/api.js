@@ -25,16 +25,16 @@ export async function get(path, seconds) {
     const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
     const response = await fetch(path, { headers, signal: AbortSignal.timeout(seconds * 1000) });
     const text = await response.text();
-    return { status: response.status, text, error: response.ok ? undefined : errorIn(text) ?? `HTTP status ${response.status}` };
+    return { status: response.status, text, error: response.ok ? undefined : fieldOf(text, "error") ?? `HTTP status ${response.status}` };
   } catch (failure) {
     return { status: 0, text: "", error: failure.name === "TimeoutError" ? `the member gave no answer in ${seconds} s` : "the member cannot be reached" };
   }
 }
 
-/** @type {(text: string) => string | undefined} */
-function errorIn(text) {
+/** @type {(text: string, name: string) => any} */
+export function fieldOf(text, name) {
   try {
-    return JSON.parse(text).error;
+    return JSON.parse(text)[name];
   } catch {
     return undefined; // a proxy's own page
   }

@@ -1,79 +1,100 @@
-import { svg } from "./dom.js";
-import { compact, count, rate } from "./format.js";
+import { html, svg } from "./dom.js";
+import { bytes, compact, rate } from "./format.js";
 
-const box = { width: 196, height: 88, padding: 12 };
-const gap = { x: 44, y: 14 };
+// Each node is a line of a list, so that any number of long names fit any screen. Its edges run in lanes beside it.
+const dotY = 19;
+const widestLane = 14;
+const widestGutter = 84;
 
-/** @typedef {{node?: any, column: number, from: Slot[], height: number, x?: number, y?: number}} Slot */
+/** @typedef {{node: any, lane: number, from: number[], through: number[], feeds: boolean}} Line */
 
 /**
- * Puts each node one column past its furthest input. An edge that skips a column
- * gets an empty slot in it, so that it passes between the boxes.
- * @param {any[]} graph has each node after those that feed it
- * @returns {{slots: Slot[], width: number, height: number}}
+ * Puts each node right after what feeds it, where it can, which keeps the lanes few.
+ * @type {(graph: any[]) => any[]}
  */
-function layOut(graph) {
-  const columns = [];
-  const named = new Map();
-  const add = (slot) => ((columns[slot.column] ??= []).push(slot), slot);
-  for (const node of graph) {
-    const inputs = (node.from ?? []).map((name) => named.get(name)).filter(Boolean);
-    const column = Math.max(-1, ...inputs.map((input) => input.column)) + 1;
-    const from = inputs.map((input) => {
-      while (input.column < column - 1) input = add({ column: input.column + 1, from: [input], height: 0 });
-      return input;
-    });
-    named.set(node.name, add({ node, column, from, height: box.height }));
-  }
-  const heightOf = (slots) => slots.reduce((total, slot) => total + slot.height + gap.y, 0);
-  const height = Math.max(...columns.map(heightOf));
-  const pull = (slot) => slot.from.reduce((total, input) => total + input.y / slot.from.length, 0);
-  for (const slots of columns) {
-    let top = (height - heightOf(slots) + gap.y) / 2;
-    for (const slot of slots.sort((a, b) => pull(a) - pull(b))) {
-      Object.assign(slot, { x: 1 + slot.column * (box.width + gap.x), y: top + slot.height / 2 });
-      top += slot.height + gap.y;
-    }
-  }
-  return { slots: columns.flat(), width: columns.length * (box.width + gap.x) - gap.x + 2, height };
+function depthFirst(graph) {
+  const named = new Map(graph.map((node) => [node.name, node]));
+  const ordered = new Set();
+  const visit = (node) => {
+    if (!node || ordered.has(node)) return;
+    for (const name of node.from ?? []) visit(named.get(name));
+    ordered.add(node);
+  };
+  const read = new Set(graph.flatMap((node) => node.from ?? []));
+  graph.filter((node) => !read.has(node.name)).forEach(visit);
+  return [...ordered];
 }
 
-/** @type {(text: string, most: number) => string} */
-const clip = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
-
-/** @type {(slot: Slot, flow: import("./rates.js").Flow | undefined, totals: {bad: number, late: number}) => SVGElement} */
-function drawNode({ node, x, y }, flow, { bad, late }) {
-  const line = (top, className, ...text) => svg("text", { x: box.padding, y: top, class: className }, ...text);
-  const what = [node.kind, node.topics?.join(", ")].filter(Boolean).join(" · ");
-  const rates = [node.from && `in ${rate(flow?.in)}`, node.kind !== "sink" && `out ${rate(flow?.out)}`];
-  return svg("g", { "data-node": node.name, transform: `translate(${x} ${y - box.height / 2})`, class: flow?.in || flow?.out ? "flowing" : "" },
-    svg("title", {}, `${node.name}: ${what}\n${count(bad)} bad, ${count(late)} late`),
-    svg("rect", { width: box.width, height: box.height, rx: 8 }),
-    line(22, "name", clip(node.name, 19)),
-    line(38, "muted", clip(what, 27)),
-    line(59, "rate", rates.filter(Boolean).join(" · ")),
-    line(76, "muted", svg("tspan", { class: bad ? "bad" : "" }, `${compact(bad)} bad`), " · ", svg("tspan", { class: late ? "warn" : "" }, `${compact(late)} late`)));
+/**
+ * A node keeps its lane down to the last that reads it.
+ * @type {(ordered: any[]) => Line[]}
+ */
+function layOut(ordered) {
+  const lastReader = new Map(ordered.flatMap((node) => (node.from ?? []).map((name) => [name, node])));
+  /** @type {(string | undefined)[]} */
+  const lanes = [];
+  return ordered.map((node) => {
+    const from = (node.from ?? []).map((name) => lanes.indexOf(name)).filter((lane) => lane >= 0);
+    for (const lane of from) if (lastReader.get(lanes[lane]) === node) lanes[lane] = undefined;
+    const through = lanes.flatMap((name, lane) => (name ? [lane] : []));
+    const lane = from.find((each) => !lanes[each]) ?? [...lanes, undefined].indexOf(undefined);
+    const feeds = lastReader.has(node.name);
+    lanes[lane] = feeds ? node.name : undefined;
+    return { node, lane, from, through, feeds };
+  });
 }
 
-/** @type {(from: Slot, to: Slot, rates: Map<string, import("./rates.js").Flow>) => SVGElement} */
-function drawEdge(from, to, rates) {
-  let origin = from;
-  while (!origin.node) origin = origin.from[0];
-  const start = from.x + box.width;
-  const middle = start + gap.x / 2;
-  const end = to.node ? "m-5 -4 l5 4 l-5 4" : `h${box.width}`;
-  return svg("path", { d: `M${start} ${from.y} C${middle} ${from.y} ${middle - 6} ${to.y} ${to.x - 6} ${to.y} h6 ${end}`, class: rates.get(origin.node.name)?.out ? "flowing" : "" });
+/** @type {(line: Line, lanes: number) => HTMLElement} */
+function drawEdges({ lane, from, through, feeds }, lanes) {
+  const pitch = Math.min(widestLane, widestGutter / lanes);
+  const x = (at) => 6 + at * pitch;
+  const down = (at, y1) => svg("line", { x1: x(at), x2: x(at), y1, y2: "100%" });
+  return html("div", { class: "edges" }, svg("svg", { width: x(lanes - 1) + 6, "aria-hidden": true },
+    ...through.map((at) => down(at, 0)),
+    ...from.map((at) => svg("path", { d: `M${x(at)} 0 Q${x(at)} ${dotY} ${x(lane)} ${dotY}` })),
+    feeds && down(lane, dotY),
+    svg("circle", { cx: x(lane), cy: dotY, r: 4.5 })));
 }
+
+/** @typedef {{rates: Map<string, import("./rates.js").Flow>, totals: import("./panels.js").Totals, atLeast: string, rateAtLeast: string}} Figures */
+
+/** @type {(name: string, sides: string[], figures: Figures) => HTMLElement} */
+function drawFigures(name, sides, { rates, totals, atLeast, rateAtLeast }) {
+  const total = totals.get(name);
+  const flows = sides.map((side) => `${side} ${rates.has(name) ? rateAtLeast : ""}${rate(rates.get(name)?.[side])}`);
+  return html("div", { class: "figures" },
+    html("span", { class: "rate" }, flows.join(" · ")),
+    html("span", { class: "muted" }, total?.keys > 0 && `${atLeast}${compact(total.keys)} keys · ${bytes(total.bytes)}`),
+    html("span", {}, total?.bad > 0 && html("span", { class: "bad" }, `${compact(total.bad)} bad `), total?.late > 0 && html("span", { class: "warn" }, `${compact(total.late)} late`)));
+}
+
+/** @type {(node: any, figures: Figures, isOpen: boolean) => HTMLElement} */
+const drawSteps = (node, figures, isOpen) =>
+  html("details", { "data-steps": node.name, ...(isOpen && { open: "" }) },
+    html("summary", { class: "muted" }, node.steps.length === 1 ? "1 step" : `${node.steps.length} steps`),
+    ...node.steps.map((step) => html("div", { class: "step" }, html("span", {}, step.slice(node.name.length + 1)), drawFigures(step, ["out"], figures))));
 
 /**
  * @param {any[]} graph
- * @param {Map<string, import("./rates.js").Flow>} rates
- * @param {Map<string, {bad: number, late: number}>} totals
- * @returns {SVGElement}
+ * @param {Figures} figures
+ * @param {Set<string>} unfolded the queries whose steps are shown
+ * @returns {HTMLElement[]}
  */
-export function drawGraph(graph, rates, totals) {
-  const { slots, width, height } = layOut(graph);
-  return svg("svg", { width, height },
-    ...slots.flatMap((to) => to.from.map((from) => drawEdge(from, to, rates))),
-    ...slots.filter((slot) => slot.node).map((slot) => drawNode(slot, rates.get(slot.node.name), totals.get(slot.node.name))));
+export function drawGraph(graph, figures, unfolded) {
+  const lines = layOut(depthFirst(graph));
+  const lanes = 1 + Math.max(...lines.map((line) => line.lane));
+  return lines.map((line, i) => {
+    const { node } = line;
+    const flow = figures.rates.get(node.name);
+    const followsItsInput = node.from?.length === 1 && node.from[0] === lines[i - 1]?.node.name;
+    const what = [node.kind, node.topics?.join(", "), node.from && !followsItsInput && `from ${node.from.join(", ")}`];
+    const sides = [node.from && "in", node.kind !== "sink" && "out"].filter(Boolean);
+    const edges = drawEdges(line, lanes);
+    edges.classList.toggle("flowing", Boolean(flow?.in || flow?.out));
+    return html("li", { "data-node": node.name }, edges,
+      html("div", { class: "node" },
+        html("div", {}, html("b", { class: "name" }, node.name), " ", html("span", { class: "muted" }, what.filter(Boolean).join(" · "))),
+        drawFigures(node.name, sides, figures),
+        node.steps && drawSteps(node, figures, unfolded.has(node.name))));
+  });
 }

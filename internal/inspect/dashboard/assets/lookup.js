@@ -1,4 +1,4 @@
-import { canParseExactly, get, parseExactly } from "./api.js";
+import { canParseExactly, fieldOf, get, parseExactly } from "./api.js";
 import { byId, html, show, table } from "./dom.js";
 import { counted, exact, utc } from "./format.js";
 
@@ -12,6 +12,9 @@ let questions = 0;
 
 /** @type {(value: string, text?: string) => HTMLElement} */
 const option = (value, text = value) => html("option", { value }, text);
+
+/** @type {(epoch: any) => string} */
+const describe = (epoch) => [`Epoch ${exact(epoch.epoch)}`, epoch.undone && "undone", ...(epoch.names ?? []), utc(epoch.triggered_at)].filter(Boolean).join(" · ");
 
 /**
  * Rebuilds the form only if the job's nodes have changed, which takes a redeploy.
@@ -35,7 +38,7 @@ export function offerEpochs(newestFirst) {
   const select = byId("epoch");
   if (document.activeElement === select) return;
   const chosen = select.value;
-  const options = [option("", "Now"), ...newestFirst.filter((e) => e.complete).map((e) => option(exact(e.epoch), `Epoch ${exact(e.epoch)} · ${utc(e.triggered_at)}`))];
+  const options = [option("", "Now"), ...newestFirst.filter((e) => e.complete).map((e) => option(exact(e.epoch), describe(e)))];
   if (!options.some((o) => o.value === chosen)) options.push(option(chosen, `Epoch ${chosen} · no longer kept`));
   show(select, ...options);
   select.value = chosen;
@@ -51,6 +54,11 @@ function offerKey() {
     match.addEventListener("change", () => (input.disabled = match.value !== "value"));
     return html("div", { class: "column" }, html("label", {}, `${name} (${type})`, input), match);
   }));
+  forgetAnswer();
+}
+
+// An answer that is still on its way is dropped too.
+function forgetAnswer() {
   questions++;
   tell("");
 }
@@ -80,15 +88,17 @@ function tablesOf(rows) {
 
 /** @type {(answer: import("./api.js").Answer, node: string, epoch: string) => void} */
 function tellAnswer({ status, text, error }, node, epoch) {
-  const when = epoch ? `at epoch ${epoch}` : "as of the last commit";
+  const isUndone = (status === 200 || status === 404) && !!epoch && fieldOf(text, "undone") === true;
+  const when = epoch ? `at epoch ${epoch}${isUndone ? ", which a restore has undone" : ""}` : "as of the last commit";
+  const tone = isUndone ? "warn" : "muted";
   if (status === 404) return tell(`No such key: ${node} has no row for it ${when}.`, "warn");
-  if (status === 503) return tell(`The state is moving between members, or the member is busy. Try again in a moment. It said: ${error}`, "warn");
+  if (status === 503) return tell(`There is no answer just now. Try again in a moment. The member said: ${error}`, "warn");
   if (status === 410) return tell(`Epoch ${epoch} is no longer kept. Choose a newer one.`, "warn");
   if (error) return tell(`The lookup failed: ${error}`, "bad");
   if (!canParseExactly) return tell("This browser would round large numbers, so here is the answer as it came.", "muted", html("p", { class: "data" }, text));
   const { rows, next } = parseExactly(text);
-  if (!rows.length && !next) return tell(`${node} holds no rows ${when}.`);
-  tell(`${counted(rows.length, "row")} of ${node} ${when}.${next ? " This is the first page: the state dump command gives them all." : ""}`, "muted", ...tablesOf(rows));
+  if (!rows.length && !next) return tell(`${node} holds no rows ${when}.`, tone);
+  tell(`${counted(rows.length, "row")} of ${node} ${when}.${next ? " This is the first page: the state dump command gives them all." : ""}`, tone, ...tablesOf(rows));
 }
 
 /** @param {SubmitEvent} event */
@@ -114,4 +124,6 @@ async function lookUp(event) {
 }
 
 byId("node").addEventListener("change", offerKey);
+// A text box's change comes only when it is left, which may be after the question was put.
+byId("lookup").addEventListener("input", forgetAnswer);
 byId("lookup").addEventListener("submit", lookUp);

@@ -1,10 +1,12 @@
 import { get, parseExactly, token } from "./api.js";
 import { byId, html, show } from "./dom.js";
-import { counted, utc } from "./format.js";
+import { utc } from "./format.js";
 import { drawGraph } from "./graph.js";
+import { drawHistory, History } from "./history.js";
 import { offerEpochs, offerNodes } from "./lookup.js";
 import * as panels from "./panels.js";
 import { Rates } from "./rates.js";
+import { verdictOn } from "./verdict.js";
 
 const statusEveryMs = 1000;
 // Listing epochs reads the store, which may be S3.
@@ -13,6 +15,7 @@ const waitSeconds = 8;
 
 const main = document.querySelector("main");
 const rates = new Rates();
+const past = new History();
 /** @type {string | undefined} */
 let lastAnswered;
 /** @type {any[] | undefined} */
@@ -27,27 +30,26 @@ function announce(tone, word, notice = "") {
 
 /** @param {panels.Job} job */
 function showJob(job) {
+  if (!panels.isKnown(job)) rates.forget();
   const flows = rates.update(job.members, performance.now());
   const totals = panels.totalsOf(job);
   document.title = `${job.job} · Varve`;
   show(byId("job"), job.job);
-  show(byId("summary"), ...panels.summary(job, flows, totals));
-  show(byId("graph"), drawGraph(job.graph, flows, totals));
+  const figures = { rates: flows, totals, atLeast: panels.atLeast(job), rateAtLeast: rates.isPartial ? "≥ " : panels.atLeast(job) };
+  show(byId("summary"), ...panels.summary(job, figures));
+  show(byId("history"), ...drawHistory(past.update(job.history, Date.parse(job.at)), Date.parse(job.at)));
+  const unfolded = new Set([...document.querySelectorAll("details[open]")].map((details) => details.dataset.steps));
+  show(byId("graph"), ...drawGraph(job.graph, figures, unfolded));
   show(byId("members"), ...panels.members(job));
   show(byId("time"), panels.eventTime(job));
-  show(byId("state"), panels.stateSizes(totals));
+  show(byId("state"), panels.stateSizes(job, totals));
+  show(byId("letter-count"), panels.letterCount(job, totals));
   show(byId("letters"), ...panels.deadLetters(job));
   offerNodes(job.graph);
   lastAnswered = job.at;
   main.hidden = false;
   main.classList.remove("stale");
-
-  const silent = job.members.filter((member) => !member.status).length;
-  const versions = panels.versions(job);
-  if (job.error) announce("warn", "Incomplete", `These figures may lack other members: ${job.error}`);
-  else if (silent) announce("warn", "Incomplete", `These figures leave out ${counted(silent, "member")} that gave no answer.`);
-  else if (versions.length > 1) announce("warn", "Mixed versions", `Members run ${versions.length} versions: ${versions.join(", ")}. Unless a deploy is under way, stop those that should not run.`);
-  else announce("good", "Live");
+  announce(...verdictOn(job));
 }
 
 /** @param {string} reason */

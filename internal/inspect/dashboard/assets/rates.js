@@ -8,6 +8,8 @@ const spanMs = 3500;
 export class Rates {
   /** @type {Map<string, Sample[]>} */
   #history = new Map();
+  /** Says that the last rates leave out a member that had been seen only once. */
+  isPartial = false;
 
   /**
    * @param {any[]} members as /v1/status gives them
@@ -18,7 +20,7 @@ export class Rates {
     const history = new Map();
     const rates = new Map();
     for (const { id, status } of members.filter((member) => member.status)) {
-      const now = { at, commits: status.commits.count, nodes: new Map(status.nodes.map((node) => [node.node, node])) };
+      const now = { at, commits: status.commits.count, nodes: new Map(status.nodes.flatMap((node) => [node, ...(node.steps ?? [])]).map((node) => [node.node, node])) };
       const earlier = this.#history.get(id) ?? [];
       const kept = earlier.length && continues(earlier.at(-1), now) ? earlier.filter((s) => s === earlier.at(-1) || at - s.at < spanMs) : [];
       history.set(id, [...kept, now]);
@@ -28,6 +30,7 @@ export class Rates {
       }
     }
     this.#history = history;
+    this.isPartial = [...history.values()].some((samples) => samples.length < 2);
     return rates;
   }
 
