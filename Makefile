@@ -25,7 +25,7 @@ RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafk
 	./internal/state/keyed ./internal/store/segstore ./internal/store/dirbucket ./internal/store/s3bucket ./internal/state/pebblespill ./internal/testrig/faults
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 simulate chaos bench bench-peers bench-targets peers lint vet
+.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 test-alerts simulate chaos bench bench-peers bench-targets peers lint vet
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -64,6 +64,9 @@ test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
 	@test -n "$$VARVE_WEED" || scripts/fetch-tool weed
 	go test -tags s3 ./internal/testrig/seaweed ./internal/store/s3bucket ./statestore/s3store
 	go test -tags s3 -run S3 ./cmd/runner
+
+test-alerts: ## Test the Prometheus rules; needs micromamba, or PROMTOOL
+	promtool=$${PROMTOOL:-$$(scripts/fetch-tool promtool)} && "$$promtool" test rules deploy/alerts_test.yaml
 
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
 	go test -timeout 30m ./internal/protocol/commit -stride 1 -seeds 100 $(ARGS)
