@@ -21,7 +21,7 @@ type cacheFlags struct{ memory, dir string }
 
 func (f *cacheFlags) bindCache(flags *pflag.FlagSet) {
 	flags.StringVar(&f.memory, "state-memory", "", "keep state within this `SIZE` of memory, such as 2GiB, and its cold keys on local disk")
-	flags.StringVar(&f.dir, "state-cache", "", "the local `DIR` for those keys; by default one in the user's cache folder")
+	flags.StringVar(&f.dir, "state-cache", "", "the local `DIR` for the cold keys; by default one in the user's cache folder")
 }
 
 // openCache returns nil for no cap. The cache is closed when the command ends.

@@ -128,13 +128,19 @@ func (a *app) rootCommand() *cobra.Command {
 		},
 	}
 	a.bindLogFlags(root.PersistentFlags())
+	root.SetUsageFunc(a.printUsage)
+	var stockOnly []*cobra.Command
 	if a.ownJob == nil {
-		root.AddCommand(a.demoCommand(), a.initCommand(), a.schemaCommand())
+		stockOnly = append(stockOnly, a.demoCommand(), a.initCommand(), a.schemaCommand())
 	}
-	root.AddCommand(a.checkCommand(), a.tryCommand(), a.benchCommand(), a.brokerCommand(), a.loadCommand(), a.runCommand(), a.tailCommand(),
-		a.statusCommand(), a.cutCommand(), a.epochsCommand(), a.pinCommand(), a.unpinCommand(), a.restoreCommand(), a.retryCommand(), a.rescaleCommand(),
-		a.forkCommand(), a.cutOverCommand(),
-		a.resetCommand(), a.stateCommand(), a.sqlCommand(), a.leasesCommand(), a.verifyCommand(), a.versionCommand())
-	describeEnvironment(root)
+	addGroup(root, "Write and try a job", append(stockOnly, a.checkCommand(), a.tryCommand(), a.benchCommand())...)
+	addGroup(root, "Run it", a.brokerCommand(), a.loadCommand(), a.runCommand())
+	addGroup(root, "Look at it", a.statusCommand(), a.tailCommand(), a.stateCommand(), a.sqlCommand())
+	addGroup(root, "Keep epochs", a.cutCommand(), a.epochsCommand(), a.pinCommand(), a.unpinCommand(), a.leasesCommand(), a.verifyCommand())
+	addGroup(root, "Repair or change it", a.restoreCommand(), a.retryCommand(), a.forkCommand(), a.cutOverCommand(), a.rescaleCommand(), a.resetCommand())
+	const other = "Other"
+	addGroup(root, other, a.versionCommand())
+	root.SetHelpCommandGroupID(other)
+	root.SetCompletionCommandGroupID(other)
 	return root
 }

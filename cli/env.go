@@ -6,20 +6,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
 func variableOf(flag *pflag.Flag) string {
 	return "VARVE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-}
-
-// describeEnvironment adds each flag's variable to its help.
-func describeEnvironment(command *cobra.Command) {
-	command.LocalFlags().VisitAll(func(flag *pflag.Flag) { flag.Usage += " [$" + variableOf(flag) + "]" })
-	for _, child := range command.Commands() {
-		describeEnvironment(child)
-	}
 }
 
 // applyEnvironment sets the flags that the command line left alone. Commas part a list's values.

@@ -53,7 +53,7 @@ func (a *app) loadCommand() *cobra.Command {
 		})
 	flags.bindBrokers(command.Flags())
 	bindPartitions(command, &partitions)
-	command.Flags().StringVar(&topic, "topic", "", "which of the source's topics to send to; its first by default")
+	command.Flags().StringVar(&topic, "topic", "", "the `TOPIC` to send to, among the source's; its first by default")
 	a.bindJSON(command)
 	return command
 }

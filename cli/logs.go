@@ -28,8 +28,8 @@ type logs struct {
 }
 
 func (l *logs) bindLogFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&l.format, "log-format", "console", "console or json")
-	flags.StringVar(&l.level, "log-level", "", "debug, info, warn or error; info by default, and warn in try")
+	flags.StringVar(&l.format, "log-format", "console", "the log's `FORMAT`: console or json")
+	flags.StringVar(&l.level, "log-level", "", "the lowest `LEVEL` to log: debug, info, warn or error; info by default, and warn in try")
 }
 
 func (l *logs) openLogs(command *cobra.Command) error {

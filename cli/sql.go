@@ -45,7 +45,8 @@ func (a *app) sqlCommand() *cobra.Command {
 			return r.printAnswer(rows, asCSV)
 		})
 	command.Long = command.Short + `. Its tables are the nodes whose state can be shown.
-A name such as "totals@41", in double quotes, reads one at another epoch or time. A QUERY of - is read from standard input.`
+A name such as "totals@41", in double quotes, reads one at another epoch or time.
+A QUERY of - is read from standard input.`
 	r.bindJob(command.Flags())
 	r.bindMoment(command.Flags())
 	command.Flags().BoolVar(&asCSV, "csv", false, "print CSV")

@@ -67,7 +67,7 @@ func (a *app) tailCommand() *cobra.Command {
 			}
 			return nil
 		})
-	command.Long = "TOPIC is a topic's name, a source's or a sink's, dead-letters or late."
+	command.Long = command.Short + ".\nTOPIC is a topic's name, a source's or a sink's, dead-letters or late."
 	flags.bindBrokers(command.Flags())
 	command.Flags().IntVarP(&count, "last", "n", 10, "print the newest `N` records")
 	command.Flags().BoolVar(&all, "all", false, "print every record, partition by partition")

@@ -14,28 +14,20 @@ import (
 
 var rewrite = flag.Bool("rewrite", false, "rewrite testdata/spellings.txt")
 
-var (
-	commandList = regexp.MustCompile(`(?s)Available Commands:\n(.*?)\n\n`)
-	commandName = regexp.MustCompile(`(?m)^  (\S+)`)
-	flagNames   = regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+)`)
-	usageLine   = regexp.MustCompile(`Usage:\n  runner (.*?)(?: \[flags\]| \[command\])?\n`)
-)
+var usageLine = regexp.MustCompile(`Usage:\n  runner (.*?)(?: \[flags\]| \[command\])?\n`)
 
-// spellings has a line for a command, with its arguments and flags, and for each command under it.
-func spellings(t *testing.T, command ...string) (lines []string) {
-	help := start(t, append(slices.Clone(command), "--help")...).succeeds()
-	if len(command) > 0 {
-		line := usageLine.FindStringSubmatch(help)[1] + ":"
+// spellings has a line for each command, with its arguments and flags. It is sorted, since the help's order is no promise.
+func spellings(t *testing.T) (lines []string) {
+	for _, command := range (call{}).commands(t)[1:] {
+		help := call{}.help(t, command)
+		var flags []string
 		for _, names := range flagNames.FindAllStringSubmatch(help, -1) {
-			line = strings.TrimSpace(line + " " + names[2] + " " + names[1])
+			flags = append(flags, strings.TrimSpace(names[2]+" "+names[1]))
 		}
-		lines = append(lines, line)
+		slices.Sort(flags)
+		lines = append(lines, usageLine.FindStringSubmatch(help)[1]+": "+strings.Join(flags, " "))
 	}
-	if list := commandList.FindStringSubmatch(help); list != nil {
-		for _, name := range commandName.FindAllStringSubmatch(list[1], -1) {
-			lines = append(lines, spellings(t, append(slices.Clone(command), name[1])...)...)
-		}
-	}
+	slices.Sort(lines)
 	return lines
 }
 
