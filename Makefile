@@ -13,6 +13,10 @@ CHECKED_TAGS := shared,peers,kafka,s3
 
 # The product has no cgo, and one setting lets every target share what is compiled.
 export CGO_ENABLED := 0
+# Only a debugger reads DWARF: stack traces and profiles have their names without it. Your own GOFLAGS come last, and win.
+export GOFLAGS := -gcflags=all=-dwarf=false -ldflags=-w $(shell go env GOFLAGS)
+# The compiler spends less time collecting garbage. What it writes is the same, so the cache is still shared.
+COMPILER_GC := GOGC=400 GOMEMLIMIT=1GiB
 
 APIDIFF      := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 API_BASELINE := api/baseline.apidiff
@@ -31,13 +35,13 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/runner
-	go build -o bin/runner ./cmd/runner
+	$(COMPILER_GC) go build -ldflags=-s -o bin/runner ./cmd/runner
 
 install: ## Install runner into GOBIN
-	go install ./cmd/runner
+	$(COMPILER_GC) go install -ldflags=-s ./cmd/runner
 
 dist: ## Write archives and checksums to dist/; VERSION and PLATFORMS change them
-	scripts/dist "$(VERSION)" $(PLATFORMS)
+	$(COMPILER_GC) scripts/dist "$(VERSION)" $(PLATFORMS)
 
 demo: build ## Run the demo on bundled data and an embedded broker
 	bin/runner demo
