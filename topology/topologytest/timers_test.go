@@ -200,3 +200,43 @@ func TestTheLastRowOfWallTimersIsThatOfTheLastToFire(t *testing.T) {
 	d.Drain()
 	require.Equal(t, []string{"end"}, said(d))
 }
+
+// halfSilent runs timers behind a source whose second topic is empty, so there is no watermark until that goes quiet.
+func halfSilent(b *topology.Builder) topology.Typed[note] {
+	in := topology.Read[event](b, "in", topology.Source{Topics: []string{"in", "empty"}, EventTime: topology.EventTime{Column: "At"}})
+	return topology.PerKey(in, "f", keyed{By: []string{"Key"}, OnRow: onRow, OnWallTimer: onTimer})
+}
+
+func TestAWallTimerAheadOfAWindowWaitsForTheFirstWatermark(t *testing.T) {
+	b := topology.NewBuilder("job")
+	halfSilent(b).Aggregate("last", topology.Aggregate{Window: topology.Window{Size: time.Hour}, Values: []topology.Column{topology.As("Text", "last(Text)")}}).Sink("out", toOut)
+	d := topologytest.New(t, b)
+	d.Send("in", event{"k", "wall w", 1, t0})
+	d.AdvanceWallClock(2 * time.Second)
+	d.CommitAndCrash()
+	for range 3 {
+		d.AdvanceWallClock(10 * time.Second)
+	}
+	d.Drain()
+	require.Equal(t, []string{"k w"}, said(d))
+}
+
+func TestAWallTimerWhoseTimeNobodyReadsWaitsForNoWatermark(t *testing.T) {
+	for name, next := range map[string]func(topology.Typed[note]){
+		"a sink": func(fired topology.Typed[note]) { fired.Sink("out", toOut) },
+		"a window in processing time": func(fired topology.Typed[note]) {
+			fired.Aggregate("open", topology.Aggregate{
+				Window: topology.Window{Size: time.Hour, ProcessingTime: true, Updates: true}, Values: []topology.Column{topology.As("Text", "max(Text)")},
+			}).Sink("out", toOut)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := topology.NewBuilder("job")
+			next(halfSilent(b))
+			d := topologytest.New(t, b)
+			d.Send("in", event{"k", "wall w", 1, t0})
+			d.AdvanceWallClock(2 * time.Second)
+			require.Equal(t, []string{"k w"}, said(d))
+		})
+	}
+}

@@ -37,6 +37,8 @@ type Layout struct {
 	Carried columnar.Schema
 	// Backdater names a node before it that declares OwnTimes, unless the job allows late rows.
 	Backdater string
+	// MustBeTimed says that a later node goes by the times of its rows, and refuses one that has none.
+	MustBeTimed bool
 
 	// Stamped says that a source must give its rows their times, and FeedsTable that it must pass on its tombstones.
 	Stamped, FeedsTable bool

@@ -128,7 +128,9 @@ func layOut(graph []*Node) {
 	wanted := map[*Node]op.Names{}
 	for _, n := range slices.Backward(graph) {
 		n.Layout.Out, n.Layout.Carried = n.Out, wanted[n].With(n.Out.UpdateKey...).Of(n.Out.All())
+		needsTimes := n.Clocks.Event != nil || n.Layout.MustBeTimed && !n.Clocks.Processing && !n.Clocks.OwnTimes
 		for i, input := range n.Inputs {
+			input.Layout.MustBeTimed = input.Layout.MustBeTimed || needsTimes && !n.Requires(i).Untimed
 			input.Layout.FeedsState = input.Layout.FeedsState || !isLookedUp(n.Requires(i)) && (n.State != nil && !n.looksUp() || n.Layout.FeedsState)
 		}
 		// A join asks both inputs for the columns of either, so wanted can name some that n lacks.

@@ -65,13 +65,16 @@ func (f *functionOperator) fireTimersBefore(stamps op.Stamps, row int) (err erro
 func (f *functionOperator) runTimer(timer scope.Timer) error {
 	at := max(timer.NotBefore, f.Fired())
 	if timer.Clock == scope.WallClock {
-		at = max(f.Fired(), f.Watermark())
+		at = f.wallTimerTime()
 	} else if f.call.window != nil {
 		at = timer.At - 1 // a window's row has the last instant in it as its time
 	}
 	f.call.Key, f.call.Wall = append(f.call.Key[:0], timer.Key...), f.Now()
 	return f.callAlone(at, timer.Key, func() error { return f.handler.Timer(timer) })
 }
+
+// wallTimerTime is the event time of a wall-clock timer's call.
+func (f *functionOperator) wallTimerTime() int64 { return max(f.Fired(), f.Watermark()) }
 
 func (f *functionOperator) timerRow(timer scope.Timer) *op.Batch {
 	row := op.NewBatch(append(slices.Clone(f.function.key), columnar.Field{Name: "__timer", Type: op.StringType}, columnar.Field{Name: "__at", Type: op.TimestampType}))
@@ -84,7 +87,12 @@ func (f *functionOperator) timerRow(timer scope.Timer) *op.Batch {
 
 // Tick fires the wall-clock timers, and frees the state that the wall clock has expired.
 func (f *functionOperator) Tick(now int64) (done bool, err error) {
-	if done, err = f.fireTimersInSteps(scope.WallClock, now); done {
+	done = true
+	// Before the first watermark a timer's rows would have no time, so it stays due.
+	if !f.MustBeTimed || f.wallTimerTime() != eventtime.Never {
+		done, err = f.fireTimersInSteps(scope.WallClock, now)
+	}
+	if done {
 		f.call.Reclaim(false, now)
 	}
 	return done, err
