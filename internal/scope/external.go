@@ -21,6 +21,8 @@ type External interface {
 	Accept(columns []*columnar.Column, row int) error
 	// AcceptKey refuses a key that Accept takes, and that the table could still not index.
 	AcceptKey(key []*columnar.Column, row int) error
+	// AcceptLookup refuses a key that the table cannot even be asked for.
+	AcceptLookup(keys *columnar.Batch, row int) error
 	// Read appends the rows that have the keys to a batch of the key's columns and then the values'.
 	Read(ctx context.Context, keys, into *columnar.Batch) error
 	// Write sets some rows and deletes some keys, all or none, unless it has seen a fence at least as high.
@@ -81,6 +83,11 @@ func (o *outside) intern(s *Scope) (id int32, isNew bool) {
 	if id = o.table.FindOne(s.Key); id != keyed.Missing {
 		return id, false
 	}
+	o.key.Truncate(0)
+	keyed.ReadKey(s.Key, o.key.Columns)
+	if err := o.External.AcceptLookup(o.key, 0); err != nil {
+		panic(BadKey{fmt.Errorf("state %q: %w", o.Name, err)})
+	}
 	if o.fetched.FindOne(s.Key) == keyed.Missing {
 		o.fetch(s)
 	}
@@ -124,7 +131,7 @@ func (o *outside) want(key []byte) {
 	mark := o.fetched.Values[len(o.Values)]
 	mark.Ints[id], mark.Valid[id] = 1, true
 	keyed.ReadKey(key, o.keys.Columns)
-	if o.acceptKey(o.keys.Columns, o.keys.Rows) == nil {
+	if o.acceptKey(o.keys.Columns, o.keys.Rows) == nil && o.External.AcceptLookup(o.keys, o.keys.Rows) == nil {
 		o.keys.Rows++
 	}
 	o.keys.Truncate(o.keys.Rows)

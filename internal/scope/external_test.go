@@ -24,6 +24,8 @@ type mapTable struct {
 
 func (*mapTable) AcceptKey([]*columnar.Column, int) error { return nil }
 
+func (*mapTable) AcceptLookup(*columnar.Batch, int) error { return nil }
+
 func (*mapTable) Accept(columns []*columnar.Column, row int) error {
 	if columns[0].Ints[row] < 0 {
 		return errors.New("it is negative")

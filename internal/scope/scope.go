@@ -54,6 +54,9 @@ func (m Misuse) Unwrap() error { return m.error }
 // Misusef stops the job from within a user's function.
 func Misusef(format string, args ...any) { panic(Misuse{fmt.Errorf(format, args...)}) }
 
+// BadKey is panicked with for a key that some state cannot have. It fails only the call.
+type BadKey struct{ error }
+
 // NoTime is the time of a call that has none.
 const NoTime = math.MinInt64
 

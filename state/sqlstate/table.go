@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -37,6 +38,8 @@ type table struct {
 	dialect
 	db           *sql.DB
 	name, quoted string
+	// isUUID has a bool for each key column that Check has seen, by name, since nodes may share a view.
+	isUUID sync.Map
 }
 
 func newTable(db *sql.DB, name string) *table {
@@ -44,7 +47,7 @@ func newTable(db *sql.DB, name string) *table {
 	if schema, bare, ok := strings.Cut(name, "."); ok {
 		quoted = quote(schema) + "." + quote(bare)
 	}
-	return &table{dialectOf(db), db, name, quoted}
+	return &table{dialect: dialectOf(db), db: db, name: name, quoted: quoted}
 }
 
 // within runs one step under its deadline, and classifies its error.
@@ -68,8 +71,10 @@ func (t *table) Check(ctx context.Context, key, values columnar.Schema, writes b
 		if writes { // fails unless the key is unique
 			statement = t.upsert(all, len(key), statement)
 		}
-		_, err := t.db.ExecContext(ctx, statement)
-		return err
+		if _, err := t.db.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+		return t.findUUIDs(ctx, key)
 	})
 	if err != nil && !errors.As(err, &scope.Retriable{}) {
 		return fmt.Errorf("%w. The state needs a table like: %s", err, t.createStatement(t.quoted, key, values))

@@ -33,5 +33,5 @@ var kinds = regexp.MustCompile(strings.Join([]string{
 	// Users' code and databases
 	`^panic`, `nil pointer dereference`, `nil map`, `connection (refused|reset)`, `no such host`, `deadline exceeded`, `timeout`, `permission denied`, `does not exist`,
 	`no such (table|column)`, `constraint`, `too long`, `database is locked`, `SQLSTATE [0-9A-Z]{5}`, `a table can(not)? hold`, `takes \d+ bytes in an index.*`, `no row for a null key`,
-	`it has two rows for one key.*`,
+	`it has two rows for one key.*`, `not a UUID in lower case with hyphens, as the table gives them back`,
 }, "|"))

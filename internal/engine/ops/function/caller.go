@@ -88,6 +88,8 @@ func recoverCall(err *error) {
 		*err = cause
 	case scope.Retriable:
 		*err = cause
+	case scope.BadKey:
+		*err = cause
 	default:
 		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 	}
