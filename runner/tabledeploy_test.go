@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,8 +14,12 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/varve-stream/varve/columnar"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	"github.com/varve-stream/varve/internal/job"
+	"github.com/varve-stream/varve/internal/job/admin"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	"github.com/varve-stream/varve/runner"
+	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/statestore"
 	"github.com/varve-stream/varve/topology"
 )
@@ -241,4 +246,143 @@ func TestAForkAndACutOverBringATablesSinksToTheNewDefinition(t *testing.T) {
 	_, err := w.runner().CutOver(w.ctx(), backfill.runner())
 	require.NoError(t, err)
 	w.requireSameNetted(sound)
+}
+
+func TestASinkThatGainsAFilterRemovesKeysThroughPartitionsThatAreNew(t *testing.T) {
+	w := newWorld(t, 1)
+	w.kafka.CreateTopic(w.name+"-larger", 4)
+	deploy := func(nodes string) {
+		var err error
+		w.job, err = topology.ParsePipeline("shop.yaml", []byte(strings.ReplaceAll(`
+name: JOB
+nodes:
+  in: {source: {topic: `+w.in+`, partitioned_by: [shop], columns: {shop: string, id: int64}}}
+  counts: {from: in, aggregate: {by: [shop, id], values: {n: count()}}}`+nodes, "JOB", w.name)))
+		require.NoError(t, err)
+		w.runToEnd()
+	}
+	w.send(20, 1)
+	w.send(2, 1)
+	deploy(`
+  out: {from: counts, sink: {topic: JOB-own, key: [id]}}`)
+	require.Len(t, w.table("own"), 20)
+	deploy(`
+  larger: {source: {topic: JOB-larger, columns: {id: int64}}}
+  copy: {from: larger, sink: {topic: JOB-copy}}
+  some: {from: counts, filter: n > 1}
+  out: {from: some, sink: {topic: JOB-own, key: [id]}}`)
+	require.Equal(t, map[string]string{"0": `{"shop":null,"id":0,"n":2}`, "1": `{"shop":null,"id":1,"n":2}`}, w.table("own"))
+}
+
+// scalers has a node for each name, which gives every row the sum of a topic's factors.
+func (w *world) scalers(topics map[string]string, dropped ...string) *topology.Builder {
+	b, factors := topology.NewBuilder(w.name), state.Broadcast[int64, int64]("factors")
+	b.DropState(dropped...)
+	in := topology.Read[numbered](b, "in", topology.Source{Topics: []string{w.in}, PartitionedBy: []string{"id"}})
+	for _, name := range slices.Sorted(maps.Keys(topics)) {
+		topology.PerKey(in, name, topology.Keyed[int64, numbered, numbered]{
+			By: []string{"id"}, State: []state.Descriptor{factors},
+			OnRow: func(k *topology.Key[int64, numbered], row numbered) error {
+				k.Emit(numbered{row.ID, factors.Of(k).At(0).OrDefault(-1)})
+				return nil
+			},
+			Broadcast: topology.Broadcast[int64, numbered, numbered]{
+				From: topology.Read[numbered](b, name+"-factors", topology.Source{Topics: []string{topics[name]}}),
+				OnRow: func(all *topology.AllKeys[int64, numbered], row numbered) error {
+					*factors.Edit(all).At(0).OrDefault(0) += row.N
+					return nil
+				},
+			},
+		}).Sink(name+"-out", topology.Sink{Topic: w.name + "-" + name, Key: []string{"id"}})
+	}
+	return b
+}
+
+// factorsTopic makes one whose factors add up to 7.
+func (w *world) factorsTopic(name string) string {
+	topic := w.kafka.Name(name)
+	w.kafka.CreateTopic(topic, 1)
+	w.kafka.ProduceTo(topic, 0, `{"n":3}`, `{"n":4}`)
+	return topic
+}
+
+// requireScaled sends rows while the job is stopped, so that they must wait for the factors.
+func (w *world) requireScaled(nodes ...string) {
+	w.send(4, 1)
+	w.runToEnd()
+	for _, node := range nodes {
+		require.Equal(w, map[string]string{"0": `{"id":0,"n":7}`, "1": `{"id":1,"n":7}`, "2": `{"id":2,"n":7}`, "3": `{"id":3,"n":7}`}, w.table(node), node)
+	}
+}
+
+func (w *world) outcomeOf(node string) plan.Outcome {
+	fits, _, err := admin.Admin{Runner: job.Of(w.runner())}.Fit(w.ctx())
+	require.NoError(w, err)
+	return fits[slices.IndexFunc(fits, func(fit plan.Fit) bool { return fit.Node == node })].Outcome
+}
+
+func TestANodeThatStartsEmptyReadsItsBroadcastAgain(t *testing.T) {
+	w := newWorld(t, 2)
+	factors := w.factorsTopic("factors")
+	w.build(w.scalers(map[string]string{"first": factors}))
+	w.requireScaled("first")
+	before := w.latest()
+
+	w.build(w.scalers(map[string]string{"second": factors}, "first"))
+	require.Equal(t, plan.StartsEmpty, w.outcomeOf("second"))
+	w.requireScaled("second")
+	w.restore(before)
+	w.requireScaled("second") // and only once
+}
+
+func TestANewNodeOnABroadcastThatAnotherHasIsRefusedWithWaysOut(t *testing.T) {
+	w := newWorld(t, 2)
+	factors := w.factorsTopic("factors")
+	w.build(w.scalers(map[string]string{"first": factors}))
+	w.requireScaled("first")
+
+	w.build(w.scalers(map[string]string{"first": factors, "second": factors}))
+	require.Equal(t, plan.Refused, w.outcomeOf("second"))
+	w.requireRefused(`node "second" would lack the rows`, "a copy of that topic", "`cut-over`")
+
+	copied := w.factorsTopic("copy")
+	w.build(w.scalers(map[string]string{"first": factors, "second": copied}))
+	w.requireScaled("first", "second")
+
+	all, backfill := w.scalers(map[string]string{"first": factors, "second": copied, "third": factors}), *w
+	var err error
+	backfill.config.Store = w.fileStore(t.TempDir(), statestore.Retention{})
+	backfill.job, err = all.Build(topology.Fork(w.kafka.Name("backfill")))
+	require.NoError(t, err)
+	backfill.runToEnd()
+	w.build(all)
+	_, err = w.runner().CutOver(w.ctx(), backfill.runner())
+	require.NoError(t, err)
+	w.requireScaled("first", "second", "third")
+}
+
+func TestAJoinThatStartsEmptyReadsItsRightSideAgain(t *testing.T) {
+	for _, kind := range []string{"lookup", "as_of"} {
+		t.Run(kind, func(t *testing.T) {
+			w := newWorld(t, 2)
+			w.kafka.CreateTopic(w.name+"-names", 1)
+			w.kafka.ProduceTo(w.name+"-names", 0, `{"id":1,"name":"one","since":1}`, `{"id":2,"name":"two","since":1}`)
+			for i, version := range []string{"first", "second"} {
+				var err error
+				w.job, err = topology.ParsePipeline("shop.yaml", []byte(strings.NewReplacer("JOB", w.name, "NODE", version).Replace(`
+name: JOB
+drop_state: [`+strings.Repeat("first", i)+`]
+nodes:
+  in: {source: {topic: `+w.in+`, event_time: at, columns: {id: int64, at: timestamp(s)}}}
+  names: {source: {topic: JOB-names, event_time: since, columns: {id: int64, name: string, since: timestamp(s)}}}
+  NODE: {from: [in, names], join: {by: [id], type: left, `+kind+`: true}}
+  few: {from: NODE, select: [id, name]}
+  out: {from: few, sink: {topic: JOB-NODE, key: [id]}}`)))
+				require.NoError(t, err)
+				w.kafka.ProduceTo(w.in, 1, fmt.Sprintf(`{"id":%d,"at":%d}`, i+1, 100*(i+1)))
+				w.runToEnd(func(c *runner.Config) { c.Drain = true })
+			}
+			require.Equal(t, map[string]string{"2": `{"id":2,"name":"two"}`}, w.table("second"))
+		})
+	}
 }

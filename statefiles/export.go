@@ -15,6 +15,7 @@ import (
 	"github.com/varve-stream/varve/internal/engine/catalog"
 	"github.com/varve-stream/varve/internal/files/tablefile"
 	"github.com/varve-stream/varve/internal/inspect/snapshot"
+	"github.com/varve-stream/varve/internal/protocol"
 	"github.com/varve-stream/varve/runner"
 )
 
@@ -134,14 +135,13 @@ func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog
 	if err := e.Plan.CheckLineage(source.Header.Lineage, source.Header.Nodes); err != nil {
 		return err
 	}
-	for _, n := range e.Plan.Graph {
-		if err := n.CheckNewSource(source.Header.Nodes, source.Header.EverRead(), source.Header.LastTable); err != nil {
-			return err
-		}
+	if err := e.checkEarlierInput(source.Header); err != nil {
+		return err
 	}
 	clock := source.Header.Clock
 	// The manifest has this version's shapes, which would hide that a refill is due.
-	clock.Refills = e.Plan.RefillAfter(source.Header.Nodes, clock).Mirrors
+	refill := e.Plan.RefillAfter(source.Header.Nodes, clock)
+	clock.Refills, clock.Takeovers = refill.Mirrors, refill.Takeovers
 	clock.Fired = map[string]int64{}
 	for stored, owner := range claims {
 		if fired, ok := source.Header.Clock.Fired[stored]; ok {
@@ -161,6 +161,22 @@ func (e *export) writePartition(ctx context.Context, catalogs []*catalog.Catalog
 		})
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkEarlierInput also refuses a node that has yet to read a topic again, since the manifest would hide that it is new.
+func (e *export) checkEarlierInput(h protocol.Header) error {
+	read := h.EverRead()
+	for _, n := range e.Plan.Graph {
+		if err := h.CheckEarlierInput(e.Plan, n, read); err != nil {
+			return err
+		}
+	}
+	for _, topic := range e.Plan.Rereads(h.Nodes, h.Clock) {
+		if read[topic] > 0 {
+			return fmt.Errorf("this version has a new node that has yet to read topic %q: export with the version that wrote the state", topic)
 		}
 	}
 	return nil

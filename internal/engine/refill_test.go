@@ -55,7 +55,11 @@ func (c *cluster) deploy(next *plan.Plan, repartitions int) {
 
 // lastByKey is for a topic in which one partition writes each key.
 func (c *cluster) lastByKey(topic string) map[string]string {
-	rows := map[string]string{}
+	return c.writeOver(map[string]string{}, topic)
+}
+
+// writeOver applies the output to rows that the topic already has.
+func (c *cluster) writeOver(rows map[string]string, topic string) map[string]string {
 	for _, m := range c.members {
 		for _, r := range m.committed.output {
 			if r.Topic == topic && r.Value == nil {

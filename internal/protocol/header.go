@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -61,6 +62,8 @@ type DormantInput struct {
 	Offset  int64  `json:"offset"`
 	// Table is the source of changes that was reading it, if any.
 	Table string `json:"table,omitempty"`
+	// KeptBy names the nodes that had it as a broadcast, or on the right of a lookup or an as-of join.
+	KeptBy []string `json:"kept_by,omitempty"`
 }
 
 // Positions splits every position in the header between the given inputs and the rest.
@@ -78,14 +81,19 @@ func (h Header) Positions(inputs map[string]Topic) (offsets map[string]int64, do
 		if _, isRead := inputs[name]; isRead {
 			offsets[name] = offset
 		} else {
-			dormant[name] = DormantInput{h.Topics[name].ID, offset, plan.TableOn(h.Nodes, name)}
+			dormant[name] = DormantInput{h.Topics[name].ID, offset, plan.TableOn(h.Nodes, name), plan.KeptBy(h.Nodes, name)}
 		}
 	}
 	return offsets, dormant
 }
 
-// LastTable returns the source of changes that was reading a topic when that went dormant, if any.
-func (h Header) LastTable(topic string) string { return h.Dormant[topic].Table }
+// CheckEarlierInput refuses a node that needs rows which the partition has read without it, up to those offsets.
+func (h Header) CheckEarlierInput(p *plan.Plan, n *plan.Node, read map[string]int64) error {
+	return cmp.Or(
+		n.CheckNewSource(h.Nodes, read, func(topic string) string { return h.Dormant[topic].Table }),
+		p.CheckKeptStream(n, h.Nodes, h.Clock, read, func(topic string) []string { return h.Dormant[topic].KeptBy }),
+	)
+}
 
 // EverRead returns how far the partition has read each topic, dormant ones too.
 func (h Header) EverRead() map[string]int64 {
@@ -160,6 +168,13 @@ func DecodeHeader(data []byte) (h Header, err error) {
 	}
 	if err := json.Unmarshal(body, &h); err != nil {
 		return h, fmt.Errorf("%w: commit header: %w", frame.ErrCorrupt, err)
+	}
+	// The first release did not say which node wrote which topic, so each may have written any.
+	if h.Version == "" && h.Clock.Version == 0 {
+		for name, shape := range h.Nodes {
+			shape.SinkTopics = h.Outputs
+			h.Nodes[name] = shape
+		}
 	}
 	return h, nil
 }

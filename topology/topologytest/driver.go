@@ -265,9 +265,29 @@ func (d *Driver) Restore(epoch Epoch) {
 	if epoch.plan != nil {
 		d.must(d.flow.Load(d.t.Context(), epoch.plan.Shapes(), epoch.clock, maps.Clone(epoch.state)))
 		d.flow.TakeLoadedWrites() // each commit's were applied with it
+		d.reread(epoch)
 	}
 	d.committed, d.deployed = epoch, epoch.plan != d.plan || d.flow.NeedsBase()
 	d.process(d.inputs[epoch.inputs:])
+}
+
+// reread gives a new node the earlier rows of its broadcast or its right side, or refuses it, as a member does.
+func (d *Driver) reread(epoch Epoch) {
+	d.t.Helper()
+	if epoch.plan == d.plan {
+		return
+	}
+	stored, earlier, read := epoch.plan.Shapes(), d.inputs[:epoch.inputs], map[string]int64{}
+	for _, in := range earlier {
+		if slices.Contains(epoch.plan.Inputs, in.topic) {
+			read[in.topic]++
+		}
+	}
+	for _, n := range d.plan.Graph {
+		d.must(d.plan.CheckKeptStream(n, stored, epoch.clock, read, func(string) []string { return nil }))
+	}
+	topics := d.plan.Rereads(stored, epoch.clock)
+	d.process(slices.DeleteFunc(slices.Clone(earlier), func(in input) bool { return !slices.Contains(topics, in.topic) }))
 }
 
 // Redeploy commits, and hands the state to another version of the job.

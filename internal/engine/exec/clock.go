@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"slices"
+
 	"github.com/varve-stream/varve/internal/engine/eventtime"
 	"github.com/varve-stream/varve/internal/engine/exchange"
 	"github.com/varve-stream/varve/internal/engine/progress"
@@ -16,6 +18,9 @@ func (p *Partition) Clock() progress.Clock {
 	for _, s := range p.instances {
 		if s.remainder.isLeft() {
 			clock.Remainders[s.Name] = s.remainder.Remainder
+		}
+		if s.takesOver {
+			clock.Takeovers = append(clock.Takeovers, s.Name)
 		}
 		if s.sampler != nil {
 			clock.Keys[s.Name] = s.sampler.KeySample
@@ -41,7 +46,8 @@ func (p *Partition) Clock() progress.Clock {
 	return clock
 }
 
-func (p *Partition) setClock(clock progress.Clock, claims map[string]string) {
+// setClock leaves the topics that are read again as they are at a first start.
+func (p *Partition) setClock(clock progress.Clock, claims map[string]string, rereads []string) {
 	p.series, p.open = nil, nil
 	for _, series := range clock.Letters {
 		p.series = append(p.series, new(series.Clone()))
@@ -67,7 +73,7 @@ func (p *Partition) setClock(clock progress.Clock, claims map[string]string) {
 	}
 	for _, s := range p.sources {
 		for _, topic := range s.tracker.Topics {
-			if stored, ok := clock.Inputs[s.Reads.EventTime.ClockName(s.Name, topic)]; ok {
+			if stored, ok := clock.Inputs[s.Reads.EventTime.ClockName(s.Name, topic)]; ok && !slices.Contains(rereads, topic) {
 				*s.tracker.Clock(topic) = stored
 			} else {
 				s.tracker.Clock(topic).SeenAt = p.now() // a warm copy may have been opened long ago

@@ -65,6 +65,8 @@ type instance struct {
 	mayGiveUp bool
 	// refill is nil unless it has rows to send again.
 	refill *refill
+	// takesOver lasts until every partition's refill has reached it.
+	takesOver bool
 	// remainder holds the rows that it has been given and has not finished with.
 	remainder remainder
 	pace      pacer

@@ -105,8 +105,9 @@ func (l *Loading) MakeRoom() error {
 // Finish makes the partition ready to run. Clock is that of the last commit whose bytes were fed.
 func (l *Loading) Finish(ctx context.Context, clock progress.Clock) (err error) {
 	defer fatal.Recover(&err)
-	l.partition.setClock(clock, l.claims)
+	l.partition.setClock(clock, l.claims, l.partition.plan.Rereads(l.shapes, clock))
 	l.refill = l.partition.plan.RefillAfter(l.shapes, clock)
+	l.partition.TakeOver(l.refill.Takeovers)
 	for _, n := range l.nodes {
 		if n.spool != nil {
 			err = l.spill(ctx, n)

@@ -144,6 +144,15 @@ func (r *refill) readNext(carried columnar.Schema) error {
 
 func (s *instance) IsRefilled() bool { return slices.Contains(s.partition.refilled, s.Name) }
 
+func (s *instance) TakesOver() bool { return s.takesOver }
+
+// TakeOver takes the Takeovers of a refill. A load does that itself, so it is for a partition that has no state.
+func (p *Partition) TakeOver(nodes []string) {
+	for _, name := range nodes {
+		p.named(name).takesOver = true
+	}
+}
+
 // isOffRefillWay reports that a refill is being sent, and is not for that link.
 func (s *instance) isOffRefillWay(to *instance) bool {
 	next, isGuided := s.partition.refillLinks[s.Node]

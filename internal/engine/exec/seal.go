@@ -103,6 +103,9 @@ func (s *instance) settle(sealing Sealing) error {
 		}
 	}
 	s.aligned = s.aligned && !p.IsBehind() && !p.HasGivenUp(sealing.Epoch)
+	if s.aligned && !sealing.Inherited { // the markers of an inherited epoch may be from before the deploy
+		s.takesOver = false
+	}
 	switch {
 	case s.spreader != nil:
 		return s.beginSpreading()

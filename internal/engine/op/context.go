@@ -82,6 +82,9 @@ type Host interface {
 	GiveUpEpoch() bool
 	// IsRefilled reports that the refill which is being sent is for this node.
 	IsRefilled() bool
+	// TakesOver reports that its rows go to a topic which was written before its sink kept what it sends. A mirror must then
+	// pass on the removal of a row that it has not had. It holds for a filter only if that has let through all of the topic's keys.
+	TakesOver() bool
 	// LimitsOf describes a topic that the job writes.
 	LimitsOf(topic string) record.Limits
 	// Retry calls again for as long as its error is one that passes, and returns the last.

@@ -30,7 +30,7 @@ func (n *Node) isMirror() bool { return n.State != nil && n.State.Mirrors }
 
 func (n *Node) isHolder() bool { return n.State != nil && n.State.Identity != nil && n.Out.IsTable() }
 
-// traceFeeds finds each mirror's ways and Feed.
+// traceFeeds finds each mirror's ways and Feed, and the topics that a Shape names.
 func traceFeeds(p *Plan) {
 	for _, n := range p.Graph {
 		if n.isMirror() {
@@ -39,6 +39,9 @@ func traceFeeds(p *Plan) {
 		}
 		if n.Writes != nil && n.Inputs[0].Out.IsTable() {
 			n.traceSink()
+		}
+		if n.takesStreamAsTable() {
+			n.keptTopics = n.Inputs[1].topicsBehind(nil)
 		}
 	}
 }

@@ -23,6 +23,8 @@ type Node struct {
 	feed Feed
 	// sinkTopics are those that an aggregate or top of a stream, or a filter behind it, gives updates with no mirror between.
 	sinkTopics []string
+	// keptTopics feed its broadcast, or the stream on the right of its lookup or as-of join.
+	keptTopics []string
 	// definition is that of a Composer, whose first stateful inner node has it too.
 	definition string
 	// scope, unless empty, starts the names of its inner nodes in place of its owner's.

@@ -23,11 +23,13 @@ type Refill struct {
 	Links map[*Node]map[*Node][]*Node
 	// KeysOnly is true of the nodes that only hand keys on to a filter, and so have no bad rows.
 	KeysOnly map[*Node]bool
+	// Takeovers names the nodes on the way to a sink that takes over a topic.
+	Takeovers []string
 }
 
 // RefillAfter returns the refill of a partition whose state the plan takes over.
 func (p *Plan) RefillAfter(stored map[string]Shape, clock progress.Clock) Refill {
-	r := Refill{Links: map[*Node]map[*Node][]*Node{}, KeysOnly: map[*Node]bool{}}
+	r := Refill{Links: map[*Node]map[*Node][]*Node{}, KeysOnly: map[*Node]bool{}, Takeovers: p.takeoversAfter(stored, clock)}
 	for _, n := range p.Graph {
 		ways := n.waysToRefill(stored, clock)
 		toFilter := n.wayToFilter(stored, clock)

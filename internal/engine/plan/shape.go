@@ -28,6 +28,8 @@ type Shape struct {
 	Withholds bool `json:"withholds,omitempty"`
 	// SinkTopics are those that have been sent its updates with no mirror between.
 	SinkTopics []string `json:"sink_topics,omitempty"`
+	// KeptTopics feed its broadcast, or the stream on the right of its lookup or as-of join.
+	KeptTopics []string `json:"kept_topics,omitempty"`
 	// Definition is a Composer's, in one of its inner nodes.
 	Definition string `json:"definition,omitempty"`
 	Feed
@@ -40,7 +42,7 @@ func (n *Node) Shape() Shape {
 	}
 	return Shape{
 		Kind: n.Step.Kind().Name, Parts: n.State.Parts, Topics: n.Out.Topics, PlacedBy: n.Inputs[0].Out.PlacedBy,
-		Unkeyed: n.State.Unkeyed, Withholds: n.State.Withholds, SinkTopics: n.sinkTopics, Definition: n.definition, Feed: n.feed,
+		Unkeyed: n.State.Unkeyed, Withholds: n.State.Withholds, SinkTopics: n.sinkTopics, KeptTopics: n.keptTopics, Definition: n.definition, Feed: n.feed,
 	}
 }
 

@@ -27,6 +27,8 @@ type Clock struct {
 	Remainders map[string]Remainder `json:"remainders,omitempty"`
 	// Refills names the nodes that have yet to be sent all of a table again.
 	Refills []string `json:"refills,omitempty"`
+	// Takeovers names the nodes on the way to a sink whose topic may still have keys that it has no record of.
+	Takeovers []string `json:"takeovers,omitempty"`
 	// Keys are by node.
 	Keys map[string]KeySample `json:"keys,omitempty"`
 	// Stages are by repartition topic.

@@ -39,7 +39,7 @@ func (a Admin) Fit(ctx context.Context) (nodes []plan.Fit, versions []string, er
 		count = max(count, h.Partitions)
 		fits.Add(a.Plan, h.Nodes, h.Lineage, h.Clock, latest)
 		for _, n := range a.Plan.Graph {
-			fits.Refuse(n.Name, n.CheckNewSource(h.Nodes, h.EverRead(), h.LastTable))
+			fits.Refuse(n.Name, h.CheckEarlierInput(a.Plan, n, h.EverRead()))
 		}
 		for _, table := range slices.Sorted(maps.Keys(h.Tables)) {
 			fits.Refuse(h.Tables[table].Node, commit.CheckTable(a.Plan, h, table))

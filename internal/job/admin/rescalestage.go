@@ -183,7 +183,7 @@ func checkMayRescale(j *commit.Job, h, first protocol.Header) error {
 	}
 	read, _ := h.Positions(j.Topics)
 	for _, n := range j.Plan.Graph {
-		if err := n.CheckNewSource(h.Nodes, read, h.LastTable); err != nil {
+		if err := h.CheckEarlierInput(j.Plan, n, read); err != nil {
 			return fatal.Mark(err)
 		}
 	}

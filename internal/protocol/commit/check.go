@@ -30,7 +30,7 @@ func (j *Job) checkFit(h protocol.Header, how loadOptions) error {
 	}
 	read, _ := h.Positions(j.Topics)
 	for _, n := range j.Plan.Graph {
-		err = cmp.Or(err, n.CheckNewSource(h.Nodes, read, h.LastTable))
+		err = cmp.Or(err, h.CheckEarlierInput(j.Plan, n, read))
 	}
 	if err != nil && h.Version != j.Plan.Version() {
 		err = otherVersionError{err}
@@ -100,6 +100,8 @@ func (j *Job) resume(ctx context.Context, partition int32, saved map[string]int6
 			} else if at, err = j.Broker.Begin(ctx, barrier.Partition{Topic: topic, Partition: partition}); err != nil {
 				return nil, err
 			}
+		case slices.Contains(how.rereads, topic):
+			at = b.Start
 		case at > b.End:
 			return nil, fatal.Errorf("the job has read topic %q, partition %d up to offset %d, but it now ends at %d, so the log was truncated or replaced: restore an epoch from before that offset, or %s",
 				topic, partition, at, b.End, protocol.OnlyReset)
@@ -140,5 +142,6 @@ func (j *Job) check(ctx context.Context, partition int32, from *backend.Stored, 
 			saved[topic] = 0
 		}
 	}
+	how.rereads = j.Plan.Rereads(from.Header.Nodes, from.Header.Clock)
 	return j.resume(ctx, partition, saved, how)
 }

@@ -53,6 +53,8 @@ type loadOptions struct {
 	// passed, where the state that it replaces stood, or else from their starts.
 	restoring bool
 	passed    map[string]int64
+	// rereads are the topics that are read from their starts again, for a new node.
+	rereads []string
 	// warm may hold most of the state already.
 	warm *Follower
 	// only, if set, names the one node to load.
@@ -134,6 +136,9 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 	if l.flow == nil {
 		l.flow, err = j.openFlow(ctx, partition, from, how)
 	}
+	if err == nil && from == nil {
+		err = j.joinTakeover(ctx, partition, l.flow)
+	}
 	if err == nil && how.restoring {
 		l.flow.EndSeries()
 	}
@@ -142,6 +147,20 @@ func (j *Job) load(ctx context.Context, partition int32, from *backend.Stored, h
 		l.reshaped = l.reshaped || l.flow.NeedsBase()
 	}
 	return l, err
+}
+
+// joinTakeover is for a partition that a deploy adds with a larger input, and that may be sent the others' refills.
+// Partition 0 cannot have ended a takeover, since that takes this one's markers.
+func (j *Job) joinTakeover(ctx context.Context, partition int32, flow *exec.Partition) error {
+	if len(j.Inputs(partition)) == len(j.Plan.Reads()) || !j.Plan.MayTakeOverRemotely() {
+		return nil
+	}
+	first, _, err := j.LastHeader(ctx, 0)
+	if err != nil {
+		return err
+	}
+	flow.TakeOver(j.Plan.RefillAfter(first.Nodes, first.Clock).Takeovers)
+	return nil
 }
 
 func (j *Job) openFlow(ctx context.Context, partition int32, from *backend.Stored, how loadOptions) (*exec.Partition, error) {

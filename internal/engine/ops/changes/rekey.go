@@ -66,15 +66,15 @@ type rekeyOperator struct {
 	carry, key, added *op.Projection
 	removals          *op.Batch
 
-	ids, left, gone, live, placed []int32
-	keys, upserts                 op.Selection
+	ids, left, gone, passed, placed []int32
+	keys, updates                   op.Selection
 }
 
 func (r *rekeyOperator) Push(_ int, in *op.Batch) error {
 	key, added := r.key.Of(in), r.added.Of(in).Columns
 	r.ids = op.Resize(r.ids, in.Rows)
 	r.places.Find(key.Columns, r.ids)
-	r.left, r.gone, r.live, r.placed = r.left[:0], r.gone[:0], r.live[:0], r.placed[:0]
+	r.left, r.gone, r.passed, r.placed = r.left[:0], r.gone[:0], r.passed[:0], r.placed[:0]
 	for row, id := range r.ids {
 		isLive := !in.IsDeleted(row)
 		stays := isLive && id != keyed.Missing && holds(r.places.Values, id, added, row)
@@ -82,9 +82,11 @@ func (r *rekeyOperator) Push(_ int, in *op.Batch) error {
 			r.left = append(r.left, id)
 		}
 		if isLive {
-			r.live = append(r.live, int32(row))
+			r.passed = append(r.passed, int32(row))
 		} else if id != keyed.Missing {
 			r.gone = append(r.gone, id)
+		} else if r.TakesOver() && !hasNull(added, row) { // a null may stand for a value that is not known
+			r.passed = append(r.passed, int32(row))
 		}
 		if isLive && !stays {
 			r.placed = append(r.placed, int32(row))
@@ -100,7 +102,7 @@ func (r *rekeyOperator) Push(_ int, in *op.Batch) error {
 	for i, cells := range r.places.Values {
 		cells.SetRows(ids, added[i], r.placed)
 	}
-	return r.Emit(r.upserts.Keep(r.carry.Of(in), r.live))
+	return r.Emit(r.updates.Keep(r.carry.Of(in), r.passed))
 }
 
 // remove tells the places that some rows have left.
@@ -113,6 +115,10 @@ func (r *rekeyOperator) remove(ids []int32) error {
 	}
 	out.EndRemovals(len(ids))
 	return r.Emit(out)
+}
+
+func hasNull(columns []*columnar.Column, row int) bool {
+	return slices.ContainsFunc(columns, func(c *columnar.Column) bool { return c.IsNull(row) })
 }
 
 func holds(held []*keyed.Cells, id int32, columns []*columnar.Column, row int) bool {

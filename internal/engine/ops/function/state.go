@@ -59,7 +59,11 @@ func (f *Function) state() *op.State {
 		return nil
 	}
 	somePrivate := slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.Private })
-	return &op.State{SomePrivate: somePrivate, Key: f.key, Parts: spelt, PartsAfter: f.partsAfter, Window: f.Window, Unkeyed: f.isUnkeyed(), Labelled: true, Traits: f.traits}
+	state := &op.State{SomePrivate: somePrivate, Key: f.key, Parts: spelt, PartsAfter: f.partsAfter, Window: f.Window, Unkeyed: f.isUnkeyed(), Labelled: true, Traits: f.traits}
+	if f.Broadcast != nil {
+		state.KeepsStream = parts.HoldBroadcast
+	}
+	return state
 }
 
 // traits gives a table that is being migrated those of the state that takes it over.

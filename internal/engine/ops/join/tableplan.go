@@ -107,12 +107,16 @@ func (j *Join) declareLookup(in []op.Edge, columns columnar.Schema) op.Props {
 	}
 	j.sides, j.reads = [2]sideLayout{{by: j.key}, right}, op.NamesIn(in[rightSide].Columns)
 	isTable := j.isTable[rightSide]
-	return op.Props{
+	props := op.Props{
 		Out: out, Expands: pairsWith(in[rightSide]),
 		Keyed:   &op.Keying{By: j.By},
 		Require: []op.Requirement{{Side: "-left"}, {Side: "-right", Table: true, Untimed: true, Tombstones: !isTable}},
 		State:   &op.State{Key: j.key, Parts: parts.Keyed(j.key, nil).LookupJoin().Side("right", right.key(), right.values, isTable), Mirrors: isTable},
 	}
+	if !isTable {
+		props.State.KeepsStream = keepsWholeRight
+	}
+	return props
 }
 
 // pairsWith is stored with a remainder, beside the left input's columns.

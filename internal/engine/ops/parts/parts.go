@@ -147,6 +147,17 @@ func (p Parts) WaitingBroadcasts(columns columnar.Schema) {
 	p.waiting("broadcasts", "broadcast", columns)
 }
 
+// HoldBroadcast reports that a function with those parts has a broadcast map, or broadcast rows that wait.
+// Any other's broadcast acts only on the keys that the node has by then.
+func HoldBroadcast(parts map[string]string) bool {
+	for part, kind := range parts {
+		if part == op.StatePart+"for waiting broadcasts" || strings.HasPrefix(part, op.StatePart) && strings.HasPrefix(kind, "broadcast ") {
+			return true
+		}
+	}
+	return false
+}
+
 func (p Parts) waiting(what, of string, columns columnar.Schema) {
 	p[op.StatePart+"for waiting "+what] = "a table"
 	for _, f := range op.HeldSchema(columns) {

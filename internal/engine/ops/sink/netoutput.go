@@ -48,8 +48,13 @@ func (o *netOutput) apply() {
 	last := len(o.sent.Values) - 1
 	heldOf, of, values := o.sent.Values[last], o.rows.Columns[o.sent.KeyColumns()], o.rows.Columns[o.sent.KeyColumns()+1:]
 	o.isSame = op.Resize(o.isSame, len(o.ids))
+	takesOver := o.at.TakesOver() // so the topic may have any key
 	for i, id := range o.ids {
-		o.isSame[i] = heldOf.Valid[id] == (o.from[i] != noRow)
+		if o.from[i] == noRow {
+			o.isSame[i] = !heldOf.Valid[id] && !takesOver
+		} else {
+			o.isSame[i] = heldOf.Valid[id]
+		}
 	}
 	for column, cells := range o.sent.Values[:last] {
 		for i, row := range o.from {

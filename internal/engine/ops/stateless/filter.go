@@ -136,6 +136,8 @@ func (f *updateFilterOperator) Push(_ int, in *op.Batch) error {
 	f.passing.Find(key.Columns, f.ids)
 	f.chosen, f.passed = f.chosen[:0], f.passed[:0]
 	isNew := in.Recalled && f.IsRefilled() // so every key has passed until now
+	// A mirror may have had a row before there was a filter.
+	removesAll := in.Recalled && !f.TakesOver()
 	for row, id := range f.ids {
 		f.deleted[row] = passes.Ints[row] == 0 || in.IsDeleted(row)
 		switch {
@@ -143,7 +145,7 @@ func (f *updateFilterOperator) Push(_ int, in *op.Batch) error {
 			f.passed = append(f.passed, int32(row))
 		case id != keyed.Missing && !in.Recalled:
 			f.passing.Delete(id)
-		case f.deleted[row] && !in.Recalled: // a mirror may have had the row before there was a filter
+		case f.deleted[row] && id == keyed.Missing && !removesAll:
 			continue
 		}
 		f.chosen = append(f.chosen, int32(row))
