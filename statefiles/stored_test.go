@@ -18,6 +18,9 @@ import (
 
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/engine/exchange"
+	"github.com/varve-stream/varve/internal/engine/plan"
+	internaljob "github.com/varve-stream/varve/internal/job"
+	"github.com/varve-stream/varve/internal/job/admin"
 	"github.com/varve-stream/varve/internal/protocol/backend"
 	"github.com/varve-stream/varve/internal/protocol/control"
 	"github.com/varve-stream/varve/internal/store/segstore"
@@ -37,6 +40,9 @@ type exhibit struct {
 	Repartition []byte
 	// Rows are by epoch and node.
 	Rows map[int64]map[string][]string
+	// Annex and Specimens are nil in the first release's.
+	Annex     *annexExhibit
+	Specimens *specimens
 }
 
 type tally struct{ rows int }
@@ -117,6 +123,7 @@ func recordExhibit(w *world, path string) {
 			shown.Repartition = r.Value
 		}
 	}
+	shown.Annex, shown.Specimens = recordAnnex(w, filepath.Join(dir, "annex")), recordSpecimens(w, filepath.Join(dir, "specimens"))
 	text, err := json.Marshal(shown)
 	require.NoError(w, err)
 	require.NoError(w, os.WriteFile(filepath.Join(dir, "exhibit.json"), text, 0o644))
@@ -124,6 +131,32 @@ func recordExhibit(w *world, path string) {
 	archive := zip.NewWriter(&packed)
 	require.NoError(w, errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close()))
 	require.NoError(w, os.WriteFile(path, packed.Bytes(), 0o644))
+}
+
+// outcomes says what deploying the job would do to its store, other than keep a node's state.
+func (j *job) outcomes() map[string]plan.Outcome {
+	fits, _, err := admin.Admin{Runner: internaljob.Of(j.GroupRunner)}.Fit(j.w.ctx())
+	require.NoError(j.w, err)
+	outcomes := map[string]plan.Outcome{}
+	for _, fit := range fits {
+		if fit.Outcome != plan.Keeps {
+			outcomes[fit.Node] = fit.Outcome
+		}
+	}
+	return outcomes
+}
+
+// requireDeploysAreJudged changes the job in the deploy that upgrades it.
+func requireDeploysAreJudged(w *world, shown exhibit, stateDir string) {
+	require.Empty(w, w.jobNamed(shown.Job, shown.Input, stateDir, museum).outcomes())
+	changed := w.jobNamed(shown.Job, shown.Input, stateDir, func(in topology.Stream) map[string]topology.Stream {
+		nodes := museum(in)
+		nodes["shops"] = nodes["shops"].Filter("busy", "n > 5")
+		nodes["new-topic"] = nodes["all"].Filter("many", "n > 5")
+		nodes["again"] = in.Select("ids", "id").Join("again", in.Select("amounts", "id", "amount"), topology.Join{By: []string{"id"}, AsOf: true})
+		return nodes
+	})
+	require.Equal(w, map[string]plan.Outcome{"busy": plan.Refilled, "many": plan.StartsEmpty, "again": plan.Refused}, changed.outcomes())
 }
 
 func TestWhatEachFormatVersionStoredOpensWhole(t *testing.T) {
@@ -179,6 +212,12 @@ func TestWhatEachFormatVersionStoredOpensWhole(t *testing.T) {
 		described, err := exchange.DescribeMessage(shown.Repartition)
 		require.NoError(t, err)
 		require.Contains(t, string(described), `"shop":`)
+
+		requireDeploysAreJudged(w, shown, filepath.Join(dir, "state"))
+		if version.Name() != "v1.zip" {
+			shown.Annex.requireOpens(w, filepath.Join(dir, "annex"))
+			shown.Specimens.requireOpen(w, filepath.Join(dir, "specimens"))
+		}
 
 		imported := w.job(version.Name(), museum)
 		_, err = statefiles.Import(w.ctx(), imported.GroupRunner, filepath.Join(dir, "export"), statefiles.ImportOptions{IgnoreOffsets: true})

@@ -126,11 +126,15 @@ func (w *world) jobNamed(name, input, stateDir string, nodes func(topology.Strea
 	for node, stream := range nodes(in) {
 		stream.Sink(node+"-out", topology.Sink{Topic: name + "-" + node})
 	}
+	return w.jobOf(b, stateDir, -1)
+}
+
+func (w *world) jobOf(b *topology.Builder, stateDir string, barrierInterval time.Duration) *job {
 	j := &job{w: w}
 	store, err := statestore.NewFileColumnarStateStore(stateDir, statestore.Retention{})
 	require.NoError(w, err)
 	j.config = runner.Config{
-		Brokers: w.kafka.Brokers(), Store: store, Logger: zaptest.NewLogger(w, zaptest.Level(zap.WarnLevel)), CommitInterval: 50 * time.Millisecond, BarrierInterval: -1,
+		Brokers: w.kafka.Brokers(), Store: store, Logger: zaptest.NewLogger(w, zaptest.Level(zap.WarnLevel)), CommitInterval: 50 * time.Millisecond, BarrierInterval: barrierInterval,
 	}
 	j.topology, err = b.Build()
 	require.NoError(w, err)
