@@ -41,7 +41,7 @@ func (f *jobFlags) bindMember(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.config.SessionTimeout, "session-timeout", 15*time.Second, "how long a silent member keeps its partitions")
 	flags.DurationVar(&f.config.BarrierTimeout, "barrier-timeout", 2*time.Minute, "how long an epoch may take before it is published as partial")
 	flags.StringVar(&f.config.FollowBarriers, "follow-barriers", "", "take the cuts of a barrier-aware broker's barrier `GROUP` as epochs")
-	flags.BoolVar(&f.config.LogRows, "log-rows", false, "let the log, the status and errors quote keys and values, other than those of private nodes")
+	flags.BoolVar(&f.config.LogRows, "log-rows", false, "let the log, the status and errors quote rows, other than those of private nodes")
 	flags.BoolVar(&f.config.SkipLostInput, "skip-lost-input", false, "go on past input that Kafka's retention or compaction has deleted")
 }
 
