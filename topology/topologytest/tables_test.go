@@ -120,6 +120,18 @@ func TestAPlainSourceSkipsTombstonesOnlyIfToldTo(t *testing.T) {
 	}
 }
 
+func TestOnlyAChangeEventsColumnsExcuseATombstone(t *testing.T) {
+	for columns, wantBad := range map[string]int{"op: string": 1, "before: int64, after: int64": 1, "op: string, after: {id: int64}": 0, "__op: string": 0} {
+		b := topology.NewBuilder("job")
+		b.OnError(topology.DeadLetter)
+		b.Source("in", topology.Source{Topics: []string{"in"}, Columns: columns}).
+			Aggregate("count", topology.Aggregate{Values: []topology.Column{topology.As("N", "count()")}}).Sink("out", toOut)
+		d := topologytest.New(t, b)
+		d.Send("in", topologytest.Record{Key: []byte("1")})
+		require.Len(t, d.Records("job-dead-letters"), wantBad, columns)
+	}
+}
+
 func TestAKeyThatLeavesTheTopOfAStreamGetsATombstone(t *testing.T) {
 	b := topology.NewBuilder("job")
 	read[member](b).Top("best", topology.Top{N: 1, Of: "ID"}).Sink("out", topology.Sink{Topic: "out", Key: []string{"Mail"}})

@@ -19,8 +19,9 @@ var errUnheededTombstone = errors.New("it is a tombstone, which deletes its key'
 	"give the source changes: upsert and a primary_key, or changes: none if the deleted rows should count")
 
 // isOfEvent tells the columns of a source that reads change events as they are, to which a tombstone adds nothing.
+// An op, or a before or after that is no row, could be any table's.
 func isOfEvent(f columnar.Field) bool {
-	return slices.Contains([]string{"op", "before", "after", "__op", deletedField.Name}, f.Name)
+	return f.Name == "__op" || f.Name == deletedField.Name || (f.Name == "before" || f.Name == "after") && f.Type.Kind == columnar.Struct
 }
 
 // keySpelling is what a partition's rows have shown of how its Kafka keys spell a table's key.
