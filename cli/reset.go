@@ -41,7 +41,7 @@ func (a *app) resetCommand() *cobra.Command {
 			if pinned != "" {
 				fmt.Fprintf(a.out, "Deleted every epoch%s.\n", pinned)
 			}
-			fmt.Fprintf(a.out, "Job %s is reset. Its next run starts from the beginning; its earlier output stays.\n", job.Name())
+			fmt.Fprintf(a.out, "Job %s is reset. Its next run starts afresh; its earlier output stays.\n", job.Name())
 			return nil
 		})
 	flags.bindJob(command.Flags())

@@ -93,5 +93,5 @@ func restoredOf(done admin.Restored, err error) (Restored, error) {
 }
 
 // Reset forgets a stopped job's offsets, state, epochs and pins, so that its next run
-// starts from the beginning. Its output stays. An interrupted Reset can be run again.
+// starts afresh, at StartAt. Its output stays. An interrupted Reset can be run again.
 func (r *GroupRunner) Reset(ctx context.Context) error { return r.admin.Reset(ctx) }
