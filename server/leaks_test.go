@@ -18,6 +18,7 @@ import (
 	"github.com/varve-stream/varve/columnar"
 	"github.com/varve-stream/varve/internal/testrig/kafkatest"
 	_ "github.com/varve-stream/varve/sql"
+	"github.com/varve-stream/varve/state"
 	"github.com/varve-stream/varve/topology"
 )
 
@@ -161,4 +162,21 @@ func TestTheErrorsOfUsersCodeAreQuotedOnlyOnRequest(t *testing.T) {
 			require.ErrorContains(t, w.runner().Run(t.Context()), secretText)
 		})
 	}
+}
+
+func TestAPrivateStateKeepsKeysOutOfTheStatus(t *testing.T) {
+	type row struct {
+		ID int64 `json:"id"`
+	}
+	seen := state.Value[int64]("seen", state.Private())
+	w := newWorld(t, func(in topology.Stream) {
+		topology.PerKey(topology.Rows[row](in), "remember", topology.Keyed[int64, row, row]{
+			By: []string{"id"}, State: []state.Descriptor{seen},
+			OnRow: func(k *topology.Key[int64, row], r row) error { seen.Of(k).Set(r.ID); return nil },
+		})
+	})
+	w.sendValues(`{"id":"none"}`)
+	m := w.start()
+	kafkatest.Eventually(t, "the record is reported", func() bool { return len(m.Status(t.Context()).BadRecords) > 0 })
+	requireNoSecret(t, w.expect(http.StatusOK, m.url+"/v1/status", "").body)
 }

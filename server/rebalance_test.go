@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,4 +100,24 @@ func TestAnOutageIsNamedAndLeavesFiguresUnknown(t *testing.T) {
 	network.Heal()
 	w.settle(8, m)
 	kafkatest.Eventually(t, "the outage is over", func() bool { return w.status(m).Error == "" && m.Status(t.Context()).Problem == "" })
+}
+
+func TestAStaticMemberIsFoundAtItsNewAddress(t *testing.T) {
+	const keys = 20
+	w := newWorld(t)
+	w.send(keys)
+	staying := w.start()
+	w.config.InstanceID = "moves"
+	moving := w.start()
+	w.settle(keys, staying, moving)
+	moving.stop()
+	moved := w.start()
+	w.settle(keys, staying, moved)
+	kafkatest.Eventually(t, "the routes have the new address alone", func() bool {
+		routes := w.expect(http.StatusOK, staying.url+"/v1/routes", "").body
+		return strings.Contains(routes, moved.url+`"`) && !strings.Contains(routes, moving.url+`"`)
+	})
+	for id := range keys {
+		w.expect(http.StatusOK, fmt.Sprint(staying.url, "/v1/state/count?key=", id), "")
+	}
 }
