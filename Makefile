@@ -24,12 +24,15 @@ API_BASELINE := api/baseline.apidiff
 VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null || echo dev))
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-# These packages start goroutines, or are shared between them.
-RACE_PACKAGES ?= ./runner ./server ./statestore ./state/sqlstate ./internal/kafka ./internal/kafka/kafkabatch \
-	./internal/state/keyed ./internal/store/segstore ./internal/store/dirbucket ./internal/store/s3bucket ./internal/state/pebblespill ./internal/testrig/faults
+STARTS_GOROUTINES = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^[[:space:]]*go [a-zA-Z]|\.(Go|AfterFunc)[(]' .)))
+# The others are shared between goroutines, or test those that have no tests of their own.
+RACE_PACKAGES ?= $(STARTS_GOROUTINES) ./runner ./statestore ./state/sqlstate ./topology/topologytest ./internal/kafka/kafkabatch \
+	./internal/state/keyed ./internal/store/dirbucket ./internal/testrig/faults
+# The tag keeps Pebble on the zstd that it uses without cgo. In GOFLAGS, both also reach the binaries that tests build.
+WITH_RACE = CGO_ENABLED=1 GORACE=halt_on_error=1 GOFLAGS='$(GOFLAGS) -race -tags=pebblegozstd,$(TAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 test-alerts simulate chaos bench bench-peers bench-targets peers lint vet
+.PHONY: help build install dist demo api api-baseline acceptance test test-race test-kafka test-s3 test-alerts simulate chaos chaos-race bench bench-peers bench-targets peers lint vet
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -49,9 +52,12 @@ demo: build ## Run the demo on bundled data and an embedded broker
 test: ## Run the tests that need only Go; TAGS=shared,peers adds those that need more
 	go test -timeout 30m -tags "$(TAGS)" $(PACKAGES)
 
-# The tag keeps Pebble on the zstd that it uses without cgo.
-test-race: ## Run the concurrent packages under the race detector; needs a C compiler; RACE_PACKAGES=./... runs all
-	CGO_ENABLED=1 go test -race -timeout 30m -tags "pebblegozstd,$(TAGS)" $(ARGS) $(RACE_PACKAGES)
+test-race: ## Run every package that starts goroutines under the race detector; needs a C compiler; RACE_PACKAGES=./... runs all
+	$(WITH_RACE) go test -timeout 30m $(ARGS) $(RACE_PACKAGES)
+	$(WITH_RACE) go test -run 'Demo|CutRestoreAndReset' $(ARGS) ./cmd/runner
+
+chaos-race: ## Run the fault harness and its members under the race detector
+	$(WITH_RACE) go run ./chaos $(ARGS)
 
 acceptance: build ## Run the acceptance cases in VARVE_SHARED
 	@test -x "$$VARVE_SHARED/acceptance/check" || { \
