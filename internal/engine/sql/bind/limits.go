@@ -21,6 +21,7 @@ const (
 	maxColumns      = 1600
 	maxGroupingSets = 64
 	maxNodes        = 1000
+	maxNameBytes    = 63
 )
 
 // The limits on work, which only a query that multiplies its own parts can reach.
@@ -50,6 +51,16 @@ func checkText(text string) {
 			symbols = 0
 		} else if symbols > maxSymbols {
 			fail(at, "more than %d symbols such as + and - follow each other: put a space among them", maxSymbols)
+		}
+	}
+}
+
+// checkNames refuses what the parser would cut short, and so take for another name.
+func (s script) checkNames() {
+	for i, token := range s.tokens {
+		name := strings.ReplaceAll(strings.Trim(s.typed(i), `"`), `""`, `"`)
+		if token.Token == ast.Token_IDENT && len(name) > maxNameBytes {
+			fail(int(token.Start), "this name has %d bytes, and the limit in SQL is %d: shorten it", len(name), maxNameBytes)
 		}
 	}
 }

@@ -25,6 +25,7 @@ func scan(text string) script {
 	s := script{text, slices.DeleteFunc(scanned.Tokens, func(t *ast.ScanToken) bool {
 		return t.Token == ast.Token_SQL_COMMENT || t.Token == ast.Token_C_COMMENT
 	})}
+	s.checkNames()
 	s.checkNesting()
 	s.checkDialect()
 	return s

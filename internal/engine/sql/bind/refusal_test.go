@@ -145,6 +145,8 @@ func TestLimits(t *testing.T) {
 		{"SELECT " + nested("(SELECT ", "1", ")", maxSubqueries+1), "nest more than 16"},
 		{"SELECT " + nested("(((((SELECT ", "1", ") + 1) + 1) + 1) + 1)", maxSubqueries), "nests too much"},
 		{"SELECT " + nested("substring(", "'a'", ", 1)", 60), "nests too much"},
+		{"SELECT 1 AS " + strings.Repeat("a", maxNameBytes+1), "this name has 64 bytes"},
+		{`SELECT * FROM "` + strings.Repeat("é", 32) + `"`, "this name has 64 bytes"},
 		{"SELECT " + nested("substring(t.end || ", "'a'", ", 1)", 60), "nests too much"},
 		{"SELECT " + nested("substring((SELECT 1 end), ", "'a'", ", 1)", 60), "nests too much"},
 		{"SELECT 1" + strings.Repeat(" + 1", maxDepth), "chained"},
