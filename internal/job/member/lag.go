@@ -72,10 +72,11 @@ type input struct {
 }
 
 func (w waiting) describe(s *Standing) {
-	if !w.stalledAt.IsZero() && !hasMoved(w.seen, s.Progress) {
+	at := w.of.owner.Committed()
+	if !w.stalledAt.IsZero() && !hasMoved(w.seen, at) {
 		s.Stalled = time.Since(w.stalledAt)
 	}
-	for topic, offset := range s.Offsets {
+	for topic, offset := range at.Offsets {
 		switch in := w.inputs[topic]; {
 		case time.Since(in.seenAt) > lagLife:
 		case !in.isRepartition || offset >= in.end:
@@ -83,7 +84,7 @@ func (w waiting) describe(s *Standing) {
 		case in.keptUp:
 			s.Lag[topic] = 0
 		case in.sample != nil:
-			s.Lag[topic] = in.sample.RowsBetween(offset, in.end, s.Stages[topic].Taken)
+			s.Lag[topic] = in.sample.RowsBetween(offset, in.end, at.Stages[topic].Taken)
 		}
 	}
 }
@@ -129,7 +130,7 @@ func (s *Session) endsOf(tasks []*task) barrier.Offsets {
 }
 
 func (s *Session) waitingFor(t *task, ends barrier.Offsets, before waiting) waiting {
-	w, now := waiting{of: t, seen: t.owner.Progress(), inputs: map[string]input{}}, time.Now()
+	w, now := waiting{of: t, seen: t.owner.Committed(), inputs: map[string]input{}}, time.Now()
 	if before.of != t {
 		before = waiting{}
 	}

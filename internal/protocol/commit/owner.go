@@ -48,6 +48,8 @@ type Owner struct {
 	warm *Follower
 	// Only Commit touches pending.
 	pending *part
+	// unconfirmed is set from a commit until confirm has had the lock.
+	unconfirmed atomic.Pointer[Progress]
 	// These are set under the lock, and read without it.
 	progress atomic.Pointer[Progress]
 	// committedWith is the number of owners in the member's last commit.
@@ -99,6 +101,11 @@ func (o *Owner) locked(ctx context.Context, do func() error) error {
 
 // Progress returns what has been committed.
 func (o *Owner) Progress() Progress { return *cmp.Or(o.progress.Load(), &Progress{}) }
+
+// Committed has the Offsets and Stages that Kafka holds. Progress is a commit behind while a user's function keeps the partition busy.
+func (o *Owner) Committed() Progress {
+	return *cmp.Or(o.unconfirmed.Load(), o.progress.Load(), &Progress{})
+}
 
 // HasFinished reports that a partition which has reached StopAt has no work left, and has since been told the time if it needs to be.
 func (o *Owner) HasFinished() bool {

@@ -145,6 +145,10 @@ func (o *Owner) confirm(ctx context.Context) {
 	if p.metadata == "" {
 		return
 	}
+	if p.writer != nil {
+		o.unconfirmed.Store(&Progress{Offsets: p.Header.Offsets, Stages: p.Clock.Stages, place: p.Header.Place()})
+		defer o.unconfirmed.Store(nil)
+	}
 	_ = o.locked(context.WithoutCancel(ctx), func() error {
 		o.leave(starting)
 		o.inFlight = false
