@@ -22,7 +22,9 @@ type State struct {
 	Mirrors bool
 	// SomePrivate says that its author has made one of its named states private.
 	SomePrivate bool
-	// KeepsStream is not nil if its second input is a stream that is a Table. It reports whether state with some parts needs all of that.
+	// TakesStream says that its second input is a stream that is a Table.
+	TakesStream bool
+	// KeepsStream, unless nil, reports whether state with some parts needs all of that stream. Otherwise any does.
 	KeepsStream func(parts map[string]string) bool
 	// Withholds says that it may hold output which has yet to be sent.
 	Withholds bool

@@ -14,10 +14,14 @@ import (
 // nothing else takes that topic. Any other deploy that would leave a node without them is refused.
 
 // takesStreamAsTable reports that the node's second input is a stream in which the first's rows look things up.
-func (n *Node) takesStreamAsTable() bool { return n.State != nil && n.State.KeepsStream != nil }
+func (n *Node) takesStreamAsTable() bool { return n.State != nil && n.State.TakesStream }
 
 func (n *Node) keepsStream() bool {
-	return n.takesStreamAsTable() && n.State.KeepsStream(n.State.Parts)
+	return n.takesStreamAsTable() && n.keepsStreamIn(n.State.Parts)
+}
+
+func (n *Node) keepsStreamIn(parts map[string]string) bool {
+	return n.State.KeepsStream == nil || n.State.KeepsStream(parts)
 }
 
 // topicsBehind returns those whose earlier rows the node would have given by now, less those that a refill makes up for.
@@ -82,7 +86,7 @@ func (p *Plan) CheckKeptStream(n *Node, stored map[string]Shape, clock progress.
 	}
 	name, isStored := n.storedName(stored)
 	was := stored[name]
-	if isStored && was.KeptTopics == nil && n.State.KeepsStream(was.Parts) {
+	if isStored && was.KeptTopics == nil && n.keepsStreamIn(was.Parts) {
 		return nil // the first release did not say which topics it had
 	}
 	given := slices.Concat(was.KeptTopics, p.Rereads(stored, clock))

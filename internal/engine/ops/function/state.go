@@ -61,7 +61,7 @@ func (f *Function) state() *op.State {
 	somePrivate := slices.ContainsFunc(f.States, func(d *scope.Declaration) bool { return d.Private })
 	state := &op.State{SomePrivate: somePrivate, Key: f.key, Parts: spelt, PartsAfter: f.partsAfter, Window: f.Window, Unkeyed: f.isUnkeyed(), Labelled: true, Traits: f.traits}
 	if f.Broadcast != nil {
-		state.KeepsStream = parts.HoldBroadcast
+		state.TakesStream, state.KeepsStream = true, parts.HoldBroadcast
 	}
 	return state
 }

@@ -169,9 +169,7 @@ func (j *Join) declare(in []op.Edge, out op.Edge) op.Props {
 		State:   &op.State{Key: j.key, Parts: parts.Keyed(j.key, nil).Join(j.Earliest, j.Within).Rows(in)},
 		Clocks:  op.Clocks{Event: &op.LateRule{}, Sliced: !j.AsOf},
 	}
-	if j.AsOf {
-		props.State.KeepsStream = keepsWholeRight
-	}
+	props.State.TakesStream = j.AsOf
 	for side := range in {
 		if !j.AsOf && j.Type.keeps(side) { // a row without a match waits that long, under its own time
 			props.Clocks.Lag = max(props.Clocks.Lag, j.reaches()[side].wait())
@@ -179,8 +177,6 @@ func (j *Join) declare(in []op.Edge, out op.Edge) op.Props {
 	}
 	return props
 }
-
-func keepsWholeRight(map[string]string) bool { return true }
 
 // Needs implements op.Step.
 func (j *Join) Needs(wanted op.Names) op.Names {

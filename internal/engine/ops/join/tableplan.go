@@ -113,9 +113,7 @@ func (j *Join) declareLookup(in []op.Edge, columns columnar.Schema) op.Props {
 		Require: []op.Requirement{{Side: "-left"}, {Side: "-right", Table: true, Untimed: true, Tombstones: !isTable}},
 		State:   &op.State{Key: j.key, Parts: parts.Keyed(j.key, nil).LookupJoin().Side("right", right.key(), right.values, isTable), Mirrors: isTable},
 	}
-	if !isTable {
-		props.State.KeepsStream = keepsWholeRight
-	}
+	props.State.TakesStream = !isTable
 	return props
 }
 
