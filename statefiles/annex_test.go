@@ -104,7 +104,9 @@ func recordAnnex(w *world, dir string) *annexExhibit {
 	require.NoError(w, err)
 	a.Offsets = map[string]protocol.Offset{}
 	for topic, partitions := range committed {
-		a.Offsets[topic] = protocol.Offset{At: partitions[0].At, Metadata: partitions[0].Metadata}
+		if topic != a.Job+"-barriers" {
+			a.Offsets[topic] = protocol.Offset{At: partitions[0].At, Metadata: partitions[0].Metadata}
+		}
 	}
 	return a
 }
