@@ -61,8 +61,9 @@ function showStale(reason) {
 
 /** @param {string} reason */
 function showEpochs(reason) {
-  const warning = reason && html("p", { class: "warn" }, `${epochs ? "This list is stale" : "The epochs are not known yet"}: ${reason}`);
-  show(byId("epochs"), ...[warning, epochs && panels.epochs(epochs)].filter(Boolean));
+  const isKnown = epochs && (epochs.length || !reason);
+  const warning = reason && html("p", { class: "warn" }, `${isKnown ? "This list is stale" : "The epochs are not known"}: ${reason}`);
+  show(byId("epochs"), ...[warning, isKnown && panels.epochs(epochs)].filter(Boolean));
 }
 
 /** @param {string} text */
