@@ -40,10 +40,13 @@ func TestStatusAndLogNameThePartitionThatHoldsTimeBack(t *testing.T) {
 	m := r.start()
 	fields := r.awaitLogged("an input partition holds event time back", 1)[0].ContextMap()
 	require.Equal(t, []any{"count", w.in, int32(3)}, []any{fields["node"], fields["topic"], fields["partition"]})
-	held := []runner.Watermark{{Node: "count", HeldBy: barrier.Partition{Topic: w.in, Partition: 3}}}
+	blamesAnother := func(p runner.PartitionStatus) bool {
+		return len(p.Watermarks) != 1 ||
+			p.Watermarks[0] != runner.Watermark{Node: "count", HeldBy: barrier.Partition{Topic: w.in, Partition: 3}, Awaited: p.Watermarks[0].Awaited}
+	}
 	kafkatest.Eventually(t, "every partition names it", func() bool {
 		owned := m.Status(w.Context()).Partitions
-		return len(owned) == 4 && !slices.ContainsFunc(owned, func(p runner.PartitionStatus) bool { return !slices.Equal(held, p.Watermarks) })
+		return len(owned) == 4 && !slices.ContainsFunc(owned, blamesAnother)
 	})
 	require.Empty(t, w.results())
 	w.passFirstHour(3)

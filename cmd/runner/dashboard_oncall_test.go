@@ -104,7 +104,7 @@ func TestDashboardShowsPinsUndoneEpochsAndTheLatestLetters(t *testing.T) {
 
 func TestDashboardKeepsManyAlikeNodesReadable(t *testing.T) {
 	t.Parallel()
-	const stem = "customer_payments_enriched_with_region_and_currency_"
+	const stem = "customer_payments_enriched_with_region_and_rate_"
 	j := newJob(t)
 	j.cluster.CreateTopic(j.input, 1)
 	text := fmt.Sprintf("name: %s\nnodes:\n  entries: {source: {topic: %s, columns: {id: string, amount: int64}}}\n", j.cluster.Name("many"), j.input)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -87,10 +88,10 @@ func TestAQueryRunsLiveUnderDefaultsThroughRestartsAndARestore(t *testing.T) {
 		_, body := fetch(t, url+path, "")
 		require.Contains(t, body, want)
 	}
-	for _, path := range []string{"/metrics", "/v1/status"} {
-		_, body := fetch(t, url+path, "")
-		require.NotRegexp(t, `(minutes|spend):`, body)
-	}
+	_, metrics := fetch(t, url+"/metrics", "")
+	require.NotRegexp(t, `(minutes|spend):`, metrics)
+	_, status := fetch(t, url+"/v1/status", "")
+	require.NotRegexp(t, `(minutes|spend):`, regexp.MustCompile(`"steps":\[[^]]*]`).ReplaceAllString(status, ""), "steps appear only under their query")
 	good := strings.TrimSpace(j.start("cut").succeeds())
 	member.signal(syscall.SIGKILL).exits(-1)
 

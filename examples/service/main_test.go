@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,17 +23,17 @@ import (
 
 func TestTheServiceScoresTogetherStopsGracefullyAndGoesOn(t *testing.T) {
 	var calls atomic.Int64
-	overlapped := make(chan struct{})
+	var overlapped atomic.Bool
+	meeting := make(chan struct{})
 	risk := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch calls.Add(1) {
-		case 1: // it waits for a second call
-			select {
-			case <-overlapped:
-			case <-r.Context().Done():
-				t.Error("no call ran beside the first")
-			}
-		case 2:
-			close(overlapped)
+		// A job's first calls come alone, while it learns how long they take.
+		select {
+		case meeting <- struct{}{}:
+		case <-meeting:
+			overlapped.Store(true)
+		case <-time.After(20 * time.Millisecond):
+		}
+		if calls.Add(1) == 2 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		id, _ := strconv.Atoi(r.FormValue("order"))
@@ -66,6 +67,7 @@ func TestTheServiceScoresTogetherStopsGracefullyAndGoesOn(t *testing.T) {
 		require.NoError(t, stop())
 		require.Contains(t, log.String(), `"level":"INFO","msg":"partitions saved and released","partitions":[0,1]`)
 	}
+	require.True(t, overlapped.Load(), "no two calls ran together")
 }
 
 func get(t *testing.T, url string) string {

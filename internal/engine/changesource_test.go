@@ -79,7 +79,7 @@ func TestASourceThatWouldCountADeletedRowIsPointedToChanges(t *testing.T) {
 	}
 	require.ErrorContains(t, counting("id: int64").process("in", underKey("1", "")), "changes: upsert")
 	require.ErrorContains(t, counting("id: int64").process("in", underKey("1", `{"op":"c","after":{"id":1}}`)), "changes: debezium")
-	require.NoError(t, counting("id: int64, op: string").process("in", underKey("1", "")))
+	require.NoError(t, counting("id: int64, __op: string").process("in", underKey("1", "")))
 }
 
 func TestATableTakesANewColumnOnlyIfItsRowsNeverHadIt(t *testing.T) {

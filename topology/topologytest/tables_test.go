@@ -121,7 +121,7 @@ func TestAPlainSourceSkipsTombstonesOnlyIfToldTo(t *testing.T) {
 }
 
 func TestOnlyAChangeEventsColumnsExcuseATombstone(t *testing.T) {
-	for columns, wantBad := range map[string]int{"op: string": 1, "before: int64, after: int64": 1, "op: string, after: {id: int64}": 0, "__op: string": 0} {
+	for columns, wantBad := range map[string]int{"op: string": 1, "before: int64, after: int64": 1, "op: string, after: struct<id: int64>": 0, "__op: string": 0} {
 		b := topology.NewBuilder("job")
 		b.OnError(topology.DeadLetter)
 		b.Source("in", topology.Source{Topics: []string{"in"}, Columns: columns}).
