@@ -25,6 +25,8 @@ type Status struct {
 	Following []FollowerStatus `json:"following,omitempty"`
 	// Nodes come each after those that feed it.
 	Nodes []NodeStatus `json:"nodes"`
+	// Steps are the inner nodes of its queries, named QUERY:STEP. They have no In.
+	Steps []NodeStatus `json:"steps,omitempty"`
 
 	// Commits run from sealing to the transaction's end, and Epochs from start to verdict.
 	Commits Timing `json:"commits"`
@@ -90,8 +92,6 @@ type NodeStatus struct {
 	// StateKeys counts stored rows: a key has one for each open window, map entry and timer.
 	StateKeys  int64 `json:"state_keys"`
 	StateBytes int64 `json:"state_bytes"`
-	// Steps are a query's inner nodes. They have no In.
-	Steps []NodeStatus `json:"steps,omitempty"`
 }
 
 // Timing sums up how long something has taken.
@@ -138,11 +138,10 @@ func (r *GroupRunner) Status(context.Context) Status {
 		status.Problem = problem.Error()
 	}
 	for _, node := range r.admin.Plan.Nodes() {
-		n := nodeStatus(node.Name, f, owned)
+		status.Nodes = append(status.Nodes, nodeStatus(node.Name, f, owned))
 		for _, step := range node.Steps {
-			n.Steps = append(n.Steps, nodeStatus(step, f, owned))
+			status.Steps = append(status.Steps, nodeStatus(step, f, owned))
 		}
-		status.Nodes = append(status.Nodes, n)
 	}
 	return status
 }

@@ -91,7 +91,7 @@ func TestAQueryRunsLiveUnderDefaultsThroughRestartsAndARestore(t *testing.T) {
 	_, metrics := fetch(t, url+"/metrics", "")
 	require.NotRegexp(t, `(minutes|spend):`, metrics)
 	_, status := fetch(t, url+"/v1/status", "")
-	require.NotRegexp(t, `(minutes|spend):`, regexp.MustCompile(`"steps":\[[^]]*]`).ReplaceAllString(status, ""), "steps appear only under their query")
+	require.NotRegexp(t, `(minutes|spend):`, regexp.MustCompile(`"steps":\[[^]]*]`).ReplaceAllString(status, ""), "steps are not listed as nodes")
 	good := strings.TrimSpace(j.start("cut").succeeds())
 	member.signal(syscall.SIGKILL).exits(-1)
 

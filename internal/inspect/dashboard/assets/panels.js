@@ -62,7 +62,7 @@ const fingerprint = (version) => html("span", { class: "version muted", title: "
 
 /** @type {(job: Job) => Totals} */
 export function totalsOf(job) {
-  const figures = acrossMembers(job, "nodes").flatMap((node) => [node, ...(node.steps ?? [])]);
+  const figures = [...acrossMembers(job, "nodes"), ...acrossMembers(job, "steps")];
   const totals = new Map(job.graph.flatMap((node) => [node.name, ...(node.steps ?? [])]).map((name) => [name, { bad: 0, late: 0, keys: 0, bytes: 0 }]));
   for (const node of figures.filter((each) => totals.has(each.node))) {
     const so = totals.get(node.node);

@@ -20,7 +20,7 @@ export class Rates {
     const history = new Map();
     const rates = new Map();
     for (const { id, status } of members.filter((member) => member.status)) {
-      const now = { at, commits: status.commits.count, nodes: new Map(status.nodes.flatMap((node) => [node, ...(node.steps ?? [])]).map((node) => [node.node, node])) };
+      const now = { at, commits: status.commits.count, nodes: new Map([...status.nodes, ...(status.steps ?? [])].map((node) => [node.node, node])) };
       const earlier = this.#history.get(id) ?? [];
       const kept = earlier.length && continues(earlier.at(-1), now) ? earlier.filter((s) => s === earlier.at(-1) || at - s.at < spanMs) : [];
       history.set(id, [...kept, now]);
