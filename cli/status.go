@@ -107,7 +107,7 @@ func (a *app) printSlowest(partitions []runner.PartitionOverview) {
 	)
 	for _, p := range partitions {
 		for _, topic := range slices.Sorted(maps.Keys(p.EventTimes)) {
-			if at := p.EventTimes[topic]; where == "" || at.Before(slowest) {
+			if at := p.EventTimes[topic]; !slices.Contains(p.Quiet, topic) && (where == "" || at.Before(slowest)) {
 				where, slowest = fmt.Sprintf("topic %s, partition %d", topic, p.Partition), at
 			}
 		}

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +54,8 @@ type PartitionOverview struct {
 	Version string `json:"version,omitempty"`
 	// EventTimes holds the newest event time in each input whose time is used. It is zero before the first row.
 	EventTimes map[string]time.Time `json:"event_times,omitempty"`
+	// Quiet lists those of them whose time has gone on without rows, by following the others.
+	Quiet []string `json:"quiet,omitempty"`
 }
 
 // Overview says how the job stands, whether or not it is running. It needs no member to answer.
@@ -91,7 +94,8 @@ func (r *GroupRunner) Overview(ctx context.Context) (Overview, error) {
 		if err != nil {
 			r.admin.Logger.Warn("a partition's last commit cannot be read", zap.Int32("partition", partition), zap.Error(err))
 		}
-		p.CommittedAt, p.StoredBytes, p.EventTimes = header.At, size, r.eventTimes(header)
+		p.CommittedAt, p.StoredBytes = header.At, size
+		p.EventTimes, p.Quiet = r.eventTimes(header)
 		p.Version, p.Lag = header.Version, r.lagOf(ctx, l, p, listed[kafka.Stable], header)
 		o.Partitions[partition] = p
 		return ctx.Err()
@@ -118,8 +122,8 @@ func (r *GroupRunner) lagOf(ctx context.Context, l *job.Link, p PartitionOvervie
 	return lag
 }
 
-func (r *GroupRunner) eventTimes(h protocol.Header) map[string]time.Time {
-	times := map[string]time.Time{}
+func (r *GroupRunner) eventTimes(h protocol.Header) (times map[string]time.Time, quiet []string) {
+	times = map[string]time.Time{}
 	for name, clock := range h.Clock.Inputs {
 		if parts := strings.SplitN(name, "/", 3); len(parts) == 3 && r.admin.Plan.UsesTimeOf(parts[1]) {
 			newest := max(clock.Newest, clock.Leap)
@@ -127,7 +131,11 @@ func (r *GroupRunner) eventTimes(h protocol.Header) map[string]time.Time {
 			if newest == math.MinInt64 {
 				times[parts[1]] = time.Time{}
 			}
+			if clock.Floor > newest {
+				quiet = append(quiet, parts[1])
+			}
 		}
 	}
-	return times
+	slices.Sort(quiet)
+	return times, slices.Compact(quiet)
 }

@@ -93,6 +93,7 @@ func TestAQueryRunsLiveUnderDefaultsThroughRestartsAndARestore(t *testing.T) {
 	_, status := fetch(t, url+"/v1/status", "")
 	require.NotRegexp(t, `(minutes|spend):`, regexp.MustCompile(`"steps":\[[^]]*]`).ReplaceAllString(status, ""), "steps are not listed as nodes")
 	good := strings.TrimSpace(j.start("cut").succeeds())
+	require.Regexp(t, `Furthest behind in event time is .*, at 2024`, j.start("status").succeeds(), "an empty partition holds nothing back")
 	member.signal(syscall.SIGKILL).exits(-1)
 
 	const spend = "SELECT who, euros::int FROM spend ORDER BY euros DESC"
