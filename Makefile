@@ -75,8 +75,8 @@ test-s3: ## Run the S3 tests on SeaweedFS; needs micromamba, or VARVE_WEED
 	go test -tags s3 ./internal/testrig/seaweed ./internal/store/s3bucket ./statestore/s3store
 	go test -tags s3 -run S3 ./cmd/runner
 
-test-alerts: ## Test the Prometheus rules; needs micromamba, or PROMTOOL
-	promtool=$${PROMTOOL:-$$(scripts/fetch-tool promtool)} && "$$promtool" test rules deploy/alerts_test.yaml
+test-alerts: ## Test the Prometheus rules; needs promtool
+	promtool test rules deploy/alerts_test.yaml
 
 simulate: ## Run the protocol simulation with a fault at every step, and on more seeds
 	go test -timeout 30m ./internal/protocol/commit -stride 1 -seeds 100 $(ARGS)
