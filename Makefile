@@ -24,7 +24,8 @@ API_BASELINE := api/baseline.apidiff
 VERSION   ?= $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null || echo dev))
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-STARTS_GOROUTINES = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^[[:space:]]*go [a-zA-Z]|\.(Go|AfterFunc)[(]' .)))
+GO_STATEMENT      := ^[[:space:]]*go [a-zA-Z]|\.(Go|AfterFunc)[(]
+STARTS_GOROUTINES = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' '$(GO_STATEMENT)' .)))
 # The others are shared between goroutines, or test those that have no tests of their own.
 RACE_PACKAGES ?= $(STARTS_GOROUTINES) ./runner ./statestore ./state/sqlstate ./topology/topologytest ./internal/kafka/kafkabatch \
 	./internal/state/keyed ./internal/store/dirbucket ./internal/testrig/faults
