@@ -16,8 +16,8 @@ import (
 
 const (
 	sessionTimeout = 6 * time.Second
-	// stepTimeout bounds the wait for any one thing.
-	stepTimeout = 15 * time.Minute
+	// stepTimeout bounds the wait for any one thing. Flink on RocksDB takes over 15 minutes to count 10M keys.
+	stepTimeout = time.Hour
 )
 
 type harness struct {
