@@ -69,6 +69,8 @@ func TestDashboardNamesAnOutage(t *testing.T) {
 	})
 	page.shows("#summary", `^Members ready Unknown .* Lag, in records Unknown State (Unknown|≥)`)
 	page.shows("#members", `In trouble out of touch with Kafka`)
+	page.shows("#epochs p", `not known|stale`)
+	require.NotContains(t, page.text("#epochs"), "No epochs yet")
 	page.photograph("outage")
 }
 
@@ -99,6 +101,7 @@ func TestDashboardShowsPinsUndoneEpochsAndTheLatestLetters(t *testing.T) {
 
 	page.shows("#letter-count", `^50 records .* the latest 20`)
 	page.shows("#letters .key", `^Key <i>49 Key <i>48 .* Key <i>30$`)
+	require.Equal(t, 1, evaluate[int](page, `document.querySelector("#epochs .pin").getClientRects().length`), "a pin is on one line")
 	page.photograph("undone")
 }
 
